@@ -1,0 +1,54 @@
+package label
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// OneOf accepts the given values only.
+func OneOf(allowed ...string) func(string) error {
+	return func(value string) error {
+		if slices.Contains(allowed, value) {
+			return nil
+		}
+		return fmt.Errorf("%q is not supported; choose from %s", value, strings.Join(allowed, ", "))
+	}
+}
+
+// Between accepts the numbers from low to high.
+func Between(low, high int) func(string) error {
+	return func(value string) error {
+		if n, err := strconv.Atoi(value); err == nil && low <= n && n <= high {
+			return nil
+		}
+		return fmt.Errorf("%s is out of range; choose a number from %d to %d", value, low, high)
+	}
+}
+
+// Matches accepts what the pattern matches whole; want describes that in words.
+func Matches(pattern, want string) func(string) error {
+	compiled := regexp.MustCompile(`^(?:` + pattern + `)$`)
+	return func(value string) error {
+		if compiled.MatchString(value) {
+			return nil
+		}
+		return fmt.Errorf("%q is not valid; write %s", value, want)
+	}
+}
+
+// PrefixBetween accepts the ranges whose prefix length is from shortest to longest.
+func PrefixBetween(shortest, longest int) func(string) error {
+	return func(value string) error {
+		_, bits, _ := strings.Cut(value, "/")
+		if Between(shortest, longest)(bits) != nil {
+			return fmt.Errorf("%s has an unusable size; choose a range from /%d to /%d", value, shortest, longest)
+		}
+		return nil
+	}
+}
+
+// ImageTag accepts the tag of a container image.
+var ImageTag = Matches(`\w[\w.-]{0,127}`, "an image tag such as v1.2.3")

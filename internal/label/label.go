@@ -1,0 +1,90 @@
+// Package label describes Magnum-style labels: options that arrive as a map of
+// strings. One declaration drives a label's validation, its effect on a running
+// cluster and its line in the manual.
+package label
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// Effect is what changing a label does to a cluster that exists.
+type Effect string
+
+// The effects, in the words of the manual.
+const (
+	InPlace  Effect = "in place"
+	Masters  Effect = "new masters"
+	Nodes    Effect = "new nodes"
+	Identity Effect = "new cluster"
+)
+
+// Label is one known option.
+type Label struct {
+	Name    string
+	Type    Type
+	Default string
+	// Check, if set, vets a value that has the right type.
+	Check func(string) error
+	// Driver names the network driver that the label belongs to, if any.
+	Driver string
+	Effect Effect
+	Help   string
+	// Refusal marks a Magnum label that cannot be honoured, and says what to do
+	// instead. A value that switches the feature off is still accepted.
+	Refusal string
+}
+
+// Parse checks a value and returns its canonical spelling, so that two ways of
+// writing one value never look like a change. An empty value means the default.
+func (l Label) Parse(value string) (string, error) {
+	value = strings.TrimSpace(value)
+	if l.Refusal != "" {
+		if slices.Contains([]string{"", "false", "0"}, strings.ToLower(value)) {
+			return "", nil
+		}
+		return "", fmt.Errorf("this label cannot be honoured: %s", l.Refusal)
+	}
+	if value == "" {
+		return "", nil
+	}
+	canonical, err := l.Type.parse(value)
+	if err == nil && l.Check != nil {
+		err = l.Check(canonical)
+	}
+	return canonical, err
+}
+
+// Table is a set of labels, in the order of the manual.
+type Table []Label
+
+// Find returns the label of that name.
+func (t Table) Find(name string) (Label, bool) {
+	i := slices.IndexFunc(t, func(l Label) bool { return l.Name == name })
+	if i < 0 {
+		return Label{}, false
+	}
+	return t[i], true
+}
+
+// Nearest returns the known name that is most like the given one.
+func (t Table) Nearest(name string) string {
+	name = strings.ToLower(name)
+	return slices.MinFunc(t, func(a, b Label) int {
+		return levenshtein.Distance(name, a.Name, nil) - levenshtein.Distance(name, b.Name, nil)
+	}).Name
+}
+
+// Defaults returns the value of every label that has one when left out.
+func (t Table) Defaults() Values {
+	defaults := Values{}
+	for _, l := range t {
+		if l.Default != "" {
+			defaults[l.Name] = l.Default
+		}
+	}
+	return defaults
+}

@@ -1,0 +1,101 @@
+package label
+
+import (
+	"fmt"
+	"math/big"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/go-cty/cty"
+	"github.com/hashicorp/go-cty/cty/convert"
+)
+
+// Type is how a label's text is read.
+type Type string
+
+// The types, in the words of the manual.
+const (
+	String Type = "string"
+	Bool   Type = "bool"
+	Number Type = "number"
+	List   Type = "comma list"
+	CIDR   Type = "CIDR"
+	CIDRs  Type = "comma list of CIDRs"
+	Flags  Type = "flags"
+)
+
+// None empties a list whose default is not empty.
+const None = "none"
+
+func (t Type) parse(value string) (string, error) {
+	switch t {
+	case Bool:
+		// Magnum's users write True and False.
+		v, err := convert.Convert(cty.StringVal(strings.ToLower(value)), cty.Bool)
+		if err != nil {
+			return "", fmt.Errorf("%q is not a boolean; write true or false", value)
+		}
+		return strconv.FormatBool(v.True()), nil
+	case Number:
+		if v, err := convert.Convert(cty.StringVal(value), cty.Number); err == nil {
+			if n, accuracy := v.AsBigFloat().Int64(); accuracy == big.Exact {
+				return strconv.FormatInt(n, 10), nil
+			}
+		}
+		return "", fmt.Errorf("%q is not a whole number; write one such as 24", value)
+	case List:
+		return strings.Join(Split(value), ","), nil
+	case CIDR:
+		return parseCIDR(value)
+	case CIDRs:
+		return parseCIDRs(value)
+	case Flags:
+		flags, err := ParseFlags(value)
+		return formatFlags(flags), err
+	default:
+		if strings.ContainsFunc(value, unicode.IsControl) {
+			return "", fmt.Errorf("%q has a line break or another control character; write it on one line", value)
+		}
+		return value, nil
+	}
+}
+
+func parseCIDR(value string) (string, error) {
+	prefix, err := netip.ParsePrefix(value)
+	if err != nil || !prefix.Addr().Is4() {
+		return "", fmt.Errorf("%q is not an IPv4 range; write one such as 192.0.2.0/24, or /32 for one address", value)
+	}
+	return prefix.Masked().String(), nil
+}
+
+func parseCIDRs(value string) (string, error) {
+	if strings.EqualFold(value, None) {
+		return None, nil
+	}
+	ranges := Split(value)
+	if len(ranges) == 0 {
+		return "", fmt.Errorf("%q lists no range; write %q to admit nobody", value, None)
+	}
+	for i, item := range ranges {
+		var err error
+		if ranges[i], err = parseCIDR(item); err != nil {
+			return "", err
+		}
+	}
+	slices.Sort(ranges)
+	return strings.Join(slices.Compact(ranges), ","), nil
+}
+
+// Split returns the items of a comma list, without blanks or repeats.
+func Split(list string) []string {
+	var items []string
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
+}

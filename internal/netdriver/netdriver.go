@@ -1,0 +1,112 @@
+// Package netdriver holds the pod network drivers. A driver only declares what
+// it needs from the cloud and the nodes; no other package knows one by name.
+package netdriver
+
+import (
+	"net/netip"
+	"path"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+)
+
+// Default is the driver of a template that names none.
+const Default = flannelName
+
+var drivers = []Driver{flannel}
+
+// Driver is one way of connecting pods.
+type Driver struct {
+	Name    string
+	Engines []string
+	Labels  label.Table
+	// Needs says what the driver asks of the cloud, given the cluster's labels.
+	Needs func(label.Values) Needs
+	// Install says what to put on the nodes.
+	Install func(label.Values, Site) (Install, error)
+}
+
+// Needs is what a driver asks of the cloud's network.
+type Needs struct {
+	Pods PodRange
+	// Tunnel is the traffic that nodes exchange on behalf of pods.
+	Tunnel []Port
+	// Routed means that packets cross the cloud's network with pod addresses on
+	// them, so every port must let the pod range in and out.
+	Routed bool
+}
+
+// PodRange is where pods get their addresses. It names the labels that set it,
+// so that a message can point at them.
+type PodRange struct {
+	CIDR          netip.Prefix
+	CIDRLabel     string
+	NodeBits      int
+	NodeBitsLabel string
+}
+
+// Port is a transport port that is open between nodes.
+type Port struct {
+	Protocol string
+	Number   int
+}
+
+// Site is what a driver may know of the cluster that it is installed in.
+type Site struct {
+	// API is the Kubernetes API's address, usable before any Service works.
+	API netip.AddrPort
+	// ImagePrefix, if set, replaces the registry and path of every image.
+	ImagePrefix string
+}
+
+// Image returns the reference under which the site has a published image.
+func (s Site) Image(published, tag string) string {
+	if s.ImagePrefix != "" {
+		published = s.ImagePrefix + path.Base(published)
+	}
+	return published + ":" + tag
+}
+
+// Install is what a driver puts on the nodes.
+type Install struct {
+	// Images are pulled by every node before it joins.
+	Images []string
+	// Manifest is applied once, by the master that starts the cluster.
+	Manifest []byte
+	// ReadyFile appears on a node when the driver works there. Only then does the
+	// node get CNIConfig, and with it pods.
+	ReadyFile string
+	CNIConfig []byte
+}
+
+// Find returns the driver of that name.
+func Find(name string) (Driver, bool) {
+	i := slices.IndexFunc(drivers, func(d Driver) bool { return d.Name == name })
+	if i < 0 {
+		return Driver{}, false
+	}
+	return drivers[i], true
+}
+
+// Names lists the drivers that work with an engine, or all for an empty engine.
+func Names(engine string) []string {
+	var names []string
+	for _, d := range drivers {
+		if engine == "" || slices.Contains(d.Engines, engine) {
+			names = append(names, d.Name)
+		}
+	}
+	return names
+}
+
+// Labels returns the labels of all drivers.
+func Labels() label.Table {
+	var table label.Table
+	for _, d := range drivers {
+		for _, l := range d.Labels {
+			l.Driver = d.Name
+			table = append(table, l)
+		}
+	}
+	return table
+}

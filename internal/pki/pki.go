@@ -1,0 +1,123 @@
+// Package pki makes a cluster's certificate authorities and certificates, and
+// seals secrets for their trip to a node.
+package pki
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/hex"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"time"
+)
+
+const (
+	// Year is near enough for a certificate's lifetime.
+	Year = 365 * 24 * time.Hour
+
+	authorityLifetime = 10 * Year
+	// A new server's clock can be off by a time zone until NTP has run.
+	backdating = 24 * time.Hour
+)
+
+// Pair is a certificate, or a public key, with its private key. Both are PEM.
+type Pair struct {
+	Public  string `json:"public"`
+	Private string `json:"private"`
+}
+
+// Request describes a certificate to issue.
+type Request struct {
+	Name     string
+	Groups   []string
+	Lifetime time.Duration
+	// Addresses, if given, make it a server's certificate instead of a client's.
+	Addresses []net.IP
+}
+
+// NewAuthority makes a self-signed CA.
+func NewAuthority(name string, now time.Time) (Pair, error) {
+	return sign(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		NotBefore:             now.Add(-backdating),
+		NotAfter:              now.Add(authorityLifetime),
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign | x509.KeyUsageDigitalSignature,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+	}, nil)
+}
+
+// Issue makes a key and a certificate signed by the authority p.
+func (p Pair) Issue(r Request, now time.Time) (Pair, error) {
+	authority, err := tls.X509KeyPair([]byte(p.Public), []byte(p.Private))
+	if err != nil {
+		return Pair{}, fmt.Errorf("reading the certificate authority: %w", err)
+	}
+	usage := x509.ExtKeyUsageClientAuth
+	if len(r.Addresses) > 0 {
+		usage = x509.ExtKeyUsageServerAuth
+	}
+	return sign(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: r.Name, Organization: r.Groups},
+		IPAddresses:           r.Addresses,
+		NotBefore:             now.Add(-backdating),
+		NotAfter:              now.Add(r.Lifetime),
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{usage},
+		BasicConstraintsValid: true,
+	}, &authority)
+}
+
+// Fingerprint identifies the pair without revealing anything of it.
+func (p Pair) Fingerprint() string {
+	sum := sha256.Sum256([]byte(p.Public))
+	return hex.EncodeToString(sum[:16])
+}
+
+// NewSigningKey makes a key for signing tokens. It is RSA because every OpenID
+// Connect verifier accepts that.
+func NewSigningKey() (Pair, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return Pair{}, fmt.Errorf("generating a signing key: %w", err)
+	}
+	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
+	if err != nil {
+		return Pair{}, fmt.Errorf("encoding a signing key: %w", err)
+	}
+	return Pair{
+		Public:  encode("PUBLIC KEY", public),
+		Private: encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key)),
+	}, nil
+}
+
+// sign makes a key and its certificate, self-signed if authority is nil.
+func sign(template *x509.Certificate, authority *tls.Certificate) (Pair, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Pair{}, fmt.Errorf("generating a key: %w", err)
+	}
+	if authority == nil {
+		authority = &tls.Certificate{Leaf: template, PrivateKey: key}
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey)
+	if err != nil {
+		return Pair{}, fmt.Errorf("signing a certificate for %s: %w", template.Subject.CommonName, err)
+	}
+	private, err := x509.MarshalECPrivateKey(key)
+	if err != nil {
+		return Pair{}, fmt.Errorf("encoding a key: %w", err)
+	}
+	return Pair{Public: encode("CERTIFICATE", certificate), Private: encode("EC PRIVATE KEY", private)}, nil
+}
+
+func encode(kind string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}

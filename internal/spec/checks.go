@@ -1,0 +1,117 @@
+package spec
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+)
+
+const (
+	dnsLabel = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
+	// A registry's host must have a dot or a port, or it is read as a path on Docker Hub.
+	registryHost = `(localhost|[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+)(:\d{1,5})?|[a-zA-Z0-9-]+:\d{1,5}`
+
+	// oldestMinor is the first Kubernetes in which a master's kubelet uses its own
+	// API server by default.
+	oldestMinor   = 33
+	maxDNSServers = 5 // Neutron's default limit
+)
+
+var (
+	kubeTag = regexp.MustCompile(`^v1\.(\d{1,3})\.\d{1,3}$`)
+
+	checkName        = label.Matches(`[a-zA-Z][a-zA-Z0-9_.-]*`, "a letter followed by letters, digits, hyphens, underscores or dots")
+	checkGroupName   = label.Matches(dnsLabel, "lower-case letters, digits and inner hyphens")
+	checkRegistry    = label.Matches(registryHost, "a host with an optional port and no scheme, such as registry.example.com:5000")
+	checkImagePrefix = label.Matches(`(`+registryHost+`)/([a-z0-9]+([._-]+[a-z0-9]+)*/)*`, "a registry and an optional path that end in a slash, such as registry.example.com/k8s/")
+	checkNoProxy     = label.Matches(`[\w.:*/\[\], -]*`, "hosts, domains and ranges with commas between them")
+	checkPermissions = label.Matches(`0?[0-7]{3}`, `three octal digits such as "0644"`)
+)
+
+func checkKubeTag(tag string) error {
+	match := kubeTag.FindStringSubmatch(tag)
+	if match == nil {
+		return fmt.Errorf("%q is not a Kubernetes release; write one such as v1.34.3", tag)
+	}
+	if minor, _ := strconv.Atoi(match[1]); minor < oldestMinor {
+		return fmt.Errorf("%s is too old; choose v1.%d.0 or later", tag, oldestMinor)
+	}
+	return nil
+}
+
+// checkURL never repeats the value, which may hold a password.
+func checkURL(text string) error {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") ||
+		u.RawQuery != "" || u.Fragment != "" || strings.ContainsFunc(text, unicode.IsSpace):
+		return errors.New("the value is not a plain HTTP or HTTPS URL; write one such as http://host.example.com:3128")
+	case u.User != nil:
+		return errors.New("the URL holds a credential, which plans would show; remove it, and give a proxy's in the cluster's proxy_credentials")
+	}
+	return nil
+}
+
+func checkDNSServers(list string) error {
+	servers := label.Split(list)
+	for _, server := range servers {
+		if err := checkAddress(server); err != nil {
+			return err
+		}
+	}
+	if len(servers) > maxDNSServers {
+		return fmt.Errorf("%d servers are too many for a Neutron subnet; list at most %d", len(servers), maxDNSServers)
+	}
+	return nil
+}
+
+func checkAddress(text string) error {
+	if address, err := netip.ParseAddr(text); err != nil || !address.Is4() {
+		return fmt.Errorf("%q is not an IPv4 address; write one such as 192.0.2.53", text)
+	}
+	return nil
+}
+
+func checkCABundle(text string) error {
+	block, rest := pem.Decode([]byte(text))
+	if block == nil {
+		return errors.New(`the value holds no PEM certificate; give the file's content, as file("ca.pem") does`)
+	}
+	for n := 1; block != nil; n++ {
+		if block.Type != "CERTIFICATE" {
+			return fmt.Errorf("block %d is a %s; keep only certificates in the bundle", n, block.Type)
+		}
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+			return fmt.Errorf("certificate %d cannot be read (%w); replace or remove it", n, err)
+		}
+		block, rest = pem.Decode(rest)
+	}
+	if strings.Contains(string(rest), "-----BEGIN") {
+		return errors.New("the last certificate is cut short; replace or remove it")
+	}
+	return nil
+}
+
+func checkFilePath(name string) error {
+	if !path.IsAbs(name) || name != path.Clean(name) || name == "/" || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("%q is not the plain, absolute path of a file; write one such as /etc/motd", name)
+	}
+	return nil
+}
+
+func checkProxyCredentials(text string) error {
+	if user, _, ok := strings.Cut(text, ":"); !ok || user == "" {
+		return errors.New(`the value is not of the form "user:password"; write it so, without URL escapes`)
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package spec
+
+import (
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
+)
+
+// The labels that other packages read.
+const (
+	KubeTag           = "kube_tag"
+	EtcdTag           = "etcd_tag"
+	CoreDNSTag        = "coredns_tag"
+	ImagePrefix       = "container_infra_prefix"
+	KubeBinaryMirror  = "kube_binary_mirror"
+	AptMirror         = "apt_mirror"
+	CgroupDriver      = "cgroup_driver"
+	AdmissionPlugins  = "admission_control_list"
+	KubeletOptions    = "kubelet_options"
+	APIServerOptions  = "kubeapi_options"
+	ControllerOptions = "kubecontroller_options"
+	SchedulerOptions  = "kubescheduler_options"
+	KubeProxyOptions  = "kubeproxy_options"
+	ServiceRange      = "service_cluster_ip_range"
+	ClusterDomain     = "dns_cluster_domain"
+	SubnetRange       = "fixed_subnet_cidr"
+	APIFloatingIP     = "master_lb_floating_ip_enabled"
+	APISources        = "master_lb_allowed_cidrs"
+	SSHSources        = "ssh_allowed_cidrs"
+	NodePortSources   = "nodeport_allowed_cidrs"
+	EtcdBalancer      = "etcd_lb_enabled"
+	OctaviaProvider   = "octavia_provider"
+	AvailabilityZone  = "availability_zone"
+	ServerGroupPolicy = "master_server_group_policy"
+	BootVolumeSize    = "boot_volume_size"
+	BootVolumeType    = "boot_volume_type"
+)
+
+// Anywhere is the range that admits every source.
+const Anywhere = "0.0.0.0/0"
+
+// Labels is the table of all known labels.
+var Labels = slices.Concat(kubernetesLabels, cloudLabels, netdriver.Labels(), refusedLabels())
+
+var kubernetesLabels = label.Table{
+	{
+		Name: KubeTag, Type: label.String, Default: "v1.34.3", Check: checkKubeTag, Effect: label.Nodes,
+		Help: "Kubernetes version, v1.33.0 or later. An image that has kubeadm must have this minor version.",
+	},
+	{
+		Name: EtcdTag, Type: label.String, Check: label.ImageTag, Effect: label.Masters,
+		Help: "Tag of the `etcd` image; by default the one that kubeadm chooses.",
+	},
+	{
+		Name: CoreDNSTag, Type: label.String, Check: label.ImageTag, Effect: label.Masters,
+		Help: "Tag of the `coredns` image; by default the one that kubeadm chooses.",
+	},
+	{
+		Name: ImagePrefix, Type: label.String, Check: checkImagePrefix, Effect: label.Nodes,
+		Help: "Mirror of the container images: each is pulled as `<prefix><last path element>:<tag>`.",
+	},
+	{
+		Name: KubeBinaryMirror, Type: label.String, Default: "https://dl.k8s.io/release", Check: checkURL, Effect: label.Nodes,
+		Help: "Where an image without kubeadm gets `<kube_tag>/bin/linux/<arch>/{kubeadm,kubelet,kubectl}` and their `.sha256` files.",
+	},
+	{
+		Name: AptMirror, Type: label.String, Check: checkURL, Effect: label.Nodes,
+		Help: "Mirror of the distribution's archive, from which an image without containerd gets it; by default the image's own sources.",
+	},
+	{
+		Name: CgroupDriver, Type: label.String, Default: "systemd", Check: label.OneOf("systemd", "cgroupfs"), Effect: label.Nodes,
+		Help: "Control group driver of the kubelet and containerd: `systemd` or `cgroupfs`.",
+	},
+	{
+		Name: AdmissionPlugins, Type: label.List, Check: label.Matches(`[A-Za-z]+(,[A-Za-z]+)*`, "plugin names with commas between them"), Effect: label.Masters,
+		Help: "Admission plugins to enable beside Kubernetes' defaults and `NodeRestriction`.",
+	},
+	{
+		Name: KubeletOptions, Type: label.Flags, Check: without(kubeletOwnFlags), Effect: label.Nodes,
+		Help: "Further flags of the kubelet.",
+	},
+	{
+		Name: APIServerOptions, Type: label.Flags, Check: checkAPIServerFlags, Effect: label.Masters,
+		Help: "Further flags of the API server. The security groups follow `--service-node-port-range`.",
+	},
+	{
+		Name: ControllerOptions, Type: label.Flags, Check: without(controllerOwnFlags), Effect: label.Masters,
+		Help: "Further flags of the controller manager.",
+	},
+	{
+		Name: SchedulerOptions, Type: label.Flags, Effect: label.Masters,
+		Help: "Further flags of the scheduler.",
+	},
+	{
+		Name: KubeProxyOptions, Type: label.Flags, Check: checkKubeProxyFlags, Effect: label.Masters,
+		Help: "Flags of kube-proxy, which are written to its configuration file; one with no place there is refused.",
+	},
+	{
+		Name: ServiceRange, Type: label.CIDR, Default: "10.254.0.0/16", Check: label.PrefixBetween(12, 28), Effect: label.Identity,
+		Help: "Range from which Services get their addresses.",
+	},
+	{
+		Name: ClusterDomain, Type: label.String, Default: "cluster.local", Check: label.Matches(dnsLabel+`(\.`+dnsLabel+`)*`, "a lower-case domain such as cluster.local"), Effect: label.Identity,
+		Help: "DNS domain of Services.",
+	},
+}
+
+var cloudLabels = label.Table{
+	{
+		Name: SubnetRange, Type: label.CIDR, Default: "10.0.0.0/24", Check: label.PrefixBetween(8, 29), Effect: label.Identity,
+		Help: "Range of the subnet that the cluster makes for its nodes.",
+	},
+	{
+		Name: APIFloatingIP, Type: label.Bool, Effect: label.Identity,
+		Help: "Give the API a floating IP, with or without a load balancer; by default as `floating_ip_enabled`.",
+	},
+	{
+		Name: APISources, Type: label.CIDRs, Default: Anywhere, Effect: label.InPlace,
+		Help: "Who may reach the API, with or without a load balancer, or `none`. The nodes' subnet always may.",
+	},
+	{
+		Name: SSHSources, Type: label.CIDRs, Default: label.None, Effect: label.InPlace,
+		Help: "Who may reach the nodes' SSH port.",
+	},
+	{
+		Name: NodePortSources, Type: label.CIDRs, Default: Anywhere, Effect: label.InPlace,
+		Help: "Who may reach the workers' NodePorts, or `none`. The nodes' subnet always may.",
+	},
+	{
+		Name: EtcdBalancer, Type: label.Bool, Default: "false", Effect: label.Identity,
+		Help: "Put a second, internal load balancer before etcd, and export `etcd_client`.",
+	},
+	{
+		Name: OctaviaProvider, Type: label.String, Effect: label.Identity,
+		Help: "Octavia provider of the load balancers, such as `amphora` or `ovn`; by default the cloud's.",
+	},
+	{
+		Name: AvailabilityZone, Type: label.List, Effect: label.Nodes,
+		Help: "Zones over which each group's nodes are spread in turn; by default Nova chooses.",
+	},
+	{
+		Name: ServerGroupPolicy, Type: label.String, Default: "soft-anti-affinity", Check: label.OneOf("soft-anti-affinity", "anti-affinity"), Effect: label.Identity,
+		Help: "`soft-anti-affinity` keeps masters on different hosts where it can; `anti-affinity` fails where it cannot.",
+	},
+	{
+		Name: BootVolumeSize, Type: label.Number, Default: "0", Check: label.Between(0, 65536), Effect: label.Nodes,
+		Help: "Boot from a volume of this many GiB, deleted with its server; 0 boots from local disk.",
+	},
+	{
+		Name: BootVolumeType, Type: label.String, Effect: label.Nodes,
+		Help: "Cinder type of the boot volumes; by default the cloud's.",
+	},
+}
+
+// refusedLabels are Magnum's, for features that a user would miss if they were
+// passed over with a mere warning.
+func refusedLabels() label.Table {
+	var table label.Table
+	refuse := func(why string, names ...string) {
+		for _, name := range names {
+			table = append(table, label.Label{Name: name, Refusal: why})
+		}
+	}
+	refuse("the provider installs no add-ons; remove the label and install this one with the helm provider",
+		"ingress_controller", "prometheus_monitoring", "monitoring_enabled", "kube_dashboard_enabled",
+		"influx_grafana_dashboard_enabled", "auto_scaling_enabled", "auto_healing_enabled")
+	refuse("the cluster is given no cloud credential; remove the label and install cloud-provider-openstack with an application credential of your own",
+		"cloud_provider_enabled", "cinder_csi_enabled", "keystone_auth_enabled")
+	refuse("etcd keeps its data on the root disk; remove the label, and set boot_volume_size to put that disk on a volume",
+		"etcd_volume_size")
+	return table
+}

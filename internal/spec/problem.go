@@ -1,0 +1,55 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Path leads to an argument through attribute names, map keys and list indexes.
+type Path []string
+
+// At returns the path further in.
+func (p Path) At(steps ...string) Path { return slices.Concat(p, steps) }
+
+// Problem is a fault in a configuration.
+type Problem struct {
+	Path    Path
+	Summary string
+	// Detail names the cause and the remedy.
+	Detail  string
+	Warning bool
+}
+
+// Problems collects the faults of one configuration.
+type Problems []Problem
+
+// Errorf adds a fault that stops the run.
+func (p *Problems) Errorf(at Path, summary, format string, args ...any) {
+	*p = append(*p, Problem{Path: at, Summary: summary, Detail: fmt.Sprintf(format, args...)})
+}
+
+// Warnf adds a fault that does not stop the run.
+func (p *Problems) Warnf(at Path, summary, format string, args ...any) {
+	*p = append(*p, Problem{Path: at, Summary: summary, Detail: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// HasError reports whether any fault stops the run.
+func (p *Problems) HasError() bool {
+	return slices.ContainsFunc(*p, func(problem Problem) bool { return !problem.Warning })
+}
+
+// Unknowns lists the arguments whose values Terraform does not know yet. They
+// look unset in the data, and checks that need them wait.
+type Unknowns []Path
+
+// Known reports whether all at, above and below each path is known.
+func (u Unknowns) Known(paths ...Path) bool {
+	for _, unknown := range u {
+		for _, path := range paths {
+			if n := min(len(path), len(unknown)); slices.Equal(path[:n], unknown[:n]) {
+				return false
+			}
+		}
+	}
+	return true
+}

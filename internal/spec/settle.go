@@ -1,0 +1,133 @@
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
+)
+
+// The defaults of arguments. Unlike those of labels, a cluster does not record
+// them, so they can never change.
+const (
+	DefaultCount   = 1
+	defaultFlavor  = "m1.small"
+	defaultAPIPort = 6443
+
+	virtualMachine = "vm"
+	bareMetal      = "bm"
+)
+
+// Settle lays the cluster over its template and fills in defaults. A cluster
+// that exists passes the label defaults that it was made with, so that a new
+// release changes nothing; a new one passes nil.
+func (c Cluster) Settle(labelDefaults label.Values) Settings {
+	t := c.Template
+	if labelDefaults == nil {
+		labelDefaults = Labels.Defaults()
+	}
+	s := Settings{
+		Name:             c.Name,
+		Engine:           t.COE,
+		Driver:           cmp.Or(t.NetworkDriver, netdriver.Default),
+		Labels:           label.Values{},
+		Keypair:          cmp.Or(c.Keypair, t.Keypair),
+		BareMetal:        t.ServerType == bareMetal,
+		ExternalNetwork:  t.ExternalNetwork,
+		FixedNetwork:     t.FixedNetwork,
+		FixedSubnet:      t.FixedSubnet,
+		DNSServers:       label.Split(t.DNSNameserver),
+		SecurityGroups:   slices.DeleteFunc(slices.Sorted(slices.Values(c.SecurityGroups)), func(name string) bool { return name == "" }),
+		NodeFloatingIPs:  first(true, c.FloatingIPEnabled, t.FloatingIPEnabled),
+		LoadBalancer:     first(true, c.MasterLBEnabled, t.MasterLBEnabled),
+		APIFloatingIP:    c.APIFloatingIP,
+		APIPort:          first(defaultAPIPort, t.APIServerPort),
+		Proxy:            Proxy{HTTP: t.HTTPProxy, HTTPS: t.HTTPSProxy, Bypass: label.Split(t.NoProxy), Credentials: c.ProxyCredentials},
+		InsecureRegistry: t.InsecureRegistry,
+		CABundle:         t.ExtraCABundle,
+		PreJoinCommands:  t.PreJoinCommands,
+		PostJoinCommands: t.PostJoinCommands,
+	}
+	if t.NetworkDriverSpec != nil {
+		s.Driver = cmp.Or(t.NetworkDriverSpec.Driver, s.Driver)
+	}
+	// The two go together: a cluster's network never pairs with its template's subnet.
+	if c.FixedNetwork != "" || c.FixedSubnet != "" {
+		s.FixedNetwork, s.FixedSubnet = c.FixedNetwork, c.FixedSubnet
+	}
+	for _, l := range Labels {
+		given, _ := c.lookUp(l.Name)
+		value, _ := l.Parse(given)
+		if value = cmp.Or(value, labelDefaults[l.Name]); value != "" {
+			s.Labels[l.Name] = value
+		}
+	}
+	s.PublicAPI = s.NodeFloatingIPs || s.APIFloatingIP != ""
+	if _, given := s.Labels[APIFloatingIP]; given {
+		s.PublicAPI = s.Labels.Bool(APIFloatingIP)
+		delete(s.Labels, APIFloatingIP)
+	}
+	for _, f := range t.Files {
+		f.Permissions = cmp.Or(f.Permissions, "644")
+		f.Permissions = "0" + f.Permissions[max(len(f.Permissions)-3, 0):]
+		s.Files = append(s.Files, f)
+	}
+	s.Groups = c.groups(s.Labels.List(AvailabilityZone))
+	return s
+}
+
+func (c Cluster) groups(zones []string) []Group {
+	t := c.Template
+	flavor := cmp.Or(c.Flavor, t.Flavor, defaultFlavor)
+	groups := []Group{
+		{Name: MasterGroup, Count: first(DefaultCount, c.MasterCount), Image: t.Image, Flavor: cmp.Or(c.MasterFlavor, t.MasterFlavor, defaultFlavor), Zones: zones},
+		{Name: DefaultGroup, Count: first(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones},
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
+		given := c.NodeGroups[name]
+		g := Group{Name: name, Count: first(DefaultCount, given.NodeCount), Image: cmp.Or(given.Image, t.Image), Flavor: cmp.Or(given.Flavor, flavor), Zones: zones}
+		if len(given.AvailabilityZones) > 0 {
+			g.Zones = given.AvailabilityZones
+		}
+		groups = append(groups, g)
+	}
+	return groups
+}
+
+// lookUp returns the value that the user gave a label and where, or a nil path.
+// The cluster wins over the template, and the template over its driver.
+func (c Cluster) lookUp(name string) (string, Path) {
+	if value, ok := c.Labels[name]; ok && strings.TrimSpace(value) != "" {
+		return value, Path{"labels", name}
+	}
+	replaced := len(c.Labels) > 0 && !first(true, c.MergeLabels)
+	if value := c.Template.Labels[name]; strings.TrimSpace(value) != "" && !replaced {
+		return value, Path{"template", "labels", name}
+	}
+	if d := c.Template.NetworkDriverSpec; d != nil && strings.TrimSpace(d.Labels[name]) != "" {
+		return d.Labels[name], Path{"template", "network_driver_spec", "labels", name}
+	}
+	return "", nil
+}
+
+// LabelPath returns where the user gave the first of the labels that they gave,
+// or else where they could.
+func (c Cluster) LabelPath(names ...string) Path {
+	for _, name := range names {
+		if _, at := c.lookUp(name); at != nil {
+			return at
+		}
+	}
+	return Path{"labels"}
+}
+
+// first returns the first value that is set.
+func first[T any](fallback T, values ...*T) T {
+	if set := cmp.Or(values...); set != nil {
+		return *set
+	}
+	return fallback
+}

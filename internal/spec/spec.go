@@ -1,0 +1,86 @@
+// Package spec is what a user asks for: network drivers, templates and clusters
+// as plain data, with their defaults and checks. It does no I/O.
+//
+// JSON names are the Terraform argument names. Every field is optional, so that
+// a spec written by an older release stays valid.
+package spec
+
+// Version is the newest format of a driver's or template's spec that this
+// release reads, and the one that it writes.
+const Version = 1
+
+// Kubernetes is the engine's name in a template's coe.
+const Kubernetes = "kubernetes"
+
+// Driver is a network driver with its labels.
+type Driver struct {
+	Version int               `json:"version"`
+	Driver  string            `json:"driver"`
+	Labels  map[string]string `json:"labels"`
+}
+
+// Template is the part of a cluster's description that clusters share.
+type Template struct {
+	Version           int               `json:"version"`
+	Name              string            `json:"name"`
+	COE               string            `json:"coe"`
+	Image             string            `json:"image"`
+	Flavor            string            `json:"flavor"`
+	MasterFlavor      string            `json:"master_flavor"`
+	Keypair           string            `json:"keypair_id"`
+	ServerType        string            `json:"server_type"`
+	ExternalNetwork   string            `json:"external_network_id"`
+	FixedNetwork      string            `json:"fixed_network"`
+	FixedSubnet       string            `json:"fixed_subnet"`
+	DNSNameserver     string            `json:"dns_nameserver"`
+	NetworkDriver     string            `json:"network_driver"`
+	NetworkDriverSpec *Driver           `json:"network_driver_spec"`
+	FloatingIPEnabled *bool             `json:"floating_ip_enabled"`
+	MasterLBEnabled   *bool             `json:"master_lb_enabled"`
+	APIServerPort     *int              `json:"apiserver_port"`
+	HTTPProxy         string            `json:"http_proxy"`
+	HTTPSProxy        string            `json:"https_proxy"`
+	NoProxy           string            `json:"no_proxy"`
+	InsecureRegistry  string            `json:"insecure_registry"`
+	ExtraCABundle     string            `json:"extra_ca_bundle"`
+	Files             []File            `json:"files"`
+	PreJoinCommands   []string          `json:"pre_join_commands"`
+	PostJoinCommands  []string          `json:"post_join_commands"`
+	Labels            map[string]string `json:"labels"`
+}
+
+// File is a user's file on every node.
+type File struct {
+	Path        string `json:"path"`
+	Content     string `json:"content"`
+	Permissions string `json:"permissions"`
+}
+
+// Cluster is a template with a name, a size and overrides.
+type Cluster struct {
+	Name              string               `json:"name"`
+	Template          Template             `json:"template"`
+	MasterCount       *int                 `json:"master_count"`
+	NodeCount         *int                 `json:"node_count"`
+	NodeGroups        map[string]NodeGroup `json:"node_groups"`
+	Flavor            string               `json:"flavor"`
+	MasterFlavor      string               `json:"master_flavor"`
+	Keypair           string               `json:"keypair"`
+	FixedNetwork      string               `json:"fixed_network"`
+	FixedSubnet       string               `json:"fixed_subnet"`
+	FloatingIPEnabled *bool                `json:"floating_ip_enabled"`
+	MasterLBEnabled   *bool                `json:"master_lb_enabled"`
+	APIFloatingIP     string               `json:"api_floating_ip"`
+	SecurityGroups    []string             `json:"security_groups"`
+	ProxyCredentials  string               `json:"proxy_credentials"`
+	Labels            map[string]string    `json:"labels"`
+	MergeLabels       *bool                `json:"merge_labels"`
+}
+
+// NodeGroup is a further set of workers.
+type NodeGroup struct {
+	NodeCount         *int     `json:"node_count"`
+	Flavor            string   `json:"flavor"`
+	Image             string   `json:"image"`
+	AvailabilityZones []string `json:"availability_zones"`
+}

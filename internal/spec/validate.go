@@ -1,0 +1,182 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
+)
+
+const (
+	// MaxNodes is the most nodes that Kubernetes supports.
+	MaxNodes = 5000
+	// maxNodeName is the length of a DNS label, which a host name must be.
+	maxNodeName = 63
+)
+
+type validator struct {
+	Problems
+	Unknowns
+}
+
+// Validate returns the faults of a network driver.
+func (d Driver) Validate(unknown Unknowns) Problems {
+	v := validator{Unknowns: unknown}
+	v.driver(nil, d)
+	return v.Problems
+}
+
+// Validate returns the faults of a template.
+func (t Template) Validate(unknown Unknowns) Problems {
+	v := validator{Unknowns: unknown}
+	v.template(nil, t)
+	if !v.HasError() && v.Known(Path{"labels"}, Path{"network_driver"}, Path{"network_driver_spec"}) {
+		// A cluster can still move a range that the template leaves at its default.
+		alone := Cluster{Template: t}
+		given := func(name string) bool { _, path := alone.lookUp(name); return path != nil }
+		ranges := slices.DeleteFunc(alone.Settle(nil).Ranges(), func(r Range) bool { return !given(r.Label) })
+		for _, p := range alone.checkOverlaps(ranges) {
+			p.Path = p.Path[1:]
+			v.Problems = append(v.Problems, p)
+		}
+	}
+	return v.Problems
+}
+
+// Validate returns the faults of a cluster that can be seen without a cloud.
+func (c Cluster) Validate(unknown Unknowns) Problems {
+	v := validator{Unknowns: unknown}
+	v.template(Path{"template"}, c.Template)
+	v.required(Path{"name"}, c.Name)
+	v.check(Path{"name"}, c.Name, checkName)
+	v.check(Path{"api_floating_ip"}, c.APIFloatingIP, checkAddress)
+	v.check(Path{"proxy_credentials"}, c.ProxyCredentials, checkProxyCredentials)
+	v.number(Path{"node_count"}, c.NodeCount, 0, MaxNodes)
+	v.labels(Path{"labels"}, c.Labels)
+	if n := c.MasterCount; n != nil && !slices.Contains([]int{1, 3, 5}, *n) {
+		v.Errorf(Path{"master_count"}, "Invalid master count",
+			"A cluster cannot have %d masters. etcd needs a majority, so an even number survives no more failures than one fewer, and beyond five every write slows. Choose 1, 3 or 5.", *n)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
+		at := Path{"node_groups", name}
+		v.required(at, name)
+		v.check(at, name, checkGroupName)
+		v.number(at.At("node_count"), c.NodeGroups[name].NodeCount, 0, MaxNodes)
+		if name == MasterGroup || name == DefaultGroup {
+			v.Errorf(at, "Reserved node group name", "The groups %q and %q are those of master_count and node_count. Choose another name.", MasterGroup, DefaultGroup)
+		}
+	}
+	if !v.HasError() {
+		v.whole(c)
+	}
+	return v.Problems
+}
+
+func (v *validator) driver(at Path, d Driver) {
+	v.version(at, d.Version)
+	v.required(at.At("driver"), d.Driver)
+	v.check(at.At("driver"), d.Driver, label.OneOf(netdriver.Names("")...))
+	v.labels(at.At("labels"), d.Labels)
+	for _, name := range slices.Sorted(maps.Keys(d.Labels)) {
+		if l, ok := Labels.Find(name); ok && d.Driver != "" && l.Driver != d.Driver {
+			v.Errorf(at.At("labels", name), "Misplaced label", "%s is not a label of the network driver %s. Move it to the template's or the cluster's labels.", name, d.Driver)
+		}
+	}
+}
+
+func (v *validator) template(at Path, t Template) {
+	v.version(at, t.Version)
+	v.required(at.At("coe"), t.COE)
+	v.required(at.At("image"), t.Image)
+	v.check(at.At("coe"), t.COE, label.OneOf(Kubernetes))
+	v.check(at.At("server_type"), t.ServerType, label.OneOf(virtualMachine, bareMetal))
+	v.check(at.At("dns_nameserver"), t.DNSNameserver, checkDNSServers)
+	v.check(at.At("http_proxy"), t.HTTPProxy, checkURL)
+	v.check(at.At("https_proxy"), t.HTTPSProxy, checkURL)
+	v.check(at.At("no_proxy"), t.NoProxy, checkNoProxy)
+	v.check(at.At("insecure_registry"), t.InsecureRegistry, checkRegistry)
+	v.check(at.At("extra_ca_bundle"), t.ExtraCABundle, checkCABundle)
+	v.apiPort(at.At("apiserver_port"), t.APIServerPort)
+	v.labels(at.At("labels"), t.Labels)
+	v.files(at.At("files"), t.Files)
+	v.templateDriver(at, t)
+}
+
+func (v *validator) templateDriver(at Path, t Template) {
+	if supported := netdriver.Names(t.COE); len(supported) > 0 && t.NetworkDriver != "" && !slices.Contains(supported, t.NetworkDriver) {
+		v.Errorf(at.At("network_driver"), "Unsupported network driver",
+			"This engine does not support the network driver %q. Choose from: %s.", t.NetworkDriver, strings.Join(supported, ", "))
+	}
+	d := t.NetworkDriverSpec
+	if d == nil {
+		return
+	}
+	v.driver(at.At("network_driver_spec"), *d)
+	if t.NetworkDriver != "" && d.Driver != "" && t.NetworkDriver != d.Driver {
+		v.Errorf(at.At("network_driver"), "Two network drivers",
+			"network_driver is %q, but network_driver_spec is for %q. Remove one of the two.", t.NetworkDriver, d.Driver)
+	}
+}
+
+func (v *validator) apiPort(at Path, port *int) {
+	v.number(at, port, 1024, 65535)
+	// etcd's ports, and those of the kubelet, kube-proxy, the controller manager and the scheduler.
+	if port != nil && slices.Contains([]int{2379, 2380, 2381, 10248, 10249, 10250, 10256, 10257, 10259}, *port) {
+		v.Errorf(at, "Invalid apiserver_port", "Another program of the control plane listens on port %d. Choose another, such as %d.", *port, defaultAPIPort)
+	}
+}
+
+func (v *validator) files(at Path, files []File) {
+	for i, f := range files {
+		at := at.At(strconv.Itoa(i))
+		v.required(at.At("path"), f.Path)
+		v.check(at.At("path"), f.Path, checkFilePath)
+		v.check(at.At("permissions"), f.Permissions, checkPermissions)
+		if f.Path != "" && slices.ContainsFunc(files[:i], func(earlier File) bool { return earlier.Path == f.Path }) {
+			v.Errorf(at.At("path"), "Repeated file", "%s is listed twice. Keep one.", f.Path)
+		}
+	}
+}
+
+func (v *validator) labels(at Path, labels map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		l, known := Labels.Find(name)
+		if !known {
+			v.Warnf(at.At(name), "Unknown label", "The label %q is not known and is ignored. The nearest known label is %q.", name, Labels.Nearest(name))
+		} else if _, err := l.Parse(labels[name]); err != nil {
+			v.Errorf(at.At(name), "Invalid label", "%s: %s.", name, err)
+		}
+	}
+}
+
+func (v *validator) version(at Path, version int) {
+	if version > Version {
+		v.Errorf(at.At("version"), "Spec from a newer provider",
+			"This spec has format %d, and this release reads formats up to %d. Upgrade the provider here to the release that wrote it.", version, Version)
+	}
+}
+
+func (v *validator) required(at Path, value string) {
+	if value == "" && v.Known(at) {
+		v.Errorf(at, "Missing value", "%s is empty. Give it a value.", strings.Join(at, "."))
+	}
+}
+
+// check vets a value unless it is unset.
+func (v *validator) check(at Path, value string, check func(string) error) {
+	if value == "" {
+		return
+	}
+	if err := check(value); err != nil {
+		v.Errorf(at, "Invalid value", "%s: %s.", strings.Join(at, "."), err)
+	}
+}
+
+func (v *validator) number(at Path, n *int, low, high int) {
+	if n != nil {
+		v.check(at, strconv.Itoa(*n), label.Between(low, high))
+	}
+}
