@@ -1,47 +1,96 @@
-// Package signin signs in to OpenStack as the openstack client does.
+// Package signin signs in to OpenStack as the openstack client does, from clouds.yaml, OS_* variables and the
+// provider's arguments. templates/guides/sign-in.md lists where it differs. No error holds a secret.
 package signin
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 )
 
 // Options are the provider block's arguments; an empty one is unset. They win over files and environment.
 type Options struct {
-	Cloud, Region, Interface, AuthURL, UserName, UserID, UserDomainName, UserDomainID, Password string
-	ProjectName, ProjectID, ProjectDomainName, ProjectDomainID                                  string
-	ApplicationCredentialID, ApplicationCredentialName, ApplicationCredentialSecret             string
-	Token, CACertFile, CertFile, KeyFile                                                        string
-	Insecure                                                                                    *bool
+	Cloud     string
+	Region    string
+	Interface string
+	AuthURL   string
+
+	UserName       string
+	UserID         string
+	UserDomainName string
+	UserDomainID   string
+	Password       string
+
+	ProjectName       string
+	ProjectID         string
+	ProjectDomainName string
+	ProjectDomainID   string
+
+	ApplicationCredentialID     string
+	ApplicationCredentialName   string
+	ApplicationCredentialSecret string
+
+	Token string
+
+	// Each is a path or the PEM text itself.
+	CACertFile string
+	CertFile   string
+	KeyFile    string
+
+	Insecure *bool
 }
 
-// Session is a sign-in to one project in one region.
-type Session struct{ ProjectID, Region string }
+// Session is a sign-in to one project in one region. It renews its own token.
+type Session struct {
+	ProjectID string
+	// Region is the configured region, or else that of the catalog's first compute endpoint.
+	// It is empty only on a cloud whose endpoints name no region.
+	Region string
 
-// Service is an OpenStack service.
-type Service string
-
-// The services that the provider calls.
-const (
-	Compute      Service = "compute"
-	Network      Service = "network"
-	Image        Service = "image"
-	LoadBalancer Service = "load-balancer"
-	Volume       Service = "block-storage"
-)
-
-// ErrNoService means that the catalog lacks a service in the session's region.
-var ErrNoService = errors.New("service not in the catalog")
-
-// Open reads the configuration and signs in.
-func Open(context.Context, Options, func(string) string, func(http.RoundTripper) http.RoundTripper) (*Session, error) {
-	return nil, errors.ErrUnsupported
+	provider *gophercloud.ProviderClient
+	catalog  []tokens.CatalogEntry
+	routes   map[Service]route
 }
 
-// Client returns a client for a service in the session's region.
-func (s *Session) Client(context.Context, Service) (*gophercloud.ServiceClient, error) {
-	return nil, ErrNoService
+// Open reads the configuration and signs in. getenv is os.Getenv outside tests; the home directory and the proxies
+// come from it too. wrap, if not nil, is put around the one transport that carries every request, Keystone's included.
+func Open(ctx context.Context, opts Options, getenv func(string) string, wrap func(http.RoundTripper) http.RoundTripper) (*Session, error) {
+	return open(ctx, opts, host{getenv: getenv, workDir: ".", etcDir: "/etc"}, wrap)
+}
+
+func open(ctx context.Context, opts Options, h host, wrap func(http.RoundTripper) http.RoundTripper) (*Session, error) {
+	cfg, err := load(opts, h)
+	if err != nil {
+		return nil, err
+	}
+	routes, err := newRoutes(cfg)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := newTransport(cfg, h)
+	if err != nil {
+		return nil, err
+	}
+	if wrap != nil {
+		transport = wrap(transport)
+	}
+	k, err := newKeystone(cfg, transport)
+	if err != nil {
+		return nil, err
+	}
+	first, err := k.signIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	s := &Session{ProjectID: first.project.ID, catalog: first.catalog, routes: routes}
+	if s.Region, err = s.settleRegion(cfg["region_name"]); err != nil {
+		return nil, err
+	}
+	if s.provider, err = k.renewingClient(first); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
