@@ -1,0 +1,1 @@
+"""The parts of the lab that stand in for hardware, and the scripts that fill and check it."""

@@ -1,0 +1,113 @@
+# shellcheck shell=bash
+# The container images of a cluster, and the programs in them.
+
+fetch_kubernetes() {
+	rm -rf "tools/k8s-$1"
+	micromamba create -y -p "$NODES/tools/k8s-$1" --override-channels -c conda-forge kubernetes-{server,node,client}="$1"
+}
+
+new_module() { fresh "go/$1" && cd "go/$1" && go mod init lab; }
+go_build() { GOWORK=off go build -mod=mod -buildvcs=false -ldflags='-s -w' -o "$NODES/bin/$1" "$2"; }
+
+# Debian's etcd (3.4) and CoreDNS (1.8) are older than kubeadm's manifests allow.
+compile_etcd() {
+	new_module etcd
+	go get "go.etcd.io/etcd/server/v3@v$1"
+	go_build etcd go.etcd.io/etcd/server/v3
+}
+
+# One module for both, so that client-go is compiled once.
+compile_coredns_and_flanneld() {
+	local name
+	new_module net
+	go mod edit -require="github.com/coredns/coredns@v$1" -require="github.com/flannel-io/flannel@v$2"
+	for name in flanneld coredns; do
+		mkdir "$name"
+		sed 1,2d "$HERE/node/src/$name.go" >"$name/main.go" # without the build constraint
+		CGO_ENABLED=1 go_build "$name" "./$name"            # flannel's udp backend is C
+	done
+}
+
+# From the last release of the CNI plugins that included flannel's.
+compile_flannel_cni() {
+	new_module cni
+	go get "github.com/containernetworking/plugins@v$1"
+	go_build flannel-cni github.com/containernetworking/plugins/plugins/meta/flannel
+}
+
+compile_pause() {
+	mkdir -p bin
+	gcc -Os -static -s -o bin/pause "$HERE/node/src/pause.c"
+}
+
+# The base layer of every image but pause.
+build_userland() {
+	local name
+	debian userland --variant=extract --include=busybox-static,iptables,nftables
+	for name in $(userland/bin/busybox --list); do
+		[[ -e userland/bin/$name ]] || ln -s busybox "userland/bin/$name"
+	done
+	for name in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "userland/usr/sbin/$name"; done
+	install -d -m 1777 userland/tmp
+	rm -rf userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
+}
+
+# build_containers KUBERNETES FLANNEL FLANNEL_CNI: the OCI layout oci-KUBERNETES.
+build_containers() {
+	local oci=oci-$1 kube=tools/k8s-$1/bin refs ref name
+	# image NAME:TAG PARENT ENTRYPOINT [SOURCE:DESTINATION...]
+	image() {
+		local tag=$1 parent=$2 entry=$3 pair
+		shift 3
+		umoci config --image "$oci:$parent" --tag "$tag" --config.entrypoint "$entry"
+		for pair; do install -D "${pair%:*}" "layer${pair##*:}"; done
+		[[ ! -d layer ]] || umoci insert --image "$oci:$tag" layer /
+		rm -rf layer
+	}
+	rm -rf "$oci" layer
+	umoci init --layout "$oci"
+	umoci new --image "$oci:empty"
+	umoci config --image "$oci:empty" --config.env PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+	umoci tag --image "$oci:empty" userland
+	umoci insert --image "$oci:userland" userland /
+
+	# Names and tags are the ones that this kubeadm asks a mirror for.
+	refs=$("$kube/kubeadm" config images list --kubernetes-version "v$1" --image-repository "$PRELOAD_REGISTRY")
+	for ref in $refs; do
+		ref=${ref#*/}
+		name=${ref%:*}
+		case $name in
+		pause) image "$ref" empty /pause bin/pause:/pause ;;
+		coredns) image "$ref" userland /coredns bin/coredns:/coredns ;;
+		etcd) image "$ref" userland etcd bin/etcd:/usr/local/bin/etcd ;;
+		kube-proxy) image "$ref" userland kube-proxy "$kube/kube-proxy:/usr/libexec/kube-proxy" \
+			"$HERE/node/src/kube-proxy.sh:/usr/local/bin/kube-proxy" ;;
+		*) image "$ref" userland "$name" "$kube/$name:/usr/local/bin/$name" ;;
+		esac
+	done
+	image "flannel:v$2" userland /opt/bin/flanneld bin/flanneld:/opt/bin/flanneld
+	image "flannel-cni-plugin:v$3" userland /flannel bin/flannel-cni:/flannel
+	image busybox:lab userland sh
+	umoci rm --image "$oci:empty"
+	umoci rm --image "$oci:userland"
+	umoci gc --layout "$oci"
+}
+
+# preload OCI_LAYOUT DIR: a ready-made /var/lib/containerd with every image unpacked.
+preload() {
+	local run
+	run=$(mktemp -d)
+	fresh "$2"
+	printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n' >"$run/config.toml"
+	jq --arg registry "$PRELOAD_REGISTRY" '.manifests[].annotations |=
+		{"io.containerd.image.name": "\($registry)/\(.["org.opencontainers.image.ref.name"])"}' \
+		"$1/index.json" >"$run/index.json"
+	(
+		unshare --net --mount base/usr/bin/containerd -l error -c "$run/config.toml" \
+			--root "$NODES/$2" --state "$run/state" -a "$run/sock" &
+		trap 'kill $! && wait' EXIT
+		tar -c -C "$1" oci-layout blobs -C "$run" index.json |
+			base/usr/bin/ctr -a "$run/sock" -n k8s.io images import -
+	)
+	rm -rf "$run"
+}

@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Every stage, in order, with what it is made from.
+
+# The names under $NODES/images that Glance is to offer.
+SERVER_IMAGES=()
+
+# kubernetes_stages VERSION IMAGE_NAME
+kubernetes_stages() {
+	stage "kubernetes-$1" -- fetch_kubernetes "$1"
+	stage "containers-$1" "@kubernetes-$1" @etcd @coredns-flanneld @flannel-cni @pause @userland node/src/kube-proxy.sh \
+		-- build_containers "$1" "$FLANNEL" "$FLANNEL_CNI"
+	stage "image-$2" @node-base "@containers-$1" node/overlay node/kubelet.service new_image preload \
+		-- build_node_image "$2" "$1"
+	stage "mirror-kubernetes-$1" "@kubernetes-$1" -- mirror_kubernetes "$1"
+	stage "mirror-containers-$1" "@containers-$1" -- mirror_containers "oci-$1"
+	SERVER_IMAGES+=("$2")
+}
+
+build() {
+	stage cloud cloud/packages.txt -- build_cloud
+	stage mirror-programs -- fetch_mirror_programs
+
+	stage etcd -- compile_etcd "$ETCD"
+	stage coredns-flanneld node/src/{coredns,flanneld}.go -- compile_coredns_and_flanneld "$COREDNS" "$FLANNEL"
+	stage flannel-cni -- compile_flannel_cni "$FLANNEL_CNI"
+	stage pause node/src/pause.c -- compile_pause
+	stage userland -- build_userland
+	stage node-base node/packages/{stock,node}.txt -- build_node_base
+	kubernetes_stages "$KUBERNETES" node
+
+	stage stock-base node/packages/{stock,mirror}.txt -- build_stock_base
+	stage mirror-apt @stock-base -- build_apt_mirror
+	stage image-stock @stock-base @mirror-apt node/overlay new_image -- build_stock_image
+	SERVER_IMAGES+=(stock)
+
+	if [[ ${K8S:-$KUBERNETES} != "$KUBERNETES" ]]; then kubernetes_stages "$K8S" "node-$K8S"; fi
+}

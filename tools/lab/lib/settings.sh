@@ -1,0 +1,25 @@
+# shellcheck shell=bash disable=SC2034 # the other files use these
+# Places, versions and addresses.
+
+CLOUD=/var/lib/oslab
+ROOT=$CLOUD/rootfs
+STATE=$CLOUD/state
+NODES=/var/lib/nodelab
+
+KUBERNETES=1.34.3
+ETCD=3.6.5
+COREDNS=1.13.2
+FLANNEL=0.28.11
+FLANNEL_CNI=0.9.1
+# The preloaded images' registry. The name resolves nowhere.
+PRELOAD_REGISTRY=registry.lab.test
+
+# The APIs and the mirrors listen here; it is also the external network's gateway.
+IP=172.24.4.1
+REGISTRY_PORT=5001
+FILES_PORT=8080
+PROXY_PORT=3128
+SECOND_ZONE=zone-b
+
+say() { echo "lab: [${SECONDS}s] $*"; }
+die() { echo "lab: $*" >&2 && exit 1; }

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# What "lab exec" tells the acceptance tests about this cloud.
+
+# default NAME VALUE: a value in the environment wins, even an empty one.
+default() { [[ -v $1 ]] || export "$1=$2"; }
+
+# json KEY VALUE...: an object of strings that need no escaping.
+json() {
+	local members
+	printf -v members '"%s":"%s",' "$@"
+	echo "{${members%,}}"
+}
+
+exec_with_test_env() {
+	local registry=$IP:$REGISTRY_PORT files=http://$IP:$FILES_PORT
+	require_running
+	default BAY_TEST_IMAGE node
+	default BAY_TEST_STOCK_IMAGE stock
+	default BAY_TEST_EXTERNAL_NETWORK public
+	default BAY_TEST_FLAVOR m1.small
+	default BAY_TEST_MASTER_FLAVOR m1.medium
+	default BAY_TEST_ZONES "nova,$SECOND_ZONE"
+	default BAY_TEST_PROBE_IMAGE "$PRELOAD_REGISTRY/busybox:lab"
+	default BAY_TEST_STOCK_PROBE_IMAGE "$registry/busybox:lab"
+	default BAY_TEST_INSECURE_REGISTRY "$registry"
+	default BAY_TEST_HTTP_PROXY "http://$IP:$PROXY_PORT"
+	default BAY_TEST_LABELS "$(json kube_tag "v$KUBERNETES" container_infra_prefix "$PRELOAD_REGISTRY/" \
+		flannel_tag "v$FLANNEL" flannel_cni_tag "v$FLANNEL_CNI")"
+	default BAY_TEST_STOCK_LABELS "$(json container_infra_prefix "$registry/" \
+		kube_binary_mirror "$files/kubernetes" apt_mirror "$files/debian")"
+
+	# The machine's proxies are out of reach from the lab's network.
+	exec nsenter -t "$(init_pid)" -n env -u http_proxy -u https_proxy -u all_proxy \
+		-u HTTP_PROXY -u HTTPS_PROXY -u ALL_PROXY PATH="$HERE/bin:$PATH" \
+		OS_CLIENT_CONFIG_FILE="$CLOUD/clouds.yaml" OS_CLOUD="${OS_CLOUD:-lab}" "$@"
+}
