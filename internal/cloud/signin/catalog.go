@@ -61,7 +61,7 @@ func newRoutes(cfg settings) (map[Service]route, error) {
 	routes := map[Service]route{}
 	for _, service := range slices.Sorted(maps.Keys(apis)) {
 		iface := cmp.Or(cfg[service.key("interface")], cfg["interface"], setting{value: "public"})
-		r := route{iface: strings.TrimSuffix(strings.ToLower(iface.value), "url")}
+		r := route{iface: strings.TrimSuffix(keyword(iface.value), "url")}
 		if !slices.Contains([]string{"public", "internal", "admin"}, r.iface) {
 			return nil, fmt.Errorf("interface %s must be public, internal or admin", iface)
 		}

@@ -20,7 +20,7 @@ func TestRegionAndInterface(t *testing.T) {
 		"variable over region_name":    {prodWith("    region_name: One", vars{"OS_REGION_NAME": "Two"}), "Two", "/two"},
 		"argument over variable":       {prodWith("    regions: [One, Two]", vars{"OS_REGION_NAME": "Gone"}).and(Options{Region: "Two"}), "Two", "/two"},
 		"a region's interface":         {prodWith("    regions: [{name: One, values: {interface: internal}}]", nil), "One", "/inner"},
-		"old interface names":          {openrc(vars{"OS_ENDPOINT_TYPE": "internalURL"}), "One", "/inner"},
+		"old interface names":          {openrc(vars{"OS_ENDPOINT_TYPE": " internalURL "}), "One", "/inner"},
 		"a service's interface":        {prodWith("    compute_interface: internal", vars{"OS_INTERFACE": "public"}), "One", "/inner"},
 		"argument over that":           {prodWith("    compute_interface: internal", nil).and(Options{Interface: "public"}), "One", "/one"},
 		"override outside the catalog": {prodWith("    compute_endpoint_override: $URL/{region_name}", nil).and(Options{Region: "Edge"}), "Edge", "/Edge"},

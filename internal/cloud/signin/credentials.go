@@ -46,7 +46,7 @@ func chooseMethod(cfg settings) (method, error) {
 	if len(argued) == 1 {
 		return argued[0], nil
 	}
-	switch strings.ToLower(cfg["auth_type"].value) {
+	switch keyword(cfg["auth_type"].value) {
 	case "":
 		return append(present, byPassword)[0], nil
 	case "password", "v3password":
@@ -119,13 +119,13 @@ func newCredentials(cfg settings) (*credentials, error) {
 		if c.request.TokenID == "" {
 			return nil, errMissing("token", "token")
 		}
-		c.who = "the token from " + cfg["token"].origin
+		c.who = "the token (" + cfg["token"].origin + ")"
 	case byPassword:
 		if !cfg["password"].isSet() {
 			return nil, fmt.Errorf("%w. To use an application credential or a token instead, give that and leave auth_type unset", errMissing("password", "password"))
 		}
 		c.request.Password = cfg["password"].value
-		c.who = "the password from " + cfg["password"].origin
+		c.who = "the password (" + cfg["password"].origin + ")"
 		if err := c.useUser(cfg); err != nil {
 			return nil, err
 		}
@@ -159,7 +159,7 @@ func (c *credentials) useApplicationCredential(cfg settings) error {
 	}
 	c.request.ApplicationCredentialID, c.request.ApplicationCredentialName = credential.split()
 	c.request.ApplicationCredentialSecret = secret.value
-	c.who = fmt.Sprintf("the secret from %s for application credential %s", secret.origin, credential)
+	c.who = fmt.Sprintf("the secret (%s) of application credential %s", secret.origin, credential)
 
 	// The credential has its own project. One from a weaker source belongs to the sign-in that it replaced.
 	if project := cfg.reference("project_id", "project_name"); project.rank >= credential.rank {

@@ -71,7 +71,14 @@ func syntaxError(path string, data []byte, err error) error {
 		before, _, _ := bytes.Cut(data, []byte("*"+strings.TrimSuffix(rest, "' referenced")))
 		cause = fmt.Sprintf("line %d: a value starts with * but names no anchor", lineAfter(before))
 	}
-	return fmt.Errorf("%s is not valid YAML or JSON (%s): indent with spaces, and put quotes around values with punctuation", path, cause)
+	remedy := "indent with spaces, and put quotes around values with punctuation"
+	// Pasting from a web page leaves these, and the parser's message does not point at them.
+	for _, stray := range [][2]string{{"\u00a0", "a no-break space"}, {"```", "a Markdown fence"}} {
+		if before, _, ok := bytes.Cut(data, []byte(stray[0])); ok {
+			remedy = fmt.Sprintf("line %d has %s, which may be the cause", lineAfter(before), stray[1])
+		}
+	}
+	return fmt.Errorf("%s is not valid YAML or JSON (%s): %s", path, cause, remedy)
 }
 
 func lineAfter(text []byte) int {
@@ -161,7 +168,8 @@ func (n node) addFields(fields map[string]node, seen map[*yaml.Node]bool) error 
 		if key.Tag == "!!merge" {
 			merged = append(merged, value.items()...)
 		} else {
-			own[key.Value] = value
+			// YAML keeps a no-break space as part of the key, which would hide the setting.
+			own[strings.TrimSpace(key.Value)] = value
 		}
 	}
 	maps.Copy(own, fields)

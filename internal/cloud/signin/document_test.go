@@ -28,6 +28,7 @@ func TestValuesAreReadAsWritten(t *testing.T) {
 		"UTF-16":            {utf16(unicode.LittleEndian, "password: é\r\n"), "é"},
 		"document markers":  {"---\npassword: a\n---\n", "a"},
 		"repeated key":      {"password: a\npassword: b", "b"},
+		"no-break space":    {"password\u00a0: a", "a"},
 		"alias":             {"x: &x a\npassword: *x", "a"},
 		"merge":             {"x: &x {password: a}\ny: &y {password: b}\n<<: [*x, *y]", "a"},
 		"own key and merge": {"x: &x {password: a}\npassword: b\n<<: *x", "b"},

@@ -155,7 +155,7 @@ func (k *keystone) explain(err error) error {
 
 func (k *keystone) explainStatus(status int, header http.Header) error {
 	refuse := func(remedy string) error {
-		return refusal{fmt.Errorf("signing in at %s with %s was refused (HTTP %d): %s", k.address, k.who, status, remedy)}
+		return refusal{fmt.Errorf("the sign-in was refused (HTTP %d): %s. Tried %s, at %s", status, remedy, k.who, k.address)}
 	}
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	target, err := url.Parse(header.Get("Location"))
@@ -166,10 +166,12 @@ func (k *keystone) explainStatus(status int, header http.Header) error {
 		return refuse("this token may not be exchanged for another, so unset the project to use it as it is")
 	case k.method == byToken && (denied || status == http.StatusNotFound):
 		return refuse("the token may have expired, or have no access to the project; get a new one with openstack token issue")
+	case status == http.StatusNotFound && k.method == byApplicationCredential:
+		return refuse("the credential was deleted or belongs to another cloud, unless auth_url is not Keystone's address")
 	case denied && k.method == byApplicationCredential:
-		return refuse("check both, and that the credential has not expired and its user still has its roles")
+		return refuse("check the secret, and that the credential has not expired and its user still has its roles")
 	case denied || status == http.StatusBadRequest:
-		return refuse("check each of these, and that the user has a role in the project")
+		return refuse("check the password, the names and their domains, and that the user has a role in the project")
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
 		return fmt.Errorf("signing in at %s failed with HTTP %d: try again later, or ask the cloud's operator", k.address, status)
 	case err == nil && target.Host != "":

@@ -18,18 +18,19 @@ func TestKeystoneFailures(t *testing.T) {
 		reply http.HandlerFunc
 		want  []string
 	}{
-		"wrong password":   {prodWith("", vars{"OS_PASSWORD": secret}), echo(401), []string{"password from OS_PASSWORD", `"u1" (user_id in`, "line 5", "HTTP 401"}},
-		"assumed domain":   {openrc(nil), echo(401), []string{"user_domain_name is not set"}},
-		"second factor":    {openrc(nil), echo(401, "Openstack-Auth-Receipt", secret), []string{"second factor", "application credential"}},
-		"wrong secret":     {credential, echo(401), []string{`"a1"`, "expired"}},
-		"old token":        {token, echo(404), []string{"OS_TOKEN", "openstack token issue"}},
-		"token not for us": {openrc(nil).and(Options{Token: secret}), echo(403), []string{"unset the project"}},
-		"outage":           {openrc(nil), echo(503), []string{"HTTP 503", "try again"}},
-		"wrong path":       {openrc(nil), echo(404), []string{"OS_AUTH_URL", "HTTP 404", "version 3"}},
-		"a web page":       {openrc(nil), echo(201), []string{"JSON", "version 3"}},
-		"redirect":         {openrc(nil), echo(307, "Location", "https://127.0.0.1/v3/auth/tokens?hush"), []string{"redirects to https://127.0.0.1/v3:"}},
-		"hang-up":          {openrc(nil), func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, []string{"no answer", "OS_AUTH_URL"}},
-		"another project":  {credential.and(Options{ApplicationCredentialID: "a1", ApplicationCredentialSecret: secret, ProjectName: "db"}), nil, []string{`project "web"`, `"db"`}},
+		"wrong password":     {prodWith("", vars{"OS_PASSWORD": secret}), echo(401), []string{"password (OS_PASSWORD)", `"u1" (user_id in`, "line 5", "HTTP 401"}},
+		"assumed domain":     {openrc(nil), echo(401), []string{"user_domain_name is not set"}},
+		"second factor":      {openrc(nil), echo(401, "Openstack-Auth-Receipt", secret), []string{"second factor", "application credential"}},
+		"wrong secret":       {credential, echo(401), []string{`"a1"`, "expired"}},
+		"deleted credential": {credential, echo(404), []string{`"a1"`, "was deleted"}},
+		"old token":          {token, echo(404), []string{"OS_TOKEN", "openstack token issue"}},
+		"token not for us":   {openrc(nil).and(Options{Token: secret}), echo(403), []string{"unset the project"}},
+		"outage":             {openrc(nil), echo(503), []string{"HTTP 503", "try again"}},
+		"wrong path":         {openrc(nil), echo(404), []string{"OS_AUTH_URL", "HTTP 404", "version 3"}},
+		"a web page":         {openrc(nil), echo(201), []string{"JSON", "version 3"}},
+		"redirect":           {openrc(nil), echo(307, "Location", "https://127.0.0.1/v3/auth/tokens?hush"), []string{"redirects to https://127.0.0.1/v3:"}},
+		"hang-up":            {openrc(nil), func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, []string{"no answer", "OS_AUTH_URL"}},
+		"another project":    {credential.and(Options{ApplicationCredentialID: "a1", ApplicationCredentialSecret: secret, ProjectName: "db"}), nil, []string{`project "web"`, `"db"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cloud := newCloud(t)

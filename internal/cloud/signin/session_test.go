@@ -113,6 +113,8 @@ func TestMistakesAreNamedBeforeAnyRequest(t *testing.T) {
 		"built-in profile":     {only("clouds: {prod: {profile: ovh}}"), []string{`profile "ovh"`, "add auth_url"}},
 		"auth is text":         {only("clouds:\n  prod:\n    auth:\n      password:hush"), []string{"auth in", "line 4", "space after each colon"}},
 		"tab":                  {prodWith("\tpassword: hush", nil), []string{"clouds.yaml is not valid", "indent with spaces"}},
+		"no-break space":       {prodWith("    verify:\u00a0no\n    interface: public", nil), []string{"line 8 has a no-break space"}},
+		"Markdown fence":       {only("```yaml\n" + prod), []string{"line 1 has a Markdown fence"}},
 		"password as alias":    {prodWith("      password: *hush", nil), []string{"line 8", "quotes"}},
 		"password as tag":      {prodWith("      password: !hush", nil), []string{"password in", "line 8", "quotes"}},
 		"password as mapping":  {prodWith("      password: {hush}", nil), []string{"password in", "line 8", "quotes"}},

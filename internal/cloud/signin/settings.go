@@ -203,9 +203,14 @@ func (cfg settings) url(key string) (string, error) {
 	return strings.TrimRight(address, "/"), nil
 }
 
+// keyword prepares a value that is one of a few fixed words. Names and secrets are never tidied like this.
+func keyword(text string) string {
+	return strings.ToLower(strings.TrimSpace(text))
+}
+
 // parseBool takes the spellings of YAML 1.1, which the client's parser follows, and of shell scripts.
 func parseBool(text string) (value, ok bool) {
-	switch strings.ToLower(text) {
+	switch keyword(text) {
 	case "true", "yes", "on", "1":
 		return true, true
 	case "false", "no", "off", "0":
