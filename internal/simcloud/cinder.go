@@ -1,0 +1,105 @@
+package simcloud
+
+import (
+	"cmp"
+	"net/http"
+)
+
+const defaultVolumeType = "__DEFAULT__"
+
+type cinder struct {
+	volumeTypes table[*resource]
+	volumes     table[*volume]
+}
+
+type volume struct {
+	resource
+	size               int
+	typeName, serverID string
+}
+
+func (v *volume) view() object {
+	view := object{
+		"id": v.ID, "name": v.Name, "size": v.size, "volume_type": v.typeName, "bootable": "true",
+		"status": "available", "attachments": []object{}, "metadata": object{},
+	}
+	if v.serverID != "" {
+		view["status"] = "in-use"
+		view["attachments"] = []object{{"id": v.ID, "volume_id": v.ID, "server_id": v.serverID, "device": "/dev/vda"}}
+	}
+	return view
+}
+
+func (c *Cloud) serveCinder(mux *http.ServeMux) {
+	for _, name := range []string{defaultVolumeType, "fast"} {
+		c.volumeTypes.add(new(newResource(operatorProject, name, "", nil)))
+	}
+	s := c.newService(mux, "volume", novaError)
+	s.handleVersions("", http.StatusMultipleChoices, object{"versions": []object{s.version("v3.0", "CURRENT", "/v3/")}})
+	s.handle("GET /v3/{project}/types", http.StatusOK, func(r *request) (any, error) {
+		found, next := page(c, r, c.volumeTypes.rows, everything)
+		body := c.listing(r, "volume_type", nil, next) // Cinder names these links in the singular.
+		delete(body, "volume_type")
+		body["volume_types"] = mapped(found, func(t *resource) object { return object{"id": t.ID, "name": t.Name, "is_public": true} })
+		return body, nil
+	})
+	s.handle("GET /v3/{project}/volumes/detail", http.StatusOK, func(r *request) (any, error) {
+		found, next := page(c, r, c.volumes.ownedBy(r.project), everything)
+		return c.listing(r, "volumes", mapped(found, (*volume).view), next), nil
+	})
+	s.handle("GET /v3/{project}/volumes/{id}", http.StatusOK, func(r *request) (any, error) {
+		v, err := c.findVolume(r)
+		if err != nil {
+			return nil, err
+		}
+		return object{"volume": v.view()}, nil
+	})
+	s.handle("DELETE /v3/{project}/volumes/{id}", http.StatusAccepted, c.deleteVolume)
+}
+
+func (c *Cloud) findVolume(r *request) (*volume, error) {
+	v, ok := c.volumes.get(r.id())
+	if !ok || v.ProjectID != r.project {
+		return nil, refuse(http.StatusNotFound, "Volume %s could not be found.", r.id())
+	}
+	return v, nil
+}
+
+func (c *Cloud) deleteVolume(r *request) (any, error) {
+	v, err := c.findVolume(r)
+	if err != nil {
+		return nil, err
+	}
+	if v.serverID != "" {
+		return nil, badRequest("Invalid volume: Volume status must be available or error and must not be attached.")
+	}
+	c.volumes.remove(v.ID)
+	return nil, nil
+}
+
+// volumeType takes a name, an ID, or nothing for the default.
+func (c *Cloud) volumeType(ref string) (*resource, bool) {
+	ref = cmp.Or(ref, defaultVolumeType)
+	return c.volumeTypes.first(func(t *resource) bool { return t.ID == ref || t.Name == ref })
+}
+
+// addBootVolume runs during the build, so a volume quota shows as a server in ERROR.
+func (c *Cloud) addBootVolume(s *server) error {
+	owned := c.volumes.ownedBy(s.ProjectID)
+	gigabytes := s.boot.Size
+	for _, v := range owned {
+		gigabytes += v.size
+	}
+	if c.overQuota("volumes", len(owned)+1) {
+		return refuse(http.StatusInternalServerError,
+			"Build of instance %s aborted: VolumeLimitExceeded: Maximum number of volumes allowed (%d) exceeded for quota 'volumes'.", s.ID, c.quotas["volumes"])
+	}
+	if c.overQuota("gigabytes", gigabytes) {
+		return refuse(http.StatusInternalServerError,
+			"Build of instance %s aborted: VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed gigabytes quota.", s.ID)
+	}
+	t, _ := c.volumeType(s.boot.VolumeType)
+	s.volume = &volume{resource: newResource(s.ProjectID, "", "", nil), size: s.boot.Size, typeName: t.Name, serverID: s.ID}
+	c.volumes.add(s.volume)
+	return nil
+}

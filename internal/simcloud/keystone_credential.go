@@ -1,0 +1,87 @@
+package simcloud
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+)
+
+// credential is an application credential.
+type credential struct {
+	ID           string `json:"id"`
+	Name         string `json:"name"`
+	Secret       string `json:"secret"`
+	ProjectID    string `json:"project_id"`
+	Unrestricted bool   `json:"unrestricted"`
+
+	user *user
+}
+
+type credentialLogin struct {
+	ID     string    `json:"id"`
+	Name   string    `json:"name"`
+	Secret string    `json:"secret"`
+	User   reference `json:"user"`
+}
+
+func (c *Cloud) credentialToken(login *credentialLogin) (*token, error) {
+	for _, cred := range c.credentials {
+		if login.ID != cred.ID && (login.Name != cred.Name || !login.User.names(cred.user.id, cred.user.name)) {
+			continue
+		}
+		if login.Secret != cred.Secret {
+			return nil, errUnauthorized
+		}
+		return &token{user: cred.user, project: cred.ProjectID, credential: cred}, nil
+	}
+	return nil, refuse(http.StatusNotFound, "Could not find Application Credential: %s.", cmp.Or(login.ID, login.Name))
+}
+
+func mayManageCredentials(r *request) error {
+	if r.PathValue("user") != r.user.id {
+		return refuse(http.StatusForbidden, "You are not authorized to perform the requested action.")
+	}
+	if r.credential != nil && !r.credential.Unrestricted {
+		return refuse(http.StatusForbidden, "You are not authorized to perform the requested action: "+
+			"Using method 'application_credential' is not allowed for managing additional application credentials.")
+	}
+	return nil
+}
+
+func (c *Cloud) createCredential(r *request) (any, error) {
+	if err := mayManageCredentials(r); err != nil {
+		return nil, err
+	}
+	var in struct {
+		Name         string `json:"name"`
+		Description  string `json:"description"`
+		Secret       string `json:"secret"`
+		Unrestricted bool   `json:"unrestricted"`
+	}
+	if err := unwrap(r.body, "application_credential", &in, unexpectedProperty); err != nil {
+		return nil, err
+	}
+	cred := &credential{
+		ID: keystoneID(), Name: in.Name, Secret: cmp.Or(in.Secret, rand.Text()),
+		ProjectID: r.project, Unrestricted: in.Unrestricted, user: r.user,
+	}
+	c.credentials[cred.ID] = cred
+	return object{"application_credential": cred}, nil
+}
+
+func (c *Cloud) deleteCredential(r *request) (any, error) {
+	if err := mayManageCredentials(r); err != nil {
+		return nil, err
+	}
+	cred, ok := c.credentials[r.id()]
+	if !ok || cred.user != r.user {
+		return nil, refuse(http.StatusNotFound, "Could not find Application Credential: %s.", r.id())
+	}
+	delete(c.credentials, cred.ID)
+	for id, t := range c.tokens {
+		if t.credential == cred {
+			delete(c.tokens, id)
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,211 @@
+package simcloud
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+)
+
+const (
+	statusBuild   = "BUILD"
+	statusShutoff = "SHUTOFF"
+
+	taskDeleting = "deleting"
+)
+
+// vmStates are Nova's own words for the statuses.
+var vmStates = map[string]string{statusBuild: "building", statusActive: "active", statusShutoff: "stopped", statusError: "error"}
+
+// Server is a copy of what the cloud knows about a server, including what the
+// API hides from a member.
+type Server struct {
+	ID, Name, Status, Zone string
+	// ImageID is set for a server on a boot volume too, although the API shows none.
+	ImageID, FlavorID, KeyName string
+	// Address is the first address of its first port, and FloatingIP the one in front of that, if any.
+	Address, FloatingIP string
+	// GroupID is its server group, if it has one.
+	GroupID string
+	// VolumeSize, in GiB, and VolumeType describe its boot volume, if it has one.
+	VolumeSize  int
+	VolumeType  string
+	ConfigDrive bool
+	// UserData is decoded from base64.
+	UserData []byte
+	Metadata map[string]string
+	Tags     []string
+}
+
+type server struct {
+	resource
+	status, task, fault    string
+	zone, imageID, keyName string
+	userID, console        string
+	configDrive            bool
+	created                time.Time
+	userData               []byte
+	metadata               map[string]string
+	flavor                 *flavor
+	group                  *serverGroup
+	// ports are those it was asked to boot on. They are bound as the build ends.
+	ports []*port
+	// boot is the volume that it was asked to boot from, and volume the one made for that.
+	boot   *blockDevice
+	volume *volume
+}
+
+// placed reports whether the server has a host.
+func (s *server) placed() bool { return s.status == statusActive || s.status == statusShutoff }
+
+func (c *Cloud) serveServers(s *service) {
+	s.handle("GET /v2.1/servers/detail", http.StatusOK, c.listServers)
+	s.handle("POST /v2.1/servers", http.StatusAccepted, c.createServer)
+	s.handle("GET /v2.1/servers/{id}", http.StatusOK, c.withServer(func(r *request, s *server) (any, error) {
+		return object{"server": c.serverView(r, s)}, nil
+	}))
+	s.handle("DELETE /v2.1/servers/{id}", http.StatusNoContent, c.withServer(c.deleteServer))
+	s.handle("POST /v2.1/servers/{id}/action", http.StatusAccepted, c.withServer(c.serverAction))
+	s.handle("GET /v2.1/servers/{id}/metadata", http.StatusOK, c.withServer(func(_ *request, s *server) (any, error) {
+		return object{"metadata": s.metadata}, nil
+	}))
+	s.handle("POST /v2.1/servers/{id}/metadata", http.StatusOK, c.withServer(c.mergeMetadata))
+	s.handle("PUT /v2.1/servers/{id}/metadata/{key}", http.StatusOK, c.withServer(c.setMetadataKey))
+	s.handle("DELETE /v2.1/servers/{id}/metadata/{key}", http.StatusNoContent, c.withServer(deleteMetadataKey))
+}
+
+func (c *Cloud) withServer(h func(*request, *server) (any, error)) handler {
+	return func(r *request) (any, error) {
+		s, ok := c.servers.get(r.id())
+		if !ok || s.ProjectID != r.project {
+			return nil, refuse(http.StatusNotFound, "Instance %s could not be found.", r.id())
+		}
+		return h(r, s)
+	}
+}
+
+// Servers returns the servers of every project, by name.
+func (c *Cloud) Servers() []Server {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	servers := mapped(c.servers.rows, c.export)
+	slices.SortStableFunc(servers, func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })
+	return servers
+}
+
+func (c *Cloud) export(s *server) Server {
+	out := Server{
+		ID: s.ID, Name: s.Name, Status: s.status, Zone: s.zone,
+		ImageID: s.imageID, FlavorID: s.flavor.ID, KeyName: s.keyName, ConfigDrive: s.configDrive,
+		UserData: slices.Clone(s.userData), Metadata: maps.Clone(s.metadata), Tags: slices.Clone(s.Tags),
+	}
+	if len(s.ports) > 0 {
+		out.Address = s.ports[0].FixedIPs[0].Address.String()
+		if ips := c.floatingIPsOf(s.ports[0]); len(ips) > 0 {
+			out.FloatingIP = ips[0].Address.String()
+		}
+	}
+	if s.group != nil {
+		out.GroupID = s.group.ID
+	}
+	if s.boot != nil {
+		out.VolumeSize, out.VolumeType = s.boot.Size, s.boot.VolumeType
+	}
+	return out
+}
+
+// listServers drops the filters that it does not know without a word, as Nova does.
+func (c *Cloud) listServers(r *request) (any, error) {
+	query := r.URL.Query()
+	name, err := regexp.Compile(query.Get("name"))
+	if err != nil {
+		return nil, badRequest("Invalid input for query parameters name. Value: %[1]s. '%[1]s' is not a 'regex'", query.Get("name"))
+	}
+	found, next := page(c, r, c.servers.ownedBy(r.project), func(s *server) bool {
+		return name.MatchString(s.Name) &&
+			(!query.Has("status") || query.Get("status") == s.status) &&
+			(r.microversion < novaTagFilters || matchesTags(query, s.Tags))
+	})
+	return c.listing(r, "servers", mapped(found, func(s *server) object { return c.serverView(r, s) }), next), nil
+}
+
+func (c *Cloud) serverView(r *request, s *server) object {
+	view := object{
+		"id": s.ID, "name": s.Name, "status": s.status, "tenant_id": s.ProjectID, "user_id": s.userID,
+		"created": s.created, "updated": s.created, "metadata": s.metadata, "key_name": nullable(s.keyName),
+		"image": object{"id": s.imageID}, "flavor": object{"id": s.flavor.ID},
+		"addresses": c.serverAddresses(s), "config_drive": "",
+
+		"OS-EXT-AZ:availability_zone":          s.zone,
+		"OS-EXT-STS:vm_state":                  vmStates[s.status],
+		"OS-EXT-STS:task_state":                nullable(s.task),
+		"OS-EXT-STS:power_state":               map[string]int{statusActive: 1, statusShutoff: 4}[s.status],
+		"os-extended-volumes:volumes_attached": []object{},
+	}
+	if s.configDrive {
+		view["config_drive"] = "True"
+	}
+	if s.boot != nil {
+		view["image"] = ""
+	}
+	if s.volume != nil {
+		view["os-extended-volumes:volumes_attached"] = []object{{"id": s.volume.ID, "delete_on_termination": s.boot.DeleteOnTermination}}
+	}
+	if s.status == statusError {
+		view["fault"] = object{"code": http.StatusInternalServerError, "message": s.fault, "created": s.created}
+	}
+	if r.microversion >= novaDescription {
+		view["description"] = nullable(s.Description)
+	}
+	if r.microversion >= novaTagFilters {
+		view["tags"] = s.Tags
+	}
+	if f := s.flavor; r.microversion >= novaInlineFlavor { // From here on the flavor's ID is not shown.
+		view["flavor"] = object{"original_name": f.Name, "vcpus": f.VCPUs, "ram": f.RAM, "disk": f.Disk, "ephemeral": 0, "swap": 0}
+	}
+	return view
+}
+
+func (c *Cloud) boundPorts(s *server) []*port {
+	return c.ports.where(func(p *port) bool { return p.DeviceID == s.ID })
+}
+
+func (c *Cloud) serverAddresses(s *server) map[string][]object {
+	addresses := map[string][]object{}
+	for _, p := range c.boundPorts(s) {
+		add := func(address any, kind string) {
+			addresses[p.network.Name] = append(addresses[p.network.Name],
+				object{"version": 4, "addr": address, "OS-EXT-IPS:type": kind, "OS-EXT-IPS-MAC:mac_addr": p.MAC})
+		}
+		for _, ip := range p.FixedIPs {
+			add(ip.Address, "fixed")
+		}
+		for _, ip := range c.floatingIPsOf(p) {
+			add(ip.Address, "floating")
+		}
+	}
+	return addresses
+}
+
+// deleteServer leaves the server's status as it is until the server is gone.
+func (c *Cloud) deleteServer(_ *request, s *server) (any, error) {
+	if s.task == taskDeleting {
+		return nil, nil
+	}
+	s.task = taskDeleting
+	c.after(transition, func() {
+		for _, p := range c.boundPorts(s) {
+			p.bind("", "", statusDown)
+		}
+		if s.volume != nil {
+			s.volume.serverID = ""
+			if s.boot.DeleteOnTermination {
+				c.volumes.remove(s.volume.ID)
+			}
+		}
+		c.servers.remove(s.ID)
+	})
+	return nil, nil
+}

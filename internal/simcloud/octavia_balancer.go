@@ -1,0 +1,254 @@
+package simcloud
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+)
+
+const balancerLabel = "Load Balancer"
+
+type balancer struct {
+	part
+	Provider     provider   `json:"provider"`
+	VIPAddress   netip.Addr `json:"vip_address"`
+	VIPPortID    string     `json:"vip_port_id"`
+	VIPSubnetID  string     `json:"vip_subnet_id"`
+	VIPNetworkID string     `json:"vip_network_id"`
+	Listeners    []idRef    `json:"listeners"`
+	Pools        []idRef    `json:"pools"`
+
+	ports []*port
+}
+
+type balancerCreate struct {
+	partSettings
+	ProjectID    string           `json:"project_id"`
+	Provider     string           `json:"provider"`
+	VIPAddress   netip.Addr       `json:"vip_address"`
+	VIPSubnetID  string           `json:"vip_subnet_id"`
+	VIPNetworkID string           `json:"vip_network_id"`
+	Listeners    []listenerCreate `json:"listeners"`
+}
+
+// tree is the parts of a populated create, before any is stored.
+type tree struct {
+	listeners []*listener
+	pools     []*pool
+	members   []*member
+	monitors  []*monitor
+}
+
+func (c *Cloud) serveBalancers(s *service) {
+	serveParts(s, &c.balancers, "loadbalancer", balancerLabel, &balancer{})
+	s.handle("POST /v2.0/lbaas/loadbalancers", http.StatusCreated, c.createBalancer)
+	s.handle("PUT /v2.0/lbaas/loadbalancers/{id}", http.StatusOK, c.updateBalancer)
+	s.handle("DELETE /v2.0/lbaas/loadbalancers/{id}", http.StatusNoContent, c.deleteBalancer)
+	s.handle("GET /v2.0/lbaas/loadbalancers/{id}/status", http.StatusOK, c.showStatusTree)
+	s.handle("GET /v2.0/lbaas/loadbalancers/{id}/statuses", http.StatusOK, c.showStatusTree)
+}
+
+// FailBalancers sets whether the load balancers that are created from now on end in ERROR.
+func (c *Cloud) FailBalancers(fail bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failBalancers = fail
+}
+
+func (c *Cloud) createBalancer(r *request) (any, error) {
+	var in balancerCreate
+	if err := unwrap(r.body, "loadbalancer", &in, unknownAttribute); err != nil {
+		return nil, err
+	}
+	if err := in.validate(); err != nil {
+		return nil, err
+	}
+	if in.ProjectID != "" && in.ProjectID != r.project {
+		return nil, errOctaviaPolicy
+	}
+	s, err := c.vipSubnet(r, in)
+	if err != nil {
+		return nil, err
+	}
+	name := cmp.Or(in.Provider, c.cfg.OctaviaProvider)
+	if !slices.Contains(c.providers(), name) {
+		return nil, badRequest("Provider '%s' is not enabled.", name)
+	}
+
+	lb := &balancer{Provider: provider(name), VIPSubnetID: s.ID, VIPNetworkID: s.NetworkID, Listeners: []idRef{}, Pools: []idRef{}}
+	lb.part = in.newPart(r.project, lb)
+	var t tree
+	for _, l := range in.Listeners {
+		if err := t.addListener(lb, l); err != nil {
+			return nil, err
+		}
+	}
+	if err := cmp.Or(
+		c.checkOctaviaQuota(balancerLabel, len(c.balancers.ownedBy(r.project)), 1),
+		c.checkOctaviaQuota(poolLabel, len(c.pools.ownedBy(r.project)), len(t.pools)),
+		c.checkOctaviaQuota(monitorLabel, len(c.monitors.ownedBy(r.project)), len(t.monitors)),
+		c.checkOctaviaQuota(memberLabel, len(c.members.ownedBy(r.project)), len(t.members)),
+		c.checkOctaviaQuota(listenerLabel, len(c.listeners.ownedBy(r.project)), len(t.listeners)),
+	); err != nil {
+		return nil, err
+	}
+	if err := c.addVIPPort(lb, s, in.VIPAddress); err != nil {
+		return nil, err
+	}
+
+	c.balancers.add(lb)
+	c.listeners.add(t.listeners...)
+	c.pools.add(t.pools...)
+	c.members.add(t.members...)
+	c.monitors.add(t.monitors...)
+	fail := c.failBalancers
+	c.after(c.cfg.BalancerBuild, func() {
+		if fail || c.addAmphoraPort(lb, s) != nil {
+			c.settle(lb, statusError)
+		} else {
+			c.settle(lb, statusActive)
+		}
+	})
+	return object{"loadbalancer": t.view(lb)}, nil
+}
+
+// view shows the children in full, which only the reply to a create does.
+func (t *tree) view(lb *balancer) object {
+	view := fieldsOf(lb)
+	view["listeners"] = orEmpty(t.listeners)
+	view["pools"] = mapped(t.pools, func(p *pool) object {
+		full := fieldsOf(p)
+		full["members"] = slices.DeleteFunc(slices.Clone(orEmpty(t.members)), func(m *member) bool { return m.pool != p })
+		if i := slices.IndexFunc(t.monitors, func(m *monitor) bool { return m.pool == p }); i >= 0 {
+			full["healthmonitor"] = t.monitors[i]
+		}
+		return full
+	})
+	return view
+}
+
+func (c *Cloud) vipSubnet(r *request, in balancerCreate) (*subnet, error) {
+	if in.VIPSubnetID == "" && in.VIPNetworkID == "" {
+		return nil, badRequest("Validation failure: VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id.")
+	}
+	s, ok := c.subnets.first(func(s *subnet) bool {
+		return s.ProjectID == r.project && cmp.Or(in.VIPSubnetID, s.ID) == s.ID && cmp.Or(in.VIPNetworkID, s.NetworkID) == s.NetworkID
+	})
+	if !ok {
+		return nil, badRequest("Subnet %s not found.", in.VIPSubnetID)
+	}
+	return s, nil
+}
+
+// addVIPPort makes the port in the tenant's project. It is down even when it works.
+func (c *Cloud) addVIPPort(lb *balancer, s *subnet, want netip.Addr) error {
+	if c.overQuota("port", len(c.ports.ownedBy(lb.ProjectID))+1) {
+		return refuse(http.StatusConflict, "Quota exceeded for resources: ['port'].")
+	}
+	name, owner, device := "octavia-lb-"+lb.ID, "Octavia", "lb-"+lb.ID
+	if lb.Provider == providerOVN {
+		name, owner, device = "ovn-lb-vip-"+lb.ID, "", ""
+	}
+	p, err := c.addServicePort(s, want, lb.ProjectID, name, owner, device)
+	if err != nil {
+		return err
+	}
+	p.Status, p.AdminStateUp, p.PortSecurity = statusDown, lb.Provider == providerOVN, true
+	lb.VIPPortID, lb.VIPAddress, lb.ports = p.ID, p.FixedIPs[0].Address, []*port{p}
+	return nil
+}
+
+// addAmphoraPort takes a second address from the subnet, for the operator's own port.
+func (c *Cloud) addAmphoraPort(lb *balancer, s *subnet) error {
+	if lb.Provider != providerAmphora {
+		return nil
+	}
+	p, err := c.addServicePort(s, netip.Addr{}, operatorProject, "octavia-lb-vrrp-"+lb.ID, "compute:"+zones[0], "amphora-"+lb.ID)
+	if err == nil {
+		lb.ports = append(lb.ports, p)
+	}
+	return err
+}
+
+// checkMutable is Octavia's lock: one change at a time for a load balancer and all under it.
+func (lb *balancer) checkMutable() error {
+	if lb.Provisioning != statusActive {
+		return refuse(http.StatusConflict, "%s %s is immutable and cannot be updated.", balancerLabel, lb.ID)
+	}
+	return nil
+}
+
+func (lb *balancer) errPending() error {
+	return refuse(http.StatusConflict, "Invalid state %s of loadbalancer resource %s", lb.Provisioning, lb.ID)
+}
+
+// begin takes the lock, for a change that the caller has marked on the parts.
+func (c *Cloud) begin(lb *balancer, status string, d time.Duration) {
+	lb.Provisioning = status
+	c.after(d, func() { c.settle(lb, statusActive) })
+}
+
+// settle ends a change: what was to be deleted goes, and the rest takes the status.
+func (c *Cloud) settle(lb *balancer, status string) {
+	for _, m := range settleParts(&c.monitors, lb, status) {
+		m.pool.MonitorID = ""
+	}
+	for _, m := range settleParts(&c.members, lb, status) {
+		m.pool.Members = without(m.pool.Members, idRef{m.ID})
+	}
+	for _, p := range settleParts(&c.pools, lb, status) {
+		lb.Pools = without(lb.Pools, idRef{p.ID})
+		if p.listener != nil {
+			p.listener.DefaultPoolID, p.listener.pool = "", nil
+		}
+	}
+	for _, l := range settleParts(&c.listeners, lb, status) {
+		lb.Listeners = without(lb.Listeners, idRef{l.ID})
+		if l.pool != nil { // The pool outlives its listener.
+			l.pool.Listeners, l.pool.listener = []idRef{}, nil
+		}
+	}
+	if len(settleParts(&c.balancers, lb, status)) == 0 {
+		return
+	}
+	for _, p := range lb.ports {
+		if _, exists := c.ports.get(p.ID); exists {
+			c.ports.discard(p)
+		}
+	}
+}
+
+func (c *Cloud) updateBalancer(r *request) (any, error) {
+	var in partSettings
+	if err := unwrap(r.body, "loadbalancer", &in, unknownAttribute); err != nil {
+		return nil, err
+	}
+	lb, err := findPart(r, &c.balancers, balancerLabel, r.id())
+	if err := cmp.Or(in.validate(), err); err != nil {
+		return nil, err
+	}
+	if lb.Provisioning != statusActive {
+		return nil, lb.errPending()
+	}
+	in.configure(&lb.part)
+	c.begin(lb, pendingUpdate, transition)
+	return object{"loadbalancer": lb}, nil
+}
+
+func (c *Cloud) deleteBalancer(r *request) (any, error) {
+	lb, err := findPart(r, &c.balancers, balancerLabel, r.id())
+	if err != nil {
+		return nil, err
+	}
+	if len(lb.Listeners)+len(lb.Pools) > 0 && !strings.EqualFold(r.URL.Query().Get("cascade"), "true") {
+		return nil, badRequest("Validation failure: Cannot delete Load Balancer %s - it has children", lb.ID)
+	}
+	if lb.Provisioning != statusActive && lb.Provisioning != statusError {
+		return nil, lb.errPending()
+	}
+	c.begin(lb, pendingDelete, c.cfg.BalancerDelete)
+	return nil, nil
+}
