@@ -16,6 +16,16 @@ kubernetes_stages() {
 	SERVER_IMAGES+=("$2")
 }
 
+optional_stages() {
+	local variant
+	if [[ ${K8S:-$KUBERNETES} != "$KUBERNETES" ]]; then kubernetes_stages "$K8S" "node-$K8S"; fi
+	for variant in ${LAB_VARIANTS:-}; do
+		[[ $variant =~ ^(containerd2|docker)$ ]] || die "LAB_VARIANTS: no '$variant'; there are containerd2 and docker"
+		stage "image-node-$variant" @image-node copy_node_image -- "build_${variant}_image"
+		SERVER_IMAGES+=("node-$variant")
+	done
+}
+
 build() {
 	stage cloud cloud/packages.txt -- build_cloud
 	stage mirror-programs -- fetch_mirror_programs
@@ -33,5 +43,5 @@ build() {
 	stage image-stock @stock-base @mirror-apt node/overlay new_image -- build_stock_image
 	SERVER_IMAGES+=(stock)
 
-	if [[ ${K8S:-$KUBERNETES} != "$KUBERNETES" ]]; then kubernetes_stages "$K8S" "node-$K8S"; fi
+	optional_stages
 }

@@ -6,7 +6,7 @@
 # Runs the function in $NODES unless it last succeeded with the same code, arguments
 # and inputs. An input is @STAGE, a path in this tool, or a function that it calls.
 stage() {
-	local name=$1 stamp=$NODES/stamps/$1 log=$NODES/log/$1.log inputs=() key
+	local name=$1 stamp=$NODES/stamps/$1 log=$NODES/log/$1.log inputs=() key status
 	shift
 	while [[ $1 != -- ]]; do inputs+=("$1") && shift; done
 	shift
@@ -21,15 +21,18 @@ stage() {
 	say "building $name (log: $log)"
 	mkdir -p "$NODES"/{stamps,log}
 	rm -f "$stamp"
-	# In the background, because a command whose status is tested ignores set -e.
+	# Not "(...) || die": whatever has its status tested runs without set -e.
+	set +e
 	(
-		trap 'exit 130' INT
-		renice -n 10 "$BASHPID"
+		set -e
+		renice -n 10 "$BASHPID" >/dev/null
 		umask 022
-		cd "$NODES" || exit
+		cd "$NODES"
 		"$@"
-	) >"$log" 2>&1 &
-	wait $! || { tail -n 20 "$log" >&2 && die "building $name failed; see $log"; }
+	) >"$log" 2>&1
+	status=$?
+	set -e
+	((status == 0)) || { tail -n 20 "$log" >&2 && die "building $name failed; see $log"; }
 	# With the time, so that whatever was made from the old result is made again.
 	printf '%s\n%s\n' "$key" "$EPOCHREALTIME" >"$stamp"
 }
