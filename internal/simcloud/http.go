@@ -39,7 +39,7 @@ func (o *optional[T]) UnmarshalJSON(data []byte) error {
 // apiError is a refusal, which each service wraps in a body of its own shape.
 type apiError struct {
 	status int
-	// kind is the name of Neutron's exception. The other services show none.
+	// kind names the exception. Only Neutron shows it.
 	kind    string
 	message string
 }

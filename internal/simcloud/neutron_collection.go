@@ -2,7 +2,6 @@ package simcloud
 
 import (
 	"net/http"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -211,15 +210,11 @@ func serveUpdate[T neutronRow, In updateRequest](s *service, col *collection[T],
 		if err != nil {
 			return nil, err
 		}
-		before := fieldsOf(item)
 		if err := update(r, item, in); err != nil {
 			return nil, err
 		}
 		in.apply(item.base())
-		// An update that changes nothing leaves the revision alone, and so claims nothing.
-		if !reflect.DeepEqual(before, fieldsOf(item)) {
-			item.attrs().revise()
-		}
+		item.attrs().revise() // Even if nothing changed.
 		return object{col.kind: item}, nil
 	})
 }

@@ -2,6 +2,8 @@ package simcloud
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -54,12 +56,20 @@ func (c *Cloud) serveOctavia(mux *http.ServeMux) {
 	c.serveMonitors(s)
 }
 
+// schemaViolation is the kind of error that Octavia raises before it has done anything.
+const schemaViolation = "SchemaViolation"
+
+func violatesSchema(err error) bool {
+	refusal, ok := errors.AsType[*apiError](err)
+	return ok && refusal.kind == schemaViolation
+}
+
 func unknownAttribute(field string) error {
-	return badRequest("Unknown attribute for argument: %s", field)
+	return refuseAs(http.StatusBadRequest, schemaViolation, "Unknown attribute for argument: %s", field)
 }
 
 func invalidAttribute(field string, value any, problem string) error {
-	return badRequest("Invalid input for field/attribute %s. Value: '%v'. %s", field, value, problem)
+	return refuseAs(http.StatusBadRequest, schemaViolation, "Invalid input for field/attribute %s. Value: '%v'. %s", field, value, problem)
 }
 
 func checkEnum(field, value string, valid ...string) error {
@@ -74,7 +84,7 @@ func checkEnum(field, value string, valid ...string) error {
 
 func checkRange(field string, value, low, high int) error {
 	if value < low || value > high {
-		return badRequest("Invalid input for field/attribute %s. Value: '%d'. Value should be between %d and %d", field, value, low, high)
+		return invalidAttribute(field, value, fmt.Sprintf("Value should be between %d and %d", low, high))
 	}
 	return nil
 }

@@ -81,22 +81,20 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	lb := &balancer{Provider: provider(name), VIPSubnetID: s.ID, VIPNetworkID: s.NetworkID, Listeners: []idRef{}, Pools: []idRef{}}
 	lb.part = in.newPart(r.project, lb)
 	var t tree
-	for _, l := range in.Listeners {
-		if err := t.addListener(lb, l); err != nil {
-			return nil, err
-		}
+	treeErr := c.buildTree(&t, lb, in.Listeners)
+	if violatesSchema(treeErr) {
+		return nil, treeErr
 	}
-	if err := cmp.Or(
-		c.checkOctaviaQuota(balancerLabel, len(c.balancers.ownedBy(r.project)), 1),
-		c.checkOctaviaQuota(poolLabel, len(c.pools.ownedBy(r.project)), len(t.pools)),
-		c.checkOctaviaQuota(monitorLabel, len(c.monitors.ownedBy(r.project)), len(t.monitors)),
-		c.checkOctaviaQuota(memberLabel, len(c.members.ownedBy(r.project)), len(t.members)),
-		c.checkOctaviaQuota(listenerLabel, len(c.listeners.ownedBy(r.project)), len(t.listeners)),
-	); err != nil {
+	if err := c.checkOctaviaQuota(balancerLabel, len(c.balancers.ownedBy(r.project)), 1); err != nil {
 		return nil, err
 	}
 	if err := c.addVIPPort(lb, s, in.VIPAddress); err != nil {
 		return nil, err
+	}
+	if treeErr != nil {
+		// Octavia makes the port before it looks at the tree or calls the provider, and
+		// rolls back only its own database. The port is left for the tenant to delete.
+		return nil, treeErr
 	}
 
 	c.balancers.add(lb)
@@ -115,16 +113,29 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	return object{"loadbalancer": t.view(lb)}, nil
 }
 
-// view shows the children in full, which only the reply to a create does.
+func (c *Cloud) buildTree(t *tree, lb *balancer, listeners []listenerCreate) error {
+	for _, in := range listeners {
+		if err := t.addListener(lb, in); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		c.checkOctaviaQuota(poolLabel, len(c.pools.ownedBy(lb.ProjectID)), len(t.pools)),
+		c.checkOctaviaQuota(monitorLabel, len(c.monitors.ownedBy(lb.ProjectID)), len(t.monitors)),
+		c.checkOctaviaQuota(memberLabel, len(c.members.ownedBy(lb.ProjectID)), len(t.members)),
+		c.checkOctaviaQuota(listenerLabel, len(c.listeners.ownedBy(lb.ProjectID)), len(t.listeners)),
+	)
+}
+
+// view shows the children in full, which only the reply to a create does. Like
+// Zed's, it has no trace of the monitors.
 func (t *tree) view(lb *balancer) object {
 	view := fieldsOf(lb)
 	view["listeners"] = orEmpty(t.listeners)
 	view["pools"] = mapped(t.pools, func(p *pool) object {
 		full := fieldsOf(p)
 		full["members"] = slices.DeleteFunc(slices.Clone(orEmpty(t.members)), func(m *member) bool { return m.pool != p })
-		if i := slices.IndexFunc(t.monitors, func(m *monitor) bool { return m.pool == p }); i >= 0 {
-			full["healthmonitor"] = t.monitors[i]
-		}
+		delete(full, "healthmonitor_id")
 		return full
 	})
 	return view
