@@ -29,7 +29,7 @@ func (c *Cloud) Calls() []Call {
 // Fault makes some calls fail.
 type Fault struct {
 	// Match picks the calls; nil picks all. It runs for one call at a time,
-	// before that call takes effect, and may use the Cloud's methods.
+	// before that call takes effect, and may use the Cloud's methods but not its APIs.
 	Match func(Call) bool
 	// Times is how many calls fail. Zero means all.
 	Times int

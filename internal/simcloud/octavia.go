@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 )
 
@@ -184,6 +185,9 @@ func listParts[T partRow](c *Cloud, r *request, kind string, rows []T, sample T)
 	found, next := page(c, r, rows, func(item T) bool {
 		return (parent == "" || item.asPart().lb.ID == parent) && matchesQuery(query, item)
 	})
+	if next != "" { // Octavia's links forget the filters.
+		next = url.Values{"limit": {strconv.Itoa(len(found))}, "marker": {found[len(found)-1].base().ID}}.Encode()
+	}
 	return c.listing(r, kind+"s", found, next), nil
 }
 

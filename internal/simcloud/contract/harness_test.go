@@ -106,6 +106,12 @@ func (c *cloud) await(t *testing.T, what string, done func() bool) {
 	}
 }
 
+func get(client *gophercloud.ServiceClient, path string, reply any) error {
+	//nolint:bodyclose // gophercloud closes it.
+	_, err := client.Get(ctx, client.ServiceURL(path), reply, nil)
+	return err
+}
+
 func post(client *gophercloud.ServiceClient, path string, body, reply any) error {
 	//nolint:bodyclose // gophercloud closes it.
 	_, err := client.Post(ctx, client.ServiceURL(path), body, reply, nil)

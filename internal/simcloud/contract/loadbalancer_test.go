@@ -1,8 +1,10 @@
 package contract
 
 import (
+	"context"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/providers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+	"github.com/gophercloud/gophercloud/v2/pagination"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
 )
@@ -160,6 +163,16 @@ func TestLoadBalancer(t *testing.T) {
 		equal(t, "provider listed", slices.Contains(names, found.Provider), true)
 	})
 
+	t.Run("the link to the next page forgets the filters", func(t *testing.T) {
+		var next string
+		check(t, loadbalancers.List(octavia, loadbalancers.ListOpts{Tags: []string{c.name}, Limit: 1}).EachPage(ctx,
+			func(_ context.Context, page pagination.Page) (more bool, err error) {
+				next, err = page.NextPageURL()
+				return false, err
+			}))
+		equal(t, "query", must(url.Parse(next))(t).Query(), url.Values{"limit": {"1"}, "marker": {lb.ID}})
+	})
+
 	t.Run("its VIP is a port of the project, down, that holds the subnet", func(t *testing.T) {
 		vip := only(t, "ports", c.ports(t, ports.ListOpts{NetworkID: s.NetworkID, DeviceOwner: "Octavia", ProjectID: c.project}))
 		equal(t, "port", []any{vip.ID, vip.Name, vip.DeviceID, vip.Status}, []any{lb.VipPortID, "octavia-lb-" + lb.ID, "lb-" + lb.ID, "DOWN"})
@@ -179,7 +192,13 @@ func TestLoadBalancer(t *testing.T) {
 		current := func() listeners.Listener {
 			return only(t, "listeners", all(t, listeners.List(octavia, listeners.ListOpts{LoadbalancerID: lb.ID}), listeners.ExtractListeners))
 		}
-		equal(t, "another's listeners", len(all(t, listeners.List(octavia, listeners.ListOpts{LoadbalancerID: absentID}), listeners.ExtractListeners)), 0)
+		for _, filter := range []string{"loadbalancer_id", "load_balancer_id"} {
+			for id, want := range map[string]int{lb.ID: 1, absentID: 0} {
+				var reply struct{ Listeners []object }
+				check(t, get(octavia, "lbaas/listeners?"+filter+"="+id, &reply))
+				equal(t, "listeners by "+filter, len(reply.Listeners), want)
+			}
+		}
 		l := current()
 		equal(t, "defaults", []any{l.TimeoutClientData, l.TimeoutMemberData, l.DefaultPoolID, l.Tags}, []any{50000, 50000, pool.ID, []string{c.name}})
 		opts := listeners.UpdateOpts{TimeoutClientData: new(3600000), AllowedCIDRs: &[]string{"192.0.2.7/24", "198.51.100.0/24"}}

@@ -49,6 +49,9 @@ func TestLookups(t *testing.T) {
 	t.Run("an image is listed by name and got only by ID", func(t *testing.T) {
 		glance := c.client(t, signin.Image)
 		equal(t, "status", must(images.Get(ctx, glance, c.imageID(t)).Extract())(t).Status, images.ImageStatusActive)
+		for id, want := range map[string]int{c.imageID(t): 1, absentID: 0} {
+			equal(t, "listed by ID", len(all(t, images.List(glance, images.ListOpts{ID: id, Status: images.ImageStatusActive}), images.ExtractImages)), want)
+		}
 		refused(t, images.Get(ctx, glance, c.image).Err, http.StatusNotFound, "No image found")
 	})
 

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -189,6 +190,13 @@ func TestRoutersAndFloatingIPs(t *testing.T) {
 		neutronRefused(t, detach(), http.StatusNotFound, "RouterInterfaceNotFoundForSubnet")
 	})
 
+	t.Run("a floating IP needs no port, and so no router", func(t *testing.T) {
+		ip := must(floatingips.Create(ctx, c.neutron, floatingips.CreateOpts{FloatingNetworkID: public}).Extract())(t)
+		cleanUp(t, func() error { return floatingips.Delete(ctx, c.neutron, ip.ID).Err })
+		err := floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{PortID: &p.ID}).Err
+		neutronRefused(t, err, http.StatusNotFound, "ExternalGatewayForFloatingIPNotFound")
+	})
+
 	check(t, attach())
 	ip := must(floatingips.Create(ctx, c.neutron, onPort).Extract())(t)
 	cleanUp(t, func() error { return floatingips.Delete(ctx, c.neutron, ip.ID).Err })
@@ -218,6 +226,22 @@ func TestRoutersAndFloatingIPs(t *testing.T) {
 		equal(t, "port", moved.PortID, other.ID)
 		check(t, ports.Delete(ctx, c.neutron, other.ID).Err)
 		equal(t, "port", must(floatingips.Get(ctx, c.neutron, ip.ID).Extract())(t).PortID, "")
+	})
+
+	t.Run("each kind takes a tag", func(t *testing.T) {
+		for collection, id := range map[string]string{"subnets": s.ID, "routers": r.ID, "ports": p.ID, "floatingips": ip.ID} {
+			check(t, attributestags.Add(ctx, c.neutron, collection, id, "key="+c.name).Err)
+			var reply map[string][]struct{ ID string }
+			check(t, get(c.neutron, collection+"?tags="+url.QueryEscape("key="+c.name), &reply))
+			equal(t, collection, only(t, collection, reply[collection]).ID, id)
+		}
+	})
+
+	t.Run("a gateway that nothing needs can be cleared and set", func(t *testing.T) {
+		for _, want := range []string{"", public} {
+			updated := must(routers.Update(ctx, c.neutron, r.ID, routers.UpdateOpts{GatewayInfo: &routers.GatewayInfo{NetworkID: want}}).Extract())(t)
+			equal(t, "network", updated.GatewayInfo.NetworkID, want)
+		}
 	})
 }
 
