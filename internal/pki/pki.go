@@ -7,11 +7,9 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/hex"
 	"encoding/pem"
 	"fmt"
 	"net"
@@ -73,12 +71,6 @@ func (p Pair) Issue(r Request, now time.Time) (Pair, error) {
 		ExtKeyUsage:           []x509.ExtKeyUsage{usage},
 		BasicConstraintsValid: true,
 	}, &authority)
-}
-
-// Fingerprint identifies the pair without revealing anything of it.
-func (p Pair) Fingerprint() string {
-	sum := sha256.Sum256([]byte(p.Public))
-	return hex.EncodeToString(sum[:16])
 }
 
 // NewSigningKey makes a key for signing tokens. It is RSA because every OpenID

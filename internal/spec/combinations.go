@@ -2,20 +2,6 @@ package spec
 
 import "slices"
 
-var (
-	labelPaths = []Path{
-		{"labels"},
-		{"merge_labels"},
-		{"template", "labels"},
-		{"template", "network_driver"},
-		{"template", "network_driver_spec"},
-	}
-	lendingPaths  = slices.Concat(overridable("fixed_network"), overridable("fixed_subnet"))
-	balancerPaths = overridable("master_lb_enabled")
-)
-
-func overridable(name string) []Path { return []Path{{name}, {"template", name}} }
-
 // whole checks how a cluster's arguments, each valid alone, go together.
 func (v *validator) whole(c Cluster) {
 	s := c.Settle(nil)
@@ -24,14 +10,14 @@ func (v *validator) whole(c Cluster) {
 		v.Errorf(Path{"node_count"}, "Too many nodes", "The groups add up to %d nodes, and Kubernetes supports %d. Split the cluster.", n, MaxNodes)
 		return
 	}
-	if !s.LoadBalancer && s.Groups[0].Count > 1 && v.Known(balancerPaths...) {
+	if !s.LoadBalancer && s.Groups[0].Count > 1 && v.Known(BalancerPaths...) {
 		v.Errorf(Path{"master_count"}, "Several masters need a load balancer",
 			"With master_lb_enabled = false the API is one master's address. Set master_lb_enabled = true, or master_count = 1.")
 	}
 	if s.Proxy.Credentials != "" && !s.Proxy.Enabled() && v.Known(Path{"template", "http_proxy"}, Path{"template", "https_proxy"}) {
 		v.Errorf(Path{"proxy_credentials"}, "Credentials without a proxy", "The template sets no proxy. Set its http_proxy or https_proxy, or remove proxy_credentials.")
 	}
-	if !v.Known(labelPaths...) {
+	if !v.Known(LabelPaths...) {
 		return
 	}
 	if s.APIFloatingIP != "" && !s.PublicAPI {
@@ -41,9 +27,9 @@ func (v *validator) whole(c Cluster) {
 
 	// Until the subnet is known to be the cluster's own, its range is not.
 	ranges := s.Ranges()
-	if s.LentNetwork() || !v.Known(lendingPaths...) {
+	if s.LentNetwork() || !v.Known(LendingPaths...) {
 		ranges = slices.DeleteFunc(ranges, func(r Range) bool { return r.Label == SubnetRange })
-	} else if v.Known(balancerPaths...) {
+	} else if v.Known(BalancerPaths...) {
 		v.Problems = append(v.Problems, s.checkSubnetSize(s.Labels.CIDR(SubnetRange), c.LabelPath(SubnetRange))...)
 	}
 	v.Problems = slices.Concat(v.Problems, c.checkOverlaps(ranges), c.checkPodRange(s))
@@ -52,7 +38,7 @@ func (v *validator) whole(c Cluster) {
 func (v *validator) nodeNames(s Settings) {
 	for _, g := range s.Groups {
 		// The longest name that the group can ever have, so that growing never fails on it.
-		if name := s.nodeName(g.Name, MaxNodes-1); len(name) > maxNodeName {
+		if name := s.NodeName(g.Name, MaxNodes-1); len(name) > maxNodeName {
 			v.Errorf(Path{"name"}, "Name too long",
 				"Nodes get host names such as %s, which is over %d characters. Shorten the name of the cluster or of the node group.", name, maxNodeName)
 			return
@@ -69,7 +55,7 @@ func (v *validator) idleLabels(c Cluster, s Settings) {
 	}{
 		{SubnetRange, s.LentNetwork(), "the cluster is on a subnet that exists already"},
 		{BootVolumeType, s.Labels.Number(BootVolumeSize) == 0, "nodes boot from local disk unless " + BootVolumeSize + " is set"},
-		{OctaviaProvider, s.Balancers() == 0 && v.Known(balancerPaths...), "the cluster has no load balancer"},
+		{OctaviaProvider, s.Balancers() == 0 && v.Known(BalancerPaths...), "the cluster has no load balancer"},
 		{ServerGroupPolicy, s.BareMetal, "bare-metal masters are in no server group"},
 	} {
 		if _, at := c.lookUp(idle.label); at != nil && idle.when {

@@ -11,7 +11,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
-// Flags that the provider sets itself, each with what to use instead. Overriding
+// Flags whose values the provider depends on, each with what to use instead. Overriding
 // one would leave the cloud's side of the cluster out of step.
 var (
 	kubeletOwnFlags = map[string]string{
@@ -23,6 +23,7 @@ var (
 	apiServerOwnFlags = map[string]string{
 		"secure-port":              "use the template's apiserver_port",
 		"advertise-address":        "remove it: a master uses the address of its port",
+		"anonymous-auth":           "remove it: the kubelet and the load balancer probe /readyz anonymously",
 		"service-cluster-ip-range": "use the label " + ServiceRange,
 		"enable-admission-plugins": "use the label " + AdmissionPlugins,
 	}
@@ -39,7 +40,7 @@ func without(own map[string]string) func(string) error {
 		flags, err := label.ParseFlags(text)
 		for _, f := range flags {
 			if remedy, ok := own[f.Name]; ok {
-				return fmt.Errorf("the provider sets --%s itself; %s", f.Name, remedy)
+				return fmt.Errorf("the provider depends on the value of --%s; %s", f.Name, remedy)
 			}
 		}
 		return err

@@ -68,6 +68,7 @@ type Group struct {
 type Node struct {
 	Name   string
 	Group  string
+	Index  int
 	Image  string
 	Flavor string
 	// Zone is empty where Nova chooses.
@@ -82,14 +83,28 @@ func (s Settings) Nodes() []Node {
 	nodes := make([]Node, 0, s.NodeCount())
 	for _, g := range s.Groups {
 		for i := range g.Count {
-			node := Node{Name: s.nodeName(g.Name, i), Group: g.Name, Image: g.Image, Flavor: g.Flavor}
-			if len(g.Zones) > 0 {
-				node.Zone = g.Zones[i%len(g.Zones)]
-			}
-			nodes = append(nodes, node)
+			nodes = append(nodes, s.node(g, i))
 		}
 	}
 	return nodes
+}
+
+// Node returns one node of a group, if there is such a node.
+func (s Settings) Node(group string, index int) (Node, bool) {
+	for _, g := range s.Groups {
+		if g.Name == group && index < g.Count {
+			return s.node(g, index), true
+		}
+	}
+	return Node{}, false
+}
+
+func (s Settings) node(g Group, index int) Node {
+	node := Node{Name: s.NodeName(g.Name, index), Group: g.Name, Index: index, Image: g.Image, Flavor: g.Flavor}
+	if len(g.Zones) > 0 {
+		node.Zone = g.Zones[index%len(g.Zones)]
+	}
+	return node
 }
 
 // NodeCount counts masters and workers.
@@ -104,12 +119,21 @@ func (s Settings) NodeCount() int {
 // Magnum allows more in a cluster's name than a host name may have.
 var hostNameReplacer = strings.NewReplacer("_", "-", ".", "-")
 
-func (s Settings) nodeName(group string, index int) string {
+// NodeName returns the name of a node and of its server.
+func (s Settings) NodeName(group string, index int) string {
 	return fmt.Sprintf("%s-%s-%d", hostNameReplacer.Replace(strings.ToLower(s.Name)), group, index)
 }
 
 // LentNetwork reports whether the cluster lives on a network that it does not own.
 func (s Settings) LentNetwork() bool { return s.FixedNetwork != "" || s.FixedSubnet != "" }
+
+// ServerType returns the value of server_type.
+func (s Settings) ServerType() string {
+	if s.BareMetal {
+		return bareMetal
+	}
+	return virtualMachine
+}
 
 // Balancers counts the cluster's load balancers.
 func (s Settings) Balancers() int {

@@ -113,17 +113,6 @@ func (c Cluster) lookUp(name string) (string, Path) {
 	return "", nil
 }
 
-// LabelPath returns where the user gave the first of the labels that they gave,
-// or else where they could.
-func (c Cluster) LabelPath(names ...string) Path {
-	for _, name := range names {
-		if _, at := c.lookUp(name); at != nil {
-			return at
-		}
-	}
-	return Path{"labels"}
-}
-
 // first returns the first value that is set.
 func first[T any](fallback T, values ...*T) T {
 	if set := cmp.Or(values...); set != nil {

@@ -1,0 +1,77 @@
+// Package cloud talks to OpenStack. It has one file for each kind of object,
+// with the few fields and calls that the provider needs, and it puts the
+// owner's mark into every create call.
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
+)
+
+// novaVersion is the first that takes tags in the create call.
+const novaVersion = "2.52"
+
+// Client is one project in one region.
+type Client struct {
+	ProjectID string
+	Region    string
+
+	neutron, nova, glance, octavia, cinder service
+}
+
+// service is one API. Its client is nil if the cloud does not have it.
+type service struct {
+	name   string
+	client *gophercloud.ServiceClient
+}
+
+// Connect signs in. Clients that share a Throttle share its limit.
+func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*Client, error) {
+	session, err := signin.Open(ctx, options, os.Getenv, func(next http.RoundTripper) http.RoundTripper {
+		return transport{next: next, Throttle: throttle}
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{ProjectID: session.ProjectID, Region: session.Region}
+	for _, api := range []struct {
+		into     *service
+		name     string
+		kind     signin.Service
+		optional bool
+	}{
+		{&c.neutron, "Neutron", signin.Network, false},
+		{&c.nova, "Nova", signin.Compute, false},
+		{&c.glance, "Glance", signin.Image, false},
+		{&c.octavia, "Octavia", signin.LoadBalancer, true},
+		{&c.cinder, "Cinder", signin.Volume, true},
+	} {
+		client, err := session.Client(ctx, api.kind)
+		if err != nil && (!api.optional || !errors.Is(err, signin.ErrNoService)) {
+			return nil, fmt.Errorf("finding %s: %w", api.name, err)
+		}
+		*api.into = service{name: api.name, client: client}
+	}
+	c.nova = c.nova.at(novaVersion)
+	return c, nil
+}
+
+// HasLoadBalancers reports whether the cloud has Octavia.
+func (c *Client) HasLoadBalancers() bool { return c.octavia.client != nil }
+
+// HasVolumes reports whether the cloud has Cinder.
+func (c *Client) HasVolumes() bool { return c.cinder.client != nil }
+
+// at returns the service at a microversion.
+func (s service) at(microversion string) service {
+	client := *s.client
+	client.Microversion = microversion
+	return service{name: s.name, client: &client}
+}

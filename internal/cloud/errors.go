@@ -1,0 +1,121 @@
+package cloud
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+)
+
+const maxMessage = 600
+
+// Error is a call that failed, in words that are safe to show: it never holds
+// a raw body, because Nova's errors repeat the request.
+type Error struct {
+	Doing   string
+	Service string
+	// Status is 0 if no answer came.
+	Status int
+	// Type is Neutron's name for the fault, which tells its many 409s apart.
+	Type      string
+	Message   string
+	RequestID string
+}
+
+func (e *Error) Error() string {
+	if e.Status == 0 {
+		return fmt.Sprintf("%s: no usable answer from %s: %s", e.Doing, e.Service, e.Message)
+	}
+	text := fmt.Sprintf("%s: %s answered %d: %s", e.Doing, e.Service, e.Status, cmp.Or(e.Message, http.StatusText(e.Status)))
+	if e.RequestID != "" {
+		text += " (request " + e.RequestID + ")"
+	}
+	if remedy := e.remedy(); remedy != "" {
+		text += "\n\n" + remedy
+	}
+	return text
+}
+
+func (e *Error) remedy() string {
+	switch {
+	case e.Type == "OverQuota" || strings.Contains(strings.ToLower(e.Message), "quota"):
+		return "The project's quota is used up. Free some of it, ask the cloud's operator for more, or ask for less."
+	case e.Type == "ExternalGatewayForFloatingIPNotFound":
+		return "No router joins the nodes' subnet to that external network. Attach the subnet to a router with its gateway there, or do without floating IPs."
+	case e.Type == "IpAddressGenerationFailure":
+		return "The network has no free address. Free some, or use a larger subnet."
+	case e.Status == http.StatusForbidden && e.Service == "Octavia":
+		return "Some clouds require the role load-balancer_member. Ask the cloud's operator for it."
+	case e.Status == http.StatusNotAcceptable && e.Service == "Nova":
+		return "The provider needs Nova's microversion " + novaVersion + " (Queens), and " + volumeTypeVersion + " (Stein) for a boot volume's type."
+	default:
+		return ""
+	}
+}
+
+// Unclear reports whether a call failed in passing, and may or may not have
+// taken effect. The way on is to look again, never to repeat it blind.
+func Unclear(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Status == 0 || passingStatus(e.Status))
+}
+
+// HasStatus reports whether the cloud answered with that HTTP status.
+func HasStatus(err error, status int) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Status == status
+}
+
+func ignoreNotFound(err error) error {
+	if HasStatus(err, http.StatusNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (s service) translate(doing string, err error) error {
+	if failed, ok := errors.AsType[*gophercloud.ErrUnableToReauthenticate](err); ok {
+		return fmt.Errorf("%s: the token has expired, and signing in again failed: %w", doing, failed.ErrReauth)
+	}
+	if replayed, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
+		err = replayed.ErrOriginal
+	}
+	e := &Error{Doing: doing, Service: s.name}
+	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		e.Status, e.RequestID = answer.Actual, requestID(answer.ResponseHeader)
+		e.Type, e.Message = readFault(answer.Body)
+	} else {
+		e.Message = err.Error()
+	}
+	return e
+}
+
+// echo is the part of a validation error in which Nova repeats what it was sent.
+var echo = regexp.MustCompile(`(?s) Value: .*`)
+
+// readFault finds the message in a body: Octavia's faultstring, or the one
+// object in which Neutron, Nova, Cinder and Keystone wrap theirs.
+func readFault(body []byte) (kind, message string) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(body, &fields) != nil {
+		return "", ""
+	}
+	for name, raw := range fields {
+		var fault struct{ Type, Message string }
+		if name == "faultstring" || name == "message" {
+			_ = json.Unmarshal(raw, &message) // left empty unless it is a string
+		} else if json.Unmarshal(raw, &fault) == nil && fault.Message != "" {
+			kind, message = fault.Type, fault.Message
+		}
+	}
+	message = strings.Join(strings.Fields(echo.ReplaceAllString(message, "")), " ")
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
+	}
+	return kind, message
+}

@@ -1,0 +1,137 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// markFormat begins every mark. Marks outlive releases, so a later format must
+// still read this one.
+const markFormat = "bay/1"
+
+// Owner is the Terraform resource that an object belongs to.
+type Owner struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	ID   string `json:"id"`
+}
+
+// Tag is the owner in the short form that Nova's tags have room for.
+func (o Owner) Tag() string { return "bay-id=" + o.ID }
+
+// Mark returns the mark of the owner's object in a role.
+func (o Owner) Mark(role string) Mark { return Mark{Owner: o, Role: role} }
+
+// Mark says whose an object is, and what for. It is written in the object's
+// create call, so no crash can leave an object without one:
+//
+//	bay/1 cluster=prod id=0b5c... role=network
+//
+// The mark of an object that is not ours is the zero Mark.
+type Mark struct {
+	Owner
+	Role string
+
+	// The rest is set on one object of each owner, its anchor.
+
+	// Holder identifies the Terraform state that the owner belongs to.
+	Holder string
+	// Beat counts up while a Create is at work.
+	Beat int
+	// Served is set, for good, when a Create has succeeded.
+	Served bool
+}
+
+func (m Mark) String() string {
+	if m.ID == "" {
+		return ""
+	}
+	text := fmt.Sprintf("%s %s=%s id=%s role=%s", markFormat, m.Kind, m.Name, m.ID, m.Role)
+	if m.Holder != "" {
+		text += fmt.Sprintf(" holder=%s beat=%d served=%t", m.Holder, m.Beat, m.Served)
+	}
+	return text
+}
+
+// ParseMark reads a mark, passing over fields that it does not know.
+func ParseMark(text string) Mark {
+	words := strings.Fields(text)
+	if len(words) < 2 || words[0] != markFormat {
+		return Mark{}
+	}
+	var m Mark
+	m.Kind, m.Name, _ = strings.Cut(words[1], "=")
+	for _, word := range words[2:] {
+		switch key, value, _ := strings.Cut(word, "="); key {
+		case "id":
+			m.ID = value
+		case "role":
+			m.Role = value
+		case "holder":
+			m.Holder = value
+		case "beat":
+			m.Beat, _ = strconv.Atoi(value)
+		case "served":
+			m.Served = value == "true"
+		}
+	}
+	if m.Kind == "" || m.Name == "" || m.ID == "" || m.Role == "" {
+		return Mark{}
+	}
+	return m
+}
+
+// MarshalText lets a mark stand in a JSON description.
+func (m Mark) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText reads a description, which need not be a mark.
+func (m *Mark) UnmarshalText(text []byte) error {
+	*m = ParseMark(string(text))
+	return nil
+}
+
+// Object is what Neutron's and Octavia's objects have in common.
+type Object struct {
+	ID   string   `json:"id"`
+	Name string   `json:"name,omitempty"`
+	Mark Mark     `json:"description,omitzero"`
+	Tags []string `json:"tags,omitempty"`
+}
+
+// Marked is any object that can carry a mark.
+type Marked interface{ OwnerMark() Mark }
+
+// OwnerMark implements Marked.
+func (o Object) OwnerMark() Mark { return o.Mark }
+
+// Tagged reports whether the object has its owner's tag.
+func (o Object) Tagged() bool { return slices.Contains(o.Tags, o.Mark.Tag()) }
+
+// Collection is a kind of Neutron object, as its URL names it.
+type Collection string
+
+// The collections whose objects take tags.
+const (
+	Networks       Collection = "networks"
+	Subnets        Collection = "subnets"
+	Routers        Collection = "routers"
+	Ports          Collection = "ports"
+	SecurityGroups Collection = "security-groups"
+	FloatingIPs    Collection = "floatingips"
+)
+
+// Tag gives a Neutron object its owner's tag, unless it is gone. No create call can. The tag
+// is for people and their filters; the provider goes by the mark.
+func (c *Client) Tag(ctx context.Context, in Collection, o Object) error {
+	path := fmt.Sprintf("%s/%s/tags/%s", in, o.ID, o.Mark.Tag())
+	return ignoreNotFound(c.neutron.send(ctx, request{doing: "tagging " + o.Mark.Role, method: http.MethodPut, path: path}, nil))
+}
+
+// Delete removes a Neutron object.
+func (c *Client) Delete(ctx context.Context, in Collection, o Object) error {
+	return c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, o.Mark.Role), string(in)+"/"+o.ID)
+}

@@ -1,0 +1,51 @@
+package cloud
+
+import (
+	"context"
+	"net/netip"
+)
+
+// Network is a Neutron network.
+type Network struct {
+	Object
+	ProjectID string `json:"project_id,omitempty"`
+}
+
+// Subnet is a Neutron subnet.
+type Subnet struct {
+	Object
+	NetworkID  string       `json:"network_id"`
+	CIDR       netip.Prefix `json:"cidr"`
+	DNSServers []string     `json:"dns_nameservers,omitempty"`
+}
+
+// ListNetworks lists the project's networks.
+func (c *Client) ListNetworks(ctx context.Context) ([]Network, error) {
+	return list[Network](ctx, c.neutron, "networks", "networks", c.inProject())
+}
+
+// CreateNetwork makes a network.
+func (c *Client) CreateNetwork(ctx context.Context, mark Mark, name string) (Network, error) {
+	return create[Network](ctx, c.neutron, "creating network "+name, "networks", "network", object{"name": name, "description": mark})
+}
+
+// ListSubnets lists the project's subnets.
+func (c *Client) ListSubnets(ctx context.Context) ([]Subnet, error) {
+	return list[Subnet](ctx, c.neutron, "subnets", "subnets", c.inProject())
+}
+
+// CreateSubnet makes an IPv4 subnet with DHCP. Without DNS servers, it uses the cloud's.
+func (c *Client) CreateSubnet(ctx context.Context, s Subnet) (Subnet, error) {
+	return create[Subnet](ctx, c.neutron, "creating subnet "+s.Name, "subnets", "subnet", object{
+		"name": s.Name, "description": s.Mark, "network_id": s.NetworkID,
+		"ip_version": 4, "cidr": s.CIDR, "dns_nameservers": orEmpty(s.DNSServers),
+	})
+}
+
+// SetDNSServers replaces a subnet's DNS servers.
+func (c *Client) SetDNSServers(ctx context.Context, s Subnet, servers []string) (Subnet, error) {
+	return update[Subnet](ctx, c.neutron, "setting the DNS servers of subnet "+s.Name, "subnets/"+s.ID, "subnet", object{"dns_nameservers": orEmpty(servers)})
+}
+
+// orEmpty makes JSON's [] of what would be null.
+func orEmpty[T any](items []T) []T { return append([]T{}, items...) }

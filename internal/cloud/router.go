@@ -1,0 +1,55 @@
+package cloud
+
+import (
+	"context"
+	"net/http"
+)
+
+// Router is a Neutron router.
+type Router struct {
+	Object
+	Gateway struct {
+		NetworkID string `json:"network_id"`
+	} `json:"external_gateway_info,omitzero"`
+}
+
+// ListRouters lists the project's routers.
+func (c *Client) ListRouters(ctx context.Context) ([]Router, error) {
+	return list[Router](ctx, c.neutron, "routers", "routers", c.inProject())
+}
+
+// GetRouter returns a router, which may be another project's.
+func (c *Client) GetRouter(ctx context.Context, id string) (Router, error) {
+	return get[Router](ctx, c.neutron, "reading router "+id, "routers/"+id, "router")
+}
+
+// CreateRouter makes a router, with a gateway if there is an external network.
+func (c *Client) CreateRouter(ctx context.Context, mark Mark, name, externalNetworkID string) (Router, error) {
+	fields := object{"name": name, "description": mark}
+	if externalNetworkID != "" {
+		fields["external_gateway_info"] = object{"network_id": externalNetworkID}
+	}
+	return create[Router](ctx, c.neutron, "creating router "+name, "routers", "router", fields)
+}
+
+// SetGateway connects a router to an external network.
+func (c *Client) SetGateway(ctx context.Context, r Router, externalNetworkID string) (Router, error) {
+	return update[Router](ctx, c.neutron, "setting the gateway of router "+r.Name, "routers/"+r.ID, "router",
+		object{"external_gateway_info": object{"network_id": externalNetworkID}})
+}
+
+// AttachSubnet gives a router an interface on a subnet.
+func (c *Client) AttachSubnet(ctx context.Context, r Router, subnetID string) error {
+	return c.neutron.send(ctx, request{
+		doing: "attaching the subnet to router " + r.Name, method: http.MethodPut,
+		path: "routers/" + r.ID + "/add_router_interface", body: object{"subnet_id": subnetID},
+	}, nil)
+}
+
+// DetachSubnet removes a router's interface on a subnet, if it has one.
+func (c *Client) DetachSubnet(ctx context.Context, r Router, subnetID string) error {
+	return ignoreNotFound(c.neutron.send(ctx, request{
+		doing: "detaching the subnet from router " + r.Name, method: http.MethodPut,
+		path: "routers/" + r.ID + "/remove_router_interface", body: object{"subnet_id": subnetID},
+	}, nil))
+}

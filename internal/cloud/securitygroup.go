@@ -1,0 +1,99 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strconv"
+)
+
+// SecurityGroup is a Neutron security group.
+type SecurityGroup struct {
+	Object
+	Revision int    `json:"revision_number"`
+	Rules    []Rule `json:"security_group_rules,omitempty"`
+}
+
+// Rule is a rule of a security group.
+type Rule struct {
+	Object
+	Traffic
+}
+
+// Traffic is what a rule admits. A zero field means any.
+type Traffic struct {
+	Direction   string `json:"direction"`
+	EtherType   string `json:"ethertype"`
+	Protocol    string `json:"protocol,omitempty"`
+	FirstPort   int    `json:"port_range_min,omitempty"`
+	LastPort    int    `json:"port_range_max,omitempty"`
+	RemoteRange string `json:"remote_ip_prefix,omitempty"`
+	RemoteGroup string `json:"remote_group_id,omitempty"`
+	// RemoteAddresses is never set by the provider, but narrows someone else's rule.
+	RemoteAddresses string `json:"remote_address_group_id,omitempty"`
+}
+
+var protocolNames = map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "132": "sctp"}
+
+// Canonical returns one spelling for all that Neutron takes to be the same rule.
+func (t Traffic) Canonical() Traffic {
+	if name, ok := protocolNames[t.Protocol]; ok {
+		t.Protocol = name
+	}
+	if t.FirstPort == 1 && t.LastPort == 65535 {
+		t.FirstPort, t.LastPort = 0, 0
+	}
+	if prefix, err := netip.ParsePrefix(t.RemoteRange); err == nil {
+		t.RemoteRange = prefix.Masked().String()
+		if prefix.Bits() == 0 {
+			t.RemoteRange = ""
+		}
+	}
+	return t
+}
+
+// ListSecurityGroups lists the project's security groups with their rules.
+func (c *Client) ListSecurityGroups(ctx context.Context) ([]SecurityGroup, error) {
+	return list[SecurityGroup](ctx, c.neutron, "security-groups", "security_groups", c.inProject())
+}
+
+// GetSecurityGroup returns a security group.
+func (c *Client) GetSecurityGroup(ctx context.Context, id string) (SecurityGroup, error) {
+	return get[SecurityGroup](ctx, c.neutron, "reading security group "+id, "security-groups/"+id, "security_group")
+}
+
+// CreateSecurityGroup makes a group, which comes with the cloud's default rules.
+func (c *Client) CreateSecurityGroup(ctx context.Context, mark Mark, name string) (SecurityGroup, error) {
+	return create[SecurityGroup](ctx, c.neutron, "creating security group "+name, "security-groups", "security_group", object{"name": name, "description": mark})
+}
+
+// Remark replaces a group's mark. It fails with 412 if the group has changed since it was read.
+func (c *Client) Remark(ctx context.Context, g SecurityGroup, mark Mark) (SecurityGroup, error) {
+	return fetch[SecurityGroup](ctx, c.neutron, request{
+		doing: "marking security group " + g.Name, method: http.MethodPut, path: "security-groups/" + g.ID,
+		body:    object{"security_group": object{"description": mark}},
+		headers: map[string]string{"If-Match": "revision_number=" + strconv.Itoa(g.Revision)},
+	}, "security_group")
+}
+
+// CreateRules adds rules to a group in one call.
+func (c *Client) CreateRules(ctx context.Context, g SecurityGroup, mark Mark, traffic []Traffic) error {
+	type newRule struct {
+		Traffic
+		Group string `json:"security_group_id"`
+		Mark  Mark   `json:"description"`
+	}
+	rules := make([]newRule, len(traffic))
+	for i, t := range traffic {
+		rules[i] = newRule{Traffic: t, Group: g.ID, Mark: mark}
+	}
+	doing := fmt.Sprintf("adding %d rules to security group %s", len(rules), g.Name)
+	_, err := create[[]Rule](ctx, c.neutron, doing, "security-group-rules", "security_group_rules", rules)
+	return err
+}
+
+// DeleteRule removes a rule.
+func (c *Client) DeleteRule(ctx context.Context, r Rule) error {
+	return c.neutron.remove(ctx, "deleting security group rule "+r.ID, "security-group-rules/"+r.ID)
+}

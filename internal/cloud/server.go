@@ -1,0 +1,134 @@
+package cloud
+
+import (
+	"context"
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"net/url"
+)
+
+// The states of a server that the provider acts on.
+const (
+	ServerActive   = "ACTIVE"
+	ServerBuilding = "BUILD"
+	ServerStopped  = "SHUTOFF"
+	ServerFailed   = "ERROR"
+)
+
+const (
+	markKey = "bay_mark"
+	// volumeTypeVersion is the first in which a block device mapping takes a volume type.
+	volumeTypeVersion = "2.67"
+	// consoleLines is enough for a failed step's report and all that cloud-init prints after it.
+	consoleLines = 500
+)
+
+// Server is a Nova server.
+type Server struct {
+	ID       string            `json:"id"`
+	Name     string            `json:"name"`
+	Status   string            `json:"status"`
+	Task     string            `json:"OS-EXT-STS:task_state,omitempty"`
+	Metadata map[string]string `json:"metadata"`
+	Fault    struct {
+		Message string `json:"message"`
+	} `json:"fault,omitzero"`
+}
+
+// OwnerMark implements Marked.
+func (s Server) OwnerMark() Mark { return ParseMark(s.Metadata[markKey]) }
+
+// Deleting reports whether Nova has been told to delete the server.
+func (s Server) Deleting() bool { return s.Task == "deleting" || s.Task == "soft-deleting" }
+
+// NewServer describes a server to boot. Empty fields are left to Nova.
+type NewServer struct {
+	Mark              Mark
+	Name              string
+	ImageID, FlavorID string
+	PortID            string
+	Zone              string
+	KeyName           string
+	GroupID           string
+	// VolumeSize, in GiB, makes it boot from a volume that is deleted with it.
+	VolumeSize int
+	VolumeType string
+	Metadata   map[string]string
+	UserData   []byte
+}
+
+// ListServers lists the servers that have an owner's tag.
+func (c *Client) ListServers(ctx context.Context, owner Owner) ([]Server, error) {
+	servers, err := list[Server](ctx, c.nova, "servers/detail", "servers", url.Values{"tags": {owner.Tag()}})
+	for _, s := range servers {
+		// A cell that is down lists its servers as bare IDs, which must not pass for lost ones.
+		if s.Status == "UNKNOWN" && s.Metadata == nil {
+			return nil, &Error{Doing: "listing servers", Service: c.nova.name, Message: "the state of server " + s.ID + " is unknown"}
+		}
+	}
+	return servers, err
+}
+
+// CreateServer starts to build a server.
+func (c *Client) CreateServer(ctx context.Context, s NewServer) (Server, error) {
+	metadata := map[string]string{markKey: s.Mark.String()}
+	maps.Copy(metadata, s.Metadata)
+	fields := object{
+		"name": s.Name, "flavorRef": s.FlavorID, "networks": []object{{"port": s.PortID}},
+		"tags": []string{s.Mark.Tag()}, "metadata": metadata,
+		"config_drive": true, "user_data": base64.StdEncoding.EncodeToString(s.UserData),
+	}
+	setUnlessEmpty(fields, "availability_zone", s.Zone)
+	setUnlessEmpty(fields, "key_name", s.KeyName)
+
+	nova := c.nova
+	if s.VolumeSize == 0 {
+		fields["imageRef"] = s.ImageID
+	} else {
+		disk := object{
+			"boot_index": 0, "source_type": "image", "uuid": s.ImageID,
+			"destination_type": "volume", "volume_size": s.VolumeSize, "delete_on_termination": true,
+		}
+		if s.VolumeType != "" {
+			nova, disk["volume_type"] = nova.at(volumeTypeVersion), s.VolumeType
+		}
+		fields["block_device_mapping_v2"] = []object{disk}
+	}
+	body := object{"server": fields}
+	if s.GroupID != "" {
+		body["os:scheduler_hints"] = object{"group": s.GroupID}
+	}
+	made, err := fetch[Server](ctx, nova, request{doing: "creating server " + s.Name, method: http.MethodPost, path: "servers", body: body}, "server")
+	return Server{ID: made.ID, Name: s.Name, Status: ServerBuilding, Metadata: metadata}, err
+}
+
+// StartServer powers a stopped server on.
+func (c *Client) StartServer(ctx context.Context, s Server) error {
+	return c.nova.send(ctx, s.action("starting server "+s.Name, object{"os-start": nil}), nil)
+}
+
+// Console returns the end of a server's console log.
+func (c *Client) Console(ctx context.Context, s Server) (string, error) {
+	return fetch[string](ctx, c.nova, s.action("reading the console of "+s.Name, object{"os-getConsoleOutput": object{"length": consoleLines}}), "output")
+}
+
+// DeleteMetadata removes one item of a server's metadata.
+func (c *Client) DeleteMetadata(ctx context.Context, s Server, key string) error {
+	return c.nova.remove(ctx, "deleting "+key+" from the metadata of "+s.Name, "servers/"+s.ID+"/metadata/"+key)
+}
+
+// DeleteServer starts to delete a server. Its port stays.
+func (c *Client) DeleteServer(ctx context.Context, s Server) error {
+	return c.nova.remove(ctx, "deleting server "+s.Name, "servers/"+s.ID)
+}
+
+func (s Server) action(doing string, body object) request {
+	return request{doing: doing, method: http.MethodPost, path: "servers/" + s.ID + "/action", body: body}
+}
+
+func setUnlessEmpty(fields object, name, value string) {
+	if value != "" {
+		fields[name] = value
+	}
+}

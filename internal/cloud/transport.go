@@ -1,0 +1,123 @@
+package cloud
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	maxInFlight = 8
+	maxTries    = 6
+	// tryTimeout is long because Neutron takes about a second for each port of a bulk request.
+	tryTimeout = 3 * time.Minute
+)
+
+// Throttle bounds and paces the requests of all a provider's resources.
+type Throttle struct {
+	slots      chan struct{}
+	firstPause time.Duration
+	log        func(ctx context.Context, message string, fields ...map[string]any)
+}
+
+// NewThrottle returns a throttle whose retries wait firstPause, then ever longer.
+// Every request is logged, without its headers or body.
+func NewThrottle(firstPause time.Duration, log func(context.Context, string, ...map[string]any)) *Throttle {
+	return &Throttle{slots: make(chan struct{}, maxInFlight), firstPause: firstPause, log: log}
+}
+
+// transport rides out passing faults, where a request is safe to repeat.
+type transport struct {
+	*Throttle
+	next http.RoundTripper
+}
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.Multiplier = t.firstPause, 2
+	for try := 1; ; try++ {
+		response, err := t.try(request)
+		if try == maxTries || !worthRepeating(request, response, err) {
+			return response, err
+		}
+		select {
+		case <-time.After(max(pauses.NextBackOff(), retryAfter(response))):
+		case <-request.Context().Done():
+			return response, err
+		}
+	}
+}
+
+// try reads the whole reply, so that its slot and its timeout cover the body.
+func (t transport) try(original *http.Request) (*http.Response, error) {
+	select {
+	case t.slots <- struct{}{}:
+		defer func() { <-t.slots }()
+	case <-original.Context().Done():
+		return nil, context.Cause(original.Context())
+	}
+	ctx, cancel := context.WithTimeout(original.Context(), tryTimeout)
+	defer cancel()
+	request := original.Clone(ctx)
+	if original.GetBody != nil {
+		var err error
+		if request.Body, err = original.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+
+	start := time.Now()
+	response, err := t.next.RoundTrip(request)
+	fields := map[string]any{"method": request.Method, "url": request.URL.Redacted(), "took": time.Since(start).String()}
+	defer t.log(ctx, "OpenStack request", fields)
+	if err != nil {
+		fields["error"] = err.Error()
+		return nil, err
+	}
+	fields["status"], fields["request_id"] = response.StatusCode, requestID(response.Header)
+	body, err := io.ReadAll(response.Body)
+	if err := errors.Join(err, response.Body.Close()); err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+func worthRepeating(request *http.Request, response *http.Response, err error) bool {
+	if response != nil && response.StatusCode == http.StatusTooManyRequests {
+		return true
+	}
+	// A POST may have made its object although the reply says otherwise.
+	if request.Method == http.MethodPost && !strings.HasSuffix(request.URL.Path, "/auth/tokens") {
+		return false
+	}
+	if err != nil {
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		return !untrusted
+	}
+	return passingStatus(response.StatusCode)
+}
+
+func passingStatus(status int) bool {
+	return status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+}
+
+func retryAfter(response *http.Response) time.Duration {
+	if response == nil {
+		return 0
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	return time.Duration(seconds) * time.Second
+}
+
+func requestID(header http.Header) string {
+	return header.Get("X-Openstack-Request-Id")
+}

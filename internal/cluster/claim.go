@@ -1,0 +1,162 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+// Terraform saves nothing of a Create that is killed. So a cluster's name is
+// unique in its project, and its first object, the masters' security group, is
+// an anchor: its mark says which state holds the cluster, whether a Create is
+// still at work, and whether one has ever succeeded.
+
+// remarkTries allows for the rules and tag that change the anchor's revision meanwhile.
+const remarkTries = 10
+
+// claim makes the cluster's anchor, or takes over an abandoned one of its name.
+// wrote reports whether the record may now have something in the cloud.
+func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err error) {
+	anchors, err := m.anchorsNamed(ctx, record.Owner.Name)
+	if err != nil {
+		return false, err
+	}
+	if len(anchors) > 0 {
+		return m.takeOver(ctx, record, anchors)
+	}
+	for try := 1; ; try++ {
+		_, failure := m.Cloud.CreateSecurityGroup(ctx, record.anchorMark(), record.Owner.Name+"-"+roleMasters)
+		if failure != nil && !cloud.Unclear(failure) {
+			return ctx.Err() != nil, failure
+		}
+		if failure != nil {
+			if err := m.sleep(ctx, try*pollTicks); err != nil {
+				return true, errors.Join(failure, err)
+			}
+		}
+		// Two Creates can both have seen nothing, so look again.
+		if anchors, err = m.anchorsNamed(ctx, record.Owner.Name); err != nil {
+			return true, err
+		}
+		if slices.ContainsFunc(anchors, func(g cloud.SecurityGroup) bool { return g.Mark.Owner != record.Owner }) {
+			return m.yield(ctx, record, anchors)
+		}
+		if len(anchors) > 0 {
+			return true, nil
+		}
+		if failure == nil || try == maxPasses {
+			return true, errors.Join(errors.New("the cluster's first security group did not appear"), failure)
+		}
+	}
+}
+
+func (r *Record) anchorMark() cloud.Mark {
+	return cloud.Mark{Owner: r.Owner, Role: roleMasters, Holder: r.Holder, Served: r.Served}
+}
+
+func (m Manager) anchorsNamed(ctx context.Context, name string) ([]cloud.SecurityGroup, error) {
+	groups, err := m.Cloud.ListSecurityGroups(ctx)
+	return slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool {
+		return g.Mark.Kind != ownerKind || g.Mark.Name != name || g.Mark.Role != roleMasters
+	}), err
+}
+
+func (m Manager) yield(ctx context.Context, record *Record, anchors []cloud.SecurityGroup) (wrote bool, err error) {
+	for _, anchor := range anchors {
+		if anchor.Mark.Owner == record.Owner {
+			err = errors.Join(err, m.Cloud.Delete(ctx, cloud.SecurityGroups, anchor.Object))
+		}
+	}
+	return err != nil, errors.Join(busyError(record.Owner.Name), err)
+}
+
+func busyError(name string) error {
+	return fmt.Errorf("another apply is creating a cluster named %q in this project; let it finish, or choose another name", name)
+}
+
+func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.SecurityGroup) (wrote bool, err error) {
+	for _, anchor := range anchors {
+		if anchor.Mark.Served {
+			return false, fmt.Errorf("this project already has a cluster named %q (ID %s), which was not touched; choose another name, or manage it from the state that made it",
+				anchor.Mark.Name, anchor.Mark.ID)
+		}
+	}
+	found := anchors[0]
+	m.Log(ctx, "Found an unfinished cluster of this name; watching whether an apply is at work on it")
+	if err := m.sleep(ctx, lapseTicks); err != nil {
+		return false, err
+	}
+	anchor, err := m.Cloud.GetSecurityGroup(ctx, found.ID)
+	if err != nil {
+		return false, err
+	}
+	if anchor.Mark != found.Mark {
+		return false, busyError(record.Owner.Name)
+	}
+	record.Owner = anchor.Mark.Owner
+	if _, err := m.Cloud.Remark(ctx, anchor, record.anchorMark()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
+		return false, busyError(record.Owner.Name)
+	} else if err != nil {
+		return false, err
+	}
+	// It may have been begun in another shape, so it is cleared and not finished.
+	// Its servers are useless in any case: their keys were lost with that Create.
+	return true, m.clear(ctx, record, keepAnchor)
+}
+
+// whileBeating runs work, and meanwhile shows in the anchor that it is running.
+func (m Manager) whileBeating(ctx context.Context, record *Record, work func(context.Context) error) error {
+	anchorID, holder := record.Seen.SecurityGroups.Get(roleMasters).ID, record.Holder
+	if anchorID == "" {
+		return errors.New("the masters' security group, which holds the cluster's claim to its name, is gone; destroy the unfinished cluster and apply again")
+	}
+	beat := func(ctx context.Context) error {
+		return m.remark(ctx, anchorID, holder, func(mark *cloud.Mark) { mark.Beat++ })
+	}
+	// At once, in case another Create is watching an anchor that had gone quiet.
+	if err := beat(ctx); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	var heart sync.WaitGroup
+	defer heart.Wait()
+	defer stop(nil)
+	heart.Go(func() {
+		for m.sleep(ctx, heartbeatTicks) == nil {
+			// Any other failure is made good by the next beat.
+			if err := beat(ctx); errors.Is(err, ErrTakenOver) {
+				stop(err)
+			}
+		}
+	})
+	return work(ctx)
+}
+
+func (m Manager) markServed(ctx context.Context, record *Record) error {
+	err := m.remark(ctx, record.Seen.SecurityGroups.Get(roleMasters).ID, record.Holder, func(mark *cloud.Mark) { mark.Served = true })
+	record.Served = err == nil
+	return err
+}
+
+// remark edits the anchor's mark, as long as the anchor is still the holder's.
+func (m Manager) remark(ctx context.Context, anchorID, holder string, edit func(*cloud.Mark)) error {
+	for try := 1; ; try++ {
+		anchor, err := m.Cloud.GetSecurityGroup(ctx, anchorID)
+		if err != nil {
+			return err
+		}
+		if anchor.Mark.Holder != holder {
+			return ErrTakenOver
+		}
+		mark := anchor.Mark
+		edit(&mark)
+		if _, err = m.Cloud.Remark(ctx, anchor, mark); !cloud.HasStatus(err, http.StatusPreconditionFailed) || try == remarkTries {
+			return err
+		}
+	}
+}

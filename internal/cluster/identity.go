@@ -1,0 +1,47 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// IdentityChange is an edit that only a new cluster can follow.
+type IdentityChange struct {
+	Path  spec.Path
+	Words string
+}
+
+// IdentityChanges lists the edits that would make the cluster another one. It
+// passes over what depends on a value that is not known yet.
+func (r *Record) IdentityChanges(config spec.Cluster, unknown spec.Unknowns, want Desired) []IdentityChange {
+	var changes []IdentityChange
+	check := func(what, was, now string, paths ...spec.Path) {
+		if was != now && unknown.Known(paths...) {
+			changes = append(changes, IdentityChange{paths[0], fmt.Sprintf("%s from %s to %s", what, cmp.Or(was, "unset"), cmp.Or(now, "unset"))})
+		}
+	}
+	in := func(name string) spec.Path { return spec.Path{"template", name} }
+	was, now, onOff := r.Applied.Settings, want.Settings, strconv.FormatBool
+
+	check("name", was.Name, now.Name, spec.Path{"name"})
+	check("coe", was.Engine, now.Engine, in("coe"))
+	check("the network driver", was.Driver, now.Driver, in("network_driver"), in("network_driver_spec"))
+	check("apiserver_port", strconv.Itoa(was.APIPort), strconv.Itoa(now.APIPort), in("apiserver_port"))
+	check("server_type", was.ServerType(), now.ServerType(), in("server_type"))
+	check("api_floating_ip", was.APIFloatingIP, now.APIFloatingIP, spec.Path{"api_floating_ip"})
+	check("master_lb_enabled", onOff(was.LoadBalancer), onOff(now.LoadBalancer), spec.BalancerPaths...)
+	check("the lent subnet", r.Applied.Lent.ID, want.Lent.ID, spec.LendingPaths...)
+	check("the external network", r.Applied.ExternalNetworkID, want.ExternalNetworkID, externalPaths...)
+	check("whether the API has a floating IP (the label "+spec.APIFloatingIP+")", onOff(was.PublicAPI), onOff(now.PublicAPI), spec.FloatingIPPaths...)
+	for _, l := range spec.Labels {
+		idle := l.Name == spec.SubnetRange && was.LentNetwork()
+		if l.Effect == label.Identity && !idle {
+			check(l.Name, was.Labels[l.Name], now.Labels[l.Name], append([]spec.Path{config.LabelPath(l.Name)}, spec.LabelPaths...)...)
+		}
+	}
+	return changes
+}

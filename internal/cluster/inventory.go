@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// The kind and roles in the marks of a cluster's objects. They are a stored format.
+const (
+	ownerKind = "cluster"
+
+	roleNetwork = "network"
+	roleSubnet  = "subnet"
+	roleRouter  = "router"
+	roleMasters = "masters" // a security group, which is the anchor, and a server group
+	roleWorkers = "workers"
+	roleAPI     = "api" // a load balancer and a floating IP
+	roleEtcd    = "etcd"
+
+	nodeRolePrefix = "node/" // a server, its port and its floating IP
+)
+
+func nodeRole(node spec.Node) string { return nodeRolePrefix + node.Name }
+
+func nodeName(role string) string { return strings.TrimPrefix(role, nodeRolePrefix) }
+
+// Inventory is what a cluster has in the cloud.
+type Inventory struct {
+	Networks       set[cloud.Network]       `json:"networks"`
+	Subnets        set[cloud.Subnet]        `json:"subnets"`
+	Routers        set[cloud.Router]        `json:"routers"`
+	SecurityGroups set[cloud.SecurityGroup] `json:"security_groups"`
+	Ports          set[cloud.Port]          `json:"ports"`
+	FloatingIPs    set[cloud.FloatingIP]    `json:"floating_ips"`
+	Balancers      set[cloud.LoadBalancer]  `json:"load_balancers"`
+	ServerGroups   set[cloud.ServerGroup]   `json:"server_groups"`
+	Servers        set[cloud.Server]        `json:"servers"`
+
+	// AttachedRouters has the routers with an interface on the nodes' subnet, ours or not.
+	AttachedRouters []string `json:"attached_routers,omitempty"`
+	// LentIP is the floating IP that the user gave for the API.
+	LentIP cloud.FloatingIP `json:"lent_ip,omitzero"`
+}
+
+// Empty reports whether nothing of the cluster is left.
+func (i *Inventory) Empty() bool {
+	return i.Networks.Len()+i.Subnets.Len()+i.Routers.Len()+i.SecurityGroups.Len()+i.Ports.Len()+
+		i.FloatingIPs.Len()+i.Balancers.Len()+i.ServerGroups.Len()+i.Servers.Len() == 0
+}
+
+// set holds objects of one kind by role. Steps that run side by side hand each
+// other their results through it.
+type set[T cloud.Marked] struct {
+	mu sync.RWMutex
+	// A role has a second object only if a create call took effect long after it failed.
+	byRole map[string][]T
+}
+
+// Get returns the object in a role, or the zero value.
+func (s *set[T]) Get(role string) T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var object T
+	if objects := s.byRole[role]; len(objects) > 0 {
+		object = objects[0]
+	}
+	return object
+}
+
+// Has reports whether there is an object in a role.
+func (s *set[T]) Has(role string) bool { return s.Get(role).OwnerMark().ID != "" }
+
+// Len counts the roles that have an object.
+func (s *set[T]) Len() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.byRole)
+}
+
+// All returns every object, in the order of their roles.
+func (s *set[T]) All() []T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	all := []T{}
+	for _, role := range slices.Sorted(maps.Keys(s.byRole)) {
+		all = append(all, s.byRole[role]...)
+	}
+	return all
+}
+
+// Keep stores what a call returned as the object of its role, unless the call failed.
+func (s *set[T]) Keep(object T, err error) error {
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byRole == nil {
+		s.byRole = map[string][]T{}
+	}
+	s.byRole[object.OwnerMark().Role] = []T{object}
+	return nil
+}
+
+func (s *set[T]) fill(objects []T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byRole = map[string][]T{}
+	for _, object := range objects {
+		role := object.OwnerMark().Role
+		s.byRole[role] = append(s.byRole[role], object)
+	}
+}
+
+func (s *set[T]) MarshalJSON() ([]byte, error) { return json.Marshal(s.All()) }
+
+func (s *set[T]) UnmarshalJSON(data []byte) error {
+	var objects []T
+	err := json.Unmarshal(data, &objects)
+	s.fill(objects)
+	return err
+}

@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// portsPerCall keeps a bulk request within the minute that proxies before Neutron allow.
+const portsPerCall = 20
+
+func (c *comparison) ports() {
+	// Masters have a call of their own, as the load balancer waits for their addresses.
+	missing := map[string][]spec.Node{}
+	for _, node := range c.nodes {
+		if !c.seen.Ports.Has(nodeRole(node)) {
+			missing[portKey(node)] = append(missing[portKey(node)], node)
+		}
+	}
+	for _, key := range []string{keyMasterPorts, keyPorts} {
+		for nodes := range slices.Chunk(missing[key], portsPerCall) {
+			words := "create a port for " + nodes[0].Name
+			if len(nodes) > 1 {
+				words = fmt.Sprintf("create %d ports, for %s to %s", len(nodes), nodes[0].Name, nodes[len(nodes)-1].Name)
+			}
+			c.add(words, key, []string{keySubnet, keyGroups}, func(ctx context.Context, r *run) error { return r.createPorts(ctx, nodes) })
+		}
+	}
+
+	for _, node := range c.nodes {
+		words := ""
+		if c.seen.Ports.Has(nodeRole(node)) {
+			if _, differs := c.wantedPort(node); !differs {
+				continue
+			}
+			words = "set the security groups and address pairs of port " + node.Name
+		}
+		// For a new port this is the read-back, and adds the pairs that a bulk request cannot.
+		c.add(words, keyPortUpdate+nodeRole(node), []string{portKey(node), keyGroups}, func(ctx context.Context, r *run) error {
+			port, differs := r.wantedPort(node)
+			if !differs {
+				return nil
+			}
+			return r.seen.Ports.Keep(r.Cloud.UpdatePort(ctx, port))
+		})
+	}
+}
+
+func portKey(node spec.Node) string {
+	if node.Master() {
+		return keyMasterPorts
+	}
+	return keyPorts
+}
+
+func (r *run) createPorts(ctx context.Context, nodes []spec.Node) error {
+	ports := make([]cloud.Port, len(nodes))
+	for i, node := range nodes {
+		ports[i] = cloud.Port{
+			Object:         cloud.Object{Name: node.Name, Mark: r.mark(nodeRole(node))},
+			NetworkID:      r.networkID(),
+			FixedIPs:       []cloud.FixedIP{{SubnetID: r.subnetID()}},
+			SecurityGroups: r.groupsOf(node),
+		}
+	}
+	made, err := r.Cloud.CreatePorts(ctx, ports)
+	for _, port := range made {
+		err = r.seen.Ports.Keep(port, err)
+	}
+	return err
+}
+
+func (v view) groupsOf(node spec.Node) []string {
+	role := roleWorkers
+	if node.Master() {
+		role = roleMasters
+	}
+	return sortedSet(slices.AppendSeq([]string{cmp.Or(v.seen.SecurityGroups.Get(role).ID, role)}, maps.Values(v.want.SecurityGroups)))
+}
+
+// wantedPort returns a node's port as it should be. Security groups and address
+// pairs that others have added stay.
+func (v view) wantedPort(node spec.Node) (port cloud.Port, differs bool) {
+	port = v.seen.Ports.Get(nodeRole(node))
+	others := slices.DeleteFunc(slices.Clone(port.SecurityGroups), func(id string) bool { return slices.Contains(v.record.AddedGroups, id) })
+	groups := sortedSet(append(others, v.groupsOf(node)...))
+	differs = !slices.Equal(groups, sortedSet(port.SecurityGroups))
+	port.SecurityGroups = groups
+
+	needs := v.want.Settings.DriverNeeds()
+	pods := needs.Pods.CIDR.String()
+	if needs.Routed && !slices.ContainsFunc(port.AddressPairs, func(p cloud.AddressPair) bool { return p.Range == pods }) {
+		port.AddressPairs, differs = append(slices.Clone(port.AddressPairs), cloud.AddressPair{Range: pods}), true
+	}
+	return port, differs
+}
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+)
+
+const (
+	// consolesPerRound bounds the load on Nova, which asks a compute host for each.
+	consolesPerRound = 4
+	nodesNamed       = 5
+)
+
+// readiness follows new nodes through their boot. A node is ready when the API
+// or its own console says so; only the console can say that it has failed.
+type readiness struct {
+	*run
+	api *kubernetes.API
+	// booting is a queue: the server at its head has its console read next.
+	booting   []cloud.Server
+	steps     map[string]string
+	apiErr    error
+	noConsole bool
+}
+
+func (r *run) awaitNodes(ctx context.Context) error {
+	w := &readiness{run: r, steps: map[string]string{}}
+	r.mu.Lock()
+	for _, server := range r.seen.Servers.All() {
+		if r.record.Boots[server.ID] == bootRunning {
+			w.booting = append(w.booting, server)
+		}
+	}
+	r.mu.Unlock()
+	if len(w.booting) == 0 {
+		return nil
+	}
+	var err error
+	if w.api, err = kubernetes.Connect(r.apiURL(), r.record.Keys, r.APIProxy); err != nil {
+		return err
+	}
+	if err := r.poll(ctx, func() (string, error) { return w.round(ctx) }); err != nil {
+		return err
+	}
+	return w.awaitAPI(ctx)
+}
+
+func (w *readiness) round(ctx context.Context) (waitingFor string, err error) {
+	var states map[string]kubernetes.NodeState
+	states, w.apiErr = w.api.Nodes(ctx)
+	w.booting = slices.DeleteFunc(w.booting, func(server cloud.Server) bool {
+		state := states[nodeName(server.OwnerMark().Role)]
+		ready := state.Ready && state.BootedServer == server.ID
+		if ready {
+			w.setBoot(server.ID, "")
+		}
+		return ready
+	})
+	if err := w.readConsoles(ctx); err != nil {
+		return "", err
+	}
+	return w.describe(), nil
+}
+
+func (w *readiness) readConsoles(ctx context.Context) error {
+	var later []cloud.Server
+	defer func() { w.booting = append(w.booting, later...) }()
+	for !w.noConsole && len(w.booting) > 0 && len(later) < consolesPerRound {
+		server := w.booting[0]
+		w.booting = w.booting[1:]
+		console, err := w.Cloud.Console(ctx, server)
+		switch report := boot.ReadConsole(console); {
+		case report.Done:
+			w.setBoot(server.ID, "")
+			continue
+		case report.Failed:
+			w.setBoot(server.ID, bootFailed)
+			return bootError(server, report)
+		case err == nil:
+			w.steps[server.ID] = report.Step
+		case cloud.HasStatus(err, http.StatusNotImplemented), cloud.HasStatus(err, http.StatusForbidden):
+			w.noConsole = true // as on bare metal; the API is then the only signal
+		case cloud.HasStatus(err, http.StatusNotFound):
+			// The server is gone, or its hypervisor keeps no console log.
+			if err := w.checkPresent(ctx, server); err != nil {
+				return err
+			}
+		}
+		later = append(later, server)
+	}
+	return nil
+}
+
+func (w *readiness) checkPresent(ctx context.Context, server cloud.Server) error {
+	servers, err := w.Cloud.ListServers(ctx, w.record.Owner)
+	if err == nil && !slices.ContainsFunc(servers, func(s cloud.Server) bool { return s.ID == server.ID }) {
+		return fmt.Errorf("the server of %s was deleted by someone else; apply again", server.Name)
+	}
+	return err
+}
+
+func bootError(server cloud.Server, report boot.Report) error {
+	text := fmt.Sprintf("node %s failed at boot step %q: %s", server.Name, report.Step, report.Cause)
+	if len(report.Log) > 0 {
+		text += "\n\nThe step's last output:\n  " + strings.Join(report.Log, "\n  ")
+	}
+	return errors.New(text + "\n\nFor the whole console, run: openstack console log show " + server.ID)
+}
+
+// describe says what the nodes are at, for the log and for a timeout's message.
+func (w *readiness) describe() string {
+	if len(w.booting) == 0 {
+		return ""
+	}
+	var nodes []string
+	for _, server := range w.booting {
+		at := cmp.Or(w.steps[server.ID], "no report on its console")
+		nodes = append(nodes, server.Name+": "+at)
+	}
+	slices.Sort(nodes)
+	text := fmt.Sprintf("%s to be ready (%s)", count(len(nodes), "node"), strings.Join(nodes[:min(len(nodes), nodesNamed)], "; "))
+	if w.noConsole && w.apiErr != nil {
+		text += fmt.Sprintf("; this cloud shows no consoles, so the API at %s must be in reach, directly or through api_proxy_url", w.apiURL())
+	}
+	return text
+}
+
+// awaitAPI gives an API that should be in reach a moment to answer, so that
+// whatever uses the kubeconfig next does not meet a closed door.
+func (w *readiness) awaitAPI(ctx context.Context) error {
+	if w.apiErr == nil || (!w.want.Settings.PublicAPI && w.APIProxy == nil) {
+		return nil
+	}
+	grace, cancel := context.WithTimeout(ctx, apiGraceTicks*w.Tick)
+	defer cancel()
+	for cause := w.apiErr; ; {
+		if w.sleep(grace, 1) != nil {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			w.Warn("The cluster is ready, but its API does not answer here", fmt.Sprintf(
+				"Every node reports ready on its console, but %s. Check that master_lb_allowed_cidrs admits this machine, or set api_proxy_url.", cause))
+			return nil
+		}
+		if _, err := w.api.Nodes(grace); err == nil {
+			return nil
+		}
+	}
+}

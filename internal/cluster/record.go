@@ -1,0 +1,105 @@
+// Package cluster builds, mends and removes clusters. All of that is one loop:
+// observe the cloud, compare it with what is wanted, act on the difference.
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// recordFormat is the newest format of a Record that this release reads, and the one it writes.
+const recordFormat = 1
+
+// Record is what Terraform's state keeps of a cluster beside its attributes.
+type Record struct {
+	Format    int         `json:"format"`
+	Owner     cloud.Owner `json:"owner"`
+	ProjectID string      `json:"project_id"`
+	Region    string      `json:"region"`
+	// Holder is in the anchor's mark for as long as the cluster belongs to this state.
+	Holder string `json:"holder"`
+	// Served is set, for good, when a Create has succeeded. From then on etcd holds a user's data.
+	Served bool            `json:"served"`
+	Keys   kubernetes.Keys `json:"keys"`
+
+	// LabelDefaults are those of the release that made the cluster.
+	LabelDefaults label.Values `json:"label_defaults"`
+	// Applied is what the last apply worked towards.
+	Applied Desired `json:"applied"`
+	// Endpoints are in the nodes' certificates and files, so they cannot move.
+	Endpoints Endpoints `json:"endpoints"`
+	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
+	OnOVN bool `json:"on_ovn,omitempty"`
+	// AddedGroups has every security group of the user's that was put on the ports,
+	// which tells one that is no longer wanted from one that someone else added.
+	AddedGroups []string `json:"added_groups,omitempty"`
+	// Boots has the servers, by ID, that have not been seen to finish booting.
+	Boots map[string]Boot `json:"boots,omitempty"`
+
+	// Seen is the last observation, from which a plan is made without the cloud.
+	Seen *Inventory `json:"seen"`
+}
+
+// Boot is how far a server's first boot has come.
+type Boot string
+
+const (
+	bootRunning Boot = "running"
+	bootFailed  Boot = "failed"
+)
+
+// Endpoints are a cluster's fixed addresses. PublicAPI and Etcd may be absent.
+type Endpoints struct {
+	API       netip.Addr `json:"api,omitzero"`
+	PublicAPI netip.Addr `json:"public_api,omitzero"`
+	Etcd      netip.Addr `json:"etcd,omitzero"`
+}
+
+// Desired is a cluster's settings with what their references were found to mean.
+type Desired struct {
+	Settings spec.Settings `json:"settings"`
+	// Images, Flavors and SecurityGroups have the ID for each name or ID as the user wrote it.
+	Images            map[string]string `json:"images"`
+	Flavors           map[string]string `json:"flavors"`
+	SecurityGroups    map[string]string `json:"security_groups,omitempty"`
+	SSHKey            string            `json:"ssh_key,omitempty"`
+	ExternalNetworkID string            `json:"external_network_id,omitempty"`
+	Lent              LentSubnet        `json:"lent,omitzero"`
+}
+
+// LentSubnet is a subnet that the cluster uses and does not own.
+type LentSubnet struct {
+	NetworkID string       `json:"network_id"`
+	ID        string       `json:"id"`
+	CIDR      netip.Prefix `json:"cidr"`
+}
+
+func (d Desired) subnetCIDR() netip.Prefix {
+	if d.Settings.LentNetwork() {
+		return d.Lent.CIDR
+	}
+	return d.Settings.Labels.CIDR(spec.SubnetRange)
+}
+
+// DecodeRecord reads a record written by this release or an earlier one.
+func DecodeRecord(data []byte) (*Record, error) {
+	// The format is read alone first, as a newer record may not fit the struct.
+	var header struct{ Format int }
+	if err := json.Unmarshal(data, &header); err != nil {
+		return nil, fmt.Errorf("the cluster's record in the state is missing or damaged (%w); restore the state from a backup", err)
+	}
+	if header.Format > recordFormat {
+		return nil, fmt.Errorf("the cluster's record has format %d, and this release reads formats up to %d; upgrade the provider", header.Format, recordFormat)
+	}
+	record := &Record{Seen: &Inventory{}}
+	if err := json.Unmarshal(data, record); err != nil {
+		return nil, fmt.Errorf("the cluster's record in the state is damaged (%w); restore the state from a backup", err)
+	}
+	return record, nil
+}

@@ -1,0 +1,224 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	// What kubeadm asks of a master.
+	masterCPUs, masterMemoryMiB = 2, 1700
+	// userDataSlack allows for longer names and addresses, and for keys that compress worse.
+	userDataSlack = 512
+)
+
+// resolver turns names into IDs. It asks the cloud only about references that
+// the cluster has not resolved before, so an image that is retired or uploaded
+// again never changes a plan.
+type resolver struct {
+	spec.Problems
+	spec.Unknowns
+	cloud  *cloud.Client
+	config spec.Cluster
+	// was is the zero Desired for a new cluster.
+	was, want Desired
+	flavors   func() ([]cloud.Flavor, error)
+	failures  []error
+}
+
+// Resolve settles a valid configuration and checks it against the cloud, without
+// writing. The record of a new cluster is nil. With unknowns, the result is partial.
+func (m Manager) Resolve(ctx context.Context, config spec.Cluster, unknown spec.Unknowns, record *Record) (Desired, spec.Problems, error) {
+	r := &resolver{Unknowns: unknown, cloud: m.Cloud, config: config}
+	r.flavors = sync.OnceValues(func() ([]cloud.Flavor, error) { return m.Cloud.Flavors(ctx) })
+	r.want = Desired{Settings: config.Settle(nil), Images: map[string]string{}, Flavors: map[string]string{}, SecurityGroups: map[string]string{}}
+	if record != nil {
+		r.was, r.want.Settings = record.Applied, config.Settle(record.LabelDefaults)
+	}
+	for _, group := range r.want.Settings.Groups {
+		r.image(ctx, group)
+		r.flavor(group)
+	}
+	r.zones(ctx)
+	r.bootVolume(ctx)
+	r.keypair(ctx)
+	r.securityGroups(ctx)
+	r.networks(ctx)
+	if len(unknown) == 0 && r.ok() && !r.want.sameAs(r.was) {
+		r.userDataSize()
+	}
+	return r.want, r.Problems, errors.Join(r.failures...)
+}
+
+func (r *resolver) ok() bool { return !r.HasError() && len(r.failures) == 0 }
+
+// found reports whether a look-up succeeded, and otherwise notes why not.
+func (r *resolver) found(at spec.Path, err error) bool {
+	if lookup, ok := errors.AsType[*cloud.LookupError](err); ok {
+		r.Errorf(at, "Cannot resolve "+at[len(at)-1], "%s If this apply is to make it, refer to it by its ID, which the plan then waits for.", lookup)
+	} else if err != nil {
+		r.failures = append(r.failures, err)
+	}
+	return err == nil
+}
+
+// resolve fills in now[reference], once, from was or else by asking.
+func (r *resolver) resolve(at spec.Path, reference string, was, now map[string]string, ask func() (string, error)) {
+	if _, done := now[reference]; done {
+		return
+	}
+	id := was[reference]
+	if id == "" {
+		var err error
+		id, err = ask()
+		r.found(at, err)
+	}
+	now[reference] = id
+}
+
+func (r *resolver) image(ctx context.Context, group spec.Group) {
+	if at, sources := r.config.ImagePath(group.Name); r.Known(sources...) {
+		r.resolve(at, group.Image, r.was.Images, r.want.Images, func() (string, error) {
+			image, err := r.cloud.FindImage(ctx, group.Image)
+			return image.ID, err
+		})
+	}
+}
+
+func (r *resolver) flavor(group spec.Group) {
+	at, sources := r.config.FlavorPath(group.Name)
+	if !r.Known(sources...) {
+		return
+	}
+	// A group without nodes need not have the default flavor, which many clouds lack.
+	if group.Count == 0 {
+		return
+	}
+	r.resolve(at, group.Flavor, r.was.Flavors, r.want.Flavors, func() (string, error) {
+		flavors, err := r.flavors()
+		if err != nil {
+			return "", err
+		}
+		flavor, err := cloud.Pick("flavor", group.Flavor, flavors)
+		if err == nil {
+			r.checkFlavor(at, group, flavor)
+		}
+		return flavor.ID, err
+	})
+}
+
+func (r *resolver) checkFlavor(at spec.Path, group spec.Group, f cloud.Flavor) {
+	if r.want.Settings.BareMetal {
+		return // such a flavor's figures are only for show
+	}
+	if group.Name == spec.MasterGroup && (f.VCPUs < masterCPUs || f.MemoryMiB < masterMemoryMiB) {
+		r.Warnf(at, "Small master flavor", "Flavor %s has %s and %d MiB. A master is slow below %d cores, and kubeadm refuses less than %d MiB. Choose a larger master_flavor.",
+			f.Name, count(f.VCPUs, "core"), f.MemoryMiB, masterCPUs, masterMemoryMiB)
+	}
+	if f.DiskGiB == 0 && r.want.Settings.Labels.Number(spec.BootVolumeSize) == 0 && r.Known(spec.LabelPaths...) {
+		r.Warnf(at, "Flavor without a disk", "Flavor %s has no disk, and most clouds boot such a flavor only from a volume. Set the label %s.", f.Name, spec.BootVolumeSize)
+	}
+}
+
+func (r *resolver) zones(ctx context.Context) {
+	checked := map[string]bool{"": true}
+	for _, group := range r.was.Settings.Groups {
+		for _, zone := range group.Zones {
+			checked[zone] = true
+		}
+	}
+	zones := sync.OnceValues(func() ([]cloud.Named, error) { return r.cloud.Zones(ctx) })
+	for _, group := range r.want.Settings.Groups {
+		at := r.config.LabelPath(spec.AvailabilityZone)
+		if len(r.config.NodeGroups[group.Name].AvailabilityZones) > 0 {
+			at = spec.Path{"node_groups", group.Name, "availability_zones"}
+		}
+		for _, zone := range group.Zones {
+			if checked[zone] {
+				continue
+			}
+			checked[zone] = true
+			known, err := zones()
+			if err == nil {
+				_, err = cloud.Pick("availability zone", zone, known)
+			}
+			r.found(at, err)
+		}
+	}
+}
+
+func (r *resolver) bootVolume(ctx context.Context) {
+	labels := r.want.Settings.Labels
+	if labels.Number(spec.BootVolumeSize) == 0 {
+		return
+	}
+	if !r.cloud.HasVolumes() {
+		r.Errorf(r.config.LabelPath(spec.BootVolumeSize), "No block storage", "The cloud has no Cinder in region %s. Remove the label %s.", r.cloud.Region, spec.BootVolumeSize)
+		return
+	}
+	if kind := labels[spec.BootVolumeType]; kind != "" && kind != r.was.Settings.Labels[spec.BootVolumeType] {
+		types, err := r.cloud.VolumeTypes(ctx)
+		if err == nil {
+			_, err = cloud.Pick("volume type", kind, types)
+		}
+		r.found(r.config.LabelPath(spec.BootVolumeType), err)
+	}
+}
+
+func (r *resolver) keypair(ctx context.Context) {
+	at := spec.Path{"template", "keypair_id"}
+	if r.config.Keypair != "" {
+		at = spec.Path{"keypair"}
+	}
+	switch name := r.want.Settings.Keypair; {
+	case name == "" || !r.Known(spec.Path{"keypair"}):
+	case name == r.was.Settings.Keypair:
+		r.want.SSHKey = r.was.SSHKey
+	default:
+		var err error
+		r.want.SSHKey, err = r.cloud.PublicKey(ctx, name)
+		r.found(at, err)
+	}
+}
+
+func (r *resolver) securityGroups(ctx context.Context) {
+	for _, name := range r.want.Settings.SecurityGroups {
+		r.resolve(spec.Path{"security_groups"}, name, r.was.SecurityGroups, r.want.SecurityGroups, func() (string, error) {
+			group, err := r.cloud.FindSecurityGroup(ctx, name)
+			return group.ID, err
+		})
+	}
+}
+
+// userDataSize renders the largest documents, the masters', with stand-in keys and addresses.
+func (r *resolver) userDataSize() {
+	keys, err := kubernetes.NewKeys(time.Now())
+	if !r.found(nil, err) {
+		return
+	}
+	address := r.want.subnetCIDR().Addr()
+	engine := r.want.engine(keys, Endpoints{API: address, PublicAPI: netip.IPv4Unspecified(), Etcd: address})
+	master, _ := r.want.Settings.Node(spec.MasterGroup, 0)
+	var sizes []int
+	for _, first := range []bool{true, false} {
+		userData, _, err := engine.UserData(kubernetes.Node{Node: master, Address: address, First: first}, time.Now())
+		if !r.found(nil, err) {
+			return
+		}
+		sizes = append(sizes, len(userData)+userDataSlack)
+	}
+	if size := slices.Max(sizes); size > boot.MaxUserData {
+		r.Errorf(spec.Path{"template"}, "User-data too large",
+			"A master's user-data would be %d bytes when compressed, and Nova takes %d. Shorten the template's files, commands or extra_ca_bundle: "+
+				"put large files in the image, or fetch them in pre_join_commands.", size, boot.MaxUserData)
+	}
+}

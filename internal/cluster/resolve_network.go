@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// externalPaths are the arguments that decide which external network a cluster has.
+var externalPaths = slices.Concat([]spec.Path{{"template", "external_network_id"}}, spec.LendingPaths, spec.FloatingIPPaths)
+
+func (r *resolver) networks(ctx context.Context) {
+	s := r.want.Settings
+	if r.Known(spec.BalancerPaths...) && s.Balancers() > 0 && !r.cloud.HasLoadBalancers() {
+		r.Errorf(r.config.ArgumentPath("master_lb_enabled", r.config.MasterLBEnabled != nil), "No load balancer service",
+			"The cloud has no Octavia in region %s. Set master_lb_enabled = false and master_count = 1, and leave the label %s off.", r.cloud.Region, spec.EtcdBalancer)
+	}
+	if s.LentNetwork() && r.Known(spec.LendingPaths...) {
+		r.lentSubnet(ctx)
+	}
+	if s.ExternalNetwork != "" || r.Known(externalPaths...) {
+		r.externalNetwork(ctx)
+	}
+	wasFloating := r.was.Settings.NodeFloatingIPs || r.was.Settings.PublicAPI
+	if r.want.Lent.ID != "" && (s.NodeFloatingIPs || s.PublicAPI) && !wasFloating && r.Known(externalPaths...) && r.ok() {
+		r.checkRoute(ctx)
+	}
+}
+
+func (r *resolver) lentPath() spec.Path {
+	name := "fixed_subnet"
+	if r.want.Settings.FixedSubnet == "" {
+		name = "fixed_network"
+	}
+	return r.config.ArgumentPath(name, r.config.FixedNetwork != "" || r.config.FixedSubnet != "")
+}
+
+func (r *resolver) lentSubnet(ctx context.Context) {
+	s, at := r.want.Settings, r.lentPath()
+	r.want.Lent = r.was.Lent
+	if s.FixedNetwork != r.was.Settings.FixedNetwork || s.FixedSubnet != r.was.Settings.FixedSubnet {
+		subnet, ok := r.findLentSubnet(ctx, at)
+		if !ok {
+			return
+		}
+		r.want.Lent = LentSubnet{NetworkID: subnet.NetworkID, ID: subnet.ID, CIDR: subnet.CIDR}
+	}
+	if r.Known(spec.LabelPaths...) {
+		r.Problems = append(r.Problems, r.config.CheckLentSubnet(s, r.want.Lent.CIDR, at)...)
+	}
+}
+
+func (r *resolver) findLentSubnet(ctx context.Context, at spec.Path) (cloud.Subnet, bool) {
+	s := r.want.Settings
+	var network cloud.Network
+	var err error
+	if s.FixedNetwork != "" {
+		if network, err = r.cloud.FindNetwork(ctx, s.FixedNetwork); !r.found(at[:len(at)-1].At("fixed_network"), err) {
+			return cloud.Subnet{}, false
+		}
+	}
+	if s.FixedSubnet != "" {
+		subnet, err := r.cloud.FindSubnet(ctx, network.ID, s.FixedSubnet)
+		return subnet, r.found(at, err)
+	}
+	subnets, err := r.cloud.SubnetsOf(ctx, network.ID)
+	if !r.found(at, err) {
+		return cloud.Subnet{}, false
+	}
+	if len(subnets) != 1 {
+		r.Errorf(at, "Cannot choose a subnet", "Network %s has %s. Give it one, or name the one to use in fixed_subnet.", s.FixedNetwork, count(len(subnets), "IPv4 subnet"))
+		return cloud.Subnet{}, false
+	}
+	return subnets[0], true
+}
+
+func (r *resolver) externalNetwork(ctx context.Context) {
+	s, was, at := r.want.Settings, r.was.Settings, externalPaths[0]
+	floating := s.NodeFloatingIPs || s.PublicAPI
+	r.want.ExternalNetworkID = r.was.ExternalNetworkID
+	settled := was.Name != "" && (r.was.ExternalNetworkID != "" || !floating)
+	if settled && (s.ExternalNetwork == was.ExternalNetwork || s.ExternalNetwork == "") && s.APIFloatingIP == was.APIFloatingIP {
+		return
+	}
+	if s.ExternalNetwork == "" && s.LentNetwork() && !floating {
+		return // the lent network's own router is the way out
+	}
+
+	networks, err := r.cloud.ExternalNetworks(ctx)
+	if !r.found(at, err) {
+		return
+	}
+	switch {
+	case s.ExternalNetwork != "":
+		network, err := cloud.Pick("external network", s.ExternalNetwork, networks)
+		r.want.ExternalNetworkID = network.ID
+		r.found(at, err)
+	case len(networks) == 1:
+		r.want.ExternalNetworkID = networks[0].ID
+	case len(networks) > 1:
+		names := make([]string, len(networks))
+		for i, network := range networks {
+			names[i] = network.Name
+		}
+		r.Errorf(at, "Cannot choose an external network", "The cloud has several: %s. Name one in the template's external_network_id.", strings.Join(sortedSet(names), ", "))
+	case floating:
+		r.Errorf(at, "No external network", "Floating IPs come from an external network, and the project sees none. Set floating_ip_enabled = false.")
+	}
+	if s.APIFloatingIP != "" && r.ok() {
+		r.checkLentIP(ctx)
+	}
+}
+
+func (r *resolver) checkLentIP(ctx context.Context) {
+	at, address := spec.Path{"api_floating_ip"}, r.want.Settings.APIFloatingIP
+	ips, err := r.cloud.ListFloatingIPs(ctx)
+	if !r.found(at, err) {
+		return
+	}
+	switch i := slices.IndexFunc(ips, func(ip cloud.FloatingIP) bool { return ip.Address.String() == address }); {
+	case i < 0:
+		r.Errorf(at, "Cannot resolve api_floating_ip", "The project has no floating IP %s. Allocate it first, or remove the argument to have one allocated.", address)
+	case ips[i].Mark.ID != "":
+		r.Errorf(at, "Floating IP has an owner", "%s belongs to %s %s, and would be released with it. Allocate another.", address, ips[i].Mark.Kind, ips[i].Mark.Name)
+	case ips[i].NetworkID != r.want.ExternalNetworkID:
+		r.Errorf(at, "Floating IP from another network", "%s is on network %s. Set the template's external_network_id to that.", address, ips[i].NetworkID)
+	}
+}
+
+// checkRoute makes sure that floating IPs can work on a lent subnet. Where the
+// network or its router is another project's, Neutron has the last word at apply.
+func (r *resolver) checkRoute(ctx context.Context) {
+	lent, at := r.want.Lent, r.lentPath()
+	network, err := r.cloud.FindNetwork(ctx, lent.NetworkID)
+	if !r.found(at, err) || network.ProjectID != r.cloud.ProjectID {
+		return
+	}
+	ports, err := r.cloud.ListPorts(ctx, lent.NetworkID)
+	if !r.found(at, err) {
+		return
+	}
+	for _, port := range ports {
+		if !port.Routes(lent.ID) {
+			continue
+		}
+		router, err := r.cloud.GetRouter(ctx, port.DeviceID)
+		if cloud.HasStatus(err, http.StatusNotFound) || !r.found(at, err) || router.Gateway.NetworkID == r.want.ExternalNetworkID {
+			return
+		}
+	}
+	r.Errorf(at, "No router to the external network",
+		"No router joins subnet %s to external network %s, so floating IPs cannot work there. Attach the subnet to a router with its gateway on that network, "+
+			"or set floating_ip_enabled = false. If this apply attaches it, take fixed_subnet from the router interface's subnet_id.", lent.ID, r.want.ExternalNetworkID)
+}

@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	sshPort  = 22
+	lastPort = 65535
+)
+
+// rule admits traffic to a role's nodes, from a range or from a role's nodes.
+type rule struct {
+	protocol    string
+	first, last int
+	from        string
+}
+
+// rules lists all that may reach the nodes of a role.
+func (v view) rules(role string) []rule {
+	s, subnet := v.want.Settings, v.want.subnetCIDR().String()
+	var rules []rule
+	allow := func(protocol string, first, last int, sources ...string) {
+		for _, from := range sources {
+			rules = append(rules, rule{protocol, first, last, from})
+		}
+	}
+
+	// Without ICMP, path MTU discovery fails and large replies vanish.
+	allow("icmp", 0, 0, spec.Anywhere)
+	allow("tcp", sshPort, sshPort, s.Labels.CIDRs(spec.SSHSources)...)
+	// Workers too, where metrics-server and Prometheus run. The kubelet asks each caller for credentials.
+	allow("tcp", kubernetes.KubeletPort, kubernetes.KubeletPort, roleMasters, roleWorkers)
+
+	if role == roleMasters {
+		// The whole subnet, because a load balancer's own ports are in neither group.
+		allow("tcp", s.APIPort, s.APIPort, subnet)
+		if !s.LoadBalancer || v.onOVN() {
+			allow("tcp", s.APIPort, s.APIPort, s.Labels.CIDRs(spec.APISources)...)
+		}
+		allow("tcp", kubernetes.EtcdClientPort, kubernetes.EtcdPeerPort, roleMasters)
+		if s.Labels.Bool(spec.EtcdBalancer) {
+			allow("tcp", kubernetes.EtcdClientPort, kubernetes.EtcdClientPort, subnet)
+		}
+	} else {
+		first, last := s.NodePorts()
+		sources := append(s.Labels.CIDRs(spec.NodePortSources), subnet)
+		allow("tcp", first, last, sources...)
+		allow("udp", first, last, sources...)
+	}
+
+	needs := s.DriverNeeds()
+	for _, port := range needs.Tunnel {
+		allow(port.Protocol, port.Number, port.Number, roleMasters, roleWorkers)
+	}
+	if needs.Routed {
+		// A rule cannot tell a pod's address from its node's, so etcd's ports are left out by number.
+		peers := []string{needs.Pods.CIDR.String(), roleMasters, roleWorkers}
+		if role == roleMasters {
+			allow("tcp", 1, kubernetes.EtcdClientPort-1, peers...)
+			allow("tcp", kubernetes.EtcdPeerPort+1, lastPort, peers...)
+			allow("udp", 0, 0, peers...)
+			allow("sctp", 0, 0, peers...)
+		} else {
+			allow("", 0, 0, peers...)
+		}
+	}
+	return rules
+}
+
+func (r rule) String() string {
+	ports := ""
+	if r.first != r.last {
+		ports = fmt.Sprintf(" %d-%d", r.first, r.last)
+	} else if r.first != 0 {
+		ports = fmt.Sprintf(" %d", r.first)
+	}
+	return fmt.Sprintf("%s%s from %s", cmp.Or(r.protocol, "anything"), ports, r.from)
+}
+
+var groupRoles = []string{roleMasters, roleWorkers}
+
+// traffic returns a rule in Neutron's terms.
+func (v view) traffic(r rule) cloud.Traffic {
+	t := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: r.protocol, FirstPort: r.first, LastPort: r.last}
+	if slices.Contains(groupRoles, r.from) {
+		// A group yet to be made must not read as "from anywhere".
+		t.RemoteGroup = cmp.Or(v.seen.SecurityGroups.Get(r.from).ID, r.from)
+	} else {
+		t.RemoteRange = r.from
+	}
+	return t.Canonical()
+}

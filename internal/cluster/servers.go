@@ -1,0 +1,155 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// failedDeletePolls is how long a server may sit in ERROR after Nova took its deletion.
+const failedDeletePolls = 10
+
+func (r *run) createServer(ctx context.Context, node spec.Node, first bool) error {
+	role, s := nodeRole(node), r.want.Settings
+	port, endpoints := r.seen.Ports.Get(role), r.endpoints()
+	userData, key, err := r.want.engine(r.record.Keys, endpoints).UserData(kubernetes.Node{Node: node, Address: port.Address(), First: first}, time.Now())
+	if err != nil {
+		return fmt.Errorf("preparing node %s: %w", node.Name, err)
+	}
+	keyName, err := r.keyName()
+	if err != nil {
+		return err
+	}
+	server := cloud.NewServer{
+		Mark: r.mark(role), Name: node.Name, Zone: node.Zone, PortID: port.ID, KeyName: keyName,
+		ImageID: r.want.Images[node.Image], FlavorID: r.want.Flavors[node.Flavor],
+		VolumeSize: s.Labels.Number(spec.BootVolumeSize), VolumeType: s.Labels[spec.BootVolumeType],
+		Metadata: map[string]string{boot.KeyName: key, settingsKey: r.fingerprint(node)},
+		UserData: userData,
+	}
+	if node.Master() {
+		server.GroupID = r.seen.ServerGroups.Get(roleMasters).ID
+	}
+	if first {
+		r.mu.Lock()
+		r.record.Endpoints = endpoints
+		r.mu.Unlock()
+	}
+	return r.seen.Servers.Keep(r.Cloud.CreateServer(ctx, server))
+}
+
+func (d Desired) engine(keys kubernetes.Keys, e Endpoints) kubernetes.Cluster {
+	return kubernetes.Cluster{
+		Settings: d.Settings, Keys: keys, SSHKey: d.SSHKey, Subnet: d.subnetCIDR(),
+		API: netip.AddrPortFrom(e.API, uint16(d.Settings.APIPort)), PublicAPI: e.PublicAPI, Etcd: e.Etcd,
+	}
+}
+
+// usableKeypair returns the keypair's name if the signed-in user has that key.
+// A keypair is its user's alone, so for a colleague the key travels in the user-data only.
+func (r *run) usableKeypair(ctx context.Context) (string, error) {
+	name := r.want.Settings.Keypair
+	if name == "" {
+		return "", nil
+	}
+	key, err := r.Cloud.PublicKey(ctx, name)
+	if _, missing := errors.AsType[*cloud.LookupError](err); missing || (err == nil && key != r.want.SSHKey) {
+		return "", nil
+	}
+	return name, err
+}
+
+// awaitServers waits until the nodes' servers are built, and those being started
+// are running. Once a server is built its config drive has the sealing key, so
+// the key is taken out of Nova, where the metadata service would show it to pods.
+func (r *run) awaitServers(ctx context.Context, nodes []spec.Node, starting []string) error {
+	return r.poll(ctx, func() (string, error) {
+		var now set[cloud.Server]
+		if err := ownedBy(r.record.Owner, &now)(r.Cloud.ListServers(ctx, r.record.Owner)); err != nil {
+			return "", err
+		}
+		var unsealing errgroup.Group
+		var failures []error
+		waiting := 0
+		for _, node := range nodes {
+			switch server := now.Get(nodeRole(node)); {
+			case server.ID == "":
+				failures = append(failures, fmt.Errorf("the server of %s was deleted by someone else; apply again", node.Name))
+			case server.Status == cloud.ServerFailed:
+				failures = append(failures, serverError(node, server))
+			case server.Status == cloud.ServerBuilding, server.Status == cloud.ServerStopped && slices.Contains(starting, server.ID):
+				waiting++
+			case server.Metadata[boot.KeyName] != "":
+				// The key's presence is what says that nobody has seen this server boot.
+				if r.WaitForReady {
+					r.setBoot(server.ID, bootRunning)
+				}
+				unsealing.Go(func() error { return r.Cloud.DeleteMetadata(ctx, server, boot.KeyName) })
+			}
+		}
+		return wordsIf(waiting, "%s to be ACTIVE", "server"), errors.Join(append(failures, unsealing.Wait())...)
+	})
+}
+
+func serverError(node spec.Node, server cloud.Server) error {
+	hint := "Try another flavor or zone, or give the cloud's operator that ID"
+	if node.Master() {
+		hint += ". With the label " + spec.ServerGroupPolicy + " = \"anti-affinity\", each master needs a host of its own"
+	}
+	return fmt.Errorf("the server of %s (%s) went to ERROR. Nova says: %s\n\n%s", node.Name, server.ID, server.Fault.Message, hint)
+}
+
+// setBoot notes how far a server's boot has come, or with "" that it is over.
+func (r *run) setBoot(serverID string, state Boot) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.record.Boots == nil {
+		r.record.Boots = map[string]Boot{}
+	}
+	r.record.Boots[serverID] = state
+	if state == "" {
+		delete(r.record.Boots, serverID)
+	}
+}
+
+// deleteServers returns once they are gone, and their ports are free.
+func (r *run) deleteServers(ctx context.Context, doomed []cloud.Server) error {
+	var deleting errgroup.Group
+	isDoomed := map[string]bool{}
+	for _, server := range doomed {
+		isDoomed[server.ID] = true
+		deleting.Go(func() error { return r.Cloud.DeleteServer(ctx, server) })
+	}
+	if err := deleting.Wait(); err != nil {
+		return err
+	}
+	stuck := map[string]int{}
+	err := r.poll(ctx, func() (string, error) {
+		left, err := r.Cloud.ListServers(ctx, r.record.Owner)
+		left = slices.DeleteFunc(left, func(s cloud.Server) bool { return !isDoomed[s.ID] })
+		for _, s := range left {
+			if s.Status == cloud.ServerFailed && !s.Deleting() {
+				if stuck[s.ID]++; stuck[s.ID] == failedDeletePolls {
+					return "", fmt.Errorf("server %s (%s) cannot be deleted. Nova says: %s", s.Name, s.ID, s.Fault.Message)
+				}
+			}
+		}
+		return wordsIf(len(left), "%s to be deleted", "server"), err
+	})
+	if err == nil {
+		for id := range isDoomed {
+			r.setBoot(id, "")
+		}
+	}
+	return err
+}

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+// neutronObject is one of the cluster's objects in Neutron.
+type neutronObject struct {
+	in cloud.Collection
+	cloud.Object
+}
+
+func (c *comparison) tags() {
+	after := []string{keyNetwork, keySubnet, keyRouter, keyGroups, keyMasterPorts, keyPorts, keyAPIAddress, keyFloatingIPs}
+	words := ""
+	if !c.planned(after...) {
+		untagged := c.seen.untagged()
+		if len(untagged) == 0 {
+			return
+		}
+		words = "tag " + count(len(untagged), "Neutron object")
+	}
+	c.add(words, "", after, func(ctx context.Context, r *run) error {
+		calls, ctx := errgroup.WithContext(ctx)
+		calls.SetLimit(2) // nothing waits for tags, so they leave Neutron to what does
+		for _, o := range r.seen.untagged() {
+			calls.Go(func() error { return r.Cloud.Tag(ctx, o.in, o.Object) })
+		}
+		return calls.Wait()
+	})
+}
+
+func (i *Inventory) untagged() []neutronObject {
+	var objects []neutronObject
+	check := func(in cloud.Collection, o cloud.Object) {
+		if !o.Tagged() {
+			objects = append(objects, neutronObject{in, o})
+		}
+	}
+	for _, o := range i.Networks.All() {
+		check(cloud.Networks, o.Object)
+	}
+	for _, o := range i.Subnets.All() {
+		check(cloud.Subnets, o.Object)
+	}
+	for _, o := range i.Routers.All() {
+		check(cloud.Routers, o.Object)
+	}
+	for _, o := range i.SecurityGroups.All() {
+		check(cloud.SecurityGroups, o.Object)
+	}
+	for _, o := range i.Ports.All() {
+		check(cloud.Ports, o.Object)
+	}
+	for _, o := range i.FloatingIPs.All() {
+		check(cloud.FloatingIPs, o.Object)
+	}
+	return objects
+}

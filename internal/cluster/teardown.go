@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/graph"
+)
+
+// strangerPolls gives Octavia a moment to take its own ports away.
+const strangerPolls = 5
+
+type anchorFate bool
+
+const (
+	keepAnchor   anchorFate = true
+	deleteAnchor anchorFate = false
+)
+
+// Delete removes all that has the cluster's mark, and nothing else. It goes on
+// past what it cannot remove, and can be run again.
+func (m Manager) Delete(ctx context.Context, record *Record) error {
+	return m.clear(ctx, record, deleteAnchor)
+}
+
+func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) error {
+	if err := m.observe(ctx, record); err != nil {
+		return err
+	}
+	return m.loop(ctx, record, graph.KeepGoing, func() Plan { return teardown(record, anchor) })
+}
+
+// teardown is Compare's mirror: the plan from what is there to nothing.
+func teardown(record *Record, anchor anchorFate) Plan {
+	c := &comparison{view: record.view()}
+	if servers := c.seen.Servers.All(); len(servers) > 0 {
+		c.add("delete "+count(len(servers), "server"), keyServers, nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, servers) })
+	}
+	for _, ip := range c.seen.FloatingIPs.All() {
+		c.delete("release floating IP "+ip.Address.String(), keyFloatingIPs, nil, cloud.FloatingIPs, ip.Object)
+	}
+	for _, lb := range c.seen.Balancers.All() {
+		c.add("delete load balancer "+lb.Name, keyBalancer, nil, func(ctx context.Context, r *run) error { return r.deleteBalancer(ctx, lb) })
+	}
+	for _, group := range c.seen.ServerGroups.All() {
+		c.add("delete the server group", keyServerGroup, []string{keyServers}, func(ctx context.Context, r *run) error {
+			return r.Cloud.DeleteServerGroup(ctx, group)
+		})
+	}
+	for _, port := range c.seen.Ports.All() {
+		c.delete("delete port "+port.Name, keyPorts, []string{keyServers}, cloud.Ports, port.Object)
+	}
+	c.teardownNetwork()
+	for _, group := range c.seen.SecurityGroups.All() {
+		if group.Mark.Role != roleMasters {
+			c.delete("delete security group "+group.Name, keyGroups, []string{keyPorts}, cloud.SecurityGroups, group.Object)
+		}
+	}
+	// The anchor goes last: while anything is left, the name stays taken.
+	everything := []string{keyServers, keyFloatingIPs, keyBalancer, keyServerGroup, keyPorts, keyRouter, keyNetwork, keyGroups}
+	for _, group := range c.seen.SecurityGroups.All() {
+		if group.Mark.Role == roleMasters && anchor == deleteAnchor {
+			c.delete("delete security group "+group.Name, "", everything, cloud.SecurityGroups, group.Object)
+		}
+	}
+	return c.Plan
+}
+
+func (c *comparison) teardownNetwork() {
+	const keyVacated = "vacated"
+	users := []string{keyPorts, keyFloatingIPs, keyBalancer}
+	for _, network := range c.seen.Networks.All() {
+		c.add("", keyVacated, users, func(ctx context.Context, r *run) error { return r.checkVacated(ctx, network) })
+	}
+	// Only after that check, so that a stranger's server keeps its route.
+	vacated := append([]string{keyVacated}, users...)
+	for _, router := range c.seen.Routers.All() {
+		if slices.Contains(c.seen.AttachedRouters, router.ID) {
+			c.add("detach the subnet from router "+router.Name, keyRoute, vacated, func(ctx context.Context, r *run) error {
+				return r.Cloud.DetachSubnet(ctx, router, r.subnetID())
+			})
+		}
+		c.delete("delete router "+router.Name, keyRouter, append([]string{keyRoute}, vacated...), cloud.Routers, router.Object)
+	}
+	for _, subnet := range c.seen.Subnets.All() {
+		c.delete("delete subnet "+subnet.Name, keySubnet, append([]string{keyRoute}, vacated...), cloud.Subnets, subnet.Object)
+	}
+	for _, network := range c.seen.Networks.All() {
+		c.delete("delete network "+network.Name, keyNetwork, []string{keySubnet, keyVacated}, cloud.Networks, network.Object)
+	}
+}
+
+// checkVacated names the ports of others that keep the cluster's network from being deleted.
+func (r *run) checkVacated(ctx context.Context, network cloud.Network) error {
+	ours := func(p cloud.Port) bool {
+		// DHCP, and OVN's metadata port, go with the network.
+		return p.DeviceOwner == "network:dhcp" || p.DeviceOwner == "network:distributed" ||
+			slices.ContainsFunc(r.seen.Routers.All(), func(router cloud.Router) bool { return router.ID == p.DeviceID })
+	}
+	polls := 0
+	return r.poll(ctx, func() (string, error) {
+		ports, err := r.Cloud.ListPorts(ctx, network.ID)
+		ports = slices.DeleteFunc(ports, ours)
+		if polls++; err != nil || len(ports) == 0 || polls < strangerPolls {
+			return wordsIf(len(ports), "%s to leave the network", "port"), err
+		}
+		var list strings.Builder
+		for _, p := range ports {
+			fmt.Fprintf(&list, "\n  port %s (name %q, address %s, owner %q, device %q)", p.ID, p.Name, p.Address(), p.DeviceOwner, p.DeviceID)
+		}
+		return "", fmt.Errorf("network %s still has ports that are not the cluster's, and they were left alone:%s\n\nRemove them, or what they belong to, and destroy again",
+			network.Name, list.String())
+	})
+}

@@ -1,0 +1,97 @@
+# shellcheck shell=bash
+# The steps that are about the machine, whatever the engine.
+
+unseal() {
+	local key
+	key=$(cloud-init query "ds.meta_data.meta.$SEAL_KEY_NAME") && [[ $key ]] ||
+		fail "cloud-init did not find the key in the server's metadata; the image must use the ConfigDrive data source"
+	# cloud-init copies the metadata to a world-readable file at every boot.
+	install -D -m 755 "$BAY/wipe-key.sh" /var/lib/cloud/scripts/per-boot/bay-wipe-key
+	/var/lib/cloud/scripts/per-boot/bay-wipe-key
+	have openssl || fail "the image has no openssl; use one that has"
+	openssl enc -d -aes-256-ctr -pbkdf2 -md sha256 -pass stdin -in "$BAY/sealed" <<<"$key" | tar -xzpm -C "$SECRETS"
+	rm "$BAY/sealed"
+}
+
+write_user_files() {
+	local file
+	[[ -d $SECRETS/files ]] || return 0
+	while IFS= read -r -d '' file; do
+		install -D -T -m "$(stat -c %a "$file")" "$file" "${file#"$SECRETS/files"}"
+	done < <(find "$SECRETS/files" -type f -print0)
+}
+
+# place FILE DESTINATION: installs one of our files, unless the user gave their own.
+place() {
+	[[ -e $SECRETS/files$2 ]] || install -D -T -m 644 "$1" "$2"
+}
+
+prepare_host() {
+	[[ -z $DNS_SERVERS ]] || set_dns_servers
+	[[ ! -e $SECRETS/proxy.env ]] || install -m 600 "$SECRETS/proxy.env" "$BAY/proxy.env"
+	if [[ ! -e $BAY/extra-ca.crt ]]; then
+		return
+	elif have update-ca-certificates; then
+		place "$BAY/extra-ca.crt" /usr/local/share/ca-certificates/bay-extra.crt
+		update-ca-certificates
+	else
+		place "$BAY/extra-ca.crt" /etc/pki/ca-trust/source/anchors/bay-extra.crt
+		update-ca-trust
+	fi
+}
+
+set_dns_servers() {
+	local servers
+	read -r -a servers <<<"$DNS_SERVERS"
+	if systemctl is-active --quiet systemd-resolved; then
+		place <(printf '[Resolve]\nDNS=%s\nDomains=~.\n' "$DNS_SERVERS") /etc/systemd/resolved.conf.d/bay.conf
+		systemctl restart systemd-resolved
+	elif have resolvconf; then
+		place <(printf 'nameserver %s\n' "${servers[@]}") /etc/resolvconf/resolv.conf.d/head
+		resolvconf -u
+	else
+		place <(printf 'nameserver %s\n' "${servers[@]}") /etc/resolv.conf
+		# Or the next DHCP lease would write the file again.
+		place <(echo 'make_resolv_conf() { :; }') /etc/dhcp/dhclient-enter-hooks.d/bay
+	fi
+}
+
+# proxied COMMAND...: only what reaches outside gets the proxy. kubeadm would
+# copy it, credentials and all, into the pods that it makes.
+proxied() (
+	set -a
+	# shellcheck source=/dev/null
+	[[ ! -e $BAY/proxy.env ]] || source "$BAY/proxy.env"
+	"$@"
+)
+
+install_packages() {
+	have apt-get || fail "the image lacks $*, and only Debian and Ubuntu get packages installed; use one of those, or an image that has them"
+	local apt=(proxied env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold)
+	if [[ $APT_MIRROR ]]; then
+		mirror_sources >"$BAY/mirror.list"
+		apt+=(-o "Dir::Etc::SourceList=$BAY/mirror.list" -o Dir::Etc::SourceParts=/dev/null)
+	fi
+	retry 4 "${apt[@]}" -o APT::Update::Error-Mode=any update ||
+		fail "apt cannot read its package lists; check the label apt_mirror, the proxy and the nodes' way out"
+	retry 3 "${apt[@]}" install --no-install-recommends "$@"
+}
+
+mirror_sources() (
+	# shellcheck source=/dev/null
+	source /etc/os-release
+	if [[ $ID == ubuntu ]]; then
+		printf 'deb %s %s main universe\n' "$APT_MIRROR" "$VERSION_CODENAME" "$APT_MIRROR" "$VERSION_CODENAME-updates"
+	else
+		echo "deb $APT_MIRROR $VERSION_CODENAME main"
+	fi
+)
+
+# run_user_commands LIST
+run_user_commands() {
+	local i
+	for ((i = 0; ; i++)); do
+		[[ -e $SECRETS/$1/$i ]] || return 0
+		proxied bash -e "$SECRETS/$1/$i" || fail "$1[$i] ended with exit status $?"
+	done
+}

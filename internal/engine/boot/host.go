@@ -1,0 +1,67 @@
+package boot
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// PrepareHost adds what host.sh needs: the settings that are about the machine
+// and not the engine. direct lists the destinations that never go through a proxy.
+func (d *Document) PrepareHost(s spec.Settings, direct []string) error {
+	d.Variables["APT_MIRROR"] = s.Labels[spec.AptMirror]
+	// The cluster's own subnet hands the servers out by DHCP; a lent one is never changed.
+	d.Variables["DNS_SERVERS"] = ""
+	if s.LentNetwork() {
+		d.Variables["DNS_SERVERS"] = strings.Join(s.DNSServers, " ")
+	}
+	if s.CABundle != "" {
+		d.Files["extra-ca.crt"] = []byte(strings.ReplaceAll(s.CABundle, "\r\n", "\n") + "\n")
+	}
+
+	// The user's text is sealed as well, in case it holds a secret. As whole
+	// files, it passes through neither YAML nor a shell on its way.
+	for _, f := range s.Files {
+		mode, err := strconv.ParseInt(f.Permissions, 8, 0)
+		if err != nil {
+			return fmt.Errorf("reading the permissions of %s: %w", f.Path, err)
+		}
+		d.Secrets[path.Join("files", f.Path)] = Secret{Content: []byte(f.Content), Mode: mode}
+	}
+	for list, commands := range map[string][]string{"pre_join_commands": s.PreJoinCommands, "post_join_commands": s.PostJoinCommands} {
+		for i, command := range commands {
+			d.AddSecret(fmt.Sprintf("%s/%d", list, i), strings.ReplaceAll(command, "\r\n", "\n"))
+		}
+	}
+	return d.addProxy(s.Proxy, direct)
+}
+
+func (d *Document) addProxy(p spec.Proxy, direct []string) error {
+	if !p.Enabled() {
+		return nil
+	}
+	variables := map[string]string{}
+	// Programs differ in the case that they look for.
+	set := func(name, value string) { variables[name], variables[strings.ToUpper(name)] = value, value }
+	set("no_proxy", strings.Join(slices.Concat([]string{"localhost", "127.0.0.1"}, direct, p.Bypass), ","))
+	for name, address := range map[string]string{"http_proxy": p.HTTP, "https_proxy": p.HTTPS} {
+		if address == "" {
+			continue
+		}
+		u, err := url.Parse(address)
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", name, err)
+		}
+		if user, password, ok := strings.Cut(p.Credentials, ":"); ok {
+			u.User = url.UserPassword(user, password)
+		}
+		set(name, u.String())
+	}
+	d.AddSecret("proxy.env", string(Assignments(variables)))
+	return nil
+}

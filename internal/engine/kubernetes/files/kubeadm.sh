@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Starts a cluster or joins one.
+
+init_cluster() {
+	local config=$WORK/init.yaml name
+	cat "$BAY/node.yaml" <(echo ---) "$BAY/cluster.yaml" <(echo ---) "$BAY/components.yaml" >"$config"
+	install_authorities
+	# kubeadm keeps these two if they exist. Pointed at this machine, they spare
+	# it the wait for the load balancer, which may not be built yet.
+	for name in admin super-admin; do kubeadm init phase kubeconfig "$name" --config "$config"; done
+	use_own_api_server
+	run_kubeadm init --config "$config" || fail "kubeadm init failed: $(kubeadm_error)"
+	# Last, because the other nodes wait for node-rbac.yaml before they join.
+	retry 5 kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir "$WORK/kubectl" \
+		apply -f "$BAY/driver.yaml" -f "$BAY/node-rbac.yaml"
+}
+
+wait_for_api() {
+	wait_until 2700 may_join || fail "the API at $API_URL did not admit this node in 45 minutes"
+}
+
+may_join() {
+	curl --silent --show-error --max-time 5 --noproxy '*' --cacert "$BAY/ca.crt" --cert "$SECRETS/node.pem" \
+		--header 'Content-Type: application/json' --data "@$BAY/may-join.json" \
+		"$API_URL/apis/authorization.k8s.io/v1/selfsubjectaccessreviews" | grep -E '"allowed": ?true'
+}
+
+join_cluster() {
+	local try
+	for try in 1 2 3; do
+		[[ $ACTION != join-master ]] || install_authorities
+		if run_kubeadm join --config "$BAY/node.yaml"; then
+			[[ $ACTION != join-master ]] || use_own_api_server
+			return
+		fi
+		((try < 3)) || fail "kubeadm join failed: $(kubeadm_error)"
+		# Also takes a half-joined master out of etcd again.
+		kubeadm reset --force
+		# Long enough, by the last try, for a dead server's Node of this name to turn NotReady.
+		sleep $((try * 20))
+	done
+}
+
+install_authorities() {
+	mkdir -p /etc/kubernetes
+	cp -r "$SECRETS/pki" /etc/kubernetes
+}
+
+use_own_api_server() {
+	sed -i "s|^\( *server:\).*|\1 $OWN_API_URL|" /etc/kubernetes/*admin.conf
+}
+
+# kubeadm waits for minutes on a program that a mistyped flag stops at once, so
+# this looks for that meanwhile.
+run_kubeadm() {
+	local pid refusal
+	kubeadm "$@" >"$WORK/kubeadm.log" 2>&1 &
+	pid=$!
+	while kill -0 "$pid" 2>/dev/null; do
+		sleep 1
+		if refusal=$(component_logs | grep -m 1 -oE '(unknown (shorthand )?flag|invalid argument ").*' || true) && [[ $refusal ]]; then
+			kill "$pid"
+			fail "a Kubernetes program refused its options ($refusal); correct the *_options label"
+		fi
+	done
+	wait "$pid" && cat "$WORK/kubeadm.log" && return
+	cat "$WORK/kubeadm.log"
+	component_logs | tail -n 12
+	return 1
+}
+
+component_logs() {
+	journalctl --unit kubelet --lines 3 --output cat --no-pager || true
+	tail -q -n 3 /var/log/pods/kube-system_{etcd,kube-apiserver,kube-controller-manager,kube-scheduler}-*/*/*.log 2>/dev/null || true
+}
+
+kubeadm_error() {
+	grep -E '^[[:space:]]*(\[ERROR|error)' "$WORK/kubeadm.log" | head -n 3 | tr -s '[:space:]' ' '
+}

@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# Gets containerd, kubeadm and the container images onto the node.
+
+install_software() {
+	local packages=() pair
+	have containerd || packages+=(containerd runc ca-certificates)
+	[[ -x /opt/cni/bin/bridge || -x /usr/lib/cni/bridge ]] || packages+=(containernetworking-plugins)
+	for pair in iptables:iptables ip:iproute2 modprobe:kmod curl:curl; do
+		have "${pair%:*}" || packages+=("${pair#*:}")
+	done
+	((${#packages[@]} == 0)) || install_packages "${packages[@]}"
+	if [[ ! -x /opt/cni/bin/bridge ]]; then
+		mkdir -p /opt/cni/bin
+		cp /usr/lib/cni/* /opt/cni/bin
+	fi
+
+	if have kubeadm; then check_kubeadm; else download_kubernetes; fi
+}
+
+check_kubeadm() {
+	local found
+	found=$(kubeadm version -o short)
+	[[ ${found%.*} == "${KUBE_TAG%.*}" ]] ||
+		fail "the image has kubeadm $found, but the label kube_tag is $KUBE_TAG; set kube_tag to $found, or use an image with ${KUBE_TAG%.*} or without kubeadm"
+	have kubelet || fail "the image has kubeadm but no kubelet; use one with both or neither"
+	have kubectl || download kubectl
+}
+
+download_kubernetes() {
+	local program
+	for program in kubeadm kubelet kubectl; do download "$program"; done
+	place "$BAY/kubelet.service" /etc/systemd/system/kubelet.service
+}
+
+download() {
+	local arch url sum file=/usr/local/bin/$1
+	arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+	url=${KUBE_BINARY_MIRROR%/}/$KUBE_TAG/bin/linux/$arch/$1
+	local curl=(retry 4 proxied curl --fail --silent --show-error --location --connect-timeout 15 --speed-limit 1024 --speed-time 60)
+	{ sum=$("${curl[@]}" "$url.sha256") && "${curl[@]}" --output "$file.part" "$url"; } ||
+		fail "cannot download $url; check the labels kube_tag and kube_binary_mirror, the proxy and the nodes' way out"
+	sha256sum --check --quiet <<<"${sum:0:64}  $file.part" || fail "$url does not match its checksum; mend the mirror"
+	chmod 755 "$file.part"
+	mv "$file.part" "$file"
+}
+
+kubeadm_images() { kubeadm config images list --config "$BAY/cluster.yaml"; }
+
+start_runtime() {
+	local version pause
+	version=$(containerd --version | grep -oE '[0-9]+\.[0-9]+' | sed -n 1p)
+	sort --version-sort --check=quiet <<<$'1.6\n'"$version" ||
+		fail "containerd $version is too old for Kubernetes; use an image that has, or can install, 1.6 or later"
+
+	place "$BAY/modules.conf" /etc/modules-load.d/bay.conf
+	place "$BAY/sysctl.conf" /etc/sysctl.d/99-bay.conf
+	xargs modprobe --all <"$BAY/modules.conf"
+	sysctl --load /etc/sysctl.d/99-bay.conf
+
+	kubeadm_images >"$WORK/images"
+	pause=$(grep '/pause:' "$WORK/images")
+	place <(sed "s|@PAUSE@|$pause|" "$BAY/containerd.toml") /etc/containerd/config.toml
+	place "$BAY/containerd-proxy.conf" /etc/systemd/system/containerd.service.d/50-bay.conf
+	[[ -z $INSECURE_REGISTRY ]] || place "$BAY/hosts.toml" "/etc/containerd/certs.d/$INSECURE_REGISTRY/hosts.toml"
+	systemctl daemon-reload
+	systemctl enable containerd kubelet
+	systemctl restart containerd
+}
+
+# Pulled ahead and side by side: a wrong tag then fails the boot at once, where
+# the kubelet would go on trying in silence.
+pull_images() {
+	local wanted=. image images present jobs=() job
+	[[ $ACTION != join-worker ]] || wanted='/(pause|kube-proxy|coredns):'
+	read -r -a images <<<"$DRIVER_IMAGES $(grep -E "$wanted" "$WORK/images" | xargs)"
+	present=$(retry 4 ctr --namespace k8s.io images list --quiet)
+	for image in "${images[@]}"; do
+		grep -qxF "$image" <<<"$present" && continue
+		pull "$image" &
+		jobs+=($!)
+	done
+	for job in "${jobs[@]}"; do wait "$job"; done
+}
+
+pull() {
+	retry 4 proxied timeout 20m ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "$1" >/dev/null ||
+		fail "cannot pull $1; check its tag, the label container_infra_prefix, the proxy and the nodes' way out"
+}
