@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 // Port is a Neutron port.
@@ -47,6 +49,16 @@ func (p Port) Routes(subnetID string) bool {
 	// Distributed and highly available routers each have an owner of their own.
 	isInterface := strings.HasPrefix(p.DeviceOwner, "network:router_interface") || p.DeviceOwner == "network:ha_router_replicated_interface"
 	return isInterface && slices.ContainsFunc(p.FixedIPs, func(ip FixedIP) bool { return ip.SubnetID == subnetID })
+}
+
+// VIPOf returns the ID of the load balancer that Octavia made the port for, if it is a VIP port.
+func (p Port) VIPOf() string {
+	for _, prefix := range []string{"octavia-lb-", "ovn-lb-vip-"} {
+		if id, ok := strings.CutPrefix(p.Name, prefix); ok && uuid.Validate(id) == nil {
+			return id
+		}
+	}
+	return ""
 }
 
 // ListPorts lists the ports on a network, or the project's if networkID is empty.

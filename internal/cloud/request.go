@@ -122,8 +122,8 @@ func list[T any](ctx context.Context, s service, path, key string, query url.Val
 func nextMarker(reply map[string]json.RawMessage, key string) (string, error) {
 	var next string
 	var links []struct{ Rel, Href string }
-	// Glance has a "next" field, and the others a list of links.
-	for field, into := range map[string]any{"next": &next, key + "_links": &links} {
+	// Glance has a "next" field and the others a list of links, which Cinder names in the singular.
+	for field, into := range map[string]any{"next": &next, key + "_links": &links, strings.TrimSuffix(key, "s") + "_links": &links} {
 		if raw, ok := reply[field]; ok {
 			if err := json.Unmarshal(raw, into); err != nil {
 				return "", err

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -118,11 +119,18 @@ func (v view) onOVN() bool {
 func (r *run) createBalancer(ctx context.Context, role string, vip netip.Addr) error {
 	want := r.balancerSpec(role)
 	want.VIP = vip
-	lb, err := r.Cloud.CreateLoadBalancer(ctx, want)
-	if want.Provider == "" && cloud.RefusedByOVN(err) {
-		return errDefaultIsOVN
+	before, err := r.Cloud.ListPorts(ctx, r.networkID())
+	if err != nil {
+		return err
 	}
-	return r.seen.Balancers.Keep(lb, err)
+	err = r.seen.Balancers.Keep(r.Cloud.CreateLoadBalancer(ctx, want))
+	if err == nil {
+		return nil
+	}
+	if want.Provider == "" && cloud.RefusedByOVN(err) {
+		err = errDefaultIsOVN
+	}
+	return errors.Join(err, r.releaseVIPsSince(ctx, before))
 }
 
 func (r *run) awaitBalancer(ctx context.Context, role string) error {

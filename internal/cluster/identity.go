@@ -17,7 +17,7 @@ type IdentityChange struct {
 
 // IdentityChanges lists the edits that would make the cluster another one. It
 // passes over what depends on a value that is not known yet.
-func (r *Record) IdentityChanges(config spec.Cluster, unknown spec.Unknowns, want Desired) []IdentityChange {
+func (r *Record) IdentityChanges(region string, config spec.Cluster, unknown spec.Unknowns, want Desired) []IdentityChange {
 	var changes []IdentityChange
 	check := func(what, was, now string, paths ...spec.Path) {
 		if was != now && unknown.Known(paths...) {
@@ -28,6 +28,7 @@ func (r *Record) IdentityChanges(config spec.Cluster, unknown spec.Unknowns, wan
 	was, now, onOff := r.Applied.Settings, want.Settings, strconv.FormatBool
 
 	check("name", was.Name, now.Name, spec.Path{"name"})
+	check("region", r.Region, region, spec.Path{"region"})
 	check("coe", was.Engine, now.Engine, in("coe"))
 	check("the network driver", was.Driver, now.Driver, in("network_driver"), in("network_driver_spec"))
 	check("apiserver_port", strconv.Itoa(was.APIPort), strconv.Itoa(now.APIPort), in("apiserver_port"))

@@ -25,9 +25,11 @@ const (
 	// nothing to do; the others are for calls whose outcome was unclear.
 	maxPasses = 8
 
+	// lastLookTimeout bounds what is still done after a failure or an interrupt.
+	lastLookTimeout = 30 * time.Second
+
 	// Every wait, in ticks.
 	pollTicks      = 2
-	lastLookTicks  = 30 // for the observation after a failure
 	heartbeatTicks = 15
 	lapseTicks     = 45
 	apiGraceTicks  = 30
@@ -109,7 +111,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	}
 	if err != nil {
 		// The state should show what was made, even after a timeout or an interrupt.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookTicks*m.Tick)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookTimeout)
 		defer cancel()
 		_ = m.observe(ctx, record) // the next refresh looks again
 	}

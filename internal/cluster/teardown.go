@@ -104,6 +104,9 @@ func (r *run) checkVacated(ctx context.Context, network cloud.Network) error {
 	return r.poll(ctx, func() (string, error) {
 		ports, err := r.Cloud.ListPorts(ctx, network.ID)
 		ports = slices.DeleteFunc(ports, ours)
+		if err == nil && polls == 0 {
+			err = r.releaseStrayVIPs(ctx, ports)
+		}
 		if polls++; err != nil || len(ports) == 0 || polls < strangerPolls {
 			return wordsIf(len(ports), "%s to leave the network", "port"), err
 		}

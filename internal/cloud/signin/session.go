@@ -10,36 +10,36 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 )
 
-// Options are the provider block's arguments; an empty one is unset. They win over files and environment.
+// Options are the provider block's arguments, under their JSON names; an empty one is unset. They win over files and environment.
 type Options struct {
-	Cloud     string
-	Region    string
-	Interface string
-	AuthURL   string
+	Cloud     string `json:"cloud"`
+	Region    string `json:"region"`
+	Interface string `json:"endpoint_type"`
+	AuthURL   string `json:"auth_url"`
 
-	UserName       string
-	UserID         string
-	UserDomainName string
-	UserDomainID   string
-	Password       string
+	UserName       string `json:"user_name"`
+	UserID         string `json:"user_id"`
+	UserDomainName string `json:"user_domain_name"`
+	UserDomainID   string `json:"user_domain_id"`
+	Password       string `json:"password"`
 
-	ProjectName       string
-	ProjectID         string
-	ProjectDomainName string
-	ProjectDomainID   string
+	ProjectName       string `json:"tenant_name"`
+	ProjectID         string `json:"tenant_id"`
+	ProjectDomainName string `json:"project_domain_name"`
+	ProjectDomainID   string `json:"project_domain_id"`
 
-	ApplicationCredentialID     string
-	ApplicationCredentialName   string
-	ApplicationCredentialSecret string
+	ApplicationCredentialID     string `json:"application_credential_id"`
+	ApplicationCredentialName   string `json:"application_credential_name"`
+	ApplicationCredentialSecret string `json:"application_credential_secret"`
 
-	Token string
+	Token string `json:"token"`
 
 	// Each is a path or the PEM text itself.
-	CACertFile string
-	CertFile   string
-	KeyFile    string
+	CACertFile string `json:"cacert_file"`
+	CertFile   string `json:"cert"`
+	KeyFile    string `json:"key"`
 
-	Insecure *bool
+	Insecure *bool `json:"insecure"`
 }
 
 // Session is a sign-in to one project in one region. It renews its own token.

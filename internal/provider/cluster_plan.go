@@ -1,0 +1,135 @@
+package provider
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const maxRefusalsShown = 10
+
+// volatileOutputs can change whenever an apply touches the cloud. All others stay
+// known once the cluster has served, so that providers configured from them work on.
+var volatileOutputs = []string{"status", "health_status", "changes", "nodes", "master_addresses", "node_addresses", "node_private_addresses"}
+
+// ModifyPlan compares the configuration with what Read last saw. It asks the
+// cloud only whether names that are new to the cluster exist.
+func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	diags := &resp.Diagnostics
+	args, unknown := decode[clusterArguments](req.Config.Raw, diags)
+	var record *cluster.Record
+	if !req.State.Raw.IsNull() {
+		record = loadRecord(ctx, req.Private, diags)
+	}
+	if diags.HasError() {
+		return
+	}
+	// Terraform plans again during the apply, when all is known and before the first write.
+	if !r.connection.known || !unknown.Known(spec.Path{"region"}) {
+		planOutputs(ctx, req, resp, record, true)
+		return
+	}
+
+	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
+	defer cancel()
+	manager := r.manager(ctx, args, diags)
+	want, problems := resolve(ctx, manager, args, unknown, record, diags)
+	report(problems, req.Config.Raw, diags)
+	if diags.HasError() {
+		return
+	}
+	if record != nil {
+		if edits := record.IdentityChanges(manager.Cloud.Region, args.Cluster, unknown, want); len(edits) > 0 {
+			planReplacement(ctx, edits, args.AllowReplace, req, resp)
+			return
+		}
+	}
+	if len(unknown) > 0 {
+		planOutputs(ctx, req, resp, record, true)
+		return
+	}
+
+	plan := cluster.Compare(record, want)
+	reportPlan(plan, args.Name, diags)
+	var status string
+	if record != nil {
+		diags.Append(req.State.GetAttribute(ctx, path.Root("status"), &status)...)
+	}
+	acts := len(plan.Changes()) > 0 || (status != statusCreated && status != statusUpdated)
+	planOutputs(ctx, req, resp, record, acts)
+	if acts {
+		diags.Append(resp.Plan.SetAttribute(ctx, path.Root("changes"), plan.Changes())...)
+	}
+}
+
+// planOutputs plans each output as it is, or as unknown if an apply that acts may change it.
+func planOutputs(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, record *cluster.Record, acts bool) {
+	if record == nil {
+		return
+	}
+	for name, attribute := range clusterOutputs {
+		var value attr.Value
+		resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root(name), &value)...)
+		if resp.Diagnostics.HasError() {
+			return
+		}
+		// The null ID of a router or a group is one that a repair brings back.
+		mended := value.IsNull() && strings.HasSuffix(name, "_id")
+		if acts && name != "id" && (!record.Served || mended || slices.Contains(volatileOutputs, name)) {
+			var err error
+			kind := attribute.GetType()
+			value, err = kind.ValueFromTerraform(ctx, tftypes.NewValue(kind.TerraformType(ctx), tftypes.UnknownValue))
+			if failed(&resp.Diagnostics, "Cannot plan "+name, err) {
+				return
+			}
+		}
+		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root(name), value)...)
+	}
+}
+
+func planReplacement(ctx context.Context, edits []cluster.IdentityChange, allowed bool, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	for _, edit := range edits {
+		at := attributePath(edit.Path, req.Config.Raw.Type())
+		if !allowed {
+			resp.Diagnostics.AddAttributeError(at, "This edit needs a new cluster",
+				"Changing "+edit.Words+" would destroy the cluster and all that is in it. Undo the edit, or set allow_replace = true if that is what you want.")
+			continue
+		}
+		resp.Diagnostics.AddAttributeWarning(at, "The cluster will be replaced", "Changing "+edit.Words+" destroys the cluster and all that is in it.")
+	}
+	if !allowed {
+		return
+	}
+	// Terraform heeds only a path whose value changes, and an edit can come by way
+	// of the template or of an override. The ID always does.
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), types.StringUnknown())...)
+	resp.RequiresReplace.Append(path.Root("id"))
+}
+
+func reportPlan(plan cluster.Plan, name string, diags *diag.Diagnostics) {
+	for _, fault := range plan.Faults {
+		diags.AddWarning("Cluster "+name+" is damaged", fault)
+	}
+	if n := len(plan.Refusals); n > 0 {
+		list := "\n  - " + strings.Join(plan.Refusals[:min(n, maxRefusalsShown)], "\n  - ")
+		if n > maxRefusalsShown {
+			list += "\n  - and more"
+		}
+		diags.AddError("This edit cannot be applied to cluster "+name, "The provider would have to:"+list+"\n\n"+
+			"It does not drain or replace a running node, or change the members of etcd. Undo the edit. "+
+			"To give workers other settings, add a node group. To remove a worker, drain it, delete its server, and lower the count.")
+	}
+}

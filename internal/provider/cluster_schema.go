@@ -1,0 +1,155 @@
+package provider
+
+import (
+	"context"
+	"net/url"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// maxCreateMinutes is a week.
+const maxCreateMinutes = 7 * 24 * 60
+
+func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "A Kubernetes cluster, with its network, security groups, load balancer and servers.",
+		Attributes:          merge(clusterInputs, magnumClusterAttributes, clusterOutputs),
+		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
+			Create: true, CreateDescription: "Default: `60m`.",
+			Read: true, ReadDescription: "Also bounds the look-ups of a plan. Default: `10m`.",
+			Update: true, UpdateDescription: "Default: `60m`.",
+			Delete: true, DeleteDescription: "Default: `30m`.",
+		})},
+	}
+}
+
+func countAttribute(description string) schema.Attribute {
+	return schema.Int64Attribute{Optional: true, Computed: true, Default: int64default.StaticInt64(spec.DefaultCount), MarkdownDescription: description + " Default: `1`."}
+}
+
+var clusterInputs = attributes{
+	"name": requiredString("Name of the cluster, unique in its project. Nodes are named `<name>-<group>-<index>`."),
+	"template": schema.SingleNestedAttribute{
+		Required: true, Attributes: specAttributes(templateFields),
+		MarkdownDescription: "The `spec` of a `bay_cluster_template`.",
+	},
+	"region":       optionalString("Region of the cluster. Default: the provider's."),
+	"master_count": countAttribute("Number of masters: 1, 3 or 5."),
+	"node_count":   countAttribute("Number of workers in the group `worker`."),
+	"node_groups": schema.MapNestedAttribute{
+		Optional: true, MarkdownDescription: "Further groups of workers, by name.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"node_count":         optionalNumber("Number of workers. Default: `1`."),
+			"flavor":             optionalString("Name or ID of the flavor. Default: that of the group `worker`."),
+			"image":              optionalString("Name or ID of the image. Default: the template's."),
+			"availability_zones": optionalStrings("Zones over which the workers are spread in turn. Default: the label `availability_zone`."),
+		}},
+	},
+	"flavor":              optionalString("Overrides the template's `flavor`."),
+	"master_flavor":       optionalString("Overrides the template's `master_flavor`."),
+	"keypair":             optionalString("Overrides the template's `keypair_id`."),
+	"fixed_network":       optionalString("Overrides the template's `fixed_network` and `fixed_subnet`."),
+	"fixed_subnet":        optionalString("Overrides the template's `fixed_network` and `fixed_subnet`."),
+	"floating_ip_enabled": optionalBool("Overrides the template's `floating_ip_enabled`."),
+	"master_lb_enabled":   optionalBool("Overrides the template's `master_lb_enabled`."),
+	"api_floating_ip":     optionalString("Address of an unassociated floating IP of the project, to use for the API. It outlives the cluster."),
+	"security_groups": schema.SetAttribute{
+		Optional: true, ElementType: types.StringType,
+		MarkdownDescription: "Names or IDs of further security groups for every node.",
+	},
+	"proxy_credentials": schema.StringAttribute{
+		Optional: true, Sensitive: true,
+		MarkdownDescription: "`user:password` for the template's proxies.",
+	},
+	"labels":         labelsAttribute("Further options, which win over the template's."),
+	"merge_labels":   optionalBool("If `false`, `labels` replaces the template's labels instead of being laid over them. Default: `true`."),
+	"wait_for_ready": optionalBool("Wait until every new node is Ready and cluster DNS answers it. If `false`, wait only until the servers are ACTIVE. Default: `true`."),
+	"allow_replace":  optionalBool("Let an edit that only a new cluster can follow, such as of the name or an address range, destroy this one. Default: `false`, which makes it a plan error."),
+	"create_timeout": optionalNumber("Magnum's spelling of `timeouts.create`, in minutes."),
+	"api_proxy_url": schema.StringAttribute{
+		Optional: true, Sensitive: true,
+		MarkdownDescription: "An `http`, `https` or `socks5` proxy through which the provider reaches the Kubernetes API. Default: `HTTPS_PROXY`.",
+	},
+}
+
+var clusterOutputs = attributes{
+	"id":                       computedString("ID of the cluster, which is in the mark on each of its objects."),
+	"project_id":               computedString("ID of the cluster's project."),
+	"status":                   computedString("How the last apply ended: `CREATE_COMPLETE`, `CREATE_FAILED`, `UPDATE_COMPLETE` or `UPDATE_FAILED`."),
+	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is out of reach."),
+	"changes":                  computedStrings("In a plan, what the apply will do in the cloud; afterwards, what it set out to do."),
+	"coe_version":              computedString("Kubernetes version."),
+	"api_address":              computedString("URL of the Kubernetes API: at its floating IP if it has one."),
+	"master_addresses":         computedStrings("Each master's floating IP, or else its private address."),
+	"node_addresses":           computedStrings("Each worker's floating IP, or else its private address."),
+	"node_private_addresses":   computedStrings("Each worker's private address."),
+	"network_id":               computedString("ID of the nodes' network."),
+	"subnet_id":                computedString("ID of the nodes' subnet."),
+	"router_id":                computedString("ID of the subnet's router, if the project can see one."),
+	"master_security_group_id": computedString("ID of the masters' security group. Rules that you add to it stay."),
+	"worker_security_group_id": computedString("ID of the workers' security group. Rules that you add to it stay."),
+	"nodes": schema.ListNestedAttribute{
+		Computed: true, MarkdownDescription: "Every node, masters first.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"name":            computedString("Name of the node and its server."),
+			"group":           computedString("`master`, `worker`, or a key of `node_groups`."),
+			"server_id":       computedString("ID of the Nova server."),
+			"private_address": computedString("Address on the nodes' subnet."),
+			"floating_ip":     computedString("Floating IP, if any."),
+		}},
+	},
+	"kubeconfig": schema.MapAttribute{
+		Computed: true, Sensitive: true, ElementType: types.StringType,
+		MarkdownDescription: "The administrator's credentials: `raw_config`, `host`, `cluster_ca_certificate`, `client_certificate` and `client_key`.",
+	},
+	"etcd_client": schema.MapAttribute{
+		Computed: true, Sensitive: true, ElementType: types.StringType,
+		MarkdownDescription: "With the label `etcd_lb_enabled`, full access to etcd from within the subnet: `host`, `ca_certificate`, `client_certificate` and `client_key`.",
+	},
+}
+
+// clusterArguments adds, to the cluster itself, how the provider is to treat it.
+type clusterArguments struct {
+	spec.Cluster
+	magnumClusterArguments
+
+	Region        string `json:"region"`
+	WaitForReady  *bool  `json:"wait_for_ready"`
+	AllowReplace  bool   `json:"allow_replace"`
+	APIProxyURL   string `json:"api_proxy_url"`
+	CreateMinutes *int   `json:"create_timeout"`
+	Timeouts      struct {
+		Create, Read, Update, Delete string
+	} `json:"timeouts"`
+}
+
+func (a clusterArguments) Validate(unknown spec.Unknowns) spec.Problems {
+	problems := append(a.Cluster.Validate(unknown), a.refusals()...)
+	if a.APIProxyURL != "" && a.apiProxy() == nil {
+		problems.Errorf(spec.Path{"api_proxy_url"}, "Invalid value", "api_proxy_url is not the URL of a proxy. Write one such as socks5://localhost:1080.")
+	}
+	switch minutes := a.CreateMinutes; {
+	case minutes == nil:
+	case *minutes < 1 || *minutes > maxCreateMinutes:
+		problems.Errorf(spec.Path{"create_timeout"}, "Invalid value", "create_timeout is %d. Choose from 1 to %d minutes.", *minutes, maxCreateMinutes)
+	case a.Timeouts.Create != "":
+		problems.Errorf(spec.Path{"create_timeout"}, "Two create timeouts", "create_timeout and timeouts.create mean the same. Remove one of the two.")
+	}
+	return problems
+}
+
+// apiProxy returns nil unless the argument is a proxy's URL.
+func (a clusterArguments) apiProxy() *url.URL {
+	u, err := url.Parse(a.APIProxyURL)
+	if err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
+		return nil
+	}
+	return u
+}

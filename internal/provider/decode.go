@@ -1,0 +1,73 @@
+package provider
+
+import (
+	"encoding/json"
+	"errors"
+	"math/big"
+	"strconv"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// decode reads a configuration, plan or state into a plain struct whose JSON
+// names are the attributes'. Unknown values read as unset and are listed, so
+// that the checks in other packages can do their work on whatever is known,
+// with no Terraform types in them.
+func decode[T any](value tftypes.Value, diags *diag.Diagnostics) (T, spec.Unknowns) {
+	var result T
+	var d decoder
+	text, err := json.Marshal(d.plain(nil, value))
+	if err == nil {
+		err = json.Unmarshal(text, &result)
+	}
+	if err = errors.Join(d.err, err); err != nil {
+		diags.AddError("Cannot read the configuration", err.Error())
+	}
+	return result, d.unknown
+}
+
+type decoder struct {
+	unknown spec.Unknowns
+	err     error
+}
+
+func (d *decoder) plain(at spec.Path, value tftypes.Value) any {
+	switch kind := value.Type(); {
+	case !value.IsKnown():
+		d.unknown = append(d.unknown, at)
+		return nil
+	case value.IsNull():
+		return nil
+	case kind.Is(tftypes.String):
+		return as[string](d, value)
+	case kind.Is(tftypes.Bool):
+		return as[bool](d, value)
+	case kind.Is(tftypes.Number):
+		number := as[big.Float](d, value)
+		return json.Number(number.Text('f', -1))
+	case kind.Is(tftypes.List{}), kind.Is(tftypes.Set{}):
+		var items []any
+		for i, item := range as[[]tftypes.Value](d, value) {
+			items = append(items, d.plain(at.At(strconv.Itoa(i)), item))
+		}
+		return items
+	default:
+		fields := map[string]any{}
+		for name, field := range as[map[string]tftypes.Value](d, value) {
+			// A null is left out, which is what `big = var.wanted ? {...} : null` means.
+			if !field.IsNull() {
+				fields[name] = d.plain(at.At(name), field)
+			}
+		}
+		return fields
+	}
+}
+
+func as[T any](d *decoder, value tftypes.Value) T {
+	var result T
+	d.err = errors.Join(d.err, value.As(&result))
+	return result
+}

@@ -1,0 +1,120 @@
+// Package provider is the only package that knows Terraform: it has the schemas,
+// the plan logic and the diagnostics, and leaves the work to the others.
+package provider
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
+)
+
+// Address is the provider's source address.
+const Address = "terraform.local/local/bay"
+
+var _ provider.Provider = (*bayProvider)(nil)
+
+type bayProvider struct {
+	version string
+	tick    time.Duration
+}
+
+// New returns the provider's constructor. tick is the unit of all its waits.
+func New(version string, tick time.Duration) func() provider.Provider {
+	return func() provider.Provider { return &bayProvider{version: version, tick: tick} }
+}
+
+func (p *bayProvider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
+	resp.TypeName, resp.Version = "bay", p.version
+}
+
+func (p *bayProvider) Resources(context.Context) []func() resource.Resource {
+	return []func() resource.Resource{newNetworkDriverResource, newClusterTemplateResource, newClusterResource}
+}
+
+func (p *bayProvider) DataSources(context.Context) []func() datasource.DataSource { return nil }
+
+func (p *bayProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	text := func(description string) schema.Attribute {
+		return schema.StringAttribute{Optional: true, MarkdownDescription: description}
+	}
+	secret := func(description string) schema.Attribute {
+		return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
+	}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Kubernetes clusters on an ordinary OpenStack project. Each argument wins over `clouds.yaml` and over its `OS_*` variable.",
+		Attributes: map[string]schema.Attribute{
+			"cloud":                         text("Entry of `clouds.yaml` (`OS_CLOUD`)."),
+			"region":                        text("Region (`OS_REGION_NAME`)."),
+			"endpoint_type":                 text("`public`, `internal` or `admin` (`OS_INTERFACE`)."),
+			"auth_url":                      text("Address of Keystone (`OS_AUTH_URL`)."),
+			"user_name":                     text("Name of the user (`OS_USERNAME`)."),
+			"user_id":                       text("ID of the user (`OS_USER_ID`)."),
+			"user_domain_name":              text("Name of the user's domain (`OS_USER_DOMAIN_NAME`)."),
+			"user_domain_id":                text("ID of the user's domain (`OS_USER_DOMAIN_ID`)."),
+			"password":                      secret("Password of the user (`OS_PASSWORD`)."),
+			"tenant_name":                   text("Name of the project (`OS_PROJECT_NAME`)."),
+			"tenant_id":                     text("ID of the project (`OS_PROJECT_ID`)."),
+			"project_domain_name":           text("Name of the project's domain (`OS_PROJECT_DOMAIN_NAME`)."),
+			"project_domain_id":             text("ID of the project's domain (`OS_PROJECT_DOMAIN_ID`)."),
+			"application_credential_id":     text("ID of an application credential (`OS_APPLICATION_CREDENTIAL_ID`)."),
+			"application_credential_name":   text("Name of an application credential (`OS_APPLICATION_CREDENTIAL_NAME`)."),
+			"application_credential_secret": secret("Secret of the application credential (`OS_APPLICATION_CREDENTIAL_SECRET`)."),
+			"token":                         secret("A Keystone token (`OS_TOKEN`)."),
+			"cacert_file":                   text("CA certificates of the cloud, as a path or as PEM (`OS_CACERT`)."),
+			"cert":                          text("Client certificate, as a path or as PEM (`OS_CERT`)."),
+			"key":                           secret("Key of the client certificate, as a path or as PEM (`OS_KEY`)."),
+			"insecure":                      schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not verify the cloud's certificates (`OS_INSECURE`)."},
+		},
+	}
+}
+
+func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+	options, unknown := decode[signin.Options](req.Config.Raw, &resp.Diagnostics)
+	resp.ResourceData = &connection{
+		options:  options,
+		known:    len(unknown) == 0,
+		tick:     p.tick,
+		throttle: cloud.NewThrottle(p.tick/2, tflog.Debug),
+		clients:  map[string]*cloud.Client{},
+	}
+}
+
+// connection signs in when a resource first needs the cloud, so that a
+// configuration of templates alone needs no credentials.
+type connection struct {
+	options signin.Options
+	// known is false while the provider's arguments wait for another resource.
+	known    bool
+	tick     time.Duration
+	throttle *cloud.Throttle
+
+	mu      sync.Mutex
+	clients map[string]*cloud.Client
+}
+
+// client returns the client for a region, or for the provider's if region is empty.
+func (c *connection) client(ctx context.Context, region string) (*cloud.Client, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if client, ok := c.clients[region]; ok {
+		return client, nil
+	}
+	options := c.options
+	if region != "" {
+		options.Region = region
+	}
+	client, err := cloud.Connect(ctx, options, c.throttle)
+	if err == nil {
+		c.clients[region] = client
+	}
+	return client, err
+}

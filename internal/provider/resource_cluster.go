@@ -1,0 +1,217 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	defaultApplyTimeout  = time.Hour
+	defaultReadTimeout   = 10 * time.Minute
+	defaultDeleteTimeout = 30 * time.Minute
+
+	resumeHint = "\n\nWhat was built is in the state, marked as tainted. `terraform destroy` removes it, and `terraform apply` rebuilds it. " +
+		"To go on from here instead, mend the cause, run `terraform untaint` on this resource, and apply."
+)
+
+var (
+	_ resource.ResourceWithConfigure      = (*clusterResource)(nil)
+	_ resource.ResourceWithValidateConfig = (*clusterResource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*clusterResource)(nil)
+)
+
+type clusterResource struct {
+	connection *connection
+}
+
+func newClusterResource() resource.Resource { return &clusterResource{} }
+
+func (r *clusterResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_cluster"
+}
+
+func (r *clusterResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.connection, _ = req.ProviderData.(*connection) // nil during validation
+}
+
+func (r *clusterResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	if args, unknown := decode[clusterArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
+		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
+	}
+}
+
+func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	diags := &resp.Diagnostics
+	args, _ := decode[clusterArguments](req.Config.Raw, diags)
+	fallback := defaultApplyTimeout
+	if args.CreateMinutes != nil {
+		fallback = time.Duration(*args.CreateMinutes) * time.Minute
+	}
+	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, fallback)
+	defer cancel()
+	manager := r.manager(ctx, args, diags)
+	want := resolveForApply(ctx, manager, args, req.Config.Raw, nil, diags)
+	if diags.HasError() {
+		return
+	}
+
+	record, err := manager.Create(ctx, want)
+	if record == nil {
+		failed(diags, "Cannot create cluster "+args.Name, err)
+		return
+	}
+	status := statusCreated
+	if err != nil {
+		status = statusCreateFailed
+		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
+	}
+	resp.State.Raw = req.Plan.Raw
+	fillUnknown(ctx, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+	saveRecord(ctx, resp.Private, record, diags)
+}
+
+func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	diags := &resp.Diagnostics
+	if !r.connection.known {
+		return
+	}
+	args, _ := decode[clusterArguments](req.State.Raw, diags)
+	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
+	defer cancel()
+	record := loadRecord(ctx, req.Private, diags)
+	manager := r.manager(ctx, args, diags)
+	if diags.HasError() {
+		return
+	}
+
+	health, err := manager.Refresh(ctx, record)
+	if takenOver(err, args.Name, diags) || (err == nil && record.Seen.Empty()) {
+		resp.State.RemoveResource(ctx)
+		return
+	}
+	if failed(diags, "Cannot read cluster "+args.Name, err) {
+		return
+	}
+	values := outputsOf(record, "", health, diags)
+	delete(values, "status")
+	// The list is emptied on drift, or a repair like the last would not show in the plan.
+	if len(cluster.Compare(record, record.Applied).Changes()) == 0 {
+		delete(values, "changes")
+	}
+	// A later release may word the same kubeconfig differently.
+	if record.Served {
+		delete(values, "kubeconfig")
+	}
+	setAll(ctx, &resp.State, values, diags)
+	saveRecord(ctx, resp.Private, record, diags)
+}
+
+func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	diags := &resp.Diagnostics
+	args, _ := decode[clusterArguments](req.Config.Raw, diags)
+	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
+	defer cancel()
+	record := loadRecord(ctx, req.Private, diags)
+	manager := r.manager(ctx, args, diags)
+	want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags)
+	if diags.HasError() {
+		return
+	}
+	defer saveRecord(ctx, resp.Private, record, diags)
+
+	// A plan with nothing unknown has promised to leave the cloud alone.
+	if req.Plan.Raw.IsFullyKnown() {
+		record.Adopt(want)
+		resp.State.Raw = req.Plan.Raw
+		return
+	}
+	status, failure := statusUpdated, statusUpdateFailed
+	if !record.Served {
+		status, failure = statusCreated, statusCreateFailed
+	}
+	if failed(diags, "Cannot update cluster "+args.Name, manager.Apply(ctx, record, want)) {
+		// The arguments stay as they were, so that the next plan shows the edit again.
+		setAll(ctx, &resp.State, outputsOf(record, failure, manager.Health(ctx, record), diags), diags)
+		return
+	}
+	resp.State.Raw = req.Plan.Raw
+	fillUnknown(ctx, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+}
+
+func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	diags := &resp.Diagnostics
+	args, _ := decode[clusterArguments](req.State.Raw, diags)
+	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
+	defer cancel()
+	record := loadRecord(ctx, req.Private, diags)
+	manager := r.manager(ctx, args, diags)
+	if diags.HasError() {
+		return
+	}
+	if err := manager.Delete(ctx, record); !takenOver(err, args.Name, diags) {
+		failed(diags, "Cannot destroy cluster "+args.Name, err)
+	}
+}
+
+// manager signs in, unless something has failed already.
+func (r *clusterResource) manager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
+	manager := cluster.Manager{
+		Tick:         r.connection.tick,
+		WaitForReady: args.WaitForReady == nil || *args.WaitForReady,
+		APIProxy:     args.apiProxy(),
+		Log:          tflog.Info,
+		Warn:         diags.AddWarning,
+	}
+	if !diags.HasError() {
+		var err error
+		manager.Cloud, err = r.connection.client(ctx, args.Region)
+		failed(diags, "Cannot sign in to OpenStack", err)
+	}
+	return manager
+}
+
+// resolve looks the configuration's references up, unless something has failed already.
+func resolve(ctx context.Context, m cluster.Manager, args clusterArguments, unknown spec.Unknowns, record *cluster.Record, diags *diag.Diagnostics) (cluster.Desired, spec.Problems) {
+	if diags.HasError() {
+		return cluster.Desired{}, nil
+	}
+	want, problems, err := m.Resolve(ctx, args.Cluster, unknown, record)
+	failed(diags, "Cannot check cluster "+args.Name+" against the cloud", err)
+	return want, problems
+}
+
+// resolveForApply leaves out warnings, which the plan has shown.
+func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArguments, config tftypes.Value, record *cluster.Record, diags *diag.Diagnostics) cluster.Desired {
+	want, problems := resolve(ctx, m, args, nil, record, diags)
+	if problems.HasError() {
+		report(problems, config, diags)
+	}
+	return want
+}
+
+func takenOver(err error, name string, diags *diag.Diagnostics) bool {
+	if !errors.Is(err, cluster.ErrTakenOver) {
+		return false
+	}
+	diags.AddWarning("Cluster "+name+" has left this state", sentence(err)+" It was not touched.")
+	return true
+}
+
+// withTimeout applies a value of the timeouts block, whose syntax the schema has checked.
+func withTimeout(ctx context.Context, operation, configured string, fallback time.Duration) (context.Context, context.CancelFunc) {
+	limit, err := time.ParseDuration(configured)
+	if err != nil {
+		limit = fallback
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the %s timeout of %s ran out; timeouts.%[1]s raises it", operation, limit))
+}

@@ -1,0 +1,75 @@
+package provider
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	templateNameHelp = "Name of the template, for people."
+	coeHelp          = "Container engine: `kubernetes`."
+	imageHelp        = "Name or ID of the nodes' image: one that has kubeadm, or a stock Debian or Ubuntu cloud image."
+)
+
+var templateFields = attributes{
+	"name":                optionalString(templateNameHelp),
+	"coe":                 optionalString(coeHelp),
+	"image":               optionalString(imageHelp),
+	"flavor":              optionalString("Name or ID of the workers' flavor. Default: `m1.small`."),
+	"master_flavor":       optionalString("Name or ID of the masters' flavor. Default: `m1.small`."),
+	"keypair_id":          optionalString("Nova keypair to authorize on the nodes. The label `ssh_allowed_cidrs` opens the port."),
+	"server_type":         optionalString("`vm` (the default), or `bm` for bare metal, whose masters are in no server group."),
+	"external_network_id": optionalString("Name or ID of the network for the router's gateway and for floating IPs. Default: the cloud's only one."),
+	"fixed_network":       optionalString("Name or ID of an existing network to use. The cluster then makes no network, subnet or router."),
+	"fixed_subnet":        optionalString("Name or ID of an existing subnet to use. Default: the only IPv4 subnet of `fixed_network`."),
+	"dns_nameserver":      optionalString("The nodes' DNS servers, as a comma list. Default: the cloud's own."),
+	"network_driver":      optionalString(driverHelp + " Default: `" + netdriver.Default + "`."),
+	"network_driver_spec": schema.SingleNestedAttribute{
+		Optional: true, Attributes: specAttributes(driverFields),
+		MarkdownDescription: "The `spec` of a `bay_network_driver`.",
+	},
+	"floating_ip_enabled": optionalBool("Give every node a floating IP, and the API too unless the label `master_lb_floating_ip_enabled` says otherwise. Default: `true`."),
+	"master_lb_enabled":   optionalBool("Put a load balancer before the API. Without one there can be only one master. Default: `true`."),
+	"apiserver_port":      optionalNumber("Port of the Kubernetes API. Default: `6443`."),
+	"http_proxy":          optionalString("Proxy through which nodes fetch packages, programs and images over HTTP."),
+	"https_proxy":         optionalString("Proxy through which nodes fetch packages, programs and images over HTTPS."),
+	"no_proxy":            optionalString("Comma list of what is reached without the proxy, beside the cluster's own ranges and domain."),
+	"insecure_registry":   optionalString("A registry, as `host:port`, to use over plain HTTP or without checking its certificate."),
+	"extra_ca_bundle":     optionalString("PEM certificates for the nodes to trust, such as those of a proxy or a mirror."),
+	"files": schema.ListNestedAttribute{
+		Optional: true, MarkdownDescription: "Files to write on every node, before anything is installed.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"path":        requiredString("Absolute path."),
+			"content":     requiredString("Text of the file."),
+			"permissions": optionalString("Octal mode. Default: `0644`."),
+		}},
+	},
+	"pre_join_commands":  optionalStrings("Scripts that `bash -e` runs as root on every node, once containerd runs and before images are pulled. One that fails, fails the boot."),
+	"post_join_commands": optionalStrings("Scripts that `bash -e` runs as root on every node, once cluster DNS answers it. One that fails, fails the boot."),
+	"labels":             labelsAttribute("Further options, which win over the network driver's."),
+}
+
+type templateArguments struct {
+	spec.Template
+	magnumTemplateArguments
+}
+
+func (a templateArguments) Validate(unknown spec.Unknowns) spec.Problems {
+	return append(a.Template.Validate(unknown), a.refusals()...)
+}
+
+func newClusterTemplateResource() resource.Resource {
+	return valueResource[templateArguments]{
+		name:        "cluster_template",
+		description: "What clusters have in common: image, flavors, network and labels. It makes nothing in the cloud, and must hold no secret.",
+		fields:      templateFields,
+		own: merge(magnumTemplateAttributes, attributes{
+			"name":  requiredString(templateNameHelp),
+			"coe":   requiredString(coeHelp),
+			"image": requiredString(imageHelp),
+		}),
+	}
+}

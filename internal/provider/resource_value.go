@@ -1,0 +1,94 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+var (
+	_ resource.ResourceWithValidateConfig = valueResource[spec.Driver]{}
+	_ resource.ResourceWithModifyPlan     = valueResource[spec.Driver]{}
+)
+
+// valueResource is a resource with nothing in the cloud. It checks its arguments
+// and hands them on as one object, spec, since no resource can read another's state.
+type valueResource[T interface {
+	Validate(spec.Unknowns) spec.Problems
+}] struct {
+	name, description string
+	// fields go into the spec. They are all optional there, so that a spec written
+	// by an older release stays valid.
+	fields attributes
+	// own has arguments that are not in the spec, and fields that the resource requires.
+	own attributes
+}
+
+// specAttributes returns the attributes of a spec that is made from fields.
+func specAttributes(fields attributes) attributes {
+	return merge(fields, attributes{"version": optionalNumber("Format of the spec.")})
+}
+
+func (r valueResource[T]) specTypes() map[string]attr.Type {
+	kinds := map[string]attr.Type{}
+	for name, attribute := range specAttributes(r.fields) {
+		kinds[name] = attribute.GetType()
+	}
+	return kinds
+}
+
+func (r valueResource[T]) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_" + r.name
+}
+
+func (r valueResource[T]) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: r.description,
+		Attributes: merge(r.fields, r.own, attributes{"spec": schema.ObjectAttribute{
+			Computed: true, AttributeTypes: r.specTypes(),
+			MarkdownDescription: "The arguments as one plain object, known at plan time. It survives JSON, so it can cross module and Terragrunt boundaries.",
+		}}),
+	}
+}
+
+func (r valueResource[T]) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	if args, unknown := decode[T](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
+		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
+	}
+}
+
+func (r valueResource[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	values := map[string]attr.Value{"version": types.Int64Value(spec.Version)}
+	for name := range r.fields {
+		var value attr.Value
+		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(name), &value)...)
+		values[name] = value
+	}
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	object, diags := types.ObjectValue(r.specTypes(), values)
+	resp.Diagnostics.Append(diags...)
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("spec"), object)...)
+}
+
+func (valueResource[T]) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	resp.State.Raw = req.Plan.Raw
+}
+
+func (valueResource[T]) Update(_ context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	resp.State.Raw = req.Plan.Raw
+}
+
+func (valueResource[T]) Read(context.Context, resource.ReadRequest, *resource.ReadResponse) {}
+
+func (valueResource[T]) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
