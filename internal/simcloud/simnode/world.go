@@ -1,0 +1,133 @@
+// Package simnode plays the nodes of the simulated cloud. It opens each server's
+// user-data as a node would, writes the boot's reports to the console, and
+// answers as the cluster's Kubernetes API. No script is run and nothing boots,
+// so it shows what the provider does with nodes, never that they work.
+package simnode
+
+import (
+	"fmt"
+	"net/http/httptest"
+	"strings"
+	"sync"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+)
+
+// World is a simulated cloud whose servers pretend to be nodes.
+type World struct {
+	*simcloud.Cloud
+	proxy *httptest.Server
+
+	mu      sync.Mutex
+	nodes   map[string]*node // by server ID
+	outcome func(name string) Outcome
+}
+
+// Outcome is how a node's boot goes. The zero value succeeds.
+type Outcome struct {
+	// Step is where the boot fails with Cause, or hangs if there is no cause.
+	Step, Cause string
+}
+
+type node struct {
+	simcloud.Server
+	*Payload
+	outcome Outcome
+	joined  bool
+}
+
+// Start starts a cloud and the proxy that leads to its clusters' APIs.
+func Start(cfg simcloud.Config) (*World, error) {
+	w := &World{nodes: map[string]*node{}}
+	cfg.OnBoot = w.boot
+	var err error
+	if w.Cloud, err = simcloud.Start(cfg); err != nil {
+		return nil, err
+	}
+	w.proxy = httptest.NewServer(apiProxy{w})
+	return w, nil
+}
+
+// Close stops the cloud and the proxy.
+func (w *World) Close() {
+	w.proxy.Close()
+	w.Cloud.Close()
+}
+
+// ProxyURL is the api_proxy_url that reaches every cluster's API.
+func (w *World) ProxyURL() string { return w.proxy.URL }
+
+// SetOutcome decides how the boots from now on go. With nil they all succeed.
+func (w *World) SetOutcome(outcome func(name string) Outcome) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.outcome = outcome
+}
+
+// Payload returns what the server with that ID was given, or nil if it has not booted.
+func (w *World) Payload(serverID string) *Payload {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if n := w.nodes[serverID]; n != nil {
+		return n.Payload
+	}
+	return nil
+}
+
+func (w *World) boot(server simcloud.Server) {
+	payload, err := Open(server.UserData, server.Metadata[boot.KeyName])
+	if err != nil {
+		w.report(server, "failed unseal: %v", err)
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := &node{Server: server, Payload: payload}
+	if w.outcome != nil {
+		n.outcome = w.outcome(server.Name)
+	}
+	w.nodes[server.ID] = n
+	w.report(server, "begin wait-for-api")
+	if n.outcome.Step != "" {
+		w.report(server, "begin %s", n.outcome.Step)
+	}
+	if n.outcome.Cause != "" {
+		w.report(server, "log output of %s", n.outcome.Step)
+		w.report(server, "failed %s: %s", n.outcome.Step, n.outcome.Cause)
+	}
+
+	// As in a real cluster, nobody joins before a master with the same CA has run init.
+	running := w.running()
+	started := map[string]bool{}
+	for _, n := range running {
+		if n.outcome.Step == "" && (n.Variable("ACTION") == "init" || (n.joined && n.master())) {
+			started[n.ca()] = true
+		}
+	}
+	for _, n := range running {
+		if !n.joined && n.outcome.Step == "" && started[n.ca()] {
+			n.joined = true
+			w.report(n.Server, "done")
+		}
+	}
+}
+
+func (w *World) report(server simcloud.Server, format string, args ...any) {
+	w.WriteConsole(server.ID, "bay-boot: "+fmt.Sprintf(format, args...)+"\r\n")
+}
+
+// running returns the nodes whose servers are ACTIVE. The caller holds the lock.
+func (w *World) running() []*node {
+	var nodes []*node
+	for _, server := range w.Servers() {
+		if n := w.nodes[server.ID]; n != nil && server.Status == "ACTIVE" {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (n *node) ca() string { return n.Files["ca.crt"] }
+
+func (n *node) master() bool { return !strings.HasSuffix(n.Variable("ACTION"), "worker") }
