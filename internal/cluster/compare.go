@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -38,7 +39,8 @@ type Plan struct {
 	Faults []string
 }
 
-// change is one thing to do. One without words is a part of another.
+// change is one thing to do. Its words have a line for each thing that the user
+// should see; one without any is a part of another.
 type change struct {
 	words string
 	key   string
@@ -51,7 +53,7 @@ func (p Plan) Changes() []string {
 	words := []string{}
 	for _, c := range p.changes {
 		if c.words != "" {
-			words = append(words, c.words)
+			words = append(words, strings.Split(c.words, "\n")...)
 		}
 	}
 	return words

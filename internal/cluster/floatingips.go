@@ -57,7 +57,11 @@ func (c *comparison) apiFloatingIP() {
 			return r.seen.FloatingIPs.Keep(r.Cloud.CreateFloatingIP(ctx, r.mark(roleAPI), r.want.ExternalNetworkID, ""))
 		})
 	case lent != "" && ip.PortID != "" && ip.PortID != c.apiPortID():
-		c.refuse("take floating IP %s away from port %s; disassociate it first", lent, ip.PortID)
+		if c.record.Served {
+			c.fault("The API's floating IP %s points at port %s now, and is left there. Disassociate it, and apply.", lent, ip.PortID)
+		} else {
+			c.refuse("take floating IP %s away from port %s; disassociate it first", lent, ip.PortID)
+		}
 		return
 	case ip.PortID != "" && ip.PortID == c.apiPortID() && !c.planned(keyBalancer+roleAPI):
 		return

@@ -79,12 +79,20 @@ func (c *comparison) removals() {
 	}
 	var doomed []cloud.Server
 	var surplus []string
+	applied, spared := c.record.Applied.Settings.Nodes(), map[string]bool{}
 	for _, server := range c.seen.Servers.All() {
 		if _, ok := wanted[server.OwnerMark().Role]; ok {
 			continue
 		}
-		if c.record.Served && c.dead(server) == "" {
-			c.refuse("remove %s, which would have to be drained", nodeName(server.OwnerMark().Role))
+		if name := nodeName(server.OwnerMark().Role); c.record.Served && c.dead(server) == "" {
+			if slices.ContainsFunc(applied, func(n spec.Node) bool { return n.Name == name }) {
+				c.refuse("remove %s, which would have to be drained", name)
+			} else {
+				c.fault("Server %s (%s) has the cluster's mark, and this state does not know it, as when an apply was killed. "+
+					"The server is left running. Raise the count to take it in, or drain and delete it.", name, server.ID)
+			}
+			spared[server.OwnerMark().Role] = true
+			continue
 		}
 		doomed, surplus = append(doomed, server), append(surplus, server.Name)
 	}
@@ -102,12 +110,12 @@ func (c *comparison) removals() {
 	}
 
 	for _, ip := range c.seen.FloatingIPs.All() {
-		if node, ok := wanted[ip.Mark.Role]; ip.Mark.Role != roleAPI && (!ok || !c.hasOwnFloatingIP(node)) {
+		if node, ok := wanted[ip.Mark.Role]; ip.Mark.Role != roleAPI && !spared[ip.Mark.Role] && (!ok || !c.hasOwnFloatingIP(node)) {
 			c.delete(fmt.Sprintf("release floating IP %s of %s", ip.Address, nodeName(ip.Mark.Role)), "", nil, cloud.FloatingIPs, ip.Object)
 		}
 	}
 	for _, port := range c.seen.Ports.All() {
-		if _, ok := wanted[port.Mark.Role]; !ok {
+		if _, ok := wanted[port.Mark.Role]; !ok && !spared[port.Mark.Role] {
 			c.delete("delete the port of "+nodeName(port.Mark.Role), "", []string{keyRemovals}, cloud.Ports, port.Object)
 		}
 	}
@@ -183,7 +191,8 @@ func (c *comparison) server(node spec.Node, server cloud.Server, first bool) boo
 	} else if reason := c.replacementReason(node, server); reason != "" {
 		words = fmt.Sprintf("replace %s %s: %s", kind, node.Name, reason)
 	} else {
-		if reason := c.outdated(node, server); reason != "" {
+		// Only an edit is refused. Drift must never fail a plan, as a destroy begins with one.
+		if reason := c.edits(node); reason != "" {
 			c.refuse("replace %s %s: %s", kind, node.Name, reason)
 		}
 		return false

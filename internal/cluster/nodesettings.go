@@ -83,10 +83,16 @@ func (v view) outdated(node spec.Node, server cloud.Server) string {
 	if server.Metadata[settingsKey] == v.fingerprint(node) {
 		return ""
 	}
-	was, now := map[string]setting{}, v.want.nodeSettings(node)
-	if old, ok := v.record.Applied.Settings.Node(node.Group, node.Index); ok {
-		was = v.record.Applied.nodeSettings(old)
+	return cmp.Or(v.edits(node), "it was booted with other settings")
+}
+
+// edits says what the user has changed about a node since the last apply.
+func (v view) edits(node spec.Node) string {
+	old, ok := v.record.Applied.Settings.Node(node.Group, node.Index)
+	if !ok {
+		return ""
 	}
+	was, now := v.record.Applied.nodeSettings(old), v.want.nodeSettings(node)
 	var reasons []string
 	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(now))) {
 		switch old, wanted := was[name], now[name]; {
@@ -97,7 +103,7 @@ func (v view) outdated(node spec.Node, server cloud.Server) string {
 			reasons = append(reasons, fmt.Sprintf("%s %s to %s", name, cmp.Or(old.shown, "unset"), cmp.Or(wanted.shown, "unset")))
 		}
 	}
-	return cmp.Or(strings.Join(reasons, ", "), "it was booted with other settings")
+	return strings.Join(reasons, ", ")
 }
 
 func (d Desired) sameAs(other Desired) bool {

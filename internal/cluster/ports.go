@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -24,10 +25,11 @@ func (c *comparison) ports() {
 	}
 	for _, key := range []string{keyMasterPorts, keyPorts} {
 		for nodes := range slices.Chunk(missing[key], portsPerCall) {
-			words := "create a port for " + nodes[0].Name
-			if len(nodes) > 1 {
-				words = fmt.Sprintf("create %d ports, for %s to %s", len(nodes), nodes[0].Name, nodes[len(nodes)-1].Name)
+			names := make([]string, len(nodes))
+			for i, node := range nodes {
+				names[i] = node.Name
 			}
+			words := fmt.Sprintf("create %s, for %s", count(len(nodes), "port"), strings.Join(names, ", "))
 			c.add(words, key, []string{keySubnet, keyGroups}, func(ctx context.Context, r *run) error { return r.createPorts(ctx, nodes) })
 		}
 	}

@@ -74,14 +74,18 @@ func (v view) rules(role string) []rule {
 	return rules
 }
 
-func (r rule) String() string {
+// egress stands for all outgoing traffic. Most clouds give a new group that rule,
+// but an operator can leave it out.
+var egress = rule{}
+
+func (r rule) ports() string {
 	ports := ""
 	if r.first != r.last {
 		ports = fmt.Sprintf(" %d-%d", r.first, r.last)
 	} else if r.first != 0 {
 		ports = fmt.Sprintf(" %d", r.first)
 	}
-	return fmt.Sprintf("%s%s from %s", cmp.Or(r.protocol, "anything"), ports, r.from)
+	return cmp.Or(r.protocol, "everything") + ports
 }
 
 var groupRoles = []string{roleMasters, roleWorkers}
@@ -89,7 +93,9 @@ var groupRoles = []string{roleMasters, roleWorkers}
 // traffic returns a rule in Neutron's terms.
 func (v view) traffic(r rule) cloud.Traffic {
 	t := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: r.protocol, FirstPort: r.first, LastPort: r.last}
-	if slices.Contains(groupRoles, r.from) {
+	if r == egress {
+		t.Direction = "egress"
+	} else if slices.Contains(groupRoles, r.from) {
 		// A group yet to be made must not read as "from anywhere".
 		t.RemoteGroup = cmp.Or(v.seen.SecurityGroups.Get(r.from).ID, r.from)
 	} else {

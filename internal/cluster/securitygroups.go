@@ -10,9 +10,6 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
-// egress is among a new group's rules on most clouds, but an operator can leave it out.
-var egress = cloud.Traffic{Direction: "egress", EtherType: "IPv4"}
-
 func (c *comparison) securityGroups() {
 	for _, role := range groupRoles {
 		if c.seen.SecurityGroups.Has(role) {
@@ -27,49 +24,67 @@ func (c *comparison) securityGroups() {
 		})
 	}
 	for _, role := range groupRoles {
-		missing, words, stale := c.compareRules(role)
+		missing, stale := c.compareRules(role)
 		if len(missing) > 0 {
-			c.add(fmt.Sprintf("let %s take %s", role, strings.Join(words, ", ")), keyRules, []string{keyGroups}, func(ctx context.Context, r *run) error {
+			c.add(describeRules(role, missing), keyRules, []string{keyGroups}, func(ctx context.Context, r *run) error {
 				// Again, now that both groups have IDs and their default rules.
-				missing, _, _ := r.compareRules(role)
+				missing, _ := r.compareRules(role)
 				if len(missing) == 0 {
 					return nil
 				}
-				return r.Cloud.CreateRules(ctx, r.seen.SecurityGroups.Get(role), r.mark(role), missing)
+				traffic := make([]cloud.Traffic, len(missing))
+				for i, rule := range missing {
+					traffic[i] = r.traffic(rule)
+				}
+				return r.Cloud.CreateRules(ctx, r.seen.SecurityGroups.Get(role), r.mark(role), traffic)
 			})
 		}
 		for _, old := range stale {
 			was := rule{old.Protocol, old.FirstPort, old.LastPort, cmp.Or(old.RemoteRange, old.RemoteGroup, "anywhere")}
 			// After the additions, so that narrowing a range cuts nobody who stays in it.
-			c.add(fmt.Sprintf("stop letting %s take %s", role, was), "", []string{keyRules}, func(ctx context.Context, r *run) error {
+			c.add(fmt.Sprintf("close %s on the %s to %s", was.ports(), role, was.from), "", []string{keyRules}, func(ctx context.Context, r *run) error {
 				return r.Cloud.DeleteRule(ctx, old)
 			})
 		}
 	}
 }
 
-// compareRules returns what a role's group lacks, also in words, and those of
-// our rules that are no longer wanted. Rules that others have added stay.
-func (v view) compareRules(role string) (missing []cloud.Traffic, words []string, stale []cloud.Rule) {
-	group := v.seen.SecurityGroups.Get(role)
-	var wanted []cloud.Traffic
-	want := func(t cloud.Traffic, text string) {
-		present := slices.ContainsFunc(group.Rules, func(r cloud.Rule) bool { return r.Canonical() == t })
-		if !present && !slices.Contains(wanted, t) {
-			missing, words = append(missing, t), append(words, text)
-		}
-		wanted = append(wanted, t)
-	}
-	for _, r := range v.rules(role) {
-		want(v.traffic(r), r.String())
-	}
+// compareRules returns what a role's group lacks, and those of our rules that
+// are no longer wanted. Rules that others have added stay.
+func (v view) compareRules(role string) (missing []rule, stale []cloud.Rule) {
+	group, rules := v.seen.SecurityGroups.Get(role), v.rules(role)
 	if group.ID != "" {
-		want(egress, "replies to what they send")
+		rules = append(rules, egress)
+	}
+	var wanted []cloud.Traffic
+	for _, r := range rules {
+		traffic := v.traffic(r)
+		present := slices.ContainsFunc(group.Rules, func(have cloud.Rule) bool { return have.Canonical() == traffic })
+		if !present && !slices.Contains(wanted, traffic) {
+			missing = append(missing, r)
+		}
+		wanted = append(wanted, traffic)
 	}
 	for _, r := range group.Rules {
 		if r.Mark.Owner == v.record.Owner && !slices.Contains(wanted, r.Canonical()) {
 			stale = append(stale, r)
 		}
 	}
-	return missing, words, stale
+	return missing, stale
+}
+
+// describeRules gives each range of ports a line, so that a plan shows what is exposed.
+func describeRules(role string, rules []rule) string {
+	var lines []string
+	for i, r := range rules {
+		switch {
+		case r == egress:
+			lines = append(lines, "let the "+role+" send anywhere")
+		case i > 0 && r.ports() == rules[i-1].ports():
+			lines[len(lines)-1] += ", " + r.from
+		default:
+			lines = append(lines, fmt.Sprintf("open %s on the %s to %s", r.ports(), role, r.from))
+		}
+	}
+	return strings.Join(lines, "\n")
 }

@@ -28,6 +28,14 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if req.Plan.Raw.IsNull() {
 		return
 	}
+	r.plan(ctx, req, resp)
+	if resp.Diagnostics.HasError() {
+		// Terraform begins a destroy with an ordinary plan, and does not tell the provider.
+		resp.Diagnostics.AddWarning("If you meant to destroy", "`terraform destroy -refresh=false` skips the checks that have failed here.")
+	}
+}
+
+func (r *clusterResource) plan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	diags := &resp.Diagnostics
 	args, unknown := decode[clusterArguments](req.Config.Raw, diags)
 	var record *cluster.Record
@@ -47,8 +55,14 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	defer cancel()
 	manager := r.manager(ctx, args, diags)
 	want, problems := resolve(ctx, manager, args, unknown, record, diags)
-	report(problems, req.Config.Raw, diags)
-	if diags.HasError() {
+	if record == nil && r.connection.unfinished(manager.Cloud.Region, args.Name) {
+		// The remains of a failed Create are planned as a new cluster, even by a destroy.
+		// Their image may be gone by now, so the apply is left to refuse.
+		report(problems.AsWarnings(), req.Config.Raw, diags)
+	} else {
+		report(problems, req.Config.Raw, diags)
+	}
+	if diags.HasError() || problems.HasError() {
 		return
 	}
 	if record != nil {

@@ -4,7 +4,6 @@ package provider
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -86,35 +85,4 @@ func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest
 		throttle: cloud.NewThrottle(p.tick/2, tflog.Debug),
 		clients:  map[string]*cloud.Client{},
 	}
-}
-
-// connection signs in when a resource first needs the cloud, so that a
-// configuration of templates alone needs no credentials.
-type connection struct {
-	options signin.Options
-	// known is false while the provider's arguments wait for another resource.
-	known    bool
-	tick     time.Duration
-	throttle *cloud.Throttle
-
-	mu      sync.Mutex
-	clients map[string]*cloud.Client
-}
-
-// client returns the client for a region, or for the provider's if region is empty.
-func (c *connection) client(ctx context.Context, region string) (*cloud.Client, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if client, ok := c.clients[region]; ok {
-		return client, nil
-	}
-	options := c.options
-	if region != "" {
-		options.Region = region
-	}
-	client, err := cloud.Connect(ctx, options, c.throttle)
-	if err == nil {
-		c.clients[region] = client
-	}
-	return client, err
 }

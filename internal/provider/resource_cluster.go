@@ -111,6 +111,8 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	// A later release may word the same kubeconfig differently.
 	if record.Served {
 		delete(values, "kubeconfig")
+	} else {
+		r.connection.noteUnfinished(record.Region, args.Name)
 	}
 	setAll(ctx, &resp.State, values, diags)
 	saveRecord(ctx, resp.Private, record, diags)

@@ -38,6 +38,15 @@ func (p *Problems) HasError() bool {
 	return slices.ContainsFunc(*p, func(problem Problem) bool { return !problem.Warning })
 }
 
+// AsWarnings returns the same faults, of which none stops the run.
+func (p *Problems) AsWarnings() Problems {
+	warnings := slices.Clone(*p)
+	for i := range warnings {
+		warnings[i].Warning = true
+	}
+	return warnings
+}
+
 // Unknowns lists the arguments whose values Terraform does not know yet. They
 // look unset in the data, and checks that need them wait.
 type Unknowns []Path
