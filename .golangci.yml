@@ -1,0 +1,122 @@
+version: "2"
+
+run:
+  tests: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [terraform.local/local/terraform-provider-bay]
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, gocritic, noctx, revive, unparam]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    depguard:
+      rules:
+        terraform:
+          files: ["**/internal/**", "!**/internal/provider/**", "!**/internal/acceptance/**"]
+          deny:
+            - pkg: github.com/hashicorp/terraform-plugin-
+              desc: only internal/provider knows Terraform
+        gophercloud:
+          files: [$all, "!**/internal/cloud/**", "!**/internal/simcloud/contract/**", "!**/internal/acceptance/**"]
+          deny:
+            - pkg: github.com/gophercloud/
+              desc: only internal/cloud speaks to OpenStack
+        simcloud:
+          files: ["**/internal/**", "**/main.go", "!$test", "!**/internal/simcloud/**", "!**/internal/acceptance/**", "!**/tools/demo/**"]
+          deny:
+            - pkg: terraform.local/local/terraform-provider-bay/internal/simcloud
+              desc: the simulated cloud must not be linked into the provider
+
+        # Each layer lists what it may import of ours. The rule above keeps simcloud to its tests.
+        provider:
+          files: ["**/internal/provider/**"]
+          list-mode: lax
+          deny: &ours
+            - pkg: terraform.local/local/terraform-provider-bay/
+              desc: imports point down, from provider through cluster, engine, spec and netdriver to label
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/provider
+            - terraform.local/local/terraform-provider-bay/internal/cluster
+            - terraform.local/local/terraform-provider-bay/internal/engine
+            - terraform.local/local/terraform-provider-bay/internal/spec
+            - terraform.local/local/terraform-provider-bay/internal/netdriver
+            - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/cloud
+            - terraform.local/local/terraform-provider-bay/internal/graph
+            - terraform.local/local/terraform-provider-bay/internal/pki
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        cluster:
+          files: ["**/internal/cluster/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/cluster
+            - terraform.local/local/terraform-provider-bay/internal/engine
+            - terraform.local/local/terraform-provider-bay/internal/spec
+            - terraform.local/local/terraform-provider-bay/internal/netdriver
+            - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/cloud
+            - terraform.local/local/terraform-provider-bay/internal/graph
+            - terraform.local/local/terraform-provider-bay/internal/pki
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        engine:
+          files: ["**/internal/engine/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/engine
+            - terraform.local/local/terraform-provider-bay/internal/spec
+            - terraform.local/local/terraform-provider-bay/internal/netdriver
+            - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/graph
+            - terraform.local/local/terraform-provider-bay/internal/pki
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        spec:
+          files: ["**/internal/spec/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/spec
+            - terraform.local/local/terraform-provider-bay/internal/netdriver
+            - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        netdriver:
+          files: ["**/internal/netdriver/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/netdriver
+            - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        cloud:
+          files: ["**/internal/cloud/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/cloud
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        label:
+          files: ["**/internal/label/**"]
+          list-mode: lax
+          deny: *ours
+          allow: [terraform.local/local/terraform-provider-bay/internal/label]
+        graph:
+          files: ["**/internal/graph/**"]
+          list-mode: lax
+          deny: *ours
+          allow: [terraform.local/local/terraform-provider-bay/internal/graph]
+        pki:
+          files: ["**/internal/pki/**"]
+          list-mode: lax
+          deny: *ours
+          allow: [terraform.local/local/terraform-provider-bay/internal/pki]

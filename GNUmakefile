@@ -1,0 +1,36 @@
+export CHECKPOINT_DISABLE := 1
+
+# Looked up in the recipe, so that only the targets that need Terraform fetch it.
+with_terraform = TF_ACC_TERRAFORM_PATH=$$(tools/find-terraform) && export TF_ACC_TERRAFORM_PATH &&
+
+.PHONY: help build test testacc demo lab-up lab-down lint docs docs-check
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' GNUmakefile
+
+build: ## build ./terraform-provider-bay
+	go build -o terraform-provider-bay .
+
+test: ## run the tests that need no cloud; RACE=1 adds the race detector
+	$(with_terraform) env -u TF_ACC go test $(if $(filter 1,$(RACE)),-race) ./...
+
+testacc: ## run the tests on the cloud that OS_CLOUD names, or else the lab; RUN=regexp narrows them
+	@$(with_terraform) tools/testacc '$(subst ','\'',$(value RUN))'
+
+demo: ## build and destroy a simulated cluster, or with OS_CLOUD a real one; KEEP=1 keeps that
+	@$(with_terraform) go run ./tools/demo
+
+lab-up: ## build and start the lab, an OpenStack on this machine (needs root)
+	tools/lab/lab up
+
+lab-down: ## stop the lab; everything in it is lost
+	tools/lab/lab down
+
+lint: ## check the Go, shell, Python and Terraform sources
+	@$(with_terraform) tools/lint
+
+docs: ## generate docs/ from templates/, examples/ and the provider
+	$(with_terraform) go run ./tools/docs
+
+docs-check: ## fail unless docs/ is what "make docs" would write
+	$(with_terraform) go run ./tools/docs -check
