@@ -1,0 +1,31 @@
+// Package acceptance builds real clusters with the real terraform binary, on the
+// cloud that OS_CLOUD names, as an ordinary member of a project:
+//
+//	TF_ACC=1 go test -timeout 3h ./internal/acceptance
+//
+// All that the tests know of the cloud comes from variables. A test that needs
+// one that is unset skips, and names it. Every test needs these:
+//
+//	BAY_TEST_IMAGE              the nodes' image
+//	BAY_TEST_FLAVOR             the workers' flavor
+//	BAY_TEST_MASTER_FLAVOR      the masters' flavor
+//	BAY_TEST_EXTERNAL_NETWORK   a network whose floating IPs this machine reaches
+//	BAY_TEST_LABELS             JSON: the labels that a cluster needs here, or {}
+//	BAY_TEST_PROBE_IMAGE        a busybox container image
+//
+// Some need more:
+//
+//	BAY_TEST_ZONES              availability zones, with commas between them
+//	BAY_TEST_VOLUME_TYPE        a Cinder type, best not the default one
+//	BAY_TEST_DNS_SERVER         a name server that the cloud does not hand out itself
+//	BAY_TEST_STOCK_IMAGE        a Debian or Ubuntu cloud image without Kubernetes
+//	BAY_TEST_STOCK_LABELS       JSON, laid over BAY_TEST_LABELS for that image
+//	BAY_TEST_STOCK_PROBE_IMAGE  a busybox that its nodes can pull
+//	BAY_TEST_HTTP_PROXY         a proxy for its nodes
+//	BAY_TEST_INSECURE_REGISTRY  the plain HTTP registry that has its container images
+//	BAY_TEST_SMALL_ZONE         a zone with fewer than three hosts
+//	BAY_TEST_NOOP_IMAGE         optional: a cheap image, for servers that need not boot
+//
+// For OpenTofu, set TF_ACC_TERRAFORM_PATH to its binary and
+// TF_ACC_PROVIDER_HOST to registry.opentofu.org.
+package acceptance
