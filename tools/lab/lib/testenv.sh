@@ -16,10 +16,14 @@ exec_with_test_env() {
 	require_running
 	default BAY_TEST_IMAGE node
 	default BAY_TEST_STOCK_IMAGE stock
+	default BAY_TEST_NOOP_IMAGE noop
 	default BAY_TEST_EXTERNAL_NETWORK public
 	default BAY_TEST_FLAVOR m1.small
 	default BAY_TEST_MASTER_FLAVOR m1.medium
 	default BAY_TEST_ZONES "nova,$SECOND_ZONE"
+	default BAY_TEST_SMALL_ZONE "$SECOND_ZONE"
+	default BAY_TEST_VOLUME_TYPE fast
+	default BAY_TEST_DNS_SERVER "$IP"
 	default BAY_TEST_PROBE_IMAGE "$PRELOAD_REGISTRY/busybox:lab"
 	default BAY_TEST_STOCK_PROBE_IMAGE "$registry/busybox:lab"
 	default BAY_TEST_INSECURE_REGISTRY "$registry"
