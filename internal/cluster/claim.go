@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // Terraform saves nothing of a Create that is killed. So a cluster's name is
@@ -35,6 +36,7 @@ func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err err
 			return ctx.Err() != nil, failure
 		}
 		if failure != nil {
+			m.Log(ctx, "Looking again", map[string]any{"after": failure.Error()})
 			if err := m.sleep(ctx, try*pollTicks); err != nil {
 				return true, errors.Join(failure, err)
 			}
@@ -106,7 +108,9 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 	}
 	// It may have been begun in another shape, so it is cleared and not finished.
 	// Its servers are useless in any case: their keys were lost with that Create.
-	return true, m.clear(ctx, record, keepAnchor)
+	remains := *record
+	remains.Applied = Desired{Settings: spec.Settings{LoadBalancer: m.Cloud.HasLoadBalancers()}}
+	return true, m.clear(ctx, &remains, keepAnchor)
 }
 
 // whileBeating runs work, and meanwhile shows in the anchor that it is running.

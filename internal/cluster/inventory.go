@@ -54,6 +54,12 @@ func (i *Inventory) Empty() bool {
 		i.FloatingIPs.Len()+i.Balancers.Len()+i.ServerGroups.Len()+i.Servers.Len() == 0
 }
 
+// unplugged reports whether a server is without the port of its node.
+func (i *Inventory) unplugged(server cloud.Server) bool {
+	port := i.Ports.Get(server.OwnerMark().Role)
+	return port.ID == "" || (server.Status == cloud.ServerActive && port.DeviceID != server.ID)
+}
+
 // set holds objects of one kind by role. Steps that run side by side hand each
 // other their results through it.
 type set[T cloud.Marked] struct {

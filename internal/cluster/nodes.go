@@ -17,11 +17,11 @@ import (
 
 // broken says why a node's server can never work, or nothing if it can.
 func (v view) broken(node spec.Node) string {
-	server, port := v.seen.Servers.Get(nodeRole(node)), v.seen.Ports.Get(nodeRole(node))
+	server := v.seen.Servers.Get(nodeRole(node))
 	if why := v.dead(server); why != "" {
 		return why
 	}
-	if port.ID == "" || (server.Status == cloud.ServerActive && port.DeviceID != server.ID) {
+	if v.seen.unplugged(server) {
 		return "its server has lost its port"
 	}
 	return ""
@@ -191,8 +191,7 @@ func (c *comparison) server(node spec.Node, server cloud.Server, first bool) boo
 	} else if reason := c.replacementReason(node, server); reason != "" {
 		words = fmt.Sprintf("replace %s %s: %s", kind, node.Name, reason)
 	} else {
-		// Only an edit is refused. Drift must never fail a plan, as a destroy begins with one.
-		if reason := c.edits(node); reason != "" {
+		if reason := c.outdated(node, server); reason != "" {
 			c.refuse("replace %s %s: %s", kind, node.Name, reason)
 		}
 		return false

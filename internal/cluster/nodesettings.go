@@ -83,16 +83,18 @@ func (v view) outdated(node spec.Node, server cloud.Server) string {
 	if server.Metadata[settingsKey] == v.fingerprint(node) {
 		return ""
 	}
-	return cmp.Or(v.edits(node), "it was booted with other settings")
+	old, applied := v.record.Applied.Settings.Node(node.Group, node.Index)
+	// Without an edit, a served node only has had its metadata changed. That must
+	// not fail a plan, as a destroy begins with one.
+	if applied {
+		if edits := describeEdits(v.record.Applied.nodeSettings(old), v.want.nodeSettings(node)); edits != "" || v.record.Served {
+			return edits
+		}
+	}
+	return "it was booted with other settings"
 }
 
-// edits says what the user has changed about a node since the last apply.
-func (v view) edits(node spec.Node) string {
-	old, ok := v.record.Applied.Settings.Node(node.Group, node.Index)
-	if !ok {
-		return ""
-	}
-	was, now := v.record.Applied.nodeSettings(old), v.want.nodeSettings(node)
+func describeEdits(was, now map[string]setting) string {
 	var reasons []string
 	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(now))) {
 		switch old, wanted := was[name], now[name]; {

@@ -26,7 +26,7 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 			record.ProjectID, record.Region, m.Cloud.ProjectID, m.Cloud.Region)
 	}
 	seen, owner := &Inventory{}, record.Owner
-	calls, ctx := errgroup.WithContext(ctx)
+	var calls errgroup.Group
 	calls.Go(func() error { return ownedBy(owner, &seen.Routers)(m.Cloud.ListRouters(ctx)) })
 	calls.Go(func() error { return ownedBy(owner, &seen.SecurityGroups)(m.Cloud.ListSecurityGroups(ctx)) })
 	calls.Go(func() error { return ownedBy(owner, &seen.ServerGroups)(m.Cloud.ListServerGroups(ctx)) })
@@ -36,6 +36,12 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 	calls.Go(func() error { return m.observeBalancers(ctx, record, seen) })
 	if err := calls.Wait(); err != nil {
 		return err
+	}
+	// The ports may have been listed just before a server came up, and losing its port costs a server its life.
+	if slices.ContainsFunc(seen.Servers.All(), seen.unplugged) {
+		if err := m.observeNetwork(ctx, record, seen); err != nil {
+			return err
+		}
 	}
 	if anchor := seen.SecurityGroups.Get(roleMasters); anchor.ID != "" {
 		if anchor.Mark.Holder != record.Holder {
@@ -68,6 +74,7 @@ func (m Manager) observeNetwork(ctx context.Context, record *Record, seen *Inven
 	}
 	subnet := seen.Subnets.Get(roleSubnet)
 	ports, err := m.Cloud.ListPorts(ctx, cmp.Or(lent.NetworkID, subnet.NetworkID))
+	seen.AttachedRouters = nil
 	for _, port := range ports {
 		if port.Routes(cmp.Or(lent.ID, subnet.ID)) {
 			seen.AttachedRouters = append(seen.AttachedRouters, port.DeviceID)

@@ -93,12 +93,13 @@ var groupRoles = []string{roleMasters, roleWorkers}
 // traffic returns a rule in Neutron's terms.
 func (v view) traffic(r rule) cloud.Traffic {
 	t := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: r.protocol, FirstPort: r.first, LastPort: r.last}
-	if r == egress {
+	switch {
+	case r == egress:
 		t.Direction = "egress"
-	} else if slices.Contains(groupRoles, r.from) {
+	case slices.Contains(groupRoles, r.from):
 		// A group yet to be made must not read as "from anywhere".
 		t.RemoteGroup = cmp.Or(v.seen.SecurityGroups.Get(r.from).ID, r.from)
-	} else {
+	default:
 		t.RemoteRange = r.from
 	}
 	return t.Canonical()

@@ -116,7 +116,7 @@ func planOutputs(ctx context.Context, req resource.ModifyPlanRequest, resp *reso
 
 func planReplacement(ctx context.Context, edits []cluster.IdentityChange, allowed bool, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	for _, edit := range edits {
-		at := attributePath(edit.Path, req.Config.Raw.Type())
+		at := attributePath(edit.Path, req.Config.Raw)
 		if !allowed {
 			resp.Diagnostics.AddAttributeError(at, "This edit needs a new cluster",
 				"Changing "+edit.Words+" would destroy the cluster and all that is in it. Undo the edit, or set allow_replace = true if that is what you want.")

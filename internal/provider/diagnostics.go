@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"strconv"
 	"unicode"
 	"unicode/utf8"
 
@@ -15,7 +14,7 @@ import (
 // report turns problems into diagnostics at their attributes in config.
 func report(problems spec.Problems, config tftypes.Value, diags *diag.Diagnostics) {
 	for _, p := range problems {
-		if at := attributePath(p.Path, config.Type()); p.Warning {
+		if at := attributePath(p.Path, config); p.Warning {
 			diags.AddAttributeWarning(at, p.Summary, p.Detail)
 		} else {
 			diags.AddAttributeError(at, p.Summary, p.Detail)
@@ -23,19 +22,12 @@ func report(problems spec.Problems, config tftypes.Value, diags *diag.Diagnostic
 	}
 }
 
-// attributePath follows steps through a type, which tells a name from a key or an index.
-func attributePath(steps spec.Path, kind tftypes.Type) path.Path {
-	at := path.Empty()
-	for _, step := range steps {
-		switch parent := kind.(type) {
-		case tftypes.Object:
-			at, kind = at.AtName(step), parent.AttributeTypes[step]
-		case tftypes.Map:
-			at, kind = at.AtMapKey(step), parent.ElementType
-		case tftypes.List:
-			index, _ := strconv.Atoi(step)
-			at, kind = at.AtListIndex(index), parent.ElementType
-		}
+// attributePath goes no deeper than an argument and its key. Given more,
+// Terraform shows the resource's first line instead of the argument's.
+func attributePath(steps spec.Path, config tftypes.Value) path.Path {
+	at := path.Root(steps[0])
+	if object, ok := config.Type().(tftypes.Object); ok && len(steps) > 1 && object.AttributeTypes[steps[0]].Is(tftypes.Map{}) {
+		return at.AtMapKey(steps[1])
 	}
 	return at
 }

@@ -3,10 +3,13 @@ package spec
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Path leads to an argument through attribute names, map keys and list indexes.
 type Path []string
+
+func (p Path) String() string { return strings.Join(p, ".") }
 
 // At returns the path further in.
 func (p Path) At(steps ...string) Path { return slices.Concat(p, steps) }

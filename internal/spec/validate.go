@@ -161,7 +161,7 @@ func (v *validator) version(at Path, version int) {
 
 func (v *validator) required(at Path, value string) {
 	if value == "" && v.Known(at) {
-		v.Errorf(at, "Missing value", "%s is empty. Give it a value.", strings.Join(at, "."))
+		v.Errorf(at, "Missing value", "%s is empty. Give it a value.", at)
 	}
 }
 
@@ -171,7 +171,7 @@ func (v *validator) check(at Path, value string, check func(string) error) {
 		return
 	}
 	if err := check(value); err != nil {
-		v.Errorf(at, "Invalid value", "%s: %s.", strings.Join(at, "."), err)
+		v.Errorf(at, "Invalid value", "%s: %s.", at, err)
 	}
 }
 

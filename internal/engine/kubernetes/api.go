@@ -50,6 +50,7 @@ func Connect(server string, keys Keys, proxy *url.URL) (*API, error) {
 	config := &rest.Config{
 		Host:      server,
 		UserAgent: "terraform-provider-bay",
+		QPS:       -1, // callers set their own pace
 		TLSClientConfig: rest.TLSClientConfig{
 			CAData:   []byte(keys.CA.Public),
 			CertData: []byte(keys.Admin.Public),

@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+func TestFailedBootNamesNodeStepAndCauseAndOnlyThatWorkerIsReplaced(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.SetOutcome(failing("prod-worker-0", simnode.Outcome{Step: "images", Cause: "cannot pull flannel"}))
+	simtest.WantError(t, f.tryApply(), `node prod-worker-0 failed at boot step "images": cannot pull flannel`, "output of images")
+	before := f.serverIDs()
+
+	f.SetOutcome(nil)
+	f.apply()
+	after := f.serverIDs()
+	f.equal("master kept, worker kept", []bool{before["prod-master-0"] == after["prod-master-0"], before["prod-worker-0"] == after["prod-worker-0"]}, []bool{true, false})
+	f.equal("served", f.record.Seen.SecurityGroups.Get(roleMasters).Mark.Served, true)
+	f.destroy()
+}
+
+func TestFailedMasterOfAnUnfinishedClusterRestartsAllServers(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.MasterCount = new(3)
+	f.SetOutcome(failing("prod-master-1", simnode.Outcome{Step: "join", Cause: "etcd said no"}))
+	simtest.WantError(t, f.tryApply(), "prod-master-1")
+	before := f.serverIDs()
+
+	f.SetOutcome(nil)
+	f.apply()
+	for name, id := range f.serverIDs() {
+		if id == before[name] {
+			t.Errorf("%s was kept, although etcd may have a stale member", name)
+		}
+	}
+}
+
+func TestTimeoutSaysWhereEachNodeIs(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.SetOutcome(failing("prod-worker-0", simnode.Outcome{Step: "install"}))
+	ctx, stop := context.WithCancelCause(t.Context())
+	f.manager.Log = func(_ context.Context, message string, _ ...map[string]any) {
+		if strings.Contains(message, "1 node to be ready (prod-worker-0: install)") {
+			stop(errors.New("time is up"))
+		}
+	}
+	var err error
+	f.record, err = f.manager.Create(ctx, f.want())
+	simtest.WantError(t, err, "prod-worker-0: install", "time is up")
+	f.destroy()
+}
+
+func TestServerThatCannotBeScheduledLeaksNothingOverThreeApplies(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.FailServers(func(name string) bool { return name == "prod-worker-0" }, "No valid host was found.")
+	for range 3 {
+		simtest.WantError(t, f.tryApply(), "prod-worker-0", "No valid host was found.")
+		f.equal("node ports", f.record.Seen.Ports.Len(), 2)
+		f.equal("servers", simtest.Census(f.World)["server"], 2)
+	}
+	f.destroy()
+}
+
+func TestThreeMastersOnOneHost(t *testing.T) {
+	f := newFixture(t, simcloud.Config{Hosts: 1})
+	f.config.MasterCount = new(3)
+	f.apply()
+	f.destroy()
+
+	f.config.Labels[spec.ServerGroupPolicy] = "anti-affinity"
+	simtest.WantError(t, f.tryApply(), "No valid host", spec.ServerGroupPolicy)
+	f.destroy()
+}
+
+func TestLoadBalancerInErrorIsSeenAtOnceAndReplacedOnResume(t *testing.T) {
+	// The servers would take longer than the test may run.
+	f := newFixture(t, simcloud.Config{ServerBuild: time.Hour})
+	f.FailBalancers(true)
+	simtest.WantError(t, f.tryApply(), "load balancer prod-api", "ERROR")
+	f.equal("plan replaces it", strings.Contains(strings.Join(f.plan().Changes(), "\n"), "replace load balancer prod-api: its status is ERROR"), true)
+	f.destroy()
+}
+
+func TestOneDestroyOutwaitsASlowLoadBalancer(t *testing.T) {
+	f := newFixture(t, simcloud.Config{BalancerDelete: 30 * simtest.Tick})
+	f.apply()
+	f.destroy()
+}
+
+func TestQuotaIsNotRetried(t *testing.T) {
+	f := newFixture(t, simcloud.Config{Quotas: map[string]int{"router": 0}})
+	simtest.WantError(t, f.tryApply(), "creating router prod", "409", "quota is used up", "request req-")
+	f.equal("router requests", strings.Count(strings.Join(f.writes(0), "\n"), "POST /v2.0/routers"), 1)
+	f.destroy()
+}
+
+func TestLostRepliesMakeNothingTwice(t *testing.T) {
+	reference := newFixture(t, simcloud.Config{})
+	reference.apply()
+	for _, path := range []string{
+		"/security-groups", "/security-group-rules", "/networks", "/subnets", "/routers", "/ports",
+		"/floatingips", "/loadbalancers", "/os-server-groups", "/servers",
+	} {
+		for name, fault := range map[string]simcloud.Fault{"lost": {LoseReply: true}, "503": {Status: 503}, "429": {Status: 429}} {
+			t.Run(path[1:]+" "+name, func(t *testing.T) {
+				f := newFixture(t, simcloud.Config{})
+				fault.Match, fault.Times = on(http.MethodPost, path), 1
+				f.Inject(fault)
+				f.apply()
+				f.equal("objects", simtest.Census(f.World), simtest.Census(reference.World))
+				f.destroy()
+			})
+		}
+	}
+}
+
+func TestExpiredTokenIsRenewed(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	f.ExpireTokens()
+	f.destroy()
+}
+
+func TestFailedPageIsAnErrorAndNeverALostServer(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.NodeCount = new(4)
+	f.apply()
+	f.Inject(simcloud.Fault{Status: 500, Match: func(c simcloud.Call) bool {
+		return strings.HasSuffix(c.Path, "/servers/detail") && strings.Contains(c.Query, "marker=")
+	}})
+	_, err := f.manager.Refresh(f.Context(), f.record)
+	simtest.WantError(t, err, "listing servers", "500")
+	f.equal("servers in the record", f.record.Seen.Servers.Len(), 5)
+}
+
+func TestAnotherProjectIsAnErrorAndNeverAnEmptyCloud(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	f.manager.Cloud = simtest.Connect(t, f.AddUser("stranger", "elsewhere"))
+	_, err := f.manager.Refresh(f.Context(), f.record)
+	simtest.WantError(t, err, f.record.ProjectID, f.manager.Cloud.ProjectID)
+	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), f.record.ProjectID)
+}
+
+func TestStrangersPortStaysAndIsNamed(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	summary := f.record.Summary()
+	stranger := simtest.Must(f.manager.Cloud.CreatePorts(f.Context(), []cloud.Port{{
+		Object: cloud.Object{Name: "prod-worker-1"}, NetworkID: summary.NetworkID,
+		FixedIPs: []cloud.FixedIP{{SubnetID: summary.SubnetID}}, SecurityGroups: []string{},
+	}}))(t)[0]
+
+	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), stranger.ID, "destroy again")
+	census := simtest.Census(f.World)
+	maps.DeleteFunc(census, func(kind string, _ int) bool { return kind == "port" || kind == "security_group_rule" })
+	f.equal("what is left", census, map[string]int{"network": 1, "subnet": 1, "router": 1, "security_group": 1})
+	f.equal("the stranger keeps its route", len(f.record.Seen.AttachedRouters), 1)
+
+	f.check(f.manager.Cloud.Delete(f.Context(), cloud.Ports, stranger.Object))
+	f.destroy()
+}

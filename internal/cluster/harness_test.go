@@ -1,0 +1,190 @@
+package cluster
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+func TestMain(m *testing.M) { simtest.Main(m) }
+
+// fixture is a cloud and one cluster's configuration and state.
+type fixture struct {
+	*testing.T
+	*simnode.World
+	manager  Manager
+	config   spec.Cluster
+	record   *Record
+	warnings []string
+}
+
+func newFixture(t *testing.T, cfg simcloud.Config) *fixture {
+	t.Parallel()
+	world := simtest.Start(t, cfg)
+	return fixtureIn(t, world, world.Env())
+}
+
+func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixture {
+	f := &fixture{T: t, World: world, config: spec.Cluster{
+		Name:     "prod",
+		Template: spec.Template{COE: spec.Kubernetes, Image: "node", MasterFlavor: "m1.medium"},
+		Labels:   map[string]string{},
+	}}
+	f.manager = Manager{
+		Cloud: simtest.Connect(t, env), Tick: simtest.Tick, WaitForReady: true, Log: simtest.Discard,
+		APIProxy: simtest.Must(url.Parse(world.ProxyURL()))(t),
+		Warn:     func(summary, _ string) { f.warnings = append(f.warnings, summary) },
+	}
+	return f
+}
+
+func (f *fixture) resolve() (Desired, spec.Problems) {
+	f.Helper()
+	if problems := f.config.Validate(nil); problems.HasError() {
+		f.Fatalf("invalid configuration: %v", problems)
+	}
+	want, problems, err := f.manager.Resolve(f.Context(), f.config, nil, f.record)
+	f.check(err)
+	return want, problems
+}
+
+func (f *fixture) want() Desired {
+	f.Helper()
+	want, problems := f.resolve()
+	if problems.HasError() {
+		f.Fatalf("unresolved configuration: %v", problems)
+	}
+	return want
+}
+
+// tryApply creates or updates, and passes the record through JSON as Terraform would.
+func (f *fixture) tryApply() (err error) {
+	f.Helper()
+	if want := f.want(); f.record == nil {
+		f.record, err = f.manager.Create(f.Context(), want)
+	} else {
+		err = f.manager.Apply(f.Context(), f.record, want)
+	}
+	if f.record != nil {
+		f.record = simtest.Must(DecodeRecord(simtest.Must(json.Marshal(f.record))(f.T)))(f.T)
+	}
+	return err
+}
+
+// apply succeeds, and leaves nothing for the next plan.
+func (f *fixture) apply() {
+	f.Helper()
+	f.check(f.tryApply())
+	f.equal("the next plan", f.plan().Changes(), nil)
+}
+
+func (f *fixture) plan() Plan {
+	f.Helper()
+	simtest.Must(f.manager.Refresh(f.Context(), f.record))(f.T)
+	return Compare(f.record, f.want())
+}
+
+// destroy succeeds, and leaves only what was there before.
+func (f *fixture) destroy(before ...simcloud.Object) {
+	f.Helper()
+	f.check(f.manager.Delete(f.Context(), f.record))
+	f.record = nil
+	f.equal("objects after destroy", f.Objects(), before)
+}
+
+func (f *fixture) check(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) equal(what string, got, want any) {
+	f.Helper()
+	if want == nil {
+		want = []string{}
+	}
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Addr{})); diff != "" {
+		f.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func (f *fixture) server(name string) simcloud.Server {
+	f.Helper()
+	servers := f.Servers()
+	i := slices.IndexFunc(servers, func(s simcloud.Server) bool { return s.Name == name })
+	if i < 0 {
+		f.Fatalf("no server %s", name)
+	}
+	return servers[i]
+}
+
+// serverIDs has the ID for each name.
+func (f *fixture) serverIDs() map[string]string {
+	ids := map[string]string{}
+	for _, s := range f.Servers() {
+		ids[s.Name] = s.ID
+	}
+	return ids
+}
+
+func (f *fixture) deleteServer(name string) {
+	f.Helper()
+	r := &run{Manager: f.manager, view: f.record.view()}
+	f.check(r.deleteServers(f.Context(), []cloud.Server{{ID: f.server(name).ID}}))
+}
+
+// writes lists the calls that change something, from the nth call on.
+func (f *fixture) writes(from int) []string {
+	var writes []string
+	for _, call := range f.Calls()[from:] {
+		if call.Method != http.MethodGet && call.Service != "identity" {
+			writes = append(writes, call.Method+" "+call.Path)
+		}
+	}
+	return writes
+}
+
+// lend makes a network of the user's own, with a router if routed.
+func (f *fixture) lend(cidr string, routed bool) cloud.Subnet {
+	f.Helper()
+	c, ctx := f.manager.Cloud, f.Context()
+	network := simtest.Must(c.CreateNetwork(ctx, cloud.Mark{}, "mine"))(f.T)
+	subnet := simtest.Must(c.CreateSubnet(ctx, cloud.Subnet{Object: cloud.Object{Name: "mine"}, NetworkID: network.ID, CIDR: netip.MustParsePrefix(cidr)}))(f.T)
+	if routed {
+		router := simtest.Must(c.CreateRouter(ctx, cloud.Mark{}, "mine", f.publicID()))(f.T)
+		f.check(c.AttachSubnet(ctx, router, subnet.ID))
+	}
+	return subnet
+}
+
+func (f *fixture) publicID() string {
+	return simtest.Must(f.manager.Cloud.FindNetwork(f.Context(), "public"))(f.T).ID
+}
+
+// on matches the calls with that method whose path ends so.
+func on(method, suffix string) func(simcloud.Call) bool {
+	return func(c simcloud.Call) bool { return c.Method == method && strings.HasSuffix(c.Path, suffix) }
+}
+
+func failing(name string, outcome simnode.Outcome) func(string) simnode.Outcome {
+	return func(node string) simnode.Outcome {
+		if node == name {
+			return outcome
+		}
+		return simnode.Outcome{}
+	}
+}

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+func exposure(config spec.Cluster) []string {
+	config.Name = "prod"
+	changes := Compare(nil, Desired{Settings: config.Settle(nil)}).Changes()
+	return slices.DeleteFunc(changes, func(line string) bool { return !strings.HasPrefix(line, "open ") })
+}
+
+func TestDefaultExposure(t *testing.T) {
+	want := []string{
+		"open icmp on the masters to 0.0.0.0/0",
+		"open tcp 10250 on the masters to masters, workers",
+		"open tcp 6443 on the masters to 10.0.0.0/24",
+		"open tcp 2379-2380 on the masters to masters",
+		"open udp 8472 on the masters to masters, workers",
+		"open icmp on the workers to 0.0.0.0/0",
+		"open tcp 10250 on the workers to masters, workers",
+		"open tcp 30000-32767 on the workers to 0.0.0.0/0, 10.0.0.0/24",
+		"open udp 30000-32767 on the workers to 0.0.0.0/0, 10.0.0.0/24",
+		"open udp 8472 on the workers to masters, workers",
+	}
+	if diff := cmp.Diff(want, exposure(spec.Cluster{})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestExposureFollowsTheSettings(t *testing.T) {
+	for want, config := range map[string]spec.Cluster{
+		"open tcp 8443 on the masters to 10.0.0.0/24, 0.0.0.0/0":            {MasterLBEnabled: new(false), Template: spec.Template{APIServerPort: new(8443)}},
+		"open udp 8285 on the workers to masters, workers":                  {Labels: map[string]string{"flannel_backend": "udp"}},
+		"open tcp 2379 on the masters to 10.0.0.0/24":                       {Labels: map[string]string{spec.EtcdBalancer: "true"}},
+		"open tcp 80-32767 on the workers to 0.0.0.0/0, 10.0.0.0/24":        {Labels: map[string]string{spec.APIServerOptions: "--service-node-port-range=80-32767"}},
+		"open everything on the workers to 10.100.0.0/16, masters, workers": {Labels: map[string]string{"flannel_backend": "host-gw"}},
+	} {
+		if got := exposure(config); !slices.Contains(got, want) {
+			t.Errorf("%q is not among:\n%s", want, strings.Join(got, "\n"))
+		}
+	}
+}
+
+func TestRoutedDriverKeepsEtcdFromWorkers(t *testing.T) {
+	config := spec.Cluster{Labels: map[string]string{"flannel_backend": "host-gw"}}
+	v := view{record: &Record{}, seen: &Inventory{}, want: Desired{Settings: config.Settle(nil)}}
+	var sources []string
+	for _, r := range v.rules(roleMasters) {
+		if r.protocol == "" || (r.protocol == "tcp" && (r.first == 0 || (r.first <= 2380 && r.last >= 2379))) {
+			sources = append(sources, r.from)
+		}
+	}
+	if !slices.Equal(sources, []string{roleMasters}) {
+		t.Errorf("etcd is open to %v, want only the masters", sources)
+	}
+}

@@ -1,0 +1,168 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+func TestEditsThatAreMadeInPlace(t *testing.T) {
+	for name, test := range map[string]struct {
+		edit func(*spec.Cluster)
+		want []string
+	}{
+		"more workers": {func(c *spec.Cluster) { c.NodeCount = new(2) }, []string{
+			"create 1 port, for prod-worker-1", "create a floating IP for prod-worker-1", "create worker prod-worker-1: m1.small, node",
+		}},
+		"SSH opened": {func(c *spec.Cluster) { c.Labels[spec.SSHSources] = "192.0.2.9/24" }, []string{
+			"open tcp 22 on the masters to 192.0.2.0/24", "open tcp 22 on the workers to 192.0.2.0/24",
+		}},
+		"NodePorts closed": {func(c *spec.Cluster) { c.Labels[spec.NodePortSources] = "none" }, []string{
+			"close tcp 30000-32767 on the workers to anywhere", "close udp 30000-32767 on the workers to anywhere",
+		}},
+		"API narrowed": {func(c *spec.Cluster) { c.Labels[spec.APISources] = "192.0.2.0/24" }, []string{
+			"set the allowed ranges of load balancer prod-api",
+		}},
+		"a default spelt out": {func(c *spec.Cluster) { c.Labels[spec.CgroupDriver], c.Flavor = "systemd", "m1.small" }, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{})
+			f.apply()
+			before := f.serverIDs()
+			test.edit(&f.config)
+			f.equal("plan", sortedSet(f.plan().Changes()), sortedSet(test.want))
+			f.apply()
+			for name, id := range before {
+				f.equal("server "+name, f.server(name).ID, id)
+			}
+		})
+	}
+}
+
+func TestEditsThatNeedADrainAreRefusedBeforeAnyWrite(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	original := f.config
+	for want, edit := range map[string]func(*spec.Cluster){
+		"replace worker prod-worker-0: flavor m1.small to m1.large":       func(c *spec.Cluster) { c.Flavor = "m1.large" },
+		"replace master prod-master-0: kubeapi_options unset to --v=4":    func(c *spec.Cluster) { c.Labels = map[string]string{spec.APIServerOptions: "--v 4"} },
+		"replace worker prod-worker-0: pre_join_commands changed":         func(c *spec.Cluster) { c.Template.PreJoinCommands = []string{"true"} },
+		"replace worker prod-worker-0: kube_tag v1.34.3 to v1.35.0":       func(c *spec.Cluster) { c.Labels = map[string]string{spec.KubeTag: "v1.35.0"} },
+		"remove prod-worker-0, which would have to be drained":            func(c *spec.Cluster) { c.NodeCount = new(0) },
+		"change master_count from 1 to 3":                                 func(c *spec.Cluster) { c.MasterCount = new(3) },
+		"replace worker prod-worker-0: availability zone unset to zone-b": func(c *spec.Cluster) { c.Labels = map[string]string{spec.AvailabilityZone: "zone-b"} },
+	} {
+		f.config = original
+		edit(&f.config)
+		from := len(f.Calls())
+		simtest.WantError(t, f.tryApply(), "nothing was changed", want)
+		f.equal("writes for "+want, f.writes(from), nil)
+	}
+}
+
+func TestNeitherARetiredImageNorANewDefaultChangesThePlan(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	f.RemoveImage(f.record.Applied.Images["node"])
+	f.AddImage("node")
+	// As if this release's default were not the one that the cluster was made with.
+	f.record.LabelDefaults[spec.KubeTag], f.record.Applied.Settings.Labels[spec.KubeTag] = "v1.33.0", "v1.33.0"
+	plan := f.plan()
+	f.equal("plan", slices.Concat(plan.Changes(), plan.Refusals), nil)
+	f.equal("version", f.want().Settings.Labels[spec.KubeTag], "v1.33.0")
+}
+
+func TestLostWorkerComesBackOnItsPort(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	old := f.server("prod-worker-0")
+	f.deleteServer("prod-worker-0")
+	f.equal("plan", f.plan().Changes(), []string{"create worker prod-worker-0: m1.small, node"})
+	f.equal("health", f.manager.Health(f.Context(), f.record), Unhealthy)
+	f.apply()
+	now := f.server("prod-worker-0")
+	f.equal("addresses", []string{now.Address, now.FloatingIP}, []string{old.Address, old.FloatingIP})
+}
+
+func TestWorkerWhoseServerWasDeletedCanBeScaledIn(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	before := simtest.Census(f.World)
+	f.config.NodeCount = new(2)
+	f.apply()
+	f.deleteServer("prod-worker-1")
+	f.config.NodeCount = new(1)
+	f.apply()
+	f.equal("objects", simtest.Census(f.World), before)
+}
+
+func TestInitNeverRunsAgainOnceTheClusterHasServed(t *testing.T) {
+	for masters, fault := range map[int]string{1: "Every master is gone", 3: "Master prod-master-0 is out of service"} {
+		t.Run(fault, func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{})
+			f.config.MasterCount = &masters
+			f.apply()
+			f.deleteServer("prod-master-0")
+			// The mark in the cloud is enough, even if the state has lost the fact.
+			f.record.Served = false
+			plan, from := f.plan(), len(f.Calls())
+			f.equal("fault reported", len(plan.Faults) == 1 && strings.HasPrefix(plan.Faults[0], fault), true)
+			f.apply()
+			f.equal("writes", f.writes(from), nil)
+			f.destroy()
+		})
+	}
+}
+
+func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.Labels["flannel_backend"] = "host-gw"
+	f.apply()
+	c, ctx, seen, servers, api := f.manager.Cloud, f.Context(), f.record.Seen, f.serverIDs(), f.record.Summary().APIURL
+
+	port := seen.Ports.Get("node/prod-worker-0")
+	port.AddressPairs = []cloud.AddressPair{{Range: "192.0.2.1"}}
+	simtest.Must(c.UpdatePort(ctx, port))(t)
+	workers := seen.SecurityGroups.Get(roleWorkers)
+	f.check(c.DeleteRule(ctx, workers.Rules[slices.IndexFunc(workers.Rules, func(r cloud.Rule) bool { return r.Protocol == "icmp" })]))
+	theirs := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: "tcp", FirstPort: 80, LastPort: 80}
+	f.check(c.CreateRules(ctx, workers, cloud.Mark{}, []cloud.Traffic{theirs}))
+	f.check(c.Delete(ctx, cloud.FloatingIPs, seen.FloatingIPs.Get("node/prod-worker-0").Object))
+	f.check((&run{Manager: f.manager}).deleteBalancer(ctx, seen.Balancers.Get(roleAPI)))
+
+	f.equal("plan", f.plan().Changes(), []string{
+		"open icmp on the workers to 0.0.0.0/0",
+		"set the security groups and address pairs of port prod-worker-0",
+		"create load balancer prod-api",
+		"point the API's floating IP at it",
+		"create a floating IP for prod-worker-0",
+	})
+	f.apply()
+	seen = f.record.Seen
+	f.equal("servers", f.serverIDs(), servers)
+	f.equal("API", []any{f.record.Summary().APIURL, seen.Balancers.Get(roleAPI).VIP}, []any{api, f.record.Endpoints.API})
+	f.equal("address pairs", len(seen.Ports.Get("node/prod-worker-0").AddressPairs), 2)
+	f.equal("their rule stays", slices.ContainsFunc(seen.SecurityGroups.Get(roleWorkers).Rules, func(r cloud.Rule) bool { return r.Traffic == theirs }), true)
+}
+
+func TestUsersSecurityGroupComesOffAndAStrangersStaysOn(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	group := func(name string) string {
+		return simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.Mark{}, name))(t).ID
+	}
+	group("mine")
+	f.config.SecurityGroups = []string{"mine"}
+	f.apply()
+	port, theirs := f.record.Seen.Ports.Get("node/prod-worker-0"), group("theirs")
+	port.SecurityGroups = append(port.SecurityGroups, theirs)
+	simtest.Must(f.manager.Cloud.UpdatePort(f.Context(), port))(t)
+
+	f.config.SecurityGroups = nil
+	f.apply()
+	f.equal("groups", sortedSet(f.record.Seen.Ports.Get("node/prod-worker-0").SecurityGroups), sortedSet([]string{theirs, f.record.Summary().WorkerGroupID}))
+}

@@ -1,0 +1,131 @@
+package spec
+
+import (
+	"strings"
+	"testing"
+)
+
+func valid() Cluster {
+	return Cluster{Name: "prod", Template: Template{COE: Kubernetes, Image: "node"}}
+}
+
+func labelled(pairs ...string) func(*Cluster) {
+	return func(c *Cluster) {
+		c.Labels = map[string]string{}
+		for i := 0; i < len(pairs); i += 2 {
+			c.Labels[pairs[i]] = pairs[i+1]
+		}
+	}
+}
+
+func TestEachFaultIsReportedOnceAtItsAttribute(t *testing.T) {
+	for _, test := range []struct {
+		at, phrase string
+		edit       func(*Cluster)
+	}{
+		{"name", "a letter followed by", func(c *Cluster) { c.Name = "a b" }},
+		{"name", "Shorten", func(c *Cluster) { c.Name = strings.Repeat("a", 52) }},
+		{"master_count", "1, 3 or 5", func(c *Cluster) { c.MasterCount = new(2) }},
+		{"master_count", "master_lb_enabled = true", func(c *Cluster) { c.MasterCount, c.MasterLBEnabled = new(3), new(false) }},
+		{"node_count", "0 to 5000", func(c *Cluster) { c.NodeCount = new(1_000_000_000) }},
+		{"node_groups.master", "another name", func(c *Cluster) { c.NodeGroups = map[string]NodeGroup{"master": {}} }},
+		{"node_groups.Big", "lower-case", func(c *Cluster) { c.NodeGroups = map[string]NodeGroup{"Big": {}} }},
+		{"proxy_credentials", "sets no proxy", func(c *Cluster) { c.ProxyCredentials = "a:b" }},
+		{"api_floating_ip", "is false", func(c *Cluster) { labelled(APIFloatingIP, "false")(c); c.APIFloatingIP = "192.0.2.1" }},
+		{"template.version", "Upgrade the provider", func(c *Cluster) { c.Template.Version = Version + 1 }},
+		{"template.image", "empty", func(c *Cluster) { c.Template.Image = "" }},
+		{"template.coe", "choose from kubernetes", func(c *Cluster) { c.Template.COE = "mesos" }},
+		{"template.network_driver", "Choose from: flannel", func(c *Cluster) { c.Template.NetworkDriver = "docker" }},
+		{"template.apiserver_port", "Another program", func(c *Cluster) { c.Template.APIServerPort = new(2379) }},
+		{"template.dns_nameserver", "IPv4 address", func(c *Cluster) { c.Template.DNSNameserver = "192.0.2.1,dns.example" }},
+		{"template.http_proxy", "proxy_credentials", func(c *Cluster) { c.Template.HTTPProxy = "http://me:hunter2@proxy:3128" }},
+		{"template.https_proxy", "URL", func(c *Cluster) { c.Template.HTTPSProxy = "me:hunter2@proxy:3128" }},
+		{"template.insecure_registry", "no scheme", func(c *Cluster) { c.Template.InsecureRegistry = "http://registry:5000" }},
+		{"template.extra_ca_bundle", "file(", func(c *Cluster) { c.Template.ExtraCABundle = "ca.pem" }},
+		{"template.files.0.path", "absolute", func(c *Cluster) { c.Template.Files = []File{{Path: "/etc/../x"}} }},
+		{"template.files.1.path", "twice", func(c *Cluster) { c.Template.Files = []File{{Path: "/x"}, {Path: "/x"}} }},
+		{"template.files.0.permissions", "octal", func(c *Cluster) { c.Template.Files = []File{{Path: "/x", Permissions: "rw"}} }},
+		{"template.network_driver_spec.labels.kube_tag", "Move it", func(c *Cluster) {
+			c.Template.NetworkDriverSpec = &Driver{Driver: "flannel", Labels: map[string]string{KubeTag: "v1.34.0"}}
+		}},
+		{"labels.kube_tag", "v1.33.0 or later", labelled(KubeTag, "v1.28.2")},
+		{"labels.flannel_backend", "vxlan, host-gw, udp", labelled("flannel_backend", "wireguard")},
+		{"labels.container_infra_prefix", "end in a slash", labelled(ImagePrefix, "registry.example.com/k8s")},
+		{"labels.kubeapi_options", "apiserver_port", labelled(APIServerOptions, "--secure-port=443")},
+		{"labels.kubeproxy_options", "would ignore --bogus", labelled(KubeProxyOptions, "--bogus")},
+		{"labels.kubeproxy_options", "--conntrack-min", labelled(KubeProxyOptions, "--conntrack-min=lots")},
+		{"labels.kube_dashboard_enabled", "helm", labelled("kube_dashboard_enabled", "true")},
+		{"labels.fixed_subnet_cidr", "overlaps the pod range", labelled(SubnetRange, "10.100.0.0/24")},
+		{"labels.service_cluster_ip_range", "overlaps the service range", labelled(ServiceRange, "10.0.0.0/16")},
+		{"labels.fixed_subnet_cidr", "room for 8 nodes", func(c *Cluster) { labelled(SubnetRange, "10.0.0.0/28")(c); c.NodeCount = new(8) }},
+		{"labels", "room for 248 nodes", func(c *Cluster) { c.NodeCount = new(248) }},
+		{"labels.flannel_network_cidr", "holds 4 node ranges", func(c *Cluster) { labelled("flannel_network_cidr", "10.100.0.0/22")(c); c.NodeCount = new(4) }},
+		{"labels.flannel_network_subnetlen", "at least four", labelled("flannel_network_subnetlen", "17")},
+	} {
+		config := valid()
+		test.edit(&config)
+		got := config.Validate(nil)
+		if len(got) != 1 || got[0].Warning || got[0].Path.String() != test.at || !strings.Contains(got[0].Detail, test.phrase) {
+			t.Errorf("got %+v, want one error at %s with %q", got, test.at, test.phrase)
+		} else if strings.Contains(got[0].Detail, "hunter2") {
+			t.Errorf("the message repeats a password: %s", got[0].Detail)
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	for phrase, edit := range map[string]func(*Cluster){
+		`nearest known label is "kube_tag"`: labelled("kubetag", "v1.34.3"),
+		"boot from local disk":              labelled(BootVolumeType, "fast"),
+		"exists already":                    func(c *Cluster) { labelled(SubnetRange, "10.100.0.0/24")(c); c.FixedNetwork = "mine" },
+	} {
+		config := valid()
+		edit(&config)
+		if got := config.Validate(nil); len(got) != 1 || !got[0].Warning || !strings.Contains(got[0].Detail, phrase) {
+			t.Errorf("got %+v, want one warning with %q", got, phrase)
+		}
+	}
+}
+
+func TestChecksWaitForWhatIsUnknown(t *testing.T) {
+	for _, test := range []struct {
+		unknown Path
+		edit    func(*Cluster)
+	}{
+		{Path{"template"}, func(c *Cluster) { c.Template = Template{} }},
+		{Path{"labels", SubnetRange}, func(c *Cluster) { c.NodeCount = new(250) }},
+		{Path{"fixed_network"}, labelled(ServiceRange, "10.0.0.0/16")},
+	} {
+		config := valid()
+		test.edit(&config)
+		if got := config.Validate(nil); !got.HasError() {
+			t.Errorf("with %v known there is no fault to wait for", test.unknown)
+		}
+		if got := config.Validate(Unknowns{test.unknown}); len(got) > 0 {
+			t.Errorf("with %v unknown got %+v, want nothing", test.unknown, got)
+		}
+	}
+}
+
+func TestTemplateReportsOnlyOverlapsThatItSpellsOut(t *testing.T) {
+	template := valid().Template
+	template.Labels = map[string]string{ServiceRange: "10.0.0.0/16"}
+	if got := template.Validate(nil); len(got) > 0 {
+		t.Errorf("got %+v, although a cluster can still move the subnet", got)
+	}
+	template.Labels[SubnetRange] = "10.0.1.0/24"
+	if got := template.Validate(nil); len(got) != 1 || got[0].Path.String() != "labels."+SubnetRange {
+		t.Errorf("got %+v, want an overlap at the subnet's label", got)
+	}
+}
+
+func TestEveryLabelIsDocumentedAndItsDefaultIsCanonical(t *testing.T) {
+	for _, l := range Labels {
+		if l.Refusal == "" && (l.Help == "" || l.Effect == "" || l.Type == "") {
+			t.Errorf("%s lacks its help, effect or type", l.Name)
+		}
+		if got, err := l.Parse(l.Default); got != l.Default || err != nil {
+			t.Errorf("the default of %s, %q, reads as %q, %v", l.Name, l.Default, got, err)
+		}
+	}
+}
