@@ -143,7 +143,7 @@ func (c *comparison) servers() {
 			return r.seen.ServerGroups.Keep(r.Cloud.CreateServerGroup(ctx, r.mark(roleMasters), policy))
 		})
 	}
-	var starting []string
+	var stopped []spec.Node
 	unfinished, booting := 0, 0
 	for i, node := range c.nodes {
 		server := c.seen.Servers.Get(nodeRole(node))
@@ -151,13 +151,7 @@ func (c *comparison) servers() {
 			continue
 		}
 		if server.Status == cloud.ServerStopped {
-			starting = append(starting, server.ID)
-			c.add("start the stopped server of "+node.Name, keyServers, nil, func(ctx context.Context, r *run) error {
-				if server.Task != "" {
-					return nil // an earlier pass has asked already
-				}
-				return r.Cloud.StartServer(ctx, server)
-			})
+			stopped = append(stopped, node)
 		}
 		if server.Status == cloud.ServerBuilding || server.Metadata[boot.KeyName] != "" {
 			unfinished++
@@ -167,10 +161,11 @@ func (c *comparison) servers() {
 		}
 	}
 
+	c.restarts(stopped)
 	changed := c.planned(keyServers)
 	if changed || unfinished > 0 {
 		c.add(wordsIf(unfinished, "take the sealing key out of the metadata of %s", "server"), keyActive, []string{keyServers},
-			func(ctx context.Context, r *run) error { return r.awaitServers(ctx, c.nodes, starting) })
+			func(ctx context.Context, r *run) error { return r.awaitServers(ctx, c.nodes) })
 	}
 	if changed || booting > 0 {
 		c.add(wordsIf(booting, "wait for %s to finish booting", "node"), "", []string{keyActive},

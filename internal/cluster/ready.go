@@ -137,7 +137,7 @@ func (w *readiness) describe() string {
 // awaitAPI gives an API that should be in reach a moment to answer, so that
 // whatever uses the kubeconfig next does not meet a closed door.
 func (w *readiness) awaitAPI(ctx context.Context) error {
-	if w.apiErr == nil || (!w.want.Settings.PublicAPI && w.APIProxy == nil) {
+	if w.apiErr == nil || !w.expectsAPI() {
 		return nil
 	}
 	grace, cancel := context.WithTimeout(ctx, apiGraceTicks*w.Tick)

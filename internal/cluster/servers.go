@@ -69,10 +69,10 @@ func (r *run) usableKeypair(ctx context.Context) (string, error) {
 	return name, err
 }
 
-// awaitServers waits until the nodes' servers are built, and those being started
-// are running. Once a server is built its config drive has the sealing key, so
-// the key is taken out of Nova, where the metadata service would show it to pods.
-func (r *run) awaitServers(ctx context.Context, nodes []spec.Node, starting []string) error {
+// awaitServers waits until the nodes' servers are built. Once one is, its config
+// drive has the sealing key, so the key is taken out of Nova, where the metadata
+// service would show it to pods.
+func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
 	return r.poll(ctx, func() (string, error) {
 		var now set[cloud.Server]
 		if err := ownedBy(r.record.Owner, &now)(r.Cloud.ListServers(ctx, r.record.Owner)); err != nil {
@@ -87,7 +87,7 @@ func (r *run) awaitServers(ctx context.Context, nodes []spec.Node, starting []st
 				failures = append(failures, fmt.Errorf("the server of %s was deleted by someone else; apply again", node.Name))
 			case server.Status == cloud.ServerFailed:
 				failures = append(failures, serverError(node, server))
-			case server.Status == cloud.ServerBuilding, server.Status == cloud.ServerStopped && slices.Contains(starting, server.ID):
+			case server.Status == cloud.ServerBuilding:
 				waiting++
 			case server.Metadata[boot.KeyName] != "":
 				// The key's presence is what says that nobody has seen this server boot.

@@ -89,6 +89,17 @@ func TestLostWorkerComesBackOnItsPort(t *testing.T) {
 	f.equal("addresses", []string{now.Address, now.FloatingIP}, []string{old.Address, old.FloatingIP})
 }
 
+func TestStoppedServerIsStartedAndNeverReplaced(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	before := f.serverIDs()
+	f.StopServer(before["prod-master-0"])
+	f.equal("plan", f.plan().Changes(), []string{"start the stopped server of prod-master-0"})
+	f.apply()
+	f.equal("servers", f.serverIDs(), before)
+	f.equal("health and warnings", []any{f.manager.Health(f.Context(), f.record), len(f.warnings)}, []any{Healthy, 0})
+}
+
 func TestWorkerWhoseServerWasDeletedCanBeScaledIn(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()

@@ -39,6 +39,9 @@ func newWorld(t *testing.T) world {
 // run also expects an empty plan after each step, and an empty cloud after the last.
 func (w world) run(steps ...resource.TestStep) {
 	w.t.Helper()
+	for i := range steps {
+		steps[i].Config += fmt.Sprintf("\nterraform {\nrequired_providers { bay = { source = %q } }\n}", provider.Address)
+	}
 	resource.UnitTest(w.t, resource.TestCase{
 		ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
 			"bay": providerserver.NewProtocol6WithError(provider.New("test", simtest.Tick)()),

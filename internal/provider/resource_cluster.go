@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -167,12 +168,17 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 
 // manager signs in, unless something has failed already.
 func (r *clusterResource) manager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
+	var warning sync.Mutex // steps run side by side
 	manager := cluster.Manager{
 		Tick:         r.connection.tick,
 		WaitForReady: args.WaitForReady == nil || *args.WaitForReady,
 		APIProxy:     args.apiProxy(),
 		Log:          tflog.Info,
-		Warn:         diags.AddWarning,
+		Warn: func(summary, detail string) {
+			warning.Lock()
+			defer warning.Unlock()
+			diags.AddWarning(summary, detail)
+		},
 	}
 	if !diags.HasError() {
 		var err error

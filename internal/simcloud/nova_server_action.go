@@ -21,6 +21,15 @@ func (c *Cloud) WriteConsole(serverID, text string) {
 	}
 }
 
+// StopServer powers a server off at once, as a shutdown from within does.
+func (c *Cloud) StopServer(serverID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s, ok := c.servers.get(serverID); ok {
+		s.status = statusShutoff
+	}
+}
+
 func (c *Cloud) serverAction(r *request, s *server) (any, error) {
 	var action map[string]json.RawMessage
 	if err := json.Unmarshal(r.body, &action); err != nil {

@@ -42,6 +42,8 @@ type NodeState struct {
 	Ready bool
 	// BootedServer is the last server that finished booting as this node.
 	BootedServer string
+	// BootID changes each time that the machine starts.
+	BootID string
 }
 
 // Connect prepares a client for the API at server. Without a proxy URL, it
@@ -79,7 +81,7 @@ func (a *API) Nodes(ctx context.Context) (map[string]NodeState, error) {
 	}
 	states := make(map[string]NodeState, len(list.Items))
 	for _, node := range list.Items {
-		state := NodeState{BootedServer: node.Annotations[BootedAnnotation]}
+		state := NodeState{BootedServer: node.Annotations[BootedAnnotation], BootID: node.Status.NodeInfo.BootID}
 		for _, condition := range node.Status.Conditions {
 			if condition.Type == corev1.NodeReady {
 				state.Ready = condition.Status == corev1.ConditionTrue

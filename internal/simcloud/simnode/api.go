@@ -55,7 +55,10 @@ func (w *World) cluster(address string) (ca pki.Pair, list *corev1.NodeList) {
 		if n.joined && n.ca() == ca.Public {
 			list.Items = append(list.Items, corev1.Node{
 				ObjectMeta: metav1.ObjectMeta{Name: n.Variable("NODE_NAME"), Annotations: map[string]string{kubernetes.BootedAnnotation: n.ID}},
-				Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+				Status: corev1.NodeStatus{
+					Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+					NodeInfo:   corev1.NodeSystemInfo{BootID: n.ID},
+				},
 			})
 		}
 	}

@@ -28,6 +28,9 @@ func Main(m *testing.M) {
 	}
 	must(os.Setenv("HTTPS_PROXY", "http://127.0.0.1:1"))
 	must(os.Setenv("CHECKPOINT_DISABLE", "1"))
+	// OpenTofu refuses the address that terraform-plugin-testing would make up.
+	must(os.Setenv("TF_ACC_PROVIDER_HOST", "terraform.local"))
+	must(os.Setenv("TF_ACC_PROVIDER_NAMESPACE", "local"))
 	os.Exit(m.Run())
 }
 
