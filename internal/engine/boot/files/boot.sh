@@ -26,4 +26,4 @@ step unseal unseal
 step files write_user_files
 step host prepare_host
 engine_steps
-report 'done'
+conclude 'done'

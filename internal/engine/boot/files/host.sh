@@ -29,15 +29,16 @@ place() {
 prepare_host() {
 	[[ -z $DNS_SERVERS ]] || set_dns_servers
 	[[ ! -e $SECRETS/proxy.env ]] || install -m 600 "$SECRETS/proxy.env" "$BAY/proxy.env"
-	if [[ ! -e $BAY/extra-ca.crt ]]; then
-		return
-	elif have update-ca-certificates; then
-		place "$BAY/extra-ca.crt" /usr/local/share/ca-certificates/bay-extra.crt
-		update-ca-certificates
-	else
-		place "$BAY/extra-ca.crt" /etc/pki/ca-trust/source/anchors/bay-extra.crt
-		update-ca-trust
-	fi
+	[[ ! -e $BAY/extra-ca.crt ]] || trust_authorities
+}
+
+trust_authorities() {
+	local directory=/usr/local/share/ca-certificates update=update-ca-certificates file
+	have "$update" || directory=/etc/pki/ca-trust/source/anchors update=update-ca-trust
+	# One to a file: OpenSSL leaves a file with several out of its index.
+	awk -v stem="$WORK/bay-extra-" '/-BEGIN / { n++ } n { print >(stem n ".crt") }' "$BAY/extra-ca.crt"
+	for file in "$WORK"/bay-extra-*.crt; do place "$file" "$directory/${file##*/}"; done
+	"$update"
 }
 
 set_dns_servers() {
@@ -67,7 +68,9 @@ proxied() (
 
 install_packages() {
 	have apt-get || fail "the image lacks $*, and only Debian and Ubuntu get packages installed; use one of those, or an image that has them"
-	local apt=(proxied env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold)
+	# Ubuntu's needrestart may otherwise restart services, cloud-init's among them, under this script.
+	local apt=(proxied env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+		apt-get -q -y -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold)
 	if [[ $APT_MIRROR ]]; then
 		mirror_sources >"$BAY/mirror.list"
 		apt+=(-o "Dir::Etc::SourceList=$BAY/mirror.list" -o Dir::Etc::SourceParts=/dev/null)

@@ -6,6 +6,14 @@ report() {
 	printf 'bay-boot: %s\n' "$*" | sed -E 's|://[^/[:space:]]*@|://***@|g' | cut -c 1-500 >"${CONSOLE:-/dev/console}" || true
 }
 
+# conclude VERDICT: said twice, because on a serial port a kernel message can
+# land in the middle of a line, and a starting getty can swallow one.
+conclude() {
+	report "$@"
+	sleep 1
+	report "$@"
+}
+
 # step NAME COMMAND...: runs a command, and ends the boot if it fails.
 step() {
 	local name=$1 log=$LOGS/$1.log status line
@@ -24,7 +32,7 @@ step() {
 	tr '\r' '\n' <"$log" | sed '/^[[:space:]]*$/d' | tail -n 20 >"$WORK/tail"
 	while IFS= read -r line || [[ $line ]]; do report "log $line"; done <"$WORK/tail"
 	[[ -s $WORK/cause ]] || echo "exit status $status: $(tail -n 1 "$WORK/tail")" >"$WORK/cause"
-	report "failed $name: $(head -n 1 "$WORK/cause")"
+	conclude "failed $name: $(head -n 1 "$WORK/cause")"
 	exit "$status"
 }
 

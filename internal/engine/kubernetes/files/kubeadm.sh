@@ -54,13 +54,15 @@ use_own_api_server() {
 # this looks for that meanwhile.
 run_kubeadm() {
 	local pid refusal
+	# The kubelet escapes the quotes in its message; the others do not.
+	local pattern='(unknown (shorthand )?flag|invalid argument \\?".*" for |enable-admission-plugins plugin ).*'
 	kubeadm "$@" >"$WORK/kubeadm.log" 2>&1 &
 	pid=$!
 	while kill -0 "$pid" 2>/dev/null; do
 		sleep 1
-		if refusal=$(component_logs | grep -m 1 -oE '(unknown (shorthand )?flag|invalid argument ").*' || true) && [[ $refusal ]]; then
+		if refusal=$(component_logs | grep -m 1 -oE "$pattern" || true) && [[ $refusal ]]; then
 			kill "$pid"
-			fail "a Kubernetes program refused its options ($refusal); correct the *_options label"
+			fail "a Kubernetes program refused its options ($refusal); correct the *_options label or admission_control_list"
 		fi
 	done
 	wait "$pid" && cat "$WORK/kubeadm.log" && return
@@ -70,7 +72,8 @@ run_kubeadm() {
 }
 
 component_logs() {
-	journalctl --unit kubelet --lines 3 --output cat --no-pager || true
+	# Not by unit, where systemd's lines about the exit would crowd out the kubelet's last.
+	journalctl --identifier kubelet --lines 3 --output cat --no-pager || true
 	tail -q -n 3 /var/log/pods/kube-system_{etcd,kube-apiserver,kube-controller-manager,kube-scheduler}-*/*/*.log 2>/dev/null || true
 }
 
