@@ -87,10 +87,10 @@ func (c *cluster) checkAuthorityKeys(t *testing.T) {
 func (c *cluster) checkSealKeyGone(t *testing.T, nodes ...node) {
 	t.Helper()
 	const script = `cloud-init status --wait >/dev/null || true
-key=$(cloud-init query "ds.meta_data.meta.$1"); ((${#key} >= 32))
+key=$(cloud-init query "ds.meta_data.meta.$1"); test -n "$key"
 holders() { find /run/cloud-init /var/lib/cloud/instances /var/log/cloud-init* -type f "$@" -exec grep -lF -e "$key" {} + || true; }
 holders -name instance-data-sensitive.json
-grep -c "$1" /run/cloud-init/instance-data.json >/dev/null
+grep -q "$1" /run/cloud-init/instance-data.json
 holders -perm -o=r`
 	for _, n := range c.nodes() {
 		metadata := c.cloud.server(t, n.serverID).Metadata

@@ -29,6 +29,11 @@ func TestAccFailedBoot(t *testing.T) {
 			want:   []string{`step "init"`, "unknown flag: --audit-log-maxaeg"},
 		},
 		{
+			name:   "kubelet_options",
+			labels: map[string]string{"kubelet_options": "--max-pods=many"},
+			want:   []string{`step "init"`, "refused its options", "--max-pods"},
+		},
+		{
 			name:   "flannel_tag",
 			labels: map[string]string{"flannel_tag": "no-such-tag"},
 			want:   []string{`step "images"`, "cannot pull", "flannel:no-such-tag"},

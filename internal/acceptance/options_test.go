@@ -19,11 +19,12 @@ const awkwardText = "it's \"quoted\" $(echo no) `echo no` ${HOME} \\n %s\n\n  - 
 func TestAccOptions(t *testing.T) {
 	s := newScenario(t, "options.tf")
 	dnsServer, volumeType := need(t, "BAY_TEST_DNS_SERVER"), need(t, "BAY_TEST_VOLUME_TYPE")
-	authority := must(pki.NewAuthority("acceptance", time.Now()))(t).Public
+	authority := func(name string) string { return must(pki.NewAuthority(name, time.Now()))(t).Public }
+	first, second := authority("first"), authority("second")
 	own := lend(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
 	s.set(map[string]any{
 		"node_count": 1, "lent_name": own.name, "lent_floating_ip": own.floatingIP,
-		"dns_server": dnsServer, "volume_type": volumeType, "ca_bundle": authority, "text": awkwardText,
+		"dns_server": dnsServer, "volume_type": volumeType, "ca_bundle": first + second, "text": awkwardText,
 	})
 
 	var last *cluster
@@ -43,9 +44,8 @@ func TestAccOptions(t *testing.T) {
 			equal(t, "the first name server", c.output(t, pod), dnsServer+"\n")
 		})
 		t.Run("CA bundle", func(t *testing.T) {
-			stranger := must(pki.NewAuthority("stranger", time.Now()))(t).Public
-			const script = `for ca; do openssl verify <<<"$ca" &>/dev/null && echo trusted || echo unknown; done`
-			equal(t, "the node's verdicts", c.onNode(t, c.workers[0], script, authority, stranger), "trusted\nunknown\n")
+			const script = `for ca; do openssl verify -no-CAfile <<<"$ca" &>/dev/null && echo trusted || echo unknown; done`
+			equal(t, "the node's verdicts", c.onNode(t, c.workers[0], script, first, second, authority("stranger")), "trusted\ntrusted\nunknown\n")
 		})
 	})
 

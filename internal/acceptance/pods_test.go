@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -36,7 +37,7 @@ func (c *cluster) start(t *testing.T, pod *corev1.Pod, phases ...corev1.PodPhase
 			return err
 		}
 		if pod = now; !slices.Contains(phases, pod.Status.Phase) {
-			return fmt.Errorf("its status is %s", &pod.Status)
+			return errors.New(podState(pod))
 		}
 		return nil
 	})
@@ -49,7 +50,7 @@ func (c *cluster) output(t *testing.T, pod *corev1.Pod) string {
 	pod = c.start(t, pod, corev1.PodSucceeded, corev1.PodFailed)
 	log := must(c.api.Pods(namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(t.Context()))(t)
 	if pod.Status.Phase != corev1.PodSucceeded {
-		t.Fatalf("a pod on %s failed:\n%s\n%s", pod.Spec.NodeName, log, &pod.Status)
+		t.Fatalf("a pod on %s failed: %s\n%s", pod.Spec.NodeName, podState(pod), log)
 	}
 	return string(log)
 }
@@ -68,4 +69,12 @@ func (c *cluster) onNode(t *testing.T, on node, script string, args ...string) s
 	pod.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
 	return c.output(t, pod)
+}
+
+func podState(pod *corev1.Pod) string {
+	state := fmt.Sprint(pod.Status.Phase, " ", pod.Status.Message)
+	for _, container := range pod.Status.ContainerStatuses {
+		state += container.State.String()
+	}
+	return state
 }

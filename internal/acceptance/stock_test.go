@@ -20,8 +20,9 @@ func TestAccStockImage(t *testing.T) {
 	s.run(s.create(func(c *cluster) {
 		c.checkReady(t, 1, 1)
 		c.checkPodToPod(t, c.masters[0], c.workers[0])
-		equal(t, "the installed kubelet", c.onNode(t, c.workers[0], "/usr/local/bin/kubelet --version"), "Kubernetes "+c.attributes["coe_version"]+"\n")
-
+		t.Run("downloaded kubelet", func(t *testing.T) {
+			equal(t, "its version", c.onNode(t, c.workers[0], "/usr/local/bin/kubelet --version"), "Kubernetes "+c.attributes["coe_version"]+"\n")
+		})
 		t.Run("proxy", func(t *testing.T) {
 			proxy := need(t, "BAY_TEST_HTTP_PROXY")
 			contains(t, "containerd's settings", c.onNode(t, c.workers[0], "cat /etc/systemd/system/containerd.service.d/*.conf /etc/bay/proxy.env"),
