@@ -36,13 +36,14 @@ const (
 
 // Config describes a cloud. The zero value is a working one, with the external
 // network "public", the image "node", the flavors m1.tiny to m1.xlarge, the
-// zones "nova" and "zone-b", the key pair "ops" and the volume type "fast".
+// zones "nova" and "zone-b", the key pair "ops", the volume type "fast", and
+// for load balancers the flavor "ha" and the zone "lb-zone".
 // Floating addresses are on loopback, so dialling one never leaves the machine.
 type Config struct {
 	// NoOctavia leaves the load balancer service out of the catalog.
 	NoOctavia bool
 	// OctaviaProvider is the default provider: "amphora" (if empty) or "ovn".
-	// A cloud that defaults to "ovn" has no other.
+	// A cloud that defaults to "ovn" has no other, and no flavor or zone for load balancers.
 	OctaviaProvider string
 	// NoConsole answers requests for console output with 501.
 	NoConsole bool
@@ -57,7 +58,7 @@ type Config struct {
 	Quotas map[string]int
 
 	// These are how long objects stay pending: tens of milliseconds by default.
-	ServerBuild, BalancerBuild, BalancerDelete time.Duration
+	ServerBuild, BalancerBuild, BalancerUpdate, BalancerDelete time.Duration
 
 	// OnBoot is called once for each server, when its build ends in ACTIVE,
 	// with the metadata that is on its config drive. Calls can overlap, and may
@@ -98,6 +99,7 @@ func Start(cfg Config) (*Cloud, error) {
 	cfg.PageSize = cmp.Or(cfg.PageSize, 3)
 	cfg.ServerBuild = cmp.Or(cfg.ServerBuild, 2*transition)
 	cfg.BalancerBuild = cmp.Or(cfg.BalancerBuild, 2*transition)
+	cfg.BalancerUpdate = cmp.Or(cfg.BalancerUpdate, transition)
 	cfg.BalancerDelete = cmp.Or(cfg.BalancerDelete, transition)
 	if cfg.OctaviaProvider != providerAmphora && cfg.OctaviaProvider != providerOVN {
 		return nil, fmt.Errorf("simcloud: unknown Octavia provider %q", cfg.OctaviaProvider)

@@ -36,6 +36,13 @@ func (o *optional[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &o.value)
 }
 
+// apply overwrites dst if the field was in the request, even as null.
+func (o *optional[T]) apply(dst *T) {
+	if o.set {
+		*dst = o.value
+	}
+}
+
 // apiError is a refusal, which each service wraps in a body of its own shape.
 type apiError struct {
 	status int

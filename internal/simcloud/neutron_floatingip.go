@@ -81,7 +81,10 @@ func (c *Cloud) associate(r *request, ip *floatingIP, portID string, address net
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(p.FixedIPs, func(f fixedIP) bool { return !address.IsValid() || f.Address == address })
+	if !slices.ContainsFunc(p.FixedIPs, func(f fixedIP) bool { return f.Address.Is4() }) {
+		return badNeutronRequest("floatingip", "Cannot add floating IP to port %s that has no fixed IPv4 addresses", p.ID)
+	}
+	i := slices.IndexFunc(p.FixedIPs, func(f fixedIP) bool { return f.Address.Is4() && (!address.IsValid() || f.Address == address) })
 	if i < 0 {
 		return badNeutronRequest("floatingip", "Port %s does not have fixed ip %s", p.ID, address)
 	}

@@ -48,19 +48,24 @@ type subnetUpdate struct {
 
 func newSubnet(attrs standardAttrs, n *network, cidr netip.Prefix) *subnet {
 	gateway := cidr.Addr().Next()
+	version, pool := 4, addressRange{Start: gateway.Next(), End: lastAddress(cidr).Prev()}
+	if cidr.Addr().Is6() { // There is no broadcast address to keep free.
+		version, pool.End = 6, lastAddress(cidr)
+	}
 	return &subnet{
-		standardAttrs: attrs, NetworkID: n.ID, IPVersion: 4, CIDR: cidr, Gateway: &gateway,
-		Pools: []addressRange{{Start: gateway.Next(), End: broadcast(cidr).Prev()}}, Nameservers: []netip.Addr{},
+		standardAttrs: attrs, NetworkID: n.ID, IPVersion: version, CIDR: cidr, Gateway: &gateway,
+		Pools: []addressRange{pool}, Nameservers: []netip.Addr{},
 		network: n, taken: map[netip.Addr]bool{},
 	}
 }
 
-func broadcast(p netip.Prefix) netip.Addr {
-	octets := p.Addr().As4()
-	for bit := p.Bits(); bit < 32; bit++ {
+func lastAddress(p netip.Prefix) netip.Addr {
+	octets := p.Addr().AsSlice()
+	for bit := p.Bits(); bit < p.Addr().BitLen(); bit++ {
 		octets[bit/8] |= 0x80 >> (bit % 8)
 	}
-	return netip.AddrFrom4(octets)
+	last, _ := netip.AddrFromSlice(octets)
+	return last
 }
 
 func (c *Cloud) serveSubnets(s *service) {
@@ -92,9 +97,11 @@ func (c *Cloud) buildSubnet(r *request, in subnetCreate) (*subnet, error) {
 		return nil, badRequest("Failed to parse request. Required attribute 'ip_version' not specified")
 	case !cidr.IsValid():
 		return nil, badNeutronRequest("subnets", "a subnetpool must be specified in the absence of a cidr")
-	case in.IPVersion != 4 || !cidr.Addr().Is4():
-		return nil, refuse(http.StatusNotImplemented, "The simulated cloud has no IPv6 subnets.")
-	case dhcp && cidr.Bits() > 30:
+	case in.IPVersion != 4 && in.IPVersion != 6:
+		return nil, badRequest("Invalid input for ip_version. Reason: %d is not in valid_values.", in.IPVersion)
+	case (in.IPVersion == 4) != cidr.Addr().Is4():
+		return nil, invalidInput("cidr '%s' does not match the ip_version '%d'", cidr, in.IPVersion)
+	case dhcp && cidr.Bits() > cidr.Addr().BitLen()-2:
 		return nil, invalidInput("Subnet has a prefix length that is incompatible with DHCP service enabled")
 	case c.subnets.has(func(s *subnet) bool { return s.network == n && s.CIDR.Overlaps(cidr) }):
 		return nil, invalidInput("Requested subnet with cidr: %s for network: %s overlaps with another subnet", cidr, n.ID)
@@ -163,7 +170,7 @@ func (s *subnet) allocate(want netip.Addr) (fixedIP, error) {
 			return fixedIP{}, errExhausted(s.NetworkID)
 		}
 		s.last = want
-	case !s.CIDR.Contains(want) || want == s.CIDR.Addr() || want == broadcast(s.CIDR):
+	case !s.CIDR.Contains(want) || want == s.CIDR.Addr() || (want.Is4() && want == lastAddress(s.CIDR)):
 		return fixedIP{}, refuseAs(http.StatusBadRequest, "InvalidIpForSubnet", "IP address %s is not a valid IP for the specified subnet.", want)
 	case s.taken[want]:
 		return fixedIP{}, conflict("IpAddressAlreadyAllocated", "IP address %s already allocated in subnet %s", want, s.ID)

@@ -19,6 +19,7 @@ const (
 	statusOnline    = "ONLINE"
 	statusOffline   = "OFFLINE"
 	statusDegraded  = "DEGRADED"
+	statusDraining  = "DRAINING"
 	statusNoMonitor = "NO_MONITOR"
 )
 
@@ -50,6 +51,7 @@ func (c *Cloud) serveOctavia(mux *http.ServeMux) {
 	}
 	s.handleVersions("", http.StatusOK, object{"versions": []object{s.version("v2.0", "SUPPORTED", "/v2"), s.version("v2.26", "CURRENT", "/v2")}})
 	s.handle("GET /v2.0/lbaas/providers", http.StatusOK, c.listProviders)
+	c.serveOfferings(s)
 	c.serveBalancers(s)
 	c.serveListeners(s)
 	c.servePools(s)
@@ -90,6 +92,22 @@ func checkRange(field string, value, low, high int) error {
 	return nil
 }
 
+// checkOptionalRange is checkRange for a field that may be absent.
+func checkOptionalRange(field string, value *int, low, high int) error {
+	if value == nil {
+		return nil
+	}
+	return checkRange(field, *value, low, high)
+}
+
+// reset applies a field of an update in which null stands for the default.
+func reset[T any](dst *T, src optional[*T], fallback T) {
+	if src.set {
+		*dst = fallback
+		assign(dst, src.value)
+	}
+}
+
 // part is what a load balancer and everything under it have in common.
 type part struct {
 	resource
@@ -121,6 +139,14 @@ func (in partSettings) validate() error {
 		}
 	}
 	return nil
+}
+
+// validateUndescribed is validate for members and monitors, which have no description.
+func (in partSettings) validateUndescribed() error {
+	if in.Description != nil {
+		return unknownAttribute("description")
+	}
+	return in.validate()
 }
 
 func (in partSettings) configure(p *part) {
@@ -229,8 +255,7 @@ func deletePart[T partRow](c *Cloud, t *table[T], label string) handler {
 		if err != nil {
 			return nil, err
 		}
-		item.asPart().Provisioning = pendingDelete
-		c.begin(item.asPart().lb, pendingUpdate, transition)
+		c.change(item.asPart(), pendingDelete)
 		return nil, nil
 	}
 }

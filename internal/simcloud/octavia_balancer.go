@@ -18,6 +18,8 @@ type balancer struct {
 	VIPPortID    string     `json:"vip_port_id"`
 	VIPSubnetID  string     `json:"vip_subnet_id"`
 	VIPNetworkID string     `json:"vip_network_id"`
+	FlavorID     nullable   `json:"flavor_id"`
+	Zone         nullable   `json:"availability_zone"`
 	Listeners    []idRef    `json:"listeners"`
 	Pools        []idRef    `json:"pools"`
 
@@ -31,6 +33,8 @@ type balancerCreate struct {
 	VIPAddress   netip.Addr       `json:"vip_address"`
 	VIPSubnetID  string           `json:"vip_subnet_id"`
 	VIPNetworkID string           `json:"vip_network_id"`
+	FlavorID     string           `json:"flavor_id"`
+	Zone         string           `json:"availability_zone"`
 	Listeners    []listenerCreate `json:"listeners"`
 }
 
@@ -58,6 +62,18 @@ func (c *Cloud) FailBalancers(fail bool) {
 	c.failBalancers = fail
 }
 
+// BreakBalancer puts a load balancer in ERROR, as a failed failover does. What is
+// under it keeps its status. It panics if there is none with that ID.
+func (c *Cloud) BreakBalancer(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	lb, ok := c.balancers.get(id)
+	if !ok {
+		panic("simcloud: no load balancer " + id)
+	}
+	lb.Provisioning = statusError
+}
+
 func (c *Cloud) createBalancer(r *request) (any, error) {
 	var in balancerCreate
 	if err := unwrap(r.body, "loadbalancer", &in, unknownAttribute); err != nil {
@@ -77,8 +93,15 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	if !slices.Contains(c.providers(), name) {
 		return nil, badRequest("Provider '%s' is not enabled.", name)
 	}
+	if err := c.checkOfferings(provider(name), in.FlavorID, in.Zone); err != nil {
+		return nil, err
+	}
 
-	lb := &balancer{Provider: provider(name), VIPSubnetID: s.ID, VIPNetworkID: s.NetworkID, Listeners: []idRef{}, Pools: []idRef{}}
+	lb := &balancer{
+		Provider: provider(name), FlavorID: nullable(in.FlavorID), Zone: nullable(in.Zone), Listeners: []idRef{}, Pools: []idRef{},
+		// Until the port has an address, the subnet's stands in for its family.
+		VIPAddress: s.CIDR.Addr(), VIPSubnetID: s.ID, VIPNetworkID: s.NetworkID,
+	}
 	lb.part = in.newPart(r.project, lb)
 	var t tree
 	treeErr := c.buildTree(&t, lb, in.Listeners)
@@ -199,7 +222,17 @@ func (lb *balancer) errPending() error {
 // begin takes the lock, for a change that the caller has marked on the parts.
 func (c *Cloud) begin(lb *balancer, status string, d time.Duration) {
 	lb.Provisioning = status
-	c.after(d, func() { c.settle(lb, statusActive) })
+	c.after(d, func() {
+		if lb.Provisioning == status { // BreakBalancer may have come between.
+			c.settle(lb, statusActive)
+		}
+	})
+}
+
+// change marks a part as pending, and takes its load balancer's lock.
+func (c *Cloud) change(p *part, status string) {
+	p.Provisioning = status
+	c.begin(p.lb, pendingUpdate, c.cfg.BalancerUpdate)
 }
 
 // settle ends a change: what was to be deleted goes, and the rest takes the status.
@@ -212,15 +245,13 @@ func (c *Cloud) settle(lb *balancer, status string) {
 	}
 	for _, p := range settleParts(&c.pools, lb, status) {
 		lb.Pools = without(lb.Pools, idRef{p.ID})
-		if p.listener != nil {
-			p.listener.DefaultPoolID, p.listener.pool = "", nil
+		for _, l := range c.listeners.where(func(l *listener) bool { return l.pool == p }) {
+			l.use(nil)
 		}
 	}
 	for _, l := range settleParts(&c.listeners, lb, status) {
 		lb.Listeners = without(lb.Listeners, idRef{l.ID})
-		if l.pool != nil { // The pool outlives its listener.
-			l.pool.Listeners, l.pool.listener = []idRef{}, nil
-		}
+		l.use(nil) // The pool outlives its listener.
 	}
 	if len(settleParts(&c.balancers, lb, status)) == 0 {
 		return
@@ -245,7 +276,7 @@ func (c *Cloud) updateBalancer(r *request) (any, error) {
 		return nil, lb.errPending()
 	}
 	in.configure(&lb.part)
-	c.begin(lb, pendingUpdate, transition)
+	c.change(&lb.part, pendingUpdate)
 	return object{"loadbalancer": lb}, nil
 }
 

@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -36,27 +37,34 @@ type listener struct {
 type listenerSettings struct {
 	partSettings
 	AllowedCIDRs         optional[[]netip.Prefix] `json:"allowed_cidrs"`
-	ConnectionLimit      *int                     `json:"connection_limit"`
-	TimeoutClientData    *int                     `json:"timeout_client_data"`
-	TimeoutMemberData    *int                     `json:"timeout_member_data"`
-	TimeoutMemberConnect *int                     `json:"timeout_member_connect"`
-	TimeoutTCPInspect    *int                     `json:"timeout_tcp_inspect"`
+	ConnectionLimit      optional[*int]           `json:"connection_limit"`
+	TimeoutClientData    optional[*int]           `json:"timeout_client_data"`
+	TimeoutMemberData    optional[*int]           `json:"timeout_member_data"`
+	TimeoutMemberConnect optional[*int]           `json:"timeout_member_connect"`
+	TimeoutTCPInspect    optional[*int]           `json:"timeout_tcp_inspect"`
 }
 
-type listenerCreate struct {
+type listenerFields struct {
 	listenerSettings
-	Protocol    string      `json:"protocol"`
-	Port        int         `json:"protocol_port"`
+	Protocol string `json:"protocol"`
+	Port     int    `json:"protocol_port"`
+}
+
+// listenerCreate is a listener within a populated create.
+type listenerCreate struct {
+	listenerFields
 	DefaultPool *poolCreate `json:"default_pool"`
 }
 
 func (c *Cloud) serveListeners(s *service) {
 	serveParts(s, &c.listeners, "listener", listenerLabel, &listener{})
+	s.handle("POST /v2.0/lbaas/listeners", http.StatusCreated, c.createListener)
 	s.handle("PUT /v2.0/lbaas/listeners/{id}", http.StatusOK, c.updateListener)
 	s.handle("DELETE /v2.0/lbaas/listeners/{id}", http.StatusNoContent, deletePart(c, &c.listeners, listenerLabel))
 }
 
-func (t *tree) addListener(lb *balancer, in listenerCreate) error {
+// newListener does not add the listener to lb, whose others are siblings.
+func newListener(lb *balancer, in listenerFields, siblings []*listener) (*listener, error) {
 	l := &listener{
 		part: in.newPart(lb.ProjectID, lb), Protocol: in.Protocol, Port: in.Port, Balancers: []idRef{{lb.ID}}, ConnectionLimit: unlimited,
 		TimeoutClientData: defaultIdleTimeout, TimeoutMemberData: defaultIdleTimeout, TimeoutMemberConnect: defaultConnectTimeout,
@@ -67,12 +75,20 @@ func (t *tree) addListener(lb *balancer, in listenerCreate) error {
 		lb.Provider.checkProtocol(in.Protocol),
 		l.set(in.listenerSettings),
 	); err != nil {
-		return err
+		return nil, err
 	}
-	if slices.ContainsFunc(t.listeners, func(other *listener) bool {
+	if slices.ContainsFunc(siblings, func(other *listener) bool {
 		return other.Port == l.Port && transport(other.Protocol) == transport(l.Protocol)
 	}) {
-		return refuse(http.StatusConflict, "Another Listener on this Load Balancer is already using protocol %s and protocol_port %d", l.Protocol, l.Port)
+		return nil, refuse(http.StatusConflict, "Another Listener on this Load Balancer is already using protocol %s and protocol_port %d", l.Protocol, l.Port)
+	}
+	return l, nil
+}
+
+func (t *tree) addListener(lb *balancer, in listenerCreate) error {
+	l, err := newListener(lb, in.listenerFields, t.listeners)
+	if err != nil {
+		return err
 	}
 	t.listeners = append(t.listeners, l)
 	lb.Listeners = append(lb.Listeners, idRef{l.ID})
@@ -80,6 +96,67 @@ func (t *tree) addListener(lb *balancer, in listenerCreate) error {
 		return nil
 	}
 	return t.addPool(l, *in.DefaultPool)
+}
+
+func (c *Cloud) createListener(r *request) (any, error) {
+	var in struct {
+		listenerFields
+		BalancerID string `json:"loadbalancer_id"`
+		PoolID     string `json:"default_pool_id"`
+	}
+	if err := unwrap(r.body, "listener", &in, unknownAttribute); err != nil {
+		return nil, err
+	}
+	if in.BalancerID == "" {
+		return nil, invalidAttribute("loadbalancer_id", "None", "Mandatory field missing.")
+	}
+	lb, err := findMutable(r, &c.balancers, balancerLabel, in.BalancerID)
+	if err != nil {
+		return nil, err
+	}
+	l, err := newListener(lb, in.listenerFields, partsOf(&c.listeners, lb))
+	if err != nil {
+		return nil, err
+	}
+	p, err := c.poolFor(l, in.PoolID)
+	if err := cmp.Or(c.checkOctaviaQuota(listenerLabel, len(c.listeners.ownedBy(r.project)), 1), err); err != nil {
+		return nil, err
+	}
+	l.use(p)
+	c.listeners.add(l)
+	lb.Listeners = append(lb.Listeners, idRef{l.ID})
+	c.change(&l.part, pendingCreate)
+	return object{"listener": l}, nil
+}
+
+// poolFor finds a pool that l can use. For no ID it finds none.
+func (c *Cloud) poolFor(l *listener, id string) (*pool, error) {
+	p, ok := c.pools.get(id)
+	switch {
+	case id == "":
+		return p, nil
+	case !ok || p.lb != l.lb:
+		return nil, refuse(http.StatusNotFound, "%s %s not found.", poolLabel, id)
+	}
+	return p, l.checkPoolProtocol(p.Protocol)
+}
+
+func (l *listener) checkPoolProtocol(protocol string) error {
+	if !slices.Contains(poolProtocols[l.Protocol], protocol) {
+		return badRequest("Validation failure: The pool protocol '%s' is invalid while the listener protocol is '%s'.", protocol, l.Protocol)
+	}
+	return nil
+}
+
+// use makes p, which other listeners may share, the default pool. It may be nil.
+func (l *listener) use(p *pool) {
+	if l.pool != nil {
+		l.pool.Listeners = without(l.pool.Listeners, idRef{l.ID})
+	}
+	l.DefaultPoolID, l.pool = "", p
+	if p != nil {
+		l.DefaultPoolID, p.Listeners = nullable(p.ID), append(p.Listeners, idRef{l.ID})
+	}
 }
 
 func transport(protocol string) string {
@@ -93,16 +170,16 @@ func transport(protocol string) string {
 func (l *listener) set(in listenerSettings) error {
 	next := *l
 	in.configure(&next.part)
-	assign(&next.ConnectionLimit, in.ConnectionLimit)
-	assign(&next.TimeoutClientData, in.TimeoutClientData)
-	assign(&next.TimeoutMemberData, in.TimeoutMemberData)
-	assign(&next.TimeoutMemberConnect, in.TimeoutMemberConnect)
-	assign(&next.TimeoutTCPInspect, in.TimeoutTCPInspect)
+	reset(&next.ConnectionLimit, in.ConnectionLimit, unlimited)
+	reset(&next.TimeoutClientData, in.TimeoutClientData, defaultIdleTimeout)
+	reset(&next.TimeoutMemberData, in.TimeoutMemberData, defaultIdleTimeout)
+	reset(&next.TimeoutMemberConnect, in.TimeoutMemberConnect, defaultConnectTimeout)
+	reset(&next.TimeoutTCPInspect, in.TimeoutTCPInspect, 0)
 	if in.AllowedCIDRs.set {
 		next.AllowedCIDRs = nil // An empty list reads back as null.
 		for _, cidr := range in.AllowedCIDRs.value {
-			if !cidr.Addr().Is4() {
-				return badRequest("Validation failure: CIDR %s IP version incompatible with all VIPs IP version.", cidr)
+			if cidr.Addr().Is4() != l.lb.VIPAddress.Is4() {
+				return badRequest("Validation failure: CIDR %s IP version incompatible with VIP %s IP version.", cidr, l.lb.VIPAddress)
 			}
 			if !slices.Contains(next.AllowedCIDRs, cidr.Masked()) {
 				next.AllowedCIDRs = append(next.AllowedCIDRs, cidr.Masked())
@@ -111,6 +188,7 @@ func (l *listener) set(in listenerSettings) error {
 	}
 	err := cmp.Or(
 		in.validate(),
+		checkRange("connection_limit", next.ConnectionLimit, unlimited, math.MaxInt32),
 		checkRange("timeout_client_data", next.TimeoutClientData, 0, maxListenerTimeout),
 		checkRange("timeout_member_data", next.TimeoutMemberData, 0, maxListenerTimeout),
 		checkRange("timeout_member_connect", next.TimeoutMemberConnect, 0, maxListenerTimeout),
@@ -124,7 +202,10 @@ func (l *listener) set(in listenerSettings) error {
 }
 
 func (c *Cloud) updateListener(r *request) (any, error) {
-	var in listenerSettings
+	var in struct {
+		listenerSettings
+		PoolID optional[string] `json:"default_pool_id"`
+	}
 	if err := unwrap(r.body, "listener", &in, unknownAttribute); err != nil {
 		return nil, err
 	}
@@ -132,10 +213,16 @@ func (c *Cloud) updateListener(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.set(in); err != nil {
+	p, err := c.poolFor(l, in.PoolID.value)
+	if err != nil {
 		return nil, err
 	}
-	l.Provisioning = pendingUpdate
-	c.begin(l.lb, pendingUpdate, transition)
+	if err := l.set(in.listenerSettings); err != nil {
+		return nil, err
+	}
+	if in.PoolID.set {
+		l.use(p)
+	}
+	c.change(&l.part, pendingUpdate)
 	return object{"listener": l}, nil
 }

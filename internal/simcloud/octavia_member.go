@@ -8,16 +8,19 @@ import (
 	"strings"
 )
 
-const memberLabel = "Member"
+const (
+	memberLabel = "Member"
+	maxWeight   = 256
+)
 
 type member struct {
 	part
 	endpoint
-	SubnetID       nullable `json:"subnet_id"`
-	Weight         int      `json:"weight"`
-	Backup         bool     `json:"backup"`
-	MonitorAddress *string  `json:"monitor_address"`
-	MonitorPort    *int     `json:"monitor_port"`
+	SubnetID       nullable    `json:"subnet_id"`
+	Weight         int         `json:"weight"`
+	Backup         bool        `json:"backup"`
+	MonitorAddress *netip.Addr `json:"monitor_address"`
+	MonitorPort    *int        `json:"monitor_port"`
 
 	pool *pool
 }
@@ -28,14 +31,19 @@ type endpoint struct {
 	Port    int        `json:"protocol_port"`
 }
 
-type memberCreate struct {
+// memberSettings are what an update takes: not the endpoint or the subnet.
+type memberSettings struct {
 	partSettings
+	Weight         optional[*int]        `json:"weight"`
+	Backup         optional[*bool]       `json:"backup"`
+	MonitorAddress optional[*netip.Addr] `json:"monitor_address"`
+	MonitorPort    optional[*int]        `json:"monitor_port"`
+}
+
+type memberCreate struct {
+	memberSettings
 	endpoint
-	SubnetID       string  `json:"subnet_id"`
-	Weight         *int    `json:"weight"`
-	Backup         bool    `json:"backup"`
-	MonitorAddress *string `json:"monitor_address"`
-	MonitorPort    *int    `json:"monitor_port"`
+	SubnetID string `json:"subnet_id"`
 }
 
 func (c *Cloud) serveMembers(s *service) {
@@ -47,12 +55,33 @@ func (c *Cloud) serveMembers(s *service) {
 		return listParts(c, r, "member", c.membersOf(p), &member{})
 	})
 	s.handle("PUT /v2.0/lbaas/pools/{pool}/members", http.StatusAccepted, c.replaceMembers)
-	s.handle("DELETE /v2.0/lbaas/pools/{pool}/members/{id}", http.StatusNoContent, func(r *request) (any, error) {
+	s.handle("POST /v2.0/lbaas/pools/{pool}/members", http.StatusCreated, c.createMember)
+	const one = " /v2.0/lbaas/pools/{pool}/members/{id}"
+	s.handle("GET"+one, http.StatusOK, c.withinPool(func(r *request) (any, error) {
+		m, err := findPart(r, &c.members, memberLabel, r.id())
+		return object{"member": m}, err
+	}))
+	s.handle("PUT"+one, http.StatusOK, c.withinPool(c.updateMember))
+	s.handle("DELETE"+one, http.StatusNoContent, c.withinPool(deletePart(c, &c.members, memberLabel)))
+}
+
+// withinPool hides a member from a path that names another pool.
+func (c *Cloud) withinPool(h handler) handler {
+	return func(r *request) (any, error) {
 		if m, ok := c.members.get(r.id()); ok && m.pool.ID != r.PathValue("pool") {
 			return nil, refuse(http.StatusNotFound, "%s %s not found.", memberLabel, m.ID)
 		}
-		return deletePart(c, &c.members, memberLabel)(r)
-	})
+		return h(r)
+	}
+}
+
+func (in memberSettings) check(lb *balancer) error {
+	return cmp.Or(
+		in.validateUndescribed(),
+		checkOptionalRange("weight", in.Weight.value, 0, maxWeight),
+		checkOptionalRange("monitor_port", in.MonitorPort.value, 1, maxPort),
+		lb.Provider.checkMemberMonitoring(in.MonitorAddress.value != nil || in.MonitorPort.value != nil),
+	)
 }
 
 func (c *Cloud) membersOf(p *pool) []*member {
@@ -65,16 +94,14 @@ func checkMembers(lb *balancer, members []memberCreate) error {
 		switch {
 		case !in.Address.IsValid():
 			return invalidAttribute("address", "None", "Mandatory field missing.")
-		case in.Description != nil:
-			return unknownAttribute("description")
 		case seen[in.endpoint]:
 			return refuse(http.StatusConflict, "Another member on this pool is already using ip %s on protocol_port %d", in.Address, in.Port)
 		}
 		seen[in.endpoint] = true
 		if err := cmp.Or(
-			in.validate(),
+			in.check(lb),
 			checkRange("protocol_port", in.Port, 1, maxPort),
-			lb.Provider.checkMemberMonitoring(in.MonitorAddress != nil || in.MonitorPort != nil),
+			lb.Provider.checkFamilies(lb.VIPAddress, in.Address),
 		); err != nil {
 			return err
 		}
@@ -84,16 +111,70 @@ func checkMembers(lb *balancer, members []memberCreate) error {
 
 func (p *pool) addMember(in memberCreate) *member {
 	m := &member{part: in.newPart(p.ProjectID, p.lb), endpoint: in.endpoint, SubnetID: nullable(in.SubnetID), pool: p}
-	m.set(in)
+	m.replace(in.memberSettings)
 	p.Members = append(p.Members, idRef{m.ID})
 	return m
 }
 
-// set leaves the subnet alone, which cannot change.
-func (m *member) set(in memberCreate) {
+// replace is what a batch does: all that it omits goes back to the default, but for the name and the tags.
+func (m *member) replace(in memberSettings) {
+	m.AdminStateUp, m.Weight, m.Backup, m.MonitorAddress, m.MonitorPort = true, 1, false, nil, nil
+	m.set(in)
+}
+
+func (m *member) set(in memberSettings) {
 	in.configure(&m.part)
-	m.Weight, m.Backup, m.MonitorAddress, m.MonitorPort = 1, in.Backup, in.MonitorAddress, in.MonitorPort
-	assign(&m.Weight, in.Weight)
+	reset(&m.Weight, in.Weight, 1)
+	reset(&m.Backup, in.Backup, false)
+	in.MonitorAddress.apply(&m.MonitorAddress)
+	in.MonitorPort.apply(&m.MonitorPort)
+}
+
+func (c *Cloud) checkMemberSubnet(r *request, id string) error {
+	if _, err := c.subnets.find(r, id); id != "" && err != nil {
+		return badRequest("Subnet %s not found.", id)
+	}
+	return nil
+}
+
+func (c *Cloud) createMember(r *request) (any, error) {
+	var in memberCreate
+	if err := unwrap(r.body, "member", &in, unknownAttribute); err != nil {
+		return nil, err
+	}
+	p, err := findMutable(r, &c.pools, poolLabel, r.PathValue("pool"))
+	if err != nil {
+		return nil, err
+	}
+	siblings := mapped(c.membersOf(p), func(m *member) memberCreate { return memberCreate{endpoint: m.endpoint} })
+	if err := cmp.Or(
+		checkMembers(p.lb, append(siblings, in)),
+		c.checkMemberSubnet(r, in.SubnetID),
+		c.checkOctaviaQuota(memberLabel, len(c.members.ownedBy(r.project)), 1),
+	); err != nil {
+		return nil, err
+	}
+	m := p.addMember(in)
+	c.members.add(m)
+	c.change(&m.part, pendingCreate)
+	return object{"member": m}, nil
+}
+
+func (c *Cloud) updateMember(r *request) (any, error) {
+	var in memberSettings
+	if err := unwrap(r.body, "member", &in, unknownAttribute); err != nil {
+		return nil, err
+	}
+	m, err := findMutable(r, &c.members, memberLabel, r.id())
+	if err != nil {
+		return nil, err
+	}
+	if err := in.check(m.lb); err != nil {
+		return nil, err
+	}
+	m.set(in)
+	c.change(&m.part, pendingUpdate)
+	return object{"member": m}, nil
 }
 
 // replaceMembers takes the lock even for a set that is the same as before, unless that is empty.
@@ -121,8 +202,8 @@ func (c *Cloud) replaceMembers(r *request) (any, error) {
 			kept[existing[i]] = in
 			continue
 		}
-		if _, err := c.subnets.find(r, in.SubnetID); in.SubnetID != "" && err != nil {
-			return nil, badRequest("Subnet %s not found.", in.SubnetID)
+		if err := c.checkMemberSubnet(r, in.SubnetID); err != nil {
+			return nil, err
 		}
 		added = append(added, in)
 	}
@@ -137,14 +218,13 @@ func (c *Cloud) replaceMembers(r *request) (any, error) {
 
 	for _, m := range existing {
 		if in, ok := kept[m]; ok {
-			m.set(in)
+			m.replace(in.memberSettings)
 			m.Provisioning = pendingUpdate
 		} else if !additive {
 			m.Provisioning = pendingDelete
 		}
 	}
 	c.members.add(mapped(added, p.addMember)...)
-	p.Provisioning = pendingUpdate
-	c.begin(p.lb, pendingUpdate, transition)
+	c.change(&p.part, pendingUpdate)
 	return nil, nil
 }

@@ -26,8 +26,6 @@ type pool struct {
 	Balancers   []idRef      `json:"loadbalancers"`
 	Listeners   []idRef      `json:"listeners"`
 	Members     []idRef      `json:"members"`
-
-	listener *listener
 }
 
 type persistence struct {
@@ -35,45 +33,90 @@ type persistence struct {
 	CookieName nullable `json:"cookie_name"`
 }
 
-type poolCreate struct {
+// poolSettings are what an update takes: not the protocol.
+type poolSettings struct {
 	partSettings
-	Protocol    string         `json:"protocol"`
-	Algorithm   string         `json:"lb_algorithm"`
-	Persistence *persistence   `json:"session_persistence"`
-	Members     []memberCreate `json:"members"`
-	Monitor     *monitorCreate `json:"healthmonitor"`
+	Algorithm   *string                `json:"lb_algorithm"`
+	Persistence optional[*persistence] `json:"session_persistence"`
+}
+
+type poolFields struct {
+	poolSettings
+	Protocol string `json:"protocol"`
+}
+
+// poolCreate is a pool within a populated create.
+type poolCreate struct {
+	poolFields
+	Members []memberCreate `json:"members"`
+	Monitor *monitorCreate `json:"healthmonitor"`
 }
 
 func (c *Cloud) servePools(s *service) {
 	serveParts(s, &c.pools, "pool", poolLabel, &pool{})
+	s.handle("POST /v2.0/lbaas/pools", http.StatusCreated, c.createPool)
+	s.handle("PUT /v2.0/lbaas/pools/{id}", http.StatusOK, c.updatePool)
 	s.handle("DELETE /v2.0/lbaas/pools/{id}", http.StatusNoContent, c.deletePool)
+}
+
+func newPool(lb *balancer, in poolFields) (*pool, error) {
+	p := &pool{part: in.newPart(lb.ProjectID, lb), Protocol: in.Protocol, Balancers: []idRef{{lb.ID}}, Listeners: []idRef{}, Members: []idRef{}}
+	return p, cmp.Or(
+		checkEnum("protocol", p.Protocol, "TCP", "UDP", "SCTP", "HTTP", "HTTPS", "PROXY", "PROXYV2"),
+		lb.Provider.checkProtocol(p.Protocol),
+		p.set(in.poolSettings),
+	)
+}
+
+// set changes nothing if it fails.
+func (p *pool) set(in poolSettings) error {
+	next := *p
+	in.configure(&next.part)
+	assign(&next.Algorithm, in.Algorithm)
+	in.Persistence.apply(&next.Persistence)
+	err := cmp.Or(
+		in.validate(),
+		checkEnum("lb_algorithm", next.Algorithm, "ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"),
+		next.checkPersistence(),
+		p.lb.Provider.checkAlgorithm(next.Algorithm),
+	)
+	if err == nil {
+		*p = next
+	}
+	return err
+}
+
+func (p *pool) checkPersistence() error {
+	sp := p.Persistence
+	if sp == nil {
+		return nil
+	}
+	if err := checkEnum("type", sp.Type, "SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"); err != nil {
+		return err
+	}
+	switch {
+	case transport(p.Protocol) != "TCP" && sp.Type != "SOURCE_IP":
+		return badRequest("Validation failure: Session persistence of type %s is not supported for UDP/SCTP protocol pools.", sp.Type)
+	case sp.Type != "APP_COOKIE" && sp.CookieName != "":
+		return badRequest(`Validation failure: Field "cookie_name" can only be specified with session persistence of type "APP_COOKIE".`)
+	case sp.Type == "APP_COOKIE" && sp.CookieName == "":
+		return badRequest(`Validation failure: Field "cookie_name" must be specified when using the "APP_COOKIE" session persistence type.`)
+	}
+	return p.lb.Provider.checkPersistence(sp.Type)
 }
 
 func (t *tree) addPool(l *listener, in poolCreate) error {
 	lb := l.lb
-	p := &pool{
-		part: in.newPart(lb.ProjectID, lb), Protocol: in.Protocol, Algorithm: in.Algorithm, Persistence: in.Persistence,
-		Balancers: []idRef{{lb.ID}}, Listeners: []idRef{{l.ID}}, Members: []idRef{}, listener: l,
-	}
+	p, err := newPool(lb, in.poolFields)
 	switch {
+	case violatesSchema(err):
+		return err
 	case p.Name == "":
 		return badRequest("Validation failure: Pools must be named when creating a fully populated loadbalancer.")
 	case slices.ContainsFunc(t.pools, func(other *pool) bool { return other.Name == p.Name }):
 		return badRequest("Validation failure: Pool names must be unique when creating a fully populated loadbalancer.")
-	case !slices.Contains(poolProtocols[l.Protocol], p.Protocol):
-		return badRequest("Validation failure: The pool protocol '%s' is invalid while the listener protocol is '%s'.", p.Protocol, l.Protocol)
 	}
-	err := cmp.Or(
-		in.validate(),
-		checkEnum("lb_algorithm", p.Algorithm, "ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"),
-		lb.Provider.checkProtocol(p.Protocol),
-		lb.Provider.checkAlgorithm(p.Algorithm),
-		checkMembers(lb, in.Members),
-	)
-	if err == nil && p.Persistence != nil {
-		err = lb.Provider.checkPersistence(p.Persistence.Type)
-	}
-	if err != nil {
+	if err := cmp.Or(l.checkPoolProtocol(p.Protocol), err, checkMembers(lb, in.Members)); err != nil {
 		return err
 	}
 
@@ -90,8 +133,67 @@ func (t *tree) addPool(l *listener, in poolCreate) error {
 	}
 	t.pools = append(t.pools, p)
 	lb.Pools = append(lb.Pools, idRef{p.ID})
-	l.DefaultPoolID, l.pool = nullable(p.ID), p
+	l.use(p)
 	return nil
+}
+
+func (c *Cloud) createPool(r *request) (any, error) {
+	var in struct {
+		poolFields
+		BalancerID string `json:"loadbalancer_id"`
+		ListenerID string `json:"listener_id"`
+	}
+	if err := unwrap(r.body, "pool", &in, unknownAttribute); err != nil {
+		return nil, err
+	}
+	var l *listener
+	if in.ListenerID != "" {
+		var err error
+		if l, err = findPart(r, &c.listeners, listenerLabel, in.ListenerID); err != nil {
+			return nil, err
+		}
+		if err := l.checkPoolProtocol(in.Protocol); err != nil {
+			return nil, err
+		}
+		if l.pool != nil {
+			return nil, refuse(http.StatusConflict, "This listener already has a default pool")
+		}
+		in.BalancerID = l.lb.ID
+	}
+	if in.BalancerID == "" {
+		return nil, badRequest("Validation failure: Must provide at least one of: loadbalancer_id, listener_id")
+	}
+	lb, err := findMutable(r, &c.balancers, balancerLabel, in.BalancerID)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newPool(lb, in.poolFields)
+	if err := cmp.Or(err, c.checkOctaviaQuota(poolLabel, len(c.pools.ownedBy(r.project)), 1)); err != nil {
+		return nil, err
+	}
+	if l != nil {
+		l.use(p)
+	}
+	c.pools.add(p)
+	lb.Pools = append(lb.Pools, idRef{p.ID})
+	c.change(&p.part, pendingCreate)
+	return object{"pool": p}, nil
+}
+
+func (c *Cloud) updatePool(r *request) (any, error) {
+	var in poolSettings
+	if err := unwrap(r.body, "pool", &in, unknownAttribute); err != nil {
+		return nil, err
+	}
+	p, err := findMutable(r, &c.pools, poolLabel, r.id())
+	if err != nil {
+		return nil, err
+	}
+	if err := p.set(in); err != nil {
+		return nil, err
+	}
+	c.change(&p.part, pendingUpdate)
+	return object{"pool": p}, nil
 }
 
 func (c *Cloud) deletePool(r *request) (any, error) {
@@ -99,13 +201,12 @@ func (c *Cloud) deletePool(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Provisioning = pendingDelete
 	for _, m := range c.membersOf(p) {
 		m.Provisioning = pendingDelete
 	}
 	if m, ok := c.monitors.get(string(p.MonitorID)); ok {
 		m.Provisioning = pendingDelete
 	}
-	c.begin(p.lb, pendingUpdate, transition)
+	c.change(&p.part, pendingDelete)
 	return nil, nil
 }

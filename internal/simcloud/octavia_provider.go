@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"net/http"
+	"net/netip"
 	"slices"
 )
 
@@ -58,6 +59,10 @@ func (p provider) checkPersistence(kind string) error {
 
 func (p provider) checkMonitor(kind string) error {
 	return p.ovnRefuses(kind != "TCP" && kind != "UDP-CONNECT", kind+" health monitor type. Supported types: UDP-CONNECT, TCP")
+}
+
+func (p provider) checkFamilies(vip, member netip.Addr) error {
+	return p.ovnRefuses(vip.Is4() != member.Is4(), "mixing IPv4/IPv6 configuration within the same Load Balancer.")
 }
 
 func (p provider) checkMemberMonitoring(separate bool) error {

@@ -11,13 +11,17 @@ func (c *Cloud) checkHealth() {
 	running := map[netip.Addr]bool{}
 	for _, s := range c.servers.where(func(s *server) bool { return s.status == statusActive }) {
 		for _, p := range s.ports {
-			running[p.FixedIPs[0].Address] = true
+			for _, ip := range p.FixedIPs {
+				running[ip.Address] = true
+			}
 		}
 	}
 	for _, m := range c.members.rows {
 		switch {
 		case m.pool.MonitorID == "":
 			m.observe(statusNoMonitor)
+		case running[m.Address] && m.Weight == 0:
+			m.observe(statusDraining)
 		case running[m.Address]:
 			m.observe(statusOnline)
 		default:
@@ -39,6 +43,9 @@ func (c *Cloud) checkHealth() {
 }
 
 func (p *part) observe(status string) {
+	if !p.AdminStateUp {
+		status = statusOffline
+	}
 	if p.Provisioning != pendingCreate && p.Provisioning != statusError {
 		p.Operating = status
 	}
@@ -69,7 +76,7 @@ func (c *Cloud) showStatusTree(r *request) (any, error) {
 	view := lb.statusView()
 	view["listeners"] = mapped(partsOf(&c.listeners, lb), func(l *listener) object {
 		view := l.statusView()
-		view["pools"] = mapped(c.pools.where(func(p *pool) bool { return p.listener == l }), c.poolStatusView)
+		view["pools"] = mapped(c.pools.where(func(p *pool) bool { return l.pool == p }), c.poolStatusView)
 		return view
 	})
 	return object{"statuses": object{"loadbalancer": view}}, nil
