@@ -1,17 +1,20 @@
-"""One load balancer: a haproxy in a network namespace, wired the way an amphora is.
+"""One load balancer: haproxy and a UDP relay in a network namespace, wired as an amphora is.
 
 The VIP port stays unbound. A second port in the service project carries the
 traffic, with the VIP as an allowed address pair and Octavia's security group.
 """
 
+import contextlib
 import os
 import signal
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from oslab import haproxy, plumbing
+from oslab import haproxy, plumbing, udp
 from oslab.plumbing import sh
+from oslab.tree import kept
 
 # Changed statuses by kind of object, as Octavia's driver interface takes them.
 Report = dict[str, list[dict[str, str]]]
@@ -26,13 +29,6 @@ class Balancer:
 
     def ports(self) -> list[Any]:
         return list(self.neutron.list_ports(name=self.port_name)["ports"])
-
-    def pid(self) -> int | None:
-        try:
-            pid = int(Path(self.run + ".pid").read_text())
-            return pid if self.run in Path(f"/proc/{pid}/cmdline").read_text() else None
-        except (OSError, ValueError):
-            return None
 
     def create_port(self, security_group: str) -> Any:
         vip = self.lb.vip
@@ -57,33 +53,53 @@ class Balancer:
         plumbing.add_netns(self.netns)
         plumbing.plug(self.netns, "eth0", port["id"], port["mac_address"], mtu)
         length = subnet.cidr.split("/")[1]
-        for address in (port["fixed_ips"][0]["ip_address"], vip.ip_address):
-            sh("ip", "-n", self.netns, "addr", "add", f"{address}/{length}", "dev", "eth0")
+        # Nothing can bind to an IPv6 address while it is checked for duplicates. Of two, the
+        # kernel sends from the one that is not deprecated, where IPv4 takes the first.
+        own, shared = (
+            (["nodad"], ["nodad", "preferred_lft", "0"]) if ":" in vip.ip_address else ([], [])
+        )
+        for address, flags in ((port["fixed_ips"][0]["ip_address"], own), (vip.ip_address, shared)):
+            sh("ip", "-n", self.netns, "addr", "add", f"{address}/{length}", "dev", "eth0", *flags)
         sh("ip", "-n", self.netns, "link", "set", "eth0", "up")
         if subnet.gateway_ip:
-            sh("ip", "-n", self.netns, "route", "add", "default", "via", subnet.gateway_ip)
+            sh("ip", "-n", self.netns, "route", "replace", "default", "via", subnet.gateway_ip)
+
+    def openings(self) -> str:
+        """All that the VIP's security group depends on."""
+        return repr(
+            sorted(
+                (x.protocol, x.protocol_port, sorted(c.cidr for c in x.allowed_cidrs or []))
+                for x in kept(self.lb.listeners)
+            )
+        )
 
     def apply(self) -> None:
-        command = ["haproxy", "-D", "-f", self.run + ".cfg", "-p", self.run + ".pid"]
-        if old := self.pid():
-            self.network.update_vip(self.lb)
-            command += ["-sf", str(old)]
-        else:
+        opened, wanted = Path(self.run + ".open"), self.openings()
+        if not Path(self.run + ".cfg").exists():
             self.wire()
-        Path(self.run + ".cfg").write_text("\n".join(haproxy.config(self.lb, self.run)) + "\n")
-        sh("ip", "netns", "exec", self.netns, *command)
+        elif not opened.exists() or opened.read_text() != wanted:  # Neutron is the slow part
+            self.network.update_vip(self.lb)
+        opened.write_text(wanted)
+        haproxy.apply(self.lb, self.netns, self.run)
+        udp.apply(self.lb, self.netns, self.run)
+
+    def stop(self) -> None:
+        """End the relay and every haproxy, of which replaced ones may still hold connections."""
+        listing = ["ip", "netns", "pids", self.netns]
+        for pid in subprocess.run(listing, capture_output=True, check=False).stdout.split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGTERM)
 
     def remove(self) -> None:
-        if pid := self.pid():
-            os.kill(pid, signal.SIGTERM)
+        self.stop()
         for port in self.ports():
             plumbing.unplug(port["id"])
             self.neutron.delete_port(port["id"])
         plumbing.del_netns(self.netns)
         self.lb.vip.load_balancer = self.lb
         self.network.deallocate_vip(self.lb.vip)
-        for suffix in (".pid", ".cfg", ".sock", ".idle"):
-            Path(self.run + suffix).unlink(missing_ok=True)
+        for file in Path(self.run).parent.glob(self.netns + ".*"):
+            file.unlink()
 
     def objects(self) -> dict[str, list[Any]]:
         pools = self.lb.pools
@@ -108,7 +124,7 @@ class Balancer:
                 doomed |= {o.id for o in [*pool.members, pool.health_monitor] if o}
         return self.report(
             "provisioning_status",
-            lambda o: "DELETED" if o.id in doomed or not haproxy.kept([o]) else "ACTIVE",
+            lambda o: "DELETED" if o.id in doomed or not kept([o]) else "ACTIVE",
         )
 
     def failure(self) -> Report:
@@ -118,7 +134,11 @@ class Balancer:
         )
 
     def health(self) -> Report:
-        seen = haproxy.member_statuses(self.run)
+        """What has changed since the last call. It also starts again whatever has died."""
+        if not haproxy.pid(self.run):
+            haproxy.apply(self.lb, self.netns, self.run)
+        seen = udp.ask(self.run, None) or udp.apply(self.lb, self.netns, self.run)
+        seen |= haproxy.member_statuses(self.run)
         status: dict[str, str] = {}
         for pool in self.lb.pools:
             status |= {m.id: seen.get(m.id, "OFFLINE") for m in pool.members}
@@ -126,9 +146,14 @@ class Balancer:
             status[pool.id] = "ONLINE" if not any(bad) else "ERROR" if all(bad) else "DEGRADED"
         of_pools = {status[p.id] for p in self.lb.pools}
         status[self.lb.id] = next((s for s in ("ERROR", "DEGRADED") if s in of_pools), "ONLINE")
-        return self.report(
+        report = self.report(
             "operating_status", lambda o: status.get(o.id, "ONLINE") if o.enabled else "OFFLINE"
         )
+        by_id = {o.id: o for objects in self.objects().values() for o in objects}
+        for changes in report.values():
+            for change in changes:
+                by_id[change["id"]].operating_status = change["operating_status"]
+        return report
 
     def report(self, field: str, value_of: Callable[[Any], str]) -> Report:
         return {

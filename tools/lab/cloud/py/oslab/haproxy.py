@@ -1,17 +1,19 @@
-"""haproxy's configuration for one of Octavia's load balancers, and its view of the members."""
+"""The haproxy of one load balancer: its configuration, its reloads, its view of the members."""
 
 import csv
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+from oslab.plumbing import sh
+from oslab.tree import kept, members_of, monitor_of, serving
 
 ALGORITHMS = {"ROUND_ROBIN": "roundrobin", "LEAST_CONNECTIONS": "leastconn"}
 PROXY_OPTIONS = {"PROXY": " send-proxy", "PROXYV2": " send-proxy-v2"}
-MEMBER_STATUS = {"UP": "ONLINE", "DOWN": "ERROR", "no": "NO_MONITOR"}
-
-
-def kept(things: Iterable[Any]) -> list[Any]:
-    return [t for t in things if t and t.provisioning_status not in ("PENDING_DELETE", "DELETED")]
+MEMBER_STATUS = {"UP": "ONLINE", "DOWN": "ERROR", "DRAIN": "DRAINING", "no": "NO_MONITOR"}
+# Columns of "show servers state".
+BACKEND_NAME, CHECK_STATE, CHECK_PORT = 1, 13, 21
 
 
 def mode(thing: Any) -> str:
@@ -19,10 +21,12 @@ def mode(thing: Any) -> str:
 
 
 def backend(pool: Any) -> Iterator[str]:
-    monitor = next((m for m in kept([pool.health_monitor]) if m.enabled), None)
+    monitor = monitor_of(pool)
     yield f"backend {pool.id}"
     yield mode(pool)
     yield "  balance " + ALGORITHMS.get(pool.lb_algorithm, "source")
+    if pool.session_persistence and pool.session_persistence.type == "SOURCE_IP":
+        yield "  stick-table type ipv6 size 10k peers reloads\n  stick on src"  # IPv4 is mapped
     options = PROXY_OPTIONS.get(pool.protocol, "")
     if monitor:
         yield f"  timeout check {monitor.timeout}s"
@@ -33,29 +37,36 @@ def backend(pool: Any) -> Iterator[str]:
             yield "  http-check expect status " + monitor.expected_codes.replace(" ", "")
         if monitor.type in ("HTTPS", "TLS-HELLO"):
             options += " check-ssl verify none"
-    for m in kept(pool.members):
-        if pool.enabled and m.enabled:
-            line = f"  server {m.id} {m.ip_address}:{m.protocol_port} weight {m.weight}"
-            line += options + (" backup" if m.backup else "")
-            if monitor and m.monitor_address:
-                line += f" addr {m.monitor_address}"
-            if monitor and m.monitor_port:
-                line += f" port {m.monitor_port}"
-            yield line
+    for m in members_of(pool):
+        line = f"  server {m.id} {m.ip_address}:{m.protocol_port} weight {m.weight}"
+        line += options + (" backup" if m.backup else "")
+        if monitor and m.monitor_address:
+            line += f" addr {m.monitor_address}" + (":" if ":" in m.monitor_address else "")
+        if monitor and (m.monitor_port or m.monitor_address):
+            line += f" port {m.monitor_port or m.protocol_port}"
+        yield line
 
 
 def config(lb: Any, run: str) -> Iterator[str]:
     """The lines of the configuration. The sockets' names start with `run`."""
-    yield f"global\n  nbthread 1\n  maxconn 4000\n  stats socket {run}.sock"
-    yield "defaults\n  option redispatch\n  retries 3"
+    yield f"global\n  nbthread 1\n  maxconn 4000\n  stats socket {run}.sock expose-fd listeners"
+    yield f"  server-state-file {run}.state\n  localpeer lab"
+    # A haproxy that is being replaced hands its stick tables to the local peer.
+    yield f"peers reloads\n  peer lab {run}.peer"
+    yield "defaults\n  option redispatch\n  option allbackups\n  retries 3"
+    yield "  load-server-state-from-file global"
     yield "  timeout connect 5s\n  timeout client 50s\n  timeout server 50s"
     yield f"frontend idle\n  bind {run}.idle"  # haproxy insists on one listener
-    listeners = [x for x in kept(lb.listeners) if x.enabled and lb.enabled]
-    pools = {p.id: p for p in kept(lb.pools)}
+    listeners = [x for x in serving(lb) if x.protocol != "UDP"]
+    pools = {p.id: p for p in kept(lb.pools) if p.protocol != "UDP"}
     for listener in listeners:
         yield f"frontend {listener.id}\n  bind {lb.vip.ip_address}:{listener.protocol_port}"
         yield mode(listener)
         yield f"  timeout client {listener.timeout_client_data}"
+        if listener.protocol == "HTTP":  # or a reload closes a connection as a request is sent
+            yield "  option idle-close-on-response"
+        if listener.connection_limit > 0:
+            yield f"  maxconn {listener.connection_limit}"
         if listener.default_pool_id in pools:
             yield f"  default_backend {listener.default_pool_id}"
     for pool in pools.values():
@@ -65,13 +76,52 @@ def config(lb: Any, run: str) -> Iterator[str]:
             yield f"  timeout connect {user.timeout_member_connect}"
 
 
-def member_statuses(run: str) -> dict[str, str]:
-    """Octavia's operating status for each member that haproxy knows, by ID."""
+def ask(run: str, command: str) -> list[str]:
     with socket.socket(socket.AF_UNIX) as stats:
         stats.settimeout(5)
         stats.connect(run + ".sock")
-        stats.sendall(b"show stat\n")
-        return {
-            row["svname"]: MEMBER_STATUS.get((row.get("status") or "").split(" ")[0], "OFFLINE")
-            for row in csv.DictReader(stats.makefile())
-        }
+        stats.sendall(command.encode() + b"\n")
+        return stats.makefile().read().splitlines()
+
+
+def member_statuses(run: str) -> dict[str, str]:
+    """Octavia's operating status for each member that haproxy knows, by ID."""
+    return {
+        row["svname"]: MEMBER_STATUS.get((row.get("status") or "").split(" ")[0], "OFFLINE")
+        for row in csv.DictReader(ask(run, "show stat"))
+    }
+
+
+def health_to_keep(lb: Any, run: str) -> Iterator[str]:
+    """The saved state of members that were monitored and still are: no other could recover."""
+    monitored = {p.id for p in kept(lb.pools) if monitor_of(p)}
+    for line in ask(run, "show servers state")[2:]:
+        row = line.split()
+        if row and row[BACKEND_NAME] in monitored and row[CHECK_STATE] != "0":
+            # The rest is where to send checks, which would override the new configuration.
+            yield " ".join([*row[:CHECK_PORT], "0", "-", "-", "0"])
+
+
+def pid(run: str) -> int | None:
+    try:
+        number = int(Path(run + ".pid").read_text())
+        return number if run in Path(f"/proc/{number}/cmdline").read_text() else None
+    except (OSError, ValueError):
+        return None
+
+
+def apply(lb: Any, netns: str, run: str) -> None:
+    """Start haproxy, or replace it. The old one passes its sockets on and finishes its work."""
+    file, text, old = Path(run + ".cfg"), "\n".join(config(lb, run)) + "\n", pid(run)
+    before = file.read_text() if old else ""
+    if text == before:
+        return
+    state = ["1", *(health_to_keep(lb, run) if old else [])]  # the format's version comes first
+    Path(run + ".state").write_text("\n".join(state) + "\n")
+    file.write_text(text)
+    command: list[object] = ["haproxy", "-D", "-f", file, "-p", run + ".pid"]
+    if "expose-fd" in before:
+        command += ["-x", run + ".sock"]
+    if old:
+        command += ["-sf", old]
+    sh("ip", "netns", "exec", netns, *command)
