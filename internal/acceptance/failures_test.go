@@ -31,7 +31,7 @@ func TestAccFailedBoot(t *testing.T) {
 		{
 			name:   "kubelet_options",
 			labels: map[string]string{"kubelet_options": "--max-pods=many"},
-			want:   []string{`step "init"`, "refused its options", "--max-pods"},
+			want:   []string{`step "init"`, `invalid argument "many" for "--max-pods"`},
 		},
 		{
 			name:   "flannel_tag",
@@ -50,7 +50,7 @@ func TestAccFailedBoot(t *testing.T) {
 					console += s.cloud.console(t, id)
 				}
 			})
-			contains(t, "the error", message, append(test.want, "node "+s.name+"-master-0 failed")...)
+			contains(t, "the error", message, append(test.want, s.name+"-master-0 failed")...)
 			contains(t, "the console", console, test.want[1:]...)
 			lacks(t, "the error", message, secret, "PRIVATE KEY", "went on")
 			lacks(t, "the console", console, secret, "PRIVATE KEY")

@@ -62,7 +62,8 @@ run_kubeadm() {
 		sleep 1
 		if refusal=$(component_logs | grep -m 1 -oE "$pattern" || true) && [[ $refusal ]]; then
 			kill "$pid"
-			fail "a Kubernetes program refused its options ($refusal); correct the *_options label or admission_control_list"
+			tail -n 5 "$WORK/kubeadm.log"
+			fail "a Kubernetes program refused its options (${refusal//\\/}); correct the *_options label or admission_control_list"
 		fi
 	done
 	wait "$pid" && cat "$WORK/kubeadm.log" && return
