@@ -1,6 +1,7 @@
 package simcloud
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -126,8 +127,8 @@ func (c *Cloud) buildPort(r *request, in portCreate) (*port, error) {
 	if err := c.configurePort(r, p, in.portSettings); err != nil {
 		return nil, err
 	}
-	if in.FixedIPs == nil && len(n.Subnets) > 0 {
-		in.FixedIPs = []fixedIP{{}}
+	if in.FixedIPs == nil {
+		in.FixedIPs = c.onePerFamily(n)
 	}
 	for _, want := range in.FixedIPs {
 		ip, err := c.allocateOn(r, n, want)
@@ -138,6 +139,16 @@ func (c *Cloud) buildPort(r *request, in portCreate) (*port, error) {
 		p.FixedIPs = append(p.FixedIPs, ip)
 	}
 	return p, nil
+}
+
+// onePerFamily is what a port asks for when it names no addresses.
+func (c *Cloud) onePerFamily(n *network) (wanted []fixedIP) {
+	for _, version := range []int{4, 6} {
+		if c.subnets.has(func(s *subnet) bool { return s.network == n && s.IPVersion == version }) {
+			wanted = append(wanted, fixedIP{version: version})
+		}
+	}
+	return wanted
 }
 
 // allocateOn takes an address from the subnet that want names or implies, or else from any.
@@ -152,7 +163,7 @@ func (c *Cloud) allocateOn(r *request, n *network, want fixedIP) (fixedIP, error
 		}
 		return s.allocate(want.Address)
 	}
-	for _, s := range c.subnets.where(func(s *subnet) bool { return s.network == n }) {
+	for _, s := range c.subnets.where(func(s *subnet) bool { return s.network == n && cmp.Or(want.version, s.IPVersion) == s.IPVersion }) {
 		if ip, err := s.allocate(want.Address); err == nil || s.CIDR.Contains(want.Address) {
 			return ip, err
 		}

@@ -47,14 +47,13 @@ type subnetUpdate struct {
 }
 
 func newSubnet(attrs standardAttrs, n *network, cidr netip.Prefix) *subnet {
-	gateway := cidr.Addr().Next()
-	version, pool := 4, addressRange{Start: gateway.Next(), End: lastAddress(cidr).Prev()}
-	if cidr.Addr().Is6() { // There is no broadcast address to keep free.
-		version, pool.End = 6, lastAddress(cidr)
+	version, gateway, end := 4, cidr.Addr().Next(), lastAddress(cidr).Prev()
+	if cidr.Addr().Is6() { // Neither end is reserved.
+		version, gateway, end = 6, cidr.Addr(), lastAddress(cidr)
 	}
 	return &subnet{
 		standardAttrs: attrs, NetworkID: n.ID, IPVersion: version, CIDR: cidr, Gateway: &gateway,
-		Pools: []addressRange{pool}, Nameservers: []netip.Addr{},
+		Pools: []addressRange{{Start: gateway.Next(), End: end}}, Nameservers: []netip.Addr{},
 		network: n, taken: map[netip.Addr]bool{},
 	}
 }
@@ -170,7 +169,7 @@ func (s *subnet) allocate(want netip.Addr) (fixedIP, error) {
 			return fixedIP{}, errExhausted(s.NetworkID)
 		}
 		s.last = want
-	case !s.CIDR.Contains(want) || want == s.CIDR.Addr() || (want.Is4() && want == lastAddress(s.CIDR)):
+	case !s.CIDR.Contains(want) || (want.Is4() && (want == s.CIDR.Addr() || want == lastAddress(s.CIDR))):
 		return fixedIP{}, refuseAs(http.StatusBadRequest, "InvalidIpForSubnet", "IP address %s is not a valid IP for the specified subnet.", want)
 	case s.taken[want]:
 		return fixedIP{}, conflict("IpAddressAlreadyAllocated", "IP address %s already allocated in subnet %s", want, s.ID)
@@ -204,6 +203,8 @@ type fixedIP struct {
 	Address  netip.Addr `json:"ip_address"`
 
 	subnet *subnet
+	// version, in a request for any address, confines it to one family.
+	version int
 }
 
 func free(ips ...fixedIP) {

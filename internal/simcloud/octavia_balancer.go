@@ -168,13 +168,14 @@ func (c *Cloud) vipSubnet(r *request, in balancerCreate) (*subnet, error) {
 	if in.VIPSubnetID == "" && in.VIPNetworkID == "" {
 		return nil, badRequest("Validation failure: VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id.")
 	}
-	s, ok := c.subnets.first(func(s *subnet) bool {
+	found := c.subnets.where(func(s *subnet) bool {
 		return s.ProjectID == r.project && cmp.Or(in.VIPSubnetID, s.ID) == s.ID && cmp.Or(in.VIPNetworkID, s.NetworkID) == s.NetworkID
 	})
-	if !ok {
+	if len(found) == 0 {
 		return nil, badRequest("Subnet %s not found.", in.VIPSubnetID)
 	}
-	return s, nil
+	// Given only a network, Octavia prefers IPv4.
+	return slices.MinFunc(found, func(a, b *subnet) int { return a.IPVersion - b.IPVersion }), nil
 }
 
 // addVIPPort makes the port in the tenant's project. It is down even when it works.

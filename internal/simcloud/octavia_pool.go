@@ -29,8 +29,10 @@ type pool struct {
 }
 
 type persistence struct {
-	Type       string   `json:"type"`
-	CookieName nullable `json:"cookie_name"`
+	Type        string   `json:"type"`
+	CookieName  nullable `json:"cookie_name"`
+	Timeout     *int     `json:"persistence_timeout"`
+	Granularity nullable `json:"persistence_granularity"`
 }
 
 // poolSettings are what an update takes: not the protocol.
@@ -97,6 +99,8 @@ func (p *pool) checkPersistence() error {
 	switch {
 	case transport(p.Protocol) != "TCP" && sp.Type != "SOURCE_IP":
 		return badRequest("Validation failure: Session persistence of type %s is not supported for UDP/SCTP protocol pools.", sp.Type)
+	case transport(p.Protocol) == "TCP" && (sp.Timeout != nil || sp.Granularity != ""):
+		return badRequest("Validation failure: persistence_timeout and persistence_granularity is only for UDP and SCTP protocol pools.")
 	case sp.Type != "APP_COOKIE" && sp.CookieName != "":
 		return badRequest(`Validation failure: Field "cookie_name" can only be specified with session persistence of type "APP_COOKIE".`)
 	case sp.Type == "APP_COOKIE" && sp.CookieName == "":

@@ -55,11 +55,12 @@ func TestOVNLimits(t *testing.T) {
 		"HTTPS health monitor type": {pool: object{"healthmonitor": object{"type": "HTTPS", "delay": 5, "timeout": 3, "max_retries": 1}}},
 		"monitor options":           {pool: object{"members": []object{{"address": "10.0.0.9", "protocol_port": 80, "monitor_port": 81}}}},
 		"allowed_cidrs option":      {listener: object{"allowed_cidrs": []string{"192.0.2.0/24"}}},
+		"mixing IPv4/IPv6":          {pool: object{"members": []object{{"address": "fd00::9", "protocol_port": 80}}}},
 	} {
 		m.refused(m.call("POST", balancersPath, balancerRequest(subnetID, tc.listener, tc.pool)), http.StatusNotImplemented, prefix+lacks)
 	}
 	leaked := slices.DeleteFunc(m.owned(), func(o string) bool { return !strings.HasPrefix(o, "port ovn-lb-vip-") })
-	equal(t, "VIP ports left by the refusals", len(leaked), 5)
+	equal(t, "VIP ports left by the refusals", len(leaked), 6)
 
 	lb := m.awaitStatus(m.balancer(subnetID), provisioning, "ACTIVE")
 	equal(t, "provider", lb.at("loadbalancer.provider"), "ovn")
@@ -118,4 +119,46 @@ func TestMembersAreOnlineWhileTheirServersRun(t *testing.T) {
 	m.awaitStatus(tree, operating, "DEGRADED")
 	m.ok("POST", server+"/action", object{"os-stop": nil})
 	m.awaitStatus(tree, operating, "ERROR")
+}
+
+func TestBrokenBalancerCanOnlyBeDeleted(t *testing.T) {
+	m := start(t, simcloud.Config{})
+	_, subnetID := m.subnet()
+	path := m.balancer(subnetID)
+	m.BreakBalancer(m.awaitStatus(path, provisioning, "ACTIVE").at("loadbalancer.id"))
+	m.refused(m.call("PUT", path, object{"loadbalancer": object{"name": "new"}}), http.StatusConflict, "Invalid state ERROR")
+	m.ok("DELETE", path+"?cascade=true", nil)
+	m.awaitStatus(path, provisioning, "")
+}
+
+func TestChangeHoldsTheLock(t *testing.T) {
+	m := start(t, simcloud.Config{BalancerUpdate: time.Hour})
+	_, subnetID := m.subnet()
+	path := m.balancer(subnetID)
+	pool := "/load-balancer/v2.0/lbaas/pools/" + m.awaitStatus(path, provisioning, "ACTIVE").at("loadbalancer.pools.0.id")
+	m.ok("PUT", pool, object{"pool": object{"name": "new"}})
+	equal(t, "status", m.ok("GET", path, nil).at(provisioning), "PENDING_UPDATE")
+	m.refused(m.call("DELETE", pool, nil), http.StatusConflict, "immutable")
+}
+
+func TestFlavorAndZone(t *testing.T) {
+	m := start(t, simcloud.Config{})
+	_, subnetID := m.subnet()
+	flavor := m.ok("GET", "/load-balancer/v2.0/lbaas/flavors?name=ha", nil).at("flavors.0.id")
+	zone := m.ok("GET", "/load-balancer/v2.0/lbaas/availabilityzones", nil).at("availability_zones.0.name")
+	fields := object{"vip_subnet_id": subnetID, "flavor_id": flavor, "availability_zone": zone}
+	lb := m.ok("POST", balancersPath, object{"loadbalancer": fields})
+	equal(t, "flavor", lb.at("loadbalancer.flavor_id"), flavor)
+	equal(t, "zone", lb.at("loadbalancer.availability_zone"), "lb-zone")
+	fields["provider"] = "ovn"
+	m.refused(m.call("POST", balancersPath, object{"loadbalancer": fields}), http.StatusBadRequest, "not compatible with provider 'ovn'")
+}
+
+func TestSCTPSharesANumberWithTCP(t *testing.T) {
+	m := start(t, simcloud.Config{})
+	_, subnetID := m.subnet()
+	path := m.balancer(subnetID)
+	id := m.awaitStatus(path, provisioning, "ACTIVE").at("loadbalancer.id")
+	listener := m.ok("POST", "/load-balancer/v2.0/lbaas/listeners", object{"listener": object{"loadbalancer_id": id, "protocol": "SCTP", "protocol_port": 80}})
+	equal(t, "second listener", m.awaitStatus(path, provisioning, "ACTIVE").at("loadbalancer.listeners.1.id"), listener.at("listener.id"))
 }

@@ -220,6 +220,13 @@ func TestRoutersAndFloatingIPs(t *testing.T) {
 		neutronRefused(t, err, http.StatusConflict, "RouterExternalGatewayInUseByFloatingIp")
 	})
 
+	t.Run("a floating IP's description and port change apart", func(t *testing.T) {
+		described := must(floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{Description: &c.name}).Extract())(t)
+		equal(t, "described", []string{described.Description, described.PortID}, []string{c.name, p.ID})
+		freed := must(floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{PortID: new("")}).Extract())(t)
+		equal(t, "freed", []any{freed.Description, freed.PortID, freed.FixedIP}, []any{c.name, "", ""})
+	})
+
 	t.Run("a floating IP moves, and outlives its port", func(t *testing.T) {
 		other := c.port(t, ports.CreateOpts{NetworkID: s.NetworkID})
 		moved := must(floatingips.Update(ctx, c.neutron, ip.ID, floatingips.UpdateOpts{PortID: &other.ID}).Extract())(t)
