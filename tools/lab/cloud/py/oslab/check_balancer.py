@@ -5,6 +5,7 @@ Usage: lab inside python3 -m oslab.check_balancer [ipv4] [ipv6] [many]
 
 import contextlib
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from socket import SOCK_DGRAM, SOCK_STREAM
@@ -19,6 +20,7 @@ from oslab.plumbing import sh
 KINDS = {"TCP": SOCK_STREAM, "UDP": SOCK_DGRAM}
 FRONT, A, B, C = 53, 9001, 9002, 9003
 IPV6_CIDR = "fd77::/64"
+THREADS = 4
 
 
 def monitor(kind: str) -> dict[str, object]:
@@ -66,8 +68,10 @@ class Balancer:
                 return "DELETED"
             return str(lb["provisioning_status"])
 
-        until(lambda: not status().startswith("PENDING_"), 600)
-        return status()
+        deadline, pause = time.monotonic() + 600, 0.25
+        while (seen := status()).startswith("PENDING_") and time.monotonic() < deadline:
+            time.sleep(pause := min(pause * 1.5, 3))  # Octavia loads the whole tree for each look.
+        return seen
 
     def change(self, method: str, path: str, **body: object) -> None:
         self.call(method, path, **body)
@@ -110,7 +114,7 @@ class Trial:
         return step(f"{self.protocol} to {self.client.address}: {what}")
 
     def expect(self, shares: dict[int, int]) -> None:
-        with contextlib.ExitStack() as held:  # or two might come from one port, and be one flow
+        with contextlib.ExitStack() as held:  # Open connections count for some algorithms.
             socks = (self.client.open(self.kind, FRONT) for _ in range(sum(shares.values())))
             answers = Counter(ask(held.enter_context(sock)) for sock in socks)
         assert answers == shares, answers
@@ -137,6 +141,14 @@ class Trial:
             self.expect({A: 10})
             self.b.start()
             self.lb.await_health(self.protocol, "ONLINE", "ONLINE")
+
+    def fewest(self) -> None:
+        with self.step("LEAST_CONNECTIONS evens out the open connections"):
+            self.lb.set_members(self.protocol, {C: {}})  # so that A and B have no UDP flows
+            self.set_pool(lb_algorithm="LEAST_CONNECTIONS")
+            self.lb.set_members(self.protocol, {A: {}, B: {}})
+            self.expect({A: 5, B: 5})
+            self.set_pool(lb_algorithm="ROUND_ROBIN")
 
     def sickness(self) -> None:
         with self.step("a member that fails its HTTP check gets nothing, even during reloads"):
@@ -232,6 +244,10 @@ class Rig:
             trial = Trial(lb, client, protocol, self.b)
             trial.weights()
             trial.death()
+            if protocol == "UDP":
+                lb.set_monitor(protocol, "TCP")
+                trial.death()
+            trial.fewest()
             trial.reloads()
             trial.sickness()
             trial.persistence()
@@ -264,7 +280,8 @@ class Rig:
             assert lb.settled() == "ACTIVE"
             return lb
 
-        with ThreadPoolExecutor(10) as threads:
+        # A project's creates wait for one lock in Octavia, and one that waits for 50 s is a 503.
+        with ThreadPoolExecutor(THREADS) as threads:
             with step("ten load balancers of ten listeners, to ACTIVE"):
                 lbs = list(threads.map(create, range(10)))
             with step("all hundred listeners answer"):

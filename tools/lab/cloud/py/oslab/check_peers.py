@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import socket
 import threading
@@ -11,6 +12,8 @@ from pathlib import Path
 
 CLONE_NEWNET = 0x40000000
 HTTP_REQUEST = b"GET "
+# A port that the kernel picked again would continue an earlier flow, to that flow's member.
+UDP_SOURCE_PORTS = itertools.count(10000)
 
 
 def socket_in(netns: str | None, address: str, kind: socket.SocketKind) -> socket.socket:
@@ -89,6 +92,8 @@ class Client:
     def open(self, kind: socket.SocketKind, port: int) -> socket.socket:
         sock = socket_in(self.netns, self.address, kind)
         sock.settimeout(2)
+        if kind == socket.SOCK_DGRAM:
+            sock.bind(("", next(UDP_SOURCE_PORTS)))
         sock.connect_ex((self.address, port))  # A failure shows in ask.
         return sock
 
