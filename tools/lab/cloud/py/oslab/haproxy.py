@@ -1,7 +1,9 @@
 """The haproxy of one load balancer: its configuration, its reloads, its view of the members."""
 
 import csv
+import re
 import socket
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ PROXY_OPTIONS = {"PROXY": " send-proxy", "PROXYV2": " send-proxy-v2"}
 MEMBER_STATUS = {"UP": "ONLINE", "DOWN": "ERROR", "DRAIN": "DRAINING", "no": "NO_MONITOR"}
 # Columns of "show servers state".
 BACKEND_NAME, CHECK_STATE, CHECK_PORT = 1, 13, 21
+# The flags in "show peers" of a haproxy that waits for no more tables, and when it gives up.
+RESYNCED, RESYNC_SECONDS = 0x3, 10
 
 
 def mode(thing: Any) -> str:
@@ -102,6 +106,16 @@ def health_to_keep(lb: Any, run: str) -> Iterator[str]:
             yield " ".join([*row[:CHECK_PORT], "0", "-", "-", "0"])
 
 
+def await_resync(run: str) -> None:
+    """A haproxy that was handed no stick table hands none on while it still waits for one."""
+    deadline = time.monotonic() + RESYNC_SECONDS + 2
+    while time.monotonic() < deadline:
+        flags = re.search(r"flags=(0x\w+)", "".join(ask(run, "show peers")))
+        if not flags or int(flags[1], 16) & RESYNCED == RESYNCED:
+            return
+        time.sleep(0.2)
+
+
 def pid(run: str) -> int | None:
     try:
         number = int(Path(run + ".pid").read_text())
@@ -116,6 +130,8 @@ def apply(lb: Any, netns: str, run: str) -> None:
     before = file.read_text() if old else ""
     if text == before:
         return
+    if "stick-table" in before and "stick-table" in text:
+        await_resync(run)
     state = ["1", *(health_to_keep(lb, run) if old else [])]  # the format's version comes first
     Path(run + ".state").write_text("\n".join(state) + "\n")
     file.write_text(text)
