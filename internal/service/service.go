@@ -1,0 +1,82 @@
+// Package service makes an Octavia load balancer of a Kubernetes Service. Map is
+// the pure heart of it; Manager brings the cloud in line with what Map returns.
+package service
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Limits on one service, far above real use.
+const (
+	MaxManifestBytes = 4 << 20
+	MaxPorts         = 100
+	MaxEndpoints     = 1000
+)
+
+// The protocols of a port.
+const (
+	TCP  = "TCP"
+	UDP  = "UDP"
+	SCTP = "SCTP"
+)
+
+// Service is a Kubernetes Service with its ready endpoints, whichever way it was
+// written. A zero field is left to the default.
+type Service struct {
+	Name string
+	// Headless means that there is no load balancer.
+	Headless bool
+	Ports    []Port
+	// Addresses has every ready endpoint, also where there are no ports.
+	Addresses []netip.Addr
+	// DualStack means that the targets are the same endpoints once in each address family.
+	DualStack bool
+
+	// Subnet is the name or ID of the VIP's subnet.
+	Subnet string
+	// VIP must lie in the subnet. Without it, the first of ClusterIPs that does is the VIP.
+	VIP        netip.Addr
+	ClusterIPs []netip.Addr
+
+	// External asks for a floating IP: FloatingIP if that is lent, or else a new one.
+	External        bool
+	FloatingIP      netip.Addr
+	ExternalNetwork string
+
+	Probe *Probe
+	// Affinity sends each client to the same endpoint.
+	Affinity     bool
+	SourceRanges []netip.Prefix
+
+	// Algorithm is Octavia's name for it, such as ROUND_ROBIN.
+	Algorithm string
+	// ProxyProtocol is "v1" or "v2".
+	ProxyProtocol                            string
+	ConnectionLimit                          int
+	ClientIdle, MemberIdle, MemberConnection time.Duration
+	// Provider, Flavor and Zone are Octavia's.
+	Provider, Flavor, Zone string
+}
+
+// Port is one port of a Service, with where its traffic goes.
+type Port struct {
+	Name     string
+	Protocol string
+	Number   int
+	Targets  []netip.AddrPort
+}
+
+// Probe is how endpoints are checked.
+type Probe struct {
+	// Type is TCP, HTTP or HTTPS.
+	Type string
+	Path string
+	// ExpectedCodes is in Octavia's form: "200", "200,204" or "200-399".
+	ExpectedCodes string
+	// Port, if set, is checked instead of each target's own.
+	Port int
+	// Interval and Timeout are in seconds.
+	Interval, Timeout                    int
+	HealthyThreshold, UnhealthyThreshold int
+}
