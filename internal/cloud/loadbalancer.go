@@ -3,14 +3,14 @@ package cloud
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 )
 
-// The provisioning states of a load balancer that the provider acts on.
+// The provisioning states of a load balancer or its parts that the provider acts on.
 const (
 	BalancerActive   = "ACTIVE"
 	BalancerFailed   = "ERROR"
@@ -24,118 +24,113 @@ const OVN = "ovn"
 
 const balancersPath = "lbaas/loadbalancers"
 
-// LoadBalancer is an Octavia load balancer with one TCP listener.
+// LoadBalancer is an Octavia load balancer.
 type LoadBalancer struct {
 	Object
-	Status    string     `json:"provisioning_status"`
-	Provider  string     `json:"provider"`
-	VIP       netip.Addr `json:"vip_address"`
-	VIPPortID string     `json:"vip_port_id"`
-	Listeners []Named    `json:"listeners,omitempty"`
+	State
+	Provider     string     `json:"provider"`
+	FlavorID     string     `json:"flavor_id,omitempty"`
+	Zone         string     `json:"availability_zone,omitempty"`
+	SubnetID     string     `json:"vip_subnet_id"`
+	VIP          netip.Addr `json:"vip_address"`
+	VIPPortID    string     `json:"vip_port_id"`
+	ListenerRefs []Named    `json:"listeners,omitempty"`
+	PoolRefs     []Named    `json:"pools,omitempty"`
 	// Tree is filled in by ReadTree.
 	Tree Tree `json:"tree,omitzero"`
 }
 
-// Tree is what hangs from a load balancer's listener. A missing part has no ID.
-type Tree struct {
-	ListenerID string           `json:"listener_id"`
-	Sources    []string         `json:"sources,omitempty"`
-	PoolID     string           `json:"pool_id"`
-	MonitorID  string           `json:"monitor_id"`
-	Members    []netip.AddrPort `json:"members"`
+// State is how a load balancer or one of its parts is doing.
+type State struct {
+	Status          string `json:"provisioning_status,omitempty"`
+	OperatingStatus string `json:"operating_status,omitempty"`
+	// Up is true if unset.
+	Up *bool `json:"admin_state_up,omitempty"`
 }
 
-// BalancerSpec describes a load balancer that passes one TCP port on.
+func (s State) up() bool { return s.Up == nil || *s.Up }
+
+// Settings returns what can be changed on the load balancer itself.
+func (lb LoadBalancer) Settings() Settings {
+	return Settings{"name": lb.Name, "description": lb.Mark.String(), "admin_state_up": lb.up()}
+}
+
+// BalancerSpec describes a load balancer. What is unset is left to Octavia.
 type BalancerSpec struct {
-	Mark     Mark
-	Name     string
-	SubnetID string
-	// Provider and VIP are left to Octavia if unset.
-	Provider string
-	VIP      netip.Addr
-	Port     int
-	Members  []netip.AddrPort
-	// Sources is the allow-list; none admits everyone.
-	Sources     []string
-	IdleTimeout time.Duration
-	// HealthPath is asked for over HTTPS; without one, a connection is enough.
-	HealthPath string
+	Mark      Mark       `json:"mark"`
+	Name      string     `json:"name"`
+	NetworkID string     `json:"network_id"`
+	SubnetID  string     `json:"subnet_id"`
+	Provider  string     `json:"provider,omitempty"`
+	FlavorID  string     `json:"flavor_id,omitempty"`
+	Zone      string     `json:"zone,omitempty"`
+	VIP       netip.Addr `json:"vip,omitzero"`
+	Routes    []Route    `json:"routes"`
 }
 
-// ListLoadBalancers lists the load balancers that have an owner's tag.
+// Route is a listener with the pool that it sends to.
+type Route struct {
+	Listener Listener `json:"listener"`
+	Pool     Pool     `json:"pool"`
+}
+
+// Settings returns those of the load balancer itself.
+func (s BalancerSpec) Settings() Settings {
+	return LoadBalancer{Object: Object{Name: s.Name, Mark: s.Mark}}.Settings()
+}
+
+// ListLoadBalancers lists those with an owner's tag, or the project's for the zero Owner.
 func (c *Client) ListLoadBalancers(ctx context.Context, owner Owner) ([]LoadBalancer, error) {
 	query := c.inProject()
-	query.Set("tags", owner.Tag())
+	if owner.ID != "" {
+		query.Set("tags", owner.Tag())
+	}
 	all, err := list[LoadBalancer](ctx, c.octavia, balancersPath, "loadbalancers", query)
 	return slices.DeleteFunc(all, func(lb LoadBalancer) bool { return lb.Status == balancerDeleted }), err
 }
 
 // BalancerStatus returns a load balancer's provisioning state, or "" once it is gone.
-func (c *Client) BalancerStatus(ctx context.Context, lb LoadBalancer) (string, error) {
-	now, err := get[LoadBalancer](ctx, c.octavia, "reading load balancer "+lb.Name, balancersPath+"/"+lb.ID, "loadbalancer")
+func (c *Client) BalancerStatus(ctx context.Context, id string) (string, error) {
+	now, err := get[LoadBalancer](ctx, c.octavia, "reading load balancer "+id, balancersPath+"/"+id, "loadbalancer")
 	if now.Status == balancerDeleted {
 		return "", nil
 	}
 	return now.Status, ignoreNotFound(err)
 }
 
-// ReadTree returns what hangs from the load balancer's listener on a port.
-func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer, port int) (Tree, error) {
-	type listener struct {
-		Port    int      `json:"protocol_port"`
-		Sources []string `json:"allowed_cidrs"`
-		PoolID  string   `json:"default_pool_id"`
-	}
-	type pool struct {
-		MonitorID string `json:"healthmonitor_id"`
-	}
-	type member struct {
-		Address netip.Addr `json:"address"`
-		Port    uint16     `json:"protocol_port"`
-	}
-	var tree Tree
-	for _, ref := range lb.Listeners {
-		l, err := get[listener](ctx, c.octavia, "reading a listener of "+lb.Name, "lbaas/listeners/"+ref.ID, "listener")
-		if err != nil {
-			return Tree{}, err
-		}
-		if l.Port == port {
-			tree = Tree{ListenerID: ref.ID, Sources: l.Sources, PoolID: l.PoolID}
-		}
-	}
-	if tree.PoolID == "" {
-		return tree, nil
-	}
-	p, err := get[pool](ctx, c.octavia, "reading the pool of "+lb.Name, "lbaas/pools/"+tree.PoolID, "pool")
-	if err != nil {
-		return Tree{}, err
-	}
-	tree.MonitorID = p.MonitorID
-	members, err := list[member](ctx, c.octavia, "lbaas/pools/"+tree.PoolID+"/members", "members", nil)
-	for _, m := range members {
-		tree.Members = append(tree.Members, netip.AddrPortFrom(m.Address, m.Port))
-	}
-	return tree, err
-}
-
 // CreateLoadBalancer makes the whole tree in one call, and does not wait for it.
 func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBalancer, error) {
-	pool := s.part(object{"protocol": "TCP", "lb_algorithm": "SOURCE_IP_PORT", "members": s.members(), "healthmonitor": s.monitor()})
-	listener := s.part(object{"protocol": "TCP", "protocol_port": s.Port, "default_pool": pool})
-	if s.Provider != OVN {
-		pool["lb_algorithm"] = "ROUND_ROBIN"
-		listener["timeout_client_data"] = s.IdleTimeout.Milliseconds()
-		listener["timeout_member_data"] = s.IdleTimeout.Milliseconds()
+	listeners := []object{}
+	for _, route := range s.Routes {
+		pool := s.newPool(route.Pool)
+		pool["members"] = s.members(route.Pool)
+		if route.Pool.Monitor.Type != "" {
+			pool["healthmonitor"] = s.newMonitor(route.Pool.Monitor)
+		}
+		listener := s.newListener(route.Listener)
+		listener["default_pool"] = pool
+		listeners = append(listeners, listener)
 	}
-	if len(s.Sources) > 0 {
-		listener["allowed_cidrs"] = s.Sources
-	}
-	fields := s.part(object{"description": s.Mark, "vip_subnet_id": s.SubnetID, "listeners": []object{listener}})
-	setUnlessEmpty(fields, "provider", s.Provider)
+	fields := s.marked(s.Settings(), object{
+		"vip_subnet_id": s.SubnetID, "provider": s.Provider, "flavor_id": s.FlavorID, "availability_zone": s.Zone, "listeners": listeners,
+	})
 	if s.VIP.IsValid() {
 		fields["vip_address"] = s.VIP
 	}
 	return create[LoadBalancer](ctx, c.octavia, "creating load balancer "+s.Name, balancersPath, "loadbalancer", fields)
+}
+
+// marked returns the body of a create call: the settings that are set, with the owner's tags.
+func (s BalancerSpec) marked(settings Settings, more object) object {
+	fields := object{"tags": []string{s.Mark.Tag(), s.Mark.String()}}
+	maps.Copy(fields, settings)
+	maps.Copy(fields, more)
+	// An older Octavia refuses a field that it does not know, even an empty one.
+	maps.DeleteFunc(fields, func(_ string, value any) bool {
+		list, isList := value.([]string)
+		return value == nil || value == "" || (isList && len(list) == 0)
+	})
+	return fields
 }
 
 // RefusedByOVN reports whether a create call failed because the cloud's default
@@ -145,54 +140,21 @@ func RefusedByOVN(err error) bool {
 	return ok && e.Status == http.StatusNotImplemented && strings.Contains(e.Message, "'"+OVN+"'")
 }
 
-// SetMembers replaces the members of the load balancer's pool.
-func (c *Client) SetMembers(ctx context.Context, lb LoadBalancer, s BalancerSpec) error {
-	return c.octavia.send(ctx, request{
-		doing: "setting the members of load balancer " + lb.Name, method: http.MethodPut,
-		path: "lbaas/pools/" + lb.Tree.PoolID + "/members", body: object{"members": s.members()},
-	}, nil)
-}
-
-// SetSources replaces the listener's allow-list.
-func (c *Client) SetSources(ctx context.Context, lb LoadBalancer, s BalancerSpec) error {
-	_, err := update[Object](ctx, c.octavia, "setting the allowed ranges of load balancer "+lb.Name,
-		"lbaas/listeners/"+lb.Tree.ListenerID, "listener", object{"allowed_cidrs": orEmpty(s.Sources)})
-	return err
-}
-
-// CreateMonitor gives the load balancer's pool its health monitor.
-func (c *Client) CreateMonitor(ctx context.Context, lb LoadBalancer, s BalancerSpec) error {
-	fields := s.monitor()
-	fields["pool_id"] = lb.Tree.PoolID
-	_, err := create[Object](ctx, c.octavia, "creating the monitor of load balancer "+lb.Name, "lbaas/healthmonitors", "healthmonitor", fields)
-	return err
-}
-
 // DeleteLoadBalancer starts to delete a load balancer with all its parts.
 func (c *Client) DeleteLoadBalancer(ctx context.Context, lb LoadBalancer) error {
 	return c.octavia.remove(ctx, "deleting load balancer "+lb.Name, balancersPath+"/"+lb.ID+"?cascade=true")
 }
 
-// part names and marks one part of the tree.
-func (s BalancerSpec) part(fields object) object {
-	fields["name"], fields["tags"] = s.Name, []string{s.Mark.Tag(), s.Mark.String()}
-	return fields
+// BalancerFlavors lists Octavia's flavors.
+func (c *Client) BalancerFlavors(ctx context.Context) ([]Named, error) {
+	return list[Named](ctx, c.octavia, "lbaas/flavors", "flavors", nil)
 }
 
-func (s BalancerSpec) members() []object {
-	members := make([]object, len(s.Members))
-	for i, m := range s.Members {
-		members[i] = s.part(object{"address": m.Addr(), "protocol_port": m.Port(), "subnet_id": s.SubnetID})
+// BalancerZones lists Octavia's availability zones. A zone's name is its ID.
+func (c *Client) BalancerZones(ctx context.Context) ([]Named, error) {
+	zones, err := list[Named](ctx, c.octavia, "lbaas/availabilityzones", "availability_zones", nil)
+	for i := range zones {
+		zones[i].ID = zones[i].Name
 	}
-	return members
-}
-
-// monitor takes a member out within about ten seconds, and back at its first good answer.
-func (s BalancerSpec) monitor() object {
-	monitor := s.part(object{"type": "TCP", "delay": 3, "timeout": 3, "max_retries": 1, "max_retries_down": 3})
-	if s.HealthPath != "" && s.Provider != OVN {
-		monitor["type"], monitor["url_path"] = "HTTPS", s.HealthPath
-		monitor["http_method"], monitor["expected_codes"] = http.MethodGet, "200"
-	}
-	return monitor
+	return zones, err
 }

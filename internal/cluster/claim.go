@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -36,9 +37,8 @@ func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err err
 			return ctx.Err() != nil, failure
 		}
 		if failure != nil {
-			m.Log(ctx, "Looking again", map[string]any{"after": failure.Error()})
-			if err := m.sleep(ctx, try*pollTicks); err != nil {
-				return true, errors.Join(failure, err)
+			if err := m.Settle(ctx, try, failure); err != nil {
+				return true, err
 			}
 		}
 		// Two Creates can both have seen nothing, so look again.
@@ -51,7 +51,7 @@ func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err err
 		if len(anchors) > 0 {
 			return true, nil
 		}
-		if failure == nil || try == maxPasses {
+		if failure == nil || try == converge.MaxPasses {
 			return true, errors.Join(errors.New("the cluster's first security group did not appear"), failure)
 		}
 	}
@@ -90,7 +90,7 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 	}
 	found := anchors[0]
 	m.Log(ctx, "Found an unfinished cluster of this name; watching whether an apply is at work on it")
-	if err := m.sleep(ctx, lapseTicks); err != nil {
+	if err := m.Sleep(ctx, lapseTicks); err != nil {
 		return false, err
 	}
 	anchor, err := m.Cloud.GetSecurityGroup(ctx, found.ID)
@@ -131,7 +131,7 @@ func (m Manager) whileBeating(ctx context.Context, record *Record, work func(con
 	defer heart.Wait()
 	defer stop(nil)
 	heart.Go(func() {
-		for m.sleep(ctx, heartbeatTicks) == nil {
+		for m.Sleep(ctx, heartbeatTicks) == nil {
 			// Any other failure is made good by the next beat.
 			if err := beat(ctx); errors.Is(err, ErrTakenOver) {
 				stop(err)

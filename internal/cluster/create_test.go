@@ -119,7 +119,7 @@ func TestAllowListIsEnforcedByAmphoraOrElseBySecurityGroup(t *testing.T) {
 			f.config.Labels[spec.EtcdBalancer] = "true"
 			f.apply()
 
-			f.equal("listener's allow-list", sortedSet(f.record.Seen.Balancers.Get(roleAPI).Tree.Sources), onListener)
+			f.equal("listener's allow-list", sortedSet(f.record.Seen.Balancers.Get(roleAPI).Tree.Listeners[0].Sources), onListener)
 			inGroup := slices.ContainsFunc(f.record.Seen.SecurityGroups.Get(roleMasters).Rules, func(r cloud.Rule) bool { return r.RemoteRange == "192.0.2.0/24" })
 			f.equal("range is in the masters' group", inGroup, provider == "ovn")
 			f.equal("etcd has an address", strings.HasSuffix(f.record.Summary().EtcdURL, ":2379"), true)
@@ -169,5 +169,5 @@ func TestObservingTakesNoMoreCallsForMoreNodes(t *testing.T) {
 		f.plan()
 		return len(f.Calls()) - before
 	}
-	f.equal("calls of a plan at 25 workers and at 1", []int{calls(1), calls(25)}, []int{12, 12})
+	f.equal("calls of a plan at 25 workers and at 1", []int{calls(1), calls(25)}, []int{13, 13})
 }

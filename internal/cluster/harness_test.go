@@ -44,7 +44,7 @@ func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixtu
 		Labels:   map[string]string{},
 	}}
 	f.manager = Manager{
-		Cloud: simtest.Connect(t, env), Tick: simtest.Tick, WaitForReady: true, Log: simtest.Discard,
+		Cloud: simtest.Connect(t, env), Pace: simtest.Pace, WaitForReady: true,
 		APIProxy: simtest.Must(url.Parse(world.ProxyURL()))(t),
 		Warn:     func(summary, _ string) { f.warnings = append(f.warnings, summary) },
 	}

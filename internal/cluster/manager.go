@@ -14,41 +14,30 @@ import (
 
 	"github.com/google/uuid"
 
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/graph"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
+// Waits, in ticks.
 const (
-	// maxPasses bounds the loop. A pass that succeeds is followed by one that finds
-	// nothing to do; the others are for calls whose outcome was unclear.
-	maxPasses = 8
-
-	// lastLookTimeout bounds what is still done after a failure or an interrupt.
-	lastLookTimeout = 30 * time.Second
-
-	// Every wait, in ticks.
-	pollTicks      = 2
 	heartbeatTicks = 15
 	lapseTicks     = 45
 	apiGraceTicks  = 30
 )
 
-// errDefaultIsOVN ends a pass, since the security groups' rules must change with the load balancer.
-var errDefaultIsOVN = errors.New("the cloud's default Octavia provider is OVN")
-
 // Manager carries out one Terraform operation on a cluster.
 type Manager struct {
 	Cloud *cloud.Client
-	// Tick is the unit of every wait: a second, except in tests.
-	Tick time.Duration
+	converge.Pace
 	// WaitForReady makes an apply wait for new nodes, and not only for their servers.
 	WaitForReady bool
 	// APIProxy, if set, is the way to the Kubernetes API.
 	APIProxy *url.URL
-	// Log reports progress. Warn tells the user of something once the operation is over.
-	Log  func(ctx context.Context, message string, fields ...map[string]any)
+	// Warn tells the user of something once the operation is over.
 	Warn func(summary, detail string)
 }
 
@@ -102,16 +91,16 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 
 	var err error
 	if record.Served {
-		err = m.converge(ctx, record)
+		err = m.reconcile(ctx, record)
 	} else {
-		err = m.whileBeating(ctx, record, func(ctx context.Context) error { return m.converge(ctx, record) })
+		err = m.whileBeating(ctx, record, func(ctx context.Context) error { return m.reconcile(ctx, record) })
 		if err == nil {
 			err = m.markServed(ctx, record)
 		}
 	}
 	if err != nil {
 		// The state should show what was made, even after a timeout or an interrupt.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLookTimeout)
+		ctx, cancel := converge.Afterwards(ctx)
 		defer cancel()
 		_ = m.observe(ctx, record) // the next refresh looks again
 	}
@@ -124,7 +113,7 @@ func (r *Record) Adopt(want Desired) {
 	r.AddedGroups = sortedSet(slices.AppendSeq(r.AddedGroups, maps.Values(want.SecurityGroups)))
 }
 
-func (m Manager) converge(ctx context.Context, record *Record) error {
+func (m Manager) reconcile(ctx context.Context, record *Record) error {
 	if !m.WaitForReady {
 		maps.DeleteFunc(record.Boots, func(_ string, boot Boot) bool { return boot == bootRunning })
 	}
@@ -133,42 +122,17 @@ func (m Manager) converge(ctx context.Context, record *Record) error {
 
 // loop acts and observes until compare finds nothing to do in record.Seen.
 func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, compare func() Plan) error {
-	var unclear error
-	for pass := 1; ; pass++ {
+	return m.Loop(ctx, func() (converge.Pass, error) {
 		plan := compare()
-		switch {
-		case len(plan.Refusals) > 0:
-			return refusalError(plan.Refusals)
-		case len(plan.changes) == 0:
-			return nil
-		case pass > maxPasses && unclear != nil:
-			return unclear
-		case pass > maxPasses:
-			return fmt.Errorf("the cloud accepts these changes and does not keep them: %s", strings.Join(plan.Changes(), "; "))
+		if len(plan.Refusals) > 0 {
+			return converge.Pass{}, refusalError(plan.Refusals)
 		}
-		if unclear = m.act(ctx, record, plan, policy); unclear != nil {
-			if ctx.Err() != nil || !passing(unclear) {
-				return unclear
-			}
-			record.OnOVN = record.OnOVN || errors.Is(unclear, errDefaultIsOVN)
-			m.Log(ctx, "Looking again", map[string]any{"after": unclear.Error()})
-			// A call that failed may still be at work in the cloud.
-			if err := m.sleep(ctx, pass*pollTicks); err != nil {
-				return errors.Join(unclear, err)
-			}
+		pass := converge.Pass{Changes: plan.Changes()}
+		if len(plan.changes) > 0 {
+			pass.Act = func(ctx context.Context) error { return m.act(ctx, record, plan, policy) }
 		}
-		if err := m.observe(ctx, record); err != nil {
-			return err
-		}
-	}
-}
-
-// passing reports whether another pass may get past every one of the errors.
-func passing(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !passing(err) })
-	}
-	return cloud.Unclear(err) || errors.Is(err, errDefaultIsOVN)
+		return pass, nil
+	}, func(ctx context.Context) error { return m.observe(ctx, record) })
 }
 
 func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy graph.Policy) error {
@@ -183,38 +147,16 @@ func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy grap
 			return c.do(ctx, r)
 		}}
 	}
-	return graph.Run(ctx, steps, policy)
+	err := graph.Run(ctx, steps, policy)
+	// The security groups' rules must then change with the load balancer.
+	record.OnOVN = record.OnOVN || errors.Is(err, balancer.ErrDefaultIsOVN)
+	return err
 }
 
 func refusalError(refusals []string) error {
 	return fmt.Errorf("nothing was changed, because the provider cannot safely %s", strings.Join(refusals, "; "))
 }
 
-func (m Manager) sleep(ctx context.Context, ticks int) error {
-	select {
-	case <-time.After(time.Duration(ticks) * m.Tick):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// poll asks until there is nothing left to wait for. check says, in words, what that is.
-func (m Manager) poll(ctx context.Context, check func() (waitingFor string, err error)) error {
-	for last := ""; ; {
-		waitingFor, err := check()
-		if ctx.Err() != nil && last != "" {
-			return fmt.Errorf("waiting for %s: %w", last, context.Cause(ctx))
-		}
-		if err != nil || waitingFor == "" {
-			return err
-		}
-		if waitingFor != last {
-			m.Log(ctx, "Waiting for "+waitingFor)
-		}
-		last = waitingFor
-		if err := m.sleep(ctx, pollTicks); err != nil {
-			return fmt.Errorf("waiting for %s: %w", last, err)
-		}
-	}
+func (m Manager) balancers() balancer.Operator {
+	return balancer.Operator{Cloud: m.Cloud, Pace: m.Pace}
 }

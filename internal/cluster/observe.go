@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 )
 
 // ErrTakenOver means that another state has claimed the cluster, which can only
@@ -102,23 +101,5 @@ func (m Manager) observeBalancers(ctx context.Context, record *Record, seen *Inv
 	if record.Applied.Settings.Balancers() == 0 {
 		return nil
 	}
-	balancers, err := m.Cloud.ListLoadBalancers(ctx, record.Owner)
-	if err != nil {
-		return err
-	}
-	for i, lb := range balancers {
-		if lb.Status == cloud.BalancerActive && lb.Mark.Owner == record.Owner {
-			if balancers[i].Tree, err = m.Cloud.ReadTree(ctx, lb, record.Applied.balancerPort(lb.Mark.Role)); err != nil {
-				return err
-			}
-		}
-	}
-	return ownedBy(record.Owner, &seen.Balancers)(balancers, nil)
-}
-
-func (d Desired) balancerPort(role string) int {
-	if role == roleEtcd {
-		return kubernetes.EtcdClientPort
-	}
-	return d.Settings.APIPort
+	return ownedBy(record.Owner, &seen.Balancers)(m.balancers().Observe(ctx, record.Owner))
 }

@@ -48,7 +48,7 @@ func (r *run) awaitNodes(ctx context.Context) error {
 	if w.api, err = kubernetes.Connect(r.apiURL(), r.record.Keys, r.APIProxy); err != nil {
 		return err
 	}
-	if err := r.poll(ctx, func() (string, error) { return w.round(ctx) }); err != nil {
+	if err := r.Poll(ctx, func() (string, error) { return w.round(ctx) }); err != nil {
 		return err
 	}
 	return w.awaitAPI(ctx)
@@ -143,7 +143,7 @@ func (w *readiness) awaitAPI(ctx context.Context) error {
 	grace, cancel := context.WithTimeout(ctx, apiGraceTicks*w.Tick)
 	defer cancel()
 	for cause := w.apiErr; ; {
-		if w.sleep(grace, 1) != nil {
+		if w.Sleep(grace, 1) != nil {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}

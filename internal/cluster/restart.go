@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -41,7 +42,7 @@ func (c *comparison) restarts(stopped []spec.Node) {
 }
 
 func (r *run) awaitPower(ctx context.Context, nodes []spec.Node) error {
-	return r.poll(ctx, func() (string, error) {
+	return r.Poll(ctx, func() (string, error) {
 		var now set[cloud.Server]
 		err := ownedBy(r.record.Owner, &now)(r.Cloud.ListServers(ctx, r.record.Owner))
 		off := slices.DeleteFunc(slices.Clone(nodes), func(n spec.Node) bool { return now.Get(nodeRole(n)).Status != cloud.ServerStopped })
@@ -57,11 +58,11 @@ func (r *run) awaitReturn(ctx context.Context, nodes []spec.Node, before map[str
 		return nil
 	}
 	polls := 0
-	return r.poll(ctx, func() (string, error) {
+	return r.Poll(ctx, func() (string, error) {
 		now := r.nodeStates(ctx, r.apiURL(), r.record.Keys)
 		// A node that was stopped a moment ago still shows as Ready, with its old boot ID.
 		away := slices.DeleteFunc(slices.Clone(nodes), func(n spec.Node) bool { return now[n.Name].Ready && now[n.Name].BootID != before[n.Name].BootID })
-		if polls++; len(away) > 0 && polls > restartTicks/pollTicks {
+		if polls++; len(away) > 0 && polls > restartTicks/converge.PollTicks {
 			r.Warn("A started node is not Ready yet", "The server of "+away[0].Name+" runs, but the API has not shown the node as Ready. See health_status after the next refresh.")
 			return "", nil
 		}

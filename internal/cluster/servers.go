@@ -73,7 +73,7 @@ func (r *run) usableKeypair(ctx context.Context) (string, error) {
 // drive has the sealing key, so the key is taken out of Nova, where the metadata
 // service would show it to pods.
 func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
-	return r.poll(ctx, func() (string, error) {
+	return r.Poll(ctx, func() (string, error) {
 		var now set[cloud.Server]
 		if err := ownedBy(r.record.Owner, &now)(r.Cloud.ListServers(ctx, r.record.Owner)); err != nil {
 			return "", err
@@ -134,7 +134,7 @@ func (r *run) deleteServers(ctx context.Context, doomed []cloud.Server) error {
 		return err
 	}
 	stuck := map[string]int{}
-	err := r.poll(ctx, func() (string, error) {
+	err := r.Poll(ctx, func() (string, error) {
 		left, err := r.Cloud.ListServers(ctx, r.record.Owner)
 		left = slices.DeleteFunc(left, func(s cloud.Server) bool { return !isDoomed[s.ID] })
 		for _, s := range left {

@@ -43,7 +43,7 @@ func teardown(record *Record, anchor anchorFate) Plan {
 		c.delete("release floating IP "+ip.Address.String(), keyFloatingIPs, nil, cloud.FloatingIPs, ip.Object)
 	}
 	for _, lb := range c.seen.Balancers.All() {
-		c.add("delete load balancer "+lb.Name, keyBalancer, nil, func(ctx context.Context, r *run) error { return r.deleteBalancer(ctx, lb) })
+		c.add("delete load balancer "+lb.Name, keyBalancer, nil, func(ctx context.Context, r *run) error { return r.balancers().Delete(ctx, lb) })
 	}
 	for _, group := range c.seen.ServerGroups.All() {
 		c.add("delete the server group", keyServerGroup, []string{keyServers}, func(ctx context.Context, r *run) error {
@@ -101,11 +101,11 @@ func (r *run) checkVacated(ctx context.Context, network cloud.Network) error {
 			slices.ContainsFunc(r.seen.Routers.All(), func(router cloud.Router) bool { return router.ID == p.DeviceID })
 	}
 	polls := 0
-	return r.poll(ctx, func() (string, error) {
+	return r.Poll(ctx, func() (string, error) {
 		ports, err := r.Cloud.ListPorts(ctx, network.ID)
 		ports = slices.DeleteFunc(ports, ours)
 		if err == nil && polls == 0 {
-			err = r.releaseStrayVIPs(ctx, ports)
+			err = r.balancers().ReleaseStrayVIPs(ctx, ports)
 		}
 		if polls++; err != nil || len(ports) == 0 || polls < strangerPolls {
 			return wordsIf(len(ports), "%s to leave the network", "port"), err

@@ -26,7 +26,7 @@ func TestEditsThatAreMadeInPlace(t *testing.T) {
 			"close tcp 30000-32767 on the workers to anywhere", "close udp 30000-32767 on the workers to anywhere",
 		}},
 		"API narrowed": {func(c *spec.Cluster) { c.Labels[spec.APISources] = "192.0.2.0/24" }, []string{
-			"set the allowed ranges of load balancer prod-api",
+			"set allowed_cidrs of listener prod-api",
 		}},
 		"a default spelt out": {func(c *spec.Cluster) { c.Labels[spec.CgroupDriver], c.Flavor = "systemd", "m1.small" }, nil},
 	} {
@@ -144,7 +144,7 @@ func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {
 	theirs := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: "tcp", FirstPort: 80, LastPort: 80}
 	f.check(c.CreateRules(ctx, workers, cloud.Mark{}, []cloud.Traffic{theirs}))
 	f.check(c.Delete(ctx, cloud.FloatingIPs, seen.FloatingIPs.Get("node/prod-worker-0").Object))
-	f.check((&run{Manager: f.manager}).deleteBalancer(ctx, seen.Balancers.Get(roleAPI)))
+	f.check(f.manager.balancers().Delete(ctx, seen.Balancers.Get(roleAPI)))
 
 	f.equal("plan", f.plan().Changes(), []string{
 		"open icmp on the workers to 0.0.0.0/0",

@@ -3,10 +3,10 @@ package provider
 import (
 	"context"
 	"sync"
-	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
 // connection signs in when a resource first needs the cloud, so that a
@@ -15,7 +15,7 @@ type connection struct {
 	options signin.Options
 	// known is false while the provider's arguments wait for another resource.
 	known    bool
-	tick     time.Duration
+	pace     converge.Pace
 	throttle *cloud.Throttle
 
 	mu      sync.Mutex

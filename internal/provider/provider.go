@@ -14,6 +14,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
 // Address is the provider's source address.
@@ -81,7 +82,7 @@ func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest
 	resp.ResourceData = &connection{
 		options:  options,
 		known:    len(unknown) == 0,
-		tick:     p.tick,
+		pace:     converge.Pace{Tick: p.tick, Log: tflog.Info},
 		throttle: cloud.NewThrottle(p.tick/2, tflog.Debug),
 		clients:  map[string]*cloud.Client{},
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -170,10 +169,9 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 func (r *clusterResource) manager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
 	var warning sync.Mutex // steps run side by side
 	manager := cluster.Manager{
-		Tick:         r.connection.tick,
+		Pace:         r.connection.pace,
 		WaitForReady: args.WaitForReady == nil || *args.WaitForReady,
 		APIProxy:     args.apiProxy(),
-		Log:          tflog.Info,
 		Warn: func(summary, detail string) {
 			warning.Lock()
 			defer warning.Unlock()

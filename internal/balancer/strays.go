@@ -1,10 +1,11 @@
-package cluster
+package balancer
 
 import (
 	"context"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
 // When Octavia refuses a populated create call, it leaves behind the VIP port
@@ -14,19 +15,19 @@ import (
 // strayTicks lets someone else's create call, whose port looks the same while it runs, come to its end.
 const strayTicks = 10
 
-// releaseStrayVIPs deletes those of the ports that are the VIP of no load balancer.
-func (r *run) releaseStrayVIPs(ctx context.Context, ports []cloud.Port) error {
+// ReleaseStrayVIPs deletes those of the ports that are the VIP of no load balancer.
+func (o Operator) ReleaseStrayVIPs(ctx context.Context, ports []cloud.Port) error {
 	ports = slices.DeleteFunc(slices.Clone(ports), func(p cloud.Port) bool { return p.VIPOf() == "" })
-	if len(ports) == 0 || !r.Cloud.HasLoadBalancers() {
+	if len(ports) == 0 || !o.Cloud.HasLoadBalancers() {
 		return nil
 	}
-	if err := r.sleep(ctx, strayTicks); err != nil {
+	if err := o.Sleep(ctx, strayTicks); err != nil {
 		return err
 	}
 	for _, port := range ports {
-		status, err := r.Cloud.BalancerStatus(ctx, cloud.LoadBalancer{Object: cloud.Object{ID: port.VIPOf(), Name: port.VIPOf()}})
+		status, err := o.Cloud.BalancerStatus(ctx, port.VIPOf())
 		if err == nil && status == "" {
-			err = r.Cloud.Delete(ctx, cloud.Ports, port.Object)
+			err = o.Cloud.Delete(ctx, cloud.Ports, port.Object)
 		}
 		if err != nil {
 			return err
@@ -36,14 +37,14 @@ func (r *run) releaseStrayVIPs(ctx context.Context, ports []cloud.Port) error {
 }
 
 // releaseVIPsSince looks only at new ports, since on a lent network an older stray is not ours.
-func (r *run) releaseVIPsSince(ctx context.Context, before []cloud.Port) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), strayTicks*r.Tick+lastLookTimeout)
+func (o Operator) releaseVIPsSince(ctx context.Context, networkID string, before []cloud.Port) error {
+	ctx, cancel := converge.Afterwards(ctx)
 	defer cancel()
-	ports, err := r.Cloud.ListPorts(ctx, r.networkID())
+	ports, err := o.Cloud.ListPorts(ctx, networkID)
 	if err != nil {
 		return err
 	}
-	return r.releaseStrayVIPs(ctx, slices.DeleteFunc(ports, func(p cloud.Port) bool {
+	return o.ReleaseStrayVIPs(ctx, slices.DeleteFunc(ports, func(p cloud.Port) bool {
 		return slices.ContainsFunc(before, func(old cloud.Port) bool { return old.ID == p.ID })
 	}))
 }

@@ -1,0 +1,223 @@
+// Package balancer brings an Octavia load balancer in line with its description,
+// for clusters and services alike. Diff is pure; Operator makes the calls.
+package balancer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+const targetsShown = 10
+
+// Write is one call to Octavia. Writes must be made in order, one at a time.
+type Write struct {
+	Words string
+	do    func(context.Context, *cloud.Client) error
+}
+
+// Words returns what the writes do.
+func Words(writes []Write) []string {
+	words := make([]string, len(writes))
+	for i, w := range writes {
+		words[i] = w.Words
+	}
+	return words
+}
+
+type differ struct {
+	lb     cloud.LoadBalancer
+	want   cloud.BalancerSpec
+	writes []Write
+	// kept has the IDs of the listeners and pools that serve a wanted route.
+	kept map[string]bool
+}
+
+// Diff returns the writes that turn a load balancer into the one wanted. A
+// listener gets a pool only once that is complete, and removals come last, so
+// traffic to whatever stays is never cut. Listeners that others added stay.
+func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
+	d := &differ{lb: lb, want: want, kept: map[string]bool{}}
+	d.update("load balancer "+want.Name, cloud.BalancerPart, lb.ID, want.Settings().Beyond(lb.Settings()))
+	for _, route := range want.Routes {
+		d.route(route)
+	}
+	for _, l := range lb.Tree.Listeners {
+		switch {
+		case d.kept[l.ID]:
+		case l.OwnedBy(want.Mark.Owner):
+			d.delete("listener "+l.Name, cloud.ListenerPart, l.Part)
+		default:
+			d.kept[l.PoolID] = true
+		}
+	}
+	for _, p := range lb.Tree.Pools {
+		if !d.kept[p.ID] && p.OwnedBy(want.Mark.Owner) {
+			d.delete("pool "+p.Name, cloud.PoolPart, p.Part)
+		}
+	}
+	return d.writes
+}
+
+func (d *differ) route(want cloud.Route) {
+	var have cloud.Listener
+	for _, l := range d.lb.Tree.Listeners {
+		if l.Port == want.Listener.Port && transport(l.Protocol) == transport(want.Listener.Protocol) {
+			have = l
+		}
+	}
+	pool := d.choosePool(have, want.Pool)
+	d.kept[have.ID], d.kept[pool.ID] = true, true
+	poolID := d.pool(pool, want.Pool)
+
+	name := "listener " + want.Listener.Name
+	if have.ID != "" && (have.Status == cloud.BalancerFailed || have.Protocol != want.Listener.Protocol) {
+		d.delete("listener "+have.Name+", which is in ERROR or of another protocol", cloud.ListenerPart, have.Part)
+		have.ID = ""
+	}
+	if have.ID == "" {
+		d.add(fmt.Sprintf("create %s: %s %d", name, want.Listener.Protocol, want.Listener.Port), func(ctx context.Context, c *cloud.Client) error {
+			return c.CreateListener(ctx, d.want, d.lb.ID, *poolID, want.Listener)
+		})
+		return
+	}
+	settings := want.Listener.Settings().Beyond(have.Settings())
+	if pool.ID == "" || pool.ID != have.PoolID {
+		settings["default_pool_id"] = poolID
+	}
+	d.update(name, cloud.ListenerPart, have.ID, settings)
+}
+
+// transport is what a listener's port number is exclusive within.
+func transport(protocol string) string {
+	if protocol == "UDP" || protocol == "SCTP" {
+		return protocol
+	}
+	return "TCP"
+}
+
+// choosePool prefers the listener's own pool, then one of the right name that an
+// interrupted apply has left. It returns the zero pool if a new one is needed.
+func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool {
+	usable := func(p cloud.Pool) bool {
+		return p.ID != "" && !d.kept[p.ID] && p.Protocol == want.Protocol && p.Status != cloud.BalancerFailed && p.OwnedBy(d.want.Mark.Owner)
+	}
+	own := d.lb.Tree.Pool(listener.PoolID)
+	anothers := own.Name != want.Name && slices.ContainsFunc(d.want.Routes, func(r cloud.Route) bool {
+		return r.Pool.Name == own.Name && r.Pool.Protocol == own.Protocol
+	})
+	if usable(own) && !anothers {
+		return own
+	}
+	if i := slices.IndexFunc(d.lb.Tree.Pools, func(p cloud.Pool) bool { return usable(p) && p.Name == want.Name }); i >= 0 {
+		return d.lb.Tree.Pools[i]
+	}
+	return cloud.Pool{}
+}
+
+// pool returns where the pool's ID is, or will be once it has been created.
+func (d *differ) pool(have, want cloud.Pool) (id *string) {
+	id, name := &have.ID, "pool "+want.Name
+	if have.ID == "" {
+		d.add("create "+name, func(ctx context.Context, c *cloud.Client) (err error) {
+			*id, err = c.CreatePool(ctx, d.want, d.lb.ID, want)
+			return err
+		})
+	} else {
+		d.update(name, cloud.PoolPart, have.ID, want.Settings().Beyond(have.Settings()))
+	}
+
+	// An old monitor goes first and a new one comes last: neither may judge members on the other's port.
+	monitor := have.Monitor
+	if monitor.ID != "" && (monitor.Type != want.Monitor.Type || monitor.Status == cloud.BalancerFailed) {
+		d.delete("the "+monitor.Type+" monitor of "+name, cloud.MonitorPart, monitor.Part)
+		monitor.ID = ""
+	}
+	if edits := memberEdits(have.Members, want.Members); edits != "" {
+		d.add("set the members of "+name+": "+edits, func(ctx context.Context, c *cloud.Client) error { return c.SetMembers(ctx, d.want, *id, want) })
+	}
+	if monitor.ID != "" {
+		d.update("the monitor of "+name, cloud.MonitorPart, monitor.ID, want.Monitor.Settings().Beyond(monitor.Settings()))
+	} else if want.Monitor.Type != "" {
+		d.add("create the "+want.Monitor.Type+" monitor of "+name, func(ctx context.Context, c *cloud.Client) error {
+			return c.CreateMonitor(ctx, d.want, *id, want.Monitor)
+		})
+	}
+	return id
+}
+
+func memberEdits(have, want []cloud.Member) string {
+	surplus := map[netip.AddrPort]cloud.Member{}
+	for _, m := range have {
+		surplus[m.Target()] = m
+	}
+	var added, mended []netip.AddrPort
+	for _, m := range want {
+		if old, ok := surplus[m.Target()]; !ok {
+			added = append(added, m.Target())
+		} else if len(m.Settings().Beyond(old.Settings())) > 0 {
+			mended = append(mended, m.Target())
+		}
+		delete(surplus, m.Target())
+	}
+	var edits []string
+	note := func(verb string, targets []netip.AddrPort) {
+		if len(targets) > 0 {
+			edits = append(edits, verb+" "+listTargets(targets))
+		}
+	}
+	note("add", added)
+	note("reset", mended)
+	note("remove", slices.SortedFunc(maps.Keys(surplus), netip.AddrPort.Compare))
+	return strings.Join(edits, "; ")
+}
+
+func listTargets(targets []netip.AddrPort) string {
+	var shown []string
+	for _, target := range targets[:min(len(targets), targetsShown)] {
+		shown = append(shown, target.String())
+	}
+	if more := len(targets) - len(shown); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
+	}
+	return strings.Join(shown, ", ")
+}
+
+// Describe says what a route of a new load balancer does.
+func Describe(route cloud.Route) string {
+	var targets []netip.AddrPort
+	for _, m := range route.Pool.Members {
+		targets = append(targets, m.Target())
+	}
+	l := route.Listener
+	text := fmt.Sprintf("create listener and pool %s: %s %d to %s", l.Name, l.Protocol, l.Port, cmp.Or(listTargets(targets), "no members"))
+	if route.Pool.Monitor.Type != "" {
+		text += ", checked by " + strings.TrimSpace(route.Pool.Monitor.Type+" "+route.Pool.Monitor.Path)
+	}
+	if len(l.Sources) > 0 {
+		text += ", for " + strings.Join(l.Sources, ", ") + " only"
+	}
+	return text
+}
+
+func (d *differ) add(words string, do func(context.Context, *cloud.Client) error) {
+	d.writes = append(d.writes, Write{Words: words, do: do})
+}
+
+func (d *differ) update(name string, kind cloud.PartKind, id string, settings cloud.Settings) {
+	if len(settings) > 0 {
+		d.add("set "+strings.Join(slices.Sorted(maps.Keys(settings)), ", ")+" of "+name, func(ctx context.Context, c *cloud.Client) error {
+			return c.UpdatePart(ctx, kind, id, settings)
+		})
+	}
+}
+
+func (d *differ) delete(name string, kind cloud.PartKind, part cloud.Part) {
+	d.add("delete "+name, func(ctx context.Context, c *cloud.Client) error { return c.DeletePart(ctx, kind, part) })
+}

@@ -1,0 +1,120 @@
+package balancer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
+)
+
+// conflictTries allows for others who write to the load balancer meanwhile.
+const conflictTries = 5
+
+// ErrDefaultIsOVN asks for another pass, with a load balancer that OVN can make.
+var ErrDefaultIsOVN = fmt.Errorf("the cloud's default Octavia provider is OVN: %w", converge.ErrLookAgain)
+
+// Operator makes the calls that change load balancers, and waits for Octavia.
+type Operator struct {
+	Cloud *cloud.Client
+	converge.Pace
+}
+
+// Observe returns an owner's load balancers with their trees.
+func (o Operator) Observe(ctx context.Context, owner cloud.Owner) ([]cloud.LoadBalancer, error) {
+	all, err := o.Cloud.ListLoadBalancers(ctx, owner)
+	if err != nil {
+		return nil, err
+	}
+	all = slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != owner.ID })
+	for i, lb := range all {
+		if lb.Status == cloud.BalancerDeleting {
+			continue
+		}
+		if all[i].Tree, err = o.Cloud.ReadTree(ctx, lb); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// Create starts to build a load balancer with all its parts.
+func (o Operator) Create(ctx context.Context, want cloud.BalancerSpec) (cloud.LoadBalancer, error) {
+	before, err := o.Cloud.ListPorts(ctx, want.NetworkID)
+	if err != nil {
+		return cloud.LoadBalancer{}, err
+	}
+	lb, err := o.Cloud.CreateLoadBalancer(ctx, want)
+	if err == nil {
+		return lb, nil
+	}
+	if want.Provider == "" && cloud.RefusedByOVN(err) {
+		err = ErrDefaultIsOVN
+	}
+	return lb, errors.Join(err, o.releaseVIPsSince(ctx, want.NetworkID, before))
+}
+
+// Await returns once the load balancer can take a write.
+func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
+	// No change is ever done at once, so the first look would be wasted.
+	if err := o.Sleep(ctx, 1); err != nil {
+		return fmt.Errorf("waiting for load balancer %s: %w", lb.Name, err)
+	}
+	return o.Poll(ctx, func() (string, error) {
+		switch status, err := o.Cloud.BalancerStatus(ctx, lb.ID); {
+		case err != nil || status == cloud.BalancerActive:
+			return "", err
+		case status == cloud.BalancerFailed:
+			return "", fmt.Errorf("load balancer %s (%s) went to ERROR. Octavia tells only the cloud's operator why; give them that ID", lb.Name, lb.ID)
+		case status == "":
+			return "", fmt.Errorf("load balancer %s (%s) was deleted by someone else; apply again", lb.Name, lb.ID)
+		default:
+			return "load balancer " + lb.Name + " (" + status + ")", nil
+		}
+	})
+}
+
+// Write makes the writes one at a time, as Octavia locks a load balancer for each.
+func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, writes []Write) error {
+	for _, write := range writes {
+		o.Log(ctx, write.Words)
+		for try := 1; ; try++ {
+			refusal := write.do(ctx, o.Cloud)
+			if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {
+				return refusal
+			}
+			if err := o.Await(ctx, lb); err != nil {
+				return err
+			}
+			if refusal == nil {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// Delete returns once the load balancer is gone. It first waits out any change
+// in progress, which Octavia will not interrupt.
+func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
+	asked := false
+	return o.Poll(ctx, func() (string, error) {
+		status, err := o.Cloud.BalancerStatus(ctx, lb.ID)
+		switch {
+		case err != nil || status == "":
+			return "", err
+		case status == cloud.BalancerFailed && asked:
+			return "", fmt.Errorf("load balancer %s (%s) went to ERROR while being deleted; try again, then ask the cloud's operator", lb.Name, lb.ID)
+		case status == cloud.BalancerFailed || status == cloud.BalancerActive:
+			err = o.Cloud.DeleteLoadBalancer(ctx, lb)
+			asked = err == nil
+			if cloud.HasStatus(err, http.StatusConflict) {
+				err = nil
+			}
+		}
+		return "load balancer " + lb.Name + " to be deleted", err
+	})
+}
