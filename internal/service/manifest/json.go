@@ -10,10 +10,8 @@ import (
 
 // jsonTrees reads a stream of JSON values, if text is one. The YAML parser would
 // refuse several values in a row, as jq prints them, and some of JSON's escapes.
-func jsonTrees(text string) ([]*yaml.Node, bool) {
-	if !looksAsJSON.MatchString(text) {
-		return nil, false
-	}
+// With an error come the values that were whole before it.
+func jsonTrees(text string) ([]*yaml.Node, error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	stream := &yaml.Node{}
@@ -22,7 +20,9 @@ func jsonTrees(text string) ([]*yaml.Node, bool) {
 	for len(open) > 1 || strings.TrimSpace(text[read:]) != "" {
 		token, err := decoder.Token()
 		if err != nil || len(open) > maxDepth {
-			return nil, false
+			whole := len(stream.Content) - min(len(open)-1, 1)
+			// The decoder's own message quotes the text.
+			return stream.Content[:whole], fmt.Errorf("the JSON breaks off or goes wrong at or just after line %d", line)
 		}
 		end := int(decoder.InputOffset())
 		line, read = line+strings.Count(text[read:end], "\n"), end
@@ -37,7 +37,7 @@ func jsonTrees(text string) ([]*yaml.Node, bool) {
 			open = append(open, n)
 		}
 	}
-	return stream.Content, true
+	return stream.Content, nil
 }
 
 // maxDepth is the YAML parser's own limit.

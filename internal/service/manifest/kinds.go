@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -22,6 +23,8 @@ var apiVersions = map[string]string{
 	"DaemonSet":     "apps/v1",
 	"ReplicaSet":    "apps/v1",
 }
+
+var kindSyntax = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 
 // reader sorts documents by kind, and decodes those that bear on a Service.
 type reader struct {
@@ -90,6 +93,10 @@ func (r *reader) typeOf(d document, implied metav1.TypeMeta) (metav1.TypeMeta, b
 		r.errorf(d.origin.at("kind"), "Not a Kubernetes object", "the object at line %d has no kind. Add the field, spelt in lower case, or remove the object.", d.root.Line)
 		return t, false
 	}
+	if !kindSyntax.MatchString(t.Kind) {
+		r.errorf(d.origin.at("kind"), "Misspelt kind", "the kind of the object at line %d is not one plain word. Write it in ASCII letters and digits only.", d.root.Line)
+		return t, false
+	}
 	// The group of a custom resource always has a dot.
 	group, _, grouped := strings.Cut(t.APIVersion, "/")
 	return t, !grouped || !strings.Contains(group, ".") || group == discoveryv1.GroupName
@@ -129,42 +136,4 @@ func intendedKind(written string) string {
 		}
 	}
 	return ""
-}
-
-// workload is as much of a Pod, or of what makes pods, as leads to its probes.
-// The rest, where secrets may lie, is neither checked nor kept.
-type workload struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     struct {
-		Replicas   *int32      `json:"replicas"`
-		Template   *workload   `json:"template"`
-		Containers []container `json:"containers"`
-	} `json:"spec"`
-}
-
-type container struct {
-	Name           string                 `json:"name"`
-	Ports          []corev1.ContainerPort `json:"ports"`
-	ReadinessProbe *corev1.Probe          `json:"readinessProbe"`
-}
-
-func (r *reader) readWorkload(d document, kind string) {
-	var faults report
-	w := decode[workload](&faults, d).Value
-	for _, fault := range faults.problems {
-		if !fault.Warning {
-			r.warnf(d.origin, "Workload ignored", "it cannot be read, so its readinessProbe gives no health monitor. %s", fault.Detail)
-			return
-		}
-	}
-	// A Deployment keeps its old ReplicaSets, with their old probes.
-	if kind == "ReplicaSet" && w.Spec.Replicas != nil && *w.Spec.Replicas == 0 {
-		return
-	}
-	template := cmp.Or(w.Spec.Template, &w)
-	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.Metadata.Namespace, Labels: template.Metadata.Labels}}
-	for _, c := range template.Spec.Containers {
-		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: c.Name, Ports: c.Ports, ReadinessProbe: c.ReadinessProbe})
-	}
-	r.objects.Pods = append(r.objects.Pods, Object[corev1.Pod]{d.origin, pod})
 }

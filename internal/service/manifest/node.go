@@ -53,33 +53,31 @@ type entry struct {
 }
 
 // entries lists a mapping's own keys, then those it lacks of the mappings merged with "<<".
-func entries(n *yaml.Node) []entry {
+func entries(n *yaml.Node) []entry { return appendEntries(nil, n, map[string]bool{}) }
+
+// appendEntries skips the keys that an earlier mapping has taken, so nested merges need one pass.
+func appendEntries(list []entry, n *yaml.Node, taken map[string]bool) []entry {
 	if n.Kind != yaml.MappingNode {
-		return nil
+		return list
 	}
-	var own, merged []entry
-	seen := map[string]bool{}
+	own := map[string]bool{}
+	var merged []*yaml.Node
 	for i := 0; i+1 < len(n.Content); i += 2 {
 		key, value := resolve(n.Content[i]), resolve(n.Content[i+1])
 		switch isMerge := key.ShortTag() == "!!merge"; {
 		case isMerge && value.Kind == yaml.MappingNode:
-			merged = append(merged, entries(value)...)
+			merged = append(merged, value)
 		case isMerge && value.Kind == yaml.SequenceNode:
-			for _, source := range value.Content {
-				merged = append(merged, entries(resolve(source))...)
-			}
-		default:
-			own = append(own, entry{key.Value, key.Line, value, seen[key.Value]})
-			seen[key.Value] = true
+			merged = append(merged, value.Content...)
+		case own[key.Value] || !taken[key.Value]:
+			list = append(list, entry{key.Value, key.Line, value, own[key.Value]})
+			own[key.Value], taken[key.Value] = true, true
 		}
 	}
-	for _, e := range merged {
-		if !seen[e.key] || e.repeated {
-			own = append(own, e)
-			seen[e.key] = true
-		}
+	for _, source := range merged {
+		list = appendEntries(list, resolve(source), taken)
 	}
-	return own
+	return list
 }
 
 // lookup returns the node at a path of keys, or a null one.

@@ -27,14 +27,10 @@ func documents(r *report, text string) []document {
 			len(text), service.MaxManifestBytes>>20)
 		return nil
 	}
-	text = tidy(text)
-	roots, ok := jsonTrees(text)
-	if !ok {
-		var err error
-		if roots, err = yamlTrees(text); err != nil {
-			r.errorf(documentOrigin(len(roots)), "Unreadable manifest", "%s", explainSyntax(text, err))
-			return nil
-		}
+	roots, fault := trees(tidy(text))
+	if fault != "" {
+		r.errorf(documentOrigin(len(roots)), "Unreadable manifest", "%s", fault)
+		return nil
 	}
 	var found []document
 	aliases := expansion{sizes: map[*yaml.Node]int{}}
@@ -47,6 +43,23 @@ func documents(r *report, text string) []document {
 		found = append(found, document{documentOrigin(i), root})
 	}
 	return found
+}
+
+// trees returns the documents before the first fault, and that fault's cause and remedy.
+func trees(text string) (roots []*yaml.Node, fault string) {
+	values, jsonErr := jsonTrees(text)
+	if jsonErr == nil {
+		return values, ""
+	}
+	roots, err := yamlTrees(text)
+	switch {
+	case err == nil:
+		return roots, ""
+	case jsonStart.MatchString(text) && !strings.Contains(text, "\n---"):
+		return values, jsonErr.Error() + ". Mend the brackets, commas and quotes there, and remove any comment."
+	default:
+		return roots, explainSyntax(text, err)
+	}
 }
 
 func yamlTrees(text string) ([]*yaml.Node, error) {
@@ -85,8 +98,8 @@ func tidy(text string) string {
 }
 
 var (
-	tabIndent   = regexp.MustCompile(`(?m)^ *\t`)
-	looksAsJSON = regexp.MustCompile(`^\s*[{\[]`)
+	tabIndent = regexp.MustCompile(`(?m)^ *\t`)
+	jsonStart = regexp.MustCompile(`^\s*(//|/\*|[{\[][\s{\[]*["/])`)
 )
 
 func explainSyntax(text string, err error) string {
@@ -98,8 +111,8 @@ func explainSyntax(text string, err error) string {
 	if strings.Contains(text, "\x00") {
 		return "the text has NUL bytes, as UTF-16 does. Save the file as UTF-8."
 	}
-	if looksAsJSON.MatchString(text) {
-		return cause + ". Mend the brackets, commas and quotes there; JSON has no comments."
+	if strings.Contains("\n"+text, "\n```") {
+		return "the text has a Markdown code fence. Remove the lines that begin with ```."
 	}
 	if at := tabIndent.FindStringIndex(text); at != nil {
 		return fmt.Sprintf("%s. Mend the syntax there; line %d is indented with a tab, where YAML needs spaces.", cause, 1+strings.Count(text[:at[0]], "\n"))
