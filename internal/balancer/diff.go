@@ -143,7 +143,9 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 		d.add("set the members of "+name+": "+edits, func(ctx context.Context, c *cloud.Client) error { return c.SetMembers(ctx, d.want, *id, want) })
 	}
 	if monitor.ID != "" {
-		d.update("the monitor of "+name, cloud.MonitorPart, monitor.ID, want.Monitor.Settings().Beyond(monitor.Settings()))
+		settings := want.Monitor.Settings().Beyond(monitor.Settings())
+		d.update("the monitor of "+name, cloud.MonitorPart, monitor.ID, settings)
+		settings["delay"] = want.Monitor.Interval // Octavia fails with 500 on a UDP monitor's update without it
 	} else if want.Monitor.Type != "" {
 		d.add("create the "+want.Monitor.Type+" monitor of "+name, func(ctx context.Context, c *cloud.Client) error {
 			return c.CreateMonitor(ctx, d.want, *id, want.Monitor)

@@ -23,11 +23,24 @@ type Operator struct {
 	converge.Pace
 }
 
-// Observe returns an owner's load balancers with their trees.
-func (o Operator) Observe(ctx context.Context, owner cloud.Owner) ([]cloud.LoadBalancer, error) {
+// Observe returns an owner's load balancers with their trees. Those seen before
+// are asked for if the list lacks them, as their tags may have been replaced.
+func (o Operator) Observe(ctx context.Context, owner cloud.Owner, before ...cloud.LoadBalancer) ([]cloud.LoadBalancer, error) {
 	all, err := o.Cloud.ListLoadBalancers(ctx, owner)
 	if err != nil {
 		return nil, err
+	}
+	for _, old := range before {
+		if old.ID != "" && !slices.ContainsFunc(all, func(lb cloud.LoadBalancer) bool { return lb.ID == old.ID }) {
+			lb, err := o.Cloud.GetLoadBalancer(ctx, old.ID)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, lb)
+		}
+	}
+	for i, lb := range all {
+		all[i] = lb.Marked()
 	}
 	all = slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != owner.ID })
 	for i, lb := range all {
@@ -48,8 +61,8 @@ func (o Operator) Create(ctx context.Context, want cloud.BalancerSpec) (cloud.Lo
 		return cloud.LoadBalancer{}, err
 	}
 	lb, err := o.Cloud.CreateLoadBalancer(ctx, want)
-	if err == nil {
-		return lb, nil
+	if !cloud.Refused(err) {
+		return lb, err
 	}
 	if want.Provider == "" && cloud.RefusedByOVN(err) {
 		err = ErrDefaultIsOVN
@@ -64,7 +77,8 @@ func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 		return fmt.Errorf("waiting for load balancer %s: %w", lb.Name, err)
 	}
 	return o.Poll(ctx, func() (string, error) {
-		switch status, err := o.Cloud.BalancerStatus(ctx, lb.ID); {
+		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
+		switch status := now.Status; {
 		case err != nil || status == cloud.BalancerActive:
 			return "", err
 		case status == cloud.BalancerFailed:
@@ -102,8 +116,8 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, writes []Wri
 func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 	asked := false
 	return o.Poll(ctx, func() (string, error) {
-		status, err := o.Cloud.BalancerStatus(ctx, lb.ID)
-		switch {
+		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
+		switch status := now.Status; {
 		case err != nil || status == "":
 			return "", err
 		case status == cloud.BalancerFailed && asked:

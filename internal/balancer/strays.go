@@ -25,8 +25,8 @@ func (o Operator) ReleaseStrayVIPs(ctx context.Context, ports []cloud.Port) erro
 		return err
 	}
 	for _, port := range ports {
-		status, err := o.Cloud.BalancerStatus(ctx, port.VIPOf())
-		if err == nil && status == "" {
+		lb, err := o.Cloud.GetLoadBalancer(ctx, port.VIPOf())
+		if err == nil && lb.ID == "" {
 			err = o.Cloud.Delete(ctx, cloud.Ports, port.Object)
 		}
 		if err != nil {

@@ -63,6 +63,16 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 	return c, nil
 }
 
+// CheckScope fails unless the client is for that project and region. With other
+// credentials, what is stored would look as if it were gone.
+func (c *Client) CheckScope(projectID, region string) error {
+	if projectID == c.ProjectID && region == c.Region {
+		return nil
+	}
+	return fmt.Errorf("it is in project %s and region %s, but the provider is signed in to project %s and region %s; use credentials for the former",
+		projectID, region, c.ProjectID, c.Region)
+}
+
 // HasLoadBalancers reports whether the cloud has Octavia.
 func (c *Client) HasLoadBalancers() bool { return c.octavia.client != nil }
 

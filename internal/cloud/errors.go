@@ -65,6 +65,12 @@ func Unclear(err error) bool {
 	return ok && (e.Status == 0 || passingStatus(e.Status))
 }
 
+// Refused reports whether the cloud has answered a call with a definite no.
+func Refused(err error) bool {
+	_, answered := errors.AsType[*Error](err)
+	return answered && !Unclear(err)
+}
+
 // HasStatus reports whether the cloud answered with that HTTP status.
 func HasStatus(err error, status int) bool {
 	e, ok := errors.AsType[*Error](err)

@@ -36,6 +36,8 @@ type LoadBalancer struct {
 	VIPPortID    string     `json:"vip_port_id"`
 	ListenerRefs []Named    `json:"listeners,omitempty"`
 	PoolRefs     []Named    `json:"pools,omitempty"`
+	// Defaced means that the description was edited, and Mark is the one in the tags.
+	Defaced bool `json:"defaced,omitempty"`
 	// Tree is filled in by ReadTree.
 	Tree Tree `json:"tree,omitzero"`
 }
@@ -52,7 +54,21 @@ func (s State) up() bool { return s.Up == nil || *s.Up }
 
 // Settings returns what can be changed on the load balancer itself.
 func (lb LoadBalancer) Settings() Settings {
-	return Settings{"name": lb.Name, "description": lb.Mark.String(), "admin_state_up": lb.up()}
+	s := Settings{"name": lb.Name, "description": lb.Mark.String(), "admin_state_up": lb.up()}
+	if lb.Defaced {
+		s["description"] = ""
+	}
+	return s
+}
+
+// Marked returns the load balancer with the mark in its tags, if its description has none.
+func (lb LoadBalancer) Marked() LoadBalancer {
+	for _, tag := range lb.Tags {
+		if mark := ParseMark(tag); lb.Mark.ID == "" && mark.ID != "" {
+			lb.Mark, lb.Defaced = mark, true
+		}
+	}
+	return lb
 }
 
 // BalancerSpec describes a load balancer. What is unset is left to Octavia.
@@ -89,13 +105,13 @@ func (c *Client) ListLoadBalancers(ctx context.Context, owner Owner) ([]LoadBala
 	return slices.DeleteFunc(all, func(lb LoadBalancer) bool { return lb.Status == balancerDeleted }), err
 }
 
-// BalancerStatus returns a load balancer's provisioning state, or "" once it is gone.
-func (c *Client) BalancerStatus(ctx context.Context, id string) (string, error) {
-	now, err := get[LoadBalancer](ctx, c.octavia, "reading load balancer "+id, balancersPath+"/"+id, "loadbalancer")
-	if now.Status == balancerDeleted {
-		return "", nil
+// GetLoadBalancer returns a load balancer without its tree, or the zero one if it is gone.
+func (c *Client) GetLoadBalancer(ctx context.Context, id string) (LoadBalancer, error) {
+	lb, err := get[LoadBalancer](ctx, c.octavia, "reading load balancer "+id, balancersPath+"/"+id, "loadbalancer")
+	if lb.Status == balancerDeleted {
+		return LoadBalancer{}, nil
 	}
-	return now.Status, ignoreNotFound(err)
+	return lb, ignoreNotFound(err)
 }
 
 // CreateLoadBalancer makes the whole tree in one call, and does not wait for it.

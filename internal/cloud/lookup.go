@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -33,16 +34,25 @@ func (e *LookupError) Error() string {
 	return text + " Check the spelling and the region."
 }
 
+// NotFound reports whether a look-up came to no single object.
+func NotFound(err error) bool {
+	_, ok := errors.AsType[*LookupError](err)
+	return ok
+}
+
 // Named is an object of which only the identity matters.
 type Named struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 }
 
-type identified interface{ identity() Named }
+type identified interface{ Identity() Named }
 
-func (n Named) identity() Named  { return n }
-func (o Object) identity() Named { return Named{ID: o.ID, Name: o.Name} }
+// Identity returns the ID and the name.
+func (n Named) Identity() Named { return n }
+
+// Identity returns the ID and the name.
+func (o Object) Identity() Named { return Named{ID: o.ID, Name: o.Name} }
 
 // Flavor is a Nova flavor.
 type Flavor struct {
@@ -54,6 +64,17 @@ type Flavor struct {
 
 // FindImage returns the active image with that ID or name.
 func (c *Client) FindImage(ctx context.Context, reference string) (Named, error) {
+	// Lists leave out hidden and community images, which Nova boots all the same.
+	if uuid.Validate(reference) == nil {
+		var image struct {
+			Named
+			Status string
+		}
+		err := c.glance.send(ctx, request{doing: "reading image " + reference, method: http.MethodGet, path: "images/" + reference}, &image)
+		if ignoreNotFound(err) != nil || image.Status == "active" {
+			return image.Named, err
+		}
+	}
 	return search[Named](ctx, c.glance, "active image", "images", "images", reference, url.Values{"status": {"active"}})
 }
 
@@ -147,7 +168,7 @@ func Pick[T identified](kind, reference string, candidates []T) (T, error) {
 	var match T
 	failure := &LookupError{Kind: kind, Reference: reference}
 	for _, candidate := range candidates {
-		named := candidate.identity()
+		named := candidate.Identity()
 		if named.ID == reference {
 			return candidate, nil
 		}

@@ -26,8 +26,8 @@ const (
 
 // Server is a Nova server.
 type Server struct {
-	ID       string            `json:"id"`
-	Name     string            `json:"name"`
+	Named
+	Tags     []string          `json:"tags,omitempty"`
 	Status   string            `json:"status"`
 	Task     string            `json:"OS-EXT-STS:task_state,omitempty"`
 	Metadata map[string]string `json:"metadata"`
@@ -38,6 +38,14 @@ type Server struct {
 
 // OwnerMark implements Marked.
 func (s Server) OwnerMark() Mark { return ParseMark(s.Metadata[markKey]) }
+
+// SetMark changes the mark in memory.
+func (s *Server) SetMark(mark Mark) {
+	metadata := map[string]string{}
+	maps.Copy(metadata, s.Metadata)
+	metadata[markKey] = mark.String()
+	s.Metadata = metadata
+}
 
 // Deleting reports whether Nova has been told to delete the server.
 func (s Server) Deleting() bool { return s.Task == "deleting" || s.Task == "soft-deleting" }
@@ -60,14 +68,16 @@ type NewServer struct {
 
 // ListServers lists the servers that have an owner's tag.
 func (c *Client) ListServers(ctx context.Context, owner Owner) ([]Server, error) {
-	servers, err := list[Server](ctx, c.nova, "servers/detail", "servers", url.Values{"tags": {owner.Tag()}})
-	for _, s := range servers {
-		// A cell that is down lists its servers as bare IDs, which must not pass for lost ones.
-		if s.Status == "UNKNOWN" && s.Metadata == nil {
-			return nil, &Error{Doing: "listing servers", Service: c.nova.name, Message: "the state of server " + s.ID + " is unknown"}
-		}
+	return list[Server](ctx, c.nova, "servers/detail", "servers", url.Values{"tags": {owner.Tag()}})
+}
+
+// GetServer returns a server, or the zero one if it is gone.
+func (c *Client) GetServer(ctx context.Context, id string) (Server, error) {
+	server, err := get[Server](ctx, c.nova, "reading server "+id, "servers/"+id, "server")
+	if server.Status == "DELETED" || server.Status == "SOFT_DELETED" {
+		return Server{}, nil
 	}
-	return servers, err
+	return server, ignoreNotFound(err)
 }
 
 // CreateServer starts to build a server.
@@ -100,7 +110,7 @@ func (c *Client) CreateServer(ctx context.Context, s NewServer) (Server, error) 
 		body["os:scheduler_hints"] = object{"group": s.GroupID}
 	}
 	made, err := fetch[Server](ctx, nova, request{doing: "creating server " + s.Name, method: http.MethodPost, path: "servers", body: body}, "server")
-	return Server{ID: made.ID, Name: s.Name, Status: ServerBuilding, Metadata: metadata}, err
+	return Server{Named: Named{ID: made.ID, Name: s.Name}, Status: ServerBuilding, Metadata: metadata}, err
 }
 
 // StartServer powers a stopped server on.

@@ -12,6 +12,9 @@ type ServerGroup struct {
 // OwnerMark implements Marked.
 func (g ServerGroup) OwnerMark() Mark { return g.Mark }
 
+// Identity implements Marked.
+func (g ServerGroup) Identity() Named { return Named{ID: g.ID} }
+
 // ListServerGroups lists the project's server groups.
 func (c *Client) ListServerGroups(ctx context.Context) ([]ServerGroup, error) {
 	return list[ServerGroup](ctx, c.nova, "os-server-groups", "server_groups", nil)

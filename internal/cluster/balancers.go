@@ -60,11 +60,11 @@ func (c *comparison) balancer(role string, vip netip.Addr) {
 		}
 		return
 	default:
-		c.add("wait for "+name, "", nil, await)
+		c.add("wait for "+name, keyBalancerUp+role, nil, await)
 		return
 	}
 	// Apart from the create call, so that the servers boot while it is provisioned.
-	c.add("", "", []string{key}, await)
+	c.add("", keyBalancerUp+role, []string{key}, await)
 }
 
 func (v view) balancerSpec(role string) cloud.BalancerSpec {

@@ -83,8 +83,10 @@ func busyError(name string) error {
 
 func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.SecurityGroup) (wrote bool, err error) {
 	for _, anchor := range anchors {
-		if anchor.Mark.Served {
-			return false, fmt.Errorf("this project already has a cluster named %q (ID %s), which was not touched; choose another name, or manage it from the state that made it",
+		// Without a holder the mark was edited, and there is no telling.
+		if anchor.Mark.Served || anchor.Mark.Holder == "" {
+			return false, fmt.Errorf("this project already has a cluster named %q (ID %s), which was not touched; choose another name. "+
+				"Two clusters cannot share one even for a moment, so create_before_destroy needs a new name too",
 				anchor.Mark.Name, anchor.Mark.ID)
 		}
 	}

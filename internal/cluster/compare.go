@@ -22,6 +22,7 @@ const (
 	keyPorts       = "ports"
 	keyPortUpdate  = "port update "
 	keyBalancer    = "load balancer "
+	keyBalancerUp  = "active load balancer "
 	keyAPIAddress  = "api address"
 	keyFloatingIPs = "floating IPs"
 	keyServerGroup = "server group"
@@ -33,6 +34,8 @@ const (
 // Plan is the difference between a cluster and what is wanted of it.
 type Plan struct {
 	changes []change
+	// newNodes get a server.
+	newNodes []spec.Node
 	// Refusals are edits that cannot be made safely. With one, nothing is done.
 	Refusals []string
 	// Faults are damage that cannot be mended. The changes go ahead around them.
@@ -57,6 +60,16 @@ func (p Plan) Changes() []string {
 		}
 	}
 	return words
+}
+
+// unapproved returns the changes that would destroy something and are not among those approved.
+func (p Plan) unapproved(approved []string) []string {
+	return slices.DeleteFunc(p.Changes(), func(words string) bool {
+		verb, _, _ := strings.Cut(words, " ")
+		what, _, _ := strings.Cut(words, ":") // the reason may differ
+		return !slices.Contains([]string{"replace", "delete", "release"}, verb) ||
+			slices.ContainsFunc(approved, func(shown string) bool { return strings.HasPrefix(shown+":", what+":") })
+	})
 }
 
 // comparison builds a Plan. Its methods are spread over this package's files,
@@ -89,6 +102,7 @@ func Compare(record *Record, want Desired) Plan {
 	c.nodes = slices.DeleteFunc(want.Settings.Nodes(), c.lostMaster)
 	c.startOver = c.mustStartOver()
 
+	c.marks()
 	c.network()
 	c.securityGroups()
 	c.removals()
@@ -111,9 +125,9 @@ func (c *comparison) servedClusterCanChange() bool {
 	switch {
 	case !slices.ContainsFunc(c.masters(), func(n spec.Node) bool { return c.seen.Servers.Has(nodeRole(n)) }):
 		c.fault("Every master is gone, and etcd's data with them. A new control plane would be an empty cluster, so nothing is changed. " +
-			"To start afresh, taint the cluster and apply.")
+			"If they cannot be brought back, taint the cluster and apply to start afresh.")
 	case c.subnetID() == "" || c.networkID() == "":
-		c.fault("The cluster's network or subnet is gone, or its description was edited. Nothing is changed. Restore the description %q.",
+		c.fault("The cluster's network or subnet cannot be found, so nothing is changed. If its description was edited, set it back to %q.",
 			c.record.Owner.Mark("<network or subnet>"))
 	default:
 		return true

@@ -171,3 +171,14 @@ func TestStrangersPortStaysAndIsNamed(t *testing.T) {
 	f.check(f.manager.Cloud.Delete(f.Context(), cloud.Ports, stranger.Object))
 	f.destroy()
 }
+
+func TestCloudThatRefusesTagsGetsNone(t *testing.T) {
+	for _, status := range []int{http.StatusForbidden, http.StatusNotFound} {
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{})
+			f.Inject(simcloud.Fault{Status: status, Match: func(c simcloud.Call) bool { return strings.Contains(c.Path, "/tags/") }})
+			f.apply()
+			f.equal("warnings", len(f.warnings), 1)
+		})
+	}
+}

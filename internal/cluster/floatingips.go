@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -48,9 +49,13 @@ func (c *comparison) apiFloatingIP() {
 	ip, lent := c.apiIP(), c.want.Settings.APIFloatingIP
 	switch {
 	case ip.ID == "" && c.record.Served:
+		description := ""
+		if lent == "" {
+			description = fmt.Sprintf(", with the description %q", c.mark(roleAPI))
+		}
 		c.fault("The API's floating IP %s is gone, and the API's certificate names no other. Ask the cloud's operator to give the project "+
-			"that address again, with the description %q. Meanwhile the API answers at %s within the network.",
-			c.record.Endpoints.PublicAPI, c.mark(roleAPI), c.record.Endpoints.API)
+			"that address again%s. Meanwhile the API answers at %s within the network.",
+			c.record.Endpoints.PublicAPI, description, c.record.Endpoints.API)
 		return
 	case ip.ID == "" && lent == "":
 		c.add("create a floating IP for the API", keyAPIAddress, nil, func(ctx context.Context, r *run) error {
@@ -68,8 +73,9 @@ func (c *comparison) apiFloatingIP() {
 	case !c.want.Settings.LoadBalancer && !slices.ContainsFunc(c.nodes, spec.Node.Master):
 		return // the one master is lost, which is reported already
 	}
-	after := []string{keyAPIAddress, keyRoute, keyMasterPorts, keyBalancer + roleAPI}
-	c.add("point the API's floating IP at it", keyFloatingIPs, after, func(ctx context.Context, r *run) error {
+	// OVN passes over a floating IP that comes before its load balancer.
+	after := []string{keyAPIAddress, keyRoute, keyMasterPorts, keyBalancerUp + roleAPI}
+	c.add("point the API's floating IP at it", "", after, func(ctx context.Context, r *run) error {
 		_, err := r.Cloud.Associate(ctx, r.apiIP(), r.apiPortID())
 		return err
 	})

@@ -73,13 +73,19 @@ func (f *fixture) want() Desired {
 // tryApply creates or updates, and passes the record through JSON as Terraform would.
 func (f *fixture) tryApply() (err error) {
 	f.Helper()
+	if f.record != nil {
+		f.plan()
+	}
 	if want := f.want(); f.record == nil {
 		f.record, err = f.manager.Create(f.Context(), want)
 	} else {
+		f.manager.Approved = Compare(f.record, want).Changes()
 		err = f.manager.Apply(f.Context(), f.record, want)
 	}
 	if f.record != nil {
+		seen := simtest.Must(json.Marshal(f.record.Seen))(f.T)
 		f.record = simtest.Must(DecodeRecord(simtest.Must(json.Marshal(f.record))(f.T)))(f.T)
+		f.check(json.Unmarshal(seen, f.record.Seen))
 	}
 	return err
 }
@@ -144,7 +150,7 @@ func (f *fixture) serverIDs() map[string]string {
 func (f *fixture) deleteServer(name string) {
 	f.Helper()
 	r := &run{Manager: f.manager, view: f.record.view()}
-	f.check(r.deleteServers(f.Context(), []cloud.Server{{ID: f.server(name).ID}}))
+	f.check(r.deleteServers(f.Context(), []cloud.Server{f.record.Seen.Servers.Get(nodeRolePrefix + name)}))
 }
 
 // writes lists the calls that change something, from the nth call on.

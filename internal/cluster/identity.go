@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
@@ -36,12 +37,13 @@ func (r *Record) IdentityChanges(region string, config spec.Cluster, unknown spe
 	check("api_floating_ip", was.APIFloatingIP, now.APIFloatingIP, spec.Path{"api_floating_ip"})
 	check("master_lb_enabled", onOff(was.LoadBalancer), onOff(now.LoadBalancer), spec.BalancerPaths...)
 	check("the lent subnet", r.Applied.Lent.ID, want.Lent.ID, spec.LendingPaths...)
-	check("the external network", r.Applied.ExternalNetworkID, want.ExternalNetworkID, externalPaths...)
+	if external := r.Applied.ExternalNetworkID; external != "" && (!was.LentNetwork() || was.PublicAPI || was.NodeFloatingIPs) {
+		check("the external network", external, want.ExternalNetworkID, externalPaths...)
+	}
 	check("whether the API has a floating IP (the label "+spec.APIFloatingIP+")", onOff(was.PublicAPI), onOff(now.PublicAPI), spec.FloatingIPPaths...)
 	for _, l := range spec.Labels {
-		idle := l.Name == spec.SubnetRange && was.LentNetwork()
-		if l.Effect == label.Identity && !idle {
-			check(l.Name, was.Labels[l.Name], now.Labels[l.Name], append([]spec.Path{config.LabelPath(l.Name)}, spec.LabelPaths...)...)
+		if l.Effect == label.Identity {
+			check(l.Name, was.Labels[l.Name], now.Labels[l.Name], slices.Concat([]spec.Path{config.LabelPath(l.Name)}, spec.LabelPaths, spec.IdlingPaths[l.Name])...)
 		}
 	}
 	return changes

@@ -44,6 +44,8 @@ type Inventory struct {
 
 	// AttachedRouters has the routers with an interface on the nodes' subnet, ours or not.
 	AttachedRouters []string `json:"attached_routers,omitempty"`
+	// Defaced lists those of the objects above that have lost their marks.
+	Defaced []Defaced `json:"defaced,omitempty"`
 	// LentIP is the floating IP that the user gave for the API.
 	LentIP cloud.FloatingIP `json:"lent_ip,omitzero"`
 }
@@ -112,6 +114,16 @@ func (s *set[T]) Keep(object T, err error) error {
 	}
 	s.byRole[object.OwnerMark().Role] = []T{object}
 	return nil
+}
+
+func (s *set[T]) forget(gone map[string]bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for role, objects := range s.byRole {
+		if s.byRole[role] = slices.DeleteFunc(objects, func(o T) bool { return gone[o.Identity().ID] }); len(s.byRole[role]) == 0 {
+			delete(s.byRole, role)
+		}
+	}
 }
 
 func (s *set[T]) fill(objects []T) {

@@ -37,6 +37,8 @@ type Manager struct {
 	WaitForReady bool
 	// APIProxy, if set, is the way to the Kubernetes API.
 	APIProxy *url.URL
+	// Approved has the changes that the user was shown.
+	Approved []string
 	// Warn tells the user of something once the operation is over.
 	Warn func(summary, detail string)
 }
@@ -84,12 +86,16 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	if err := m.observe(ctx, record); err != nil {
 		return err
 	}
-	if refusals := Compare(record, want).Refusals; len(refusals) > 0 {
-		return refusalError(refusals)
+	plan := Compare(record, want)
+	if err := m.vet(record, plan); err != nil {
+		return fmt.Errorf("nothing was changed, because %w", err)
+	}
+	want, err := m.repin(ctx, record, want, plan.newNodes)
+	if err != nil {
+		return err
 	}
 	record.Adopt(want)
 
-	var err error
 	if record.Served {
 		err = m.reconcile(ctx, record)
 	} else {
@@ -117,21 +123,21 @@ func (m Manager) reconcile(ctx context.Context, record *Record) error {
 	if !m.WaitForReady {
 		maps.DeleteFunc(record.Boots, func(_ string, boot Boot) bool { return boot == bootRunning })
 	}
-	return m.loop(ctx, record, graph.StopAll, func() Plan { return Compare(record, record.Applied) })
+	return m.loop(ctx, record, graph.StopAll, func() (Plan, error) {
+		plan := Compare(record, record.Applied)
+		return plan, m.vet(record, plan)
+	})
 }
 
 // loop acts and observes until compare finds nothing to do in record.Seen.
-func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, compare func() Plan) error {
+func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, compare func() (Plan, error)) error {
 	return m.Loop(ctx, func() (converge.Pass, error) {
-		plan := compare()
-		if len(plan.Refusals) > 0 {
-			return converge.Pass{}, refusalError(plan.Refusals)
-		}
+		plan, err := compare()
 		pass := converge.Pass{Changes: plan.Changes()}
 		if len(plan.changes) > 0 {
 			pass.Act = func(ctx context.Context) error { return m.act(ctx, record, plan, policy) }
 		}
-		return pass, nil
+		return pass, err
 	}, func(ctx context.Context) error { return m.observe(ctx, record) })
 }
 
@@ -153,8 +159,15 @@ func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy grap
 	return err
 }
 
-func refusalError(refusals []string) error {
-	return fmt.Errorf("nothing was changed, because the provider cannot safely %s", strings.Join(refusals, "; "))
+// vet stops a plan that must not be carried out.
+func (m Manager) vet(record *Record, plan Plan) error {
+	if len(plan.Refusals) > 0 {
+		return fmt.Errorf("the provider cannot safely %s", strings.Join(plan.Refusals, "; "))
+	}
+	if surprises := plan.unapproved(m.Approved); record.Served && len(surprises) > 0 {
+		return fmt.Errorf("the cloud has changed since the plan, and the apply would now also %s. Plan again", strings.Join(surprises, "; "))
+	}
+	return nil
 }
 
 func (m Manager) balancers() balancer.Operator {

@@ -42,10 +42,19 @@ func (v view) dead(server cloud.Server) string {
 	}
 }
 
+// expendable reports whether a server can go without a drain: it has never worked, or never will again.
+func (v view) expendable(server cloud.Server) bool {
+	return !v.record.Served || v.dead(server) != "" || v.record.Boots[server.ID] == bootRunning
+}
+
 // lostMaster reports a master of a cluster that has served as beyond repair.
 func (c *comparison) lostMaster(node spec.Node) bool {
 	if !c.record.Served || !node.Master() || c.broken(node) == "" {
 		return false
+	}
+	// It may come back, and must then be what the state says.
+	if edits, _ := c.edits(node); edits != "" {
+		c.refuse("replace master %s: %s", node.Name, edits)
 	}
 	c.fault("Master %s is out of service: %s. It is left as it is, because the provider does not replace members of etcd. "+
 		"Bring the server back if you can. The cluster works for as long as most of its masters do.", node.Name, c.broken(node))
@@ -84,7 +93,7 @@ func (c *comparison) removals() {
 		if _, ok := wanted[server.OwnerMark().Role]; ok {
 			continue
 		}
-		if name := nodeName(server.OwnerMark().Role); c.record.Served && c.dead(server) == "" {
+		if name := nodeName(server.OwnerMark().Role); !c.expendable(server) {
 			if slices.ContainsFunc(applied, func(n spec.Node) bool { return n.Name == name }) {
 				c.refuse("remove %s, which would have to be drained", name)
 			} else {
@@ -106,7 +115,7 @@ func (c *comparison) removals() {
 		if len(surplus) > 0 {
 			words = "delete the servers of " + strings.Join(surplus, ", ")
 		}
-		c.add(words, keyRemovals, nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, doomed) })
+		c.add(words, keyRemovals, []string{keyMarks}, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, doomed) })
 	}
 
 	for _, ip := range c.seen.FloatingIPs.All() {
@@ -122,12 +131,15 @@ func (c *comparison) removals() {
 }
 
 func (c *comparison) delete(words, key string, after []string, in cloud.Collection, o cloud.Object) {
+	if c.seen.unmarked(o.ID) {
+		return
+	}
 	c.add(words, key, after, func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, in, o) })
 }
 
 func (c *comparison) replacementReason(node spec.Node, server cloud.Server) string {
 	switch reason := c.broken(node); {
-	case reason != "" || c.record.Served:
+	case reason != "" || !c.expendable(server):
 		return reason
 	case c.startOver:
 		return cmp.Or(c.outdated(node, server), "the unfinished control plane is started anew")
@@ -164,7 +176,7 @@ func (c *comparison) servers() {
 	c.restarts(stopped)
 	changed := c.planned(keyServers)
 	if changed || unfinished > 0 {
-		c.add(wordsIf(unfinished, "take the sealing key out of the metadata of %s", "server"), keyActive, []string{keyServers},
+		c.add(wordsIf(unfinished, "take the sealing key out of the metadata of %s", "server"), keyActive, []string{keyMarks, keyServers},
 			func(ctx context.Context, r *run) error { return r.awaitServers(ctx, c.nodes) })
 	}
 	if changed || booting > 0 {
@@ -191,8 +203,9 @@ func (c *comparison) server(node spec.Node, server cloud.Server, first bool) boo
 		}
 		return false
 	}
+	c.newNodes = append(c.newNodes, node)
 	c.add(words, keyServers, []string{
-		keyRemovals, keyRoute, keyRules, keyServerGroup, keyMasterPorts, keyPortUpdate + nodeRole(node),
+		keyMarks, keyRemovals, keyRoute, keyRules, keyServerGroup, keyMasterPorts, keyPortUpdate + nodeRole(node),
 		keyBalancer + roleAPI, keyBalancer + roleEtcd, keyAPIAddress,
 	}, func(ctx context.Context, r *run) error { return r.createServer(ctx, node, first) })
 	return true

@@ -66,16 +66,16 @@ func listJSON[T string | spec.File](items []T) string {
 	return string(text)
 }
 
-// fingerprint is keyed with the cluster's CA, so that it gives away no password,
-// and so that a server booted with other keys never matches.
+// fingerprint begins with its format, and is salted with the cluster's ID. It needs
+// no key, so it outlasts the keys' rotation or loss.
 func (v view) fingerprint(node spec.Node) string {
 	settings := v.want.nodeSettings(node)
-	text := []byte(v.record.Keys.CA.Private)
+	text := []byte(v.record.Owner.ID)
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		text = fmt.Appendf(text, "%q=%q\n", name, settings[name].value)
 	}
 	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:16])
+	return "1:" + hex.EncodeToString(sum[:16])
 }
 
 // outdated says how a node's server differs from the one wanted, or nothing if it does not.
@@ -83,18 +83,22 @@ func (v view) outdated(node spec.Node, server cloud.Server) string {
 	if server.Metadata[settingsKey] == v.fingerprint(node) {
 		return ""
 	}
-	old, applied := v.record.Applied.Settings.Node(node.Group, node.Index)
-	// Without an edit, a served node only has had its metadata changed. That must
-	// not fail a plan, as a destroy begins with one.
-	if applied {
-		if edits := describeEdits(v.record.Applied.nodeSettings(old), v.want.nodeSettings(node)); edits != "" || v.record.Served {
-			return edits
-		}
+	// Without an edit, a working node only has had its metadata changed, or its
+	// image replaced. That must not fail a plan, as a destroy begins with one.
+	edits, applied := v.edits(node)
+	if edits != "" || (applied && !v.expendable(server)) {
+		return edits
 	}
 	return "it was booted with other settings"
 }
 
-func describeEdits(was, now map[string]setting) string {
+// edits says what the user has changed about a node since the last apply, if that had the node.
+func (v view) edits(node spec.Node) (edits string, applied bool) {
+	old, applied := v.record.Applied.Settings.Node(node.Group, node.Index)
+	if !applied {
+		return "", false
+	}
+	was, now := v.record.Applied.nodeSettings(old), v.want.nodeSettings(node)
 	var reasons []string
 	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(now))) {
 		switch old, wanted := was[name], now[name]; {
@@ -105,7 +109,7 @@ func describeEdits(was, now map[string]setting) string {
 			reasons = append(reasons, fmt.Sprintf("%s %s to %s", name, cmp.Or(old.shown, "unset"), cmp.Or(wanted.shown, "unset")))
 		}
 	}
-	return strings.Join(reasons, ", ")
+	return strings.Join(reasons, ", "), true
 }
 
 func (d Desired) sameAs(other Desired) bool {

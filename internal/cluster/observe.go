@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -12,67 +13,105 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
-// ErrTakenOver means that another state has claimed the cluster, which can only
-// happen to one whose Create had failed.
+// ErrTakenOver means that another state has claimed a cluster whose Create had failed.
 var ErrTakenOver = errors.New("another apply has taken this unfinished cluster over, and it now belongs to that state")
+
+// observation is one look at the cloud.
+type observation struct {
+	Manager
+	*sorter
+	applied      Desired
+	before, seen *Inventory
+}
 
 // observe replaces record.Seen with what the cloud has now. The number of calls
 // does not grow with the cluster, and any failed call is an error: a cluster
 // must never look smaller than it is.
 func (m Manager) observe(ctx context.Context, record *Record) error {
-	if record.ProjectID != m.Cloud.ProjectID || record.Region != m.Cloud.Region {
-		return fmt.Errorf("the cluster is in project %s and region %s, but the provider is signed in to project %s and region %s; use credentials for the cluster's",
-			record.ProjectID, record.Region, m.Cloud.ProjectID, m.Cloud.Region)
+	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
+		return err
 	}
-	seen, owner := &Inventory{}, record.Owner
+	owner, before, seen := record.Owner, record.Seen, &Inventory{}
+	o := observation{Manager: m, sorter: &sorter{owner: owner, defaced: map[string]Defaced{}}, applied: record.Applied, before: before, seen: seen}
+
+	var servers []cloud.Server
 	var calls errgroup.Group
-	calls.Go(func() error { return ownedBy(owner, &seen.Routers)(m.Cloud.ListRouters(ctx)) })
-	calls.Go(func() error { return ownedBy(owner, &seen.SecurityGroups)(m.Cloud.ListSecurityGroups(ctx)) })
+	calls.Go(func() error {
+		return sortInto(o.sorter, cloud.Routers, &before.Routers, &seen.Routers)(m.Cloud.ListRouters(ctx))
+	})
+	calls.Go(func() error {
+		return sortInto(o.sorter, cloud.SecurityGroups, &before.SecurityGroups, &seen.SecurityGroups)(m.Cloud.ListSecurityGroups(ctx))
+	})
 	calls.Go(func() error { return ownedBy(owner, &seen.ServerGroups)(m.Cloud.ListServerGroups(ctx)) })
-	calls.Go(func() error { return ownedBy(owner, &seen.Servers)(m.Cloud.ListServers(ctx, owner)) })
-	calls.Go(func() error { return m.observeNetwork(ctx, record, seen) })
-	calls.Go(func() error { return m.observeFloatingIPs(ctx, record, seen) })
-	calls.Go(func() error { return m.observeBalancers(ctx, record, seen) })
+	calls.Go(func() (err error) { servers, err = m.Cloud.ListServers(ctx, owner); return err })
+	calls.Go(func() error { return o.network(ctx) })
+	calls.Go(func() error { return o.floatingIPs(ctx) })
+	calls.Go(func() error { return o.loadBalancers(ctx) })
 	if err := calls.Wait(); err != nil {
+		return err
+	}
+	if err := o.servers(ctx, servers); err != nil {
 		return err
 	}
 	// The ports may have been listed just before a server came up, and losing its port costs a server its life.
 	if slices.ContainsFunc(seen.Servers.All(), seen.unplugged) {
-		if err := m.observeNetwork(ctx, record, seen); err != nil {
+		if err := o.network(ctx); err != nil {
 			return err
 		}
 	}
-	if anchor := seen.SecurityGroups.Get(roleMasters); anchor.ID != "" {
-		if anchor.Mark.Holder != record.Holder {
-			return ErrTakenOver
-		}
-		record.Served = record.Served || anchor.Mark.Served
+	for _, id := range slices.Sorted(maps.Keys(o.defaced)) {
+		seen.Defaced = append(seen.Defaced, o.defaced[id])
 	}
-	record.Seen = seen
+
+	if anchor := seen.SecurityGroups.Get(roleMasters); anchor.ID != "" && anchor.Mark.Holder != record.Holder {
+		if record.Served || anchor.Mark.Holder == "" {
+			return fmt.Errorf("the description of security group %s says that another state holds this cluster. If none does, set it back to %q", anchor.ID, record.anchorMark())
+		}
+		return ErrTakenOver
+	}
+	record.Saw(seen)
 	return nil
 }
 
-// ownedBy returns a sink for a list call that keeps the owner's objects. The
-// mark is checked here, on each object, because a cloud may ignore a filter.
-func ownedBy[T cloud.Marked](owner cloud.Owner, into *set[T]) func([]T, error) error {
-	return func(objects []T, err error) error {
-		into.fill(slices.DeleteFunc(slices.Clone(objects), func(o T) bool { return o.OwnerMark().Owner != owner }))
-		return err
+// servers asks for each server that should have been listed and was not. Nova
+// leaves out a cell that is down, and a server whose tags were replaced.
+func (o observation) servers(ctx context.Context, listed []cloud.Server) error {
+	expected := map[string]bool{}
+	for _, server := range o.before.Servers.All() {
+		expected[server.ID] = true
 	}
-}
-
-func (m Manager) observeNetwork(ctx context.Context, record *Record, seen *Inventory) error {
-	lent := record.Applied.Lent
-	if lent.ID == "" {
-		if err := ownedBy(record.Owner, &seen.Networks)(m.Cloud.ListNetworks(ctx)); err != nil {
+	for _, port := range o.seen.Ports.All() {
+		expected[port.DeviceID] = true
+	}
+	delete(expected, "")
+	for _, server := range listed {
+		delete(expected, server.ID)
+	}
+	for id := range expected {
+		server, err := o.Cloud.GetServer(ctx, id)
+		if err != nil {
 			return err
 		}
-		if err := ownedBy(record.Owner, &seen.Subnets)(m.Cloud.ListSubnets(ctx)); err != nil {
+		if mark := server.OwnerMark(); mark.Owner == o.owner && !slices.Contains(server.Tags, mark.Tag()) {
+			o.note(Defaced{In: cloud.Servers, Object: cloud.Object{ID: id, Name: server.Name, Mark: mark}, TagOnly: true})
+		}
+		listed = append(listed, server)
+	}
+	return sortInto(o.sorter, cloud.Servers, &o.before.Servers, &o.seen.Servers)(listed, nil)
+}
+
+func (o observation) network(ctx context.Context) error {
+	lent, seen := o.applied.Lent, o.seen
+	if lent.ID == "" {
+		if err := sortInto(o.sorter, cloud.Networks, &o.before.Networks, &seen.Networks)(o.Cloud.ListNetworks(ctx)); err != nil {
+			return err
+		}
+		if err := sortInto(o.sorter, cloud.Subnets, &o.before.Subnets, &seen.Subnets)(o.Cloud.ListSubnets(ctx)); err != nil {
 			return err
 		}
 	}
 	subnet := seen.Subnets.Get(roleSubnet)
-	ports, err := m.Cloud.ListPorts(ctx, cmp.Or(lent.NetworkID, subnet.NetworkID))
+	ports, err := o.Cloud.ListPorts(ctx, cmp.Or(lent.NetworkID, subnet.NetworkID))
 	seen.AttachedRouters = nil
 	for _, port := range ports {
 		if port.Routes(cmp.Or(lent.ID, subnet.ID)) {
@@ -82,24 +121,24 @@ func (m Manager) observeNetwork(ctx context.Context, record *Record, seen *Inven
 	slices.Sort(seen.AttachedRouters)
 	// Of two ports for one node, the one that a server uses comes first.
 	slices.SortStableFunc(ports, func(a, b cloud.Port) int { return cmp.Compare(b.DeviceID, a.DeviceID) })
-	return ownedBy(record.Owner, &seen.Ports)(ports, err)
+	return sortInto(o.sorter, cloud.Ports, &o.before.Ports, &seen.Ports)(ports, err)
 }
 
-func (m Manager) observeFloatingIPs(ctx context.Context, record *Record, seen *Inventory) error {
-	ips, err := m.Cloud.ListFloatingIPs(ctx)
+func (o observation) floatingIPs(ctx context.Context) error {
+	ips, err := o.Cloud.ListFloatingIPs(ctx)
 	for _, ip := range ips {
-		if ip.Address.String() == record.Applied.Settings.APIFloatingIP {
-			seen.LentIP = ip
+		if ip.Address.String() == o.applied.Settings.APIFloatingIP {
+			o.seen.LentIP = ip
 		}
 	}
 	slices.SortStableFunc(ips, func(a, b cloud.FloatingIP) int { return cmp.Compare(b.PortID, a.PortID) })
-	return ownedBy(record.Owner, &seen.FloatingIPs)(ips, err)
+	return sortInto(o.sorter, cloud.FloatingIPs, &o.before.FloatingIPs, &o.seen.FloatingIPs)(ips, err)
 }
 
-func (m Manager) observeBalancers(ctx context.Context, record *Record, seen *Inventory) error {
+func (o observation) loadBalancers(ctx context.Context) error {
 	// A cluster without one must not depend on Octavia, or on the role that it may ask for.
-	if record.Applied.Settings.Balancers() == 0 {
+	if o.applied.Settings.Balancers() == 0 {
 		return nil
 	}
-	return ownedBy(record.Owner, &seen.Balancers)(m.balancers().Observe(ctx, record.Owner))
+	return ownedBy(o.owner, &o.seen.Balancers)(o.balancers().Observe(ctx, o.owner, o.before.Balancers.All()...))
 }

@@ -101,8 +101,8 @@ func (w *readiness) readConsoles(ctx context.Context) error {
 }
 
 func (w *readiness) checkPresent(ctx context.Context, server cloud.Server) error {
-	servers, err := w.Cloud.ListServers(ctx, w.record.Owner)
-	if err == nil && !slices.ContainsFunc(servers, func(s cloud.Server) bool { return s.ID == server.ID }) {
+	now, err := w.Cloud.GetServer(ctx, server.ID)
+	if err == nil && now.ID == "" {
 		return fmt.Errorf("the server of %s was deleted by someone else; apply again", server.Name)
 	}
 	return err

@@ -16,7 +16,7 @@ import (
 // recordFormat is the newest format of a Record that this release reads, and the one it writes.
 const recordFormat = 1
 
-// Record is what Terraform's state keeps of a cluster beside its attributes.
+// Record is what Terraform's state keeps of a cluster beside its arguments.
 type Record struct {
 	Format    int         `json:"format"`
 	Owner     cloud.Owner `json:"owner"`
@@ -42,8 +42,17 @@ type Record struct {
 	// Boots has the servers, by ID, that have not been seen to finish booting.
 	Boots map[string]Boot `json:"boots,omitempty"`
 
+	// NoTags is set once Neutron has refused to tag.
+	NoTags bool `json:"no_tags,omitempty"`
+
 	// Seen is the last observation, from which a plan is made without the cloud.
-	Seen *Inventory `json:"seen"`
+	// It is stored apart, as it changes with every refresh and can be made again.
+	Seen *Inventory `json:"-"`
+}
+
+// Saw takes an observation in. The cloud's word that the cluster has served is enough.
+func (r *Record) Saw(seen *Inventory) {
+	r.Seen, r.Served = seen, r.Served || seen.SecurityGroups.Get(roleMasters).Mark.Served
 }
 
 // Boot is how far a server's first boot has come.

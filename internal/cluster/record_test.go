@@ -3,9 +3,8 @@ package cluster
 import (
 	"testing"
 
-	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/label"
-	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -15,10 +14,10 @@ func TestFingerprintsKeepTheirStoredValues(t *testing.T) {
 	config := spec.Cluster{Name: "prod", Template: spec.Template{Image: "node", Files: []spec.File{{Path: "/a", Content: "b"}}}}
 	settings := config.Settle(label.Values{spec.KubeTag: "v1.34.3", spec.EtcdTag: "3.6.5-0"})
 	v := view{
-		record: &Record{Keys: kubernetes.Keys{CA: pki.Pair{Private: "key"}}},
+		record: &Record{Owner: cloud.Owner{ID: "1234"}},
 		want:   Desired{Settings: settings, Images: map[string]string{"node": "1"}, Flavors: map[string]string{"m1.small": "2"}},
 	}
-	for i, want := range []string{"662aa853eefa7788fc38856ac70476a6", "a9a07daadd0400c551eee8aba80a70a5"} {
+	for i, want := range []string{"1:1253358e0d33796f20b47edf3758d0ad", "1:5d56f5f6a53be1910c02943b00d2f4c1"} {
 		if node := settings.Nodes()[i]; v.fingerprint(node) != want {
 			t.Errorf("%s has the fingerprint %s, want %s", node.Name, v.fingerprint(node), want)
 		}

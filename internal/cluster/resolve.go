@@ -199,9 +199,11 @@ func (r *resolver) securityGroups(ctx context.Context) {
 	}
 }
 
+var standInKeys = sync.OnceValues(func() (kubernetes.Keys, error) { return kubernetes.NewKeys(time.Now()) })
+
 // userDataSize renders the largest documents, the masters', with stand-in keys and addresses.
 func (r *resolver) userDataSize() {
-	keys, err := kubernetes.NewKeys(time.Now())
+	keys, err := standInKeys()
 	if !r.found(nil, err) {
 		return
 	}

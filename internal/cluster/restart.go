@@ -20,7 +20,7 @@ func (c *comparison) restarts(stopped []spec.Node) {
 		return
 	}
 	var before map[string]kubernetes.NodeState
-	c.add("", keyBefore, nil, func(ctx context.Context, r *run) error {
+	c.add("", keyBefore, []string{keyMarks}, func(ctx context.Context, r *run) error {
 		before = r.nodeStates(ctx, r.apiURL(), r.record.Keys)
 		return nil
 	})

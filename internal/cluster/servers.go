@@ -63,7 +63,7 @@ func (r *run) usableKeypair(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	key, err := r.Cloud.PublicKey(ctx, name)
-	if _, missing := errors.AsType[*cloud.LookupError](err); missing || (err == nil && key != r.want.SSHKey) {
+	if cloud.NotFound(err) || (err == nil && key != r.want.SSHKey) {
 		return "", nil
 	}
 	return name, err
@@ -147,6 +147,7 @@ func (r *run) deleteServers(ctx context.Context, doomed []cloud.Server) error {
 		return wordsIf(len(left), "%s to be deleted", "server"), err
 	})
 	if err == nil {
+		r.seen.Servers.forget(isDoomed)
 		for id := range isDoomed {
 			r.setBoot(id, "")
 		}

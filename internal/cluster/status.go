@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -32,7 +33,26 @@ func (m Manager) Refresh(ctx context.Context, record *Record) (Health, error) {
 	probe.Go(func() { states = m.nodeStates(ctx, address, keys) })
 	err := m.observe(ctx, record)
 	probe.Wait()
+	if err == nil {
+		m.settleBoots(ctx, record, states)
+	}
 	return record.health(states), err
+}
+
+// settleBoots finds out how the boots have ended that a failed apply did not wait for.
+func (m Manager) settleBoots(ctx context.Context, record *Record, states map[string]kubernetes.NodeState) {
+	for _, server := range record.Seen.Servers.All() {
+		if record.Boots[server.ID] != bootRunning {
+			continue
+		}
+		console, _ := m.Cloud.Console(ctx, server) // without one, the boot counts as still running
+		switch report := boot.ReadConsole(console); {
+		case report.Done || states[nodeName(server.OwnerMark().Role)].BootedServer == server.ID:
+			delete(record.Boots, server.ID)
+		case report.Failed:
+			record.Boots[server.ID] = bootFailed
+		}
+	}
 }
 
 // Health asks the API about a cluster that has just been observed.

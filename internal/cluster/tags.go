@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"net/http"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +17,9 @@ type neutronObject struct {
 }
 
 func (c *comparison) tags() {
+	if c.record.NoTags {
+		return
+	}
 	after := []string{keyNetwork, keySubnet, keyRouter, keyGroups, keyMasterPorts, keyPorts, keyAPIAddress, keyFloatingIPs}
 	words := ""
 	if !c.planned(after...) {
@@ -24,14 +29,29 @@ func (c *comparison) tags() {
 		}
 		words = "tag " + count(len(untagged), "Neutron object")
 	}
-	c.add(words, "", after, func(ctx context.Context, r *run) error {
-		calls, ctx := errgroup.WithContext(ctx)
-		calls.SetLimit(2) // nothing waits for tags, so they leave Neutron to what does
-		for _, o := range r.seen.untagged() {
-			calls.Go(func() error { return r.Cloud.Tag(ctx, o.in, o.Object) })
-		}
-		return calls.Wait()
-	})
+	c.add(words, "", after, func(ctx context.Context, r *run) error { return r.tagAll(ctx) })
+}
+
+// tagAll does without tags where Neutron refuses them, as they are only for people.
+func (r *run) tagAll(ctx context.Context) error {
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(2) // nothing waits for tags, so they leave Neutron to what does
+	for _, o := range r.seen.untagged() {
+		calls.Go(func() error {
+			err := r.Cloud.Tag(ctx, o.in, o.Object)
+			if cloud.HasStatus(err, http.StatusNotFound) && strings.HasPrefix(o.Mark.Role, nodeRolePrefix) {
+				return nil // this very pass has removed the node
+			}
+			return err
+		})
+	}
+	err := calls.Wait()
+	if !cloud.Refused(err) {
+		return err
+	}
+	r.record.NoTags = true
+	r.Warn("The cluster's Neutron objects get no tags", "Nothing depends on them, so the provider will not try again after "+err.Error())
+	return nil
 }
 
 func (i *Inventory) untagged() []neutronObject {

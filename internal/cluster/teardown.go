@@ -30,13 +30,18 @@ func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) e
 	if err := m.observe(ctx, record); err != nil {
 		return err
 	}
-	return m.loop(ctx, record, graph.KeepGoing, func() Plan { return teardown(record, anchor) })
+	for _, d := range record.Seen.Defaced {
+		if !d.TagOnly {
+			m.Warn("An object without its mark is left alone", "The cluster made "+d.String()+", but its mark was removed. Delete it yourself if it is not wanted.")
+		}
+	}
+	return m.loop(ctx, record, graph.KeepGoing, func() (Plan, error) { return teardown(record, anchor), nil })
 }
 
 // teardown is Compare's mirror: the plan from what is there to nothing.
 func teardown(record *Record, anchor anchorFate) Plan {
 	c := &comparison{view: record.view()}
-	if servers := c.seen.Servers.All(); len(servers) > 0 {
+	if servers := slices.DeleteFunc(c.seen.Servers.All(), func(s cloud.Server) bool { return c.seen.unmarked(s.ID) }); len(servers) > 0 {
 		c.add("delete "+count(len(servers), "server"), keyServers, nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, servers) })
 	}
 	for _, ip := range c.seen.FloatingIPs.All() {
@@ -51,7 +56,9 @@ func teardown(record *Record, anchor anchorFate) Plan {
 		})
 	}
 	for _, port := range c.seen.Ports.All() {
-		c.delete("delete port "+port.Name, keyPorts, []string{keyServers}, cloud.Ports, port.Object)
+		if !c.seen.unmarked(port.DeviceID) {
+			c.delete("delete port "+port.Name, keyPorts, []string{keyServers}, cloud.Ports, port.Object)
+		}
 	}
 	c.teardownNetwork()
 	for _, group := range c.seen.SecurityGroups.All() {

@@ -7,6 +7,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -176,4 +177,60 @@ func TestUsersSecurityGroupComesOffAndAStrangersStaysOn(t *testing.T) {
 	f.config.SecurityGroups = nil
 	f.apply()
 	f.equal("groups", sortedSet(f.record.Seen.Ports.Get("node/prod-worker-0").SecurityGroups), sortedSet([]string{theirs, f.record.Summary().WorkerGroupID}))
+}
+
+func TestScaleOutWhoseBootsAllFailCanBeCorrectedOrUndone(t *testing.T) {
+	for name, groups := range map[string]map[string]spec.NodeGroup{"corrected": {"new": {NodeCount: new(3), Flavor: "m1.large"}}, "undone": nil} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{})
+			f.apply()
+			f.SetOutcome(func(node string) simnode.Outcome {
+				return map[bool]simnode.Outcome{true: {Step: "install"}, false: {Step: "install", Cause: "no"}}[node == "prod-new-1"]
+			})
+			f.config.NodeGroups = map[string]spec.NodeGroup{"new": {NodeCount: new(3)}}
+			simtest.WantError(t, f.tryApply(), "failed at boot step")
+			f.SetOutcome(nil)
+			f.config.NodeGroups = groups
+			f.apply()
+			f.equal("servers", len(f.Servers()), 2+3*len(groups))
+		})
+	}
+}
+
+func TestApplyDestroysNothingThatThePlanDidNotShow(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	f.config.Labels[spec.SSHSources] = "192.0.2.0/24"
+	f.manager.Approved = f.plan().Changes()
+	f.BreakBalancer(f.record.Seen.Balancers.Get(roleAPI).ID)
+	from := len(f.Calls())
+	simtest.WantError(t, f.manager.Apply(f.Context(), f.record, f.want()), "would now also replace load balancer", "Plan again")
+	f.equal("writes", f.writes(from), nil)
+}
+
+func TestNewNodesTakeTheImageThatHasReplacedARetiredOne(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	old := f.server("prod-worker-0")
+	f.RemoveImage(old.ImageID)
+	f.config.NodeCount = new(2)
+	from := len(f.Calls())
+	simtest.WantError(t, f.tryApply(), `no active image named "node"`)
+	f.equal("writes", f.writes(from), nil)
+
+	image := f.AddImage("node")
+	f.apply()
+	f.equal("new node's image, old node", []string{f.server("prod-worker-1").ImageID, f.server("prod-worker-0").ID}, []string{image, old.ID})
+	f.equal("refusals", f.plan().Refusals, nil)
+}
+
+func TestEditsWithoutEffectAreNoChange(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.MasterLBEnabled, f.config.Template.PreJoinCommands = new(false), []string{"a\nb\n"}
+	f.config.Labels = map[string]string{spec.OctaviaProvider: "ovn", spec.BootVolumeType: "fast"}
+	f.apply()
+	f.config.Labels, f.config.Template.PreJoinCommands = nil, []string{"\ufeffa\r\nb\r\n"}
+	plan := f.plan()
+	f.equal("changes and refusals", append(plan.Changes(), plan.Refusals...), nil)
+	f.equal("identity changes", len(f.record.IdentityChanges(f.record.Region, f.config, nil, f.want())), 0)
 }

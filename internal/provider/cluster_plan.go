@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -37,10 +36,11 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 
 func (r *clusterResource) plan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	diags := &resp.Diagnostics
-	args, unknown := decode[clusterArguments](req.Config.Raw, diags)
+	args, unknown := decodeCluster(req.Config.Raw, diags)
 	var record *cluster.Record
+	observed := true
 	if !req.State.Raw.IsNull() {
-		record = loadRecord(ctx, req.Private, diags)
+		record, observed = loadCluster(ctx, req.State, req.Private, diags)
 	}
 	if diags.HasError() {
 		return
@@ -55,23 +55,26 @@ func (r *clusterResource) plan(ctx context.Context, req resource.ModifyPlanReque
 	defer cancel()
 	manager := r.manager(ctx, args, diags)
 	want, problems := resolve(ctx, manager, args, unknown, record, diags)
-	if record == nil && r.connection.unfinished(manager.Cloud.Region, args.Name) {
+	if diags.HasError() {
+		return
+	}
+	if served, found := r.connection.lastRefresh(manager.Cloud.Region, args.Name); record == nil && found && !served {
 		// The remains of a failed Create are planned as a new cluster, even by a destroy.
 		// Their image may be gone by now, so the apply is left to refuse.
 		report(problems.AsWarnings(), req.Config.Raw, diags)
 	} else {
 		report(problems, req.Config.Raw, diags)
 	}
-	if diags.HasError() || problems.HasError() {
+	if problems.HasError() {
 		return
 	}
 	if record != nil {
 		if edits := record.IdentityChanges(manager.Cloud.Region, args.Cluster, unknown, want); len(edits) > 0 {
-			planReplacement(ctx, edits, args.AllowReplace, req, resp)
+			r.planReplacement(ctx, record, edits, args.AllowReplace, req, resp)
 			return
 		}
 	}
-	if len(unknown) > 0 {
+	if len(unknown) > 0 || !observed {
 		planOutputs(ctx, req, resp, record, true)
 		return
 	}
@@ -94,38 +97,35 @@ func planOutputs(ctx context.Context, req resource.ModifyPlanRequest, resp *reso
 	if record == nil {
 		return
 	}
-	for name, attribute := range clusterOutputs {
-		var value attr.Value
-		resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root(name), &value)...)
-		if resp.Diagnostics.HasError() {
-			return
-		}
-		// The null ID of a router or a group is one that a repair brings back.
-		mended := value.IsNull() && strings.HasSuffix(name, "_id")
-		if acts && name != "id" && (!record.Served || mended || slices.Contains(volatileOutputs, name)) {
-			var err error
-			kind := attribute.GetType()
-			value, err = kind.ValueFromTerraform(ctx, tftypes.NewValue(kind.TerraformType(ctx), tftypes.UnknownValue))
-			if failed(&resp.Diagnostics, "Cannot plan "+name, err) {
-				return
+	edited := !req.Plan.Raw.Equal(req.State.Raw)
+	for name := range clusterOutputs {
+		planOutput(ctx, req.State, &resp.Plan, name, func(was attr.Value) bool {
+			if name == recordAttribute {
+				return acts || edited
 			}
-		}
-		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root(name), value)...)
+			// The null ID of a router or a group is one that a repair brings back.
+			mended := was.IsNull() && strings.HasSuffix(name, "_id")
+			return acts && name != "id" && (!record.Served || mended || slices.Contains(volatileOutputs, name))
+		}, &resp.Diagnostics)
 	}
 }
 
-func planReplacement(ctx context.Context, edits []cluster.IdentityChange, allowed bool, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+func (r *clusterResource) planReplacement(ctx context.Context, record *cluster.Record, edits []cluster.IdentityChange, allowed bool,
+	req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse,
+) {
+	// Without a refresh this is the apply of a plan that showed an update, or -refresh=false.
+	_, refreshed := r.connection.lastRefresh(record.Region, record.Owner.Name)
 	for _, edit := range edits {
-		at := attributePath(edit.Path, req.Config.Raw)
-		if !allowed {
-			resp.Diagnostics.AddAttributeError(at, "This edit needs a new cluster",
-				"Changing "+edit.Words+" would destroy the cluster and all that is in it. Undo the edit, or set allow_replace = true if that is what you want.")
-			continue
+		at, effect := attributePath(edit.Path, req.Config.Raw), "Changing "+edit.Words+" destroys the cluster and all that is in it."
+		switch {
+		case !allowed:
+			resp.Diagnostics.AddAttributeError(at, "This edit needs a new cluster", effect+" Undo the edit, or set allow_replace = true if that is what you want.")
+		case !refreshed:
+			resp.Diagnostics.AddAttributeError(at, "This edit needs a new plan",
+				effect+" The plan did not show that, as the value was not known yet or the refresh was skipped. Plan again, with a refresh.")
+		default:
+			resp.Diagnostics.AddAttributeWarning(at, "The cluster will be replaced", effect)
 		}
-		resp.Diagnostics.AddAttributeWarning(at, "The cluster will be replaced", "Changing "+edit.Words+" destroys the cluster and all that is in it.")
-	}
-	if !allowed {
-		return
 	}
 	// Terraform heeds only a path whose value changes, and an edit can come by way
 	// of the template or of an override. The ID always does.
@@ -144,6 +144,6 @@ func reportPlan(plan cluster.Plan, name string, diags *diag.Diagnostics) {
 		}
 		diags.AddError("This edit cannot be applied to cluster "+name, "The provider would have to:"+list+"\n\n"+
 			"It does not drain or replace a running node, or change the members of etcd. Undo the edit. "+
-			"To give workers other settings, add a node group. To remove a worker, drain it, delete its server, and lower the count.")
+			"To give workers other settings, add a node group. To remove the last workers of a group, drain them, delete their servers, and lower the count.")
 	}
 }

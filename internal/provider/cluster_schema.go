@@ -2,14 +2,18 @@ package provider
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
+	"reflect"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -37,20 +41,18 @@ func countAttribute(description string) schema.Attribute {
 var clusterInputs = attributes{
 	"name": requiredString("Name of the cluster, unique in its project. Nodes are named `<name>-<group>-<index>`."),
 	"template": schema.SingleNestedAttribute{
-		Required: true, Attributes: specAttributes(templateFields),
-		MarkdownDescription: "The `spec` of a `bay_cluster_template`.",
+		// Were it required, Terraform would say so before we could explain cluster_template_id.
+		Optional: true, Attributes: specAttributes(templateFields),
+		MarkdownDescription: "Required. The `spec` of a `bay_cluster_template`.",
 	},
 	"region":       optionalString("Region of the cluster. Default: the provider's."),
 	"master_count": countAttribute("Number of masters: 1, 3 or 5."),
 	"node_count":   countAttribute("Number of workers in the group `worker`."),
-	"node_groups": schema.MapNestedAttribute{
-		Optional: true, MarkdownDescription: "Further groups of workers, by name.",
-		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-			"node_count":         optionalNumber("Number of workers. Default: `1`."),
-			"flavor":             optionalString("Name or ID of the flavor. Default: that of the group `worker`."),
-			"image":              optionalString("Name or ID of the image. Default: the template's."),
-			"availability_zones": optionalStrings("Zones over which the workers are spread in turn. Default: the label `availability_zone`."),
-		}},
+	"node_groups": schema.DynamicAttribute{
+		Optional: true,
+		MarkdownDescription: "Further groups of workers: a map from each group's name to an object with any of `node_count` (default `1`), " +
+			"`flavor` and `image` (name or ID; default: those of the group `worker`), and `availability_zones` (a list over which the workers are spread in turn; " +
+			"default: the label `availability_zone`). Any other key is an error.",
 	},
 	"flavor":              optionalString("Overrides the template's `flavor`."),
 	"master_flavor":       optionalString("Overrides the template's `master_flavor`."),
@@ -63,6 +65,10 @@ var clusterInputs = attributes{
 	"security_groups": schema.SetAttribute{
 		Optional: true, ElementType: types.StringType,
 		MarkdownDescription: "Names or IDs of further security groups for every node.",
+	},
+	"secret_files": schema.MapAttribute{
+		Optional: true, Sensitive: true, ElementType: types.StringType,
+		MarkdownDescription: "Content, by absolute path, of files that only root may read on every node. The template's commands can take their secrets from these.",
 	},
 	"proxy_credentials": schema.StringAttribute{
 		Optional: true, Sensitive: true,
@@ -109,6 +115,7 @@ var clusterOutputs = attributes{
 		Computed: true, Sensitive: true, ElementType: types.StringType,
 		MarkdownDescription: "The administrator's credentials: `raw_config`, `host`, `cluster_ca_certificate`, `client_certificate` and `client_key`.",
 	},
+	recordAttribute: recordSchema("cluster, with the keys of its certificate authorities"),
 	"etcd_client": schema.MapAttribute{
 		Computed: true, Sensitive: true, ElementType: types.StringType,
 		MarkdownDescription: "With the label `etcd_lb_enabled`, full access to etcd from within the subnet: `host`, `ca_certificate`, `client_certificate` and `client_key`.",
@@ -120,18 +127,30 @@ type clusterArguments struct {
 	spec.Cluster
 	magnumClusterArguments
 
-	Region        string `json:"region"`
-	WaitForReady  *bool  `json:"wait_for_ready"`
-	AllowReplace  bool   `json:"allow_replace"`
-	APIProxyURL   string `json:"api_proxy_url"`
-	CreateMinutes *int   `json:"create_timeout"`
-	Timeouts      struct {
-		Create, Read, Update, Delete string
-	} `json:"timeouts"`
+	Groups        json.RawMessage `json:"node_groups"`
+	groupProblems spec.Problems
+
+	Region        string           `json:"region"`
+	WaitForReady  *bool            `json:"wait_for_ready"`
+	AllowReplace  bool             `json:"allow_replace"`
+	APIProxyURL   string           `json:"api_proxy_url"`
+	CreateMinutes *int             `json:"create_timeout"`
+	Timeouts      timeoutArguments `json:"timeouts"`
+}
+
+func decodeCluster(value tftypes.Value, diags *diag.Diagnostics) (clusterArguments, spec.Unknowns) {
+	args, unknown := decode[clusterArguments](value, diags)
+	args.NodeGroups, args.groupProblems = spec.ParseNodeGroups(args.Groups)
+	return args, unknown
 }
 
 func (a clusterArguments) Validate(unknown spec.Unknowns) spec.Problems {
-	problems := append(a.Cluster.Validate(unknown), a.refusals()...)
+	problems := append(a.refusals(unknown), a.groupProblems...)
+	if reflect.ValueOf(a.Template).IsZero() && unknown.Known(spec.Path{"template"}) {
+		problems.Errorf(spec.Path{"template"}, "Missing template", "A cluster needs one. Write `template = bay_cluster_template.<name>.spec`.")
+		return problems
+	}
+	problems = append(problems, a.Cluster.Validate(unknown)...)
 	if a.APIProxyURL != "" && a.apiProxy() == nil {
 		problems.Errorf(spec.Path{"api_proxy_url"}, "Invalid value", "api_proxy_url is not the URL of a proxy. Write one such as socks5://localhost:1080.")
 	}

@@ -3,20 +3,13 @@ package provider
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
-
-// recordKey is where a resource's private state has the cluster's record. Being
-// private keeps the CAs' keys out of plans and outputs, not out of the state file.
-const recordKey = "record"
 
 // Magnum's words for how an operation ended.
 const (
@@ -26,26 +19,17 @@ const (
 	statusUpdateFailed = "UPDATE_FAILED"
 )
 
-type privateState interface {
-	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
-	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
-}
-
-func loadRecord(ctx context.Context, private privateState, diags *diag.Diagnostics) *cluster.Record {
-	data, more := private.GetKey(ctx, recordKey)
-	diags.Append(more...)
-	record, err := cluster.DecodeRecord(data)
-	failed(diags, "Cannot read the cluster's state", err)
-	return record
-}
-
-func saveRecord(ctx context.Context, private privateState, record *cluster.Record, diags *diag.Diagnostics) {
-	data, err := json.Marshal(record)
-	if err != nil {
-		failed(diags, "Cannot save the cluster's state", err)
-		return
+// loadCluster returns the record with the last observation, if there still is one.
+func loadCluster(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) (record *cluster.Record, observed bool) {
+	record, err := cluster.DecodeRecord(recordText(ctx, state, diags))
+	if failed(diags, "Cannot read the cluster's state", err) {
+		return nil, false
 	}
-	diags.Append(private.SetKey(ctx, recordKey, data)...)
+	seen := &cluster.Inventory{}
+	if observed = loadObservation(ctx, private, seen); observed {
+		record.Saw(seen)
+	}
+	return record, observed
 }
 
 type nodeModel struct {
@@ -90,6 +74,7 @@ func outputsOf(record *cluster.Record, status string, health cluster.Health, dia
 	}
 	return map[string]any{
 		"id":                       record.Owner.ID,
+		recordAttribute:            toJSON(record, diags),
 		"project_id":               record.ProjectID,
 		"status":                   status,
 		"health_status":            string(health),
@@ -108,30 +93,4 @@ func outputsOf(record *cluster.Record, status string, health cluster.Health, dia
 		"kubeconfig":               kubeconfig,
 		"etcd_client":              etcdClient,
 	}
-}
-
-func orNull(value string) *string {
-	if value == "" {
-		return nil
-	}
-	return &value
-}
-
-func setAll(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
-	for name, value := range values {
-		diags.Append(state.SetAttribute(ctx, path.Root(name), value)...)
-	}
-}
-
-// fillUnknown sets what the plan left open. What it promised stays, even if the
-// cloud has moved on since: the next refresh sees to that.
-func fillUnknown(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
-	for name := range values {
-		var planned attr.Value
-		diags.Append(state.GetAttribute(ctx, path.Root(name), &planned)...)
-		if planned != nil && !planned.IsUnknown() {
-			delete(values, name)
-		}
-	}
-	setAll(ctx, state, values, diags)
 }

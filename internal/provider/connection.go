@@ -21,18 +21,19 @@ type connection struct {
 	mu      sync.Mutex
 	clients map[string]*cloud.Client
 
-	// remains has the clusters that Read has found unfinished. Terraform shows the
-	// plan of a tainted resource nothing of its state.
-	remains sync.Map
+	// refreshed has the clusters that Read has seen, each with whether it has served.
+	// Terraform shows the plan of a tainted resource nothing of its state, and does
+	// not say whether a plan is the one that it repeats during an apply.
+	refreshed sync.Map
 }
 
-func (c *connection) noteUnfinished(region, name string) {
-	c.remains.Store([2]string{region, name}, true)
+func (c *connection) noteRefresh(region, name string, served bool) {
+	c.refreshed.Store([2]string{region, name}, served)
 }
 
-func (c *connection) unfinished(region, name string) bool {
-	_, found := c.remains.Load([2]string{region, name})
-	return found
+func (c *connection) lastRefresh(region, name string) (served, found bool) {
+	value, found := c.refreshed.Load([2]string{region, name})
+	return value == true, found
 }
 
 // client returns the client for a region, or for the provider's if region is empty.

@@ -48,8 +48,8 @@ func (d *decoder) plain(at spec.Path, value tftypes.Value) any {
 	case kind.Is(tftypes.Number):
 		number := as[big.Float](d, value)
 		return json.Number(number.Text('f', -1))
-	case kind.Is(tftypes.List{}), kind.Is(tftypes.Set{}):
-		var items []any
+	case kind.Is(tftypes.List{}), kind.Is(tftypes.Set{}), kind.Is(tftypes.Tuple{}):
+		items := []any{}
 		for i, item := range as[[]tftypes.Value](d, value) {
 			items = append(items, d.plain(at.At(strconv.Itoa(i)), item))
 		}

@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"context"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -42,7 +44,7 @@ func failed(diags *diag.Diagnostics, summary string, err error) bool {
 
 // sentence gives a Go error the capital and full stop of a diagnostic.
 func sentence(err error) string {
-	text := err.Error()
+	text := strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")
 	first, size := utf8.DecodeRuneInString(text)
 	if last, _ := utf8.DecodeLastRuneInString(text); last != '.' && !unicode.IsDigit(last) {
 		text += "."

@@ -19,7 +19,7 @@ const (
 	whyNoVolumes    = "The provider installs no storage driver. Remove the argument, and install Cinder CSI with the helm provider."
 	whyNoDockerDisk = "Containers are kept on the root disk. Remove the argument, and size that disk with the label `boot_volume_size`."
 	whyOverlayOnly  = "containerd stores images with overlayfs. Remove the argument, or set it to `overlay2`."
-	whyNoTemplateID = "A template has no ID that a cluster could look up. Write `template = bay_cluster_template.<name>.spec`."
+	whyNoTemplateID = "A cluster cannot look a template up. Write `template = bay_cluster_template.<name>.spec`."
 	whyNoDiscovery  = "etcd's members join through kubeadm, with no discovery service. Remove the argument."
 
 	magnumOnly = "Magnum's, and refused here. "
@@ -76,9 +76,9 @@ type magnumClusterArguments struct {
 	DockerVolumeSize int    `json:"docker_volume_size"`
 }
 
-func (a magnumClusterArguments) refusals() spec.Problems {
+func (a magnumClusterArguments) refusals(unknown spec.Unknowns) spec.Problems {
 	var p spec.Problems
-	refuse(&p, "cluster_template_id", a.TemplateID != "", whyNoTemplateID)
+	refuse(&p, "cluster_template_id", a.TemplateID != "" || !unknown.Known(spec.Path{"cluster_template_id"}), whyNoTemplateID)
 	refuse(&p, "discovery_url", a.DiscoveryURL != "", whyNoDiscovery)
 	refuse(&p, "docker_volume_size", a.DockerVolumeSize != 0, whyNoDockerDisk)
 	return p

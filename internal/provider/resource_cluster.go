@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -45,14 +44,14 @@ func (r *clusterResource) Configure(_ context.Context, req resource.ConfigureReq
 }
 
 func (r *clusterResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if args, unknown := decode[clusterArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
+	if args, unknown := decodeCluster(req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
 		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
 	}
 }
 
 func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	diags := &resp.Diagnostics
-	args, _ := decode[clusterArguments](req.Config.Raw, diags)
+	args, _ := decodeCluster(req.Config.Raw, diags)
 	fallback := defaultApplyTimeout
 	if args.CreateMinutes != nil {
 		fallback = time.Duration(*args.CreateMinutes) * time.Minute
@@ -75,9 +74,8 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		status = statusCreateFailed
 		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
 	}
-	resp.State.Raw = req.Plan.Raw
-	fillUnknown(ctx, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
-	saveRecord(ctx, resp.Private, record, diags)
+	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
 func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -85,15 +83,16 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if !r.connection.known {
 		return
 	}
-	args, _ := decode[clusterArguments](req.State.Raw, diags)
+	args, _ := decodeCluster(req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	record := loadRecord(ctx, req.Private, diags)
+	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
 	if diags.HasError() {
 		return
 	}
 
+	before := toJSON(record, diags)
 	health, err := manager.Refresh(ctx, record)
 	if takenOver(err, args.Name, diags) || (err == nil && record.Seen.Empty()) {
 		resp.State.RemoveResource(ctx)
@@ -108,35 +107,38 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if len(cluster.Compare(record, record.Applied).Changes()) == 0 {
 		delete(values, "changes")
 	}
-	// A later release may word the same kubeconfig differently.
+	// A later release may word the same record and kubeconfig differently.
+	if values[recordAttribute] == before {
+		delete(values, recordAttribute)
+	}
 	if record.Served {
 		delete(values, "kubeconfig")
-	} else {
-		r.connection.noteUnfinished(record.Region, args.Name)
 	}
+	r.connection.noteRefresh(record.Region, args.Name, record.Served)
 	setAll(ctx, &resp.State, values, diags)
-	saveRecord(ctx, resp.Private, record, diags)
+	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
-	args, _ := decode[clusterArguments](req.Config.Raw, diags)
+	args, _ := decodeCluster(req.Config.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
 	defer cancel()
-	record := loadRecord(ctx, req.Private, diags)
+	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
 	want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags)
 	if diags.HasError() {
 		return
 	}
-	defer saveRecord(ctx, resp.Private, record, diags)
 
-	// A plan with nothing unknown has promised to leave the cloud alone.
-	if req.Plan.Raw.IsFullyKnown() {
+	// A plan that keeps the status has promised to leave the cloud alone.
+	if !plannedUnknown(ctx, req.Plan, "status", diags) {
 		record.Adopt(want)
-		resp.State.Raw = req.Plan.Raw
+		finish(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record, diags)}, diags)
 		return
 	}
+	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
+	manager.Approved = approved(ctx, req.Plan, diags)
 	status, failure := statusUpdated, statusUpdateFailed
 	if !record.Served {
 		status, failure = statusCreated, statusCreateFailed
@@ -146,16 +148,15 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		setAll(ctx, &resp.State, outputsOf(record, failure, manager.Health(ctx, record), diags), diags)
 		return
 	}
-	resp.State.Raw = req.Plan.Raw
-	fillUnknown(ctx, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
 }
 
 func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	args, _ := decode[clusterArguments](req.State.Raw, diags)
+	args, _ := decodeCluster(req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
-	record := loadRecord(ctx, req.Private, diags)
+	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
 	if diags.HasError() {
 		return
@@ -211,13 +212,4 @@ func takenOver(err error, name string, diags *diag.Diagnostics) bool {
 	}
 	diags.AddWarning("Cluster "+name+" has left this state", sentence(err)+" It was not touched.")
 	return true
-}
-
-// withTimeout applies a value of the timeouts block, whose syntax the schema has checked.
-func withTimeout(ctx context.Context, operation, configured string, fallback time.Duration) (context.Context, context.CancelFunc) {
-	limit, err := time.ParseDuration(configured)
-	if err != nil {
-		limit = fallback
-	}
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the %s timeout of %s ran out; timeouts.%[1]s raises it", operation, limit))
 }

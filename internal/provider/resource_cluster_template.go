@@ -40,15 +40,15 @@ var templateFields = attributes{
 	"insecure_registry":   optionalString("A registry, as `host:port`, to use over plain HTTP or without checking its certificate."),
 	"extra_ca_bundle":     optionalString("PEM certificates for the nodes to trust, such as those of a proxy or a mirror."),
 	"files": schema.ListNestedAttribute{
-		Optional: true, MarkdownDescription: "Files to write on every node, before anything is installed.",
+		Optional: true, MarkdownDescription: "Files to write on every node, before anything is installed. Plans show them, even if made from sensitive values: secrets go in the cluster's `secret_files`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 			"path":        requiredString("Absolute path."),
 			"content":     requiredString("Text of the file."),
 			"permissions": optionalString("Octal mode. Default: `0644`."),
 		}},
 	},
-	"pre_join_commands":  optionalStrings("Scripts that `bash -e` runs as root on every node, once containerd runs and before images are pulled. One that fails, fails the boot."),
-	"post_join_commands": optionalStrings("Scripts that `bash -e` runs as root on every node, once cluster DNS answers it. One that fails, fails the boot."),
+	"pre_join_commands":  optionalStrings("Scripts that `bash -e` runs as root on every node, once containerd runs and before images are pulled. One that fails, fails the boot. Plans show them, so keep secrets in the cluster's `secret_files`."),
+	"post_join_commands": optionalStrings("Scripts that `bash -e` runs as root on every node, once cluster DNS answers it. One that fails, fails the boot. Plans show them, so keep secrets in the cluster's `secret_files`."),
 	"labels":             labelsAttribute("Further options, which win over the network driver's."),
 }
 
@@ -66,6 +66,7 @@ func newClusterTemplateResource() resource.Resource {
 		name:        "cluster_template",
 		description: "What clusters have in common: image, flavors, network and labels. It makes nothing in the cloud, and must hold no secret.",
 		fields:      templateFields,
+		idField:     "name",
 		own: merge(magnumTemplateAttributes, attributes{
 			"name":  requiredString(templateNameHelp),
 			"coe":   requiredString(coeHelp),

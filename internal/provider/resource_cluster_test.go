@@ -30,7 +30,7 @@ func TestClusterFromDriverAndTemplate(t *testing.T) {
 			labels = { fixed_subnet_cidr = "10.0.0.0/22", master_lb_floating_ip_enabled = true, kube_tag = "v1.33.0" }
 		`, `
 			master_count = 3
-			node_groups  = { big = { node_count = 2, flavor = "m1.large" }, unwanted = null }
+			node_groups  = { big = { node_count = "2", flavor = "m1.large" }, unwanted = null }
 			labels       = { kube_tag = "v1.34.1", etcd_lb_enabled = true }
 		`) + `
 			resource "bay_network_driver" "fast" {
@@ -65,7 +65,7 @@ func TestGrowingAndMendingKeepTheCredentialsKnown(t *testing.T) {
 	deleteWorker := func() {
 		servers := w.Servers()
 		server := servers[slices.IndexFunc(servers, func(s simcloud.Server) bool { return s.Name == "prod-worker-1" })]
-		if err := simtest.Connect(t, w.Env()).DeleteServer(t.Context(), cloud.Server{ID: server.ID}); err != nil {
+		if err := simtest.Connect(t, w.Env()).DeleteServer(t.Context(), cloud.Server{Named: cloud.Named{ID: server.ID}}); err != nil {
 			t.Fatal(err)
 		}
 		for len(w.Servers()) == len(servers) && t.Context().Err() == nil {
@@ -103,6 +103,10 @@ func TestAnEditNeverReplacesTheClusterUnlessAllowed(t *testing.T) {
 			Config:      w.config("apiserver_port = terraform_data.port.output", "") + `resource "terraform_data" "port" { input = 8443 }`,
 			ExpectError: says("apiserver_port from 6443 to 8443"),
 		},
+		resource.TestStep{
+			Config:      w.config("apiserver_port = terraform_data.other.output", "allow_replace = true") + `resource "terraform_data" "other" { input = 8443 }`,
+			ExpectError: says("needs a new plan"),
+		},
 		resource.TestStep{Config: w.config(moved, "allow_replace = true"), ConfigPlanChecks: before(plancheck.ResourceActionDestroyBeforeCreate)},
 	)
 }
@@ -129,6 +133,17 @@ func TestFailedCreateIsSavedAndCanBeDestroyedAfterItsImageIsGone(t *testing.T) {
 	w.run(
 		resource.TestStep{Config: w.config("", ""), ExpectError: says(`failed at boot step "install": no mirror`, "terraform untaint")},
 		resource.TestStep{PreConfig: func() { w.RemoveImage(w.Servers()[0].ImageID) }, Config: w.config("", ""), Destroy: true},
+	)
+}
+
+func TestTaintedClusterIsRebuilt(t *testing.T) {
+	w := newWorld(t)
+	w.SetOutcome(func(string) simnode.Outcome { return simnode.Outcome{Step: "install", Cause: "no mirror"} })
+	rebuilt := before(plancheck.ResourceActionDestroyBeforeCreate)
+	w.run(
+		resource.TestStep{Config: w.config("", ""), ExpectError: says("no mirror")},
+		resource.TestStep{PreConfig: func() { w.SetOutcome(nil) }, Config: w.config("", ""), ConfigPlanChecks: rebuilt},
+		resource.TestStep{Taint: []string{prod}, Config: w.config("", ""), ConfigPlanChecks: rebuilt},
 	)
 }
 
@@ -161,6 +176,10 @@ func TestFaultsAreShownAtTheirLines(t *testing.T) {
 		fault("", "master_count = 2", "master_count = 2", "Choose 1, 3 or 5"),
 		fault("", "node_count = 1e9", "node_count = 1e9", "0 to 5000"),
 		fault("", `node_groups = { big = { flavor = "huge" } }`, `flavor = "huge"`, `no flavor named "huge"`),
+		fault("", `node_groups = { big = { flavour = "m1.large" } }`, "node_groups.big.flavour", "Choose from: availability_zones, flavor"),
+		fault("", `node_groups = { big = { node_count = "many" } }`, "node_groups.big.node_count", "whole number"),
+		fault("", `region = "Nowhere"`, "Cannot sign in", "Nowhere"),
+		fault("", `cluster_template_id = bay_cluster_template.k8s.id`, "template = bay_cluster_template"),
 		fault("", `discovery_url = "https://discovery.example"`, "discovery_url = ", "no discovery service"),
 		fault("tls_disabled = true", "", "tls_disabled = true", "TLS only"),
 		fault(`network_driver = "calico"`, "", `network_driver = "calico"`, "Choose from: flannel"),

@@ -23,6 +23,7 @@ func newNetworkDriverResource() resource.Resource {
 		name:        "network_driver",
 		description: "A pod network driver with its labels, for templates to share. It makes nothing in the cloud.",
 		fields:      driverFields,
+		idField:     "driver",
 		own:         attributes{"driver": requiredString(driverHelp)},
 	}
 }

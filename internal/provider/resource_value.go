@@ -28,6 +28,8 @@ type valueResource[T interface {
 	fields attributes
 	// own has arguments that are not in the spec, and fields that the resource requires.
 	own attributes
+	// idField is the field that id repeats.
+	idField string
 }
 
 // specAttributes returns the attributes of a spec that is made from fields.
@@ -50,7 +52,7 @@ func (r valueResource[T]) Metadata(_ context.Context, req resource.MetadataReque
 func (r valueResource[T]) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: r.description,
-		Attributes: merge(r.fields, r.own, attributes{"spec": schema.ObjectAttribute{
+		Attributes: merge(r.fields, r.own, attributes{"id": computedString("The same as `" + r.idField + "`."), "spec": schema.ObjectAttribute{
 			Computed: true, AttributeTypes: r.specTypes(),
 			MarkdownDescription: "The arguments as one plain object, known at plan time. It survives JSON, so it can cross module and Terragrunt boundaries.",
 		}}),
@@ -79,6 +81,7 @@ func (r valueResource[T]) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	object, diags := types.ObjectValue(r.specTypes(), values)
 	resp.Diagnostics.Append(diags...)
 	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("spec"), object)...)
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), values[r.idField])...)
 }
 
 func (valueResource[T]) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

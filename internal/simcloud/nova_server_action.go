@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -28,6 +29,22 @@ func (c *Cloud) StopServer(serverID string) {
 	if s, ok := c.servers.get(serverID); ok {
 		s.status = statusShutoff
 	}
+}
+
+// ClearServerTags removes a server's tags, as a tool that replaces them does.
+func (c *Cloud) ClearServerTags(serverID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s, ok := c.servers.get(serverID); ok {
+		s.Tags = []string{}
+	}
+}
+
+func addServerTag(r *request, s *server) (any, error) {
+	if tag := r.PathValue("tag"); !slices.Contains(s.Tags, tag) {
+		s.Tags = append(s.Tags, tag)
+	}
+	return nil, nil
 }
 
 func (c *Cloud) serverAction(r *request, s *server) (any, error) {

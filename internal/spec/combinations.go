@@ -1,6 +1,9 @@
 package spec
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // whole checks how a cluster's arguments, each valid alone, go together.
 func (v *validator) whole(c Cluster) {
@@ -46,20 +49,29 @@ func (v *validator) nodeNames(s Settings) {
 	}
 }
 
-// idleLabels reports labels that other arguments have left with nothing to act on.
+// idleLabels returns the labels that other settings leave with nothing to act on, and why.
+func (s Settings) idleLabels() map[string]string {
+	idle := map[string]string{}
+	if s.LentNetwork() {
+		idle[SubnetRange] = "the cluster is on a subnet that exists already"
+	}
+	if s.Labels.Number(BootVolumeSize) == 0 {
+		idle[BootVolumeType] = "nodes boot from local disk unless " + BootVolumeSize + " is set"
+	}
+	if s.Balancers() == 0 {
+		idle[OctaviaProvider] = "the cluster has no load balancer"
+	}
+	if s.BareMetal {
+		idle[ServerGroupPolicy] = "bare-metal masters are in no server group"
+	}
+	return idle
+}
+
 func (v *validator) idleLabels(c Cluster, s Settings) {
-	for _, idle := range []struct {
-		label string
-		when  bool
-		why   string
-	}{
-		{SubnetRange, s.LentNetwork(), "the cluster is on a subnet that exists already"},
-		{BootVolumeType, s.Labels.Number(BootVolumeSize) == 0, "nodes boot from local disk unless " + BootVolumeSize + " is set"},
-		{OctaviaProvider, s.Balancers() == 0 && v.Known(BalancerPaths...), "the cluster has no load balancer"},
-		{ServerGroupPolicy, s.BareMetal, "bare-metal masters are in no server group"},
-	} {
-		if _, at := c.lookUp(idle.label); at != nil && idle.when {
-			v.Warnf(at, "Label has no effect", "%s does nothing here: %s. Remove the label.", idle.label, idle.why)
+	idle := s.idleLabels()
+	for _, name := range slices.Sorted(maps.Keys(idle)) {
+		if _, at := c.lookUp(name); at != nil && v.Known(IdlingPaths[name]...) {
+			v.Warnf(at, "Label has no effect", "%s does nothing here: %s. Remove the label.", name, idle[name])
 		}
 	}
 }

@@ -14,6 +14,9 @@ var (
 	LendingPaths    = slices.Concat(overridable("fixed_network"), overridable("fixed_subnet"))
 	BalancerPaths   = overridable("master_lb_enabled")
 	FloatingIPPaths = slices.Concat(overridable("floating_ip_enabled"), []Path{{"api_floating_ip"}}, LabelPaths)
+
+	// IdlingPaths has the arguments that can leave a label with nothing to act on.
+	IdlingPaths = map[string][]Path{SubnetRange: LendingPaths, OctaviaProvider: BalancerPaths, ServerGroupPolicy: {{"template", "server_type"}}}
 )
 
 func overridable(name string) []Path { return []Path{{name}, {"template", name}} }

@@ -47,9 +47,9 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		APIPort:          first(defaultAPIPort, t.APIServerPort),
 		Proxy:            Proxy{HTTP: t.HTTPProxy, HTTPS: t.HTTPSProxy, Bypass: label.Split(t.NoProxy), Credentials: c.ProxyCredentials},
 		InsecureRegistry: t.InsecureRegistry,
-		CABundle:         t.ExtraCABundle,
-		PreJoinCommands:  t.PreJoinCommands,
-		PostJoinCommands: t.PostJoinCommands,
+		CABundle:         plainText(t.ExtraCABundle),
+		PreJoinCommands:  plainTexts(t.PreJoinCommands),
+		PostJoinCommands: plainTexts(t.PostJoinCommands),
 	}
 	if t.NetworkDriverSpec != nil {
 		s.Driver = cmp.Or(t.NetworkDriverSpec.Driver, s.Driver)
@@ -74,6 +74,13 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		f.Permissions = cmp.Or(f.Permissions, "644")
 		f.Permissions = "0" + f.Permissions[max(len(f.Permissions)-3, 0):]
 		s.Files = append(s.Files, f)
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.SecretFiles)) {
+		s.Files = append(s.Files, File{Path: path, Content: c.SecretFiles[path], Permissions: "0600"})
+	}
+	// Removing a label that does nothing must not look like a change.
+	for name := range s.idleLabels() {
+		delete(s.Labels, name)
 	}
 	s.Groups = c.groups(s.Labels.List(AvailabilityZone))
 	return s
@@ -111,6 +118,19 @@ func (c Cluster) lookUp(name string) (string, Path) {
 		return d.Labels[name], Path{"template", "network_driver_spec", "labels", name}
 	}
 	return "", nil
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// plainText undoes what editors and checkouts do to a script or a certificate.
+func plainText(text string) string { return lineEnds.Replace(strings.TrimPrefix(text, "\ufeff")) }
+
+func plainTexts(texts []string) []string {
+	var plain []string
+	for _, text := range texts {
+		plain = append(plain, plainText(text))
+	}
+	return plain
 }
 
 // first returns the first value that is set.

@@ -62,7 +62,7 @@ type Cluster struct {
 	Template          Template             `json:"template"`
 	MasterCount       *int                 `json:"master_count"`
 	NodeCount         *int                 `json:"node_count"`
-	NodeGroups        map[string]NodeGroup `json:"node_groups"`
+	NodeGroups        map[string]NodeGroup `json:"-"` // see ParseNodeGroups
 	Flavor            string               `json:"flavor"`
 	MasterFlavor      string               `json:"master_flavor"`
 	Keypair           string               `json:"keypair"`
@@ -72,6 +72,7 @@ type Cluster struct {
 	MasterLBEnabled   *bool                `json:"master_lb_enabled"`
 	APIFloatingIP     string               `json:"api_floating_ip"`
 	SecurityGroups    []string             `json:"security_groups"`
+	SecretFiles       map[string]string    `json:"secret_files"`
 	ProxyCredentials  string               `json:"proxy_credentials"`
 	Labels            map[string]string    `json:"labels"`
 	MergeLabels       *bool                `json:"merge_labels"`
@@ -79,8 +80,8 @@ type Cluster struct {
 
 // NodeGroup is a further set of workers.
 type NodeGroup struct {
-	NodeCount         *int     `json:"node_count"`
-	Flavor            string   `json:"flavor"`
-	Image             string   `json:"image"`
-	AvailabilityZones []string `json:"availability_zones"`
+	NodeCount         *int
+	Flavor            string
+	Image             string
+	AvailabilityZones []string
 }

@@ -56,6 +56,13 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 	v.check(Path{"proxy_credentials"}, c.ProxyCredentials, checkProxyCredentials)
 	v.number(Path{"node_count"}, c.NodeCount, 0, MaxNodes)
 	v.labels(Path{"labels"}, c.Labels)
+	for _, path := range slices.Sorted(maps.Keys(c.SecretFiles)) {
+		if err := checkFilePath(path); err != nil {
+			v.Errorf(Path{"secret_files"}, "Invalid value", "A key of secret_files: %s.", err)
+		} else if slices.ContainsFunc(c.Template.Files, func(f File) bool { return f.Path == path }) {
+			v.Errorf(Path{"secret_files"}, "Repeated file", "%s is among the template's files too. Keep one.", path)
+		}
+	}
 	if n := c.MasterCount; n != nil && !slices.Contains([]int{1, 3, 5}, *n) {
 		v.Errorf(Path{"master_count"}, "Invalid master count",
 			"A cluster cannot have %d masters. etcd needs a majority, so an even number survives no more failures than one fewer, and beyond five every write slows. Choose 1, 3 or 5.", *n)
@@ -98,7 +105,7 @@ func (v *validator) template(at Path, t Template) {
 	v.check(at.At("https_proxy"), t.HTTPSProxy, checkURL)
 	v.check(at.At("no_proxy"), t.NoProxy, checkNoProxy)
 	v.check(at.At("insecure_registry"), t.InsecureRegistry, checkRegistry)
-	v.check(at.At("extra_ca_bundle"), t.ExtraCABundle, checkCABundle)
+	v.check(at.At("extra_ca_bundle"), plainText(t.ExtraCABundle), checkCABundle)
 	v.apiPort(at.At("apiserver_port"), t.APIServerPort)
 	v.labels(at.At("labels"), t.Labels)
 	v.files(at.At("files"), t.Files)

@@ -21,7 +21,7 @@ func (d *Document) PrepareHost(s spec.Settings, direct []string) error {
 		d.Variables["DNS_SERVERS"] = strings.Join(s.DNSServers, " ")
 	}
 	if s.CABundle != "" {
-		d.Files["extra-ca.crt"] = []byte(strings.ReplaceAll(s.CABundle, "\r\n", "\n") + "\n")
+		d.Files["extra-ca.crt"] = []byte(s.CABundle + "\n")
 	}
 
 	// The user's text is sealed as well, in case it holds a secret. As whole
@@ -35,7 +35,7 @@ func (d *Document) PrepareHost(s spec.Settings, direct []string) error {
 	}
 	for list, commands := range map[string][]string{"pre_join_commands": s.PreJoinCommands, "post_join_commands": s.PostJoinCommands} {
 		for i, command := range commands {
-			d.AddSecret(fmt.Sprintf("%s/%d", list, i), strings.ReplaceAll(command, "\r\n", "\n"))
+			d.AddSecret(fmt.Sprintf("%s/%d", list, i), command)
 		}
 	}
 	return d.addProxy(s.Proxy, direct)

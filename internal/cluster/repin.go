@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// repin makes sure, before the first write, that the IDs which an apply is about
+// to use still exist. Where one is gone, its name is resolved anew, for new nodes
+// only. A cluster that has never served holds on to no ID.
+func (m Manager) repin(ctx context.Context, record *Record, want Desired, newNodes []spec.Node) (Desired, error) {
+	want.Images, want.Flavors, want.SecurityGroups = maps.Clone(want.Images), maps.Clone(want.Flavors), maps.Clone(want.SecurityGroups)
+	var failures []error
+	checked := map[[2]string]bool{}
+	check := func(kind, reference string, pins map[string]string, find func(context.Context, string) (cloud.Named, error)) {
+		if checked[[2]string{kind, reference}] {
+			return
+		}
+		checked[[2]string{kind, reference}] = true
+		if record.Served {
+			if _, err := find(ctx, pins[reference]); !cloud.NotFound(err) {
+				failures = append(failures, err)
+				return
+			}
+		}
+		found, err := find(ctx, reference)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("the cluster needs its %s (it was %s) again: %w", kind, pins[reference], err))
+			return
+		}
+		if record.Served {
+			m.Warn("The cluster's "+kind+" was replaced", fmt.Sprintf("The %s %s is gone. From now on %q stands for %s.", kind, pins[reference], reference, found.ID))
+		}
+		pins[reference] = found.ID
+	}
+	flavor := func(ctx context.Context, reference string) (cloud.Named, error) {
+		flavors, err := m.Cloud.Flavors(ctx)
+		if err != nil {
+			return cloud.Named{}, err
+		}
+		found, err := cloud.Pick("flavor", reference, flavors)
+		return found.Named, err
+	}
+
+	for _, node := range newNodes {
+		check("image", node.Image, want.Images, m.Cloud.FindImage)
+		check("flavor", node.Flavor, want.Flavors, flavor)
+	}
+	for _, name := range want.Settings.SecurityGroups {
+		check("security group", name, want.SecurityGroups, m.Cloud.FindSecurityGroup)
+	}
+	return want, errors.Join(failures...)
+}

@@ -1,0 +1,110 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+)
+
+const (
+	// What cannot be made again is in an attribute. Private state will not do for
+	// that: Terraform withholds it from the Delete of a tainted resource, and then drops it.
+	recordAttribute = "record"
+	// The last look at the cloud is in private state, where a refresh can change it unseen.
+	observationKey = "observation"
+)
+
+type privateState interface {
+	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
+	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
+}
+
+func recordSchema(of string) schema.Attribute {
+	return schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The provider's own notes on the " + of + ". Not for use in a configuration."}
+}
+
+func recordText(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) []byte {
+	var text *string
+	if diags.Append(state.GetAttribute(ctx, path.Root(recordAttribute), &text)...); text == nil {
+		return nil
+	}
+	return []byte(*text)
+}
+
+// loadObservation reports false for one that is missing or unreadable, as the next refresh makes another.
+func loadObservation(ctx context.Context, private privateState, into any) bool {
+	data, diags := private.GetKey(ctx, observationKey)
+	return !diags.HasError() && json.Unmarshal(data, into) == nil
+}
+
+func saveObservation(ctx context.Context, private privateState, seen any, diags *diag.Diagnostics) {
+	diags.Append(private.SetKey(ctx, observationKey, []byte(toJSON(seen, diags)))...)
+}
+
+func toJSON(value any, diags *diag.Diagnostics) string {
+	text, err := json.Marshal(value)
+	failed(diags, "Cannot write the state", err)
+	return string(text)
+}
+
+func orNull(value string) *string {
+	if value == "" {
+		return nil
+	}
+	return &value
+}
+
+func setAll(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
+	for name, value := range values {
+		diags.Append(state.SetAttribute(ctx, path.Root(name), value)...)
+	}
+}
+
+// finish makes the plan the state, with values for what it left open. What it
+// promised stays, even if the cloud has moved on since: the next refresh sees to that.
+func finish(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
+	state.Raw = plan.Raw
+	for name := range values {
+		if !plannedUnknown(ctx, plan, name, diags) {
+			delete(values, name)
+		}
+	}
+	setAll(ctx, state, values, diags)
+}
+
+func plannedUnknown(ctx context.Context, plan tfsdk.Plan, name string, diags *diag.Diagnostics) bool {
+	var planned attr.Value
+	diags.Append(plan.GetAttribute(ctx, path.Root(name), &planned)...)
+	return planned != nil && planned.IsUnknown()
+}
+
+// approved returns the changes that the plan has shown.
+func approved(ctx context.Context, plan tfsdk.Plan, diags *diag.Diagnostics) (changes []string) {
+	if !plannedUnknown(ctx, plan, "changes", diags) {
+		diags.Append(plan.GetAttribute(ctx, path.Root("changes"), &changes)...)
+	}
+	return changes
+}
+
+// planOutput plans an attribute as it is in the state, or as unknown if changes says so of that value.
+func planOutput(ctx context.Context, state tfsdk.State, plan *tfsdk.Plan, name string, changes func(attr.Value) bool, diags *diag.Diagnostics) {
+	var value attr.Value
+	if diags.Append(state.GetAttribute(ctx, path.Root(name), &value)...); value == nil {
+		return
+	}
+	if changes(value) {
+		var err error
+		kind := value.Type(ctx)
+		value, err = kind.ValueFromTerraform(ctx, tftypes.NewValue(kind.TerraformType(ctx), tftypes.UnknownValue))
+		if failed(diags, "Cannot plan "+name, err) {
+			return
+		}
+	}
+	diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...)
+}

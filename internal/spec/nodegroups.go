@@ -1,0 +1,62 @@
+package spec
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-cty/cty"
+	"github.com/hashicorp/go-cty/cty/convert"
+	ctyjson "github.com/hashicorp/go-cty/cty/json"
+)
+
+var nodeGroupKeys = map[string]cty.Type{
+	"node_count":         cty.Number,
+	"flavor":             cty.String,
+	"image":              cty.String,
+	"availability_zones": cty.List(cty.String),
+}
+
+// ParseNodeGroups reads node_groups, which arrives untyped: given a type,
+// Terraform would drop a misspelt key without a word.
+func ParseNodeGroups(text json.RawMessage) (map[string]NodeGroup, Problems) {
+	var problems Problems
+	var given map[string]map[string]json.RawMessage
+	if len(text) > 0 && json.Unmarshal(text, &given) != nil {
+		problems.Errorf(Path{"node_groups"}, "Invalid value", "node_groups is not a map of objects. Write it as { big = { node_count = 2 } }.")
+		return nil, problems
+	}
+	groups := map[string]NodeGroup{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		var group NodeGroup
+		fields := map[string]any{"node_count": &group.NodeCount, "flavor": &group.Flavor, "image": &group.Image, "availability_zones": &group.AvailabilityZones}
+		for _, key := range slices.Sorted(maps.Keys(given[name])) {
+			at := Path{"node_groups", name, key}
+			if kind, ok := nodeGroupKeys[key]; !ok {
+				problems.Errorf(at, "Unsupported node group key", "%s is not something that a node group has. Choose from: %s.",
+					at, strings.Join(slices.Sorted(maps.Keys(nodeGroupKeys)), ", "))
+			} else if coerce(given[name][key], kind, fields[key]) != nil {
+				problems.Errorf(at, "Invalid value", "%s has the wrong type. Give it a %s.", at, strings.Replace(kind.FriendlyName(), "number", "whole number", 1))
+			}
+		}
+		groups[name] = group
+	}
+	return groups, problems
+}
+
+// coerce converts as Terraform would for a typed argument: "2" is a number, and 2 a string.
+func coerce(text json.RawMessage, kind cty.Type, into any) error {
+	var untyped ctyjson.SimpleJSONValue
+	if err := untyped.UnmarshalJSON(text); err != nil {
+		return err
+	}
+	typed, err := convert.Convert(untyped.Value, kind)
+	if err == nil {
+		text, err = ctyjson.Marshal(typed, kind)
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
+}
