@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 )
 
@@ -30,4 +31,28 @@ func (c *Client) CreateFloatingIP(ctx context.Context, mark Mark, externalNetwor
 // Associate points a floating IP at a port.
 func (c *Client) Associate(ctx context.Context, ip FloatingIP, portID string) (FloatingIP, error) {
 	return update[FloatingIP](ctx, c.neutron, "associating floating IP "+ip.Address.String(), "floatingips/"+ip.ID, "floatingip", object{"port_id": portID})
+}
+
+// Disassociate takes a floating IP off its port.
+func (c *Client) Disassociate(ctx context.Context, ip FloatingIP) error {
+	_, err := update[FloatingIP](ctx, c.neutron, "disassociating floating IP "+ip.Address.String(), "floatingips/"+ip.ID, "floatingip", object{"port_id": nil})
+	return err
+}
+
+// FindLentIP returns the project's floating IP with that address, unless it
+// belongs to an owner other than the borrower, and would be released with that one.
+func (c *Client) FindLentIP(ctx context.Context, address netip.Addr, borrower Owner) (FloatingIP, error) {
+	ips, err := c.ListFloatingIPs(ctx)
+	if err != nil {
+		return FloatingIP{}, err
+	}
+	failure := &LookupError{Reason: fmt.Sprintf("The project has no floating IP %s. Allocate it first, or leave it out to have one allocated.", address)}
+	for _, ip := range ips {
+		if ip.Address == address && (ip.Mark.ID == "" || ip.Mark.ID == borrower.ID) {
+			return ip, nil
+		} else if ip.Address == address {
+			failure.Reason = fmt.Sprintf("%s belongs to %s %s, and would be released with it. Allocate another.", address, ip.Mark.Kind, ip.Mark.Name)
+		}
+	}
+	return FloatingIP{}, failure
 }

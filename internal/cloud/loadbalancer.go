@@ -166,11 +166,20 @@ func (c *Client) BalancerFlavors(ctx context.Context) ([]Named, error) {
 	return list[Named](ctx, c.octavia, "lbaas/flavors", "flavors", nil)
 }
 
-// BalancerZones lists Octavia's availability zones. A zone's name is its ID.
+// BalancerZones lists Octavia's availability zones.
 func (c *Client) BalancerZones(ctx context.Context) ([]Named, error) {
-	zones, err := list[Named](ctx, c.octavia, "lbaas/availabilityzones", "availability_zones", nil)
-	for i := range zones {
-		zones[i].ID = zones[i].Name
+	return namedByName(list[Named](ctx, c.octavia, "lbaas/availabilityzones", "availability_zones", nil))
+}
+
+// BalancerProviders lists Octavia's providers.
+func (c *Client) BalancerProviders(ctx context.Context) ([]Named, error) {
+	return namedByName(list[Named](ctx, c.octavia, "lbaas/providers", "providers", nil))
+}
+
+// namedByName is for kinds whose name is their ID.
+func namedByName(all []Named, err error) ([]Named, error) {
+	for i := range all {
+		all[i].ID = all[i].Name
 	}
-	return zones, err
+	return all, err
 }

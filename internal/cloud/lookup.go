@@ -21,9 +21,14 @@ type LookupError struct {
 	Matches []string
 	// Known has the names that there are, where they are few.
 	Known []string
+	// Reason, if set, is the whole message.
+	Reason string
 }
 
 func (e *LookupError) Error() string {
+	if e.Reason != "" {
+		return e.Reason
+	}
 	if len(e.Matches) > 0 {
 		return fmt.Sprintf("The %s name %q is ambiguous: it matches %s. Use the ID of the one you mean.", e.Kind, e.Reference, strings.Join(e.Matches, ", "))
 	}
@@ -90,6 +95,11 @@ func (c *Client) FindSubnet(ctx context.Context, networkID, reference string) (S
 		kind, query["network_id"] = "IPv4 subnet of that network", []string{networkID}
 	}
 	return search[Subnet](ctx, c.neutron, kind, "subnets", "subnets", reference, query)
+}
+
+// FindAnySubnet returns the subnet with that ID or name, of either address family.
+func (c *Client) FindAnySubnet(ctx context.Context, reference string) (Subnet, error) {
+	return search[Subnet](ctx, c.neutron, "subnet", "subnets", "subnets", reference, url.Values{})
 }
 
 // SubnetsOf lists a network's IPv4 subnets.

@@ -18,9 +18,24 @@ func (c *Client) ListRouters(ctx context.Context) ([]Router, error) {
 	return list[Router](ctx, c.neutron, "routers", "routers", c.inProject())
 }
 
-// GetRouter returns a router, which may be another project's.
-func (c *Client) GetRouter(ctx context.Context, id string) (Router, error) {
-	return get[Router](ctx, c.neutron, "reading router "+id, "routers/"+id, "router")
+// MayRoute reports whether floating IPs of an external network can work on a
+// subnet. Where the network or a router is another project's, it cannot tell, and says yes.
+func (c *Client) MayRoute(ctx context.Context, networkID, subnetID, externalNetworkID string) (bool, error) {
+	network, err := c.FindNetwork(ctx, networkID)
+	if err != nil || network.ProjectID != c.ProjectID {
+		return true, err
+	}
+	ports, err := c.ListPorts(ctx, networkID)
+	for _, port := range ports {
+		if !port.Routes(subnetID) {
+			continue
+		}
+		router, err := get[Router](ctx, c.neutron, "reading router "+port.DeviceID, "routers/"+port.DeviceID, "router")
+		if err != nil || router.Gateway.NetworkID == externalNetworkID {
+			return true, ignoreNotFound(err)
+		}
+	}
+	return false, err
 }
 
 // CreateRouter makes a router, with a gateway if there is an external network.

@@ -62,16 +62,6 @@ func (p Plan) Changes() []string {
 	return words
 }
 
-// unapproved returns the changes that would destroy something and are not among those approved.
-func (p Plan) unapproved(approved []string) []string {
-	return slices.DeleteFunc(p.Changes(), func(words string) bool {
-		verb, _, _ := strings.Cut(words, " ")
-		what, _, _ := strings.Cut(words, ":") // the reason may differ
-		return !slices.Contains([]string{"replace", "delete", "release"}, verb) ||
-			slices.ContainsFunc(approved, func(shown string) bool { return strings.HasPrefix(shown+":", what+":") })
-	})
-}
-
 // comparison builds a Plan. Its methods are spread over this package's files,
 // each beside the actions that it plans.
 type comparison struct {

@@ -84,7 +84,9 @@ func (f *fixture) tryApply() (err error) {
 	}
 	if f.record != nil {
 		seen := simtest.Must(json.Marshal(f.record.Seen))(f.T)
-		f.record = simtest.Must(DecodeRecord(simtest.Must(json.Marshal(f.record))(f.T)))(f.T)
+		record := simtest.Must(json.Marshal(f.record))(f.T)
+		f.record = &Record{Seen: &Inventory{}}
+		f.check(json.Unmarshal(record, f.record))
 		f.check(json.Unmarshal(seen, f.record.Seen))
 	}
 	return err

@@ -61,7 +61,7 @@ func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
 		return nil, err
 	}
 	record := &Record{
-		Format:        recordFormat,
+		Format:        RecordFormat,
 		Owner:         cloud.Owner{Kind: ownerKind, Name: want.Settings.Name, ID: uuid.NewString()},
 		ProjectID:     m.Cloud.ProjectID,
 		Region:        m.Cloud.Region,
@@ -164,10 +164,10 @@ func (m Manager) vet(record *Record, plan Plan) error {
 	if len(plan.Refusals) > 0 {
 		return fmt.Errorf("the provider cannot safely %s", strings.Join(plan.Refusals, "; "))
 	}
-	if surprises := plan.unapproved(m.Approved); record.Served && len(surprises) > 0 {
-		return fmt.Errorf("the cloud has changed since the plan, and the apply would now also %s. Plan again", strings.Join(surprises, "; "))
+	if !record.Served {
+		return nil
 	}
-	return nil
+	return converge.CheckApproved(plan.Changes(), m.Approved)
 }
 
 func (m Manager) balancers() balancer.Operator {

@@ -3,8 +3,6 @@
 package cluster
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/netip"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -13,8 +11,8 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// recordFormat is the newest format of a Record that this release reads, and the one it writes.
-const recordFormat = 1
+// RecordFormat is the newest format of a Record that this release reads, and the one it writes.
+const RecordFormat = 1
 
 // Record is what Terraform's state keeps of a cluster beside its arguments.
 type Record struct {
@@ -94,21 +92,4 @@ func (d Desired) subnetCIDR() netip.Prefix {
 		return d.Lent.CIDR
 	}
 	return d.Settings.Labels.CIDR(spec.SubnetRange)
-}
-
-// DecodeRecord reads a record written by this release or an earlier one.
-func DecodeRecord(data []byte) (*Record, error) {
-	// The format is read alone first, as a newer record may not fit the struct.
-	var header struct{ Format int }
-	if err := json.Unmarshal(data, &header); err != nil {
-		return nil, fmt.Errorf("the cluster's record in the state is missing or damaged (%w); restore the state from a backup", err)
-	}
-	if header.Format > recordFormat {
-		return nil, fmt.Errorf("the cluster's record has format %d, and this release reads formats up to %d; upgrade the provider", header.Format, recordFormat)
-	}
-	record := &Record{Seen: &Inventory{}}
-	if err := json.Unmarshal(data, record); err != nil {
-		return nil, fmt.Errorf("the cluster's record in the state is damaged (%w); restore the state from a backup", err)
-	}
-	return record, nil
 }

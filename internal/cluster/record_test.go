@@ -5,7 +5,6 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/label"
-	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -21,12 +20,5 @@ func TestFingerprintsKeepTheirStoredValues(t *testing.T) {
 		if node := settings.Nodes()[i]; v.fingerprint(node) != want {
 			t.Errorf("%s has the fingerprint %s, want %s", node.Name, v.fingerprint(node), want)
 		}
-	}
-}
-
-func TestUnreadableRecordsAreRefusedWithTheRemedy(t *testing.T) {
-	for data, remedy := range map[string]string{"": "backup", `{"format": 1, "keys": 7}`: "backup", `{"format": 2, "keys": 7}`: "upgrade the provider"} {
-		_, err := DecodeRecord([]byte(data))
-		simtest.WantError(t, err, remedy)
 	}
 }

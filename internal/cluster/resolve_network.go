@@ -2,7 +2,7 @@ package cluster
 
 import (
 	"context"
-	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -116,41 +116,18 @@ func (r *resolver) externalNetwork(ctx context.Context) {
 }
 
 func (r *resolver) checkLentIP(ctx context.Context) {
-	at, address := spec.Path{"api_floating_ip"}, r.want.Settings.APIFloatingIP
-	ips, err := r.cloud.ListFloatingIPs(ctx)
-	if !r.found(at, err) {
-		return
-	}
-	switch i := slices.IndexFunc(ips, func(ip cloud.FloatingIP) bool { return ip.Address.String() == address }); {
-	case i < 0:
-		r.Errorf(at, "Cannot resolve api_floating_ip", "The project has no floating IP %s. Allocate it first, or remove the argument to have one allocated.", address)
-	case ips[i].Mark.ID != "":
-		r.Errorf(at, "Floating IP has an owner", "%s belongs to %s %s, and would be released with it. Allocate another.", address, ips[i].Mark.Kind, ips[i].Mark.Name)
-	case ips[i].NetworkID != r.want.ExternalNetworkID:
-		r.Errorf(at, "Floating IP from another network", "%s is on network %s. Set the template's external_network_id to that.", address, ips[i].NetworkID)
+	at := spec.Path{"api_floating_ip"}
+	address, _ := netip.ParseAddr(r.want.Settings.APIFloatingIP) // validation has refused a bad one
+	if ip, err := r.cloud.FindLentIP(ctx, address, cloud.Owner{}); r.found(at, err) && ip.NetworkID != r.want.ExternalNetworkID {
+		r.Errorf(at, "Floating IP from another network", "%s is on network %s. Set the template's external_network_id to that.", address, ip.NetworkID)
 	}
 }
 
-// checkRoute makes sure that floating IPs can work on a lent subnet. Where the
-// network or its router is another project's, Neutron has the last word at apply.
+// checkRoute makes sure that floating IPs can work on a lent subnet.
 func (r *resolver) checkRoute(ctx context.Context) {
 	lent, at := r.want.Lent, r.lentPath()
-	network, err := r.cloud.FindNetwork(ctx, lent.NetworkID)
-	if !r.found(at, err) || network.ProjectID != r.cloud.ProjectID {
+	if routed, err := r.cloud.MayRoute(ctx, lent.NetworkID, lent.ID, r.want.ExternalNetworkID); !r.found(at, err) || routed {
 		return
-	}
-	ports, err := r.cloud.ListPorts(ctx, lent.NetworkID)
-	if !r.found(at, err) {
-		return
-	}
-	for _, port := range ports {
-		if !port.Routes(lent.ID) {
-			continue
-		}
-		router, err := r.cloud.GetRouter(ctx, port.DeviceID)
-		if cloud.HasStatus(err, http.StatusNotFound) || !r.found(at, err) || router.Gateway.NetworkID == r.want.ExternalNetworkID {
-			return
-		}
 	}
 	r.Errorf(at, "No router to the external network",
 		"No router joins subnet %s to external network %s, so floating IPs cannot work there. Attach the subnet to a router with its gateway on that network, "+

@@ -117,3 +117,17 @@ func (p Pace) Poll(ctx context.Context, check func() (waitingFor string, err err
 func Afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), afterwardsTimeout)
 }
+
+// CheckApproved fails if the changes would destroy something that the user was not shown.
+func CheckApproved(changes, approved []string) error {
+	surprises := slices.DeleteFunc(slices.Clone(changes), func(words string) bool {
+		verb, _, _ := strings.Cut(words, " ")
+		what, _, _ := strings.Cut(words, ":") // the reason may differ
+		return !slices.Contains([]string{"replace", "delete", "release"}, verb) ||
+			slices.ContainsFunc(approved, func(shown string) bool { return strings.HasPrefix(shown+":", what+":") })
+	})
+	if len(surprises) > 0 {
+		return fmt.Errorf("the cloud has changed since the plan, and the apply would now also %s. Plan again", strings.Join(surprises, "; "))
+	}
+	return nil
+}

@@ -37,6 +37,10 @@ func optionalStrings(description string) schema.Attribute {
 	return schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
 }
 
+func stringSet(description string) schema.Attribute {
+	return schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
+}
+
 // labelsAttribute is a map of strings, into which Terraform converts numbers and booleans.
 func labelsAttribute(description string) schema.Attribute {
 	return schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description + " See [Labels](../guides/labels.md)."}

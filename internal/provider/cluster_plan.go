@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -27,14 +26,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if req.Plan.Raw.IsNull() {
 		return
 	}
-	r.plan(ctx, req, resp)
-	if resp.Diagnostics.HasError() {
-		// Terraform begins a destroy with an ordinary plan, and does not tell the provider.
-		resp.Diagnostics.AddWarning("If you meant to destroy", "`terraform destroy -refresh=false` skips the checks that have failed here.")
-	}
-}
-
-func (r *clusterResource) plan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	defer hintAtDestroy(&resp.Diagnostics)
 	diags := &resp.Diagnostics
 	args, unknown := decodeCluster(req.Config.Raw, diags)
 	var record *cluster.Record
@@ -127,10 +119,7 @@ func (r *clusterResource) planReplacement(ctx context.Context, record *cluster.R
 			resp.Diagnostics.AddAttributeWarning(at, "The cluster will be replaced", effect)
 		}
 	}
-	// Terraform heeds only a path whose value changes, and an edit can come by way
-	// of the template or of an override. The ID always does.
-	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), types.StringUnknown())...)
-	resp.RequiresReplace.Append(path.Root("id"))
+	replace(ctx, resp)
 }
 
 func reportPlan(plan cluster.Plan, name string, diags *diag.Diagnostics) {

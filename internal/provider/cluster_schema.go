@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -25,12 +24,7 @@ func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A Kubernetes cluster, with its network, security groups, load balancer and servers.",
 		Attributes:          merge(clusterInputs, magnumClusterAttributes, clusterOutputs),
-		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
-			Create: true, CreateDescription: "Default: `60m`.",
-			Read: true, ReadDescription: "Also bounds the look-ups of a plan. Default: `10m`.",
-			Update: true, UpdateDescription: "Default: `60m`.",
-			Delete: true, DeleteDescription: "Default: `30m`.",
-		})},
+		Blocks:              timeoutsBlock(ctx),
 	}
 }
 
@@ -62,10 +56,7 @@ var clusterInputs = attributes{
 	"floating_ip_enabled": optionalBool("Overrides the template's `floating_ip_enabled`."),
 	"master_lb_enabled":   optionalBool("Overrides the template's `master_lb_enabled`."),
 	"api_floating_ip":     optionalString("Address of an unassociated floating IP of the project, to use for the API. It outlives the cluster."),
-	"security_groups": schema.SetAttribute{
-		Optional: true, ElementType: types.StringType,
-		MarkdownDescription: "Names or IDs of further security groups for every node.",
-	},
+	"security_groups":     stringSet("Names or IDs of further security groups for every node."),
 	"secret_files": schema.MapAttribute{
 		Optional: true, Sensitive: true, ElementType: types.StringType,
 		MarkdownDescription: "Content, by absolute path, of files that only root may read on every node. The template's commands can take their secrets from these.",
@@ -90,7 +81,7 @@ var clusterOutputs = attributes{
 	"project_id":               computedString("ID of the cluster's project."),
 	"status":                   computedString("How the last apply ended: `CREATE_COMPLETE`, `CREATE_FAILED`, `UPDATE_COMPLETE` or `UPDATE_FAILED`."),
 	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is out of reach."),
-	"changes":                  computedStrings("In a plan, what the apply will do in the cloud; afterwards, what it set out to do."),
+	"changes":                  changesSchema,
 	"coe_version":              computedString("Kubernetes version."),
 	"api_address":              computedString("URL of the Kubernetes API: at its floating IP if it has one."),
 	"master_addresses":         computedStrings("Each master's floating IP, or else its private address."),

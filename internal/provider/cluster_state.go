@@ -21,10 +21,8 @@ const (
 
 // loadCluster returns the record with the last observation, if there still is one.
 func loadCluster(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) (record *cluster.Record, observed bool) {
-	record, err := cluster.DecodeRecord(recordText(ctx, state, diags))
-	if failed(diags, "Cannot read the cluster's state", err) {
-		return nil, false
-	}
+	record = &cluster.Record{Seen: &cluster.Inventory{}}
+	loadRecord(ctx, state, cluster.RecordFormat, record, diags)
 	seen := &cluster.Inventory{}
 	if observed = loadObservation(ctx, private, seen); observed {
 		record.Saw(seen)
@@ -45,10 +43,7 @@ func outputsOf(record *cluster.Record, status string, health cluster.Health, dia
 	summary, keys := record.Summary(), record.Keys
 	nodes, masters, workers, private := []nodeModel{}, []string{}, []string{}, []string{}
 	for _, n := range summary.Nodes {
-		node := nodeModel{Name: n.Name, Group: n.Group, ServerID: orNull(n.ServerID), PrivateAddress: n.Private.String()}
-		if n.Floating.IsValid() {
-			node.FloatingIP = orNull(n.Floating.String())
-		}
+		node := nodeModel{Name: n.Name, Group: n.Group, ServerID: orNull(n.ServerID), PrivateAddress: n.Private.String(), FloatingIP: addressOrNull(n.Floating)}
 		nodes = append(nodes, node)
 		if address := cmp.Or(n.Floating, n.Private).String(); n.Master() {
 			masters = append(masters, address)

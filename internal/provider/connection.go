@@ -4,6 +4,9 @@ import (
 	"context"
 	"sync"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
 	"terraform.local/local/terraform-provider-bay/internal/converge"
@@ -52,4 +55,23 @@ func (c *connection) client(ctx context.Context, region string) (*cloud.Client, 
 		c.clients[region] = client
 	}
 	return client, err
+}
+
+// connected is the part of a resource that reaches the cloud.
+type connected struct {
+	connection *connection
+}
+
+func (c *connected) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	c.connection, _ = req.ProviderData.(*connection) // nil during validation
+}
+
+// signIn returns nil if it fails, or if something has failed already.
+func (c *connected) signIn(ctx context.Context, region string, diags *diag.Diagnostics) *cloud.Client {
+	if diags.HasError() {
+		return nil
+	}
+	client, err := c.connection.client(ctx, region)
+	failed(diags, "Cannot sign in to OpenStack", err)
+	return client
 }

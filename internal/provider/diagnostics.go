@@ -51,3 +51,14 @@ func sentence(err error) string {
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
 }
+
+// hintAtDestroy is for a failed plan. Terraform begins a destroy with an ordinary
+// one, and does not tell the provider.
+func hintAtDestroy(diags *diag.Diagnostics) {
+	if diags.HasError() {
+		diags.AddWarning("If you meant to destroy", "`terraform destroy -refresh=false` skips the checks that have failed here.")
+	}
+}
+
+const resumeHint = "\n\nWhat was built is in the state, marked as tainted. `terraform destroy` removes it, and `terraform apply` rebuilds it. " +
+	"To go on from here instead, mend the cause, run `terraform untaint` on this resource, and apply."

@@ -37,7 +37,7 @@ func (p *bayProvider) Metadata(_ context.Context, _ provider.MetadataRequest, re
 }
 
 func (p *bayProvider) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{newNetworkDriverResource, newClusterTemplateResource, newClusterResource}
+	return []func() resource.Resource{newNetworkDriverResource, newClusterTemplateResource, newClusterResource, newServiceResource}
 }
 
 func (p *bayProvider) DataSources(context.Context) []func() datasource.DataSource { return nil }
@@ -50,7 +50,7 @@ func (p *bayProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 		return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
 	}
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Kubernetes clusters on an ordinary OpenStack project. Each argument wins over `clouds.yaml` and over its `OS_*` variable.",
+		MarkdownDescription: "Kubernetes clusters and Services on an ordinary OpenStack project. Each argument wins over `clouds.yaml` and over its `OS_*` variable.",
 		Attributes: map[string]schema.Attribute{
 			"cloud":                         text("Entry of `clouds.yaml` (`OS_CLOUD`)."),
 			"region":                        text("Region (`OS_REGION_NAME`)."),

@@ -14,15 +14,6 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-const (
-	defaultApplyTimeout  = time.Hour
-	defaultReadTimeout   = 10 * time.Minute
-	defaultDeleteTimeout = 30 * time.Minute
-
-	resumeHint = "\n\nWhat was built is in the state, marked as tainted. `terraform destroy` removes it, and `terraform apply` rebuilds it. " +
-		"To go on from here instead, mend the cause, run `terraform untaint` on this resource, and apply."
-)
-
 var (
 	_ resource.ResourceWithConfigure      = (*clusterResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*clusterResource)(nil)
@@ -30,17 +21,13 @@ var (
 )
 
 type clusterResource struct {
-	connection *connection
+	connected
 }
 
 func newClusterResource() resource.Resource { return &clusterResource{} }
 
 func (r *clusterResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_cluster"
-}
-
-func (r *clusterResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connection, _ = req.ProviderData.(*connection) // nil during validation
 }
 
 func (r *clusterResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
@@ -166,10 +153,10 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 }
 
-// manager signs in, unless something has failed already.
 func (r *clusterResource) manager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
 	var warning sync.Mutex // steps run side by side
-	manager := cluster.Manager{
+	return cluster.Manager{
+		Cloud:        r.signIn(ctx, args.Region, diags),
 		Pace:         r.connection.pace,
 		WaitForReady: args.WaitForReady == nil || *args.WaitForReady,
 		APIProxy:     args.apiProxy(),
@@ -179,12 +166,6 @@ func (r *clusterResource) manager(ctx context.Context, args clusterArguments, di
 			diags.AddWarning(summary, detail)
 		},
 	}
-	if !diags.HasError() {
-		var err error
-		manager.Cloud, err = r.connection.client(ctx, args.Region)
-		failed(diags, "Cannot sign in to OpenStack", err)
-	}
-	return manager
 }
 
 // resolve looks the configuration's references up, unless something has failed already.

@@ -1,14 +1,19 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"net/netip"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 )
 
@@ -25,16 +30,30 @@ type privateState interface {
 	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
 }
 
+var changesSchema = computedStrings("In a plan, what the apply will do in the cloud; afterwards, what it set out to do.")
+
 func recordSchema(of string) schema.Attribute {
 	return schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The provider's own notes on the " + of + ". Not for use in a configuration."}
 }
 
-func recordText(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) []byte {
-	var text *string
-	if diags.Append(state.GetAttribute(ctx, path.Root(recordAttribute), &text)...); text == nil {
-		return nil
+func loadRecord(ctx context.Context, state tfsdk.State, newestFormat int, into any, diags *diag.Diagnostics) {
+	var text types.String
+	diags.Append(state.GetAttribute(ctx, path.Root(recordAttribute), &text)...)
+	failed(diags, "Cannot read the state", decodeRecord([]byte(text.ValueString()), newestFormat, into))
+}
+
+// decodeRecord reads a record written by this release or an earlier one.
+func decodeRecord(data []byte, newestFormat int, into any) error {
+	// The format is read alone first, as a newer record may not fit the struct.
+	var header struct{ Format int }
+	err := json.Unmarshal(data, &header)
+	if header.Format > newestFormat {
+		return fmt.Errorf("the record has format %d, and this release reads formats up to %d; upgrade the provider", header.Format, newestFormat)
 	}
-	return []byte(*text)
+	if err = cmp.Or(err, json.Unmarshal(data, into)); err != nil {
+		return fmt.Errorf("the record is missing or damaged (%w); restore the state from a backup", err)
+	}
+	return nil
 }
 
 // loadObservation reports false for one that is missing or unreadable, as the next refresh makes another.
@@ -58,6 +77,13 @@ func orNull(value string) *string {
 		return nil
 	}
 	return &value
+}
+
+func addressOrNull(address netip.Addr) *string {
+	if !address.IsValid() {
+		return nil
+	}
+	return new(address.String())
 }
 
 func setAll(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
@@ -107,4 +133,11 @@ func planOutput(ctx context.Context, state tfsdk.State, plan *tfsdk.Plan, name s
 		}
 	}
 	diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...)
+}
+
+// replace plans a replacement. Terraform heeds only a path whose value changes,
+// and an edit can come by way of several arguments. The ID always does.
+func replace(ctx context.Context, resp *resource.ModifyPlanResponse) {
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), types.StringUnknown())...)
+	resp.RequiresReplace.Append(path.Root("id"))
 }

@@ -4,7 +4,25 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 )
+
+const (
+	defaultApplyTimeout  = time.Hour
+	defaultReadTimeout   = 10 * time.Minute
+	defaultDeleteTimeout = 30 * time.Minute
+)
+
+func timeoutsBlock(ctx context.Context) map[string]schema.Block {
+	return map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
+		Create: true, CreateDescription: "Default: `60m`.",
+		Read: true, ReadDescription: "Also bounds the look-ups of a plan. Default: `10m`.",
+		Update: true, UpdateDescription: "Default: `60m`.",
+		Delete: true, DeleteDescription: "Default: `30m`.",
+	})}
+}
 
 // timeoutArguments is the timeouts block.
 type timeoutArguments struct {

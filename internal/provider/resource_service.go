@@ -1,0 +1,161 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
+	"terraform.local/local/terraform-provider-bay/internal/service"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+var (
+	_ resource.ResourceWithConfigure      = (*serviceResource)(nil)
+	_ resource.ResourceWithValidateConfig = (*serviceResource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*serviceResource)(nil)
+	_ resource.ResourceWithImportState    = (*serviceResource)(nil)
+)
+
+type serviceResource struct {
+	connected
+}
+
+func newServiceResource() resource.Resource { return &serviceResource{} }
+
+func (r *serviceResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_service"
+}
+
+func (r *serviceResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	if args, unknown := decode[serviceArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
+		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
+	}
+}
+
+func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	diags := &resp.Diagnostics
+	args, _ := decode[serviceArguments](req.Config.Raw, diags)
+	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, defaultApplyTimeout)
+	defer cancel()
+	manager := r.manager(ctx, args.Region, diags)
+	request := resolveService(ctx, manager, args, nil, req.Config.Raw, nil, diags)
+	if diags.HasError() {
+		return
+	}
+	record, err := manager.Create(ctx, request)
+	if record == nil {
+		failed(diags, "Cannot create service "+request.Name, err)
+		return
+	}
+	if err != nil {
+		diags.AddError("Cannot create service "+request.Name, sentence(err)+resumeHint)
+	}
+	finish(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
+	saveObservation(ctx, resp.Private, record.Seen, diags)
+}
+
+// Read never drops a service. One that was deleted is drift, and comes back at its VIP.
+func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	diags := &resp.Diagnostics
+	if !r.connection.known {
+		return
+	}
+	args, _ := decode[serviceArguments](req.State.Raw, diags)
+	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
+	defer cancel()
+	record, _ := loadService(ctx, req.State, req.Private, diags)
+	manager := r.manager(ctx, args.Region, diags)
+	if diags.HasError() || failed(diags, "Cannot read service "+record.Owner.Name, manager.Refresh(ctx, record)) {
+		return
+	}
+	values := serviceOutputsOf(record, diags)
+	delete(values, recordAttribute)
+	// The list is emptied on drift, or a repair like the last would not show in the plan.
+	if len(service.Compare(record, record.Applied).Changes) == 0 {
+		delete(values, "changes")
+	}
+	setAll(ctx, &resp.State, values, diags)
+	saveObservation(ctx, resp.Private, record.Seen, diags)
+}
+
+func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	diags := &resp.Diagnostics
+	args, _ := decode[serviceArguments](req.Config.Raw, diags)
+	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
+	defer cancel()
+	record, _ := loadService(ctx, req.State, req.Private, diags)
+	manager := r.manager(ctx, args.Region, diags)
+	request := resolveService(ctx, manager, args, nil, req.Config.Raw, record, diags)
+	if diags.HasError() {
+		return
+	}
+	// A plan that keeps the status has promised to leave the cloud alone.
+	if !plannedUnknown(ctx, req.Plan, "operating_status", diags) {
+		record.Adopt(request)
+		finish(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
+		return
+	}
+	manager.Approved = approved(ctx, req.Plan, diags)
+	if failed(diags, "Cannot update service "+request.Name, manager.Apply(ctx, record, request)) {
+		// The arguments stay as they were, so that the next plan shows the edit again.
+		setAll(ctx, &resp.State, serviceOutputsOf(record, diags), diags)
+	} else {
+		finish(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
+	}
+	saveObservation(ctx, resp.Private, record.Seen, diags)
+}
+
+func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	diags := &resp.Diagnostics
+	args, _ := decode[serviceArguments](req.State.Raw, diags)
+	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
+	defer cancel()
+	record, _ := loadService(ctx, req.State, req.Private, diags)
+	if manager := r.manager(ctx, args.Region, diags); !diags.HasError() {
+		failed(diags, "Cannot destroy service "+record.Owner.Name, manager.Delete(ctx, record))
+	}
+}
+
+func (r *serviceResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	diags := &resp.Diagnostics
+	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
+	defer cancel()
+	manager := r.manager(ctx, "", diags)
+	if diags.HasError() {
+		return
+	}
+	record, args, err := manager.Import(ctx, req.ID)
+	if failed(diags, "Cannot import service "+req.ID, err) {
+		return
+	}
+	// The inverse of decode: the arguments' JSON names are the attributes'.
+	resp.State.Raw, err = tfprotov6.RawState{JSON: []byte(toJSON(args, diags))}.Unmarshal(resp.State.Schema.Type().TerraformType(ctx))
+	if !failed(diags, "Cannot import service "+req.ID, err) {
+		setAll(ctx, &resp.State, serviceOutputsOf(record, diags), diags)
+	}
+}
+
+func (r *serviceResource) manager(ctx context.Context, region string, diags *diag.Diagnostics) service.Manager {
+	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, region, diags), Pace: r.connection.pace}}
+}
+
+// resolveService looks the service's references up, unless something has failed already.
+func resolveService(ctx context.Context, m service.Manager, args serviceArguments, unknown spec.Unknowns, config tftypes.Value,
+	record *service.Record, diags *diag.Diagnostics,
+) service.Request {
+	s, problems := args.settle(unknown)
+	if problems.HasError() {
+		report(problems, config, diags)
+	}
+	if diags.HasError() {
+		return service.Request{}
+	}
+	request, problems, err := m.Resolve(ctx, s, record)
+	failed(diags, "Cannot check service "+s.Name+" against the cloud", err)
+	report(problems, config, diags)
+	return request
+}

@@ -1,0 +1,147 @@
+package provider
+
+import (
+	"context"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"terraform.local/local/terraform-provider-bay/internal/service"
+	"terraform.local/local/terraform-provider-bay/internal/service/manifest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+func (r *serviceResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "A Kubernetes Service as an Octavia load balancer, written in HCL or given as a manifest.",
+		Attributes:          merge(serviceInputs, serviceOutputs),
+		Blocks:              timeoutsBlock(ctx),
+	}
+}
+
+var serviceInputs = attributes{
+	"manifest": optionalString("A Service with its Endpoints or EndpointSlices, as YAML or JSON, in place of `ports`. Other arguments win over it. " +
+		"See [Services from manifests](../guides/manifests.md)."),
+	"name":      optionalString("Name of the service, unique in its project. Default: the manifest's."),
+	"region":    optionalString("Region of the service. Default: the provider's."),
+	"subnet_id": optionalString("Name or ID of the VIP's subnet, IPv4 or IPv6. Required unless the service is headless or its manifest names one. A change replaces the service."),
+	"ports": schema.SetNestedAttribute{
+		Optional: true, MarkdownDescription: "The ports, each of which gets a listener and a pool. Required without `manifest`.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"port":        schema.Int64Attribute{Required: true, MarkdownDescription: "Port on the VIP."},
+			"target_port": optionalNumber("Port on the endpoints. Default: `port`."),
+			"protocol":    optionalString("`TCP` (the default), `UDP` or `SCTP`."),
+			"name":        optionalString("Name of the port, which becomes the listener's description."),
+		}},
+	},
+	"endpoints":           stringSet("IP addresses to send the traffic to. Beside `manifest` they take the place of its endpoints, and get the traffic on each port's `nodePort` if it has one."),
+	"headless":            optionalBool("Make no load balancer, and only export `endpoint_addresses`, as `clusterIP: None` does."),
+	"external_network_id": optionalString("Name or ID of an external network, from which the service gets a floating IP."),
+	"health_check": schema.SingleNestedAttribute{
+		Optional: true, MarkdownDescription: "Takes endpoints out while they fail a check. Without `port`, UDP and SCTP ports are checked in their own protocol.",
+		Attributes: attributes{
+			"type":                requiredString("`TCP`, `HTTP` or `HTTPS`."),
+			"path":                optionalString("Path to ask for. Default: `/`."),
+			"expected_codes":      optionalString("Statuses that pass, as `200,204` or `200-399`. Default: `200`."),
+			"port":                optionalNumber("Port to check. Default: each port's `target_port`."),
+			"interval":            optionalNumber("Seconds between checks. Default: `5`."),
+			"timeout":             optionalNumber("Seconds to wait for an answer. Default: `3`."),
+			"healthy_threshold":   optionalNumber("Checks in a row that put an endpoint back. Default: `1`."),
+			"unhealthy_threshold": optionalNumber("Checks in a row that take an endpoint out. Default: `3`."),
+		},
+	},
+	"session_affinity":       optionalString("`ClientIP` keeps each client on one endpoint. Default: `None`."),
+	"source_ranges":          stringSet("Who may connect. Default: anyone."),
+	"algorithm":              optionalString("`ROUND_ROBIN` (the default), `LEAST_CONNECTIONS`, `SOURCE_IP` or `SOURCE_IP_PORT` (the default with OVN)."),
+	"proxy_protocol":         optionalString("`v1` or `v2` tells the endpoints of TCP ports each client's address with the PROXY protocol."),
+	"connection_limit":       optionalNumber("Most connections to each port at a time. Default: no limit."),
+	"client_idle_timeout":    optionalString("How long a TCP client may be silent. Default: `50s`."),
+	"member_idle_timeout":    optionalString("How long a TCP endpoint may be silent. Default: `50s`."),
+	"member_connect_timeout": optionalString("How long a TCP endpoint may take to accept. Default: `5s`."),
+	"loadbalancer_provider":  optionalString("Octavia provider, such as `amphora` or `ovn`. Default: the cloud's. A change rebuilds the load balancer."),
+	"flavor":                 optionalString("Name or ID of an Octavia flavor. A change rebuilds the load balancer."),
+	"availability_zone":      optionalString("Octavia availability zone. A change rebuilds the load balancer."),
+}
+
+const operatingStatusHelp = "Octavia's operating status, such as `ONLINE`, `DEGRADED` or `ERROR`, at the last refresh."
+
+var serviceOutputs = attributes{
+	"id":              computedString("ID of the service, which is in the mark on its objects and outlives a rebuild."),
+	"loadbalancer_id": computedString("ID of the load balancer."),
+	"vip_address": schema.StringAttribute{
+		Optional: true, Computed: true,
+		MarkdownDescription: "Address of the load balancer. Default: the manifest's `clusterIP` if that is in the subnet, or else a free one. A change rebuilds the load balancer.",
+	},
+	"floating_ip": schema.StringAttribute{
+		Optional: true, Computed: true,
+		MarkdownDescription: "The floating IP, if any. Set it to lend an unassociated one of the project, which then outlives the service.",
+	},
+	"endpoint_addresses": computedStrings("The addresses of the ready endpoints, sorted."),
+	"changes":            changesSchema,
+	"operating_status":   computedString(operatingStatusHelp),
+	"status_tree": schema.ListNestedAttribute{
+		Computed: true, MarkdownDescription: "Each listener with its members, by port.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"name":             computedString("Name of the listener."),
+			"protocol":         computedString("Its protocol."),
+			"port":             schema.Int64Attribute{Computed: true, MarkdownDescription: "Its port."},
+			"operating_status": computedString("That of its pool. " + operatingStatusHelp),
+			"members": schema.ListNestedAttribute{
+				Computed: true, MarkdownDescription: "The pool's members.",
+				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+					"address":          computedString("Address of the member."),
+					"port":             schema.Int64Attribute{Computed: true, MarkdownDescription: "Its port."},
+					"operating_status": computedString("`ONLINE`, `ERROR`, or `NO_MONITOR` without a health check."),
+				}},
+			},
+		}},
+	},
+	recordAttribute: recordSchema("service"),
+}
+
+// serviceArguments adds, to the service itself, how the provider is to treat it.
+type serviceArguments struct {
+	service.Arguments
+	Manifest *string          `json:"manifest"`
+	Region   string           `json:"region"`
+	Timeouts timeoutArguments `json:"timeouts"`
+}
+
+func (a serviceArguments) Validate(unknown spec.Unknowns) spec.Problems {
+	_, problems := a.settle(unknown)
+	return problems
+}
+
+// settle returns the service that the arguments describe, as far as they are known.
+func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.Problems) {
+	known := func(name string) bool { return unknown.Known(spec.Path{name}) }
+	addresses, problems := a.Addresses()
+	var s service.Service
+	var more spec.Problems
+	if a.Manifest != nil && !problems.HasError() {
+		s, more = manifest.Parse(*a.Manifest, addresses, a.Endpoints != nil || !known("endpoints"))
+		problems = append(problems, more...)
+	}
+	s, more = a.Over(s, addresses)
+	if problems = append(problems, more...); problems.HasError() || !known("manifest") || !known("headless") {
+		return s, problems
+	}
+
+	need := func(name string, missing bool) {
+		if missing && known(name) {
+			problems.Errorf(spec.Path{name}, "Missing value", "The service has no %s. Set that argument.", name)
+		}
+	}
+	need("name", s.Name == "")
+	need("subnet_id", s.Subnet == "" && !s.Headless)
+	need("ports", len(s.Ports) == 0 && !s.Headless)
+	need("endpoints", a.Manifest == nil && a.Endpoints == nil)
+	if a.Manifest != nil && a.Ports != nil {
+		problems.Errorf(spec.Path{"ports"}, "Two lists of ports", "The manifest has the ports already. Remove ports, or manifest.")
+	}
+	if idle := a.BalancerSettings(); s.Headless && len(idle) > 0 {
+		problems.Errorf(spec.Path{idle[0]}, "Setting without a load balancer", "A headless service has no load balancer. Remove %s.", strings.Join(idle, ", "))
+	}
+	return s, problems
+}

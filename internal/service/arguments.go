@@ -1,0 +1,136 @@
+package service
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	affinityOn, affinityOff = "ClientIP", "None"
+	// longestTimeout is the most that haproxy takes.
+	longestTimeout = 24 * 24 * time.Hour
+)
+
+// Arguments is a service written in HCL. JSON names are the Terraform argument names.
+type Arguments struct {
+	Name             string         `json:"name,omitempty"`
+	Subnet           string         `json:"subnet_id,omitempty"`
+	Ports            []PortArgument `json:"ports,omitempty"`
+	Endpoints        []string       `json:"endpoints,omitzero"`
+	Headless         bool           `json:"headless,omitempty"`
+	VIP              string         `json:"vip_address,omitempty"`
+	ExternalNetwork  string         `json:"external_network_id,omitempty"`
+	FloatingIP       string         `json:"floating_ip,omitempty"`
+	HealthCheck      *ProbeArgument `json:"health_check,omitempty"`
+	SessionAffinity  string         `json:"session_affinity,omitempty"`
+	SourceRanges     []string       `json:"source_ranges,omitempty"`
+	Algorithm        string         `json:"algorithm,omitempty"`
+	ProxyProtocol    string         `json:"proxy_protocol,omitempty"`
+	ConnectionLimit  *int           `json:"connection_limit,omitempty"`
+	ClientIdle       string         `json:"client_idle_timeout,omitempty"`
+	MemberIdle       string         `json:"member_idle_timeout,omitempty"`
+	MemberConnection string         `json:"member_connect_timeout,omitempty"`
+	Provider         string         `json:"loadbalancer_provider,omitempty"`
+	Flavor           string         `json:"flavor,omitempty"`
+	Zone             string         `json:"availability_zone,omitempty"`
+}
+
+// PortArgument is an item of ports.
+type PortArgument struct {
+	Name       string `json:"name,omitempty"`
+	Protocol   string `json:"protocol,omitempty"`
+	Port       *int   `json:"port,omitempty"`
+	TargetPort *int   `json:"target_port,omitempty"`
+}
+
+// ProbeArgument is health_check.
+type ProbeArgument struct {
+	Type               string `json:"type,omitempty"`
+	Path               string `json:"path,omitempty"`
+	ExpectedCodes      string `json:"expected_codes,omitempty"`
+	Port               *int   `json:"port,omitempty"`
+	Interval           *int   `json:"interval,omitempty"`
+	Timeout            *int   `json:"timeout,omitempty"`
+	HealthyThreshold   *int   `json:"healthy_threshold,omitempty"`
+	UnhealthyThreshold *int   `json:"unhealthy_threshold,omitempty"`
+}
+
+// Addresses returns the endpoints, sorted.
+func (a Arguments) Addresses() ([]netip.Addr, spec.Problems) {
+	var r reader
+	at := spec.Path{"endpoints"}
+	if len(a.Endpoints) > MaxEndpoints {
+		r.Errorf(at, "Too many endpoints", "A service can have %d endpoints, and this one has %d. Split it.", MaxEndpoints, len(a.Endpoints))
+		return nil, r.Problems
+	}
+	var addresses []netip.Addr
+	for _, text := range a.Endpoints {
+		if address := r.address(at, text); address.IsGlobalUnicast() {
+			addresses = append(addresses, address)
+		} else if address.IsValid() {
+			r.Errorf(at, "Invalid value", "%s cannot be an endpoint: a load balancer reaches no loopback, link-local or multicast address. Remove it.", address)
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses), r.Problems
+}
+
+// Over lays the arguments over the service of a manifest, or over the zero one.
+// What is not known yet reads as unset.
+func (a Arguments) Over(s Service, addresses []netip.Addr) (Service, spec.Problems) {
+	var r reader
+	s.Name, s.Subnet, s.Headless = cmp.Or(a.Name, s.Name), cmp.Or(a.Subnet, s.Subnet), s.Headless || a.Headless
+	s.Provider, s.Flavor, s.Zone = cmp.Or(a.Provider, s.Provider), cmp.Or(a.Flavor, s.Flavor), cmp.Or(a.Zone, s.Zone)
+	s.VIP = cmp.Or(r.address(spec.Path{"vip_address"}, a.VIP), s.VIP)
+	s.FloatingIP = cmp.Or(r.address(spec.Path{"floating_ip"}, a.FloatingIP), s.FloatingIP)
+	s.ExternalNetwork = cmp.Or(a.ExternalNetwork, s.ExternalNetwork)
+	s.External = s.External || s.FloatingIP.IsValid() || s.ExternalNetwork != ""
+	s.Algorithm = cmp.Or(r.choice("algorithm", a.Algorithm, roundRobin, "LEAST_CONNECTIONS", sourceIP, sourceIPPort), s.Algorithm)
+	s.ProxyProtocol = cmp.Or(r.choice("proxy_protocol", a.ProxyProtocol, "v1", "v2"), s.ProxyProtocol)
+	s.ConnectionLimit = cmp.Or(r.number(spec.Path{"connection_limit"}, a.ConnectionLimit, 1_000_000), s.ConnectionLimit)
+	s.ClientIdle = cmp.Or(r.duration("client_idle_timeout", a.ClientIdle), s.ClientIdle)
+	s.MemberIdle = cmp.Or(r.duration("member_idle_timeout", a.MemberIdle), s.MemberIdle)
+	s.MemberConnection = cmp.Or(r.duration("member_connect_timeout", a.MemberConnection), s.MemberConnection)
+	if r.choice("session_affinity", a.SessionAffinity, affinityOn, affinityOff) != "" {
+		s.Affinity = a.SessionAffinity == affinityOn
+	}
+	if a.SourceRanges != nil {
+		s.SourceRanges = r.ranges(a.SourceRanges)
+	}
+	if a.HealthCheck != nil {
+		s.Probe = r.probe(*a.HealthCheck)
+	}
+	if a.Endpoints != nil {
+		s.Addresses = addresses
+	}
+	if a.Ports != nil {
+		s.Ports = r.ports(a.Ports, addresses)
+	}
+	if s.Name != "" {
+		r.check(spec.Path{"name"}, s.Name, checkName)
+	}
+	return s, r.Problems
+}
+
+var (
+	checkName  = label.Matches(`[a-zA-Z0-9][\w.-]{0,126}`, "up to 127 letters, digits, hyphens, underscores and dots")
+	checkPath  = label.Matches(`/[\w./~%=&?:@+,;-]*`, "a path such as /healthz, without spaces or quotes")
+	checkCodes = label.Matches(`\d{3}(-\d{3}|(,\d{3})*)`, `"200", "200,204" or "200-399"`)
+)
+
+// BalancerSettings names the arguments that are set and that only a load balancer can honour.
+func (a Arguments) BalancerSettings() []string {
+	// The subnet is let through, so that one module can serve every kind of service.
+	a.Name, a.Subnet, a.Ports, a.Endpoints, a.Headless = "", "", nil, nil, false
+	var set map[string]any
+	text, _ := json.Marshal(a) // plain data cannot fail, either way
+	_ = json.Unmarshal(text, &set)
+	return slices.Sorted(maps.Keys(set))
+}

@@ -1,0 +1,116 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+// Import finds a service by its name, its ID or its load balancer's ID, and
+// returns it with the fewest arguments that describe it.
+func (m Manager) Import(ctx context.Context, reference string) (*Record, Arguments, error) {
+	found, err := m.find(ctx, reference)
+	if err != nil {
+		return nil, Arguments{}, err
+	}
+	if len(found) != 1 {
+		return nil, Arguments{}, fmt.Errorf("the project has %d load balancers that this provider made for a service %q; "+
+			"give the name or ID of exactly one (a headless service has nothing to import)", len(found), reference)
+	}
+	record := &Record{Format: RecordFormat, Owner: found[0].Mark.Owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Seen: Inventory{Balancers: found}}
+	if err := m.Refresh(ctx, record); err != nil {
+		return nil, Arguments{}, err
+	}
+	args := describe(record)
+	// A tree that was edited by hand may not pass as arguments. The plan then shows what it has become.
+	addresses, _ := args.Addresses()
+	s, _ := args.Over(Service{}, addresses)
+	request, _, err := m.Resolve(ctx, s, record)
+	record.Adopt(request)
+	return record, args, err
+}
+
+// describe is the inverse of Map, as far as the settings of the first listener hold for all.
+func describe(record *Record) Arguments {
+	lb := record.Seen.Balancer()
+	a := Arguments{Name: record.Owner.Name, Subnet: lb.SubnetID, Endpoints: []string{}, Flavor: lb.FlavorID, Zone: lb.Zone}
+	if len(record.Seen.IPs) > 0 {
+		a.ExternalNetwork = record.Seen.IPs[0].NetworkID
+	} else if ip := record.Seen.onVIP(); ip.ID != "" {
+		a.FloatingIP = ip.Address.String()
+	}
+	listeners := slices.DeleteFunc(slices.Clone(lb.Tree.Listeners), func(l cloud.Listener) bool { return !l.OwnedBy(record.Owner) })
+	for _, l := range listeners {
+		port := PortArgument{Name: l.Description, Protocol: unless(l.Protocol, TCP), Port: &l.Port}
+		for _, member := range lb.Tree.Pool(l.PoolID).Members {
+			a.Endpoints, port.TargetPort = append(a.Endpoints, member.Address.String()), number(int(member.Port), l.Port)
+		}
+		a.Ports = append(a.Ports, port)
+	}
+	a.Endpoints = slices.Compact(slices.Sorted(slices.Values(a.Endpoints)))
+	if len(listeners) > 0 {
+		// A TCP listener has every setting.
+		l := listeners[max(0, slices.IndexFunc(listeners, func(l cloud.Listener) bool { return l.Protocol == TCP }))]
+		a.describeRoute(l, lb.Tree.Pool(l.PoolID), lb.Provider == cloud.OVN)
+	}
+	return a
+}
+
+func (a *Arguments) describeRoute(l cloud.Listener, pool cloud.Pool, ovn bool) {
+	a.SourceRanges, a.ConnectionLimit, a.Algorithm = l.Sources, number(l.ConnectionLimit, -1), unless(pool.Algorithm, defaultAlgorithm(ovn))
+	if len(a.SourceRanges) == 0 {
+		a.SourceRanges = nil
+	}
+	if l.Protocol == TCP && !ovn {
+		a.ClientIdle, a.MemberIdle = duration(l.ClientIdle, defaultIdle), duration(l.MemberIdle, defaultIdle)
+		a.MemberConnection = duration(l.MemberConnection, defaultConnection)
+	}
+	if pool.Persistence.Type != "" {
+		a.SessionAffinity = affinityOn
+	}
+	for version, protocol := range proxyProtocols {
+		if pool.Protocol == protocol {
+			a.ProxyProtocol = version
+		}
+	}
+	m := pool.Monitor
+	if m.ID == "" {
+		return
+	}
+	a.HealthCheck = &ProbeArgument{
+		Type: TCP, Interval: number(m.Interval, defaultInterval), Timeout: number(m.Timeout, min(defaultTimeout, m.Interval)),
+		HealthyThreshold: number(m.Rise, defaultRise), UnhealthyThreshold: number(m.Fall, defaultFall),
+	}
+	if m.Type == "HTTP" || m.Type == "HTTPS" {
+		a.HealthCheck.Type, a.HealthCheck.Path, a.HealthCheck.ExpectedCodes = m.Type, unless(m.Path, "/"), unless(m.ExpectedCodes, "200")
+	}
+	if len(pool.Members) > 0 {
+		a.HealthCheck.Port = number(pool.Members[0].MonitorPort, 0)
+	}
+}
+
+// unless, number and duration leave a default unset.
+
+func unless(value, usual string) string {
+	if value == usual {
+		return ""
+	}
+	return value
+}
+
+func number(value, usual int) *int {
+	if value == usual || value == 0 {
+		return nil
+	}
+	return &value
+}
+
+func duration(milliseconds int, usual time.Duration) string {
+	if d := time.Duration(milliseconds) * time.Millisecond; d != usual && d != 0 {
+		return d.String()
+	}
+	return ""
+}

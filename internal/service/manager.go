@@ -1,0 +1,187 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
+)
+
+// Manager carries out one Terraform operation on a service.
+type Manager struct {
+	balancer.Operator
+	// Approved has the changes that the user was shown.
+	Approved []string
+}
+
+// Create builds a service. If that fails and anything may have been made, it
+// returns a record even so.
+func (m Manager) Create(ctx context.Context, request Request) (*Record, error) {
+	record := &Record{
+		Format: RecordFormat, Owner: cloud.Owner{Kind: ownerKind, Name: request.Name, ID: uuid.NewString()},
+		ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region,
+	}
+	err := m.Apply(ctx, record, request)
+	if begun := record.Applied.Name != ""; !begun || (cloud.Refused(err) && !record.VIP.IsValid()) {
+		return nil, err
+	}
+	return record, err
+}
+
+// Apply brings a service to what is requested. The record is kept up to date, also when it fails.
+func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
+	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP) }
+	if err := observe(ctx); err != nil {
+		return err
+	}
+	if err := m.preflight(ctx, record, request); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	created := record.Applied.Name == ""
+	err := m.Loop(ctx, func() (converge.Pass, error) {
+		if !request.Headless {
+			if problems := request.mapFor(record); problems.HasError() {
+				return converge.Pass{}, errors.New(problems[0].Detail)
+			}
+		}
+		plan := Compare(record, request.Desired)
+		if len(plan.Faults) > 0 {
+			return converge.Pass{}, errors.New(strings.Join(plan.Faults, " "))
+		}
+		if err := converge.CheckApproved(plan.Changes, m.Approved); err != nil && !created {
+			return converge.Pass{}, err
+		}
+		record.Adopt(request)
+		return m.pass(record, plan), nil
+	}, observe)
+	if err != nil {
+		ctx, cancel := converge.Afterwards(ctx)
+		defer cancel()
+		_ = observe(ctx) // the next refresh looks again
+		return err
+	}
+	record.LentIP = request.FloatingIP
+	if request.Headless {
+		record.VIP = netip.Addr{}
+	}
+	return nil
+}
+
+// Adopt makes the request what the service is held to from now on.
+func (r *Record) Adopt(request Request) {
+	s := request.service
+	r.Owner.Name, r.Applied = request.Name, request.Desired
+	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor}
+}
+
+func (m Manager) pass(record *Record, plan Plan) converge.Pass {
+	if len(plan.steps) == 0 {
+		return converge.Pass{}
+	}
+	return converge.Pass{Changes: plan.Changes, Act: func(ctx context.Context) error {
+		r := &run{Operator: m.Operator, record: record, lb: record.Seen.Balancer()}
+		for _, do := range plan.steps {
+			if err := do(ctx, r); err != nil {
+				record.OnOVN = record.OnOVN || errors.Is(err, balancer.ErrDefaultIsOVN)
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// preflight finds out before the first write what would otherwise fail halfway.
+func (m Manager) preflight(ctx context.Context, record *Record, request Request) error {
+	if request.Headless {
+		return nil
+	}
+	if request.Name != record.Applied.Name || record.Applied.Headless {
+		named, err := m.find(ctx, request.Name)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(named, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != record.Owner.ID }); i >= 0 {
+			return fmt.Errorf("this project already has a service named %q (ID %s); import it, or choose another name", request.Name, named[i].Mark.ID)
+		}
+	}
+	if network := request.ExternalNetworkID; network != "" && network != record.Applied.ExternalNetworkID {
+		routed, err := m.Cloud.MayRoute(ctx, request.Site.NetworkID, request.Site.SubnetID, network)
+		if err == nil && !routed {
+			err = fmt.Errorf("no router joins subnet %s to external network %s, so a floating IP cannot work there; attach the subnet to a router with its gateway on that network",
+				request.Site.SubnetID, network)
+		}
+		return err
+	}
+	return nil
+}
+
+// find returns the load balancers of the services with that name or ID, and the one with that ID of its own.
+func (m Manager) find(ctx context.Context, reference string) ([]cloud.LoadBalancer, error) {
+	all, err := m.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
+	var found []cloud.LoadBalancer
+	for _, lb := range all {
+		if lb = lb.Marked(); lb.Mark.Kind == ownerKind && slices.Contains([]string{lb.Mark.Name, lb.Mark.ID, lb.ID}, reference) {
+			found = append(found, lb)
+		}
+	}
+	return found, err
+}
+
+// Refresh replaces record.Seen with what the cloud has now.
+func (m Manager) Refresh(ctx context.Context, record *Record) error {
+	return m.observe(ctx, record, record.Applied.FloatingIP)
+}
+
+func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr) error {
+	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
+		return err
+	}
+	if !m.Cloud.HasLoadBalancers() && record.Applied.Site.SubnetID == "" && !record.VIP.IsValid() {
+		return nil // headless, and always has been
+	}
+	var seen Inventory
+	var err error
+	if seen.Balancers, err = m.Observe(ctx, record.Owner, record.Seen.Balancers...); err != nil {
+		return err
+	}
+	ips, err := m.Cloud.ListFloatingIPs(ctx)
+	if err != nil {
+		return err
+	}
+	port := seen.Balancer().VIPPortID
+	for _, ip := range ips {
+		// A description is there for anyone to edit, and losing the address for that would be dear.
+		if ip.Mark.ID == "" && slices.ContainsFunc(record.Seen.IPs, func(old cloud.FloatingIP) bool { return old.ID == ip.ID }) {
+			ip.Mark, seen.Defaced = record.Owner.Mark(roleAddress), ip.ID
+		}
+		if ip.Mark.ID == record.Owner.ID {
+			seen.IPs = append(seen.IPs, ip)
+		} else if ip.Address == lent || (port != "" && ip.PortID == port) {
+			seen.OtherIPs = append(seen.OtherIPs, ip)
+		}
+	}
+	record.Seen = seen
+	if lb := seen.Balancer(); lb.ID != "" {
+		record.VIP = lb.VIP
+	}
+	return nil
+}
+
+// Delete removes the load balancer and the service's own floating IP.
+func (m Manager) Delete(ctx context.Context, record *Record) error {
+	observe := func(ctx context.Context) error { return m.Refresh(ctx, record) }
+	if err := observe(ctx); err != nil {
+		return err
+	}
+	return m.Loop(ctx, func() (converge.Pass, error) {
+		return m.pass(record, Compare(record, Desired{Name: record.Owner.Name, Headless: true})), nil
+	}, observe)
+}

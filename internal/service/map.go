@@ -1,0 +1,213 @@
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	roundRobin, sourceIP, sourceIPPort = "ROUND_ROBIN", "SOURCE_IP", "SOURCE_IP_PORT"
+	udpMonitor                         = "UDP-CONNECT"
+
+	// Octavia's own defaults, always sent, so that taking an argument away puts them back.
+	defaultIdle, defaultConnection = 50 * time.Second, 5 * time.Second
+	// A dead member is out in about fifteen seconds, and back at its first good answer.
+	defaultInterval, defaultTimeout, defaultRise, defaultFall = 5, 3, 1, 3
+	// shortestUDPInterval is the least that Octavia takes.
+	shortestUDPInterval = 3
+)
+
+var proxyProtocols = map[string]string{"v1": "PROXY", "v2": "PROXYV2"}
+
+// Site is where a service's load balancer is to be.
+type Site struct {
+	NetworkID string       `json:"network_id"`
+	SubnetID  string       `json:"subnet_id"`
+	CIDR      netip.Prefix `json:"cidr"`
+	FlavorID  string       `json:"flavor_id,omitempty"`
+	// OVN means that Octavia's provider is ovn, by choice or by the cloud's default.
+	OVN bool `json:"ovn,omitempty"`
+}
+
+type mapper struct {
+	spec.Problems
+	Service
+	site Site
+}
+
+// Map returns the load balancer for a service that is not headless: a listener
+// and a pool for each port, and a member for each target. What the site cannot
+// do is a problem, never dropped. It asks neither the cloud nor the clock.
+func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
+	m := &mapper{Service: s, site: site}
+	lb := cloud.BalancerSpec{
+		Name: s.Name, NetworkID: site.NetworkID, SubnetID: site.SubnetID,
+		Provider: s.Provider, FlavorID: site.FlavorID, Zone: s.Zone, VIP: m.vip(),
+	}
+	if site.OVN {
+		lb.Provider = cloud.OVN
+		m.checkOVN()
+	}
+	if s.External && site.CIDR.Addr().Is6() && (s.FloatingIP.IsValid() || s.ExternalNetwork != "") {
+		m.refuse("subnet_id", "Floating IPs are IPv4, and the subnet %s is not. Remove external_network_id and floating_ip: an IPv6 VIP is routed as it is.", site.CIDR)
+	}
+	if s.ProxyProtocol != "" && !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Protocol == TCP }) {
+		m.refuse("proxy_protocol", "The PROXY protocol is for TCP, and the service has no such port. Remove the setting.")
+	}
+	sources := m.sources()
+	for i, port := range s.Ports {
+		if slices.ContainsFunc(s.Ports[:i], func(p Port) bool { return p.Number == port.Number && p.Protocol == port.Protocol }) {
+			m.refuse("ports", "%s port %d is listed twice. Keep one.", port.Protocol, port.Number)
+		}
+		part := cloud.Part{Name: m.partName(port)}
+		lb.Routes = append(lb.Routes, cloud.Route{Listener: m.listener(part, port, sources), Pool: m.pool(part, port)})
+	}
+	return lb, m.Problems
+}
+
+// refuse notes a problem once, however many ports have it.
+func (m *mapper) refuse(argument, format string, args ...any) {
+	if detail := fmt.Sprintf(format, args...); !slices.ContainsFunc(m.Problems, func(p spec.Problem) bool { return p.Detail == detail }) {
+		m.Errorf(spec.Path{argument}, "The load balancer cannot do this", "%s", detail)
+	}
+}
+
+func (m *mapper) vip() netip.Addr {
+	if m.VIP.IsValid() {
+		if !m.site.CIDR.Contains(m.VIP) {
+			m.refuse("vip_address", "The VIP %s is outside the subnet %s. Choose an address within it, or leave the choice to Neutron.", m.VIP, m.site.CIDR)
+		}
+		return m.VIP
+	}
+	if i := slices.IndexFunc(m.ClusterIPs, m.site.CIDR.Contains); i >= 0 {
+		return m.ClusterIPs[i]
+	}
+	return netip.Addr{}
+}
+
+// partName adds the protocol only where one number has several, as pools must differ in name.
+func (m *mapper) partName(port Port) string {
+	name := fmt.Sprintf("%s-%d", m.Name, port.Number)
+	if port.Protocol != TCP && slices.ContainsFunc(m.Ports, func(p Port) bool { return p.Number == port.Number && p.Protocol != port.Protocol }) {
+		name += "-" + strings.ToLower(port.Protocol)
+	}
+	return name
+}
+
+func (m *mapper) inFamily(address netip.Addr) bool { return address.Is4() == m.site.CIDR.Addr().Is4() }
+
+// sources leaves out the other address family, which can never reach the VIP and which Octavia refuses.
+func (m *mapper) sources() []string {
+	var sources []string
+	for _, prefix := range m.SourceRanges {
+		if m.inFamily(prefix.Addr()) && prefix.Bits() == 0 {
+			return nil
+		} else if m.inFamily(prefix.Addr()) {
+			sources = append(sources, prefix.Masked().String())
+		}
+	}
+	if len(sources) == 0 && len(m.SourceRanges) > 0 {
+		m.refuse("source_ranges", "No source range is of the address family of the subnet %s, so nobody could connect. Add one that is.", m.site.CIDR)
+	}
+	if len(sources) > 0 && m.site.OVN {
+		m.refuse("source_ranges", "Octavia's ovn provider has no allow-lists. It keeps each client's address, so remove the source ranges and admit the clients in the endpoints' security groups.")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(sources)))
+}
+
+func (m *mapper) listener(part cloud.Part, port Port, sources []string) cloud.Listener {
+	l := cloud.Listener{Part: part, Description: port.Name, Protocol: port.Protocol, Port: port.Number, Sources: sources, ConnectionLimit: m.ConnectionLimit}
+	if port.Protocol == TCP && !m.site.OVN {
+		l.ClientIdle = int(cmp.Or(m.ClientIdle, defaultIdle).Milliseconds())
+		l.MemberIdle = int(cmp.Or(m.MemberIdle, defaultIdle).Milliseconds())
+		l.MemberConnection = int(cmp.Or(m.MemberConnection, defaultConnection).Milliseconds())
+	}
+	return l
+}
+
+func (m *mapper) pool(part cloud.Part, port Port) cloud.Pool {
+	pool := cloud.Pool{Part: part, Protocol: port.Protocol, Algorithm: cmp.Or(m.Algorithm, defaultAlgorithm(m.site.OVN))}
+	if port.Protocol == TCP {
+		pool.Protocol = cmp.Or(proxyProtocols[m.ProxyProtocol], TCP)
+	}
+	if m.Affinity {
+		pool.Persistence.Type = sourceIP
+	}
+	monitorPort := 0
+	if m.Probe != nil {
+		pool.Monitor, monitorPort = m.monitor(part, port), m.Probe.Port
+	}
+	pool.Members = cloud.NewMembers(m.targets(port), monitorPort)
+	return pool
+}
+
+func defaultAlgorithm(ovn bool) string {
+	if ovn {
+		return sourceIPPort
+	}
+	return roundRobin
+}
+
+func (m *mapper) targets(port Port) []netip.AddrPort {
+	targets := slices.Compact(slices.SortedFunc(slices.Values(port.Targets), netip.AddrPort.Compare))
+	other := func(t netip.AddrPort) bool { return !m.inFamily(t.Addr()) }
+	if m.DualStack {
+		return slices.DeleteFunc(targets, other)
+	}
+	// Only a proxy can cross from one family to the other.
+	if i := slices.IndexFunc(targets, other); i >= 0 && (port.Protocol != TCP || m.site.OVN) {
+		m.refuse("endpoints", "Endpoint %s is not of the address family of the subnet %s, which works only for TCP, and not with ovn. Use a subnet of its family.", targets[i].Addr(), m.site.CIDR)
+	}
+	return targets
+}
+
+func (m *mapper) monitor(part cloud.Part, port Port) cloud.Monitor {
+	p := *m.Probe
+	interval := cmp.Or(p.Interval, max(defaultInterval, p.Timeout))
+	monitor := cloud.Monitor{
+		Part: part, Type: p.Type, Interval: interval, Timeout: cmp.Or(p.Timeout, min(defaultTimeout, interval)),
+		Rise: cmp.Or(p.HealthyThreshold, defaultRise), Fall: cmp.Or(p.UnhealthyThreshold, defaultFall),
+	}
+	switch {
+	// A port that is not TCP can only be checked in its own protocol, unless the probe has a port of its own.
+	case port.Protocol == UDP && p.Port == 0:
+		monitor.Type, monitor.Interval = udpMonitor, max(interval, shortestUDPInterval)
+	case port.Protocol == SCTP && p.Port == 0:
+		monitor.Type = SCTP
+	case port.Protocol != TCP && p.Type == "HTTPS":
+		m.refuse("health_check", "Octavia cannot check the members of a %s port over HTTPS. Use a TCP or HTTP check.", port.Protocol)
+	case p.Type != TCP:
+		monitor.Path, monitor.ExpectedCodes = cmp.Or(p.Path, "/"), cmp.Or(p.ExpectedCodes, "200")
+	}
+	if m.site.OVN && (p.Port != 0 || (monitor.Type != TCP && monitor.Type != udpMonitor)) {
+		m.refuse("health_check", `Octavia's ovn provider checks only TCP and UDP, on each member's own port. Set health_check = { type = "TCP" }.`)
+	}
+	return monitor
+}
+
+func (m *mapper) checkOVN() {
+	for _, setting := range []struct {
+		argument string
+		set      bool
+	}{
+		{"algorithm", !slices.Contains([]string{"", sourceIP, sourceIPPort}, m.Algorithm)},
+		{"proxy_protocol", m.ProxyProtocol != ""},
+		{"connection_limit", m.ConnectionLimit != 0},
+		{"client_idle_timeout", m.ClientIdle != 0},
+		{"member_idle_timeout", m.MemberIdle != 0},
+		{"member_connect_timeout", m.MemberConnection != 0},
+		{"flavor", m.Flavor != ""},
+		{"availability_zone", m.Zone != ""},
+	} {
+		if setting.set {
+			m.refuse(setting.argument, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.", setting.argument)
+		}
+	}
+}

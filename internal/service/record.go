@@ -1,0 +1,115 @@
+package service
+
+import (
+	"encoding/json"
+	"net/netip"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+// RecordFormat is the newest format of a Record that this release reads, and the one it writes.
+const RecordFormat = 1
+
+// The kind and roles in the marks of a service's objects. They are a stored format.
+const (
+	ownerKind    = "service"
+	roleBalancer = "load-balancer"
+	roleAddress  = "floating-ip"
+)
+
+// Record is what Terraform's state keeps of a service beside its arguments.
+type Record struct {
+	Format    int         `json:"format"`
+	Owner     cloud.Owner `json:"owner"`
+	ProjectID string      `json:"project_id"`
+	Region    string      `json:"region"`
+	// References are the names that Applied has the IDs of.
+	References References `json:"references"`
+	// Applied is what the last apply worked towards.
+	Applied Desired `json:"applied"`
+	// VIP is asked for again when the load balancer is rebuilt.
+	VIP netip.Addr `json:"vip,omitzero"`
+	// LentIP is the floating IP of the user's that the provider has associated.
+	LentIP netip.Addr `json:"lent_ip,omitzero"`
+	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
+	OnOVN bool `json:"on_ovn,omitempty"`
+
+	// Seen is the last observation. It is stored apart, as it changes with every refresh.
+	Seen Inventory `json:"-"`
+}
+
+// MustMove reports whether the service is wanted in another region or subnet, which only a new one can be.
+func (r *Record) MustMove(region string, want Desired) bool {
+	was, now := r.Applied.Site.SubnetID, want.Site.SubnetID
+	return region != r.Region || (was != "" && now != "" && was != now)
+}
+
+// References are names or IDs as the user wrote them.
+type References struct {
+	Subnet          string `json:"subnet,omitempty"`
+	ExternalNetwork string `json:"external_network,omitempty"`
+	Flavor          string `json:"flavor,omitempty"`
+}
+
+// Desired is a service in the cloud's terms. A headless one has only its name and addresses.
+type Desired struct {
+	Name      string             `json:"name"`
+	Headless  bool               `json:"headless,omitempty"`
+	Addresses []netip.Addr       `json:"addresses,omitempty"`
+	Site      Site               `json:"site,omitzero"`
+	Balancer  cloud.BalancerSpec `json:"balancer,omitzero"`
+	// ExternalNetworkID is set if there is to be a floating IP, and FloatingIP if that is lent.
+	ExternalNetworkID string     `json:"external_network_id,omitempty"`
+	FloatingIP        netip.Addr `json:"floating_ip,omitzero"`
+}
+
+// Equal reports whether two services are the same, however they were written.
+func (d Desired) Equal(other Desired) bool {
+	a, _ := json.Marshal(d) // plain data cannot fail
+	b, _ := json.Marshal(other)
+	return string(a) == string(b)
+}
+
+// Inventory is what a service has in the cloud.
+type Inventory struct {
+	// There is a second of either only if a create call took effect long after it failed.
+	Balancers []cloud.LoadBalancer `json:"load_balancers,omitempty"`
+	IPs       []cloud.FloatingIP   `json:"floating_ips,omitempty"`
+	// Defaced is the ID of the service's floating IP if that has lost its mark.
+	Defaced string `json:"defaced,omitempty"`
+	// OtherIPs are not the service's own: one that is lent, and one that is on the VIP.
+	OtherIPs []cloud.FloatingIP `json:"other_ips,omitempty"`
+}
+
+// Balancer returns the load balancer, or the zero one.
+func (i Inventory) Balancer() cloud.LoadBalancer {
+	if len(i.Balancers) == 0 {
+		return cloud.LoadBalancer{}
+	}
+	return i.Balancers[0]
+}
+
+// find returns the first floating IP that matches, or the zero one. The service's own come first.
+func (i Inventory) find(matches func(cloud.FloatingIP) bool) cloud.FloatingIP {
+	for _, ips := range [][]cloud.FloatingIP{i.IPs, i.OtherIPs} {
+		for _, ip := range ips {
+			if matches(ip) {
+				return ip
+			}
+		}
+	}
+	return cloud.FloatingIP{}
+}
+
+// FloatingIP returns the floating IP on the VIP, or else the service's own.
+func (i Inventory) FloatingIP() cloud.FloatingIP {
+	if ip := i.onVIP(); ip.ID != "" || len(i.IPs) == 0 {
+		return ip
+	}
+	return i.IPs[0]
+}
+
+func (i Inventory) onVIP() cloud.FloatingIP {
+	port := i.Balancer().VIPPortID
+	return i.find(func(ip cloud.FloatingIP) bool { return port != "" && ip.PortID == port })
+}

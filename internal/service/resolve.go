@@ -1,0 +1,135 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// Request is a service with what its references were found to mean.
+type Request struct {
+	Desired
+	service Service
+}
+
+type resolver struct {
+	spec.Problems
+	cloud    *cloud.Client
+	record   *Record
+	service  Service
+	failures []error
+}
+
+// Resolve checks a service against the cloud, without writing. It asks only about
+// references that are new to the service. The record of a new service is nil.
+func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Request, spec.Problems, error) {
+	request := Request{service: s, Desired: Desired{Name: s.Name, Headless: s.Headless, Addresses: s.Addresses}}
+	if s.Headless {
+		return request, nil, nil
+	}
+	r := &resolver{cloud: m.Cloud, record: cmp.Or(record, &Record{}), service: s}
+	if !m.Cloud.HasLoadBalancers() {
+		r.Errorf(spec.Path{"subnet_id"}, "No load balancer service", "The cloud has no Octavia in region %s. Only a headless service works without it.", m.Cloud.Region)
+		return request, r.Problems, nil
+	}
+	request.Site = r.site(ctx)
+	// An IPv6 VIP is routed as it is.
+	if s.External && request.Site.CIDR.Addr().Is4() {
+		request.ExternalNetworkID, request.FloatingIP = r.externalNetwork(ctx), s.FloatingIP
+	}
+	if len(r.failures) > 0 || r.HasError() {
+		return request, r.Problems, errors.Join(r.failures...)
+	}
+	return request, request.mapFor(r.record), nil
+}
+
+func (q *Request) mapFor(record *Record) (problems spec.Problems) {
+	provider := cmp.Or(q.service.Provider, record.Seen.Balancer().Provider)
+	q.Site.OVN = provider == cloud.OVN || (provider == "" && record.OnOVN)
+	q.Balancer, problems = Map(q.service, q.Site)
+	return problems
+}
+
+func (r *resolver) found(argument string, err error) bool {
+	if cloud.NotFound(err) {
+		r.Errorf(spec.Path{argument}, "Cannot resolve "+argument, "%s", err)
+	} else if err != nil {
+		r.failures = append(r.failures, err)
+	}
+	return err == nil
+}
+
+func (r *resolver) site(ctx context.Context) Site {
+	s, was, site := r.service, r.record.Applied.Balancer, r.record.Applied.Site
+	if s.Subnet != r.record.References.Subnet || site.SubnetID == "" {
+		subnet, err := r.cloud.FindAnySubnet(ctx, s.Subnet)
+		r.found("subnet_id", err)
+		site.NetworkID, site.SubnetID, site.CIDR = subnet.NetworkID, subnet.ID, subnet.CIDR
+	}
+	// A rebuild deletes first, so whatever would make it fail is found out now.
+	pick := func(argument, kind, reference, before string, list func(context.Context) ([]cloud.Named, error)) string {
+		if reference == "" || reference == before {
+			return ""
+		}
+		all, err := list(ctx)
+		var one cloud.Named
+		if err == nil {
+			one, err = cloud.Pick(kind, reference, all)
+		}
+		r.found(argument, err)
+		return one.ID
+	}
+	pick("loadbalancer_provider", "Octavia provider", s.Provider, was.Provider, r.cloud.BalancerProviders)
+	pick("availability_zone", "Octavia zone", s.Zone, was.Zone, r.cloud.BalancerZones)
+	if before := r.record.References.Flavor; s.Flavor != before {
+		site.FlavorID = pick("flavor", "Octavia flavor", s.Flavor, before, r.cloud.BalancerFlavors)
+	}
+	return site
+}
+
+func (r *resolver) externalNetwork(ctx context.Context) string {
+	s, was := r.service, r.record.Applied
+	if was.ExternalNetworkID != "" && s.FloatingIP == was.FloatingIP && (s.ExternalNetwork == "" || s.ExternalNetwork == r.record.References.ExternalNetwork) {
+		return was.ExternalNetworkID
+	}
+	networks, err := r.cloud.ExternalNetworks(ctx)
+	if !r.found("external_network_id", err) {
+		return ""
+	}
+	var network cloud.Named
+	if s.ExternalNetwork != "" {
+		if network, err = cloud.Pick("external network", s.ExternalNetwork, networks); !r.found("external_network_id", err) {
+			return ""
+		}
+	}
+	switch {
+	case s.FloatingIP.IsValid():
+		return r.lentNetwork(ctx, s.FloatingIP, network.ID)
+	case network.ID != "":
+		return network.ID
+	case len(networks) == 1:
+		return networks[0].ID
+	}
+	var names []string
+	for _, network := range networks {
+		names = append(names, network.Name)
+	}
+	slices.Sort(names)
+	r.Errorf(spec.Path{"external_network_id"}, "Cannot choose an external network",
+		"The service needs a floating IP, and the cloud's external networks are: %s. Name one in external_network_id.", cmp.Or(strings.Join(names, ", "), "none"))
+	return ""
+}
+
+func (r *resolver) lentNetwork(ctx context.Context, address netip.Addr, named string) string {
+	ip, err := r.cloud.FindLentIP(ctx, address, r.record.Owner)
+	if r.found("floating_ip", err) && named != "" && named != ip.NetworkID {
+		r.Errorf(spec.Path{"floating_ip"}, "Floating IP from another network", "%s is on network %s. Remove external_network_id, or set it to that.", address, ip.NetworkID)
+	}
+	return ip.NetworkID
+}
