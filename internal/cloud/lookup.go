@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -20,9 +21,14 @@ type LookupError struct {
 	Matches []string
 	// Known has the names that there are, where they are few.
 	Known []string
+	// Reason, if set, is the whole message.
+	Reason string
 }
 
 func (e *LookupError) Error() string {
+	if e.Reason != "" {
+		return e.Reason
+	}
 	if len(e.Matches) > 0 {
 		return fmt.Sprintf("The %s name %q is ambiguous: it matches %s. Use the ID of the one you mean.", e.Kind, e.Reference, strings.Join(e.Matches, ", "))
 	}
@@ -33,16 +39,25 @@ func (e *LookupError) Error() string {
 	return text + " Check the spelling and the region."
 }
 
+// NotFound reports whether a look-up came to no single object.
+func NotFound(err error) bool {
+	_, ok := errors.AsType[*LookupError](err)
+	return ok
+}
+
 // Named is an object of which only the identity matters.
 type Named struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 }
 
-type identified interface{ identity() Named }
+type identified interface{ Identity() Named }
 
-func (n Named) identity() Named  { return n }
-func (o Object) identity() Named { return Named{ID: o.ID, Name: o.Name} }
+// Identity returns the ID and the name.
+func (n Named) Identity() Named { return n }
+
+// Identity returns the ID and the name.
+func (o Object) Identity() Named { return Named{ID: o.ID, Name: o.Name} }
 
 // Flavor is a Nova flavor.
 type Flavor struct {
@@ -54,6 +69,17 @@ type Flavor struct {
 
 // FindImage returns the active image with that ID or name.
 func (c *Client) FindImage(ctx context.Context, reference string) (Named, error) {
+	// Lists leave out hidden and community images, which Nova boots all the same.
+	if uuid.Validate(reference) == nil {
+		var image struct {
+			Named
+			Status string
+		}
+		err := c.glance.send(ctx, request{doing: "reading image " + reference, method: http.MethodGet, path: "images/" + reference}, &image)
+		if ignoreNotFound(err) != nil || image.Status == "active" {
+			return image.Named, err
+		}
+	}
 	return search[Named](ctx, c.glance, "active image", "images", "images", reference, url.Values{"status": {"active"}})
 }
 
@@ -69,6 +95,11 @@ func (c *Client) FindSubnet(ctx context.Context, networkID, reference string) (S
 		kind, query["network_id"] = "IPv4 subnet of that network", []string{networkID}
 	}
 	return search[Subnet](ctx, c.neutron, kind, "subnets", "subnets", reference, query)
+}
+
+// FindAnySubnet returns the subnet with that ID or name, of either address family.
+func (c *Client) FindAnySubnet(ctx context.Context, reference string) (Subnet, error) {
+	return search[Subnet](ctx, c.neutron, "subnet", "subnets", "subnets", reference, url.Values{})
 }
 
 // SubnetsOf lists a network's IPv4 subnets.
@@ -147,7 +178,7 @@ func Pick[T identified](kind, reference string, candidates []T) (T, error) {
 	var match T
 	failure := &LookupError{Kind: kind, Reference: reference}
 	for _, candidate := range candidates {
-		named := candidate.identity()
+		named := candidate.Identity()
 		if named.ID == reference {
 			return candidate, nil
 		}

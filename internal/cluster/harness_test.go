@@ -44,7 +44,7 @@ func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixtu
 		Labels:   map[string]string{},
 	}}
 	f.manager = Manager{
-		Cloud: simtest.Connect(t, env), Tick: simtest.Tick, WaitForReady: true, Log: simtest.Discard,
+		Cloud: simtest.Connect(t, env), Pace: simtest.Pace, WaitForReady: true,
 		APIProxy: simtest.Must(url.Parse(world.ProxyURL()))(t),
 		Warn:     func(summary, _ string) { f.warnings = append(f.warnings, summary) },
 	}
@@ -73,13 +73,21 @@ func (f *fixture) want() Desired {
 // tryApply creates or updates, and passes the record through JSON as Terraform would.
 func (f *fixture) tryApply() (err error) {
 	f.Helper()
+	if f.record != nil {
+		f.plan()
+	}
 	if want := f.want(); f.record == nil {
 		f.record, err = f.manager.Create(f.Context(), want)
 	} else {
+		f.manager.Approved = Compare(f.record, want).Changes()
 		err = f.manager.Apply(f.Context(), f.record, want)
 	}
 	if f.record != nil {
-		f.record = simtest.Must(DecodeRecord(simtest.Must(json.Marshal(f.record))(f.T)))(f.T)
+		seen := simtest.Must(json.Marshal(f.record.Seen))(f.T)
+		record := simtest.Must(json.Marshal(f.record))(f.T)
+		f.record = &Record{Seen: &Inventory{}}
+		f.check(json.Unmarshal(record, f.record))
+		f.check(json.Unmarshal(seen, f.record.Seen))
 	}
 	return err
 }
@@ -144,7 +152,7 @@ func (f *fixture) serverIDs() map[string]string {
 func (f *fixture) deleteServer(name string) {
 	f.Helper()
 	r := &run{Manager: f.manager, view: f.record.view()}
-	f.check(r.deleteServers(f.Context(), []cloud.Server{{ID: f.server(name).ID}}))
+	f.check(r.deleteServers(f.Context(), []cloud.Server{f.record.Seen.Servers.Get(nodeRolePrefix + name)}))
 }
 
 // writes lists the calls that change something, from the nth call on.

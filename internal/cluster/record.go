@@ -3,8 +3,6 @@
 package cluster
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/netip"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -13,10 +11,10 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// recordFormat is the newest format of a Record that this release reads, and the one it writes.
-const recordFormat = 1
+// RecordFormat is the newest format of a Record that this release reads, and the one it writes.
+const RecordFormat = 1
 
-// Record is what Terraform's state keeps of a cluster beside its attributes.
+// Record is what Terraform's state keeps of a cluster beside its arguments.
 type Record struct {
 	Format    int         `json:"format"`
 	Owner     cloud.Owner `json:"owner"`
@@ -42,8 +40,17 @@ type Record struct {
 	// Boots has the servers, by ID, that have not been seen to finish booting.
 	Boots map[string]Boot `json:"boots,omitempty"`
 
+	// NoTags is set once Neutron has refused to tag.
+	NoTags bool `json:"no_tags,omitempty"`
+
 	// Seen is the last observation, from which a plan is made without the cloud.
-	Seen *Inventory `json:"seen"`
+	// It is stored apart, as it changes with every refresh and can be made again.
+	Seen *Inventory `json:"-"`
+}
+
+// Saw takes an observation in. The cloud's word that the cluster has served is enough.
+func (r *Record) Saw(seen *Inventory) {
+	r.Seen, r.Served = seen, r.Served || seen.SecurityGroups.Get(roleMasters).Mark.Served
 }
 
 // Boot is how far a server's first boot has come.
@@ -85,21 +92,4 @@ func (d Desired) subnetCIDR() netip.Prefix {
 		return d.Lent.CIDR
 	}
 	return d.Settings.Labels.CIDR(spec.SubnetRange)
-}
-
-// DecodeRecord reads a record written by this release or an earlier one.
-func DecodeRecord(data []byte) (*Record, error) {
-	// The format is read alone first, as a newer record may not fit the struct.
-	var header struct{ Format int }
-	if err := json.Unmarshal(data, &header); err != nil {
-		return nil, fmt.Errorf("the cluster's record in the state is missing or damaged (%w); restore the state from a backup", err)
-	}
-	if header.Format > recordFormat {
-		return nil, fmt.Errorf("the cluster's record has format %d, and this release reads formats up to %d; upgrade the provider", header.Format, recordFormat)
-	}
-	record := &Record{Seen: &Inventory{}}
-	if err := json.Unmarshal(data, record); err != nil {
-		return nil, fmt.Errorf("the cluster's record in the state is damaged (%w); restore the state from a backup", err)
-	}
-	return record, nil
 }

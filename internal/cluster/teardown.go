@@ -30,20 +30,25 @@ func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) e
 	if err := m.observe(ctx, record); err != nil {
 		return err
 	}
-	return m.loop(ctx, record, graph.KeepGoing, func() Plan { return teardown(record, anchor) })
+	for _, d := range record.Seen.Defaced {
+		if !d.TagOnly {
+			m.Warn("An object without its mark is left alone", "The cluster made "+d.String()+", but its mark was removed. Delete it yourself if it is not wanted.")
+		}
+	}
+	return m.loop(ctx, record, graph.KeepGoing, func() (Plan, error) { return teardown(record, anchor), nil })
 }
 
 // teardown is Compare's mirror: the plan from what is there to nothing.
 func teardown(record *Record, anchor anchorFate) Plan {
 	c := &comparison{view: record.view()}
-	if servers := c.seen.Servers.All(); len(servers) > 0 {
+	if servers := slices.DeleteFunc(c.seen.Servers.All(), func(s cloud.Server) bool { return c.seen.unmarked(s.ID) }); len(servers) > 0 {
 		c.add("delete "+count(len(servers), "server"), keyServers, nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, servers) })
 	}
 	for _, ip := range c.seen.FloatingIPs.All() {
 		c.delete("release floating IP "+ip.Address.String(), keyFloatingIPs, nil, cloud.FloatingIPs, ip.Object)
 	}
 	for _, lb := range c.seen.Balancers.All() {
-		c.add("delete load balancer "+lb.Name, keyBalancer, nil, func(ctx context.Context, r *run) error { return r.deleteBalancer(ctx, lb) })
+		c.add("delete load balancer "+lb.Name, keyBalancer, nil, func(ctx context.Context, r *run) error { return r.balancers().Delete(ctx, lb) })
 	}
 	for _, group := range c.seen.ServerGroups.All() {
 		c.add("delete the server group", keyServerGroup, []string{keyServers}, func(ctx context.Context, r *run) error {
@@ -51,7 +56,9 @@ func teardown(record *Record, anchor anchorFate) Plan {
 		})
 	}
 	for _, port := range c.seen.Ports.All() {
-		c.delete("delete port "+port.Name, keyPorts, []string{keyServers}, cloud.Ports, port.Object)
+		if !c.seen.unmarked(port.DeviceID) {
+			c.delete("delete port "+port.Name, keyPorts, []string{keyServers}, cloud.Ports, port.Object)
+		}
 	}
 	c.teardownNetwork()
 	for _, group := range c.seen.SecurityGroups.All() {
@@ -101,11 +108,11 @@ func (r *run) checkVacated(ctx context.Context, network cloud.Network) error {
 			slices.ContainsFunc(r.seen.Routers.All(), func(router cloud.Router) bool { return router.ID == p.DeviceID })
 	}
 	polls := 0
-	return r.poll(ctx, func() (string, error) {
+	return r.Poll(ctx, func() (string, error) {
 		ports, err := r.Cloud.ListPorts(ctx, network.ID)
 		ports = slices.DeleteFunc(ports, ours)
 		if err == nil && polls == 0 {
-			err = r.releaseStrayVIPs(ctx, ports)
+			err = r.balancers().ReleaseStrayVIPs(ctx, ports)
 		}
 		if polls++; err != nil || len(ports) == 0 || polls < strangerPolls {
 			return wordsIf(len(ports), "%s to leave the network", "port"), err

@@ -3,10 +3,13 @@ package provider
 import (
 	"context"
 	"sync"
-	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
 // connection signs in when a resource first needs the cloud, so that a
@@ -15,24 +18,25 @@ type connection struct {
 	options signin.Options
 	// known is false while the provider's arguments wait for another resource.
 	known    bool
-	tick     time.Duration
+	pace     converge.Pace
 	throttle *cloud.Throttle
 
 	mu      sync.Mutex
 	clients map[string]*cloud.Client
 
-	// remains has the clusters that Read has found unfinished. Terraform shows the
-	// plan of a tainted resource nothing of its state.
-	remains sync.Map
+	// refreshed has the clusters that Read has seen, each with whether it has served.
+	// Terraform shows the plan of a tainted resource nothing of its state, and does
+	// not say whether a plan is the one that it repeats during an apply.
+	refreshed sync.Map
 }
 
-func (c *connection) noteUnfinished(region, name string) {
-	c.remains.Store([2]string{region, name}, true)
+func (c *connection) noteRefresh(region, name string, served bool) {
+	c.refreshed.Store([2]string{region, name}, served)
 }
 
-func (c *connection) unfinished(region, name string) bool {
-	_, found := c.remains.Load([2]string{region, name})
-	return found
+func (c *connection) lastRefresh(region, name string) (served, found bool) {
+	value, found := c.refreshed.Load([2]string{region, name})
+	return value == true, found
 }
 
 // client returns the client for a region, or for the provider's if region is empty.
@@ -51,4 +55,23 @@ func (c *connection) client(ctx context.Context, region string) (*cloud.Client, 
 		c.clients[region] = client
 	}
 	return client, err
+}
+
+// connected is the part of a resource that reaches the cloud.
+type connected struct {
+	connection *connection
+}
+
+func (c *connected) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	c.connection, _ = req.ProviderData.(*connection) // nil during validation
+}
+
+// signIn returns nil if it fails, or if something has failed already.
+func (c *connected) signIn(ctx context.Context, region string, diags *diag.Diagnostics) *cloud.Client {
+	if diags.HasError() {
+		return nil
+	}
+	client, err := c.connection.client(ctx, region)
+	failed(diags, "Cannot sign in to OpenStack", err)
+	return client
 }

@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"context"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -42,10 +44,21 @@ func failed(diags *diag.Diagnostics, summary string, err error) bool {
 
 // sentence gives a Go error the capital and full stop of a diagnostic.
 func sentence(err error) string {
-	text := err.Error()
+	text := strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")
 	first, size := utf8.DecodeRuneInString(text)
 	if last, _ := utf8.DecodeLastRuneInString(text); last != '.' && !unicode.IsDigit(last) {
 		text += "."
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
 }
+
+// hintAtDestroy is for a failed plan. Terraform begins a destroy with an ordinary
+// one, and does not tell the provider.
+func hintAtDestroy(diags *diag.Diagnostics) {
+	if diags.HasError() {
+		diags.AddWarning("If you meant to destroy", "`terraform destroy -refresh=false` skips the checks that have failed here.")
+	}
+}
+
+const resumeHint = "\n\nWhat was built is in the state, marked as tainted. `terraform destroy` removes it, and `terraform apply` rebuilds it. " +
+	"To go on from here instead, mend the cause, run `terraform untaint` on this resource, and apply."

@@ -3,26 +3,15 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
-)
-
-const (
-	defaultApplyTimeout  = time.Hour
-	defaultReadTimeout   = 10 * time.Minute
-	defaultDeleteTimeout = 30 * time.Minute
-
-	resumeHint = "\n\nWhat was built is in the state, marked as tainted. `terraform destroy` removes it, and `terraform apply` rebuilds it. " +
-		"To go on from here instead, mend the cause, run `terraform untaint` on this resource, and apply."
 )
 
 var (
@@ -32,7 +21,7 @@ var (
 )
 
 type clusterResource struct {
-	connection *connection
+	connected
 }
 
 func newClusterResource() resource.Resource { return &clusterResource{} }
@@ -41,19 +30,15 @@ func (r *clusterResource) Metadata(_ context.Context, req resource.MetadataReque
 	resp.TypeName = req.ProviderTypeName + "_cluster"
 }
 
-func (r *clusterResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.connection, _ = req.ProviderData.(*connection) // nil during validation
-}
-
 func (r *clusterResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if args, unknown := decode[clusterArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
+	if args, unknown := decodeCluster(req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
 		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
 	}
 }
 
 func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	diags := &resp.Diagnostics
-	args, _ := decode[clusterArguments](req.Config.Raw, diags)
+	args, _ := decodeCluster(req.Config.Raw, diags)
 	fallback := defaultApplyTimeout
 	if args.CreateMinutes != nil {
 		fallback = time.Duration(*args.CreateMinutes) * time.Minute
@@ -76,9 +61,8 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		status = statusCreateFailed
 		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
 	}
-	resp.State.Raw = req.Plan.Raw
-	fillUnknown(ctx, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
-	saveRecord(ctx, resp.Private, record, diags)
+	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
 func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -86,15 +70,16 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if !r.connection.known {
 		return
 	}
-	args, _ := decode[clusterArguments](req.State.Raw, diags)
+	args, _ := decodeCluster(req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	record := loadRecord(ctx, req.Private, diags)
+	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
 	if diags.HasError() {
 		return
 	}
 
+	before := toJSON(record, diags)
 	health, err := manager.Refresh(ctx, record)
 	if takenOver(err, args.Name, diags) || (err == nil && record.Seen.Empty()) {
 		resp.State.RemoveResource(ctx)
@@ -109,35 +94,38 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if len(cluster.Compare(record, record.Applied).Changes()) == 0 {
 		delete(values, "changes")
 	}
-	// A later release may word the same kubeconfig differently.
+	// A later release may word the same record and kubeconfig differently.
+	if values[recordAttribute] == before {
+		delete(values, recordAttribute)
+	}
 	if record.Served {
 		delete(values, "kubeconfig")
-	} else {
-		r.connection.noteUnfinished(record.Region, args.Name)
 	}
+	r.connection.noteRefresh(record.Region, args.Name, record.Served)
 	setAll(ctx, &resp.State, values, diags)
-	saveRecord(ctx, resp.Private, record, diags)
+	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
-	args, _ := decode[clusterArguments](req.Config.Raw, diags)
+	args, _ := decodeCluster(req.Config.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
 	defer cancel()
-	record := loadRecord(ctx, req.Private, diags)
+	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
 	want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags)
 	if diags.HasError() {
 		return
 	}
-	defer saveRecord(ctx, resp.Private, record, diags)
 
-	// A plan with nothing unknown has promised to leave the cloud alone.
-	if req.Plan.Raw.IsFullyKnown() {
+	// A plan that keeps the status has promised to leave the cloud alone.
+	if !plannedUnknown(ctx, req.Plan, "status", diags) {
 		record.Adopt(want)
-		resp.State.Raw = req.Plan.Raw
+		finish(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record, diags)}, diags)
 		return
 	}
+	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
+	manager.Approved = approved(ctx, req.Plan, diags)
 	status, failure := statusUpdated, statusUpdateFailed
 	if !record.Served {
 		status, failure = statusCreated, statusCreateFailed
@@ -147,16 +135,15 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		setAll(ctx, &resp.State, outputsOf(record, failure, manager.Health(ctx, record), diags), diags)
 		return
 	}
-	resp.State.Raw = req.Plan.Raw
-	fillUnknown(ctx, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
 }
 
 func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	args, _ := decode[clusterArguments](req.State.Raw, diags)
+	args, _ := decodeCluster(req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
-	record := loadRecord(ctx, req.Private, diags)
+	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
 	if diags.HasError() {
 		return
@@ -166,26 +153,19 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 }
 
-// manager signs in, unless something has failed already.
 func (r *clusterResource) manager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
 	var warning sync.Mutex // steps run side by side
-	manager := cluster.Manager{
-		Tick:         r.connection.tick,
+	return cluster.Manager{
+		Cloud:        r.signIn(ctx, args.Region, diags),
+		Pace:         r.connection.pace,
 		WaitForReady: args.WaitForReady == nil || *args.WaitForReady,
 		APIProxy:     args.apiProxy(),
-		Log:          tflog.Info,
 		Warn: func(summary, detail string) {
 			warning.Lock()
 			defer warning.Unlock()
 			diags.AddWarning(summary, detail)
 		},
 	}
-	if !diags.HasError() {
-		var err error
-		manager.Cloud, err = r.connection.client(ctx, args.Region)
-		failed(diags, "Cannot sign in to OpenStack", err)
-	}
-	return manager
 }
 
 // resolve looks the configuration's references up, unless something has failed already.
@@ -213,13 +193,4 @@ func takenOver(err error, name string, diags *diag.Diagnostics) bool {
 	}
 	diags.AddWarning("Cluster "+name+" has left this state", sentence(err)+" It was not touched.")
 	return true
-}
-
-// withTimeout applies a value of the timeouts block, whose syntax the schema has checked.
-func withTimeout(ctx context.Context, operation, configured string, fallback time.Duration) (context.Context, context.CancelFunc) {
-	limit, err := time.ParseDuration(configured)
-	if err != nil {
-		limit = fallback
-	}
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the %s timeout of %s ran out; timeouts.%[1]s raises it", operation, limit))
 }

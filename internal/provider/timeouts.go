@@ -1,0 +1,39 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+)
+
+const (
+	defaultApplyTimeout  = time.Hour
+	defaultReadTimeout   = 10 * time.Minute
+	defaultDeleteTimeout = 30 * time.Minute
+)
+
+func timeoutsBlock(ctx context.Context) map[string]schema.Block {
+	return map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
+		Create: true, CreateDescription: "Default: `60m`.",
+		Read: true, ReadDescription: "Also bounds the look-ups of a plan. Default: `10m`.",
+		Update: true, UpdateDescription: "Default: `60m`.",
+		Delete: true, DeleteDescription: "Default: `30m`.",
+	})}
+}
+
+// timeoutArguments is the timeouts block.
+type timeoutArguments struct {
+	Create, Read, Update, Delete string
+}
+
+// withTimeout applies a value of the timeouts block, whose syntax the schema has checked.
+func withTimeout(ctx context.Context, operation, configured string, fallback time.Duration) (context.Context, context.CancelFunc) {
+	limit, err := time.ParseDuration(configured)
+	if err != nil {
+		limit = fallback
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the %s timeout of %s ran out; timeouts.%[1]s raises it", operation, limit))
+}
