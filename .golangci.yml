@@ -43,10 +43,13 @@ linters:
           list-mode: lax
           deny: &ours
             - pkg: terraform.local/local/terraform-provider-bay/
-              desc: imports point down, from provider through cluster, engine, spec and netdriver to label
+              desc: imports point down the table in the architecture guide
           allow:
             - terraform.local/local/terraform-provider-bay/internal/provider
             - terraform.local/local/terraform-provider-bay/internal/cluster
+            - terraform.local/local/terraform-provider-bay/internal/service
+            - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/converge
             - terraform.local/local/terraform-provider-bay/internal/engine
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/netdriver
@@ -61,6 +64,8 @@ linters:
           deny: *ours
           allow:
             - terraform.local/local/terraform-provider-bay/internal/cluster
+            - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/converge
             - terraform.local/local/terraform-provider-bay/internal/engine
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/netdriver
@@ -68,6 +73,35 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/cloud
             - terraform.local/local/terraform-provider-bay/internal/graph
             - terraform.local/local/terraform-provider-bay/internal/pki
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        service:
+          files: ["**/internal/service/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/service
+            - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/spec
+            - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/cloud
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        balancer:
+          files: ["**/internal/balancer/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/cloud
+            - terraform.local/local/terraform-provider-bay/internal/simcloud
+        converge:
+          files: ["**/internal/converge/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/cloud
             - terraform.local/local/terraform-provider-bay/internal/simcloud
         engine:
           files: ["**/internal/engine/**"]
