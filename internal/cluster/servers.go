@@ -82,7 +82,15 @@ func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
 		var failures []error
 		waiting := 0
 		for _, node := range nodes {
-			switch server := now.Get(nodeRole(node)); {
+			server := now.Get(nodeRole(node))
+			if server.Status == cloud.ServerFailed && server.Fault.Message == "" {
+				// Nova's list can lack the fault.
+				var err error
+				if server, err = r.Cloud.GetServer(ctx, server.ID); err != nil {
+					return "", errors.Join(err, unsealing.Wait())
+				}
+			}
+			switch {
 			case server.ID == "":
 				failures = append(failures, fmt.Errorf("the server of %s was deleted by someone else; apply again", node.Name))
 			case server.Status == cloud.ServerFailed:
