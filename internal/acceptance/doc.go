@@ -26,6 +26,5 @@
 //	BAY_TEST_SMALL_ZONE         a zone with fewer than three hosts
 //	BAY_TEST_NOOP_IMAGE         optional: a cheap image, for servers that need not boot
 //
-// For OpenTofu, set TF_ACC_TERRAFORM_PATH to its binary and
-// TF_ACC_PROVIDER_HOST to registry.opentofu.org.
+// For OpenTofu, set TF_ACC_TERRAFORM_PATH to its binary.
 package acceptance

@@ -140,6 +140,9 @@ func (s *scenario) test(c resource.TestCase) {
 	c.ProtoV6ProviderFactories = map[string]func() (tfprotov6.ProviderServer, error){
 		"bay": providerserver.NewProtocol6WithError(provider.New("test", time.Second)()),
 	}
+	// OpenTofu refuses the address that terraform-plugin-testing would make up.
+	s.t.Setenv("TF_ACC_PROVIDER_HOST", "terraform.local")
+	s.t.Setenv("TF_ACC_PROVIDER_NAMESPACE", "local")
 	s.footprint.begin(s.t)
 	resource.Test(s.t, c)
 	s.footprint.checkGone(s.t)

@@ -1,5 +1,11 @@
 # Put before each of the other files.
 
+terraform {
+  required_providers {
+    bay = { source = "terraform.local/local/bay" }
+  }
+}
+
 variable "name" { type = string }
 variable "image" { type = string }
 variable "flavor" { type = string }
