@@ -23,13 +23,15 @@ type Client struct {
 	ProjectID string
 	Region    string
 
-	neutron, nova, glance, octavia, cinder service
+	neutron, nova, glance, octavia, cinder, barbican service
 }
 
 // service is one API. Its client is nil if the cloud does not have it.
 type service struct {
 	name   string
 	client *gophercloud.ServiceClient
+	// missing, if set, says why there is no client.
+	missing error
 }
 
 // Connect signs in. Clients that share a Throttle share its limit.
@@ -60,6 +62,9 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 		*api.into = service{name: api.name, client: client}
 	}
 	c.nova = c.nova.at(novaVersion)
+	// Whatever is wrong with Barbican concerns only the calls that need it.
+	c.barbican.name = "Barbican"
+	c.barbican.client, c.barbican.missing = session.Client(ctx, signin.KeyManager)
 	return c, nil
 }
 

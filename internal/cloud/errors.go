@@ -51,6 +51,8 @@ func (e *Error) remedy() string {
 		return "The network has no free address. Free some, or use a larger subnet."
 	case e.Status == http.StatusForbidden && e.Service == "Octavia":
 		return "Some clouds require the role load-balancer_member. Ask the cloud's operator for it."
+	case e.Status == http.StatusForbidden && e.Service == "Barbican":
+		return "Older clouds require the role creator, and some let only the user who made a secret delete it. Ask the cloud's operator for the role, or sign in as that user."
 	case e.Status == http.StatusNotAcceptable && e.Service == "Nova":
 		return "The provider needs Nova's microversion " + novaVersion + " (Queens), and " + volumeTypeVersion + " (Stein) for a boot volume's type."
 	default:
@@ -104,8 +106,8 @@ func (s service) translate(doing string, err error) error {
 // echo is the part of a validation error in which Nova repeats what it was sent.
 var echo = regexp.MustCompile(`(?s) Value: .*`)
 
-// readFault finds the message in a body: Octavia's faultstring, or the one
-// object in which Neutron, Nova, Cinder and Keystone wrap theirs.
+// readFault finds the message in a body: Octavia's faultstring, Barbican's
+// description, or the one object in which Neutron, Nova, Cinder and Keystone wrap theirs.
 func readFault(body []byte) (kind, message string) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(body, &fields) != nil {
@@ -113,7 +115,7 @@ func readFault(body []byte) (kind, message string) {
 	}
 	for name, raw := range fields {
 		var fault struct{ Type, Message string }
-		if name == "faultstring" || name == "message" {
+		if name == "faultstring" || name == "message" || (name == "description" && message == "") {
 			_ = json.Unmarshal(raw, &message) // left empty unless it is a string
 		} else if json.Unmarshal(raw, &fault) == nil && fault.Message != "" {
 			kind, message = fault.Type, fault.Message

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -31,7 +32,13 @@ type request struct {
 	headers map[string]string
 }
 
+// rawReply takes a reply that is not JSON.
+type rawReply []byte
+
 func (s service) send(ctx context.Context, r request, reply any) error {
+	if s.missing != nil {
+		return fmt.Errorf("%s: finding %s: %w", r.doing, s.name, s.missing)
+	}
 	if s.client == nil {
 		return fmt.Errorf("%s: the cloud's catalog has no %s in this region", r.doing, s.name)
 	}
@@ -42,6 +49,10 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 	if r.body != nil {
 		options.JSONBody = r.body
 	}
+	raw, wantsRaw := reply.(*rawReply)
+	if wantsRaw {
+		options.JSONResponse, options.KeepResponseBody = nil, true
+	}
 	callCtx := ctx
 	if r.method == http.MethodPost {
 		var cancel context.CancelFunc
@@ -50,6 +61,9 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(createGrace, cancel) })()
 	}
 	response, err := s.client.Request(callCtx, r.method, s.client.ServiceURL(r.path), options)
+	if err == nil && wantsRaw {
+		*raw, err = io.ReadAll(response.Body)
+	}
 	switch {
 	case err == nil:
 		return response.Body.Close()

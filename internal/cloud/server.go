@@ -123,6 +123,17 @@ func (c *Client) Console(ctx context.Context, s Server) (string, error) {
 	return fetch[string](ctx, c.nova, s.action("reading the console of "+s.Name, object{"os-getConsoleOutput": object{"length": consoleLines}}), "output")
 }
 
+// SetMetadata adds or overwrites items of a server's metadata, and leaves the rest.
+func (c *Client) SetMetadata(ctx context.Context, s Server, items map[string]string) error {
+	if len(items) == 0 {
+		return nil // A nil map would be sent as null, which Nova refuses.
+	}
+	return c.nova.send(ctx, request{
+		doing: "setting the metadata of " + s.Name, method: http.MethodPost,
+		path: "servers/" + s.ID + "/metadata", body: object{"metadata": items},
+	}, nil)
+}
+
 // DeleteMetadata removes one item of a server's metadata.
 func (c *Client) DeleteMetadata(ctx context.Context, s Server, key string) error {
 	return c.nova.remove(ctx, "deleting "+key+" from the metadata of "+s.Name, "servers/"+s.ID+"/metadata/"+key)

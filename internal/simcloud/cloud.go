@@ -1,7 +1,7 @@
 // Package simcloud is an OpenStack that runs inside the calling process, for
 // tests and the demo. It serves the parts of Keystone, Glance, Neutron, Nova,
-// Cinder and Octavia that the provider calls, on a loopback port, and boots
-// nothing.
+// Cinder, Octavia and Barbican that the provider calls, on a loopback port, and
+// boots nothing.
 //
 // It refuses what a real cloud refuses, in the same words. The tests in the
 // contract directory run against both to keep it so. A call that it does not
@@ -45,6 +45,8 @@ type Config struct {
 	// OctaviaProvider is the default provider: "amphora" (if empty) or "ovn".
 	// A cloud that defaults to "ovn" has no other, and no flavor or zone for load balancers.
 	OctaviaProvider string
+	// NoBarbican leaves the key manager out of the catalog.
+	NoBarbican bool
 	// NoConsole answers requests for console output with 501.
 	NoConsole bool
 	// Hosts bounds the size of an anti-affinity group. The default is 3.
@@ -88,7 +90,8 @@ type Cloud struct {
 	nova
 	cinder
 	octavia
-	images table[*image]
+	images  table[*image]
+	secrets table[*secret]
 }
 
 // Start runs a cloud until Close is called.
@@ -129,6 +132,9 @@ func Start(cfg Config) (*Cloud, error) {
 	c.serveCinder(mux)
 	if !cfg.NoOctavia {
 		c.serveOctavia(mux)
+	}
+	if !cfg.NoBarbican {
+		c.serveBarbican(mux)
 	}
 	c.AddUser(defaultUser, DefaultProject)
 	c.users[defaultUser].addKeypair("ops", placeholderKey)
@@ -177,7 +183,7 @@ func (c *Cloud) background(f func()) {
 type Object struct {
 	// Kind is the API's name for it: network, subnet, router, port, floatingip,
 	// security_group, security_group_rule, server, server_group, volume,
-	// loadbalancer, listener, pool, member or healthmonitor.
+	// loadbalancer, listener, pool, member, healthmonitor or secret.
 	Kind string
 	ID   string
 	// Name is the address for a floating IP, which has no name.
@@ -197,7 +203,7 @@ func (c *Cloud) Objects() []Object {
 		c.groups.objects("security_group"), c.rules.objects("security_group_rule"),
 		c.servers.objects("server"), c.serverGroups.objects("server_group"), c.volumes.objects("volume"),
 		c.balancers.objects("loadbalancer"), c.listeners.objects("listener"), c.pools.objects("pool"),
-		c.members.objects("member"), c.monitors.objects("healthmonitor"),
+		c.members.objects("member"), c.monitors.objects("healthmonitor"), c.secrets.objects("secret"),
 	)
 	for i, o := range objects {
 		if ip, ok := c.floatingIPs.get(o.ID); ok {

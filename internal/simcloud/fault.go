@@ -8,12 +8,12 @@ import (
 
 // Call is one API request.
 type Call struct {
-	// Service is identity, image, network, compute, volume or load-balancer.
+	// Service is identity, image, network, compute, volume, load-balancer or key-manager.
 	Service string
 	Method  string
 	// Path starts at the API's version, as in "/v2.0/ports" or "/v2.1/servers".
 	Path string
-	// Query is the encoded query. It has a "marker" on every page but the first.
+	// Query is the encoded query. It has a "marker" on every page but the first, or for Barbican an "offset".
 	Query string
 	// Status is zero in Fault.Match, and for a call that stalled.
 	Status int

@@ -15,6 +15,12 @@ import (
 // object is a JSON object that is only ever written.
 type object = map[string]any
 
+// rawBody is a reply that is not JSON.
+type rawBody struct {
+	contentType string
+	data        []byte
+}
+
 // nullable is a string that OpenStack shows as null when it is empty.
 type nullable string
 
@@ -165,7 +171,9 @@ func (s *service) serve(success int, h handler) http.HandlerFunc {
 			panic(http.ErrAbortHandler) // Returning would send a 200.
 		}
 		w.Header().Set("X-Openstack-Request-Id", "req-"+uuid.NewString())
-		if reply != nil {
+		if raw, ok := result.(rawBody); ok && err == nil {
+			w.Header().Set("Content-Type", raw.contentType)
+		} else if reply != nil {
 			w.Header().Set("Content-Type", "application/json")
 		}
 		w.WriteHeader(status)
@@ -184,6 +192,9 @@ func (s *service) encode(status int, result any, err error) (int, []byte) {
 	}
 	if result == nil {
 		return status, nil
+	}
+	if raw, ok := result.(rawBody); ok {
+		return status, raw.data
 	}
 	body, err := json.Marshal(result)
 	if err != nil {

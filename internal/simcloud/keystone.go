@@ -241,5 +241,8 @@ func (c *Cloud) catalog(project string) []object {
 	if !c.cfg.NoOctavia {
 		entries = append(entries, entry("octavia", "load-balancer", "/load-balancer"))
 	}
+	if !c.cfg.NoBarbican {
+		entries = append(entries, entry("barbican", "key-manager", "/key-manager"))
+	}
 	return entries
 }

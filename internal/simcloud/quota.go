@@ -18,6 +18,8 @@ var defaultQuotas = map[string]int{
 
 	"volumes": 1000, "gigabytes": 100000,
 
+	"secrets": unlimited,
+
 	"loadbalancer": unlimited, "listener": unlimited, "pool": unlimited, "member": unlimited, "healthmonitor": unlimited,
 }
 

@@ -24,6 +24,7 @@ const (
 	Image        Service = "image"
 	LoadBalancer Service = "load-balancer"
 	Volume       Service = "block-storage"
+	KeyManager   Service = "key-manager"
 )
 
 // ErrNoService means that the catalog lacks a service in the session's region.
@@ -44,6 +45,7 @@ var apis = map[Service]api{
 	Image:        {[]string{"image"}, "v2", false},
 	LoadBalancer: {[]string{"load-balancer"}, "v2.0", false},
 	Volume:       {[]string{"block-storage", "volumev3", "block-store", "volume"}, "v3/%(project_id)s", true},
+	KeyManager:   {[]string{"key-manager"}, "v1", false},
 }
 
 // key is the name of the service's own form of a setting.
@@ -55,25 +57,33 @@ func (s Service) key(name string) string {
 type route struct {
 	override string
 	iface    string
+	// err is a mistake in the settings that is kept for whoever asks for the service.
+	err error
 }
 
 func newRoutes(cfg settings) (map[Service]route, error) {
 	routes := map[Service]route{}
 	for _, service := range slices.Sorted(maps.Keys(apis)) {
-		iface := cmp.Or(cfg[service.key("interface")], cfg["interface"], setting{value: "public"})
-		r := route{iface: strings.TrimSuffix(keyword(iface.value), "url")}
-		if !slices.Contains([]string{"public", "internal", "admin"}, r.iface) {
-			return nil, fmt.Errorf("interface %s must be public, internal or admin", iface)
-		}
-		if key := service.key("endpoint_override"); cfg[key].isSet() {
-			var err error
-			if r.override, err = cfg.url(key); err != nil {
-				return nil, err
-			}
+		r := newRoute(cfg, service)
+		// Barbican's settings must not lock out those who keep no secret there.
+		if r.err != nil && service != KeyManager {
+			return nil, r.err
 		}
 		routes[service] = r
 	}
 	return routes, nil
+}
+
+func newRoute(cfg settings, service Service) route {
+	iface := cmp.Or(cfg[service.key("interface")], cfg["interface"], setting{value: "public"})
+	r := route{iface: strings.TrimSuffix(keyword(iface.value), "url")}
+	if !slices.Contains([]string{"public", "internal", "admin"}, r.iface) {
+		return route{err: fmt.Errorf("interface %s must be public, internal or admin", iface)}
+	}
+	if key := service.key("endpoint_override"); cfg[key].isSet() {
+		r.override, r.err = cfg.url(key)
+	}
+	return r
 }
 
 // Client returns a new client for a service in the session's region. It makes no request, and is safe for concurrent use.
@@ -94,6 +104,9 @@ func (s *Session) Client(ctx context.Context, service Service) (*gophercloud.Ser
 
 func (s *Session) locate(service Service) (string, error) {
 	r := s.routes[service]
+	if r.err != nil {
+		return "", r.err
+	}
 	if r.override != "" {
 		return r.override, nil
 	}

@@ -59,6 +59,8 @@ func TestServiceAddresses(t *testing.T) {
 		{Volume, "block-storage", "/volume", "/volume/v3/p1/"},
 		{Volume, "volumev3", "/v3/%(project_id)s", "/v3/p1/"},
 		{Volume, "volume", "/v1/p1", "/v3/p1/"},
+		{KeyManager, "key-manager", "/key-manager", "/key-manager/v1/"},
+		{KeyManager, "key-manager", "/v1", "/v1/"},
 	} {
 		t.Run(tt.listed+tt.path, func(t *testing.T) {
 			cloud := newUnstartedCloud(t)

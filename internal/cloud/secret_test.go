@@ -1,0 +1,244 @@
+package cloud_test
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+)
+
+var keeper = cloud.Owner{Kind: "cluster", Name: "prod", ID: "1234"}
+
+// vault is a client on a bare simulated cloud, without simtest's nodes.
+type vault struct {
+	*cloud.Client
+	t   *testing.T
+	sim *simcloud.Cloud
+	log *strings.Builder
+	// afterCall runs between a reply and the next request.
+	afterCall func()
+}
+
+func startVault(t *testing.T, cfg simcloud.Config) vault {
+	t.Helper()
+	sim, err := simcloud.Start(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(sim.Close)
+	return vault{t: t, sim: sim, log: new(strings.Builder), afterCall: func() {}}.as(sim.Env())
+}
+
+func (v vault) as(env map[string]string) vault {
+	v.t.Helper()
+	var err error
+	v.Client, err = cloud.Connect(v.t.Context(), signin.Options{
+		AuthURL: env["OS_AUTH_URL"], UserName: env["OS_USERNAME"], Password: env["OS_PASSWORD"], ProjectName: env["OS_PROJECT_NAME"],
+		UserDomainName: env["OS_USER_DOMAIN_NAME"], ProjectDomainName: env["OS_PROJECT_DOMAIN_NAME"],
+	}, cloud.NewThrottle(time.Millisecond, func(_ context.Context, message string, fields ...map[string]any) {
+		fmt.Fprintln(v.log, message, fields)
+		v.afterCall()
+	}))
+	v.ok(err)
+	return v
+}
+
+func (v vault) ok(err error) {
+	v.t.Helper()
+	if err != nil {
+		v.t.Fatal(err)
+	}
+}
+
+func (v vault) fails(err error, phrases ...string) {
+	v.t.Helper()
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			v.t.Errorf("got %v, want an error with %q", err, phrase)
+		}
+	}
+}
+
+// store returns the new secrets by ID, which is the simulator's order.
+func (v vault) store(mark cloud.Mark, count int) []cloud.Secret {
+	v.t.Helper()
+	var made []cloud.Secret
+	for i := range count {
+		s, err := v.CreateSecret(v.t.Context(), mark, fmt.Appendf(nil, "hush-hush \x00\xff %d\n", i))
+		v.ok(err)
+		made = append(made, s)
+	}
+	slices.SortFunc(made, func(a, b cloud.Secret) int { return strings.Compare(a.ID, b.ID) })
+	return made
+}
+
+func (v vault) holds(mark cloud.Mark, want []cloud.Secret) {
+	v.t.Helper()
+	got, err := v.ListSecrets(v.t.Context(), mark)
+	v.ok(err)
+	if !slices.EqualFunc(got, want, func(a, b cloud.Secret) bool { return a.ID == b.ID && slices.Equal(a.Payload, b.Payload) }) {
+		v.t.Errorf("%s has %q, want %q", mark, got, want)
+	}
+}
+
+func TestSecretsAreFoundByTheirExactMark(t *testing.T) {
+	v := startVault(t, simcloud.Config{PageSize: 2})
+	made := map[string][]cloud.Secret{}
+	for _, role := range []string{"a_b", "a-b", "A_B", "a+b", "a%41", `a\b`} {
+		made[role] = v.store(keeper.Mark(role), 3)
+	}
+	for role, want := range made {
+		v.holds(keeper.Mark(role), want)
+	}
+	v.holds(keeper.Mark("a"), nil)
+	if log := v.log.String(); !strings.Contains(log, "/payload") || strings.Contains(log, "hush") || strings.Contains(log, "aHVzaC1odXNo") {
+		t.Errorf("the log should have the calls, and no payload:\n%s", log)
+	}
+}
+
+func TestSecretsBelongToTheProject(t *testing.T) {
+	v, mark := startVault(t, simcloud.Config{}), keeper.Mark("keys")
+	made := v.store(mark, 1)
+	if got := v.sim.Objects(); !slices.Equal(got, []simcloud.Object{{Kind: "secret", ID: made[0].ID, Name: mark.String()}}) {
+		t.Errorf("the cloud has %v", got)
+	}
+	stranger := v.as(v.sim.AddUser("stranger", "elsewhere"))
+	stranger.holds(mark, nil)
+	v.fails(stranger.DeleteSecret(t.Context(), made[0]), "Barbican answered 403", "Secret deletion attempt not allowed", "role creator")
+
+	colleague := v.as(v.sim.AddUser("colleague", simcloud.DefaultProject))
+	colleague.holds(mark, made)
+	v.ok(colleague.DeleteSecret(t.Context(), made[0]))
+	v.ok(v.DeleteSecret(t.Context(), made[0]))
+	v.holds(mark, nil)
+}
+
+func TestSecretListIsWholeOrAnError(t *testing.T) {
+	v, mark := startVault(t, simcloud.Config{PageSize: 2}), keeper.Mark("keys")
+	made := v.store(mark, 5)
+	laterPage := func(c simcloud.Call) bool { return strings.Contains(c.Query, "offset") }
+
+	remove := v.sim.Inject(simcloud.Fault{Status: 500, Match: laterPage})
+	_, err := v.ListSecretIDs(t.Context(), mark)
+	v.fails(err, "listing secrets", "500")
+	remove()
+
+	v.sim.Inject(simcloud.Fault{Status: 404, Match: func(c simcloud.Call) bool { return strings.HasSuffix(c.Path, "/payload") }})
+	_, err = v.ListSecrets(t.Context(), mark)
+	v.fails(err, "reading secret", "404")
+	if ids, err := v.ListSecretIDs(t.Context(), mark); err != nil || len(ids) != len(made) || ids[0].Payload != nil {
+		t.Errorf("without payloads, got %q and %v", ids, err)
+	}
+}
+
+func TestSecretDeletedBetweenPagesHidesNoOther(t *testing.T) {
+	v, mark := startVault(t, simcloud.Config{PageSize: 2}), keeper.Mark("keys")
+	made := v.store(mark, 5)
+	reader := v
+	reader.afterCall = func() {
+		if strings.Count(v.log.String(), "/secrets?") == 1 {
+			v.ok(v.DeleteSecret(t.Context(), made[0]))
+		}
+	}
+	reader.as(v.sim.Env()).holds(mark, made[1:])
+}
+
+func TestRefusedSecretsSayWhy(t *testing.T) {
+	v := startVault(t, simcloud.Config{Quotas: map[string]int{"secrets": 0}})
+	for phrase, mark := range map[string]cloud.Mark{
+		"no mark": {}, "is too long": keeper.Mark(strings.Repeat("r", 255)), "quota is used up": keeper.Mark("keys"),
+	} {
+		_, err := v.CreateSecret(t.Context(), mark, []byte("hush"))
+		v.fails(err, phrase)
+	}
+	_, err := v.ListSecretIDs(t.Context(), cloud.Mark{})
+	v.fails(err, "no mark")
+}
+
+func TestCloudWorksWithoutBarbican(t *testing.T) {
+	for phrase, override := range map[string]string{"no public endpoint for key-manager": "", "is not usable": "nonsense"} {
+		t.Setenv("OS_KEY_MANAGER_ENDPOINT_OVERRIDE", override)
+		v := startVault(t, simcloud.Config{NoBarbican: override == ""})
+		if v.HasSecrets() {
+			t.Errorf("has secrets, though %q", phrase)
+		}
+		_, err := v.ListSecrets(t.Context(), keeper.Mark("keys"))
+		v.fails(err, "finding Barbican", phrase)
+		_, err = v.ListNetworks(t.Context())
+		v.ok(err)
+	}
+}
+
+func TestOddBarbican(t *testing.T) {
+	answering := func(status int, reply func(sent []byte) string) vault {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			sent, _ := io.ReadAll(r.Body)
+			w.WriteHeader(status)
+			fmt.Fprint(w, reply(sent))
+		}))
+		t.Cleanup(server.Close)
+		t.Setenv("OS_KEY_MANAGER_ENDPOINT_OVERRIDE", server.URL)
+		return startVault(t, simcloud.Config{})
+	}
+	mark, payload := keeper.Mark("keys"), []byte(strings.Repeat("hush", 500))
+
+	v := answering(400, func(sent []byte) string { return fmt.Sprintf(`{"description": %q}`, "bad: "+string(sent)) })
+	_, err := v.CreateSecret(t.Context(), mark, payload)
+	v.fails(err, "400: bad: ")
+	if !v.HasSecrets() || strings.Contains(fmt.Sprint(err), base64.StdEncoding.EncodeToString(payload[:3])) {
+		t.Errorf("HasSecrets is %t, and the error is %v", v.HasSecrets(), err)
+	}
+
+	for _, body := range []string{
+		`{}`, `{"total": 1, "secrets": []}`, `{"total": 1, "secrets": [{"secret_ref": "/v1/secrets/.."}]}`,
+		`{"total": 2, "secrets": [{"secret_ref": "/v1/secrets/same"}]}`,
+	} {
+		v := answering(200, func([]byte) string { return body })
+		if got, err := v.ListSecretIDs(t.Context(), mark); !cloud.Unclear(err) {
+			t.Errorf("%s gave %v and %v", body, got, err)
+		}
+	}
+}
+
+func TestSetMetadataMerges(t *testing.T) {
+	v, ctx := startVault(t, simcloud.Config{}), t.Context()
+	network, err := v.CreateNetwork(ctx, keeper.Mark("network"), "n")
+	v.ok(err)
+	subnet, err := v.CreateSubnet(ctx, cloud.Subnet{NetworkID: network.ID, CIDR: netip.MustParsePrefix("10.0.0.0/24")})
+	v.ok(err)
+	ports, err := v.CreatePorts(ctx, []cloud.Port{{NetworkID: network.ID, FixedIPs: []cloud.FixedIP{{SubnetID: subnet.ID}}}})
+	v.ok(err)
+	image, err := v.FindImage(ctx, "node")
+	v.ok(err)
+	flavors, err := v.Flavors(ctx)
+	v.ok(err)
+	server, err := v.CreateServer(ctx, cloud.NewServer{
+		Mark: keeper.Mark("node"), Name: "n", ImageID: image.ID, PortID: ports[0].ID,
+		FlavorID: flavors[slices.IndexFunc(flavors, func(f cloud.Flavor) bool { return f.Name == "m1.small" })].ID,
+		Metadata: map[string]string{"kept": "1", "changed": "1"},
+	})
+	v.ok(err)
+	for ; server.Status == cloud.ServerBuilding; time.Sleep(10 * time.Millisecond) {
+		server, err = v.GetServer(ctx, server.ID)
+		v.ok(err)
+	}
+
+	v.ok(v.SetMetadata(ctx, server, nil))
+	v.ok(v.SetMetadata(ctx, server, map[string]string{"changed": "2", "added": "3"}))
+	server, err = v.GetServer(ctx, server.ID)
+	v.ok(err)
+	if m := server.Metadata; m["kept"] != "1" || m["changed"] != "2" || m["added"] != "3" || server.OwnerMark() != keeper.Mark("node") {
+		t.Errorf("the metadata is %v", m)
+	}
+}
