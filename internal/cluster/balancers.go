@@ -26,14 +26,47 @@ func (c *comparison) balancers() {
 	}
 }
 
+// balanced lists the masters that a load balancer is to send to. In a running
+// cluster, a new one is added only once it has booted.
+func (c *comparison) balanced(lb cloud.LoadBalancer) []spec.Node {
+	if !c.record.Served || c.restoring {
+		return where(c.nodes, spec.Node.Master)
+	}
+	return where(c.presentMasters(), func(master spec.Node) bool {
+		address := c.seen.Ports.Get(nodeRole(master)).Address()
+		isMember := slices.ContainsFunc(lb.Tree.Pools, func(p cloud.Pool) bool {
+			return slices.ContainsFunc(p.Members, func(m cloud.Member) bool { return m.Address == address })
+		})
+		// One that is on its way out may have left etcd already.
+		going := slices.Contains(c.superseded, master) || slices.Contains(c.leaving, master)
+		return isMember || (c.mayRunPods(master) && (!going || c.seen.Cluster == nil))
+	})
+}
+
+// rebalance points the load balancers at every master that works, but one.
+func (r *run) rebalance(ctx context.Context, except spec.Node) error {
+	masters := where(r.presentMasters(), func(n spec.Node) bool { return n != except && r.broken(n) == "" })
+	now, err := r.balancers().Observe(ctx, r.record.Owner, r.seen.Balancers.All()...)
+	if err != nil {
+		return err
+	}
+	for _, lb := range now {
+		if err := r.balancers().Write(ctx, lb, balancer.Diff(lb, r.balancerSpec(lb.Mark.Role, masters))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *comparison) balancer(role string, vip netip.Addr) {
 	lb, name, key := c.seen.Balancers.Get(role), "load balancer "+c.name(role), keyBalancer+role
 	// Nodes that stay have the old address in their files.
-	if c.startOver || c.seen.Servers.Len() == 0 {
+	if c.startOver || (!c.record.Served && c.seen.Servers.Len() == 0) {
 		vip = netip.Addr{}
 	}
+	masters := c.balanced(lb)
 	create := func(ctx context.Context, r *run) error {
-		want := r.balancerSpec(role)
+		want := r.balancerSpec(role, masters)
 		want.VIP = vip
 		return r.seen.Balancers.Keep(r.balancers().Create(ctx, want))
 	}
@@ -52,10 +85,10 @@ func (c *comparison) balancer(role string, vip netip.Addr) {
 	case cloud.BalancerFailed, cloud.BalancerDeleting:
 		c.add("replace "+name+": its status is "+lb.Status, key, after, replace)
 	case cloud.BalancerActive:
-		if writes := balancer.Diff(lb, c.balancerSpec(role)); len(writes) > 0 || c.planned(keyMasterPorts) {
+		if writes := balancer.Diff(lb, c.balancerSpec(role, masters)); len(writes) > 0 || c.planned(keyMasterPorts) {
 			c.add(strings.Join(balancer.Words(writes), "\n"), "", after, func(ctx context.Context, r *run) error {
 				// Again, now that every master has its address.
-				return r.balancers().Write(ctx, lb, balancer.Diff(lb, r.balancerSpec(role)))
+				return r.balancers().Write(ctx, lb, balancer.Diff(lb, r.balancerSpec(role, masters)))
 			})
 		}
 		return
@@ -67,7 +100,7 @@ func (c *comparison) balancer(role string, vip netip.Addr) {
 	c.add("", keyBalancerUp+role, []string{key}, await)
 }
 
-func (v view) balancerSpec(role string) cloud.BalancerSpec {
+func (v view) balancerSpec(role string, masters []spec.Node) cloud.BalancerSpec {
 	s, part := v.want.Settings, cloud.Part{Name: v.name(role)}
 	listener := cloud.Listener{Part: part, Protocol: "TCP", Port: kubernetes.EtcdClientPort}
 	// A master is taken out within about ten seconds, and put back at its first good answer.
@@ -77,7 +110,7 @@ func (v view) balancerSpec(role string) cloud.BalancerSpec {
 		listener.Port, sources = s.APIPort, append(sources, s.Labels.CIDRs(spec.APISources)...)
 	}
 	var targets []netip.AddrPort
-	for _, master := range v.masters() {
+	for _, master := range masters {
 		if port := v.seen.Ports.Get(nodeRole(master)); port.ID != "" {
 			targets = append(targets, netip.AddrPortFrom(port.Address(), uint16(listener.Port)))
 		}

@@ -85,7 +85,7 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 	for _, anchor := range anchors {
 		// Without a holder the mark was edited, and there is no telling.
 		if anchor.Mark.Served || anchor.Mark.Holder == "" {
-			return false, fmt.Errorf("this project already has a cluster named %q (ID %s), which was not touched; choose another name. "+
+			return false, fmt.Errorf("this project already has a cluster named %q (ID %s), which was not touched; import it, or choose another name. "+
 				"Two clusters cannot share one even for a moment, so create_before_destroy needs a new name too",
 				anchor.Mark.Name, anchor.Mark.ID)
 		}
@@ -111,7 +111,7 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 	// It may have been begun in another shape, so it is cleared and not finished.
 	// Its servers are useless in any case: their keys were lost with that Create.
 	remains := *record
-	remains.Applied = Desired{Settings: spec.Settings{LoadBalancer: m.Cloud.HasLoadBalancers()}}
+	remains.Applied = Desired{Settings: spec.Settings{LoadBalancer: m.Cloud.HasLoadBalancers(), KeyStorage: record.Applied.Settings.KeyStorage}}
 	return true, m.clear(ctx, &remains, keepAnchor)
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 // Keys by which changes wait for each other. Changes may share a key, and those
 // about one node or load balancer add its role to it.
 const (
+	keyKeys        = "keys" // every later change waits for it
 	keyNetwork     = "network"
 	keySubnet      = "subnet"
 	keyRouter      = "router"
@@ -28,18 +30,26 @@ const (
 	keyServerGroup = "server group"
 	keyRemovals    = "removals"
 	keyServers     = "servers"
+	keySecrets     = "secrets"
 	keyActive      = "active"
+	keyStep        = "step" // one of those that run alone
 )
 
 // Plan is the difference between a cluster and what is wanted of it.
 type Plan struct {
 	changes []change
 	// newNodes get a server.
-	newNodes []spec.Node
+	newNodes  []spec.Node
+	obstacles []obstacle
+	// reachesAPI means that the changes count on the Kubernetes API.
+	reachesAPI bool
+	roster
+
 	// Refusals are edits that cannot be made safely. With one, nothing is done.
 	Refusals []string
-	// Faults are damage that cannot be mended. The changes go ahead around them.
+	// Faults are damage that is not mended. The changes go ahead around them.
 	Faults []string
+	Forecast
 }
 
 // change is one thing to do. Its words have a line for each thing that the user
@@ -62,14 +72,25 @@ func (p Plan) Changes() []string {
 	return words
 }
 
+func (p Plan) planned(keys ...string) bool {
+	return slices.ContainsFunc(p.changes, func(ch change) bool { return slices.Contains(keys, ch.key) })
+}
+
 // comparison builds a Plan. Its methods are spread over this package's files,
 // each beside the actions that it plans.
 type comparison struct {
 	Plan
 	view
-	nodes []spec.Node
 	// startOver means that a cluster that has never served gets all its servers anew.
 	startOver bool
+	// restoring means that a cluster that has lost all its masters gets them from a snapshot.
+	restoring bool
+	// trust is the stamp of the authorities that nodes are to have.
+	trust string
+	// halt says why no node may change, if none may.
+	halt string
+	// sick says, by name, why auto-healing replaces a node.
+	sick map[string]string
 }
 
 // view is a cluster as it is and as it should be.
@@ -85,69 +106,93 @@ func Compare(record *Record, want Desired) Plan {
 	if record == nil {
 		record = &Record{Seen: &Inventory{}, Applied: want}
 	}
-	c := &comparison{view: view{record: record, seen: record.Seen, want: want}}
-	if record.Served && !c.servedClusterCanChange() {
-		return c.Plan
+	if !record.Served {
+		return newComparison(record, want).build()
 	}
-	c.nodes = slices.DeleteFunc(want.Settings.Nodes(), c.lostMaster)
+	applied := record.Applied
+	applied.Brought = want.Brought
+	plan, unedited := newComparison(record, want).operate(), newComparison(record, applied).operate()
+	plan.judge(unedited)
+	// An apply that has failed is always finished.
+	if want.Settings.NoRepair && record.Previous == nil {
+		plan.withoutRepair(unedited)
+	}
+	return plan
+}
+
+func newComparison(record *Record, want Desired) *comparison {
+	return &comparison{view: view{record: record, seen: record.Seen, want: want}}
+}
+
+// build plans for a cluster that has never served, of which nothing needs saving.
+func (c *comparison) build() Plan {
+	c.nodes = c.want.Settings.Nodes()
+	c.keyChanges()
 	c.startOver = c.mustStartOver()
 
 	c.marks()
 	c.network()
 	c.securityGroups()
 	c.removals()
+	c.surroundings()
+	c.firstServers()
+	return c.Plan
+}
+
+// operate plans for a cluster that holds a user's data.
+func (c *comparison) operate() Plan {
+	if !c.checkControlPlane() {
+		return c.Plan
+	}
+	c.reachesAPI = c.seen.Cluster != nil || c.restoring
+	c.keyChanges()
+	c.checkVersions()
+	c.checkNamed()
+	c.chooseNodes()
+	c.leaveOutLost()
+	c.diagnose()
+
+	c.marks()
+	c.network()
+	c.securityGroups()
+	c.surplusFloatingIPs(c.present())
+	c.surroundings()
+	c.restarts()
+	c.awaitBoots(where(c.nodes, func(n spec.Node) bool { return c.broken(n) == "" && c.outdated(n) == "" }), nil)
+	c.nodeObjects()
+	c.masterChanges()
+	c.workerChanges()
+	return c.Plan
+}
+
+// surroundings plans what the nodes' servers need around them.
+func (c *comparison) surroundings() {
 	c.ports()
 	c.balancers()
 	c.floatingIPs()
 	c.tags()
-	c.servers()
-	return c.Plan
-}
-
-// servedClusterCanChange guards etcd: nothing is built around a control plane
-// that is gone, and its size stays as it is.
-func (c *comparison) servedClusterCanChange() bool {
-	was, now := c.record.Applied.Settings.Groups[0].Count, c.want.Settings.Groups[0].Count
-	if was != now {
-		c.refuse("change master_count from %d to %d", was, now)
-		return false
-	}
-	switch {
-	case !slices.ContainsFunc(c.masters(), func(n spec.Node) bool { return c.seen.Servers.Has(nodeRole(n)) }):
-		c.fault("Every master is gone, and etcd's data with them. A new control plane would be an empty cluster, so nothing is changed. " +
-			"If they cannot be brought back, taint the cluster and apply to start afresh.")
-	case c.subnetID() == "" || c.networkID() == "":
-		c.fault("The cluster's network or subnet cannot be found, so nothing is changed. If its description was edited, set it back to %q.",
-			c.record.Owner.Mark("<network or subnet>"))
-	default:
-		return true
-	}
-	if !c.want.sameAs(c.record.Applied) {
-		c.refuse("edit a cluster whose control plane is gone")
-	}
-	return false
+	c.serverGroup()
 }
 
 func (c *comparison) add(words, key string, after []string, do func(context.Context, *run) error) {
-	c.changes = append(c.changes, change{words: words, key: key, after: after, do: do})
+	c.changes = append(c.changes, change{words: words, key: key, after: append([]string{keyKeys}, after...), do: do})
 }
 
-func (c *comparison) planned(keys ...string) bool {
-	return slices.ContainsFunc(c.changes, func(ch change) bool { return slices.Contains(keys, ch.key) })
+// then adds a step that begins when all before it have succeeded.
+func (c *comparison) then(words string, do func(context.Context, *run) error) {
+	earlier := map[string]bool{}
+	for _, ch := range c.changes {
+		earlier[ch.key] = true
+	}
+	c.add(words, keyStep, sortedKeys(earlier), do)
 }
 
-func (c *comparison) refuse(format string, args ...any) {
-	c.Refusals = append(c.Refusals, fmt.Sprintf(format, args...))
+func (c *comparison) refuse(what, why string) {
+	c.Refusals = append(c.Refusals, explain([]obstacle{{what, why}})...)
 }
 
 func (c *comparison) fault(format string, args ...any) {
 	c.Faults = append(c.Faults, fmt.Sprintf(format, args...))
-}
-
-func (v view) masters() []spec.Node {
-	masters := v.want.Settings
-	masters.Groups = masters.Groups[:1]
-	return masters.Nodes()
 }
 
 // name returns the name of the cluster's object in a role.
@@ -159,3 +204,5 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }

@@ -20,6 +20,16 @@ func (c *comparison) floatingIPs() {
 	}
 }
 
+// surplusFloatingIPs releases those that none of the nodes is to have.
+func (c *comparison) surplusFloatingIPs(nodes []spec.Node) {
+	holders := names(where(slices.Concat(nodes, c.nodes), c.hasOwnFloatingIP))
+	for _, ip := range c.seen.FloatingIPs.All() {
+		if name := nodeName(ip.Mark.Role); ip.Mark.Role != roleAPI && !slices.Contains(holders, name) {
+			c.delete(fmt.Sprintf("release floating IP %s of %s", ip.Address, name), "", nil, cloud.FloatingIPs, ip.Object)
+		}
+	}
+}
+
 // hasOwnFloatingIP is false for a lone master that has the API's: a port can have only one.
 func (v view) hasOwnFloatingIP(node spec.Node) bool {
 	return v.want.Settings.NodeFloatingIPs && !v.hasAPIFloatingIP(node)
@@ -65,7 +75,7 @@ func (c *comparison) apiFloatingIP() {
 		if c.record.Served {
 			c.fault("The API's floating IP %s points at port %s now, and is left there. Disassociate it, and apply.", lent, ip.PortID)
 		} else {
-			c.refuse("take floating IP %s away from port %s; disassociate it first", lent, ip.PortID)
+			c.refuse(fmt.Sprintf("take floating IP %s away from port %s", lent, ip.PortID), "Disassociate it first.")
 		}
 		return
 	case ip.PortID != "" && ip.PortID == c.apiPortID() && !c.planned(keyBalancer+roleAPI):
@@ -92,7 +102,11 @@ func (v view) apiPortID() string {
 	if v.want.Settings.LoadBalancer {
 		return v.seen.Balancers.Get(roleAPI).VIPPortID
 	}
-	return v.seen.Ports.Get(nodeRole(v.masters()[0])).ID
+	return v.loneMastersPort().ID
+}
+
+func (v view) loneMastersPort() cloud.Port {
+	return v.seen.Ports.Get(nodeRole(v.want.Settings.Node(spec.MasterGroup, 0)))
 }
 
 // endpoints returns the cluster's addresses as the cloud has them now, or as they were fixed.
@@ -102,7 +116,7 @@ func (v view) endpoints() Endpoints {
 	}
 	e := Endpoints{API: v.seen.Balancers.Get(roleAPI).VIP, PublicAPI: v.apiIP().Address, Etcd: v.seen.Balancers.Get(roleEtcd).VIP}
 	if !v.want.Settings.LoadBalancer {
-		e.API = v.seen.Ports.Get(nodeRole(v.masters()[0])).Address()
+		e.API = v.loneMastersPort().Address()
 	}
 	return e
 }

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -22,6 +24,7 @@ const (
 	roleWorkers = "workers"
 	roleAPI     = "api" // a load balancer and a floating IP
 	roleEtcd    = "etcd"
+	roleKeys    = "keys" // secrets in Barbican
 
 	nodeRolePrefix = "node/" // a server, its port and its floating IP
 )
@@ -48,12 +51,20 @@ type Inventory struct {
 	Defaced []Defaced `json:"defaced,omitempty"`
 	// LentIP is the floating IP that the user gave for the API.
 	LentIP cloud.FloatingIP `json:"lent_ip,omitzero"`
+
+	Secrets []Secret `json:"secrets,omitempty"`
+	// SecretsError is a sentence on why Secrets could not be read.
+	SecretsError string `json:"secrets_error,omitempty"`
+	// Cluster is nil if the Kubernetes API did not answer.
+	Cluster *kubernetes.State `json:"cluster,omitempty"`
+	// At is the time by which a plan tells what is due.
+	At time.Time `json:"at"`
 }
 
 // Empty reports whether nothing of the cluster is left.
 func (i *Inventory) Empty() bool {
 	return i.Networks.Len()+i.Subnets.Len()+i.Routers.Len()+i.SecurityGroups.Len()+i.Ports.Len()+
-		i.FloatingIPs.Len()+i.Balancers.Len()+i.ServerGroups.Len()+i.Servers.Len() == 0
+		i.FloatingIPs.Len()+i.Balancers.Len()+i.ServerGroups.Len()+i.Servers.Len()+len(i.Secrets) == 0
 }
 
 // unplugged reports whether a server is without the port of its node.
@@ -89,6 +100,12 @@ func (s *set[T]) Len() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return len(s.byRole)
+}
+
+func (s *set[T]) roles() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return sortedKeys(s.byRole)
 }
 
 // All returns every object, in the order of their roles.

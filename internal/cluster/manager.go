@@ -17,7 +17,6 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/converge"
-	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/graph"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -41,12 +40,23 @@ type Manager struct {
 	Approved []string
 	// Warn tells the user of something once the operation is over.
 	Warn func(summary, detail string)
+	// Now is the clock, if not the machine's.
+	Now func() time.Time
+}
+
+func (m Manager) now() time.Time {
+	if m.Now != nil {
+		return m.Now()
+	}
+	return time.Now()
 }
 
 // run is one pass's changes at work.
 type run struct {
 	Manager
 	view
+	// reachesAPI is false if the changes must do without the Kubernetes API.
+	reachesAPI bool
 	// mu guards record.Boots.
 	mu sync.Mutex
 	// keyName is the keypair to name in Nova, if any.
@@ -56,7 +66,7 @@ type run struct {
 // Create builds a cluster. Once anything may have been made, it returns a record
 // even with an error, so that the cluster can be destroyed or finished.
 func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
-	keys, err := kubernetes.NewKeys(time.Now())
+	keys, err := view{want: want}.firstKeys(m.now())
 	if err != nil {
 		return nil, err
 	}
@@ -80,57 +90,90 @@ func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
 	return record, m.Apply(ctx, record, want)
 }
 
-// Apply brings a cluster to what is wanted: it builds, resumes, grows and mends.
+// Apply brings a cluster to what is wanted: it builds, resumes, changes and mends.
 // The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error {
-	if err := m.observe(ctx, record); err != nil {
+	shown := Compare(record, want)
+	record.promised.leaving, record.promised.renewed, record.Applied.Brought = names(shown.leaving), shown.Renewed, want.Brought
+	if err := m.lookAgain(ctx, record); err != nil {
 		return err
 	}
 	plan := Compare(record, want)
 	if err := m.vet(record, plan); err != nil {
-		return fmt.Errorf("nothing was changed, because %w", err)
+		return fmt.Errorf("nothing was changed. %w", err)
 	}
 	want, err := m.repin(ctx, record, want, plan.newNodes)
 	if err != nil {
 		return err
 	}
-	record.Adopt(want)
 
 	if record.Served {
-		err = m.reconcile(ctx, record)
+		record.Previous = new(record.baseline())
+		record.Adopt(want)
+		err = m.reconcile(ctx, record, plan.obstacles)
 	} else {
-		err = m.whileBeating(ctx, record, func(ctx context.Context) error { return m.reconcile(ctx, record) })
+		record.Adopt(want)
+		err = m.whileBeating(ctx, record, func(ctx context.Context) error { return m.reconcile(ctx, record, nil) })
 		if err == nil {
 			err = m.markServed(ctx, record)
+		}
+		if err == nil {
+			record.Seen.Cluster = m.look(ctx, record.view().apiURL(), record.view().keys())
 		}
 	}
 	if err != nil {
 		// The state should show what was made, even after a timeout or an interrupt.
 		ctx, cancel := converge.Afterwards(ctx)
 		defer cancel()
-		_ = m.observe(ctx, record) // the next refresh looks again
+		_ = m.Refresh(ctx, record) // the next refresh looks again
+	} else if len(plan.obstacles) == 0 {
+		record.Previous = nil
 	}
 	return err
+}
+
+// lookAgain gives an API that has answered before the time to do so again.
+func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
+	if !record.Served {
+		return m.observe(ctx, record)
+	}
+	answered := record.Seen.Cluster != nil
+	if err := m.Refresh(ctx, record); err != nil || !answered || record.Seen.Cluster != nil {
+		return err
+	}
+	// If it stays silent, the comparison says what that stands in the way of.
+	_ = m.insist(ctx, apiGraceTicks, "the cluster's API", func() error {
+		if record.Seen.Cluster = m.look(ctx, record.view().apiURL(), record.view().keys()); record.Seen.Cluster == nil {
+			return errors.New("no answer")
+		}
+		return nil
+	})
+	return nil
 }
 
 // Adopt makes want what the cluster is held to from now on.
 func (r *Record) Adopt(want Desired) {
 	r.Applied = want
 	r.AddedGroups = sortedSet(slices.AppendSeq(r.AddedGroups, maps.Values(want.SecurityGroups)))
+	if want.Settings.Restore.SHA256 == "" {
+		r.Restored = ""
+	}
 }
 
-func (m Manager) reconcile(ctx context.Context, record *Record) error {
+// reconcile fails at any obstacle but those that the plan has warned of.
+func (m Manager) reconcile(ctx context.Context, record *Record, known []obstacle) error {
 	if !m.WaitForReady {
 		maps.DeleteFunc(record.Boots, func(_ string, boot Boot) bool { return boot == bootRunning })
 	}
 	return m.loop(ctx, record, graph.StopAll, func() (Plan, error) {
 		plan := Compare(record, record.Applied)
+		plan.judge(Plan{obstacles: known})
 		return plan, m.vet(record, plan)
-	})
+	}, m.lookAgain)
 }
 
 // loop acts and observes until compare finds nothing to do in record.Seen.
-func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, compare func() (Plan, error)) error {
+func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, compare func() (Plan, error), observe func(context.Context, *Record) error) error {
 	return m.Loop(ctx, func() (converge.Pass, error) {
 		plan, err := compare()
 		pass := converge.Pass{Changes: plan.Changes()}
@@ -138,11 +181,13 @@ func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, 
 			pass.Act = func(ctx context.Context) error { return m.act(ctx, record, plan, policy) }
 		}
 		return pass, err
-	}, func(ctx context.Context) error { return m.observe(ctx, record) })
+	}, func(ctx context.Context) error { return observe(ctx, record) })
 }
 
 func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy graph.Policy) error {
-	r := &run{Manager: m, view: view{record: record, seen: record.Seen, want: record.Applied}}
+	// Nothing is taken away on the strength of a node that has not come up.
+	m.WaitForReady = m.WaitForReady || plan.planned(keyStep)
+	r := &run{Manager: m, view: record.view(), reachesAPI: plan.reachesAPI}
 	r.keyName = sync.OnceValues(func() (string, error) { return r.usableKeypair(ctx) })
 	steps := make([]graph.Step, len(plan.changes))
 	for i, c := range plan.changes {
@@ -162,7 +207,7 @@ func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy grap
 // vet stops a plan that must not be carried out.
 func (m Manager) vet(record *Record, plan Plan) error {
 	if len(plan.Refusals) > 0 {
-		return fmt.Errorf("the provider cannot safely %s", strings.Join(plan.Refusals, "; "))
+		return errors.New(strings.Join(plan.Refusals, "\n\n"))
 	}
 	if !record.Served {
 		return nil

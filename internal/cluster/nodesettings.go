@@ -7,16 +7,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
-	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
-
-// settingsKey is the server metadata item with the fingerprint of a node's settings.
-const settingsKey = "bay_settings"
 
 // setting is one thing that only a new server can change.
 type setting struct {
@@ -31,6 +26,7 @@ type setting struct {
 // settings without making any node look outdated.
 func (d Desired) nodeSettings(node spec.Node) map[string]setting {
 	s := d.Settings
+	node, labels := s.Node(node.Group, node.Index), s.LabelsOf(node.Group)
 	plain := func(value string) setting { return setting{value, value} }
 	settings := map[string]setting{
 		"image":              {d.Images[node.Image], node.Image},
@@ -51,8 +47,11 @@ func (d Desired) nodeSettings(node spec.Node) map[string]setting {
 	for _, l := range spec.Labels {
 		// A node has one zone, whatever else is in the label's list.
 		if l.Name != spec.AvailabilityZone && (l.Effect == label.Nodes || (l.Effect == label.Masters && node.Master())) {
-			settings[l.Name] = plain(s.Labels[l.Name])
+			settings[l.Name] = plain(labels[l.Name])
 		}
+	}
+	if labels.Number(spec.BootVolumeSize) == 0 {
+		delete(settings, spec.BootVolumeType) // it is for another group
 	}
 	maps.DeleteFunc(settings, func(_ string, s setting) bool { return s.value == "" })
 	return settings
@@ -68,39 +67,29 @@ func listJSON[T string | spec.File](items []T) string {
 
 // fingerprint begins with its format, and is salted with the cluster's ID. It needs
 // no key, so it outlasts the keys' rotation or loss.
-func (v view) fingerprint(node spec.Node) string {
-	settings := v.want.nodeSettings(node)
+func (v view) fingerprint(settings map[string]setting) string {
 	text := []byte(v.record.Owner.ID)
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
+	for _, name := range sortedKeys(settings) {
 		text = fmt.Appendf(text, "%q=%q\n", name, settings[name].value)
 	}
+	return "1:" + digest(text)
+}
+
+func digest(text []byte) string {
 	sum := sha256.Sum256(text)
-	return "1:" + hex.EncodeToString(sum[:16])
+	return hex.EncodeToString(sum[:16])
 }
 
-// outdated says how a node's server differs from the one wanted, or nothing if it does not.
-func (v view) outdated(node spec.Node, server cloud.Server) string {
-	if server.Metadata[settingsKey] == v.fingerprint(node) {
-		return ""
-	}
-	// Without an edit, a working node only has had its metadata changed, or its
-	// image replaced. That must not fail a plan, as a destroy begins with one.
-	edits, applied := v.edits(node)
-	if edits != "" || (applied && !v.expendable(server)) {
-		return edits
-	}
-	return "it was booted with other settings"
+// published is the fingerprint of the labels from which masters write the cluster's own configuration.
+func (v view) published() string {
+	settings := v.want.nodeSettings(spec.Node{Group: spec.MasterGroup})
+	maps.DeleteFunc(settings, func(name string, _ setting) bool { return v.want.Settings.Labels[name] == "" })
+	return v.fingerprint(settings)
 }
 
-// edits says what the user has changed about a node since the last apply, if that had the node.
-func (v view) edits(node spec.Node) (edits string, applied bool) {
-	old, applied := v.record.Applied.Settings.Node(node.Group, node.Index)
-	if !applied {
-		return "", false
-	}
-	was, now := v.record.Applied.nodeSettings(old), v.want.nodeSettings(node)
+func differences(was, now map[string]setting) []string {
 	var reasons []string
-	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(now))) {
+	for _, name := range sortedSet(append(sortedKeys(was), sortedKeys(now)...)) {
 		switch old, wanted := was[name], now[name]; {
 		case old.value == wanted.value:
 		case old.shown == wanted.shown:
@@ -109,7 +98,7 @@ func (v view) edits(node spec.Node) (edits string, applied bool) {
 			reasons = append(reasons, fmt.Sprintf("%s %s to %s", name, cmp.Or(old.shown, "unset"), cmp.Or(wanted.shown, "unset")))
 		}
 	}
-	return strings.Join(reasons, ", "), true
+	return reasons
 }
 
 func (d Desired) sameAs(other Desired) bool {

@@ -31,7 +31,7 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
 		return err
 	}
-	owner, before, seen := record.Owner, record.Seen, &Inventory{}
+	owner, before, seen := record.Owner, record.Seen, &Inventory{At: m.now()}
 	o := observation{Manager: m, sorter: &sorter{owner: owner, defaced: map[string]Defaced{}}, applied: record.Applied, before: before, seen: seen}
 
 	var servers []cloud.Server
@@ -47,6 +47,7 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 	calls.Go(func() error { return o.network(ctx) })
 	calls.Go(func() error { return o.floatingIPs(ctx) })
 	calls.Go(func() error { return o.loadBalancers(ctx) })
+	calls.Go(func() error { o.secrets(ctx); return nil })
 	if err := calls.Wait(); err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (o observation) servers(ctx context.Context, listed []cloud.Server) error {
 		}
 		listed = append(listed, server)
 	}
-	return sortInto(o.sorter, cloud.Servers, &o.before.Servers, &o.seen.Servers)(listed, nil)
+	return sortInto(o.sorter, cloud.Servers, &o.before.Servers, &o.seen.Servers)(withoutNote(listed), nil)
 }
 
 func (o observation) network(ctx context.Context) error {

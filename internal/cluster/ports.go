@@ -25,11 +25,7 @@ func (c *comparison) ports() {
 	}
 	for _, key := range []string{keyMasterPorts, keyPorts} {
 		for nodes := range slices.Chunk(missing[key], portsPerCall) {
-			names := make([]string, len(nodes))
-			for i, node := range nodes {
-				names[i] = node.Name
-			}
-			words := fmt.Sprintf("create %s, for %s", count(len(nodes), "port"), strings.Join(names, ", "))
+			words := fmt.Sprintf("create %s, for %s", count(len(nodes), "port"), strings.Join(names(nodes), ", "))
 			c.add(words, key, []string{keySubnet, keyGroups}, func(ctx context.Context, r *run) error { return r.createPorts(ctx, nodes) })
 		}
 	}
@@ -43,14 +39,16 @@ func (c *comparison) ports() {
 			words = "set the security groups and address pairs of port " + node.Name
 		}
 		// For a new port this is the read-back, and adds the pairs that a bulk request cannot.
-		c.add(words, keyPortUpdate+nodeRole(node), []string{portKey(node), keyGroups}, func(ctx context.Context, r *run) error {
-			port, differs := r.wantedPort(node)
-			if !differs {
-				return nil
-			}
-			return r.seen.Ports.Keep(r.Cloud.UpdatePort(ctx, port))
-		})
+		c.add(words, keyPortUpdate+nodeRole(node), []string{portKey(node), keyGroups}, func(ctx context.Context, r *run) error { return r.updatePort(ctx, node) })
 	}
+}
+
+func (r *run) updatePort(ctx context.Context, node spec.Node) error {
+	port, differs := r.wantedPort(node)
+	if !differs {
+		return nil
+	}
+	return r.seen.Ports.Keep(r.Cloud.UpdatePort(ctx, port))
 }
 
 func portKey(node spec.Node) string {
@@ -68,6 +66,9 @@ func (r *run) createPorts(ctx context.Context, nodes []spec.Node) error {
 			NetworkID:      r.networkID(),
 			FixedIPs:       []cloud.FixedIP{{SubnetID: r.subnetID()}},
 			SecurityGroups: r.groupsOf(node),
+		}
+		if r.record.Served && node.Master() && !r.want.Settings.LoadBalancer {
+			ports[i].FixedIPs[0].Address = r.record.Endpoints.API // the workers know no other
 		}
 	}
 	made, err := r.Cloud.CreatePorts(ctx, ports)

@@ -12,6 +12,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 const (
@@ -32,26 +33,29 @@ type readiness struct {
 	noConsole bool
 }
 
-func (r *run) awaitNodes(ctx context.Context) error {
-	w := &readiness{run: r, steps: map[string]string{}}
+func (r *run) awaitNodes(ctx context.Context, nodes []spec.Node) error {
 	r.mu.Lock()
-	for _, server := range r.seen.Servers.All() {
-		if r.record.Boots[server.ID] == bootRunning {
-			w.booting = append(w.booting, server)
-		}
-	}
+	nodes = where(nodes, func(n spec.Node) bool { return r.record.Boots[r.server(n).ID] == bootRunning })
 	r.mu.Unlock()
-	if len(w.booting) == 0 {
+	if len(nodes) == 0 {
 		return nil
 	}
+	w := &readiness{run: r, steps: map[string]string{}}
+	for _, node := range nodes {
+		w.booting = append(w.booting, r.server(node))
+	}
 	var err error
-	if w.api, err = kubernetes.Connect(r.apiURL(), r.record.Keys, r.APIProxy); err != nil {
+	if w.api, err = r.api(); err != nil {
 		return err
 	}
 	if err := r.Poll(ctx, func() (string, error) { return w.round(ctx) }); err != nil {
 		return err
 	}
-	return w.awaitAPI(ctx)
+	if err := w.awaitAPI(ctx); err != nil || w.apiErr != nil {
+		return err
+	}
+	// A kubelet may not give itself every label.
+	return r.markNodes(ctx, where(nodes, func(n spec.Node) bool { return len(r.want.Settings.Group(n.Group).NodeLabels) > 0 }))
 }
 
 func (w *readiness) round(ctx context.Context) (waitingFor string, err error) {
@@ -151,7 +155,7 @@ func (w *readiness) awaitAPI(ctx context.Context) error {
 				"Every node reports ready on its console, but %s. Check that master_lb_allowed_cidrs admits this machine, or set api_proxy_url.", cause))
 			return nil
 		}
-		if _, err := w.api.Nodes(grace); err == nil {
+		if _, w.apiErr = w.api.Nodes(grace); w.apiErr == nil {
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"net/netip"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -30,6 +31,10 @@ type Record struct {
 	LabelDefaults label.Values `json:"label_defaults"`
 	// Applied is what the last apply worked towards.
 	Applied Desired `json:"applied"`
+	// Previous is set until that is reached. It is what the last apply that succeeded had reached.
+	Previous *Desired `json:"previous,omitempty"`
+	// Restored is the checksum of the snapshot that the argument restore has been used for.
+	Restored string `json:"restored,omitempty"`
 	// Endpoints are in the nodes' certificates and files, so they cannot move.
 	Endpoints Endpoints `json:"endpoints"`
 	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
@@ -46,7 +51,16 @@ type Record struct {
 	// Seen is the last observation, from which a plan is made without the cloud.
 	// It is stored apart, as it changes with every refresh and can be made again.
 	Seen *Inventory `json:"-"`
+
+	// promised is what the plan has settled, and a later look at the cluster must not change.
+	promised struct {
+		leaving []string
+		renewed *kubernetes.Keys
+	}
 }
+
+// baseline is what nodes were booted with that no unfinished apply has reached.
+func (r *Record) baseline() Desired { return *cmp.Or(r.Previous, &r.Applied) }
 
 // Saw takes an observation in. The cloud's word that the cluster has served is enough.
 func (r *Record) Saw(seen *Inventory) {
@@ -60,6 +74,17 @@ const (
 	bootRunning Boot = "running"
 	bootFailed  Boot = "failed"
 )
+
+// setBoot notes how far a server's boot has come, or with "" that it is over.
+func (r *Record) setBoot(serverID string, state Boot) {
+	if r.Boots == nil {
+		r.Boots = map[string]Boot{}
+	}
+	r.Boots[serverID] = state
+	if state == "" {
+		delete(r.Boots, serverID)
+	}
+}
 
 // Endpoints are a cluster's fixed addresses. PublicAPI and Etcd may be absent.
 type Endpoints struct {
@@ -78,6 +103,10 @@ type Desired struct {
 	SSHKey            string            `json:"ssh_key,omitempty"`
 	ExternalNetworkID string            `json:"external_network_id,omitempty"`
 	Lent              LentSubnet        `json:"lent,omitzero"`
+	// Former has, for the ID of an image or a flavor, the retired ones that it has succeeded.
+	Former map[string][]string `json:"former,omitempty"`
+
+	Brought Brought `json:"-"`
 }
 
 // LentSubnet is a subnet that the cluster uses and does not own.

@@ -15,6 +15,7 @@ import (
 // only. A cluster that has never served holds on to no ID.
 func (m Manager) repin(ctx context.Context, record *Record, want Desired, newNodes []spec.Node) (Desired, error) {
 	want.Images, want.Flavors, want.SecurityGroups = maps.Clone(want.Images), maps.Clone(want.Flavors), maps.Clone(want.SecurityGroups)
+	want.Former = maps.Collect(maps.All(want.Former))
 	var failures []error
 	checked := map[[2]string]bool{}
 	check := func(kind, reference string, pins map[string]string, find func(context.Context, string) (cloud.Named, error)) {
@@ -34,6 +35,7 @@ func (m Manager) repin(ctx context.Context, record *Record, want Desired, newNod
 			return
 		}
 		if record.Served {
+			want.Former[found.ID] = append([]string{pins[reference]}, want.Former[pins[reference]]...)
 			m.Warn("The cluster's "+kind+" was replaced", fmt.Sprintf("The %s %s is gone. From now on %q stands for %s.", kind, pins[reference], reference, found.ID))
 		}
 		pins[reference] = found.ID

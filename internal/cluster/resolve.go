@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -17,8 +18,8 @@ import (
 const (
 	// What kubeadm asks of a master.
 	masterCPUs, masterMemoryMiB = 2, 1700
-	// userDataSlack allows for longer names and addresses, and for keys that compress worse.
-	userDataSlack = 512
+	// userDataSlack allows for longer names and addresses, for larger keys, and for the second set in a rotation.
+	userDataSlack = 8 << 10
 )
 
 // resolver turns names into IDs. It asks the cloud only about references that
@@ -42,21 +43,40 @@ func (m Manager) Resolve(ctx context.Context, config spec.Cluster, unknown spec.
 	r.flavors = sync.OnceValues(func() ([]cloud.Flavor, error) { return m.Cloud.Flavors(ctx) })
 	r.want = Desired{Settings: config.Settle(nil), Images: map[string]string{}, Flavors: map[string]string{}, SecurityGroups: map[string]string{}}
 	if record != nil {
-		r.was, r.want.Settings = record.Applied, config.Settle(record.LabelDefaults)
+		r.was, r.want.Settings, r.want.Former = record.Applied, config.Settle(record.LabelDefaults), record.Applied.Former
+		// An edit that is undone halfway finds the IDs that the remaining nodes have.
+		r.was.Images, r.was.Flavors = overlay(record.baseline().Images, r.was.Images), overlay(record.baseline().Flavors, r.was.Flavors)
 	}
 	for _, group := range r.want.Settings.Groups {
 		r.image(ctx, group)
 		r.flavor(group)
+		r.bootVolume(ctx, group)
 	}
 	r.zones(ctx)
-	r.bootVolume(ctx)
 	r.keypair(ctx)
 	r.securityGroups(ctx)
 	r.networks(ctx)
+	r.keyStorage(record == nil)
 	if len(unknown) == 0 && r.ok() && !r.want.sameAs(r.was) {
 		r.userDataSize()
 	}
 	return r.want, r.Problems, errors.Join(r.failures...)
+}
+
+func overlay(below, above map[string]string) map[string]string {
+	both := maps.Collect(maps.All(below))
+	maps.Copy(both, above)
+	return both
+}
+
+func (r *resolver) keyStorage(isNew bool) {
+	at := spec.Path{"key_storage"}
+	switch storage := r.want.Settings.KeyStorage; {
+	case storage == spec.KeysInBarbican && !r.cloud.HasSecrets() && storage != r.was.Settings.KeyStorage:
+		r.Errorf(at, "No key manager", "The cloud has no Barbican in region %s. Remove key_storage, or bring the keys in keys_wo.", r.cloud.Region)
+	case storage == spec.KeysWithUser && isNew && !r.config.BringsKeys:
+		r.Errorf(at, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
+	}
 }
 
 func (r *resolver) ok() bool { return !r.HasError() && len(r.failures) == 0 }
@@ -124,7 +144,7 @@ func (r *resolver) checkFlavor(at spec.Path, group spec.Group, f cloud.Flavor) {
 		r.Warnf(at, "Small master flavor", "Flavor %s has %s and %d MiB. A master is slow below %d cores, and kubeadm refuses less than %d MiB. Choose a larger master_flavor.",
 			f.Name, count(f.VCPUs, "core"), f.MemoryMiB, masterCPUs, masterMemoryMiB)
 	}
-	if f.DiskGiB == 0 && r.want.Settings.Labels.Number(spec.BootVolumeSize) == 0 && r.Known(spec.LabelPaths...) {
+	if f.DiskGiB == 0 && r.want.Settings.LabelsOf(group.Name).Number(spec.BootVolumeSize) == 0 && r.Known(spec.LabelPaths...) {
 		r.Warnf(at, "Flavor without a disk", "Flavor %s has no disk, and most clouds boot such a flavor only from a volume. Set the label %s.", f.Name, spec.BootVolumeSize)
 	}
 }
@@ -156,21 +176,26 @@ func (r *resolver) zones(ctx context.Context) {
 	}
 }
 
-func (r *resolver) bootVolume(ctx context.Context) {
-	labels := r.want.Settings.Labels
+func (r *resolver) bootVolume(ctx context.Context, group spec.Group) {
+	labels, at := r.want.Settings.LabelsOf(group.Name), r.config.LabelPath
+	if len(group.Labels) > 0 {
+		at = func(...string) spec.Path { return spec.Path{"node_groups", group.Name, "labels"} }
+	} else if group.Name != spec.MasterGroup {
+		return // it is as the masters are
+	}
 	if labels.Number(spec.BootVolumeSize) == 0 {
 		return
 	}
 	if !r.cloud.HasVolumes() {
-		r.Errorf(r.config.LabelPath(spec.BootVolumeSize), "No block storage", "The cloud has no Cinder in region %s. Remove the label %s.", r.cloud.Region, spec.BootVolumeSize)
+		r.Errorf(at(spec.BootVolumeSize), "No block storage", "The cloud has no Cinder in region %s. Remove the label %s.", r.cloud.Region, spec.BootVolumeSize)
 		return
 	}
-	if kind := labels[spec.BootVolumeType]; kind != "" && kind != r.was.Settings.Labels[spec.BootVolumeType] {
+	if kind := labels[spec.BootVolumeType]; kind != "" && kind != r.was.Settings.LabelsOf(group.Name)[spec.BootVolumeType] {
 		types, err := r.cloud.VolumeTypes(ctx)
 		if err == nil {
 			_, err = cloud.Pick("volume type", kind, types)
 		}
-		r.found(r.config.LabelPath(spec.BootVolumeType), err)
+		r.found(at(spec.BootVolumeType), err)
 	}
 }
 
@@ -199,17 +224,18 @@ func (r *resolver) securityGroups(ctx context.Context) {
 	}
 }
 
-var standInKeys = sync.OnceValues(func() (kubernetes.Keys, error) { return kubernetes.NewKeys(time.Now()) })
+var standInKeys = sync.OnceValues(func() (kubernetes.Authorities, error) { return kubernetes.NewAuthorities(time.Now()) })
 
 // userDataSize renders the largest documents, the masters', with stand-in keys and addresses.
 func (r *resolver) userDataSize() {
-	keys, err := standInKeys()
+	set, err := standInKeys()
 	if !r.found(nil, err) {
 		return
 	}
+	keys := kubernetes.Keys{Authorities: set}
 	address := r.want.subnetCIDR().Addr()
 	engine := r.want.engine(keys, Endpoints{API: address, PublicAPI: netip.IPv4Unspecified(), Etcd: address})
-	master, _ := r.want.Settings.Node(spec.MasterGroup, 0)
+	master := r.want.Settings.Node(spec.MasterGroup, 0)
 	var sizes []int
 	for _, first := range []bool{true, false} {
 		userData, _, err := engine.UserData(kubernetes.Node{Node: master, Address: address, First: first}, time.Now())

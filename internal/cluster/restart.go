@@ -13,15 +13,21 @@ import (
 // restartTicks bounds the wait for started nodes, which may be in vain: the API can be out of reach.
 const restartTicks = 300
 
-// restarts starts stopped servers, which are never replaced: their disks are intact.
-func (c *comparison) restarts(stopped []spec.Node) {
+// restarts also starts masters that are about to go, as etcd may need them for its quorum until then.
+func (c *comparison) restarts() {
+	c.start(slices.Concat(c.nodes, c.superseded, where(c.leaving, spec.Node.Master)))
+}
+
+// start starts the stopped servers among the nodes. Their disks are intact, so being stopped never gets one replaced.
+func (c *comparison) start(nodes []spec.Node) {
 	const keyBefore, keyStart = "before start", "start"
+	stopped := where(nodes, func(n spec.Node) bool { return c.server(n).Status == cloud.ServerStopped && c.broken(n) == "" })
 	if len(stopped) == 0 {
 		return
 	}
 	var before map[string]kubernetes.NodeState
 	c.add("", keyBefore, []string{keyMarks}, func(ctx context.Context, r *run) error {
-		before = r.nodeStates(ctx, r.apiURL(), r.record.Keys)
+		before = r.nodeStates(ctx)
 		return nil
 	})
 	for _, node := range stopped {
@@ -59,7 +65,7 @@ func (r *run) awaitReturn(ctx context.Context, nodes []spec.Node, before map[str
 	}
 	polls := 0
 	return r.Poll(ctx, func() (string, error) {
-		now := r.nodeStates(ctx, r.apiURL(), r.record.Keys)
+		now := r.nodeStates(ctx)
 		// A node that was stopped a moment ago still shows as Ready, with its old boot ID.
 		away := slices.DeleteFunc(slices.Clone(nodes), func(n spec.Node) bool { return now[n.Name].Ready && now[n.Name].BootID != before[n.Name].BootID })
 		if polls++; len(away) > 0 && polls > restartTicks/converge.PollTicks {
@@ -68,6 +74,14 @@ func (r *run) awaitReturn(ctx context.Context, nodes []spec.Node, before map[str
 		}
 		return wordsIf(len(away), "%s to be Ready again", "started node"), nil
 	})
+}
+
+// nodeStates returns nil if the API does not answer.
+func (r *run) nodeStates(ctx context.Context) map[string]kubernetes.NodeState {
+	if state := r.look(ctx, r.apiURL(), r.keys()); state != nil {
+		return state.Nodes
+	}
+	return nil
 }
 
 // expectsAPI reports whether the API is meant to be in the provider's reach.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,8 +20,12 @@ const failedDeletePolls = 10
 
 func (r *run) createServer(ctx context.Context, node spec.Node, first bool) error {
 	role, s := nodeRole(node), r.want.Settings
-	port, endpoints := r.seen.Ports.Get(role), r.endpoints()
-	userData, key, err := r.want.engine(r.record.Keys, endpoints).UserData(kubernetes.Node{Node: node, Address: port.Address(), First: first}, time.Now())
+	port, endpoints, labels := r.seen.Ports.Get(role), r.endpoints(), s.LabelsOf(node.Group)
+	// A cluster that has served is never initialised again, except on a snapshot of it.
+	restore := first && r.record.Served
+	engine := r.want.engine(r.keys(), endpoints)
+	engine.Published = r.published()
+	userData, key, err := engine.UserData(kubernetes.Node{Node: node, Address: port.Address(), First: first, Restore: restore}, r.now())
 	if err != nil {
 		return fmt.Errorf("preparing node %s: %w", node.Name, err)
 	}
@@ -33,14 +36,17 @@ func (r *run) createServer(ctx context.Context, node spec.Node, first bool) erro
 	server := cloud.NewServer{
 		Mark: r.mark(role), Name: node.Name, Zone: node.Zone, PortID: port.ID, KeyName: keyName,
 		ImageID: r.want.Images[node.Image], FlavorID: r.want.Flavors[node.Flavor],
-		VolumeSize: s.Labels.Number(spec.BootVolumeSize), VolumeType: s.Labels[spec.BootVolumeType],
-		Metadata: map[string]string{boot.KeyName: key, settingsKey: r.fingerprint(node)},
-		UserData: userData,
+		VolumeSize: labels.Number(spec.BootVolumeSize), VolumeType: labels[spec.BootVolumeType],
+		Metadata: r.stamps(node, r.now()), UserData: userData,
+	}
+	server.Metadata[boot.KeyName] = key
+	if restore {
+		server.Metadata[restoredKey] = s.Restore.SHA256
 	}
 	if node.Master() {
 		server.GroupID = r.seen.ServerGroups.Get(roleMasters).ID
 	}
-	if first {
+	if first && !restore {
 		r.mu.Lock()
 		r.record.Endpoints = endpoints
 		r.mu.Unlock()
@@ -117,17 +123,10 @@ func serverError(node spec.Node, server cloud.Server) error {
 	return fmt.Errorf("the server of %s (%s) went to ERROR. Nova says: %s\n\n%s", node.Name, server.ID, server.Fault.Message, hint)
 }
 
-// setBoot notes how far a server's boot has come, or with "" that it is over.
 func (r *run) setBoot(serverID string, state Boot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.record.Boots == nil {
-		r.record.Boots = map[string]Boot{}
-	}
-	r.record.Boots[serverID] = state
-	if state == "" {
-		delete(r.record.Boots, serverID)
-	}
+	r.record.setBoot(serverID, state)
 }
 
 // deleteServers returns once they are gone, and their ports are free.

@@ -24,70 +24,80 @@ const (
 	Unknown   Health = "UNKNOWN"
 )
 
-// Refresh observes the cluster, and returns its health.
-func (m Manager) Refresh(ctx context.Context, record *Record) (Health, error) {
-	// Side by side, as an API that is out of reach takes seconds to say so.
-	var states map[string]kubernetes.NodeState
+// Refresh replaces record.Seen with what the cloud and the cluster's API say now.
+func (m Manager) Refresh(ctx context.Context, record *Record) error {
+	// Side by side, as an API that is out of reach takes seconds to say so. Keys in Barbican must be read first.
+	var state *kubernetes.State
 	var probe sync.WaitGroup
-	address, keys := record.view().apiURL(), record.Keys
-	probe.Go(func() { states = m.nodeStates(ctx, address, keys) })
-	err := m.observe(ctx, record)
-	probe.Wait()
-	if err == nil {
-		m.settleBoots(ctx, record, states)
+	address, keys := record.view().apiURL(), record.view().keys()
+	early := keys.CanSign() || keys.Admin.Private != ""
+	if early {
+		probe.Go(func() { state = m.look(ctx, address, keys) })
 	}
-	return record.health(states), err
+	err := m.observe(ctx, record)
+	if probe.Wait(); err != nil {
+		return err
+	}
+	if !early {
+		state = m.look(ctx, address, record.view().keys())
+	}
+	record.Seen.Cluster = state
+	m.settleBoots(ctx, record)
+	return nil
 }
 
-// settleBoots finds out how the boots have ended that a failed apply did not wait for.
-func (m Manager) settleBoots(ctx context.Context, record *Record, states map[string]kubernetes.NodeState) {
-	for _, server := range record.Seen.Servers.All() {
-		if record.Boots[server.ID] != bootRunning {
+// settleBoots finds out how the boots have ended that no apply has waited for.
+func (m Manager) settleBoots(ctx context.Context, record *Record) {
+	v, unknown := record.view(), 0
+	for _, node := range v.present() {
+		server := v.server(node)
+		if state, _ := v.state(node); server.ID == "" || state.BootedServer == server.ID {
+			delete(record.Boots, server.ID)
 			continue
 		}
-		console, _ := m.Cloud.Console(ctx, server) // without one, the boot counts as still running
-		switch report := boot.ReadConsole(console); {
-		case report.Done || states[nodeName(server.OwnerMark().Role)].BootedServer == server.ID:
-			delete(record.Boots, server.ID)
-		case report.Failed:
-			record.Boots[server.ID] = bootFailed
+		// The state of an apply that was killed knows of no boot.
+		if record.Boots[server.ID] != bootRunning {
+			if unknown++; v.seen.Cluster == nil || v.broken(node) != "" || unknown > consolesPerRound {
+				continue
+			}
+		}
+		console, _ := m.Cloud.Console(ctx, server) // without one, the boot counts as it did
+		if report := boot.ReadConsole(console); report.Done {
+			record.setBoot(server.ID, "")
+		} else if report.Failed {
+			record.setBoot(server.ID, bootFailed)
 		}
 	}
 }
 
-// Health asks the API about a cluster that has just been observed.
-func (m Manager) Health(ctx context.Context, record *Record) Health {
-	return record.health(m.nodeStates(ctx, record.view().apiURL(), record.Keys))
-}
-
-// nodeStates returns nil if the API does not answer.
-func (m Manager) nodeStates(ctx context.Context, address string, keys kubernetes.Keys) map[string]kubernetes.NodeState {
-	if address == "" {
-		return nil
-	}
+// look returns nil if the API does not answer.
+func (m Manager) look(ctx context.Context, address string, keys kubernetes.Keys) *kubernetes.State {
 	api, err := kubernetes.Connect(address, keys, m.APIProxy)
-	var states map[string]kubernetes.NodeState
+	var state *kubernetes.State
 	if err == nil {
-		states, err = api.Nodes(ctx)
+		state, err = api.Look(ctx)
 	}
 	if err != nil {
 		m.Log(ctx, "The cluster's API does not answer", map[string]any{"error": err.Error()})
 	}
-	return states
+	return state
 }
 
-func (r *Record) health(states map[string]kubernetes.NodeState) Health {
-	for _, node := range r.Applied.Settings.Nodes() {
-		status := r.Seen.Servers.Get(nodeRole(node)).Status
-		down := slices.Contains([]string{"", cloud.ServerStopped, cloud.ServerFailed}, status)
-		if down || (states != nil && !states[node.Name].Ready) {
-			return Unhealthy
-		}
+// Health is that of the cluster as last seen.
+func (r *Record) Health() Health {
+	v := r.view()
+	nodes := where(v.present(), func(n spec.Node) bool { return !n.Temporary })
+	down := func(n spec.Node) bool {
+		return slices.Contains([]string{"", cloud.ServerStopped, cloud.ServerFailed}, v.server(n).Status) || v.notReady(n)
 	}
-	if states == nil {
+	switch {
+	case len(nodes) < r.Applied.Settings.NodeCount() || slices.ContainsFunc(nodes, down):
+		return Unhealthy
+	case r.Seen.Cluster == nil:
 		return Unknown
+	default:
+		return Healthy
 	}
-	return Healthy
 }
 
 func (r *Record) view() view { return view{record: r, seen: r.Seen, want: r.Applied} }
@@ -135,9 +145,9 @@ func (r *Record) Summary() Summary {
 		MasterGroupID: v.seen.SecurityGroups.Get(roleMasters).ID,
 		WorkerGroupID: v.seen.SecurityGroups.Get(roleWorkers).ID,
 	}
-	for _, node := range r.Applied.Settings.Nodes() {
+	for _, node := range v.present() {
 		role := nodeRole(node)
-		if !v.seen.Ports.Has(role) {
+		if node.Temporary || !v.seen.Ports.Has(role) {
 			continue
 		}
 		ip := v.seen.FloatingIPs.Get(role)

@@ -35,12 +35,15 @@ func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) e
 			m.Warn("An object without its mark is left alone", "The cluster made "+d.String()+", but its mark was removed. Delete it yourself if it is not wanted.")
 		}
 	}
-	return m.loop(ctx, record, graph.KeepGoing, func() (Plan, error) { return teardown(record, anchor), nil })
+	if why := record.Seen.SecretsError; why != "" {
+		m.Warn("The cluster's keys may be left in Barbican", fmt.Sprintf("Delete the secrets named %q yourself.%s", record.Owner.Mark(roleKeys), why))
+	}
+	return m.loop(ctx, record, graph.KeepGoing, func() (Plan, error) { return teardown(record, anchor), nil }, m.observe)
 }
 
 // teardown is Compare's mirror: the plan from what is there to nothing.
 func teardown(record *Record, anchor anchorFate) Plan {
-	c := &comparison{view: record.view()}
+	c := newComparison(record, record.Applied)
 	if servers := slices.DeleteFunc(c.seen.Servers.All(), func(s cloud.Server) bool { return c.seen.unmarked(s.ID) }); len(servers) > 0 {
 		c.add("delete "+count(len(servers), "server"), keyServers, nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, servers) })
 	}
@@ -66,8 +69,13 @@ func teardown(record *Record, anchor anchorFate) Plan {
 			c.delete("delete security group "+group.Name, keyGroups, []string{keyPorts}, cloud.SecurityGroups, group.Object)
 		}
 	}
+	for _, secret := range c.seen.Secrets {
+		c.add("delete the keys from Barbican", keySecrets, []string{keyServers}, func(ctx context.Context, r *run) error {
+			return r.Cloud.DeleteSecret(ctx, cloud.Secret{ID: secret.ID})
+		})
+	}
 	// The anchor goes last: while anything is left, the name stays taken.
-	everything := []string{keyServers, keyFloatingIPs, keyBalancer, keyServerGroup, keyPorts, keyRouter, keyNetwork, keyGroups}
+	everything := []string{keySecrets, keyServers, keyFloatingIPs, keyBalancer, keyServerGroup, keyPorts, keyRouter, keyNetwork, keyGroups}
 	for _, group := range c.seen.SecurityGroups.All() {
 		if group.Mark.Role == roleMasters && anchor == deleteAnchor {
 			c.delete("delete security group "+group.Name, "", everything, cloud.SecurityGroups, group.Object)

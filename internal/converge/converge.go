@@ -123,7 +123,7 @@ func CheckApproved(changes, approved []string) error {
 	surprises := slices.DeleteFunc(slices.Clone(changes), func(words string) bool {
 		verb, _, _ := strings.Cut(words, " ")
 		what, _, _ := strings.Cut(words, ":") // the reason may differ
-		return !slices.Contains([]string{"replace", "delete", "release"}, verb) ||
+		return !slices.Contains([]string{"replace", "delete", "release", "remove"}, verb) ||
 			slices.ContainsFunc(approved, func(shown string) bool { return strings.HasPrefix(shown+":", what+":") })
 	})
 	if len(surprises) > 0 {

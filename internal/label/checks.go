@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // OneOf accepts the given values only.
@@ -25,6 +26,16 @@ func Between(low, high int) func(string) error {
 			return nil
 		}
 		return fmt.Errorf("%s is out of range; choose a number from %d to %d", value, low, high)
+	}
+}
+
+// Lasting accepts the durations from shortest to longest.
+func Lasting(shortest, longest time.Duration) func(string) error {
+	return func(value string) error {
+		if d, err := time.ParseDuration(value); err == nil && shortest <= d && d <= longest {
+			return nil
+		}
+		return fmt.Errorf("%q is not a duration from %s to %s; write one in that form", value, FormatDuration(shortest), FormatDuration(longest))
 	}
 }
 

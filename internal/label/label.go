@@ -32,7 +32,9 @@ type Label struct {
 	// Driver names the network driver that the label belongs to, if any.
 	Driver string
 	Effect Effect
-	Help   string
+	// PerGroup lets a node group have a value of its own.
+	PerGroup bool
+	Help     string
 	// Refusal marks a Magnum label that cannot be honoured, and says what to do
 	// instead. A value that switches the feature off is still accepted.
 	Refusal string

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/hashicorp/go-cty/cty"
@@ -25,6 +26,7 @@ const (
 	CIDR   Type = "CIDR"
 	CIDRs  Type = "comma list of CIDRs"
 	Flags  Type = "flags"
+	Time   Type = "duration"
 )
 
 // None empties a list whose default is not empty.
@@ -46,6 +48,12 @@ func (t Type) parse(value string) (string, error) {
 			}
 		}
 		return "", fmt.Errorf("%q is not a whole number; write one such as 24", value)
+	case Time:
+		d, err := time.ParseDuration(value)
+		if err != nil {
+			return "", fmt.Errorf("%q is not a duration; write one such as 10m or 720h", value)
+		}
+		return FormatDuration(d), nil
 	case List:
 		return strings.Join(Split(value), ","), nil
 	case CIDR:
@@ -61,6 +69,15 @@ func (t Type) parse(value string) (string, error) {
 		}
 		return value, nil
 	}
+}
+
+// FormatDuration leaves out trailing zero units: 720h, and not 720h0m0s.
+func FormatDuration(d time.Duration) string {
+	text := strings.Replace(d.String(), "m0s", "m", 1)
+	if hours, whole := strings.CutSuffix(text, "h0m"); whole {
+		return hours + "h"
+	}
+	return text
 }
 
 func parseCIDR(value string) (string, error) {

@@ -3,6 +3,7 @@ package label
 import (
 	"net/netip"
 	"strconv"
+	"time"
 )
 
 // Values holds labels in the canonical form that Label.Parse returns. Its
@@ -16,6 +17,12 @@ func (v Values) Bool(name string) bool { return v[name] == "true" }
 func (v Values) Number(name string) int {
 	n, _ := strconv.Atoi(v[name])
 	return n
+}
+
+// Duration reads a label of type Time.
+func (v Values) Duration(name string) time.Duration {
+	d, _ := time.ParseDuration(v[name])
+	return d
 }
 
 // List reads a label of type List.

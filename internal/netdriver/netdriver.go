@@ -71,7 +71,7 @@ func (s Site) Image(published, tag string) string {
 type Install struct {
 	// Images are pulled by every node before it joins.
 	Images []string
-	// Manifest is applied once, by the master that starts the cluster.
+	// Manifest is applied by the first master to boot with these settings.
 	Manifest []byte
 	// ReadyFile appears on a node when the driver works there. Only then does the
 	// node get CNIConfig, and with it pods.

@@ -54,15 +54,27 @@ func NewAuthority(name string, now time.Time) (Pair, error) {
 
 // Issue makes a key and a certificate signed by the authority p.
 func (p Pair) Issue(r Request, now time.Time) (Pair, error) {
+	authority, err := p.open()
+	if err != nil {
+		return Pair{}, err
+	}
+	return sign(r.template(now), authority)
+}
+
+func (p Pair) open() (*tls.Certificate, error) {
 	authority, err := tls.X509KeyPair([]byte(p.Public), []byte(p.Private))
 	if err != nil {
-		return Pair{}, fmt.Errorf("reading the certificate authority: %w", err)
+		return nil, fmt.Errorf("reading the certificate authority: %w", err)
 	}
+	return &authority, nil
+}
+
+func (r Request) template(now time.Time) *x509.Certificate {
 	usage := x509.ExtKeyUsageClientAuth
 	if len(r.Addresses) > 0 {
 		usage = x509.ExtKeyUsageServerAuth
 	}
-	return sign(&x509.Certificate{
+	return &x509.Certificate{
 		Subject:               pkix.Name{CommonName: r.Name, Organization: r.Groups},
 		IPAddresses:           r.Addresses,
 		NotBefore:             now.Add(-backdating),
@@ -70,7 +82,7 @@ func (p Pair) Issue(r Request, now time.Time) (Pair, error) {
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{usage},
 		BasicConstraintsValid: true,
-	}, &authority)
+	}
 }
 
 // NewSigningKey makes a key for signing tokens. It is RSA because every OpenID

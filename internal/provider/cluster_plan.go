@@ -14,16 +14,16 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-const maxRefusalsShown = 10
-
 // volatileOutputs can change whenever an apply touches the cloud. All others stay
-// known once the cluster has served, so that providers configured from them work on.
-var volatileOutputs = []string{"status", "health_status", "changes", "nodes", "master_addresses", "node_addresses", "node_private_addresses"}
+// known once the cluster has served, except in a change of its keys, so that providers configured from them work on.
+var volatileOutputs = []string{"status", "health_status", "changes", "coe_version", "nodes", "master_addresses", "node_addresses", "node_private_addresses"}
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
 // cloud only whether names that are new to the cluster exist.
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if req.Plan.Raw.IsNull() {
+		// Now and not only in Delete, which comes after all that depends on the cluster is gone.
+		checkStateUnprotected(ctx, req, &resp.Diagnostics)
 		return
 	}
 	defer hintAtDestroy(&resp.Diagnostics)
@@ -39,7 +39,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	// Terraform plans again during the apply, when all is known and before the first write.
 	if !r.connection.known || !unknown.Known(spec.Path{"region"}) {
-		planOutputs(ctx, req, resp, record, true)
+		planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record))
 		return
 	}
 
@@ -67,7 +67,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		}
 	}
 	if len(unknown) > 0 || !observed {
-		planOutputs(ctx, req, resp, record, true)
+		planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record))
 		return
 	}
 
@@ -78,18 +78,23 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		diags.Append(req.State.GetAttribute(ctx, path.Root("status"), &status)...)
 	}
 	acts := len(plan.Changes()) > 0 || (status != statusCreated && status != statusUpdated)
-	planOutputs(ctx, req, resp, record, acts)
+	planOutputs(ctx, req, resp, record, acts, plan.Forecast)
 	if acts {
 		diags.Append(resp.Plan.SetAttribute(ctx, path.Root("changes"), plan.Changes())...)
 	}
+	// Known in advance, as other resources choose their own versions by it.
+	diags.Append(resp.Plan.SetAttribute(ctx, path.Root("coe_version"), want.Settings.Labels[spec.KubeTag])...)
 }
 
 // planOutputs plans each output as it is, or as unknown if an apply that acts may change it.
-func planOutputs(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, record *cluster.Record, acts bool) {
+func planOutputs(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, record *cluster.Record, acts bool, keys cluster.Forecast) {
 	if record == nil {
 		return
 	}
 	edited := !req.Plan.Raw.Equal(req.State.Raw)
+	rotated := map[string]bool{
+		"authority": keys.NewAuthority, "ca_certificate": keys.NewAuthority && keys.NewCredentials, "kubeconfig": keys.NewCredentials, "etcd_client": keys.NewCredentials,
+	}
 	for name := range clusterOutputs {
 		planOutput(ctx, req.State, &resp.Plan, name, func(was attr.Value) bool {
 			if name == recordAttribute {
@@ -97,8 +102,13 @@ func planOutputs(ctx context.Context, req resource.ModifyPlanRequest, resp *reso
 			}
 			// The null ID of a router or a group is one that a repair brings back.
 			mended := was.IsNull() && strings.HasSuffix(name, "_id")
-			return acts && name != "id" && (!record.Served || mended || slices.Contains(volatileOutputs, name))
+			return acts && name != "id" && (!record.Served || mended || rotated[name] || slices.Contains(volatileOutputs, name))
 		}, &resp.Diagnostics)
+	}
+	if keys.Renewed != nil && record.Served {
+		kubeconfig, etcdClient := credentialsOf(record, *keys.Renewed, &resp.Diagnostics)
+		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("kubeconfig"), kubeconfig)...)
+		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("etcd_client"), etcdClient)...)
 	}
 }
 
@@ -119,20 +129,25 @@ func (r *clusterResource) planReplacement(ctx context.Context, record *cluster.R
 			resp.Diagnostics.AddAttributeWarning(at, "The cluster will be replaced", effect)
 		}
 	}
+	if allowed {
+		checkStateUnprotected(ctx, req, &resp.Diagnostics)
+	}
 	replace(ctx, resp)
 }
 
 func reportPlan(plan cluster.Plan, name string, diags *diag.Diagnostics) {
 	for _, fault := range plan.Faults {
-		diags.AddWarning("Cluster "+name+" is damaged", fault)
+		diags.AddWarning("Cluster "+name+" needs attention", fault)
 	}
-	if n := len(plan.Refusals); n > 0 {
-		list := "\n  - " + strings.Join(plan.Refusals[:min(n, maxRefusalsShown)], "\n  - ")
-		if n > maxRefusalsShown {
-			list += "\n  - and more"
-		}
-		diags.AddError("This edit cannot be applied to cluster "+name, "The provider would have to:"+list+"\n\n"+
-			"It does not drain or replace a running node, or change the members of etcd. Undo the edit. "+
-			"To give workers other settings, add a node group. To remove the last workers of a group, drain them, delete their servers, and lower the count.")
+	for _, refusal := range plan.Refusals {
+		diags.AddError("This edit cannot be applied to cluster "+name, refusal)
+	}
+}
+
+// checkStateUnprotected goes by the state, so that lifting the protection takes an apply of its own.
+func checkStateUnprotected(ctx context.Context, req resource.ModifyPlanRequest, diags *diag.Diagnostics) {
+	if args, _ := decodeCluster(req.State.Raw, diags); args.Protected {
+		record, _ := loadCluster(ctx, req.State, req.Private, diags)
+		checkUnprotected(args, record, diags)
 	}
 }

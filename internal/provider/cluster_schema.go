@@ -23,10 +23,12 @@ const maxCreateMinutes = 7 * 24 * 60
 func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A Kubernetes cluster, with its network, security groups, load balancer and servers.",
-		Attributes:          merge(clusterInputs, magnumClusterAttributes, clusterOutputs),
+		Attributes:          merge(clusterArgumentSchemas, clusterOutputs),
 		Blocks:              timeoutsBlock(ctx),
 	}
 }
+
+var clusterArgumentSchemas = merge(clusterInputs, operationInputs, keyInputs, magnumClusterAttributes)
 
 func countAttribute(description string) schema.Attribute {
 	return schema.Int64Attribute{Optional: true, Computed: true, Default: int64default.StaticInt64(spec.DefaultCount), MarkdownDescription: description + " Default: `1`."}
@@ -45,9 +47,14 @@ var clusterInputs = attributes{
 	"node_groups": schema.DynamicAttribute{
 		Optional: true,
 		MarkdownDescription: "Further groups of workers: a map from each group's name to an object with any of `node_count` (default `1`), " +
-			"`flavor` and `image` (name or ID; default: those of the group `worker`), and `availability_zones` (a list over which the workers are spread in turn; " +
-			"default: the label `availability_zone`). Any other key is an error.",
+			"`flavor` and `image` (name or ID; default: those of the group `worker`), `availability_zones` (a list over which the workers are spread in turn; " +
+			"default: the label `availability_zone`), `labels` (its own `kube_tag`, `kubelet_options`, `boot_volume_size` and `boot_volume_type`), " +
+			"`node_labels` and `node_taints`. Any other key is an error.",
 	},
+	"node_labels": schema.MapAttribute{
+		Optional: true, ElementType: types.StringType, MarkdownDescription: "Kubernetes labels of the nodes in the group `worker`. They change in place.",
+	},
+	"node_taints":         stringSet("Taints of the nodes in the group `worker`, each as `key=value:Effect`. They change in place."),
 	"flavor":              optionalString("Overrides the template's `flavor`."),
 	"master_flavor":       optionalString("Overrides the template's `master_flavor`."),
 	"keypair":             optionalString("Overrides the template's `keypair_id`."),
@@ -67,13 +74,10 @@ var clusterInputs = attributes{
 	},
 	"labels":         labelsAttribute("Further options, which win over the template's."),
 	"merge_labels":   optionalBool("If `false`, `labels` replaces the template's labels instead of being laid over them. Default: `true`."),
-	"wait_for_ready": optionalBool("Wait until every new node is Ready and cluster DNS answers it. If `false`, wait only until the servers are ACTIVE. Default: `true`."),
+	"wait_for_ready": optionalBool("Wait until every new node is Ready and cluster DNS answers it. If `false`, wait only until the servers are ACTIVE, unless the apply also rolls or removes nodes or changes masters. Default: `true`."),
 	"allow_replace":  optionalBool("Let an edit that only a new cluster can follow, such as of the name or an address range, destroy this one. Default: `false`, which makes it a plan error."),
 	"create_timeout": optionalNumber("Magnum's spelling of `timeouts.create`, in minutes."),
-	"api_proxy_url": schema.StringAttribute{
-		Optional: true, Sensitive: true,
-		MarkdownDescription: "An `http`, `https` or `socks5` proxy through which the provider reaches the Kubernetes API. Default: `HTTPS_PROXY`.",
-	},
+	"api_proxy_url":  apiProxySchema,
 }
 
 var clusterOutputs = attributes{
@@ -82,7 +86,7 @@ var clusterOutputs = attributes{
 	"status":                   computedString("How the last apply ended: `CREATE_COMPLETE`, `CREATE_FAILED`, `UPDATE_COMPLETE` or `UPDATE_FAILED`."),
 	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is out of reach."),
 	"changes":                  changesSchema,
-	"coe_version":              computedString("Kubernetes version."),
+	"coe_version":              computedString("Kubernetes version of the masters."),
 	"api_address":              computedString("URL of the Kubernetes API: at its floating IP if it has one."),
 	"master_addresses":         computedStrings("Each master's floating IP, or else its private address."),
 	"node_addresses":           computedStrings("Each worker's floating IP, or else its private address."),
@@ -104,9 +108,15 @@ var clusterOutputs = attributes{
 	},
 	"kubeconfig": schema.MapAttribute{
 		Computed: true, Sensitive: true, ElementType: types.StringType,
-		MarkdownDescription: "The administrator's credentials: `raw_config`, `host`, `cluster_ca_certificate`, `client_certificate` and `client_key`.",
+		MarkdownDescription: "The administrator's credentials: `raw_config`, `host`, `cluster_ca_certificate`, `client_certificate` and `client_key`. " +
+			"With `key_storage = \"barbican\"` it has only `host` and `cluster_ca_certificate`.",
 	},
-	recordAttribute: recordSchema("cluster, with the keys of its certificate authorities"),
+	"ca_certificate": computedString("Certificate of the authority that the API's clients must trust; two during a rotation."),
+	"authority": schema.StringAttribute{
+		Computed: true, Sensitive: true,
+		MarkdownDescription: "What `bay_cluster_certificate`, `bay_cluster_kubeconfig` and `bay_cluster_snapshot` need of the cluster. It has the authorities' keys if the state has.",
+	},
+	recordAttribute: recordSchema("cluster, with whichever keys are kept in the state"),
 	"etcd_client": schema.MapAttribute{
 		Computed: true, Sensitive: true, ElementType: types.StringType,
 		MarkdownDescription: "With the label `etcd_lb_enabled`, full access to etcd from within the subnet: `host`, `ca_certificate`, `client_certificate` and `client_key`.",
@@ -121,6 +131,10 @@ type clusterArguments struct {
 	Groups        json.RawMessage `json:"node_groups"`
 	groupProblems spec.Problems
 
+	Keys     *keyArguments `json:"keys_wo"`
+	NextKeys *keyArguments `json:"next_keys_wo"`
+
+	Protected     bool             `json:"deletion_protection"`
 	Region        string           `json:"region"`
 	WaitForReady  *bool            `json:"wait_for_ready"`
 	AllowReplace  bool             `json:"allow_replace"`
@@ -132,6 +146,7 @@ type clusterArguments struct {
 func decodeCluster(value tftypes.Value, diags *diag.Diagnostics) (clusterArguments, spec.Unknowns) {
 	args, unknown := decode[clusterArguments](value, diags)
 	args.NodeGroups, args.groupProblems = spec.ParseNodeGroups(args.Groups)
+	args.BringsKeys = args.Keys != nil || !unknown.Known(spec.Path{"keys_wo"})
 	return args, unknown
 }
 
@@ -141,10 +156,9 @@ func (a clusterArguments) Validate(unknown spec.Unknowns) spec.Problems {
 		problems.Errorf(spec.Path{"template"}, "Missing template", "A cluster needs one. Write `template = bay_cluster_template.<name>.spec`.")
 		return problems
 	}
-	problems = append(problems, a.Cluster.Validate(unknown)...)
-	if a.APIProxyURL != "" && a.apiProxy() == nil {
-		problems.Errorf(spec.Path{"api_proxy_url"}, "Invalid value", "api_proxy_url is not the URL of a proxy. Write one such as socks5://localhost:1080.")
-	}
+	_, keyProblems := a.brought(unknown)
+	problems = slices.Concat(problems, a.Cluster.Validate(unknown), keyProblems)
+	checkProxyURL(a.APIProxyURL, &problems)
 	switch minutes := a.CreateMinutes; {
 	case minutes == nil:
 	case *minutes < 1 || *minutes > maxCreateMinutes:
@@ -155,11 +169,22 @@ func (a clusterArguments) Validate(unknown spec.Unknowns) spec.Problems {
 	return problems
 }
 
-// apiProxy returns nil unless the argument is a proxy's URL.
-func (a clusterArguments) apiProxy() *url.URL {
-	u, err := url.Parse(a.APIProxyURL)
+// proxyURL returns nil unless the text is a proxy's URL.
+func proxyURL(text string) *url.URL {
+	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
 		return nil
 	}
 	return u
+}
+
+func checkProxyURL(text string, problems *spec.Problems) {
+	if text != "" && proxyURL(text) == nil {
+		problems.Errorf(spec.Path{"api_proxy_url"}, "Invalid value", "api_proxy_url is not the URL of a proxy. Write one such as socks5://localhost:1080.")
+	}
+}
+
+var apiProxySchema = schema.StringAttribute{
+	Optional: true, Sensitive: true,
+	MarkdownDescription: "An `http`, `https` or `socks5` proxy through which the provider reaches the Kubernetes API. Default: `HTTPS_PROXY`.",
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -39,8 +41,8 @@ type nodeModel struct {
 }
 
 // outputsOf returns a value for each of clusterOutputs.
-func outputsOf(record *cluster.Record, status string, health cluster.Health, diags *diag.Diagnostics) map[string]any {
-	summary, keys := record.Summary(), record.Keys
+func outputsOf(record *cluster.Record, status string, diags *diag.Diagnostics) map[string]any {
+	summary := record.Summary()
 	nodes, masters, workers, private := []nodeModel{}, []string{}, []string{}, []string{}
 	for _, n := range summary.Nodes {
 		node := nodeModel{Name: n.Name, Group: n.Group, ServerID: orNull(n.ServerID), PrivateAddress: n.Private.String(), FloatingIP: addressOrNull(n.Floating)}
@@ -52,27 +54,12 @@ func outputsOf(record *cluster.Record, status string, health cluster.Health, dia
 		}
 	}
 
-	var kubeconfig, etcdClient map[string]string
-	if summary.APIURL != "" {
-		raw, err := keys.AdminKubeconfig(record.Owner.Name, summary.APIURL)
-		failed(diags, "Cannot write the kubeconfig", err)
-		kubeconfig = map[string]string{
-			"raw_config": raw, "host": summary.APIURL, "cluster_ca_certificate": keys.CA.Public,
-			"client_certificate": keys.Admin.Public, "client_key": keys.Admin.Private,
-		}
-	}
-	if summary.EtcdURL != "" {
-		etcdClient = map[string]string{
-			"host": summary.EtcdURL, "ca_certificate": keys.EtcdCA.Public,
-			"client_certificate": keys.EtcdClient.Public, "client_key": keys.EtcdClient.Private,
-		}
-	}
-	return map[string]any{
+	values := map[string]any{
 		"id":                       record.Owner.ID,
 		recordAttribute:            toJSON(record, diags),
 		"project_id":               record.ProjectID,
 		"status":                   status,
-		"health_status":            string(health),
+		"health_status":            string(record.Health()),
 		"changes":                  []string{},
 		"coe_version":              record.Applied.Settings.Labels[spec.KubeTag],
 		"api_address":              orNull(summary.APIURL),
@@ -85,7 +72,50 @@ func outputsOf(record *cluster.Record, status string, health cluster.Health, dia
 		"master_security_group_id": orNull(summary.MasterGroupID),
 		"worker_security_group_id": orNull(summary.WorkerGroupID),
 		"nodes":                    nodes,
-		"kubeconfig":               kubeconfig,
-		"etcd_client":              etcdClient,
+		"ca_certificate":           orNull(record.Keys.Bundle()),
+		"authority":                toJSON(record.Authority(), diags),
 	}
+	values["kubeconfig"], values["etcd_client"] = credentialsOf(record, record.Keys, diags)
+	return values
+}
+
+// credentialsOf returns the outputs kubeconfig and etcd_client for those keys.
+func credentialsOf(record *cluster.Record, keys kubernetes.Keys, diags *diag.Diagnostics) (kubeconfig, etcdClient map[string]string) {
+	summary, name := record.Summary(), record.Owner.Name
+	if summary.APIURL != "" {
+		kubeconfig = map[string]string{"host": summary.APIURL, "cluster_ca_certificate": keys.Bundle()}
+		if keys.Admin.Private != "" {
+			raw, err := keys.Kubeconfig(name, summary.APIURL, name+"-admin", keys.Admin)
+			failed(diags, "Cannot write the kubeconfig", err)
+			kubeconfig["raw_config"], kubeconfig["client_certificate"], kubeconfig["client_key"] = raw, keys.Admin.Public, keys.Admin.Private
+		}
+	}
+	if summary.EtcdURL != "" {
+		etcdClient = map[string]string{"host": summary.EtcdURL, "ca_certificate": keys.EtcdBundle()}
+		if keys.EtcdClient.Private != "" {
+			etcdClient["client_certificate"], etcdClient["client_key"] = keys.EtcdClient.Public, keys.EtcdClient.Private
+		}
+	}
+	return kubeconfig, etcdClient
+}
+
+// refreshedOutputs returns the outputs that a refresh is to write. before is the record as it was loaded.
+func refreshedOutputs(ctx context.Context, state tfsdk.State, record *cluster.Record, before string, diags *diag.Diagnostics) map[string]any {
+	values := outputsOf(record, "", diags)
+	delete(values, "status")
+	// The list is emptied on drift, or a repair like the last would not show in the plan.
+	if len(cluster.Compare(record, record.Applied).Changes()) == 0 {
+		delete(values, "changes")
+	}
+	// A later release may word the same record and kubeconfig differently.
+	if values[recordAttribute] == before {
+		delete(values, recordAttribute)
+		delete(values, "authority")
+	}
+	var kubeconfig map[string]string
+	diags.Append(state.GetAttribute(ctx, path.Root("kubeconfig"), &kubeconfig)...)
+	if record.Served && kubeconfig["client_certificate"] == record.Keys.Admin.Public && kubeconfig["cluster_ca_certificate"] == record.Keys.Bundle() {
+		delete(values, "kubeconfig")
+	}
+	return values
 }

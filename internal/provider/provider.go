@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -20,7 +21,7 @@ import (
 // Address is the provider's source address.
 const Address = "terraform.local/local/bay"
 
-var _ provider.Provider = (*bayProvider)(nil)
+var _ provider.ProviderWithEphemeralResources = (*bayProvider)(nil)
 
 type bayProvider struct {
 	version string
@@ -37,7 +38,11 @@ func (p *bayProvider) Metadata(_ context.Context, _ provider.MetadataRequest, re
 }
 
 func (p *bayProvider) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{newNetworkDriverResource, newClusterTemplateResource, newClusterResource, newServiceResource}
+	return []func() resource.Resource{newNetworkDriverResource, newClusterTemplateResource, newClusterResource, newCertificateResource, newSnapshotResource, newServiceResource}
+}
+
+func (p *bayProvider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	return []func() ephemeral.EphemeralResource{newKubeconfigResource}
 }
 
 func (p *bayProvider) DataSources(context.Context) []func() datasource.DataSource { return nil }
@@ -86,4 +91,5 @@ func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest
 		throttle: cloud.NewThrottle(p.tick/2, tflog.Debug),
 		clients:  map[string]*cloud.Client{},
 	}
+	resp.EphemeralResourceData = resp.ResourceData
 }

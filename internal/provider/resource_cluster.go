@@ -18,6 +18,7 @@ var (
 	_ resource.ResourceWithConfigure      = (*clusterResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*clusterResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*clusterResource)(nil)
+	_ resource.ResourceWithImportState    = (*clusterResource)(nil)
 )
 
 type clusterResource struct {
@@ -61,7 +62,8 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		status = statusCreateFailed
 		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
 	}
-	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+	manager.LeaveNote(ctx, record, importable(req.Plan.Raw, diags))
+	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
@@ -80,7 +82,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 
 	before := toJSON(record, diags)
-	health, err := manager.Refresh(ctx, record)
+	err := manager.Refresh(ctx, record)
 	if takenOver(err, args.Name, diags) || (err == nil && record.Seen.Empty()) {
 		resp.State.RemoveResource(ctx)
 		return
@@ -88,28 +90,16 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if failed(diags, "Cannot read cluster "+args.Name, err) {
 		return
 	}
-	values := outputsOf(record, "", health, diags)
-	delete(values, "status")
-	// The list is emptied on drift, or a repair like the last would not show in the plan.
-	if len(cluster.Compare(record, record.Applied).Changes()) == 0 {
-		delete(values, "changes")
-	}
-	// A later release may word the same record and kubeconfig differently.
-	if values[recordAttribute] == before {
-		delete(values, recordAttribute)
-	}
-	if record.Served {
-		delete(values, "kubeconfig")
-	}
 	r.connection.noteRefresh(record.Region, args.Name, record.Served)
-	setAll(ctx, &resp.State, values, diags)
+	setAll(ctx, &resp.State, refreshedOutputs(ctx, req.State, record, before, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
 	args, _ := decodeCluster(req.Config.Raw, diags)
-	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
+	changes := approved(ctx, req.Plan, diags)
+	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultUpdateTimeout(changes))
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
@@ -118,24 +108,27 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		return
 	}
 
-	// A plan that keeps the status has promised to leave the cloud alone.
+	// A plan that keeps the status has promised to change nothing that runs.
 	if !plannedUnknown(ctx, req.Plan, "status", diags) {
 		record.Adopt(want)
+		manager.LeaveNote(ctx, record, importable(req.Plan.Raw, diags))
 		finish(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record, diags)}, diags)
 		return
 	}
 	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
-	manager.Approved = approved(ctx, req.Plan, diags)
+	manager.Approved = changes
 	status, failure := statusUpdated, statusUpdateFailed
 	if !record.Served {
 		status, failure = statusCreated, statusCreateFailed
 	}
 	if failed(diags, "Cannot update cluster "+args.Name, manager.Apply(ctx, record, want)) {
 		// The arguments stay as they were, so that the next plan shows the edit again.
-		setAll(ctx, &resp.State, outputsOf(record, failure, manager.Health(ctx, record), diags), diags)
+		manager.LeaveNote(ctx, record, importable(req.State.Raw, diags))
+		setAll(ctx, &resp.State, outputsOf(record, failure, diags), diags)
 		return
 	}
-	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, manager.Health(ctx, record), diags), diags)
+	manager.LeaveNote(ctx, record, importable(req.Plan.Raw, diags))
+	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
 }
 
 func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -144,6 +137,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
+	checkUnprotected(args, record, diags)
 	manager := r.manager(ctx, args, diags)
 	if diags.HasError() {
 		return
@@ -159,7 +153,7 @@ func (r *clusterResource) manager(ctx context.Context, args clusterArguments, di
 		Cloud:        r.signIn(ctx, args.Region, diags),
 		Pace:         r.connection.pace,
 		WaitForReady: args.WaitForReady == nil || *args.WaitForReady,
-		APIProxy:     args.apiProxy(),
+		APIProxy:     proxyURL(args.APIProxyURL),
 		Warn: func(summary, detail string) {
 			warning.Lock()
 			defer warning.Unlock()
@@ -175,6 +169,9 @@ func resolve(ctx context.Context, m cluster.Manager, args clusterArguments, unkn
 	}
 	want, problems, err := m.Resolve(ctx, args.Cluster, unknown, record)
 	failed(diags, "Cannot check cluster "+args.Name+" against the cloud", err)
+	var keyProblems spec.Problems
+	want.Brought, keyProblems = args.brought(unknown)
+	problems = append(problems, keyProblems...)
 	return want, problems
 }
 
@@ -185,6 +182,13 @@ func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArgumen
 		report(problems, config, diags)
 	}
 	return want
+}
+
+// checkUnprotected lets the remains of a failed Create go, as they hold nothing.
+func checkUnprotected(args clusterArguments, record *cluster.Record, diags *diag.Diagnostics) {
+	if args.Protected && record.Served {
+		diags.AddError("Cluster "+args.Name+" is protected", "It has deletion_protection = true. To destroy or replace it, set that to false and apply first.")
+	}
 }
 
 func takenOver(err error, name string, diags *diag.Diagnostics) bool {

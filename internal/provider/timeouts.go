@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
@@ -13,15 +14,26 @@ const (
 	defaultApplyTimeout  = time.Hour
 	defaultReadTimeout   = 10 * time.Minute
 	defaultDeleteTimeout = 30 * time.Minute
+	timePerReplacement   = 20 * time.Minute
 )
 
 func timeoutsBlock(ctx context.Context) map[string]schema.Block {
 	return map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
 		Create: true, CreateDescription: "Default: `60m`.",
 		Read: true, ReadDescription: "Also bounds the look-ups of a plan. Default: `10m`.",
-		Update: true, UpdateDescription: "Default: `60m`.",
+		Update: true, UpdateDescription: "Default: `60m`, and for a cluster `20m` more for each node that the plan replaces.",
 		Delete: true, DeleteDescription: "Default: `30m`.",
 	})}
+}
+
+func defaultUpdateTimeout(changes []string) time.Duration {
+	limit := defaultApplyTimeout
+	for _, words := range changes {
+		if strings.HasPrefix(words, "replace ") {
+			limit += timePerReplacement
+		}
+	}
+	return limit
 }
 
 // timeoutArguments is the timeouts block.

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"path"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -28,7 +27,7 @@ const (
 )
 
 var (
-	kubeTag = regexp.MustCompile(`^v1\.(\d{1,3})\.\d{1,3}$`)
+	kubeTag = regexp.MustCompile(`^v1\.[1-9]\d{0,2}\.(0|[1-9]\d{0,2})$`)
 
 	checkName        = label.Matches(`[a-zA-Z][a-zA-Z0-9_.-]*`, "a letter followed by letters, digits, hyphens, underscores or dots")
 	checkGroupName   = label.Matches(dnsLabel, "lower-case letters, digits and inner hyphens")
@@ -39,11 +38,10 @@ var (
 )
 
 func checkKubeTag(tag string) error {
-	match := kubeTag.FindStringSubmatch(tag)
-	if match == nil {
+	if !kubeTag.MatchString(tag) {
 		return fmt.Errorf("%q is not a Kubernetes release; write one such as v1.34.3", tag)
 	}
-	if minor, _ := strconv.Atoi(match[1]); minor < oldestMinor {
+	if minor(tag) < oldestMinor {
 		return fmt.Errorf("%s is too old; choose v1.%d.0 or later", tag, oldestMinor)
 	}
 	return nil

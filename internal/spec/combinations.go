@@ -9,6 +9,7 @@ import (
 func (v *validator) whole(c Cluster) {
 	s := c.Settle(nil)
 	v.nodeNames(s)
+	v.namedNodes(s)
 	if n := s.NodeCount(); n > MaxNodes {
 		v.Errorf(Path{"node_count"}, "Too many nodes", "The groups add up to %d nodes, and Kubernetes supports %d. Split the cluster.", n, MaxNodes)
 		return
@@ -27,6 +28,7 @@ func (v *validator) whole(c Cluster) {
 		v.Errorf(Path{"api_floating_ip"}, "Floating IP for a private API", "The label %s is false. Remove the label or api_floating_ip.", APIFloatingIP)
 	}
 	v.idleLabels(c, s)
+	v.groupVersions(c)
 
 	// Until the subnet is known to be the cluster's own, its range is not.
 	ranges := s.Ranges()
@@ -55,7 +57,7 @@ func (s Settings) idleLabels() map[string]string {
 	if s.LentNetwork() {
 		idle[SubnetRange] = "the cluster is on a subnet that exists already"
 	}
-	if s.Labels.Number(BootVolumeSize) == 0 {
+	if !slices.ContainsFunc(s.Groups, func(g Group) bool { return s.LabelsOf(g.Name).Number(BootVolumeSize) > 0 }) {
 		idle[BootVolumeType] = "nodes boot from local disk unless " + BootVolumeSize + " is set"
 	}
 	if s.Balancers() == 0 {

@@ -28,10 +28,11 @@ var (
 		"enable-admission-plugins": "use the label " + AdmissionPlugins,
 	}
 	controllerOwnFlags = map[string]string{
-		"allocate-node-cidrs":      "remove it: the network driver depends on it",
-		"cluster-cidr":             "use the network driver's labels",
-		"node-cidr-mask-size":      "use the network driver's labels",
-		"service-cluster-ip-range": "use the label " + ServiceRange,
+		"allocate-node-cidrs":       "remove it: the network driver depends on it",
+		"cluster-signing-cert-file": "remove it: nodes must have their certificates from the cluster's authority",
+		"cluster-cidr":              "use the network driver's labels",
+		"node-cidr-mask-size":       "use the network driver's labels",
+		"service-cluster-ip-range":  "use the label " + ServiceRange,
 	}
 )
 

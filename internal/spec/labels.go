@@ -2,6 +2,7 @@ package spec
 
 import (
 	"slices"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
@@ -35,17 +36,21 @@ const (
 	ServerGroupPolicy = "master_server_group_policy"
 	BootVolumeSize    = "boot_volume_size"
 	BootVolumeType    = "boot_volume_type"
+	AutoHealing       = "auto_healing_enabled"
+	HealingDelay      = "auto_healing_delay"
+	CertificateLife   = "certificate_lifetime"
+	RenewalWindow     = "certificate_renew_before"
 )
 
 // Anywhere is the range that admits every source.
 const Anywhere = "0.0.0.0/0"
 
 // Labels is the table of all known labels.
-var Labels = slices.Concat(kubernetesLabels, cloudLabels, netdriver.Labels(), refusedLabels())
+var Labels = slices.Concat(kubernetesLabels, cloudLabels, upkeepLabels, netdriver.Labels(), refusedLabels())
 
 var kubernetesLabels = label.Table{
 	{
-		Name: KubeTag, Type: label.String, Default: "v1.34.3", Check: checkKubeTag, Effect: label.Nodes,
+		Name: KubeTag, Type: label.String, Default: "v1.34.3", Check: checkKubeTag, Effect: label.Nodes, PerGroup: true,
 		Help: "Kubernetes version, v1.33.0 or later. An image that has kubeadm must have this minor version.",
 	},
 	{
@@ -77,7 +82,7 @@ var kubernetesLabels = label.Table{
 		Help: "Admission plugins to enable beside Kubernetes' defaults and `NodeRestriction`.",
 	},
 	{
-		Name: KubeletOptions, Type: label.Flags, Check: without(kubeletOwnFlags), Effect: label.Nodes,
+		Name: KubeletOptions, Type: label.Flags, Check: without(kubeletOwnFlags), Effect: label.Nodes, PerGroup: true,
 		Help: "Further flags of the kubelet.",
 	},
 	{
@@ -93,7 +98,7 @@ var kubernetesLabels = label.Table{
 		Help: "Further flags of the scheduler.",
 	},
 	{
-		Name: KubeProxyOptions, Type: label.Flags, Check: checkKubeProxyFlags, Effect: label.Masters,
+		Name: KubeProxyOptions, Type: label.Flags, Check: checkKubeProxyFlags, Effect: label.Nodes,
 		Help: "Flags of kube-proxy, which are written to its configuration file; one with no place there is refused.",
 	},
 	{
@@ -144,12 +149,37 @@ var cloudLabels = label.Table{
 		Help: "`soft-anti-affinity` keeps masters on different hosts where it can; `anti-affinity` fails where it cannot.",
 	},
 	{
-		Name: BootVolumeSize, Type: label.Number, Default: "0", Check: label.Between(0, 65536), Effect: label.Nodes,
+		Name: BootVolumeSize, Type: label.Number, Default: "0", Check: label.Between(0, 65536), Effect: label.Nodes, PerGroup: true,
 		Help: "Boot from a volume of this many GiB, deleted with its server; 0 boots from local disk.",
 	},
 	{
-		Name: BootVolumeType, Type: label.String, Effect: label.Nodes,
+		Name: BootVolumeType, Type: label.String, Effect: label.Nodes, PerGroup: true,
 		Help: "Cinder type of the boot volumes; by default the cloud's.",
+	},
+}
+
+// The bounds of a certificate's life. The longest is that of an authority.
+const (
+	ShortestCertificate = 10 * time.Minute
+	LongestCertificate  = 87600 * time.Hour
+)
+
+var upkeepLabels = label.Table{
+	{
+		Name: AutoHealing, Type: label.Bool, Default: "false", Effect: label.InPlace,
+		Help: "Let an apply replace nodes that stay NotReady, unless many are.",
+	},
+	{
+		Name: HealingDelay, Type: label.Time, Default: "10m", Check: label.Lasting(time.Second, 720*time.Hour), Effect: label.InPlace,
+		Help: "How long a node must have been NotReady to be replaced.",
+	},
+	{
+		Name: CertificateLife, Type: label.Time, Default: "43800h", Check: label.Lasting(ShortestCertificate, LongestCertificate), Effect: label.Masters,
+		Help: "Life of the control plane's certificates, and of those in `kubeconfig` and `etcd_client` when they are next issued.",
+	},
+	{
+		Name: RenewalWindow, Type: label.Time, Default: "2160h", Check: label.Lasting(time.Minute, LongestCertificate), Effect: label.InPlace,
+		Help: "How long before their end an apply renews those certificates, though never in the first half of their life.",
 	},
 }
 
@@ -164,7 +194,7 @@ func refusedLabels() label.Table {
 	}
 	refuse("the provider installs no add-ons; remove the label and install this one with the helm provider",
 		"ingress_controller", "prometheus_monitoring", "monitoring_enabled", "kube_dashboard_enabled",
-		"influx_grafana_dashboard_enabled", "auto_scaling_enabled", "auto_healing_enabled")
+		"influx_grafana_dashboard_enabled", "auto_scaling_enabled")
 	refuse("the cluster is given no cloud credential; remove the label and install cloud-provider-openstack with an application credential of your own",
 		"cloud_provider_enabled", "cinder_csi_enabled", "keystone_auth_enabled")
 	refuse("etcd keeps its data on the root disk; remove the label, and set boot_volume_size to put that disk on a volume",

@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/go-cty/cty/convert"
 	ctyjson "github.com/hashicorp/go-cty/cty/json"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
 var nodeGroupKeys = map[string]cty.Type{
@@ -16,6 +18,9 @@ var nodeGroupKeys = map[string]cty.Type{
 	"flavor":             cty.String,
 	"image":              cty.String,
 	"availability_zones": cty.List(cty.String),
+	"labels":             cty.Map(cty.String),
+	"node_labels":        cty.Map(cty.String),
+	"node_taints":        cty.List(cty.String),
 }
 
 // ParseNodeGroups reads node_groups, which arrives untyped: given a type,
@@ -30,7 +35,10 @@ func ParseNodeGroups(text json.RawMessage) (map[string]NodeGroup, Problems) {
 	groups := map[string]NodeGroup{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		var group NodeGroup
-		fields := map[string]any{"node_count": &group.NodeCount, "flavor": &group.Flavor, "image": &group.Image, "availability_zones": &group.AvailabilityZones}
+		fields := map[string]any{
+			"node_count": &group.NodeCount, "flavor": &group.Flavor, "image": &group.Image, "availability_zones": &group.AvailabilityZones,
+			"labels": &group.Labels, "node_labels": &group.NodeLabels, "node_taints": &group.NodeTaints,
+		}
 		for _, key := range slices.Sorted(maps.Keys(given[name])) {
 			at := Path{"node_groups", name, key}
 			if kind, ok := nodeGroupKeys[key]; !ok {
@@ -59,4 +67,35 @@ func coerce(text json.RawMessage, kind cty.Type, into any) error {
 		return err
 	}
 	return json.Unmarshal(text, into)
+}
+
+// ownLabels returns a group's labels in their canonical form.
+func ownLabels(given map[string]string) label.Values {
+	var own label.Values
+	for _, l := range Labels {
+		if value, _ := l.Parse(given[l.Name]); value != "" {
+			if own == nil {
+				own = label.Values{}
+			}
+			own[l.Name] = value
+		}
+	}
+	return own
+}
+
+func (v *validator) groupLabels(at Path, labels map[string]string) {
+	var allowed []string
+	for _, l := range Labels {
+		if l.PerGroup {
+			allowed = append(allowed, l.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		if slices.Contains(allowed, name) {
+			v.labels(at, map[string]string{name: labels[name]})
+		} else {
+			v.Errorf(at.At(name), "Unsupported node group label", "%s cannot differ between groups. Choose from: %s. Kubernetes' labels go in node_labels.",
+				at.At(name), strings.Join(allowed, ", "))
+		}
+	}
 }

@@ -59,10 +59,19 @@ func (c Cluster) checkOverlaps(ranges []Range) Problems {
 	return problems
 }
 
+func (s Settings) subnetRoom(cidr netip.Prefix) int64 {
+	return int64(1)<<(32-cidr.Bits()) - int64(subnetOverhead+addressesPerBalancer*s.Balancers())
+}
+
+// SpareNodes counts the further nodes that the subnet and the pod range have room for.
+func (s Settings) SpareNodes(subnet netip.Prefix) int {
+	pods := s.DriverNeeds().Pods
+	return int(min(s.subnetRoom(subnet), 1<<max(pods.NodeBits-pods.CIDR.Bits(), 0))) - s.NodeCount()
+}
+
 func (s Settings) checkSubnetSize(cidr netip.Prefix, at Path) Problems {
 	var problems Problems
-	room := int64(1)<<(32-cidr.Bits()) - int64(subnetOverhead+addressesPerBalancer*s.Balancers())
-	if n := s.NodeCount(); int64(n) > room {
+	if n, room := s.NodeCount(), s.subnetRoom(cidr); int64(n) > room {
 		problems.Errorf(at, "Subnet too small",
 			"Beside the gateway, DHCP and load balancers, %s has room for %d nodes, and the cluster has %d. Use a larger subnet (the label %s sizes the cluster's own), or fewer nodes.",
 			cidr, max(room, 0), n, SubnetRange)

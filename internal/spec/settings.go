@@ -1,9 +1,6 @@
 package spec
 
 import (
-	"fmt"
-	"strings"
-
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 )
@@ -42,6 +39,14 @@ type Settings struct {
 	Files            []File   `json:"files,omitempty"`
 	PreJoinCommands  []string `json:"pre_join_commands,omitempty"`
 	PostJoinCommands []string `json:"post_join_commands,omitempty"`
+
+	Rollout       Rollout           `json:"rollout"`
+	Rebuild       map[string]string `json:"rebuild,omitempty"`
+	NodesToRemove []string          `json:"nodes_to_remove,omitempty"`
+	NoRepair      bool              `json:"no_repair,omitempty"`
+	KeyStorage    string            `json:"key_storage"`
+	Rotation      Rotation          `json:"rotation,omitzero"`
+	Restore       Restore           `json:"restore,omitzero"`
 }
 
 // Proxy is how nodes reach the outside.
@@ -54,75 +59,6 @@ type Proxy struct {
 
 // Enabled reports whether there is a proxy.
 func (p Proxy) Enabled() bool { return p.HTTP != "" || p.HTTPS != "" }
-
-// Group is a set of like nodes.
-type Group struct {
-	Name   string   `json:"name"`
-	Count  int      `json:"count"`
-	Image  string   `json:"image"`
-	Flavor string   `json:"flavor"`
-	Zones  []string `json:"zones,omitempty"`
-}
-
-// Node is one machine of a cluster.
-type Node struct {
-	Name   string
-	Group  string
-	Index  int
-	Image  string
-	Flavor string
-	// Zone is empty where Nova chooses.
-	Zone string
-}
-
-// Master reports whether the node runs the control plane.
-func (n Node) Master() bool { return n.Group == MasterGroup }
-
-// Nodes lists all nodes, masters first.
-func (s Settings) Nodes() []Node {
-	nodes := make([]Node, 0, s.NodeCount())
-	for _, g := range s.Groups {
-		for i := range g.Count {
-			nodes = append(nodes, s.node(g, i))
-		}
-	}
-	return nodes
-}
-
-// Node returns one node of a group, if there is such a node.
-func (s Settings) Node(group string, index int) (Node, bool) {
-	for _, g := range s.Groups {
-		if g.Name == group && index < g.Count {
-			return s.node(g, index), true
-		}
-	}
-	return Node{}, false
-}
-
-func (s Settings) node(g Group, index int) Node {
-	node := Node{Name: s.NodeName(g.Name, index), Group: g.Name, Index: index, Image: g.Image, Flavor: g.Flavor}
-	if len(g.Zones) > 0 {
-		node.Zone = g.Zones[index%len(g.Zones)]
-	}
-	return node
-}
-
-// NodeCount counts masters and workers.
-func (s Settings) NodeCount() int {
-	n := 0
-	for _, g := range s.Groups {
-		n += g.Count
-	}
-	return n
-}
-
-// Magnum allows more in a cluster's name than a host name may have.
-var hostNameReplacer = strings.NewReplacer("_", "-", ".", "-")
-
-// NodeName returns the name of a node and of its server.
-func (s Settings) NodeName(group string, index int) string {
-	return fmt.Sprintf("%s-%s-%d", hostNameReplacer.Replace(strings.ToLower(s.Name)), group, index)
-}
 
 // LentNetwork reports whether the cluster lives on a network that it does not own.
 func (s Settings) LentNetwork() bool { return s.FixedNetwork != "" || s.FixedSubnet != "" }

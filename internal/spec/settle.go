@@ -78,11 +78,12 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 	for _, path := range slices.Sorted(maps.Keys(c.SecretFiles)) {
 		s.Files = append(s.Files, File{Path: path, Content: c.SecretFiles[path], Permissions: "0600"})
 	}
+	s.Groups = c.groups(s.Labels.List(AvailabilityZone))
 	// Removing a label that does nothing must not look like a change.
 	for name := range s.idleLabels() {
 		delete(s.Labels, name)
 	}
-	s.Groups = c.groups(s.Labels.List(AvailabilityZone))
+	c.settleOperations(&s)
 	return s
 }
 
@@ -91,11 +92,12 @@ func (c Cluster) groups(zones []string) []Group {
 	flavor := cmp.Or(c.Flavor, t.Flavor, defaultFlavor)
 	groups := []Group{
 		{Name: MasterGroup, Count: first(DefaultCount, c.MasterCount), Image: t.Image, Flavor: cmp.Or(c.MasterFlavor, t.MasterFlavor, defaultFlavor), Zones: zones},
-		{Name: DefaultGroup, Count: first(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones},
+		{Name: DefaultGroup, Count: first(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones, NodeMarks: marksOf(c.NodeLabels, c.NodeTaints)},
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
 		given := c.NodeGroups[name]
 		g := Group{Name: name, Count: first(DefaultCount, given.NodeCount), Image: cmp.Or(given.Image, t.Image), Flavor: cmp.Or(given.Flavor, flavor), Zones: zones}
+		g.Labels, g.NodeMarks = ownLabels(given.Labels), marksOf(given.NodeLabels, given.NodeTaints)
 		if len(given.AvailabilityZones) > 0 {
 			g.Zones = given.AvailabilityZones
 		}

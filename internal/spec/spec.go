@@ -76,6 +76,9 @@ type Cluster struct {
 	ProxyCredentials  string               `json:"proxy_credentials"`
 	Labels            map[string]string    `json:"labels"`
 	MergeLabels       *bool                `json:"merge_labels"`
+	NodeLabels        map[string]string    `json:"node_labels"`
+	NodeTaints        []string             `json:"node_taints"`
+	Operations
 }
 
 // NodeGroup is a further set of workers.
@@ -84,4 +87,7 @@ type NodeGroup struct {
 	Flavor            string
 	Image             string
 	AvailabilityZones []string
+	// Labels are Magnum's kind, and NodeLabels are Kubernetes'.
+	Labels, NodeLabels map[string]string
+	NodeTaints         []string
 }

@@ -56,6 +56,8 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 	v.check(Path{"proxy_credentials"}, c.ProxyCredentials, checkProxyCredentials)
 	v.number(Path{"node_count"}, c.NodeCount, 0, MaxNodes)
 	v.labels(Path{"labels"}, c.Labels)
+	v.nodeMarks(nil, c.NodeLabels, c.NodeTaints)
+	v.operations(c.Operations)
 	for _, path := range slices.Sorted(maps.Keys(c.SecretFiles)) {
 		if err := checkFilePath(path); err != nil {
 			v.Errorf(Path{"secret_files"}, "Invalid value", "A key of secret_files: %s.", err)
@@ -72,6 +74,8 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 		v.required(at, name)
 		v.check(at, name, checkGroupName)
 		v.number(at.At("node_count"), c.NodeGroups[name].NodeCount, 0, MaxNodes)
+		v.groupLabels(at.At("labels"), c.NodeGroups[name].Labels)
+		v.nodeMarks(at, c.NodeGroups[name].NodeLabels, c.NodeGroups[name].NodeTaints)
 		if name == MasterGroup || name == DefaultGroup {
 			v.Errorf(at, "Reserved node group name", "The groups %q and %q are those of master_count and node_count. Choose another name.", MasterGroup, DefaultGroup)
 		}

@@ -1,15 +1,13 @@
 package kubernetes
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	clientset "k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -24,70 +22,65 @@ const (
 	// ReadyPath answers 200 once an API server can take requests.
 	ReadyPath = "/readyz"
 
-	// BootedAnnotation is put on a Node as the last step of its boot, when cluster
-	// DNS has answered it. The value is the server's ID.
-	BootedAnnotation = "terraform-provider-bay/booted-server"
+	// Prefix begins the names of the provider's labels and annotations.
+	Prefix = "terraform-provider-bay/"
 
-	// requestTimeout is what an API that is out of reach costs a refresh.
-	requestTimeout = 4 * time.Second
+	requestTimeout = 20 * time.Second
+	// operatorLifetime outlasts any one apply. The key is never stored.
+	operatorLifetime = 7 * 24 * time.Hour
 )
 
-// API is a cluster's Kubernetes API, as its administrator.
+// API is a cluster's Kubernetes API, as an administrator.
 type API struct {
-	core *coreclient.CoreV1Client
-}
-
-// NodeState is what the API says of a node.
-type NodeState struct {
-	Ready bool
-	// BootedServer is the last server that finished booting as this node.
-	BootedServer string
-	// BootID changes each time that the machine starts.
-	BootID string
+	client *clientset.Clientset
+	config *rest.Config
+	keys   Keys
 }
 
 // Connect prepares a client for the API at server. Without a proxy URL, it
 // follows HTTPS_PROXY and NO_PROXY.
-func Connect(server string, keys Keys, proxy *url.URL) (*API, error) {
+func Connect(server string, keys Keys, proxy *url.URL) (api *API, err error) {
+	// A credential of its own where it can have one, as the stored one may have expired.
+	credential := keys.Admin
+	if keys.CanSign() {
+		if credential, err = keys.NewAdmin("terraform-provider-bay", operatorLifetime, time.Now()); err != nil {
+			return nil, err
+		}
+	}
+	if server == "" || credential.Private == "" {
+		return nil, errors.New("the provider has no address or no credential for the cluster's API")
+	}
 	config := &rest.Config{
-		Host:      server,
-		UserAgent: "terraform-provider-bay",
-		QPS:       -1, // callers set their own pace
+		Host:           server,
+		UserAgent:      "terraform-provider-bay",
+		QPS:            -1, // callers set their own pace
+		Timeout:        requestTimeout,
+		WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{
-			CAData:   []byte(keys.CA.Public),
-			CertData: []byte(keys.Admin.Public),
-			KeyData:  []byte(keys.Admin.Private),
-			// HTTP/2 would hold on to a connection to a master that has stopped.
+			CAData:     []byte(keys.Bundle()),
+			CertData:   []byte(credential.Public),
+			KeyData:    []byte(credential.Private),
 			NextProtos: []string{"http/1.1"},
 		},
 	}
 	if proxy != nil {
 		config.Proxy = http.ProxyURL(proxy)
 	}
-	core, err := coreclient.NewForConfig(config)
+	calls := rest.CopyConfig(config)
+	calls.Wrap(func(next http.RoundTripper) http.RoundTripper { return oneShot{next} })
+	client, err := clientset.NewForConfig(calls)
 	if err != nil {
 		return nil, fmt.Errorf("preparing a client for %s: %w", server, err)
 	}
-	return &API{core: core}, nil
+	return &API{client: client, config: config, keys: keys}, nil
 }
 
-// Nodes returns the state of every node, by name.
-func (a *API) Nodes(ctx context.Context) (map[string]NodeState, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	list, err := a.core.Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("listing the cluster's nodes: %w", err)
-	}
-	states := make(map[string]NodeState, len(list.Items))
-	for _, node := range list.Items {
-		state := NodeState{BootedServer: node.Annotations[BootedAnnotation], BootID: node.Status.NodeInfo.BootID}
-		for _, condition := range node.Status.Conditions {
-			if condition.Type == corev1.NodeReady {
-				state.Ready = condition.Status == corev1.ConditionTrue
-			}
-		}
-		states[node.Name] = state
-	}
-	return states, nil
+// oneShot gives each request a connection of its own. One that is kept would
+// lead to the same master after that has been stopped or removed.
+type oneShot struct{ http.RoundTripper }
+
+func (o oneShot) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Close = true
+	return o.RoundTripper.RoundTrip(request)
 }

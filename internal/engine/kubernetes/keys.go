@@ -1,8 +1,10 @@
 // Package kubernetes is the Kubernetes engine: a cluster's keys, the documents
-// with which kubeadm brings a node up, and the questions asked of its API.
+// with which kubeadm brings a node up, and the calls made to its API and to etcd.
 package kubernetes
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -14,53 +16,112 @@ import (
 )
 
 const (
-	// certificateLifetime is Magnum's, for the administrator and the control plane.
-	certificateLifetime = 5 * pki.Year
 	// joinLifetime covers the slowest boot, that of bare metal. The kubelet trades
 	// the certificate for one of its own as it joins.
 	joinLifetime = 3 * time.Hour
 
-	// Unlike system:masters, this group has its rights from a binding that can be removed.
-	adminGroup = "kubeadm:cluster-admins"
+	// AdminGroup, unlike system:masters, has its rights from a binding that can be removed.
+	AdminGroup = "kubeadm:cluster-admins"
 )
 
-// Keys are the secrets that make a cluster what it is. They are stored in Terraform's state.
-type Keys struct {
+// Authorities are the secrets that make a cluster what it is. The private halves may be absent.
+type Authorities struct {
 	CA             pki.Pair `json:"ca"`
 	EtcdCA         pki.Pair `json:"etcd_ca"`
 	FrontProxyCA   pki.Pair `json:"front_proxy_ca"`
 	ServiceAccount pki.Pair `json:"service_account"`
-	Admin          pki.Pair `json:"admin"`
-	EtcdClient     pki.Pair `json:"etcd_client"`
 }
 
-// NewKeys makes the keys of a new cluster.
-func NewKeys(now time.Time) (Keys, error) {
+// NewAuthorities makes a set.
+func NewAuthorities(now time.Time) (Authorities, error) {
 	var errs []error
 	keep := func(pair pki.Pair, err error) pki.Pair {
 		errs = append(errs, err)
 		return pair
 	}
-	keys := Keys{
+	return Authorities{
 		CA:             keep(pki.NewAuthority("kubernetes", now)),
 		EtcdCA:         keep(pki.NewAuthority("etcd-ca", now)),
 		FrontProxyCA:   keep(pki.NewAuthority("front-proxy-ca", now)),
 		ServiceAccount: keep(pki.NewSigningKey()),
+	}, errors.Join(errs...)
+}
+
+// ID tells sets apart by their public halves. It is empty for the zero set.
+func (a Authorities) ID() string {
+	if a.CA.Public == "" {
+		return ""
 	}
-	keys.Admin = keep(keys.CA.Issue(pki.Request{Name: "admin", Groups: []string{adminGroup}, Lifetime: certificateLifetime}, now))
-	keys.EtcdClient = keep(keys.EtcdCA.Issue(pki.Request{Name: "etcd-client", Lifetime: certificateLifetime}, now))
-	return keys, errors.Join(errs...)
+	sum := sha256.Sum256([]byte(a.CA.Public + a.EtcdCA.Public + a.FrontProxyCA.Public + a.ServiceAccount.Public))
+	return hex.EncodeToString(sum[:12])
 }
 
-// AdminKubeconfig returns the administrator's kubeconfig for the API at server.
-func (k Keys) AdminKubeconfig(cluster, server string) (string, error) {
-	return k.kubeconfig(cluster, server, cluster+"-admin", k.Admin)
+// CanSign reports whether the private halves are there.
+func (a Authorities) CanSign() bool { return a.CA.Private != "" }
+
+func (a Authorities) public() Authorities {
+	a.CA.Private, a.EtcdCA.Private, a.FrontProxyCA.Private, a.ServiceAccount.Private = "", "", "", ""
+	return a
 }
 
-func (k Keys) kubeconfig(cluster, server, user string, credential pki.Pair) (string, error) {
+// Keys are the authorities that sign, with what goes with them.
+type Keys struct {
+	Authorities
+	// Also is trusted as well: the new set early in a rotation, and the old one later.
+	Also Authorities `json:"also,omitzero"`
+	// Rotation names the last rotation begun. Stage is empty once that is complete.
+	Rotation string `json:"rotation,omitempty"`
+	Stage    string `json:"stage,omitempty"`
+
+	Admin      pki.Pair `json:"admin,omitzero"`
+	EtcdClient pki.Pair `json:"etcd_client,omitzero"`
+}
+
+// Locked returns the keys without the authorities' private halves.
+func (k Keys) Locked() Keys {
+	k.Authorities, k.Also = k.public(), k.Also.public()
+	return k
+}
+
+// Unlocked returns the keys with the private halves that those sets have of them.
+func (k Keys) Unlocked(sets ...Authorities) Keys {
+	for _, set := range sets {
+		for _, own := range []*Authorities{&k.Authorities, &k.Also} {
+			if set.CanSign() && set.ID() == own.ID() {
+				*own = set
+			}
+		}
+	}
+	return k
+}
+
+// WithoutClients returns the keys without the administrator's and etcd's client.
+func (k Keys) WithoutClients() Keys {
+	k.Admin, k.EtcdClient = pki.Pair{}, pki.Pair{}
+	return k
+}
+
+// Bundle has the certificates that the API's clients must trust, the signing one first.
+func (k Keys) Bundle() string { return k.CA.Public + k.Also.CA.Public }
+
+// EtcdBundle is the same for etcd's clients.
+func (k Keys) EtcdBundle() string { return k.EtcdCA.Public + k.Also.EtcdCA.Public }
+
+// NewAdmin issues a credential that may do anything in the cluster.
+func (a Authorities) NewAdmin(name string, lifetime time.Duration, now time.Time) (pki.Pair, error) {
+	return a.CA.Issue(pki.Request{Name: name, Groups: []string{AdminGroup}, Lifetime: lifetime}, now)
+}
+
+// NewEtcdClient issues a credential that may do anything in etcd.
+func (a Authorities) NewEtcdClient(lifetime time.Duration, now time.Time) (pki.Pair, error) {
+	return a.EtcdCA.Issue(pki.Request{Name: "etcd-client", Lifetime: lifetime}, now)
+}
+
+// Kubeconfig returns a user's kubeconfig for the API at server.
+func (k Keys) Kubeconfig(cluster, server, user string, credential pki.Pair) (string, error) {
 	text, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
-			cluster: {Server: server, CertificateAuthorityData: []byte(k.CA.Public)},
+			cluster: {Server: server, CertificateAuthorityData: []byte(k.Bundle())},
 		},
 		AuthInfos: map[string]*clientcmdapi.AuthInfo{
 			user: {ClientCertificateData: []byte(credential.Public), ClientKeyData: []byte(credential.Private)},

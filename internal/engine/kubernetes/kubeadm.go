@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -19,6 +20,9 @@ const (
 	kubeletDefaultMaxPods = 110
 	// A node's pod range loses its first and last address, and one to the bridge.
 	podRangeOverhead = 3
+
+	versionLabel = Prefix + "version"
+	signerFile   = "signer.crt"
 )
 
 var (
@@ -33,9 +37,14 @@ var (
 type configuration struct {
 	Cluster
 	Node Node
+	// Marks are those that the node can give itself.
+	Marks spec.NodeMarks
+	// Init selects kubeadm's InitConfiguration, which a joining master needs too.
+	Init bool
 
 	Version, ImageRepository, EtcdTag, CoreDNSTag string
 	Domain, CgroupDriver, CertificateLifetime     string
+	VersionLabel                                  string
 	Pods, Services                                netip.Prefix
 	MaxPods                                       int
 	APINames, EtcdNames                           []netip.Addr
@@ -45,50 +54,65 @@ type configuration struct {
 }
 
 func (c Cluster) configure(node Node) (configuration, error) {
-	labels := c.Settings.Labels
+	labels, marks := c.Settings.LabelsOf(node.Group), selfApplied(c.Settings.Group(node.Group).NodeMarks)
 	pods := c.Settings.DriverNeeds().Pods
 	admission := label.Split("NodeRestriction," + labels[spec.AdmissionPlugins])
 	kubeProxy, err := spec.KubeProxyConfig(labels.Flags(spec.KubeProxyOptions))
 	return configuration{
 		Cluster:             c,
 		Node:                node,
-		Version:             labels[spec.KubeTag],
+		Marks:               marks,
+		Version:             c.Settings.Labels[spec.KubeTag],
+		VersionLabel:        versionLabel,
 		ImageRepository:     strings.TrimSuffix(labels[spec.ImagePrefix], "/"),
 		EtcdTag:             labels[spec.EtcdTag],
 		CoreDNSTag:          labels[spec.CoreDNSTag],
 		Domain:              labels[spec.ClusterDomain],
 		CgroupDriver:        labels[spec.CgroupDriver],
-		CertificateLifetime: certificateLifetime.String(),
+		CertificateLifetime: labels.Duration(spec.CertificateLife).String(),
 		Pods:                pods.CIDR,
 		Services:            labels.CIDR(spec.ServiceRange),
 		MaxPods:             min(kubeletDefaultMaxPods, 1<<(32-pods.NodeBits)-podRangeOverhead),
 		APINames:            valid(c.API.Addr(), c.PublicAPI),
 		EtcdNames:           valid(c.Etcd),
-		KubeletFlags:        append(node.kubeletFlags(), labels.Flags(spec.KubeletOptions)...),
+		KubeletFlags:        append(node.kubeletFlags(labels[spec.KubeTag], marks), labels.Flags(spec.KubeletOptions)...),
 		APIServerFlags: append([]label.Flag{{Name: "enable-admission-plugins", Value: strings.Join(admission, ",")}},
 			labels.Flags(spec.APIServerOptions)...),
-		ControllerFlags: append([]label.Flag{{Name: "node-cidr-mask-size", Value: strconv.Itoa(pods.NodeBits)}},
-			labels.Flags(spec.ControllerOptions)...),
+		ControllerFlags: append([]label.Flag{
+			{Name: "node-cidr-mask-size", Value: strconv.Itoa(pods.NodeBits)},
+			// It takes one certificate only, and in a rotation ca.crt has two.
+			{Name: "cluster-signing-cert-file", Value: "/etc/kubernetes/pki/" + signerFile},
+		}, labels.Flags(spec.ControllerOptions)...),
 		SchedulerFlags: labels.Flags(spec.SchedulerOptions),
 		KubeProxy:      kubeProxy,
 	}, err
 }
 
 // kubeletFlags labels the node as Magnum does, so that workloads' selectors carry over.
-func (n Node) kubeletFlags() []label.Flag {
-	role := spec.DefaultGroup
-	if n.Master() {
-		role = spec.MasterGroup
-	}
-	group := n.Group
+func (n Node) kubeletFlags(version string, marks spec.NodeMarks) []label.Flag {
+	role, group := n.Kind(), n.Group
 	if group == role {
 		group = "default-" + role
 	}
-	labels := "magnum.openstack.org/role=" + role + ",magnum.openstack.org/nodegroup=" + group
+	labels := "magnum.openstack.org/role=" + role + ",magnum.openstack.org/nodegroup=" + group + "," + versionLabel + "=" + version
+	for _, key := range slices.Sorted(maps.Keys(marks.NodeLabels)) {
+		labels += "," + key + "=" + marks.NodeLabels[key]
+	}
 	if nodeLabelValue(n.Zone) == nil {
 		labels += ",topology.kubernetes.io/zone=" + n.Zone
 	}
 	return []label.Flag{{Name: "node-ip", Value: n.Address.String()}, {Name: "node-labels", Value: labels}}
+}
+
+// selfApplied leaves out labels in Kubernetes' own domains, most of which a kubelet
+// may not give itself. The provider adds those through the API.
+func selfApplied(marks spec.NodeMarks) spec.NodeMarks {
+	marks.NodeLabels = maps.Clone(marks.NodeLabels)
+	maps.DeleteFunc(marks.NodeLabels, func(key, _ string) bool {
+		domain, _, prefixed := strings.Cut("."+key, "/")
+		return prefixed && (strings.HasSuffix(domain, ".kubernetes.io") || strings.HasSuffix(domain, ".k8s.io"))
+	})
+	return marks
 }
 
 // Nova allows zone names that Kubernetes does not, and the kubelet would not start with one.

@@ -26,6 +26,8 @@ type Cluster struct {
 	API netip.AddrPort
 	// PublicAPI and Etcd are the API's floating IP and etcd's load balancer, if any.
 	PublicAPI, Etcd netip.Addr
+	// Published stands for the settings that masters write into the cluster.
+	Published string
 }
 
 // Node is a node about to boot.
@@ -34,6 +36,8 @@ type Node struct {
 	Address netip.Addr
 	// First makes the node start a new cluster. Every other node joins.
 	First bool
+	// Restore makes the first node start from the snapshot in the settings.
+	Restore bool
 }
 
 // UserData returns a node's cloud-init document and the key to its sealed part.
@@ -64,14 +68,21 @@ func (c Cluster) UserData(node Node, now time.Time) (userData []byte, key string
 }
 
 func (c configuration) addFiles(doc *boot.Document) (err error) {
-	action := "join-worker"
-	files := map[string]string{"node.yaml": "node.yaml", "cluster.yaml": "cluster.yaml", "containerd.toml": "containerd.toml"}
+	action := "join-" + c.Node.Kind()
+	files := map[string]string{"cluster.yaml": "cluster.yaml", "containerd.toml": "containerd.toml", "patches/kubeletconfiguration+merge.yaml": "kubelet-patch.yaml"}
 	if c.Node.First {
 		action = "init"
+	} else {
+		files["node.yaml"] = "node.yaml"
+	}
+	if c.Node.Master() {
 		files["components.yaml"] = "components.yaml"
 		files["patches/corednsdeployment+strategic.yaml"] = "coredns-patch.yaml"
-	} else if c.Node.Master() {
-		action = "join-master"
+		asFirst := c
+		asFirst.Init = true
+		if doc.Files["init.yaml"], err = asFirst.render("node.yaml"); err != nil {
+			return err
+		}
 	}
 	if c.Settings.InsecureRegistry != "" {
 		files["hosts.toml"] = "hosts.toml"
@@ -86,14 +97,32 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 		"NODE_NAME":          c.Node.Name,
 		"API_URL":            URL(c.API),
 		"OWN_API_URL":        URL(netip.AddrPortFrom(c.Node.Address, c.API.Port())),
-		"KUBE_TAG":           c.Version,
+		"KUBE_TAG":           c.Settings.LabelsOf(c.Node.Group)[spec.KubeTag],
 		"KUBE_BINARY_MIRROR": c.Settings.Labels[spec.KubeBinaryMirror],
 		"INSECURE_REGISTRY":  c.Settings.InsecureRegistry,
 		"CLUSTER_DNS":        dnsAddress(c.Services).String(),
 		"CLUSTER_DOMAIN":     c.Domain,
 		"BOOTED_ANNOTATION":  BootedAnnotation,
+		"MANAGED_ANNOTATION": ManagedAnnotation + "=" + strings.Join(managed(c.Marks), " "),
+		"PUBLISHED_MAP":      PublishedMap,
+		"PUBLISHED_KEY":      PublishedKey,
+		"SETTINGS":           c.Published,
 	})
+	if c.Node.Restore {
+		c.addRestore(doc)
+	}
 	return nil
+}
+
+func (c configuration) addRestore(doc *boot.Document) {
+	restore := c.Settings.Restore
+	doc.AddSecret("snapshot.curl", `url = "`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(restore.URL)+"\"\n")
+	maps.Copy(doc.Variables, map[string]string{
+		"ACTION":         "restore",
+		"RESTORE_SHA256": restore.SHA256,
+		"RESTORE_IMAGE":  restore.Image,
+		"PEER_URL":       URL(netip.AddrPortFrom(c.Node.Address, EtcdPeerPort)),
+	})
 }
 
 func (c configuration) addDriver(doc *boot.Document) error {
@@ -106,7 +135,7 @@ func (c configuration) addDriver(doc *boot.Document) error {
 	doc.Variables["DRIVER_IMAGES"] = strings.Join(install.Images, " ")
 	doc.Variables["DRIVER_READY_FILE"] = install.ReadyFile
 	doc.Files["cni.json"] = install.CNIConfig
-	if c.Node.First {
+	if c.Node.Master() {
 		doc.Files["driver.yaml"] = install.Manifest
 	}
 	return nil
@@ -115,15 +144,19 @@ func (c configuration) addDriver(doc *boot.Document) error {
 // addCredentials gives masters the authorities, and each joining node an
 // identity that is good for that node alone.
 func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
-	doc.Files["ca.crt"] = []byte(c.Keys.CA.Public)
+	doc.Files["ca.crt"] = []byte(c.Keys.Bundle())
 	if c.Node.Master() {
-		for name, ca := range map[string]pki.Pair{"ca": c.Keys.CA, "etcd/ca": c.Keys.EtcdCA, "front-proxy-ca": c.Keys.FrontProxyCA} {
-			doc.AddSecret("pki/"+name+".key", ca.Private)
+		signing, also := c.Keys.Authorities, c.Keys.Also
+		for name, cas := range map[string][2]pki.Pair{
+			"ca": {signing.CA, also.CA}, "etcd/ca": {signing.EtcdCA, also.EtcdCA}, "front-proxy-ca": {signing.FrontProxyCA, also.FrontProxyCA},
+		} {
+			doc.AddSecret("pki/"+name+".key", cas[0].Private)
 			// Programs that do not run as root may need the certificates.
-			doc.Secrets["pki/"+name+".crt"] = boot.Secret{Content: []byte(ca.Public), Mode: 0o644}
+			doc.Secrets["pki/"+name+".crt"] = boot.Secret{Content: []byte(cas[0].Public + cas[1].Public), Mode: 0o644}
 		}
-		doc.AddSecret("pki/sa.key", c.Keys.ServiceAccount.Private)
-		doc.AddSecret("pki/sa.pub", c.Keys.ServiceAccount.Public)
+		doc.AddSecret("pki/"+signerFile, signing.CA.Public)
+		doc.AddSecret("pki/sa.key", signing.ServiceAccount.Private)
+		doc.AddSecret("pki/sa.pub", signing.ServiceAccount.Public+also.ServiceAccount.Public)
 	}
 	if c.Node.First {
 		return nil
@@ -133,7 +166,7 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	discovery, err := c.Keys.kubeconfig(c.Settings.Name, URL(c.API), user, identity)
+	discovery, err := c.Keys.Kubeconfig(c.Settings.Name, URL(c.API), user, identity)
 	doc.AddSecret("discovery.conf", discovery)
 	doc.AddSecret("node.pem", identity.Public+identity.Private)
 	return err

@@ -1,98 +1,130 @@
 package simnode
 
 import (
-	"bufio"
-	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
-	"errors"
 	"io"
-	"net"
 	"net/http"
-	"strconv"
-	"strings"
-	"time"
+	"slices"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
-	"terraform.local/local/terraform-provider-bay/internal/pki"
 )
 
-// apiProxy takes a CONNECT request, and answers it itself as the cluster whose
-// API certificate has that address. It never dials anything.
-type apiProxy struct{ *World }
+type object = map[string]any
 
-func (p apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	host, _, _ := net.SplitHostPort(r.Host)
-	ca, nodes := p.cluster(host)
-	if r.Method != http.MethodConnect || nodes == nil {
-		http.Error(w, "no API answers at "+r.Host, http.StatusBadGateway)
-		return
-	}
-	connection, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
-	}
-	// A failure here reaches the client as a broken connection, which is all that it needs.
-	_ = errors.Join(serveNodes(connection, host, ca, nodes), connection.Close())
+// api serves the calls that the provider and kubectl's drain make.
+type api struct {
+	*World
+	*cluster
 }
 
-// cluster returns the CA and the nodes of the cluster with a running master at the address.
-func (w *World) cluster(address string) (ca pki.Pair, list *corev1.NodeList) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	running := w.running()
-	for _, n := range running {
-		if n.joined && n.master() && strings.Contains(n.Files["cluster.yaml"], strconv.Quote(address)) {
-			ca = pki.Pair{Public: n.ca(), Private: n.Secret("pki/ca.key")}
-			list = &corev1.NodeList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NodeList"}}
-		}
+func (a api) routes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handler := range map[string]func(*http.Request) (int, any){
+		"GET /api/v1":                                          listResources,
+		"GET /api/v1/nodes":                                    a.listNodes,
+		"GET /api/v1/nodes/{name}":                             a.withNode(a.getNode),
+		"PATCH /api/v1/nodes/{name}":                           a.withNode(a.patchNode),
+		"DELETE /api/v1/nodes/{name}":                          a.withNode(a.deleteNode),
+		"GET /api/v1/pods":                                     a.listPods,
+		"GET /api/v1/namespaces/kube-system/pods/{name}":       a.getStaticPod,
+		"GET /api/v1/namespaces/default/pods/{name}":           a.getPod,
+		"POST /api/v1/namespaces/default/pods/{name}/eviction": a.evict,
+		"GET /apis/policy/v1/poddisruptionbudgets":             a.listBudgets,
+		"GET /api/v1/namespaces/kube-system/configmaps/" + kubernetes.PublishedMap: a.getPublished,
+	} {
+		mux.HandleFunc(pattern, a.locked(handler))
 	}
-	for _, n := range running {
-		if n.joined && n.ca() == ca.Public {
-			list.Items = append(list.Items, corev1.Node{
-				ObjectMeta: metav1.ObjectMeta{Name: n.Variable("NODE_NAME"), Annotations: map[string]string{kubernetes.BootedAnnotation: n.ID}},
-				Status: corev1.NodeStatus{
-					Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-					NodeInfo:   corev1.NodeSystemInfo{BootID: n.ID},
-				},
-			})
-		}
-	}
-	return ca, list
+	mux.HandleFunc("POST /api/v1/namespaces/kube-system/pods/{name}/portforward", a.forward)
+	mux.HandleFunc("/", a.locked(func(*http.Request) (int, any) { return status(http.StatusNotImplemented, "NotSimulated") }))
+	return mux
 }
 
-func serveNodes(connection net.Conn, host string, ca pki.Pair, nodes *corev1.NodeList) error {
-	pair, err := ca.Issue(pki.Request{Name: "kube-apiserver", Addresses: []net.IP{net.ParseIP(host)}, Lifetime: time.Hour}, time.Now())
-	if err != nil {
-		return err
+func (w *World) locked(handler func(*http.Request) (int, any)) http.HandlerFunc {
+	return func(reply http.ResponseWriter, r *http.Request) {
+		w.mu.Lock()
+		code, body := handler(r)
+		text, _ := json.Marshal(body) // plain data cannot fail
+		w.mu.Unlock()
+		reply.Header().Set("Content-Type", "application/json")
+		reply.WriteHeader(code)
+		_, _ = reply.Write(text) // a client that has gone needs no answer
 	}
-	certificate, err := tls.X509KeyPair([]byte(pair.Public), []byte(pair.Private))
-	if err != nil {
-		return err
-	}
-	clients := x509.NewCertPool()
-	clients.AppendCertsFromPEM([]byte(ca.Public))
-	if _, err := io.WriteString(connection, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
-		return err
-	}
+}
 
-	secure := tls.Server(connection, &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: clients})
-	request, err := http.ReadRequest(bufio.NewReader(secure))
-	if err != nil {
-		return err
+func status(code int, reason metav1.StatusReason) (int, any) {
+	outcome := metav1.StatusFailure
+	if code < http.StatusBadRequest {
+		outcome = metav1.StatusSuccess
 	}
-	response := http.Response{StatusCode: http.StatusNotFound, ProtoMajor: 1, ProtoMinor: 1, Close: true}
-	if request.URL.Path == "/api/v1/nodes" {
-		body, err := json.Marshal(nodes)
-		if err != nil {
-			return err
+	return code, object{"apiVersion": "v1", "kind": "Status", "status": outcome, "code": code, "reason": reason, "message": reason}
+}
+
+func notFound() (int, any) { return status(http.StatusNotFound, metav1.StatusReasonNotFound) }
+
+func list[T any](version, kind string, items []T) (int, any) {
+	return http.StatusOK, object{"apiVersion": version, "kind": kind + "List", "items": items}
+}
+
+func listResources(*http.Request) (int, any) {
+	return http.StatusOK, metav1.APIResourceList{
+		GroupVersion: "v1", APIResources: []metav1.APIResource{{Name: "pods/eviction", Kind: "Eviction", Group: "policy", Version: "v1"}},
+	}
+}
+
+func (a api) getPublished(*http.Request) (int, any) {
+	return http.StatusOK, object{"apiVersion": "v1", "kind": "ConfigMap", "data": object{kubernetes.PublishedKey: a.published}}
+}
+
+func (a api) listNodes(*http.Request) (int, any) {
+	var nodes []*corev1.Node
+	for _, node := range a.cluster.nodes {
+		nodes = append(nodes, a.withStatus(node))
+	}
+	return list("v1", "Node", nodes)
+}
+
+func (a api) withNode(handler func(*http.Request, *corev1.Node) (int, any)) func(*http.Request) (int, any) {
+	return func(r *http.Request) (int, any) {
+		if node := a.cluster.nodes[r.PathValue("name")]; node != nil {
+			return handler(r, node)
 		}
-		response.StatusCode, response.Header = http.StatusOK, http.Header{"Content-Type": {"application/json"}}
-		response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		return notFound()
 	}
-	return response.Write(secure)
+}
+
+func (a api) getNode(_ *http.Request, node *corev1.Node) (int, any) {
+	return http.StatusOK, a.withStatus(node)
+}
+
+func (a api) patchNode(r *http.Request, node *corev1.Node) (int, any) {
+	patched := &corev1.Node{}
+	text, _ := json.Marshal(node) // plain data cannot fail
+	patch, err := io.ReadAll(r.Body)
+	if err == nil {
+		text, err = jsonpatch.MergePatch(text, patch)
+	}
+	if err != nil || json.Unmarshal(text, patched) != nil {
+		return status(http.StatusBadRequest, metav1.StatusReasonBadRequest)
+	}
+	if was, now := node.Spec.Unschedulable, patched.Spec.Unschedulable; was != now {
+		a.note("%s %s", map[bool]string{true: "cordon", false: "uncordon"}[now], node.Name)
+	}
+	a.cluster.nodes[node.Name] = patched
+	return a.getNode(r, patched)
+}
+
+func (a api) deleteNode(_ *http.Request, node *corev1.Node) (int, any) {
+	a.pods = slices.DeleteFunc(a.pods, func(pod corev1.Pod) bool {
+		if pod.Spec.NodeName == node.Name {
+			a.note("lose %s", pod.Name)
+		}
+		return pod.Spec.NodeName == node.Name
+	})
+	delete(a.cluster.nodes, node.Name)
+	a.note("forget %s", node.Name)
+	return status(http.StatusOK, "")
 }

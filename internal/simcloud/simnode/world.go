@@ -5,10 +5,14 @@
 package simnode
 
 import (
+	"cmp"
 	"fmt"
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
@@ -19,9 +23,12 @@ type World struct {
 	*simcloud.Cloud
 	proxy *httptest.Server
 
-	mu      sync.Mutex
-	nodes   map[string]*node // by server ID
-	outcome func(name string) Outcome
+	mu          sync.Mutex
+	nodes       map[string]*node // by server ID
+	outcome     func(name string) Outcome
+	events      []string
+	unreachable bool
+	turn        int
 }
 
 // Outcome is how a node's boot goes. The zero value succeeds.
@@ -34,7 +41,10 @@ type node struct {
 	simcloud.Server
 	*Payload
 	outcome Outcome
-	joined  bool
+	// cluster is nil until the node has joined one.
+	cluster *cluster
+	// sickSince is set while the node's server runs and its kubelet does not.
+	sickSince time.Time
 }
 
 // Start starts a cloud and the proxy that leads to its clusters' APIs.
@@ -97,18 +107,16 @@ func (w *World) boot(server simcloud.Server) {
 		w.report(server, "failed %s: %s", n.outcome.Step, n.outcome.Cause)
 	}
 
-	// As in a real cluster, nobody joins before a master with the same CA has run init.
-	running := w.running()
-	started := map[string]bool{}
-	for _, n := range running {
-		if n.outcome.Step == "" && (n.Variable("ACTION") == "init" || (n.joined && n.master())) {
-			started[n.ca()] = true
-		}
+	// A joining master writes the cluster's configuration first, so also if it then fails to join.
+	if c := w.admitting(n); c != nil && n.master() && n.outcome.Step == "join" {
+		c.published = "unfinished"
 	}
-	for _, n := range running {
-		if !n.joined && n.outcome.Step == "" && started[n.ca()] {
-			n.joined = true
-			w.report(n.Server, "done")
+	if n.outcome.Step == "" && !strings.HasPrefix(n.Variable("ACTION"), "join-") {
+		w.join(n, &cluster{nodes: map[string]*corev1.Node{}, data: cmp.Or(n.Variable("RESTORE_SHA256"), server.ID)})
+	}
+	for _, n := range w.running() {
+		if n.cluster == nil && n.outcome.Step == "" {
+			w.join(n, w.admitting(n))
 		}
 	}
 }
@@ -128,6 +136,12 @@ func (w *World) running() []*node {
 	return nodes
 }
 
-func (n *node) ca() string { return n.Files["ca.crt"] }
+func (n *node) name() string { return n.Variable("NODE_NAME") }
+
+// trusts reports whether the other's certificates are from an authority that this node knows.
+func (n *node) trusts(other *node) bool {
+	signer, _, _ := strings.Cut(other.Files["ca.crt"], "-----END")
+	return strings.Contains(n.Files["ca.crt"], signer)
+}
 
 func (n *node) master() bool { return !strings.HasSuffix(n.Variable("ACTION"), "worker") }

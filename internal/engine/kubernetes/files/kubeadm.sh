@@ -2,17 +2,28 @@
 # Starts a cluster or joins one.
 
 init_cluster() {
-	local config=$WORK/init.yaml name
-	cat "$BAY/node.yaml" <(echo ---) "$BAY/cluster.yaml" <(echo ---) "$BAY/components.yaml" >"$config"
-	install_authorities
-	# kubeadm keeps these two if they exist. Pointed at this machine, they spare
-	# it the wait for the load balancer, which may not be built yet.
-	for name in admin super-admin; do kubeadm init phase kubeconfig "$name" --config "$config"; done
+	prepare_master admin super-admin
+	# Pointed at this machine, kubeadm need not wait for the load balancer, which may not be built yet.
 	use_own_api_server
-	run_kubeadm init --config "$config" || fail "kubeadm init failed: $(kubeadm_error)"
-	# Last, because the other nodes wait for node-rbac.yaml before they join.
-	retry 5 kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir "$WORK/kubectl" \
-		apply -f "$BAY/driver.yaml" -f "$BAY/node-rbac.yaml"
+	run_kubeadm init --config "$WORK/init.yaml" || fail "kubeadm init failed: $(kubeadm_error)"
+	# The snapshot's other masters are gone, and their Nodes would keep new ones from joining.
+	[[ $ACTION != restore ]] || retry 6 as_admin delete nodes --selector node-role.kubernetes.io/control-plane --field-selector "metadata.name!=$NODE_NAME"
+	publish_daemons
+	publish_dns
+	mark_published "$SETTINGS"
+	# Last, because the other nodes wait for it before they join.
+	apply "$BAY/node-rbac.yaml"
+}
+
+# prepare_master KUBECONFIG...: kubeadm keeps those that exist.
+prepare_master() {
+	local name
+	cat "$BAY/init.yaml" <(echo ---) "$BAY/cluster.yaml" <(echo ---) "$BAY/components.yaml" >"$WORK/init.yaml"
+	mkdir -p /etc/kubernetes
+	cp -r "$SECRETS/pki" /etc/kubernetes
+	for name; do kubeadm init phase kubeconfig "$name" --config "$WORK/init.yaml"; done
+	# kubeadm takes only the signing authority, and in a rotation other masters use the other.
+	sed -i "s|^\( *certificate-authority-data:\).*|\1 $(base64 -w 0 "$BAY/ca.crt")|" /etc/kubernetes/*admin.conf
 }
 
 wait_for_api() {
@@ -28,9 +39,14 @@ may_join() {
 join_cluster() {
 	local try
 	for try in 1 2 3; do
-		[[ $ACTION != join-master ]] || install_authorities
+		if [[ $ACTION == join-master ]]; then
+			prepare_master admin
+			publish_before_joining
+		fi
 		if run_kubeadm join --config "$BAY/node.yaml"; then
-			[[ $ACTION != join-master ]] || use_own_api_server
+			[[ $ACTION == join-master ]] || return 0
+			use_own_api_server
+			publish_after_joining
 			return
 		fi
 		((try < 3)) || fail "kubeadm join failed: $(kubeadm_error)"
@@ -39,11 +55,6 @@ join_cluster() {
 		# Long enough, by the last try, for a dead server's Node of this name to turn NotReady.
 		sleep $((try * 20))
 	done
-}
-
-install_authorities() {
-	mkdir -p /etc/kubernetes
-	cp -r "$SECRETS/pki" /etc/kubernetes
 }
 
 use_own_api_server() {

@@ -1,17 +1,22 @@
 # shellcheck shell=bash
-# A Kubernetes node's steps. ACTION is init, join-master or join-worker.
+# A Kubernetes node's steps. ACTION is init, restore, join-master or join-worker.
 
 # shellcheck source-path=SCRIPTDIR
 source "$BAY/software.sh"
 # shellcheck source-path=SCRIPTDIR
 source "$BAY/kubeadm.sh"
+# shellcheck source-path=SCRIPTDIR
+source "$BAY/publish.sh"
+# shellcheck source-path=SCRIPTDIR
+source "$BAY/restore.sh"
 
 engine_steps() {
 	step install install_software
 	step runtime start_runtime
 	step pre-join run_user_commands pre_join_commands
 	step images pull_images
-	if [[ $ACTION == init ]]; then
+	[[ $ACTION != restore ]] || step restore restore_etcd
+	if [[ $ACTION != join-* ]]; then
 		step init init_cluster
 	else
 		step wait-for-api wait_for_api
@@ -43,5 +48,5 @@ announce_ready() {
 	local kubectl=(kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$WORK/kubectl")
 	retry 4 "${kubectl[@]}" wait --for condition=Ready --timeout 2m node "$NODE_NAME" || fail "the node did not turn Ready"
 	# Names the server, so that the mark of an earlier one with this node's name does not count.
-	retry 8 "${kubectl[@]}" annotate --overwrite node "$NODE_NAME" "$BOOTED_ANNOTATION=$(cloud-init query instance_id)"
+	retry 8 "${kubectl[@]}" annotate --overwrite node "$NODE_NAME" "$BOOTED_ANNOTATION=$(cloud-init query instance_id)" "$MANAGED_ANNOTATION"
 }

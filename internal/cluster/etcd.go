@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// This file changes the masters of a running cluster. Each action first asks etcd
+// how things stand, so it can be repeated after any interruption.
+
+// quorum is etcd as its healthy masters have just shown it.
+type quorum struct {
+	api     *kubernetes.API
+	healthy []spec.Node
+	members []kubernetes.EtcdMember
+	leader  string
+}
+
+// awaitQuorum waits until every master that has a working server is healthy,
+// except those whose servers are excused.
+func (r *run) awaitQuorum(ctx context.Context, excused map[string]bool, except spec.Node) (quorum, error) {
+	api, err := r.api()
+	if err != nil {
+		return quorum{}, err
+	}
+	q := quorum{api: api, healthy: where(r.presentMasters(), func(n spec.Node) bool {
+		return n != except && r.broken(n) == "" && !excused[r.server(n).ID]
+	})}
+	if len(q.healthy) == 0 {
+		return q, errors.New("no master would be left that works, so etcd's members stay as they are")
+	}
+	err = r.insist(ctx, healthTicks, "the masters to be healthy", func() (err error) {
+		if err := checkReady(ctx, api, q.healthy); err != nil {
+			return err
+		}
+		for _, master := range q.healthy {
+			if err := api.CheckControlPlane(ctx, master.Name); err != nil {
+				return err
+			}
+			if q.leader, err = api.Etcd(master.Name).Check(ctx); err != nil {
+				return err
+			}
+		}
+		q.members, err = api.Etcd(q.healthy[0].Name).Members(ctx)
+		return err
+	})
+	if err != nil {
+		return q, fmt.Errorf("the masters change only while all the others are healthy: %w. Mend that master, or name it in rebuild", err)
+	}
+	return q, nil
+}
+
+// isOn goes by the address as well, since a member that has never started has no name.
+func (r *run) isOn(master spec.Node) func(kubernetes.EtcdMember) bool {
+	address := r.seen.Ports.Get(nodeRole(master)).Address()
+	return func(m kubernetes.EtcdMember) bool {
+		return m.Name == master.Name || (m.Name == "" && address.IsValid() && m.Address() == address)
+	}
+}
+
+// expel takes a member out, if the healthy masters are a majority without it.
+func (r *run) expel(ctx context.Context, q quorum, member kubernetes.EtcdMember) error {
+	voters := slices.DeleteFunc(slices.Clone(q.members), func(m kubernetes.EtcdMember) bool { return m.Learner || m.ID == member.ID })
+	if 2*len(q.healthy) <= len(voters) {
+		return fmt.Errorf("only %d of the %d members that etcd would have left are healthy, so none is removed; mend the masters first", len(q.healthy), len(voters))
+	}
+	etcd := q.api.Etcd(q.healthy[0].Name)
+	// etcd refuses for the first seconds after any change, and a reply can be lost.
+	return r.insist(ctx, apiTicks, "etcd to remove the member at "+member.Address().String(), func() error {
+		members, err := etcd.Members(ctx)
+		if err != nil || !slices.ContainsFunc(members, func(m kubernetes.EtcdMember) bool { return m.ID == member.ID }) {
+			return err
+		}
+		return etcd.Remove(ctx, member)
+	})
+}
+
+// expelLost removes the members whose masters have no server. One that someone else added stays.
+func (r *run) expelLost(ctx context.Context, q quorum) error {
+	for _, member := range slices.Clone(q.members) {
+		node, _ := r.want.Settings.NodeNamed(member.Name)
+		hosted := slices.ContainsFunc(r.presentMasters(), func(n spec.Node) bool { return r.server(n).ID != "" && r.isOn(n)(member) })
+		if hosted || (member.Name != "" && !node.Master()) {
+			continue
+		}
+		if err := r.expel(ctx, q, member); err != nil {
+			return err
+		}
+		q.members = slices.DeleteFunc(slices.Clone(q.members), func(m kubernetes.EtcdMember) bool { return m.ID == member.ID })
+	}
+	return nil
+}
+
+// addMaster returns once the new master is a healthy member, and behind the load balancers.
+func (r *run) addMaster(ctx context.Context, master spec.Node) error {
+	q, err := r.awaitQuorum(ctx, nil, master)
+	if err != nil {
+		return err
+	}
+	if err := r.expelLost(ctx, q); err != nil {
+		return err
+	}
+	if err := r.bringUp(ctx, []spec.Node{master}); err != nil {
+		return err
+	}
+	if _, err := r.awaitQuorum(ctx, nil, spec.Node{}); err != nil {
+		return err
+	}
+	return r.rebalance(ctx, spec.Node{})
+}
+
+// retireMaster takes a master out of service and out of etcd, and only then deletes its server.
+func (r *run) retireMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
+	if _, err := r.awaitQuorum(ctx, ailing, master); err != nil {
+		return err
+	}
+	if err := r.drain(ctx, []spec.Node{master}); err != nil {
+		return err
+	}
+	if err := r.rebalance(ctx, master); err != nil {
+		return err
+	}
+	// Again, as a drain can take long, and now the answer comes from the others.
+	q, err := r.awaitQuorum(ctx, ailing, master)
+	if err != nil {
+		ctx, cancel := converge.Afterwards(ctx)
+		defer cancel()
+		return errors.Join(err, r.rebalance(ctx, spec.Node{}))
+	}
+	if i := slices.IndexFunc(q.members, r.isOn(master)); i >= 0 {
+		r.handOver(ctx, q, master, q.members[i])
+		if err := r.expel(ctx, q, q.members[i]); err != nil {
+			return err
+		}
+	}
+	return r.discard(ctx, []spec.Node{master})
+}
+
+// handOver spares the cluster an election. If it fails, there is one.
+func (r *run) handOver(ctx context.Context, q quorum, master spec.Node, member kubernetes.EtcdMember) {
+	// To a master that is not about to go itself, where there is one.
+	heir := slices.MaxFunc(q.healthy, func(a, b spec.Node) int { return born(r.server(a)).Compare(born(r.server(b))) })
+	if i := slices.IndexFunc(q.members, r.isOn(heir)); i >= 0 && q.leader == member.ID {
+		if err := q.api.Etcd(master.Name).HandOver(ctx, q.members[i]); err != nil {
+			r.Log(ctx, "etcd's leader did not hand over", map[string]any{"error": err.Error()})
+		}
+	}
+}
+
+func (r *run) removeMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
+	if err := r.retireMaster(ctx, master, ailing); err != nil {
+		return err
+	}
+	return r.unplug(ctx, []spec.Node{master})
+}

@@ -1,0 +1,210 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/pki"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// Record.Keys has only what may be in the state. Private keys from elsewhere are
+// laid over a copy of it, so no failure can leave them there.
+
+// Brought are the authorities that the user gives for one operation. Either may be absent.
+type Brought struct{ Keys, Next kubernetes.Authorities }
+
+// Forecast says what an apply will do to the keys, which a plan must know.
+type Forecast struct {
+	// NewAuthority and NewCredentials mean that Authority and the clients' keys cannot be known yet.
+	NewAuthority, NewCredentials bool
+	// Renewed is set if nothing changes but the clients' certificates.
+	Renewed *kubernetes.Keys
+}
+
+// Forecast needs only those of the settings that are about keys.
+func (r *Record) Forecast(want Desired) Forecast {
+	c := newComparison(r, want)
+	c.keyChanges()
+	return c.Forecast
+}
+
+// keys returns the cluster's keys with all the private halves that are at hand.
+func (v view) keys() kubernetes.Keys {
+	sets := []kubernetes.Authorities{v.want.Brought.Keys, v.want.Brought.Next}
+	for _, secret := range v.seen.Secrets {
+		sets = append(sets, secret.keys)
+	}
+	return v.record.Keys.Unlocked(sets...)
+}
+
+// canSign also counts a set in Barbican, which a plan has seen and does not read.
+func (v view) canSign(set kubernetes.Authorities) bool { return set.CanSign() || v.seen.holds(set) }
+
+func (c *comparison) keyChanges() {
+	keys := c.keys()
+	c.trust = trustStamp(keys)
+	if keys.ID() == "" {
+		return // the plan of a new cluster
+	}
+	c.checkBrought(keys)
+	stage := c.rotation(keys)
+	if stage.words != "" {
+		keys = stage.move(keys, standIn(c.want.Brought.Next))
+		c.trust = trustStamp(keys)
+	}
+	if !c.canSign(keys.Authorities) {
+		c.halt = whyNoKeys + c.seen.SecretsError
+	}
+	storing := c.storage(keys)
+	issuing := c.lacksClients(keys)
+	c.NewAuthority = stage.words != "" || storing != ""
+	c.NewCredentials = stage.words != "" || issuing || (c.want.Settings.KeyStorage == spec.KeysInBarbican && keys.Admin.Private != "")
+
+	lines := []string{stage.words, storing}
+	if issuing {
+		lines = append(lines, "issue the administrator's credentials")
+	}
+	if renewed, words := c.renewal(keys); words != "" && !c.NewCredentials {
+		lines, c.Renewed = append(lines, words), &renewed
+	}
+	if words := joinLines(lines); words != "" {
+		renewed := c.Renewed
+		c.add(words, keyKeys, nil, func(ctx context.Context, r *run) error { return r.changeKeys(ctx, stage, renewed) })
+	}
+	if term := pki.TermOf(keys.CA.Public); keys.Stage == "" && term.Due(c.want.Settings.Labels.Duration(spec.RenewalWindow), c.seen.At) {
+		c.fault("The cluster's certificate authority %s %s. Replace it before then with ca_rotation.", expiry, term.End.Format(time.DateOnly))
+	}
+}
+
+func (c *comparison) checkBrought(keys kubernetes.Keys) {
+	known := func(set kubernetes.Authorities) bool {
+		return set.CanSign() && (set.ID() == keys.ID() || set.ID() == keys.Also.ID())
+	}
+	brought, rotation := c.want.Brought, c.want.Settings.Rotation
+	if brought.Keys.CanSign() && !known(brought.Keys) && !known(brought.Next) {
+		c.refuse("use keys_wo", "They are not this cluster's keys. To change a cluster's keys, give the new ones in next_keys_wo and set ca_rotation.")
+	}
+	if beginning := rotation.Stage == spec.StageTrust && rotation.Name != keys.Rotation; brought.Next.CanSign() && known(brought.Next) == beginning {
+		c.refuse("use next_keys_wo", "It takes keys that are new to the cluster when a rotation begins, and the same ones until that is complete.")
+	}
+}
+
+// storage says where the private keys must move, if anywhere.
+func (c *comparison) storage(keys kubernetes.Keys) string {
+	was, now, inState := c.record.Applied.Settings.KeyStorage, c.want.Settings.KeyStorage, c.record.Keys.CanSign()
+	brought := c.record.Keys.Locked().Unlocked(c.want.Brought.Keys, c.want.Brought.Next)
+	switch {
+	case was == spec.KeysInBarbican && now != was && !inState && (c.seen.holds(keys.Authorities) || !brought.CanSign()):
+		c.refuse("take the keys out of Barbican", `Set key_storage = "barbican" again.`)
+	case now == spec.KeysInBarbican && (inState || len(c.unstored(c.keys())) > 0):
+		return "put the private keys in Barbican"
+	case now == spec.KeysInState && !inState && keys.CanSign():
+		return "put the private keys in the state"
+	case now == spec.KeysWithUser && inState && (!brought.CanSign() || (brought.Stage == spec.StageTrust && !brought.Also.CanSign())):
+		c.refuse("drop the keys from the state", "It may have the only copy. Give them in keys_wo, which shows that you have them.")
+	case now == spec.KeysWithUser && inState:
+		return "take the authorities' private keys out of the state"
+	}
+	return ""
+}
+
+func (v view) lacksClients(keys kubernetes.Keys) bool {
+	s := v.want.Settings
+	return s.KeyStorage != spec.KeysInBarbican && keys.CanSign() && (keys.Admin.Private == "" || (s.Labels.Bool(spec.EtcdBalancer) && keys.EtcdClient.Private == ""))
+}
+
+// renewal goes by the labels of the last apply, which a plan always knows.
+func (v view) renewal(keys kubernetes.Keys) (renewed kubernetes.Keys, words string) {
+	labels, term := v.record.baseline().Settings.Labels, pki.TermOf(keys.Admin.Public)
+	if !keys.CanSign() || !term.Due(labels.Duration(spec.RenewalWindow), v.seen.At) {
+		return keys, ""
+	}
+	var adminErr, etcdErr error
+	lifetime := labels.Duration(spec.CertificateLife)
+	keys.Admin, adminErr = keys.CA.Renew(keys.Admin, lifetime, v.seen.At)
+	if keys.EtcdClient.Public != "" {
+		keys.EtcdClient, etcdErr = keys.EtcdCA.Renew(keys.EtcdClient, lifetime, v.seen.At)
+	}
+	if errors.Join(adminErr, etcdErr) != nil {
+		return keys, "" // keys that cannot sign fail the next node's creation, with the reason
+	}
+	return keys.Locked(), "renew the administrator's certificate, which " + expiry + " " + term.End.Format(time.DateOnly)
+}
+
+// withClients issues the credentials that the state is to have and lacks.
+func (v view) withClients(keys kubernetes.Keys, now time.Time) (_ kubernetes.Keys, err error) {
+	s := v.want.Settings
+	if s.KeyStorage == spec.KeysInBarbican {
+		return keys.WithoutClients(), nil
+	}
+	if !v.lacksClients(keys) {
+		return keys, nil
+	}
+	lifetime := s.Labels.Duration(spec.CertificateLife)
+	if keys.Admin, err = keys.NewAdmin("admin", lifetime, now); err == nil && s.Labels.Bool(spec.EtcdBalancer) {
+		keys.EtcdClient, err = keys.NewEtcdClient(lifetime, now)
+	}
+	return keys, err
+}
+
+// firstKeys makes the keys of a new cluster, for which no rotation is left to do.
+func (v view) firstKeys(now time.Time) (keys kubernetes.Keys, err error) {
+	s, brought := v.want.Settings, v.want.Brought.Keys
+	if keys.Authorities, err = orNew(brought, now); err != nil {
+		return keys, err
+	}
+	keys.Rotation = s.Rotation.Name
+	if keys, err = v.withClients(keys, now); brought.CanSign() && s.KeyStorage != spec.KeysInState {
+		keys = keys.Locked()
+	}
+	return keys, err
+}
+
+func orNew(brought kubernetes.Authorities, now time.Time) (kubernetes.Authorities, error) {
+	if brought.CanSign() {
+		return brought, nil
+	}
+	return kubernetes.NewAuthorities(now)
+}
+
+func (r *run) changeKeys(ctx context.Context, stage stage, renewed *kubernetes.Keys) (err error) {
+	keys, before := r.keys(), r.keys()
+	if stage.words != "" {
+		next, err := orNew(r.want.Brought.Next, r.now())
+		if err != nil {
+			return err
+		}
+		keys = stage.move(keys, next)
+	}
+	// The very bytes that the plan has shown, if it has.
+	if renewed := cmp.Or(r.record.promised.renewed, renewed); renewed != nil {
+		keys.Admin, keys.EtcdClient = renewed.Admin, renewed.EtcdClient
+	}
+	if keys, err = r.withClients(keys, r.now()); err != nil {
+		return err
+	}
+	storage := r.want.Settings.KeyStorage
+	if storage == spec.KeysInBarbican {
+		if err := r.store(ctx, keys); err != nil {
+			return err
+		}
+	}
+	if r.record.Keys = keys; storage != spec.KeysInState {
+		r.record.Keys = keys.Locked()
+	}
+	r.record.promised.renewed = nil
+	if keys.Also.ID() == "" {
+		return r.unstore(ctx, before.Also)
+	}
+	return nil
+}
+
+func joinLines(lines []string) string {
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+}

@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	whyNoTwin = "Without a load balancer the API is at this master's own address, so no other can take over. " +
+		"The guide \"Backup and recovery\" says how to replace it by way of a snapshot."
+	whyLastMember = "No other master works, and this one may hold the only copy of etcd's data. Bring its server back, " +
+		"or delete it and restore a snapshot as the guide \"Backup and recovery\" says."
+)
+
+// masterPlan has the masters' changes, which run one at a time.
+type masterPlan struct {
+	*comparison
+	// ailing has the servers, by ID, that are on their way out and need not be healthy.
+	ailing map[string]bool
+	joins  []func()
+}
+
+// masterChanges takes out before it adds, because etcd admits nobody while a member is down.
+func (c *comparison) masterChanges() {
+	if c.restoring {
+		c.restoreMasters()
+		return
+	}
+	p := &masterPlan{comparison: c, ailing: map[string]bool{}}
+	going := slices.Concat(c.superseded, where(c.leaving, spec.Node.Master))
+	down := func(n spec.Node) bool { return c.broken(n) != "" || c.notReady(n) }
+	for _, master := range where(going, down) {
+		p.ailing[c.server(master).ID] = true
+		p.remove(master)
+	}
+	staying := where(c.nodes, spec.Node.Master)
+	for i, master := range staying {
+		p.keepUp(master, i == len(staying)-1)
+	}
+	for _, master := range where(going, func(n spec.Node) bool { return !down(n) }) {
+		p.remove(master)
+	}
+	for _, join := range p.joins {
+		join()
+	}
+}
+
+func (p *masterPlan) remove(master spec.Node) {
+	words := p.removal(master)
+	if twin := p.want.Settings.Twin(master); slices.Contains(p.superseded, master) {
+		words = fmt.Sprintf("replace master %s: %s is there to take its place", master.Name, twin.Name)
+		if broken := p.broken(master); broken != "" {
+			words = fmt.Sprintf("clear away what is left of %s: %s", master.Name, broken)
+		}
+	}
+	if p.can(words, p.halt, p.needsAPI(whyNoEtcd)) {
+		p.then(words, func(ctx context.Context, r *run) error { return r.removeMaster(ctx, master, p.ailing) })
+	}
+}
+
+// keepUp plans whatever a master that stays needs.
+func (p *masterPlan) keepUp(master spec.Node, last bool) {
+	reason := cmp.Or(p.broken(master), p.sick[master.Name], p.outdated(master))
+	if reason == "" && last && len(p.joins) == 0 && p.publishedOther() {
+		reason = "only a new master can take back what an unfinished change wrote into the cluster"
+	}
+	down := p.broken(master) != "" || (p.notReady(master) && p.hasOtherMaster(master))
+	switch words := p.replacement(master, reason); {
+	case reason == "":
+	case !down:
+		p.roll(master, reason)
+	case p.can(words, p.halt, p.needsAPI(whyNoEtcd)):
+		// It has nothing to hand over, so it comes back under its own name.
+		if server := p.server(master); server.ID != "" {
+			p.ailing[server.ID] = true
+			p.then(words, func(ctx context.Context, r *run) error { return r.retireMaster(ctx, master, p.ailing) })
+			words = ""
+		}
+		p.join(words, master, func(ctx context.Context, r *run) error { return r.addMaster(ctx, master) })
+	}
+}
+
+func (p *masterPlan) roll(master spec.Node, reason string) {
+	twin, noTwin := p.want.Settings.Twin(master), ""
+	if !p.want.Settings.LoadBalancer {
+		noTwin = whyNoTwin
+	}
+	words := p.replacement(master, reason)
+	if p.can(words, p.halt, noTwin, p.needsAPI(whyNoEtcd), p.needsRoom(1)) {
+		p.join(words+"; "+twin.Name+" takes its place", twin, func(ctx context.Context, r *run) error {
+			if err := r.addMaster(ctx, twin); err != nil {
+				return err
+			}
+			return r.removeMaster(ctx, master, nil)
+		})
+	}
+}
+
+func (p *masterPlan) join(words string, master spec.Node, do func(context.Context, *run) error) {
+	p.newNodes = append(p.newNodes, master)
+	p.joins = append(p.joins, func() { p.then(words, do) })
+}
+
+func (v view) hasOtherMaster(master spec.Node) bool {
+	return slices.ContainsFunc(v.presentMasters(), func(n spec.Node) bool { return n != master && v.broken(n) == "" })
+}
+
+// publishedOther reports whether kubeadm's configuration in the cluster is for other settings.
+// With a master still booting, that may be about to change.
+func (c *comparison) publishedOther() bool {
+	state := c.seen.Cluster
+	return state != nil && state.Published != "" && state.Published != c.published() && !slices.ContainsFunc(c.presentMasters(), c.booting)
+}
+
+// leaveOutLost drops the nodes that need a server and cannot be given one, so that nothing is built for them.
+func (c *comparison) leaveOutLost() {
+	c.nodes = where(c.nodes, func(node spec.Node) bool {
+		broken := c.broken(node)
+		if broken == "" || (c.restoring && c.halt == "") {
+			return true
+		}
+		reasons := []string{c.halt}
+		if node.Master() && !c.hasOtherMaster(node) {
+			reasons = append(reasons, whyLastMember)
+		} else if node.Master() {
+			reasons = append(reasons, c.needsAPI(whyNoEtcd))
+		}
+		return c.can(c.replacement(node, broken), reasons...)
+	})
+}
+
+func (c *comparison) needsRoom(extra int) string {
+	if c.want.Settings.SpareNodes(c.want.subnetCIDR()) >= extra {
+		return ""
+	}
+	return "The subnet or the pod range has no room for " + count(extra, "more node") + " meanwhile. Lower a count, or for workers set rollout = { max_surge = 0 }."
+}
+
+// checkVersions holds an edit to Kubernetes' rules on skew, against what the servers were booted with.
+func (c *comparison) checkVersions() {
+	s := c.want.Settings
+	wanted, running := s.Labels[spec.KubeTag], false
+	check := func(err error) {
+		if err != nil && c.halt == "" {
+			c.halt = "The versions do not allow it: " + err.Error() + "."
+			c.obstruct("run Kubernetes "+wanted, c.halt)
+		}
+	}
+	for _, node := range where(c.present(), c.mayRunPods) {
+		switch version := c.server(node).Metadata[versionKey]; {
+		case version == "":
+		case node.Master():
+			running = true
+			check(spec.CheckUpgrade(version, wanted))
+		default:
+			check(spec.CheckKubelet(version, wanted))
+		}
+	}
+	if !running {
+		check(spec.CheckUpgrade(c.record.baseline().Settings.Labels[spec.KubeTag], wanted))
+	}
+	for _, group := range s.Groups {
+		check(spec.CheckKubelet(s.LabelsOf(group.Name)[spec.KubeTag], wanted))
+	}
+}

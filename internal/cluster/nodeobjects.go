@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// nodeObjects plans the changes to Kubernetes' Nodes that need no new server.
+func (c *comparison) nodeObjects() {
+	if c.seen.Cluster == nil {
+		c.refuseUnseenMarks()
+		return
+	}
+	for _, node := range where(c.nodes, c.mayRunPods) {
+		state, registered := c.state(node)
+		if edits := state.Edits(c.want.Settings.Group(node.Group).NodeMarks); registered && len(edits) > 0 {
+			c.add("mark node "+node.Name+": "+strings.Join(edits, ", "), "", nil, func(ctx context.Context, r *run) error {
+				return r.markNodes(ctx, []spec.Node{node})
+			})
+		}
+		if state.Cordoned && c.outdated(node) == "" && c.sick[node.Name] == "" {
+			c.add("uncordon node "+node.Name+", whose drain was interrupted", "", nil, func(ctx context.Context, r *run) error {
+				return r.uncordon(ctx, []spec.Node{node})
+			})
+		}
+	}
+	known := names(slices.Concat(c.present(), c.nodes))
+	for _, name := range sortedKeys(c.seen.Cluster.Nodes) {
+		// A Node that is Ready has a machine, whoever's that is.
+		node, ours := c.want.Settings.NodeNamed(name)
+		if state := c.seen.Cluster.Nodes[name]; ours && !state.Ready && state.BootedServer != "" && !slices.Contains(known, name) {
+			c.add("forget node "+name+", which has no server", "", nil, func(ctx context.Context, r *run) error { return r.forget(ctx, []spec.Node{node}) })
+		}
+	}
+}
+
+func (c *comparison) refuseUnseenMarks() {
+	for _, group := range c.want.Settings.Groups {
+		was := c.record.Applied.Settings.Group(group.Name)
+		same := maps.Equal(was.NodeLabels, group.NodeLabels) && slices.Equal(was.NodeTaints, group.NodeTaints)
+		if !same && slices.ContainsFunc(where(c.nodes, inGroup(group.Name)), c.mayRunPods) {
+			c.refuse("change the labels or taints of group "+group.Name, whyNoAPI)
+		}
+	}
+}
+
+func (r *run) markNodes(ctx context.Context, nodes []spec.Node) error {
+	return r.askEach(ctx, nodes, "a node to be labelled", func(api *kubernetes.API, n spec.Node) error {
+		return api.Mark(ctx, n.Name, r.want.Settings.Group(n.Group).NodeMarks)
+	})
+}

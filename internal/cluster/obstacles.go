@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	obstaclesShown = 10
+
+	whyNoDrain = "That needs a drain, and the Kubernetes API does not answer here. Bring it in reach (api_proxy_url can), " +
+		"or set rollout = { skip_drain = true } to do without."
+	whyNoEtcd = "etcd's members are changed through the Kubernetes API, which does not answer here. Bring it in reach (api_proxy_url can). " +
+		"If half of the masters or more are down, etcd has no quorum: bring their servers back, or restore a snapshot as the guide \"Backup and recovery\" says."
+	whyNoAPI  = "The Kubernetes API does not answer here. Bring it in reach (api_proxy_url can)."
+	whyNoKeys = "It has no keys for the cluster's authorities. Give them in keys_wo."
+)
+
+// obstacle is a change that cannot be made. Where an edit asks for it, that is
+// refused. Otherwise it is only a warning, because a destroy begins with a plan.
+type obstacle struct{ what, why string }
+
+func (c *comparison) obstruct(what, why string) {
+	c.obstacles = append(c.obstacles, obstacle{what, why})
+}
+
+// can reports whether a change may be planned, and otherwise notes the first reason why not.
+func (c *comparison) can(what string, reasons ...string) bool {
+	i := slices.IndexFunc(reasons, func(why string) bool { return why != "" })
+	if i >= 0 {
+		c.obstruct(what, reasons[i])
+	}
+	return i < 0
+}
+
+// needsAPI returns why, unless the API is in reach.
+func (c *comparison) needsAPI(why string) string {
+	if c.reachesAPI {
+		return ""
+	}
+	return why
+}
+
+func (c *comparison) needsDrain(node spec.Node) string {
+	if c.want.Settings.Rollout.SkipDrain || !c.mayRunPods(node) {
+		return ""
+	}
+	return c.needsAPI(whyNoDrain)
+}
+
+// explain gives each reason a paragraph.
+func explain(obstacles []obstacle) []string {
+	var reasons, paragraphs []string
+	changes := map[string][]string{}
+	for _, o := range obstacles {
+		if changes[o.why] == nil {
+			reasons = append(reasons, o.why)
+		}
+		changes[o.why] = append(changes[o.why], o.what)
+	}
+	for _, why := range reasons {
+		paragraphs = append(paragraphs, "The provider cannot:"+bullets(changes[why])+"\n\n"+why)
+	}
+	return paragraphs
+}
+
+func bullets(lines []string) string {
+	text := "\n  - " + strings.Join(lines[:min(len(lines), obstaclesShown)], "\n  - ")
+	if more := len(lines) - obstaclesShown; more > 0 {
+		text += fmt.Sprintf("\n  - and %d more", more)
+	}
+	return text
+}
+
+// judge sorts a plan's obstacles, given the plan that there would be without an edit.
+func (p *Plan) judge(unedited Plan) {
+	var standing, edited []obstacle
+	for _, o := range p.obstacles {
+		if slices.Contains(unedited.obstacles, o) {
+			standing = append(standing, o)
+		} else {
+			edited = append(edited, o)
+		}
+	}
+	p.Faults, p.Refusals = append(p.Faults, explain(standing)...), append(p.Refusals, explain(edited)...)
+}
+
+// withoutRepair makes sure that nothing is mended. An edit cannot be made around
+// damage that it may depend on, so it is refused.
+func (p *Plan) withoutRepair(unedited Plan) {
+	standing, all := unedited.Changes(), p.Changes()
+	repairs := slices.DeleteFunc(slices.Clone(all), func(words string) bool { return !slices.Contains(standing, words) || isUpkeep(words) })
+	switch {
+	case len(repairs) == 0:
+	case slices.ContainsFunc(all, func(words string) bool { return !slices.Contains(standing, words) }):
+		p.Refusals = append(p.Refusals, "With repair = false, the provider makes no edit while it would also have to:"+bullets(repairs)+"\n\nSet repair = true, or mend that yourself.")
+	default:
+		p.changes, p.newNodes, p.Forecast = nil, nil, Forecast{}
+		p.Faults = append(p.Faults, "With repair = true, the provider would:"+bullets(all))
+	}
+}

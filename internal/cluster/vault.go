@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// Secret is a set of authorities in Barbican. Its payload is that set as JSON, which is a stored format.
+type Secret struct {
+	ID string `json:"id"`
+	// Set is the ID of the authorities, or empty if the payload is something else.
+	Set  string `json:"set,omitempty"`
+	keys kubernetes.Authorities
+}
+
+func readSecrets(ctx context.Context, client *cloud.Client, owner cloud.Owner) ([]Secret, error) {
+	found, err := client.ListSecrets(ctx, owner.Mark(roleKeys))
+	var secrets []Secret
+	for _, s := range found {
+		secret := Secret{ID: s.ID}
+		if json.Unmarshal(s.Payload, &secret.keys) == nil && secret.keys.CanSign() {
+			secret.Set = secret.keys.ID()
+		}
+		secrets = append(secrets, secret)
+	}
+	return secrets, err
+}
+
+// secrets notes a failure instead of returning it: all that needs no keys can go on.
+func (o observation) secrets(ctx context.Context) {
+	if o.applied.Settings.KeyStorage != spec.KeysInBarbican {
+		return
+	}
+	var err error
+	if o.seen.Secrets, err = readSecrets(ctx, o.Cloud, o.owner); err != nil {
+		o.seen.SecretsError = " They cannot be read from Barbican: " + err.Error()
+	}
+}
+
+func (i *Inventory) holds(set kubernetes.Authorities) bool {
+	return set.ID() != "" && slices.ContainsFunc(i.Secrets, func(s Secret) bool { return s.Set == set.ID() })
+}
+
+// unstored lists the sets that are at hand and that Barbican lacks.
+func (v view) unstored(keys kubernetes.Keys) []kubernetes.Authorities {
+	return slices.DeleteFunc([]kubernetes.Authorities{keys.Authorities, keys.Also}, func(set kubernetes.Authorities) bool {
+		return !set.CanSign() || v.seen.holds(set)
+	})
+}
+
+// store returns only when the keys have been read back, as the state is about to drop them.
+func (r *run) store(ctx context.Context, keys kubernetes.Keys) (err error) {
+	for wrote := false; ; wrote = true {
+		if r.seen.Secrets, err = readSecrets(ctx, r.Cloud, r.record.Owner); err != nil {
+			return err
+		}
+		missing := r.unstored(keys)
+		if len(missing) == 0 {
+			return nil
+		} else if wrote {
+			return errors.New("the keys were given to Barbican, and it does not return them; keep them elsewhere with key_storage")
+		}
+		for _, set := range missing {
+			payload, _ := json.Marshal(set) // plain data cannot fail
+			if _, err := r.Cloud.CreateSecret(ctx, r.mark(roleKeys), payload); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// unstore deletes a set that a rotation is done with.
+func (r *run) unstore(ctx context.Context, set kubernetes.Authorities) error {
+	for _, secret := range r.seen.Secrets {
+		if secret.Set != "" && secret.Set == set.ID() {
+			if err := r.Cloud.DeleteSecret(ctx, cloud.Secret{ID: secret.ID}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

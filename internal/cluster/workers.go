@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// workerChanges adds capacity before it takes any away, and rolls last.
+func (c *comparison) workerChanges() {
+	workers := where(c.nodes, func(n spec.Node) bool { return !n.Master() })
+	fresh := c.mendAndGrow(workers)
+	c.shrink()
+
+	outdated := where(workers, func(n spec.Node) bool {
+		reason := c.outdated(n)
+		return reason != "" && !slices.Contains(fresh, n) && c.can(c.replacement(n, reason), c.halt, c.mastersBehind(n), c.needsDrain(n), c.needsRoom(c.surge(1)))
+	})
+	// A node that is down already goes first, and holds nothing up.
+	slices.SortStableFunc(outdated, func(a, b spec.Node) int { return sooner(c.notReady(a), c.notReady(b)) })
+	expected := where(c.nodes, func(n spec.Node) bool { return !c.notReady(n) || !slices.Contains(outdated, n) })
+
+	// The surge of an interrupted roll goes on serving it.
+	reused := where(c.temporary, func(n spec.Node) bool {
+		nodes := where(outdated, inGroup(n.Group))
+		return n.Index < c.surge(len(nodes)) && c.mayRunPods(n) && !c.notReady(n) && c.outdated(n) == ""
+	})
+	c.dismiss(where(c.temporary, func(n spec.Node) bool { return !slices.Contains(reused, n) }))
+	for _, group := range c.want.Settings.Groups {
+		if nodes := where(outdated, inGroup(group.Name)); len(nodes) > 0 {
+			c.roll(nodes, reused, expected)
+		}
+	}
+}
+
+func inGroup(group string) func(spec.Node) bool {
+	return func(n spec.Node) bool { return n.Group == group }
+}
+
+// mendAndGrow gives a server, at once, to each worker that is of no use as it is.
+func (c *comparison) mendAndGrow(workers []spec.Node) (fresh []spec.Node) {
+	words := map[string]string{}
+	for _, node := range workers {
+		reason := cmp.Or(c.broken(node), c.sick[node.Name])
+		if c.booting(node) {
+			reason = cmp.Or(reason, c.outdated(node))
+		}
+		if reason != "" && c.can(c.replacement(node, reason), c.halt, c.mastersBehind(node)) {
+			fresh, words[node.Name] = append(fresh, node), c.replacement(node, reason)
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	c.add("", keyRemovals, []string{keyMarks, keyStep}, func(ctx context.Context, r *run) error {
+		if err := r.drain(ctx, fresh); err != nil {
+			return err
+		}
+		return r.discard(ctx, fresh)
+	})
+	for _, node := range fresh {
+		c.newServer(words[node.Name], node, false)
+	}
+	c.awaitBoots(nil, fresh)
+	return fresh
+}
+
+// mastersBehind keeps a worker from joining masters whose upgrade is held up.
+func (c *comparison) mastersBehind(worker spec.Node) string {
+	version := c.want.Settings.LabelsOf(worker.Group)[spec.KubeTag]
+	for _, master := range where(c.nodes, spec.Node.Master) {
+		running := c.server(master).Metadata[versionKey]
+		replaced := slices.ContainsFunc(c.newNodes, func(n spec.Node) bool { return n.Master() && n.Place() == master.Place() })
+		if running != "" && !replaced && spec.Older(running, version) {
+			return "The masters must be upgraded first."
+		}
+	}
+	return ""
+}
+
+func (c *comparison) shrink() {
+	var lines []string
+	leaving := where(c.leaving, func(n spec.Node) bool { return !n.Master() && c.can(c.removal(n), c.halt, c.needsDrain(n)) })
+	for _, node := range leaving {
+		lines = append(lines, c.removal(node))
+	}
+	if len(leaving) > 0 {
+		c.then(strings.Join(lines, "\n"), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, leaving) })
+	}
+}
+
+// surge is the number of temporary nodes for a roll of n.
+func (c *comparison) surge(n int) int {
+	s := c.want.Settings
+	return min(s.Rollout.MaxSurge, n, max(1, s.SpareNodes(c.want.subnetCIDR())))
+}
+
+func (c *comparison) dismiss(temporary []spec.Node) {
+	temporary = where(temporary, func(n spec.Node) bool { return c.can(dismissal(n), c.halt, c.needsDrain(n)) })
+	if len(temporary) > 0 {
+		c.then(lineEach(temporary, dismissal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, temporary) })
+	}
+}
+
+func dismissal(node spec.Node) string { return "dismiss temporary worker " + node.Name }
+
+// roll replaces nodes of one group: one as a canary, and the rest in batches. Each
+// keeps its port, so that load balancers which point at it need no change.
+func (c *comparison) roll(nodes, reused, expected []spec.Node) {
+	s := c.want.Settings
+	var surge []spec.Node
+	for i := range c.surge(len(nodes)) {
+		surge = append(surge, s.Temporary(nodes[0].Group, i))
+	}
+	if missing := where(surge, func(n spec.Node) bool { return !slices.Contains(reused, n) }); len(missing) > 0 {
+		c.newNodes = append(c.newNodes, missing...)
+		c.then(lineEach(missing, func(n spec.Node) string { return "add temporary worker " + n.Name }),
+			func(ctx context.Context, r *run) error { return r.bringUp(ctx, missing) })
+	}
+	expected = slices.Concat(expected, surge)
+	c.newNodes = append(c.newNodes, nodes...)
+	for _, batch := range append([][]spec.Node{nodes[:1]}, slices.Collect(slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable))...) {
+		others := where(expected, func(n spec.Node) bool { return !slices.Contains(batch, n) })
+		c.then(lineEach(batch, func(n spec.Node) string { return c.replacement(n, c.outdated(n)) }),
+			func(ctx context.Context, r *run) error { return r.replaceWorkers(ctx, batch, others) })
+	}
+	if len(surge) > 0 {
+		c.then(lineEach(surge, dismissal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, surge) })
+	}
+}
+
+func lineEach(nodes []spec.Node, words func(spec.Node) string) string {
+	lines := make([]string, len(nodes))
+	for i, node := range nodes {
+		lines[i] = words(node)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r *run) replaceWorkers(ctx context.Context, batch, others []spec.Node) error {
+	if r.reachesAPI {
+		err := r.ask(ctx, healthTicks, "the other nodes to be Ready", func(api *kubernetes.API) error { return checkReady(ctx, api, others) })
+		if err != nil {
+			return fmt.Errorf("the roll stops before %s: %w. Mend that, or name the node in rebuild", batch[0].Name, err)
+		}
+	}
+	if err := r.drain(ctx, batch); err != nil {
+		return err
+	}
+	if err := r.discard(ctx, batch); err != nil {
+		return err
+	}
+	return r.bringUp(ctx, batch)
+}
+
+func (r *run) removeWorkers(ctx context.Context, nodes []spec.Node) error {
+	if err := r.drain(ctx, nodes); err != nil {
+		return err
+	}
+	if err := r.discard(ctx, nodes); err != nil {
+		return err
+	}
+	return r.unplug(ctx, nodes)
+}

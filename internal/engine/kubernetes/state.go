@@ -1,0 +1,142 @@
+package kubernetes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	// BootedAnnotation is put on a Node as the last step of its boot, when cluster
+	// DNS has answered it. The value is the server's ID.
+	BootedAnnotation = Prefix + "booted-server"
+	// ManagedAnnotation lists the labels and taints that a Node has from the provider.
+	ManagedAnnotation = Prefix + "managed"
+	// CordonedAnnotation tells the provider's cordon from someone else's.
+	CordonedAnnotation = Prefix + "cordoned"
+
+	// PublishedMap, in kube-system, says under PublishedKey for which settings
+	// kubeadm's configuration and the add-ons were last written.
+	PublishedMap, PublishedKey = "bay-published", "settings"
+
+	// lookTimeout is what an API that is out of reach costs a refresh.
+	lookTimeout = 4 * time.Second
+)
+
+// State is what the API says of a cluster.
+type State struct {
+	Nodes     map[string]NodeState `json:"nodes"`
+	Published string               `json:"published,omitempty"`
+}
+
+// NodeState is what the API says of a node.
+type NodeState struct {
+	Ready bool `json:"ready"`
+	// Since is when Ready last changed.
+	Since time.Time `json:"since"`
+	// BootedServer is the last server that finished booting as this node.
+	BootedServer string `json:"booted_server,omitempty"`
+	// BootID changes each time that the machine starts.
+	BootID string `json:"boot_id,omitempty"`
+	// Cordoned is set only if the provider did that.
+	Cordoned bool `json:"cordoned,omitempty"`
+	// Pods counts those that a drain would move, in all namespaces.
+	Pods int `json:"pods,omitempty"`
+
+	spec.NodeMarks
+	Managed []string `json:"managed,omitempty"`
+}
+
+// Nodes returns the state of every node, by name, without the number of its pods.
+func (a *API) Nodes(ctx context.Context) (map[string]NodeState, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	list, err := a.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing the cluster's nodes: %w", err)
+	}
+	states := make(map[string]NodeState, len(list.Items))
+	for _, node := range list.Items {
+		states[node.Name] = stateOf(&node)
+	}
+	return states, nil
+}
+
+func stateOf(node *corev1.Node) NodeState {
+	state := NodeState{
+		Since: node.CreationTimestamp.Time, BootedServer: node.Annotations[BootedAnnotation], BootID: node.Status.NodeInfo.BootID,
+		Cordoned:  node.Spec.Unschedulable && node.Annotations[CordonedAnnotation] != "",
+		NodeMarks: spec.NodeMarks{NodeLabels: node.Labels}, Managed: strings.Fields(node.Annotations[ManagedAnnotation]),
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			state.Ready, state.Since = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		state.NodeTaints = append(state.NodeTaints, taintOf(taint))
+	}
+	return state
+}
+
+// Look returns all that a plan needs. Only the nodes must be there: on a cluster
+// too large to list its pods in time, every node counts as empty.
+func (a *API) Look(ctx context.Context) (*State, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	state, pods := &State{}, map[string]int{}
+	var extras sync.WaitGroup
+	extras.Go(func() {
+		if published, err := a.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, PublishedMap, metav1.GetOptions{}); err == nil {
+			state.Published = published.Data[PublishedKey]
+		}
+	})
+	extras.Go(func() {
+		// Version 0 is served from the API server's cache, and costs etcd nothing.
+		if list, err := a.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{ResourceVersion: "0"}); err == nil {
+			for _, pod := range slices.DeleteFunc(list.Items, stays) {
+				pods[pod.Spec.NodeName]++
+			}
+		}
+	})
+	nodes, err := a.Nodes(ctx)
+	extras.Wait()
+	if err != nil {
+		return nil, err
+	}
+	for name, node := range nodes {
+		node.Pods = pods[name]
+		nodes[name] = node
+	}
+	state.Nodes = nodes
+	return state, nil
+}
+
+// stays reports whether a pod is over, or belongs to its node.
+func stays(pod corev1.Pod) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
+		(owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node"))
+}
+
+// CheckControlPlane fails unless the programs of a master are all Ready.
+func (a *API) CheckControlPlane(ctx context.Context, master string) error {
+	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		pod, err := a.client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, program+"-"+master, metav1.GetOptions{})
+		if err != nil {
+			return fmt.Errorf("looking at %s on %s: %w", program, master, err)
+		}
+		if !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+			return fmt.Errorf("%s on %s is not Ready", program, master)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/pki"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+var keyInputs = attributes{
+	"key_storage": optionalString("Where the authorities' private keys are kept: `state`, `barbican`, or `none` to leave that to you. " +
+		"Default: `state`, or `none` with `keys_wo`. See [Certificates and keys](../guides/certificates.md)."),
+	"keys_wo":      keysSchema("Authorities of your own, in place of those that the provider would make."),
+	"next_keys_wo": keysSchema("The authorities that `ca_rotation` moves to."),
+	"ca_rotation": schema.SingleNestedAttribute{
+		Optional: true, MarkdownDescription: "Replaces the authorities, with one apply for each stage.",
+		Attributes: attributes{
+			"name":  requiredString("Any text that differs from that of the last rotation."),
+			"stage": requiredString("`trust`, then `sign`, then `complete`."),
+		},
+	},
+}
+
+// keyFields describes each field of keyArguments, by kubeadm's file for it.
+var keyFields = map[string]string{
+	"ca_certificate":             "Certificate of the cluster's authority (`ca.crt`).",
+	"ca_key":                     "Its key (`ca.key`).",
+	"etcd_ca_certificate":        "Certificate of etcd's authority (`etcd/ca.crt`).",
+	"etcd_ca_key":                "Its key (`etcd/ca.key`).",
+	"front_proxy_ca_certificate": "Certificate of the aggregation layer's authority (`front-proxy-ca.crt`).",
+	"front_proxy_ca_key":         "Its key (`front-proxy-ca.key`).",
+	"service_account_key":        "Key that signs service accounts' tokens (`sa.key`).",
+}
+
+func keysSchema(description string) schema.Attribute {
+	fields := attributes{}
+	for name, help := range keyFields {
+		fields[name] = schema.StringAttribute{Required: true, WriteOnly: true, Sensitive: true, MarkdownDescription: help}
+	}
+	return schema.SingleNestedAttribute{Optional: true, WriteOnly: true, Sensitive: true, Attributes: fields, MarkdownDescription: description + " All are PEM."}
+}
+
+type keyArguments struct {
+	CACertificate           string `json:"ca_certificate"`
+	CAKey                   string `json:"ca_key"`
+	EtcdCACertificate       string `json:"etcd_ca_certificate"`
+	EtcdCAKey               string `json:"etcd_ca_key"`
+	FrontProxyCACertificate string `json:"front_proxy_ca_certificate"`
+	FrontProxyCAKey         string `json:"front_proxy_ca_key"`
+	ServiceAccountKey       string `json:"service_account_key"`
+}
+
+// read returns the zero set for an argument that is unset, not known yet, or faulty.
+func (k *keyArguments) read(name string, unknown spec.Unknowns, problems *spec.Problems) (set kubernetes.Authorities) {
+	at := spec.Path{name}
+	if k == nil || !unknown.Known(at) {
+		return set
+	}
+	sound := true
+	check := func(field string) func(pki.Pair, error) pki.Pair {
+		return func(pair pki.Pair, err error) pki.Pair {
+			if err != nil {
+				sound = false
+				problems.Errorf(at, "Invalid keys", "%s.%s: %s.", name, field, err)
+			}
+			return pair
+		}
+	}
+	set.CA = check("ca_*")(pki.ReadAuthority(k.CACertificate, k.CAKey))
+	set.EtcdCA = check("etcd_ca_*")(pki.ReadAuthority(k.EtcdCACertificate, k.EtcdCAKey))
+	set.FrontProxyCA = check("front_proxy_ca_*")(pki.ReadAuthority(k.FrontProxyCACertificate, k.FrontProxyCAKey))
+	set.ServiceAccount = check("service_account_key")(pki.ReadSigningKey(k.ServiceAccountKey))
+	if sound && (set.CA.Private == set.EtcdCA.Private || set.CA.Private == set.FrontProxyCA.Private) {
+		sound = false
+		problems.Errorf(at, "Invalid keys", "%s has one authority in two roles, which would give every node full access to the cluster. Give three that differ.", name)
+	}
+	if !sound {
+		return kubernetes.Authorities{}
+	}
+	return set
+}
+
+func (a clusterArguments) brought(unknown spec.Unknowns) (brought cluster.Brought, problems spec.Problems) {
+	brought.Keys, brought.Next = a.Keys.read("keys_wo", unknown, &problems), a.NextKeys.read("next_keys_wo", unknown, &problems)
+	return brought, problems
+}
+
+// forecast is for a plan that cannot compare the whole cluster yet.
+func (a clusterArguments) forecast(unknown spec.Unknowns, record *cluster.Record) cluster.Forecast {
+	if record == nil {
+		return cluster.Forecast{}
+	}
+	for name := range keyInputs {
+		if !unknown.Known(spec.Path{name}) {
+			return cluster.Forecast{NewAuthority: true, NewCredentials: true}
+		}
+	}
+	brought, _ := a.brought(unknown) // validation has reported any fault
+	return record.Forecast(cluster.Desired{Settings: a.Settle(record.LabelDefaults), Brought: brought})
+}
+
+const (
+	authorityHelp = "The `authority` of a `bay_cluster`."
+	ownKeysHelp   = "The cluster's keys, if it has `key_storage = \"none\"`."
+)
+
+var authorityInputs = attributes{
+	"authority": schema.StringAttribute{Required: true, WriteOnly: true, Sensitive: true, MarkdownDescription: authorityHelp},
+	"keys_wo":   keysSchema(ownKeysHelp),
+}
+
+// authorityArguments are those of whatever acts for a cluster.
+type authorityArguments struct {
+	Authority string        `json:"authority"`
+	Keys      *keyArguments `json:"keys_wo"`
+}
+
+func (a authorityArguments) authority(unknown spec.Unknowns, problems *spec.Problems) (authority cluster.Authority, brought kubernetes.Authorities) {
+	if at := (spec.Path{"authority"}); unknown.Known(at) {
+		if err := decodeRecord([]byte(a.Authority), cluster.AuthorityFormat, &authority); err != nil || authority.Keys.ID() == "" {
+			problems.Errorf(at, "Invalid value", "This is not the authority of a cluster, or it is from a later release of the provider. Write `authority = bay_cluster.<name>.authority`.")
+		}
+	}
+	return authority, a.Keys.read("keys_wo", unknown, problems)
+}
+
+// unlock returns the cluster's keys, once the arguments have been validated with all values known.
+func (a authorityArguments) unlock(ctx context.Context, c *connection, diags *diag.Diagnostics) (cluster.Authority, kubernetes.Keys) {
+	authority, brought := a.authority(nil, new(spec.Problems))
+	if diags.HasError() {
+		return authority, kubernetes.Keys{}
+	}
+	keys, err := authority.Unlock(ctx, brought, c.client)
+	failed(diags, "Cannot get the keys of cluster "+authority.Owner.Name, err)
+	return authority, keys
+}

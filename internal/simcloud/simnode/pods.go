@@ -1,0 +1,86 @@
+package simnode
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+)
+
+var podType = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+
+// AddPod runs a pod on a node, under a disruption budget of the same name that
+// lets it go only if another worker can take it.
+func (w *World) AddPod(node, name string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := w.named(node).cluster
+	c.pods = append(c.pods, corev1.Pod{
+		TypeMeta: podType,
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: metav1.NamespaceDefault, Name: name, Labels: map[string]string{"app": name},
+			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: name, Controller: new(true)}},
+		},
+		Spec: corev1.PodSpec{NodeName: node},
+	})
+}
+
+func (a api) listPods(r *http.Request) (int, any) {
+	node, selected := strings.CutPrefix(r.FormValue("fieldSelector"), "spec.nodeName=")
+	return list("v1", "Pod", slices.DeleteFunc(slices.Clone(a.pods), func(p corev1.Pod) bool { return selected && p.Spec.NodeName != node }))
+}
+
+func (a api) pod(r *http.Request) *corev1.Pod {
+	if i := slices.IndexFunc(a.pods, func(p corev1.Pod) bool { return p.Name == r.PathValue("name") }); i >= 0 {
+		return &a.pods[i]
+	}
+	return nil
+}
+
+func (a api) getPod(r *http.Request) (int, any) {
+	if pod := a.pod(r); pod != nil {
+		return http.StatusOK, pod
+	}
+	return notFound()
+}
+
+func (a api) getStaticPod(r *http.Request) (int, any) {
+	if !slices.ContainsFunc(a.serving(a.cluster), func(n *node) bool { return strings.HasSuffix(r.PathValue("name"), "-"+n.name()) }) {
+		return notFound()
+	}
+	return http.StatusOK, corev1.Pod{TypeMeta: podType, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
+}
+
+func (a api) evict(r *http.Request) (int, any) {
+	pod := a.pod(r)
+	if pod == nil {
+		return notFound()
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.cluster.nodes)) {
+		node := a.cluster.nodes[name]
+		if n := a.World.nodes[node.Annotations[kubernetes.BootedAnnotation]]; a.ready(n) && !n.master() && !node.Spec.Unschedulable {
+			a.note("evict %s from %s", pod.Name, pod.Spec.NodeName)
+			// As a StatefulSet would make it again: the same name, and another identity.
+			pod.Spec.NodeName, pod.UID = name, pod.UID+"+"
+			return status(http.StatusCreated, "")
+		}
+	}
+	return status(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests)
+}
+
+func (a api) listBudgets(*http.Request) (int, any) {
+	var budgets []policyv1.PodDisruptionBudget
+	for _, pod := range a.pods {
+		budgets = append(budgets, policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}},
+		})
+	}
+	return list("policy/v1", "PodDisruptionBudget", budgets)
+}

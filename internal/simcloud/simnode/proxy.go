@@ -1,0 +1,84 @@
+package simnode
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/pki"
+)
+
+// apiProxy takes a CONNECT request, and answers it itself as a master whose API
+// certificate has that address. It never dials anything.
+type apiProxy struct{ *World }
+
+func (p apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	host, _, _ := net.SplitHostPort(r.Host)
+	master := p.masterAt(host)
+	if r.Method != http.MethodConnect || master == nil {
+		http.Error(w, "no API answers at "+r.Host, http.StatusBadGateway)
+		return
+	}
+	connection, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	if _, err := io.WriteString(connection, "HTTP/1.1 200 OK\r\n\r\n"); err == nil {
+		serveTLS(connection, host, master, "pki/ca", api{World: p.World, cluster: master.cluster}.routes())
+	}
+}
+
+// masterAt takes the masters in turn, as a load balancer would.
+func (w *World) masterAt(address string) *node {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, n := range w.running() {
+		if !w.unreachable && n.cluster != nil && n.master() && w.hasQuorum(n.cluster) && strings.Contains(n.Files["cluster.yaml"], strconv.Quote(address)) {
+			w.turn++
+			masters := w.serving(n.cluster)
+			return masters[w.turn%len(masters)]
+		}
+	}
+	return nil
+}
+
+// serveTLS serves a connection with a certificate from one of a master's authorities,
+// to clients of those that it trusts. A failure reaches the client as a broken connection.
+func serveTLS(connection net.Conn, host string, master *node, authority string, handler http.Handler) {
+	ca := pki.Pair{Public: master.Secret(authority + ".crt"), Private: master.Secret(authority + ".key")}
+	clients := x509.NewCertPool()
+	clients.AppendCertsFromPEM([]byte(ca.Public))
+	secure := tls.Server(connection, &tls.Config{
+		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: clients,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			pair, err := ca.Issue(pki.Request{Name: master.name(), Addresses: []net.IP{net.ParseIP(host)}, Lifetime: time.Hour}, time.Now())
+			if err != nil {
+				return nil, err
+			}
+			certificate, err := tls.X509KeyPair([]byte(pair.Public), []byte(pair.Private))
+			return &certificate, err
+		},
+	})
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	_ = server.Serve(&once{connection: secure}) // it ends at the second Accept, and the connection is served on
+}
+
+// once is a listener with one connection.
+type once struct{ connection net.Conn }
+
+func (o *once) Accept() (net.Conn, error) {
+	connection := o.connection
+	if o.connection = nil; connection == nil {
+		return nil, net.ErrClosed
+	}
+	return connection, nil
+}
+
+func (*once) Close() error   { return nil }
+func (*once) Addr() net.Addr { return &net.TCPAddr{} }

@@ -1,0 +1,147 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+)
+
+// twinOffset separates the two numbers that a master's place has. A new master joins
+// before the old one leaves, so they take turns: master-1, master-11, master-1.
+const twinOffset = 10
+
+// Group is a set of like nodes.
+type Group struct {
+	Name   string   `json:"name"`
+	Count  int      `json:"count"`
+	Image  string   `json:"image"`
+	Flavor string   `json:"flavor"`
+	Zones  []string `json:"zones,omitempty"`
+	// Labels are laid over the cluster's.
+	Labels label.Values `json:"labels,omitempty"`
+	NodeMarks
+}
+
+// Node is one machine of a cluster.
+type Node struct {
+	Name   string
+	Group  string
+	Index  int
+	Image  string
+	Flavor string
+	// Zone is empty where Nova chooses.
+	Zone string
+	// Temporary marks the surge capacity of a rolling change.
+	Temporary bool
+}
+
+// Master reports whether the node runs the control plane.
+func (n Node) Master() bool { return n.Group == MasterGroup }
+
+// Kind is "master" or "worker".
+func (n Node) Kind() string {
+	if n.Master() {
+		return MasterGroup
+	}
+	return DefaultGroup
+}
+
+// Place is what a node shares with the one that replaces it.
+func (n Node) Place() int {
+	if n.Master() {
+		return n.Index % twinOffset
+	}
+	return n.Index
+}
+
+// Group returns the group of that name. One that the cluster lacks has no nodes.
+func (s Settings) Group(name string) Group {
+	if i := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Name == name }); i >= 0 {
+		return s.Groups[i]
+	}
+	return Group{Name: name}
+}
+
+// LabelsOf returns the labels that hold for a group's nodes.
+func (s Settings) LabelsOf(group string) label.Values {
+	own := s.Group(group).Labels
+	if len(own) == 0 {
+		return s.Labels
+	}
+	labels := maps.Clone(s.Labels)
+	maps.Copy(labels, own)
+	return labels
+}
+
+// Nodes lists the nodes of a new cluster, masters first. Later on, numbers can have gaps.
+func (s Settings) Nodes() []Node {
+	nodes := make([]Node, 0, s.NodeCount())
+	for _, g := range s.Groups {
+		for i := range g.Count {
+			nodes = append(nodes, s.Node(g.Name, i))
+		}
+	}
+	return nodes
+}
+
+// Node returns the node with that number in a group.
+func (s Settings) Node(group string, index int) Node {
+	g := s.Group(group)
+	node := Node{Name: s.NodeName(group, index), Group: group, Index: index, Image: g.Image, Flavor: g.Flavor}
+	if len(g.Zones) > 0 {
+		node.Zone = g.Zones[node.Place()%len(g.Zones)]
+	}
+	return node
+}
+
+// Twin returns the master that replaces one.
+func (s Settings) Twin(master Node) Node {
+	return s.Node(MasterGroup, (master.Index+twinOffset)%(2*twinOffset))
+}
+
+// Temporary returns a surge node of a group.
+func (s Settings) Temporary(group string, index int) Node {
+	node := s.Node(group, index)
+	node.Name, node.Temporary = fmt.Sprintf("%s%s-t%d", s.namePrefix(), group, index), true
+	return node
+}
+
+var nodeSuffix = regexp.MustCompile(`^(` + dnsLabel + `)-(t?)(0|[1-9]\d{0,3})$`)
+
+// NodeNamed returns the node that would have that name in this cluster.
+func (s Settings) NodeNamed(name string) (Node, bool) {
+	rest, ours := strings.CutPrefix(name, s.namePrefix())
+	parts := nodeSuffix.FindStringSubmatch(rest)
+	if !ours || parts == nil {
+		return Node{}, false
+	}
+	index, _ := strconv.Atoi(parts[4]) // the pattern admits only digits
+	if parts[3] != "" {
+		return s.Temporary(parts[1], index), true
+	}
+	return s.Node(parts[1], index), true
+}
+
+// NodeCount counts masters and workers.
+func (s Settings) NodeCount() int {
+	n := 0
+	for _, g := range s.Groups {
+		n += g.Count
+	}
+	return n
+}
+
+// Magnum allows more in a cluster's name than a host name may have.
+var hostNameReplacer = strings.NewReplacer("_", "-", ".", "-")
+
+func (s Settings) namePrefix() string { return hostNameReplacer.Replace(strings.ToLower(s.Name)) + "-" }
+
+// NodeName returns the name of a node and of its server.
+func (s Settings) NodeName(group string, index int) string {
+	return fmt.Sprintf("%s%s-%d", s.namePrefix(), group, index)
+}

@@ -1,0 +1,150 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+)
+
+// Where the private keys of a cluster's authorities are kept.
+const (
+	KeysInState    = "state"
+	KeysInBarbican = "barbican"
+	KeysWithUser   = "none"
+)
+
+// The stages of a rotation, in order.
+const (
+	StageTrust    = "trust"
+	StageSign     = "sign"
+	StageComplete = "complete"
+)
+
+// AllNodes is the key of rebuild that stands for every node.
+const AllNodes = "*"
+
+const (
+	defaultSurge        = 1
+	defaultDrainTimeout = 10 * time.Minute
+	maxBatch            = 100
+)
+
+// Operations are a cluster's arguments that say how and when it changes.
+type Operations struct {
+	Rollout       RolloutArguments  `json:"rollout"`
+	Rebuild       map[string]string `json:"rebuild"`
+	NodesToRemove []string          `json:"nodes_to_remove"`
+	Repair        *bool             `json:"repair"`
+	KeyStorage    string            `json:"key_storage"`
+	Rotation      Rotation          `json:"ca_rotation"`
+	Restore       Restore           `json:"restore"`
+	// BringsKeys is set if the user gives the keys, which are no part of a spec.
+	BringsKeys bool `json:"-"`
+}
+
+// RolloutArguments is rollout as the user wrote it.
+type RolloutArguments struct {
+	MaxSurge       *int   `json:"max_surge"`
+	MaxUnavailable *int   `json:"max_unavailable"`
+	DrainTimeout   string `json:"drain_timeout"`
+	SkipDrain      bool   `json:"skip_drain"`
+}
+
+// Rollout is how a group's workers are replaced.
+type Rollout struct {
+	MaxSurge       int           `json:"max_surge"`
+	MaxUnavailable int           `json:"max_unavailable"`
+	DrainTimeout   time.Duration `json:"drain_timeout"`
+	SkipDrain      bool          `json:"skip_drain,omitempty"`
+}
+
+// Rotation asks for a stage in the replacement of a cluster's authorities.
+type Rotation struct {
+	Name  string `json:"name"`
+	Stage string `json:"stage"`
+}
+
+// Restore is the snapshot of etcd from which a lost control plane is brought back.
+type Restore struct {
+	URL    string `json:"snapshot_url"`
+	SHA256 string `json:"sha256"`
+	Image  string `json:"etcd_image,omitempty"`
+}
+
+func (o Operations) settleOperations(s *Settings) {
+	timeout, _ := time.ParseDuration(o.Rollout.DrainTimeout) // validation has refused a bad one
+	s.Rollout = Rollout{MaxSurge: first(defaultSurge, o.Rollout.MaxSurge), DrainTimeout: cmp.Or(timeout, defaultDrainTimeout), SkipDrain: o.Rollout.SkipDrain}
+	s.Rollout.MaxUnavailable = first(max(0, 1-s.Rollout.MaxSurge), o.Rollout.MaxUnavailable)
+	s.Rebuild, s.NodesToRemove = o.Rebuild, slices.Sorted(slices.Values(o.NodesToRemove))
+	s.NoRepair, s.Rotation, s.Restore = !first(true, o.Repair), o.Rotation, o.Restore
+	s.Restore.SHA256 = strings.ToLower(s.Restore.SHA256)
+	s.KeyStorage = cmp.Or(o.KeyStorage, KeysInState)
+	if o.BringsKeys {
+		s.KeyStorage = cmp.Or(o.KeyStorage, KeysWithUser)
+	}
+}
+
+var (
+	checkSHA256 = label.Matches(`[0-9a-fA-F]{64}`, "the 64 hexadecimal digits that sha256sum prints")
+	checkImage  = label.Matches(`(`+registryHost+`)/[\w./-]+(:[\w.-]+|@sha256:[0-9a-f]{64})`, "an image with its registry and tag")
+)
+
+func (v *validator) operations(o Operations) {
+	at, r := Path{"rollout"}, o.Rollout
+	v.number(at.At("max_surge"), r.MaxSurge, 0, maxBatch)
+	v.number(at.At("max_unavailable"), r.MaxUnavailable, 0, maxBatch)
+	v.check(at.At("drain_timeout"), r.DrainTimeout, label.Lasting(time.Second, 168*time.Hour))
+	if first(defaultSurge, r.MaxSurge)+first(1, r.MaxUnavailable) == 0 {
+		v.Errorf(at, "Rollout cannot move", "With max_surge and max_unavailable both 0, no node could be replaced. Raise one of them.")
+	}
+	if r.SkipDrain && r.DrainTimeout != "" {
+		v.Warnf(at, "Argument has no effect", "drain_timeout does nothing while skip_drain is true.")
+	}
+	v.check(Path{"key_storage"}, o.KeyStorage, label.OneOf(KeysInState, KeysInBarbican, KeysWithUser))
+	if o.Rotation != (Rotation{}) {
+		v.required(Path{"ca_rotation", "name"}, o.Rotation.Name)
+		v.required(Path{"ca_rotation", "stage"}, o.Rotation.Stage)
+		v.check(Path{"ca_rotation", "stage"}, o.Rotation.Stage, label.OneOf(StageTrust, StageSign, StageComplete))
+	}
+	if o.Restore != (Restore{}) {
+		v.required(Path{"restore", "snapshot_url"}, o.Restore.URL)
+		v.required(Path{"restore", "sha256"}, o.Restore.SHA256)
+		v.check(Path{"restore", "snapshot_url"}, o.Restore.URL, checkSignedURL)
+		v.check(Path{"restore", "sha256"}, o.Restore.SHA256, checkSHA256)
+		v.check(Path{"restore", "etcd_image"}, o.Restore.Image, checkImage)
+	}
+}
+
+// checkSignedURL never repeats the value, which may hold a signature.
+func checkSignedURL(text string) error {
+	if u, err := url.Parse(text); err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.ContainsFunc(text, unicode.IsSpace) {
+		return errors.New("the value is not an HTTP or HTTPS URL; give one that the masters can fetch, such as a temporary URL of an object store")
+	}
+	return nil
+}
+
+// namedNodes refuses a misspelt name, which would leave a node as it is, or take another away.
+func (v *validator) namedNodes(s Settings) {
+	if !v.Known(Path{"name"}, Path{"node_groups"}) {
+		return
+	}
+	example := s.NodeName(DefaultGroup, 0)
+	for _, name := range s.NodesToRemove {
+		if _, ok := s.NodeNamed(name); !ok && v.Known(Path{"nodes_to_remove"}) {
+			v.Errorf(Path{"nodes_to_remove"}, "Not a node's name", "%q cannot be a node of this cluster. Write a name such as %s.", name, example)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Rebuild)) {
+		_, isNode := s.NodeNamed(key)
+		if !isNode && key != AllNodes && !slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Name == key }) {
+			v.Errorf(Path{"rebuild", key}, "Nothing of that name", "%q is no node or group of this cluster. Write a name such as %s or %s, or %q for all.", key, example, DefaultGroup, AllNodes)
+		}
+	}
+}
