@@ -42,7 +42,7 @@ func TestEveryShapeOfReachability(t *testing.T) {
 				[]int{test.masters + 1, test.floatingIPs, test.balancers, test.balancers * test.masters})
 			f.equal("API is public", !strings.HasPrefix(f.record.Summary().APIURL, "https://10.0.0."), test.publicAPI)
 			f.equal("master has a floating IP", f.server("prod-master-0").FloatingIP != "", test.masterHasOne)
-			f.equal("health", f.manager.Health(f.Context(), f.record), Healthy)
+			f.equal("health", f.record.Health(), Healthy)
 			f.equal("warnings", f.warnings, nil)
 			f.destroy()
 		})
@@ -86,7 +86,7 @@ func TestConsolesAreTheSignalWhereTheAPIIsOutOfReach(t *testing.T) {
 			f := newFixture(t, simcloud.Config{})
 			f.manager.APIProxy, f.config.FloatingIPEnabled, f.config.NodeCount = nil, &floating, new(6)
 			f.apply()
-			f.equal("health", f.manager.Health(f.Context(), f.record), Unknown)
+			f.equal("health", f.record.Health(), Unknown)
 			f.equal("warned that the API does not answer", len(f.warnings) == 1, floating)
 		})
 	}

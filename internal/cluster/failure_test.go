@@ -139,7 +139,7 @@ func TestFailedPageIsAnErrorAndNeverALostServer(t *testing.T) {
 	f.Inject(simcloud.Fault{Status: 500, Match: func(c simcloud.Call) bool {
 		return strings.HasSuffix(c.Path, "/servers/detail") && strings.Contains(c.Query, "marker=")
 	}})
-	_, err := f.manager.Refresh(f.Context(), f.record)
+	err := f.manager.Refresh(f.Context(), f.record)
 	simtest.WantError(t, err, "listing servers", "500")
 	f.equal("servers in the record", f.record.Seen.Servers.Len(), 5)
 }
@@ -148,7 +148,7 @@ func TestAnotherProjectIsAnErrorAndNeverAnEmptyCloud(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()
 	f.manager.Cloud = simtest.Connect(t, f.AddUser("stranger", "elsewhere"))
-	_, err := f.manager.Refresh(f.Context(), f.record)
+	err := f.manager.Refresh(f.Context(), f.record)
 	simtest.WantError(t, err, f.record.ProjectID, f.manager.Cloud.ProjectID)
 	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), f.record.ProjectID)
 }

@@ -1,12 +1,15 @@
 package cluster
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -27,6 +30,7 @@ type fixture struct {
 	*simnode.World
 	manager  Manager
 	config   spec.Cluster
+	brought  Brought
 	record   *Record
 	warnings []string
 }
@@ -53,11 +57,13 @@ func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixtu
 
 func (f *fixture) resolve() (Desired, spec.Problems) {
 	f.Helper()
+	f.config.BringsKeys = f.brought.Keys.CanSign()
 	if problems := f.config.Validate(nil); problems.HasError() {
 		f.Fatalf("invalid configuration: %v", problems)
 	}
 	want, problems, err := f.manager.Resolve(f.Context(), f.config, nil, f.record)
 	f.check(err)
+	want.Brought = f.brought
 	return want, problems
 }
 
@@ -83,25 +89,89 @@ func (f *fixture) tryApply() (err error) {
 		err = f.manager.Apply(f.Context(), f.record, want)
 	}
 	if f.record != nil {
-		seen := simtest.Must(json.Marshal(f.record.Seen))(f.T)
-		record := simtest.Must(json.Marshal(f.record))(f.T)
-		f.record = &Record{Seen: &Inventory{}}
-		f.check(json.Unmarshal(record, f.record))
-		f.check(json.Unmarshal(seen, f.record.Seen))
+		f.record = f.saved()
 	}
 	return err
+}
+
+// saved returns the record as it comes back from Terraform's state.
+func (f *fixture) saved() *Record {
+	record := &Record{Seen: &Inventory{}}
+	f.check(json.Unmarshal(simtest.Must(json.Marshal(f.record))(f.T), record))
+	f.check(json.Unmarshal(simtest.Must(json.Marshal(f.record.Seen))(f.T), record.Seen))
+	return record
+}
+
+// interrupt applies until the nth message of the log, and reports whether that came.
+// If killed, the state stays as it was before.
+func (f *fixture) interrupt(n int, killed bool) bool {
+	f.Helper()
+	f.plan()
+	before, m, want := f.saved(), f.manager, f.want()
+	ctx, stop := context.WithCancel(f.Context())
+	defer stop()
+	var messages atomic.Int32
+	m.Approved, m.Log = Compare(f.record, want).Changes(), func(context.Context, string, ...map[string]any) {
+		if int(messages.Add(1)) == n {
+			stop()
+		}
+	}
+	if err := m.Apply(ctx, f.record, want); ctx.Err() == nil {
+		f.check(err)
+	}
+	if f.record = f.saved(); killed && ctx.Err() != nil {
+		f.record = before
+	}
+	return ctx.Err() != nil
+}
+
+// running returns a fixture with a cluster of that size, and no events yet.
+func running(t *testing.T, masters, workers int) *fixture {
+	f := newFixture(t, simcloud.Config{PageSize: 100})
+	f.config.MasterCount, f.config.NodeCount, f.config.FloatingIPEnabled = &masters, &workers, new(false)
+	f.apply()
+	f.Events()
+	return f
+}
+
+// events returns those that begin with one of the words.
+func (f *fixture) events(verbs ...string) []string {
+	return slices.DeleteFunc(f.Events(), func(event string) bool { return !slices.Contains(verbs, strings.Fields(event)[0]) })
+}
+
+func (f *fixture) names() []string { return sortedKeys(f.serverIDs()) }
+
+// refused expects an apply to fail with those phrases before any write.
+func (f *fixture) refused(phrases ...string) {
+	f.Helper()
+	from := len(f.Calls())
+	simtest.WantError(f.T, f.tryApply(), append(phrases, "nothing was changed")...)
+	f.equal("writes", f.writes(from), nil)
+}
+
+// warned expects a plan with no changes, and one fault with those phrases.
+func (f *fixture) warned(phrases ...string) {
+	f.Helper()
+	plan := f.plan()
+	f.equal("changes and refusals", append(plan.Changes(), plan.Refusals...), nil)
+	if len(plan.Faults) != 1 {
+		f.Fatalf("the faults are %q, want one", plan.Faults)
+	}
+	simtest.WantError(f.T, errors.New(plan.Faults[0]), phrases...)
 }
 
 // apply succeeds, and leaves nothing for the next plan.
 func (f *fixture) apply() {
 	f.Helper()
 	f.check(f.tryApply())
-	f.equal("the next plan", f.plan().Changes(), nil)
+	plan := f.plan()
+	f.equal("the next plan", append(plan.Changes(), plan.Refusals...), nil)
 }
 
 func (f *fixture) plan() Plan {
 	f.Helper()
-	simtest.Must(f.manager.Refresh(f.Context(), f.record))(f.T)
+	f.check(f.manager.Refresh(f.Context(), f.record))
+	f.record = f.saved()
 	return Compare(f.record, f.want())
 }
 

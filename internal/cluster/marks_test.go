@@ -57,7 +57,7 @@ func TestServerThatNovaCannotShowIsAnErrorAndNotGone(t *testing.T) {
 	id := f.server("prod-master-0").ID
 	f.ClearServerTags(id)
 	f.Inject(simcloud.Fault{Status: http.StatusInternalServerError, Match: on(http.MethodGet, id)})
-	_, err := f.manager.Refresh(f.Context(), f.record)
+	err := f.manager.Refresh(f.Context(), f.record)
 	simtest.WantError(t, err, "reading server "+id)
 }
 
@@ -67,7 +67,7 @@ func TestServedClusterIsNeverGivenUpToAnotherHolder(t *testing.T) {
 	anchor := f.record.Seen.SecurityGroups.Get(roleMasters).Object
 	anchor.Mark.Holder = "other"
 	f.check(f.manager.Cloud.RestoreMark(f.Context(), cloud.SecurityGroups, anchor))
-	_, err := f.manager.Refresh(f.Context(), f.record)
+	err := f.manager.Refresh(f.Context(), f.record)
 	simtest.WantError(t, err, "set it back to")
 
 	anchor.Mark.Holder = ""

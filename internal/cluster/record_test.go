@@ -17,8 +17,9 @@ func TestFingerprintsKeepTheirStoredValues(t *testing.T) {
 		want:   Desired{Settings: settings, Images: map[string]string{"node": "1"}, Flavors: map[string]string{"m1.small": "2"}},
 	}
 	for i, want := range []string{"1:1253358e0d33796f20b47edf3758d0ad", "1:5d56f5f6a53be1910c02943b00d2f4c1"} {
-		if node := settings.Nodes()[i]; v.fingerprint(node) != want {
-			t.Errorf("%s has the fingerprint %s, want %s", node.Name, v.fingerprint(node), want)
+		node := settings.Nodes()[i]
+		if got := v.fingerprint(v.want.nodeSettings(node)); got != want {
+			t.Errorf("%s has the fingerprint %s, want %s", node.Name, got, want)
 		}
 	}
 }

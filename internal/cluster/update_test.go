@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -45,34 +44,15 @@ func TestEditsThatAreMadeInPlace(t *testing.T) {
 	}
 }
 
-func TestEditsThatNeedADrainAreRefusedBeforeAnyWrite(t *testing.T) {
-	f := newFixture(t, simcloud.Config{})
-	f.apply()
-	original := f.config
-	for want, edit := range map[string]func(*spec.Cluster){
-		"replace worker prod-worker-0: flavor m1.small to m1.large":       func(c *spec.Cluster) { c.Flavor = "m1.large" },
-		"replace master prod-master-0: kubeapi_options unset to --v=4":    func(c *spec.Cluster) { c.Labels = map[string]string{spec.APIServerOptions: "--v 4"} },
-		"replace worker prod-worker-0: pre_join_commands changed":         func(c *spec.Cluster) { c.Template.PreJoinCommands = []string{"true"} },
-		"replace worker prod-worker-0: kube_tag v1.34.3 to v1.35.0":       func(c *spec.Cluster) { c.Labels = map[string]string{spec.KubeTag: "v1.35.0"} },
-		"remove prod-worker-0, which would have to be drained":            func(c *spec.Cluster) { c.NodeCount = new(0) },
-		"change master_count from 1 to 3":                                 func(c *spec.Cluster) { c.MasterCount = new(3) },
-		"replace worker prod-worker-0: availability zone unset to zone-b": func(c *spec.Cluster) { c.Labels = map[string]string{spec.AvailabilityZone: "zone-b"} },
-	} {
-		f.config = original
-		edit(&f.config)
-		from := len(f.Calls())
-		simtest.WantError(t, f.tryApply(), "nothing was changed", want)
-		f.equal("writes for "+want, f.writes(from), nil)
-	}
-}
-
 func TestNeitherARetiredImageNorANewDefaultChangesThePlan(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
+	f.config.Labels[spec.KubeTag] = "v1.33.0"
 	f.apply()
+	delete(f.config.Labels, spec.KubeTag)
 	f.RemoveImage(f.record.Applied.Images["node"])
 	f.AddImage("node")
 	// As if this release's default were not the one that the cluster was made with.
-	f.record.LabelDefaults[spec.KubeTag], f.record.Applied.Settings.Labels[spec.KubeTag] = "v1.33.0", "v1.33.0"
+	f.record.LabelDefaults[spec.KubeTag] = "v1.33.0"
 	plan := f.plan()
 	f.equal("plan", slices.Concat(plan.Changes(), plan.Refusals), nil)
 	f.equal("version", f.want().Settings.Labels[spec.KubeTag], "v1.33.0")
@@ -84,7 +64,7 @@ func TestLostWorkerComesBackOnItsPort(t *testing.T) {
 	old := f.server("prod-worker-0")
 	f.deleteServer("prod-worker-0")
 	f.equal("plan", f.plan().Changes(), []string{"create worker prod-worker-0: m1.small, node"})
-	f.equal("health", f.manager.Health(f.Context(), f.record), Unhealthy)
+	f.equal("health", f.record.Health(), Unhealthy)
 	f.apply()
 	now := f.server("prod-worker-0")
 	f.equal("addresses", []string{now.Address, now.FloatingIP}, []string{old.Address, old.FloatingIP})
@@ -98,7 +78,7 @@ func TestStoppedServerIsStartedAndNeverReplaced(t *testing.T) {
 	f.equal("plan", f.plan().Changes(), []string{"start the stopped server of prod-master-0"})
 	f.apply()
 	f.equal("servers", f.serverIDs(), before)
-	f.equal("health and warnings", []any{f.manager.Health(f.Context(), f.record), len(f.warnings)}, []any{Healthy, 0})
+	f.equal("health and warnings", []any{f.record.Health(), len(f.warnings)}, []any{Healthy, 0})
 }
 
 func TestWorkerWhoseServerWasDeletedCanBeScaledIn(t *testing.T) {
@@ -111,24 +91,6 @@ func TestWorkerWhoseServerWasDeletedCanBeScaledIn(t *testing.T) {
 	f.config.NodeCount = new(1)
 	f.apply()
 	f.equal("objects", simtest.Census(f.World), before)
-}
-
-func TestInitNeverRunsAgainOnceTheClusterHasServed(t *testing.T) {
-	for masters, fault := range map[int]string{1: "Every master is gone", 3: "Master prod-master-0 is out of service"} {
-		t.Run(fault, func(t *testing.T) {
-			f := newFixture(t, simcloud.Config{})
-			f.config.MasterCount = &masters
-			f.apply()
-			f.deleteServer("prod-master-0")
-			// The mark in the cloud is enough, even if the state has lost the fact.
-			f.record.Served = false
-			plan, from := f.plan(), len(f.Calls())
-			f.equal("fault reported", len(plan.Faults) == 1 && strings.HasPrefix(plan.Faults[0], fault), true)
-			f.apply()
-			f.equal("writes", f.writes(from), nil)
-			f.destroy()
-		})
-	}
 }
 
 func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {

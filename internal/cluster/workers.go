@@ -23,7 +23,7 @@ func (c *comparison) workerChanges() {
 	})
 	// A node that is down already goes first, and holds nothing up.
 	slices.SortStableFunc(outdated, func(a, b spec.Node) int { return sooner(c.notReady(a), c.notReady(b)) })
-	expected := where(c.nodes, func(n spec.Node) bool { return !c.notReady(n) || !slices.Contains(outdated, n) })
+	expected := where(workers, func(n spec.Node) bool { return !c.notReady(n) || !slices.Contains(outdated, n) })
 
 	// The surge of an interrupted roll goes on serving it.
 	reused := where(c.temporary, func(n spec.Node) bool {
@@ -144,6 +144,8 @@ func lineEach(nodes []spec.Node, words func(spec.Node) string) string {
 
 func (r *run) replaceWorkers(ctx context.Context, batch, others []spec.Node) error {
 	if r.reachesAPI {
+		// The masters may have changed since the plan.
+		others = slices.Concat(others, where(r.presentMasters(), func(n spec.Node) bool { return r.broken(n) == "" }))
 		err := r.ask(ctx, healthTicks, "the other nodes to be Ready", func(api *kubernetes.API) error { return checkReady(ctx, api, others) })
 		if err != nil {
 			return fmt.Errorf("the roll stops before %s: %w. Mend that, or name the node in rebuild", batch[0].Name, err)

@@ -31,7 +31,7 @@ func payloads(t *testing.T, config spec.Cluster) (keys kubernetes.Keys, first, m
 		t.Fatal(problems)
 	}
 	cluster := kubernetes.Cluster{
-		Settings: config.Settle(nil), Keys: simtest.Must(kubernetes.NewKeys(now))(t), Subnet: netip.MustParsePrefix("10.0.0.0/24"),
+		Settings: config.Settle(nil), Keys: kubernetes.Keys{Authorities: simtest.Must(kubernetes.NewAuthorities(now))(t)}, Subnet: netip.MustParsePrefix("10.0.0.0/24"),
 		API: netip.MustParseAddrPort("10.0.0.5:6443"), PublicAPI: netip.MustParseAddr("192.0.2.5"),
 	}
 	open := func(i int) *simnode.Payload {

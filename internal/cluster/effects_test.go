@@ -1,0 +1,217 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	noOp         = "no-op"
+	inPlace      = "in place"
+	rollsMasters = "rolls master"
+	rollsWorkers = "rolls worker"
+	rollsAll     = "rolls master worker"
+	refusal      = "refused"
+)
+
+// effectOf plans an edit, given as the JSON of one argument at its path.
+func (f *fixture) effectOf(base spec.Cluster, path, value string) string {
+	f.config = spec.Cluster{}
+	f.check(json.Unmarshal(simtest.Must(json.Marshal(base))(f.T), &f.config))
+	f.config.NodeGroups = base.NodeGroups
+	steps := strings.Split(path, ".")
+	for _, step := range slices.Backward(steps[1:]) {
+		value = fmt.Sprintf("{%q: %s}", step, value)
+	}
+	if steps[0] == "node_groups" {
+		f.config.NodeGroups, _ = spec.ParseNodeGroups(json.RawMessage(value))
+	} else {
+		f.check(json.Unmarshal(fmt.Appendf(nil, "{%q: %s}", steps[0], value), &f.config))
+	}
+	if problems := f.config.Validate(nil); problems.HasError() {
+		return refusal
+	}
+	want := f.want()
+	if len(f.record.IdentityChanges(f.record.Region, f.config, nil, want)) > 0 {
+		return refusal
+	}
+	plan := Compare(f.record, want)
+	var rolled []string
+	for _, words := range plan.Changes() {
+		if rest, ok := strings.CutPrefix(words, "replace "); ok {
+			rolled = append(rolled, strings.Fields(rest)[0])
+		}
+	}
+	switch {
+	case len(plan.Refusals) > 0:
+		return refusal
+	case len(rolled) > 0:
+		return "rolls " + strings.Join(sortedSet(rolled), " ")
+	case len(plan.Changes()) > 0:
+		return inPlace
+	default:
+		return noOp
+	}
+}
+
+// arguments lists the paths of a struct's JSON fields.
+func arguments(prefix string, t reflect.Type) (paths []string) {
+	for _, field := range reflect.VisibleFields(t) {
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case name == "" || name == "-" || name == "labels":
+		case name == "template" || name == "rollout":
+			paths = append(paths, arguments(prefix+name+".", field.Type)...)
+		default:
+			paths = append(paths, prefix+name)
+		}
+	}
+	return paths
+}
+
+func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.Template.HTTPProxy, f.config.Template.ExternalNetwork = "http://proxy.example:3128", "public"
+	f.config.Template.Labels = map[string]string{spec.BootVolumeSize: "20"}
+	f.config.NodeGroups = map[string]spec.NodeGroup{"big": {}}
+	f.apply()
+	base := f.config
+	f.AddImage("newer")
+	f.AddExternalNetwork("other")
+	f.lend("10.7.0.0/24", true)
+	simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.Mark{}, "mine"))(t)
+	lent := simtest.Must(f.manager.Cloud.CreateFloatingIP(f.Context(), cloud.Mark{}, f.publicID(), ""))(t)
+	ca := simtest.Must(kubernetes.NewAuthorities(time.Now()))(t).CA.Public
+
+	tests := map[string][2]string{
+		"name":                {`"test"`, refusal},
+		"master_count":        {`3`, inPlace},
+		"node_count":          {`0`, inPlace},
+		"flavor":              {`"m1.large"`, rollsWorkers},
+		"master_flavor":       {`"m1.large"`, rollsMasters},
+		"keypair":             {`"ops"`, rollsAll},
+		"fixed_network":       {`"mine"`, refusal},
+		"fixed_subnet":        {`"mine"`, refusal},
+		"floating_ip_enabled": {`false`, refusal},
+		"master_lb_enabled":   {`false`, refusal},
+		"api_floating_ip":     {`"` + lent.Address.String() + `"`, refusal},
+		"security_groups":     {`["mine"]`, inPlace},
+		"secret_files":        {`{"/a": "b"}`, rollsAll},
+		"proxy_credentials":   {`"a:b"`, rollsAll},
+		"merge_labels":        {`false`, noOp},
+		"node_labels":         {`{"a": "b"}`, inPlace},
+		"node_taints":         {`["a:NoSchedule"]`, inPlace},
+		"rebuild":             {`{"*": "1"}`, rollsAll},
+		"nodes_to_remove":     {`["prod-worker-0"]`, noOp},
+		"repair":              {`false`, noOp},
+		"key_storage":         {`"barbican"`, inPlace},
+		"ca_rotation":         {`{"name": "1", "stage": "trust"}`, rollsAll},
+		"restore":             {`{"snapshot_url": "http://a.example/b", "sha256": "` + strings.Repeat("0", 64) + `"}`, refusal},
+
+		"rollout.max_surge":       {`2`, noOp},
+		"rollout.max_unavailable": {`2`, noOp},
+		"rollout.drain_timeout":   {`"1h"`, noOp},
+		"rollout.skip_drain":      {`true`, noOp},
+
+		"node_groups.big.node_count":              {`2`, inPlace},
+		"node_groups.big.flavor":                  {`"m1.large"`, rollsWorkers},
+		"node_groups.big.image":                   {`"newer"`, rollsWorkers},
+		"node_groups.big.availability_zones":      {`["zone-b"]`, rollsWorkers},
+		"node_groups.big.node_labels":             {`{"a": "b"}`, inPlace},
+		"node_groups.big.node_taints":             {`["a:NoSchedule"]`, inPlace},
+		"node_groups.big.labels.kube_tag":         {`"v1.33.4"`, rollsWorkers},
+		"node_groups.big.labels.kubelet_options":  {`"--v=4"`, rollsWorkers},
+		"node_groups.big.labels.boot_volume_size": {`0`, rollsWorkers},
+		"node_groups.big.labels.boot_volume_type": {`"fast"`, rollsWorkers},
+		"node_groups.big.labels.etcd_tag":         {`"1"`, refusal},
+
+		"template.version":             {`2`, refusal},
+		"template.name":                {`"other"`, noOp},
+		"template.coe":                 {`"swarm"`, refusal},
+		"template.image":               {`"newer"`, rollsAll},
+		"template.flavor":              {`"m1.large"`, rollsWorkers},
+		"template.master_flavor":       {`"m1.large"`, rollsMasters},
+		"template.keypair_id":          {`"ops"`, rollsAll},
+		"template.server_type":         {`"bm"`, refusal},
+		"template.external_network_id": {`"other"`, refusal},
+		"template.fixed_network":       {`"mine"`, refusal},
+		"template.fixed_subnet":        {`"mine"`, refusal},
+		"template.dns_nameserver":      {`"192.0.2.53"`, rollsAll},
+		"template.network_driver":      {`"flannel"`, noOp},
+		"template.network_driver_spec": {`{"driver": "flannel", "labels": {"flannel_backend": "udp"}}`, refusal},
+		"template.floating_ip_enabled": {`false`, refusal},
+		"template.master_lb_enabled":   {`false`, refusal},
+		"template.apiserver_port":      {`8443`, refusal},
+		"template.http_proxy":          {`"http://other.example"`, rollsAll},
+		"template.https_proxy":         {`"http://other.example"`, rollsAll},
+		"template.no_proxy":            {`"a.example"`, rollsAll},
+		"template.insecure_registry":   {`"a.example"`, rollsAll},
+		"template.extra_ca_bundle":     {fmt.Sprintf("%q", ca), rollsAll},
+		"template.files":               {`[{"path": "/a", "content": "b"}]`, rollsAll},
+		"template.pre_join_commands":   {`["true"]`, rollsAll},
+		"template.post_join_commands":  {`["true"]`, rollsAll},
+
+		"labels.kube_tag":                      {`"v1.35.0"`, rollsAll},
+		"labels.etcd_tag":                      {`"1"`, rollsMasters},
+		"labels.coredns_tag":                   {`"1"`, rollsMasters},
+		"labels.container_infra_prefix":        {`"a.example/"`, rollsAll},
+		"labels.kube_binary_mirror":            {`"http://a.example"`, rollsAll},
+		"labels.apt_mirror":                    {`"http://a.example"`, rollsAll},
+		"labels.cgroup_driver":                 {`"cgroupfs"`, rollsAll},
+		"labels.admission_control_list":        {`"AlwaysPullImages"`, rollsMasters},
+		"labels.kubelet_options":               {`"--v=4"`, rollsAll},
+		"labels.kubeapi_options":               {`"--v=4"`, rollsMasters},
+		"labels.kubecontroller_options":        {`"--v=4"`, rollsMasters},
+		"labels.kubescheduler_options":         {`"--v=4"`, rollsMasters},
+		"labels.kubeproxy_options":             {`"--v=4"`, rollsAll},
+		"labels.service_cluster_ip_range":      {`"10.253.0.0/16"`, refusal},
+		"labels.dns_cluster_domain":            {`"a.example"`, refusal},
+		"labels.fixed_subnet_cidr":             {`"10.1.0.0/24"`, refusal},
+		"labels.master_lb_floating_ip_enabled": {`"false"`, refusal},
+		"labels.master_lb_allowed_cidrs":       {`"192.0.2.0/24"`, inPlace},
+		"labels.ssh_allowed_cidrs":             {`"192.0.2.0/24"`, inPlace},
+		"labels.nodeport_allowed_cidrs":        {`"none"`, inPlace},
+		"labels.etcd_lb_enabled":               {`"true"`, refusal},
+		"labels.octavia_provider":              {`"ovn"`, refusal},
+		"labels.availability_zone":             {`"zone-b"`, rollsAll},
+		"labels.master_server_group_policy":    {`"anti-affinity"`, refusal},
+		"labels.boot_volume_size":              {`"40"`, rollsAll},
+		"labels.boot_volume_type":              {`"fast"`, rollsAll},
+		"labels.auto_healing_enabled":          {`"true"`, noOp},
+		"labels.auto_healing_delay":            {`"1h"`, noOp},
+		"labels.certificate_lifetime":          {`"8760h"`, rollsMasters},
+		"labels.certificate_renew_before":      {`"87600h"`, noOp},
+		"labels.flannel_network_cidr":          {`"10.101.0.0/16"`, refusal},
+		"labels.flannel_network_subnetlen":     {`"25"`, refusal},
+		"labels.flannel_backend":               {`"host-gw"`, refusal},
+		"labels.flannel_tag":                   {`"1"`, rollsAll},
+		"labels.flannel_cni_tag":               {`"1"`, rollsAll},
+	}
+	documented := map[label.Effect][]string{label.InPlace: {noOp, inPlace}, label.Masters: {rollsMasters}, label.Nodes: {rollsAll}, label.Identity: {refusal}}
+	for _, l := range spec.Labels {
+		if path := "labels." + l.Name; l.Refusal != "" {
+			tests[path] = [2]string{`"true"`, refusal}
+		} else if !slices.Contains(documented[l.Effect], tests[path][1]) {
+			t.Errorf("the manual says %q of %s, and this table %q", l.Effect, l.Name, tests[path][1])
+		}
+	}
+	for _, path := range arguments("", reflect.TypeFor[spec.Cluster]()) {
+		if _, ok := tests[path]; !ok {
+			t.Errorf("the table lacks %s", path)
+		}
+	}
+	for path, test := range tests {
+		f.equal(path+" = "+test[0], f.effectOf(base, path, test[0]), test[1])
+	}
+}

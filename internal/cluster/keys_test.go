@@ -1,0 +1,180 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+func (f *fixture) newAuthorities() kubernetes.Authorities {
+	return simtest.Must(kubernetes.NewAuthorities(time.Now()))(f.T)
+}
+
+// privateKeys counts those in the state.
+func (f *fixture) privateKeys() int {
+	text := simtest.Must(json.Marshal([]any{f.record, f.record.Seen, f.record.Authority()}))(f.T)
+	return strings.Count(string(text), "PRIVATE KEY-----") / 2
+}
+
+// admits reports whether the API takes the administrator of those keys, who trusts the cluster's present authorities.
+func (f *fixture) admits(keys kubernetes.Keys) bool {
+	client := f.record.Keys.Locked()
+	client.Admin = keys.Admin
+	return f.manager.look(f.Context(), f.record.Summary().APIURL, client) != nil
+}
+
+func TestRotationEndsWithTheOldCertificatesRefused(t *testing.T) {
+	f := running(t, 1, 1)
+	old, data := f.record.Keys, f.checkMasters(0)
+	f.config.Rotation = spec.Rotation{Name: "2026", Stage: spec.StageSign}
+	f.refused(`begins with stage = "trust"`)
+
+	for _, step := range []struct {
+		stage, skipped string
+		oldAdmitted    bool
+	}{{spec.StageTrust, spec.StageComplete, true}, {spec.StageSign, spec.StageTrust, true}, {spec.StageComplete, "", false}} {
+		f.config.Rotation.Stage = step.stage
+		f.equal("the plan leaves the credentials open", f.plan().NewCredentials, true)
+		// No stage may depend on a state that a killed apply never wrote.
+		f.equal("killed", f.interrupt(9, true), true)
+		f.apply()
+		f.equal("old and present administrator at "+step.stage, []bool{f.admits(old), f.admits(f.record.Keys)}, []bool{step.oldAdmitted, true})
+		if f.config.Rotation.Stage = step.skipped; step.skipped != "" {
+			f.refused("is at the stage " + step.stage)
+		}
+	}
+	f.config.Rotation = spec.Rotation{}
+	f.equal("plan without the argument", f.plan().Changes(), nil)
+	_, now := f.Etcd(f.record.Summary().Nodes[0].Name)
+	f.equal("data", now, data)
+	for _, server := range f.Servers() {
+		p := f.Payload(server.ID)
+		trusted := p.Files["ca.crt"] + p.Secret("pki/etcd/ca.crt") + p.Secret("pki/front-proxy-ca.crt") + p.Secret("pki/sa.pub")
+		for _, public := range []string{old.CA.Public, old.EtcdCA.Public, old.FrontProxyCA.Public, old.ServiceAccount.Public} {
+			f.equal(server.Name+" trusts an old key", strings.Contains(trusted, public), false)
+		}
+	}
+}
+
+func TestRotationGoesOnOnlyWhenEveryNodeHasFollowedAndCanBeGivenUp(t *testing.T) {
+	f := running(t, 1, 1)
+	old := f.record.Keys
+	f.config.Rotation = spec.Rotation{Name: "2026", Stage: spec.StageTrust}
+	f.equal("interrupted", f.interrupt(9, false), true)
+	f.config.Rotation.Stage = spec.StageSign
+	f.refused("is at another stage")
+
+	f.config.Rotation = spec.Rotation{}
+	f.apply()
+	f.equal("keys", f.record.Keys, old)
+}
+
+func TestCertificatesAreRenewedOnceWhateverTheWindow(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.Labels = map[string]string{spec.CertificateLife: "20h", spec.RenewalWindow: "1000h", spec.EtcdBalancer: "true"}
+	f.apply()
+	old := f.record.Keys
+	later := time.Now().Add(11 * time.Hour)
+	f.manager.Now = func() time.Time { return later }
+	plan := f.plan()
+	day := func(text string) string { return text[:strings.Index(text, expiry)] }
+	f.equal("plan", []any{len(plan.Changes()), day(plan.Changes()[0]), day(plan.Changes()[1]), plan.NewCredentials},
+		[]any{2, "renew the administrator's certificate, which ", "replace master prod-master-0: its certificates ", false})
+	f.equal("Terraform's second plan", Compare(f.saved(), f.want()).Renewed, plan.Renewed)
+
+	f.manager.Approved, f.manager.Now = plan.Changes(), func() time.Time { return later.Add(time.Minute) }
+	f.check(f.manager.Apply(f.Context(), f.record, f.want()))
+	keys := f.record.Keys
+	f.equal("the certificates that the plan has shown", []any{keys.Admin, keys.EtcdClient}, []any{plan.Renewed.Admin, plan.Renewed.EtcdClient})
+	f.equal("new, admitted", []bool{keys.Admin != old.Admin, keys.EtcdClient != old.EtcdClient, f.admits(keys)}, []bool{true, true, true})
+	f.equal("the next plan", f.plan().Changes(), nil)
+}
+
+func TestKeysInBarbicanLeaveNoneInTheState(t *testing.T) {
+	for _, moved := range []bool{false, true} {
+		t.Run(fmt.Sprint("moved=", moved), func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{})
+			f.config.NodeCount = new(2)
+			if moved {
+				f.apply()
+			}
+			f.config.KeyStorage = spec.KeysInBarbican
+			f.apply()
+			f.config.NodeCount = new(1)
+			f.apply()
+			f.equal("private keys, secrets, health", []any{f.privateKeys(), simtest.Census(f.World)["secret"], f.record.Health()}, []any{0, 1, Healthy})
+			f.config.KeyStorage = ""
+			f.refused("take the keys out of Barbican")
+			f.destroy()
+		})
+	}
+}
+
+func TestRotationInBarbicanLeavesOnlyTheNewKeys(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.KeyStorage, f.config.NodeCount = spec.KeysInBarbican, new(0)
+	f.apply()
+	for _, stage := range []string{spec.StageTrust, spec.StageSign, spec.StageComplete} {
+		f.config.Rotation = spec.Rotation{Name: "1", Stage: stage}
+		f.apply()
+		f.equal("private keys at "+stage, f.privateKeys(), 0)
+	}
+	secrets := f.record.Seen.Secrets
+	f.equal("secrets", []any{len(secrets), secrets[0].Set}, []any{1, f.record.Keys.ID()})
+
+	f.check(f.manager.Cloud.DeleteSecret(f.Context(), cloud.Secret{ID: secrets[0].ID}))
+	f.config.NodeCount = new(1)
+	f.refused("no keys")
+}
+
+func TestKeysStayInTheStateIfBarbicanRefusesThem(t *testing.T) {
+	f := running(t, 1, 0)
+	f.Inject(simcloud.Fault{Status: 403, Match: func(c simcloud.Call) bool { return strings.Contains(c.Path, "/secrets") }})
+	f.config.KeyStorage = spec.KeysInBarbican
+	simtest.WantError(t, f.tryApply(), "403")
+	f.config.KeyStorage = ""
+	f.apply()
+	f.equal("can sign", f.record.Keys.CanSign(), true)
+}
+
+func TestKeysThatTheUserBringsNeverReachTheState(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	mine, next := f.newAuthorities(), f.newAuthorities()
+	f.brought, f.config.NodeCount = Brought{Keys: mine}, new(0)
+	f.apply()
+	f.equal("only the administrator's key, CA", []any{f.privateKeys(), f.record.Keys.CA.Public}, []any{1, mine.CA.Public})
+
+	f.brought = Brought{Keys: next}
+	f.refused("not this cluster's keys")
+	f.brought, f.config.NodeCount = Brought{}, new(1)
+	f.refused("create worker prod-worker-0", "keys_wo")
+	f.brought, f.config.NodeCount, f.config.Rotation = Brought{Keys: mine}, new(0), spec.Rotation{Name: "1", Stage: spec.StageTrust}
+	f.refused("next_keys_wo")
+
+	f.brought.Next = next
+	for _, stage := range []string{spec.StageTrust, spec.StageSign, spec.StageComplete} {
+		f.config.Rotation.Stage = stage
+		f.apply()
+		f.equal("private keys at "+stage, f.privateKeys(), 1)
+	}
+	f.brought = Brought{Keys: next}
+	f.apply()
+	f.equal("CA", f.record.Keys.Bundle(), next.CA.Public)
+}
+
+func TestKeysLeaveTheStateOnlyForAUserWhoHasThem(t *testing.T) {
+	f := running(t, 1, 0)
+	f.config.KeyStorage = spec.KeysWithUser
+	f.refused("only copy")
+	f.brought.Keys = f.record.Keys.Authorities
+	f.apply()
+	f.equal("private keys", f.privateKeys(), 1)
+}

@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// checkMasters expects those servers, members of etcd and members of the load balancer, and returns etcd's data.
+func (f *fixture) checkMasters(numbers ...int) string {
+	f.Helper()
+	var want, addresses, balanced []string
+	for _, n := range numbers {
+		want = append(want, fmt.Sprint("prod-master-", n))
+		addresses = append(addresses, f.server(want[len(want)-1]).Address)
+	}
+	members, data := f.Etcd(want[0])
+	for _, member := range f.record.Seen.Balancers.Get(roleAPI).Tree.Pools[0].Members {
+		balanced = append(balanced, member.Address.String())
+	}
+	f.equal("members of etcd", members, sortedSet(want))
+	f.equal("masters", sortedSet(names(f.record.view().presentMasters())), sortedSet(want))
+	f.equal("members of the load balancer", sortedSet(balanced), sortedSet(addresses))
+	return data
+}
+
+func TestMastersGrowAndShrink(t *testing.T) {
+	f := running(t, 1, 0)
+	data := f.checkMasters(0)
+	for _, masters := range [][]int{{0, 1, 2}, {0, 1, 2, 3, 4}, {0, 1, 2}} {
+		f.config.MasterCount = new(len(masters))
+		f.apply()
+		f.equal("data", f.checkMasters(masters...), data)
+	}
+	f.config.MasterCount, f.config.NodesToRemove = new(1), []string{"prod-master-0", "prod-master-2"}
+	f.apply()
+	f.equal("data", f.checkMasters(1), data)
+	f.equal("elections", f.events("election"), nil)
+	f.destroy()
+}
+
+func TestFirstMasterIsReplacedByOneThatJoins(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.MasterCount, f.config.Labels[spec.AvailabilityZone] = new(3), "nova,zone-b"
+	f.apply()
+	data := f.checkMasters(0, 1, 2)
+	f.Events()
+	f.config.Rebuild = map[string]string{"prod-master-0": "1"}
+	f.equal("plan", f.plan().Changes(), []string{"replace master prod-master-0: rebuild asks for it; prod-master-10 takes its place"})
+	f.apply()
+	events := f.Events()
+	f.equal("leadership moves before the removal", strings.HasPrefix(events[2], "lead "), true)
+	f.equal("events", slices.Delete(events, 2, 3), []string{"join prod-master-10", "cordon prod-master-0", "remove member prod-master-0", "forget prod-master-0"})
+	f.equal("data", f.checkMasters(10, 1, 2), data)
+	f.equal("zone", f.server("prod-master-10").Zone, "nova")
+	f.equal("floating IPs", f.record.Seen.FloatingIPs.roles(), []string{"api", "node/prod-master-1", "node/prod-master-10", "node/prod-master-2", "node/prod-worker-0"})
+}
+
+func TestDeadMembersGoBeforeAnyIsAdded(t *testing.T) {
+	f := running(t, 5, 0)
+	data := f.checkMasters(0, 1, 2, 3, 4)
+	f.deleteServer("prod-master-0")
+	f.Sicken("prod-master-3", time.Now())
+	f.config.Rebuild = map[string]string{"prod-master-3": "1"}
+	f.apply()
+	f.equal("events", f.events("remove", "join"), []string{"remove member prod-master-3", "remove member prod-master-0", "join prod-master-0", "join prod-master-3"})
+	f.equal("data", f.checkMasters(0, 1, 2, 3, 4), data)
+}
+
+func TestNoMasterChangesWhileAnotherIsUnhealthy(t *testing.T) {
+	f := running(t, 3, 0)
+	f.Sicken("prod-master-1", time.Now())
+	before := f.serverIDs()
+	f.config.Rebuild = map[string]string{"prod-master-0": "1"}
+	simtest.WantError(t, f.tryApply(), "prod-master-1 is not Ready")
+	f.equal("servers", f.serverIDs(), before)
+}
+
+func TestWithoutQuorumNothingChangesAndThePlanSaysHowToRecover(t *testing.T) {
+	f := running(t, 3, 1)
+	f.deleteServer("prod-master-0")
+	f.deleteServer("prod-master-1")
+	f.warned("create master prod-master-0", "no quorum", "restore a snapshot")
+	f.config.MasterCount = new(1)
+	f.refused("no quorum")
+	f.destroy()
+}
+
+func TestInitNeverRunsAgainOnceTheClusterHasServed(t *testing.T) {
+	f := running(t, 1, 1)
+	f.deleteServer("prod-master-0")
+	// The mark in the cloud is enough, even if the state has lost the fact.
+	f.record.Served = false
+	f.warned("Every master is gone")
+	from := len(f.Calls())
+	f.apply()
+	f.equal("writes", f.writes(from), nil)
+	f.destroy()
+}
+
+func TestMasterWithoutALoadBalancerIsNotReplaced(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.MasterLBEnabled = new(false)
+	f.apply()
+	f.config.MasterFlavor = "m1.large"
+	f.refused("replace master prod-master-0", "Without a load balancer")
+}
+
+func TestUpgradeTakesMastersFirstAndLeavesAPinnedGroup(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.Labels[spec.KubeTag] = "v1.33.4"
+	f.config.NodeGroups = map[string]spec.NodeGroup{"old": {Labels: map[string]string{spec.KubeTag: "v1.33.4"}}}
+	f.apply()
+	f.Events()
+	f.config.Labels[spec.KubeTag] = "v1.35.0"
+	f.refused("cannot be skipped", "v1.34")
+
+	f.config.Labels[spec.KubeTag], f.config.NodeCount = "v1.34.3", new(2)
+	f.apply()
+	f.equal("joins", f.events("join"), []string{"join prod-master-10", "join prod-worker-1", "join prod-worker-t0", "join prod-worker-0"})
+	f.config.Labels[spec.KubeTag] = "v1.34.2"
+	f.refused("cannot be downgraded")
+}
+
+func TestFailedUpgradeCanBeUndone(t *testing.T) {
+	f := running(t, 1, 1)
+	worker := f.server("prod-worker-0").ID
+	f.SetOutcome(failing("prod-master-10", simnode.Outcome{Step: "join", Cause: "unknown flag"}))
+	f.config.Labels[spec.KubeTag] = "v1.35.0"
+	simtest.WantError(t, f.tryApply(), "unknown flag")
+
+	f.SetOutcome(nil)
+	delete(f.config.Labels, spec.KubeTag)
+	f.equal("plan", f.plan().Changes(), []string{
+		"tag 1 Neutron object",
+		"clear away what is left of prod-master-10: its boot failed",
+		"replace master prod-master-0: only a new master can take back what an unfinished change wrote into the cluster; prod-master-10 takes its place",
+	})
+	f.apply()
+	f.checkMasters(10)
+	f.equal("worker", f.server("prod-worker-0").ID, worker)
+}
+
+func TestRollThatIsInterruptedAnywhereResumes(t *testing.T) {
+	for _, killed := range []bool{false, true} {
+		t.Run(fmt.Sprint("killed=", killed), func(t *testing.T) {
+			f := running(t, 1, 2)
+			data, census := f.checkMasters(0), simtest.Census(f.World)
+			f.AddPod("prod-worker-0", "web")
+			f.config.Template.PreJoinCommands = []string{"true"}
+			// Each apply gets a little further than the last would have, so every step is cut somewhere.
+			applies := 0
+			for f.interrupt(2+applies%5, killed) {
+				if applies++; applies > 100 {
+					t.Fatalf("the roll does not end: %q", f.plan().Changes())
+				}
+			}
+			f.apply()
+			f.equal("interrupted often", applies > 5, true)
+			f.equal("data", f.checkMasters(10), data)
+			f.equal("objects", simtest.Census(f.World), census)
+			f.equal("each node boots once, and no pod is lost", f.events("join", "lose"), []string{"join prod-master-10", "join prod-worker-t0", "join prod-worker-0", "join prod-worker-1"})
+		})
+	}
+}
+
+func TestRestoreStartsFromTheSnapshotOnlyWhenEveryMasterIsGone(t *testing.T) {
+	f := running(t, 3, 0)
+	sum, endpoints := strings.Repeat("ab", 32), f.record.Endpoints
+	f.config.Restore = spec.Restore{URL: "https://objects.example/etcd.db?signature=hunter2", SHA256: sum}
+	f.refused("restore a snapshot while a master has a server")
+
+	loseMasters := func() {
+		for i := range 3 {
+			f.deleteServer(fmt.Sprint("prod-master-", i))
+		}
+	}
+	loseMasters()
+	f.SetOutcome(failing("prod-master-0", simnode.Outcome{Step: "restore", Cause: "cannot download"}))
+	simtest.WantError(t, f.tryApply(), "cannot download")
+	f.SetOutcome(nil)
+	f.apply()
+	f.equal("data, addresses", []any{f.checkMasters(0, 1, 2), f.record.Endpoints}, []any{sum, endpoints})
+	f.equal("the URL is sealed", strings.Contains(f.Payload(f.server("prod-master-0").ID).Text, "hunter2"), false)
+
+	loseMasters()
+	f.warned("has been used before")
+}
