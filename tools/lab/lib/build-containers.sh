@@ -12,8 +12,9 @@ go_build() { GOWORK=off go build -mod=mod -buildvcs=false -ldflags='-s -w' -o "$
 # Debian's etcd (3.4) and CoreDNS (1.8) are older than kubeadm's manifests allow.
 compile_etcd() {
 	new_module etcd
-	go get "go.etcd.io/etcd/server/v3@v$1"
+	go get "go.etcd.io/etcd/server/v3@v$1" "go.etcd.io/etcd/etcdutl/v3@v$1"
 	go_build etcd go.etcd.io/etcd/server/v3
+	go_build etcdutl go.etcd.io/etcd/etcdutl/v3
 }
 
 # One module for both, so that client-go is compiled once.
@@ -79,7 +80,7 @@ build_containers() {
 		case $name in
 		pause) image "$ref" empty /pause bin/pause:/pause ;;
 		coredns) image "$ref" userland /coredns bin/coredns:/coredns ;;
-		etcd) image "$ref" userland etcd bin/etcd:/usr/local/bin/etcd ;;
+		etcd) image "$ref" userland etcd bin/etcd:/usr/local/bin/etcd bin/etcdutl:/usr/local/bin/etcdutl ;;
 		kube-proxy) image "$ref" userland kube-proxy "$kube/kube-proxy:/usr/libexec/kube-proxy" \
 			"$HERE/node/src/kube-proxy.sh:/usr/local/bin/kube-proxy" ;;
 		*) image "$ref" userland "$name" "$kube/$name:/usr/local/bin/$name" ;;
