@@ -44,7 +44,11 @@ type differ struct {
 // traffic to whatever stays is never cut. Listeners that others added stay.
 func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 	d := &differ{lb: lb, want: want, kept: map[string]bool{}}
-	d.update("load balancer "+want.Name, cloud.BalancerPart, lb.ID, want.Settings().Beyond(lb.Settings()))
+	settings := want.Settings().Beyond(lb.Settings())
+	if !slices.Contains(lb.Tags, want.Mark.Tag()) || !slices.Contains(lb.Tags, want.Mark.String()) {
+		settings["tags"] = want.Tags(lb.Tags)
+	}
+	d.update("load balancer "+want.Name, cloud.BalancerPart, lb.ID, settings)
 	for _, route := range want.Routes {
 		d.route(route)
 	}
@@ -90,6 +94,10 @@ func (d *differ) route(want cloud.Route) {
 	settings := want.Listener.Settings().Beyond(have.Settings())
 	if pool.ID == "" || pool.ID != have.PoolID {
 		settings["default_pool_id"] = poolID
+	}
+	// Untagged, it would stay open once its port is no longer wanted.
+	if !have.OwnedBy(d.want.Mark.Owner) {
+		settings["tags"] = d.want.Tags(have.Tags)
 	}
 	d.update(name, cloud.ListenerPart, have.ID, settings)
 }
@@ -143,9 +151,7 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 		d.add("set the members of "+name+": "+edits, func(ctx context.Context, c *cloud.Client) error { return c.SetMembers(ctx, d.want, *id, want) })
 	}
 	if monitor.ID != "" {
-		settings := want.Monitor.Settings().Beyond(monitor.Settings())
-		d.update("the monitor of "+name, cloud.MonitorPart, monitor.ID, settings)
-		settings["delay"] = want.Monitor.Interval // Octavia fails with 500 on a UDP monitor's update without it
+		d.updateMonitor("the monitor of "+name, monitor, want.Monitor)
 	} else if want.Monitor.Type != "" {
 		d.add("create the "+want.Monitor.Type+" monitor of "+name, func(ctx context.Context, c *cloud.Client) error {
 			return c.CreateMonitor(ctx, d.want, *id, want.Monitor)
@@ -163,7 +169,7 @@ func memberEdits(have, want []cloud.Member) string {
 	for _, m := range want {
 		if old, ok := surplus[m.Target()]; !ok {
 			added = append(added, m.Target())
-		} else if len(m.Settings().Beyond(old.Settings())) > 0 {
+		} else if old.Status == cloud.BalancerFailed || len(m.Settings().Beyond(old.Settings())) > 0 {
 			mended = append(mended, m.Target())
 		}
 		delete(surplus, m.Target())
@@ -214,10 +220,21 @@ func (d *differ) add(words string, do func(context.Context, *cloud.Client) error
 
 func (d *differ) update(name string, kind cloud.PartKind, id string, settings cloud.Settings) {
 	if len(settings) > 0 {
-		d.add("set "+strings.Join(slices.Sorted(maps.Keys(settings)), ", ")+" of "+name, func(ctx context.Context, c *cloud.Client) error {
-			return c.UpdatePart(ctx, kind, id, settings)
+		d.add(setting(name, settings), func(ctx context.Context, c *cloud.Client) error { return c.UpdatePart(ctx, kind, id, settings) })
+	}
+}
+
+// updateMonitor sends every setting, as Octavia fails with 500 on a UDP monitor's update without its delay.
+func (d *differ) updateMonitor(name string, have, want cloud.Monitor) {
+	if differing := want.Settings().Beyond(have.Settings()); len(differing) > 0 {
+		d.add(setting(name, differing), func(ctx context.Context, c *cloud.Client) error {
+			return c.UpdatePart(ctx, cloud.MonitorPart, have.ID, want.Settings())
 		})
 	}
+}
+
+func setting(name string, settings cloud.Settings) string {
+	return "set " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + " of " + name
 }
 
 func (d *differ) delete(name string, kind cloud.PartKind, part cloud.Part) {

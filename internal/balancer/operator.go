@@ -56,6 +56,12 @@ func (o Operator) Observe(ctx context.Context, owner cloud.Owner, before ...clou
 
 // Create starts to build a load balancer with all its parts.
 func (o Operator) Create(ctx context.Context, want cloud.BalancerSpec) (cloud.LoadBalancer, error) {
+	// Taking turns also keeps another create's VIP port from passing for a stray.
+	done, err := o.Cloud.BalancerTurn(ctx)
+	if err != nil {
+		return cloud.LoadBalancer{}, err
+	}
+	defer done()
 	before, err := o.Cloud.ListPorts(ctx, want.NetworkID)
 	if err != nil {
 		return cloud.LoadBalancer{}, err

@@ -24,6 +24,8 @@ type Client struct {
 	Region    string
 
 	neutron, nova, glance, octavia, cinder service
+
+	balancerTurn chan struct{}
 }
 
 // service is one API. Its client is nil if the cloud does not have it.
@@ -40,7 +42,7 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{ProjectID: session.ProjectID, Region: session.Region}
+	c := &Client{ProjectID: session.ProjectID, Region: session.Region, balancerTurn: make(chan struct{}, 1)}
 	for _, api := range []struct {
 		into     *service
 		name     string

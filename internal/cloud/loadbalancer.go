@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/netip"
@@ -28,14 +29,16 @@ const balancersPath = "lbaas/loadbalancers"
 type LoadBalancer struct {
 	Object
 	State
-	Provider     string     `json:"provider"`
-	FlavorID     string     `json:"flavor_id,omitempty"`
-	Zone         string     `json:"availability_zone,omitempty"`
-	SubnetID     string     `json:"vip_subnet_id"`
-	VIP          netip.Addr `json:"vip_address"`
-	VIPPortID    string     `json:"vip_port_id"`
-	ListenerRefs []Named    `json:"listeners,omitempty"`
-	PoolRefs     []Named    `json:"pools,omitempty"`
+	Provider  string     `json:"provider"`
+	FlavorID  string     `json:"flavor_id,omitempty"`
+	Zone      string     `json:"availability_zone,omitempty"`
+	SubnetID  string     `json:"vip_subnet_id"`
+	VIP       netip.Addr `json:"vip_address"`
+	VIPPortID string     `json:"vip_port_id"`
+	// Created sorts by time.
+	Created      string  `json:"created_at,omitempty"`
+	ListenerRefs []Named `json:"listeners,omitempty"`
+	PoolRefs     []Named `json:"pools,omitempty"`
 	// Defaced means that the description was edited, and Mark is the one in the tags.
 	Defaced bool `json:"defaced,omitempty"`
 	// Tree is filled in by ReadTree.
@@ -114,6 +117,17 @@ func (c *Client) GetLoadBalancer(ctx context.Context, id string) (LoadBalancer, 
 	return lb, ignoreNotFound(err)
 }
 
+// BalancerTurn waits until no other caller of this client is creating a load balancer.
+// Octavia locks the project for each such call, and answers 503 to one that has queued too long.
+func (c *Client) BalancerTurn(ctx context.Context) (done func(), err error) {
+	select {
+	case c.balancerTurn <- struct{}{}:
+		return func() { <-c.balancerTurn }, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for other load balancers to be created: %w", context.Cause(ctx))
+	}
+}
+
 // CreateLoadBalancer makes the whole tree in one call, and does not wait for it.
 func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBalancer, error) {
 	listeners := []object{}
@@ -136,9 +150,15 @@ func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBa
 	return create[LoadBalancer](ctx, c.octavia, "creating load balancer "+s.Name, balancersPath, "loadbalancer", fields)
 }
 
+// Tags returns the owner's tags, after those of the present ones that are not the provider's.
+func (s BalancerSpec) Tags(present []string) []string {
+	others := slices.DeleteFunc(slices.Clone(present), func(tag string) bool { return tag == s.Mark.Tag() || ParseMark(tag).ID != "" })
+	return append(others, s.Mark.Tag(), s.Mark.String())
+}
+
 // marked returns the body of a create call: the settings that are set, with the owner's tags.
 func (s BalancerSpec) marked(settings Settings, more object) object {
-	fields := object{"tags": []string{s.Mark.Tag(), s.Mark.String()}}
+	fields := object{"tags": s.Tags(nil)}
 	maps.Copy(fields, settings)
 	maps.Copy(fields, more)
 	// An older Octavia refuses a field that it does not know, even an empty one.

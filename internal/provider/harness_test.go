@@ -3,6 +3,7 @@ package provider_test
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,6 +40,11 @@ func newWorld(t *testing.T) world {
 // run also expects an empty plan after each step, and an empty cloud after the last.
 func (w world) run(steps ...resource.TestStep) {
 	w.t.Helper()
+	w.runLeaving(nil, steps...)
+}
+
+func (w world) runLeaving(lent []simcloud.Object, steps ...resource.TestStep) {
+	w.t.Helper()
 	for i := range steps {
 		steps[i].Config += fmt.Sprintf("\nterraform {\nrequired_providers { bay = { source = %q } }\n}", provider.Address)
 	}
@@ -48,7 +54,7 @@ func (w world) run(steps ...resource.TestStep) {
 		},
 		Steps: steps,
 		CheckDestroy: func(*terraform.State) error {
-			if left := w.Objects(); len(left) > 0 {
+			if left := w.Objects(); !slices.Equal(left, lent) {
 				return fmt.Errorf("destroy left %v", left)
 			}
 			return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/local/terraform-provider-bay/internal/service"
+	"terraform.local/local/terraform-provider-bay/internal/service/manifest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -21,6 +22,8 @@ type servicePlan struct {
 	req    resource.ModifyPlanRequest
 	resp   *resource.ModifyPlanResponse
 	record *service.Record
+	// refreshed is false in the plan that Terraform repeats during an apply.
+	refreshed bool
 }
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
@@ -34,10 +37,12 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	args, unknown := decode[serviceArguments](req.Config.Raw, diags)
 	if !req.State.Raw.IsNull() {
 		p.record, observed = loadService(ctx, req.State, req.Private, diags)
+		_, p.refreshed = r.connection.lastRefresh(p.record.Region, p.record.Owner.ID)
 	}
 	if diags.HasError() {
 		return
 	}
+	p.keepManifest(ctx, args.Manifest)
 	everything := service.Plan{NewBalancer: true, NewVIP: true, NewFloatingIP: true}
 	if !r.connection.known || slices.ContainsFunc(unknown, func(at spec.Path) bool { return !slices.Contains(routeArguments, at[0]) }) {
 		p.outputs(ctx, everything, true, true)
@@ -49,7 +54,7 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	// Half-known routes are left out, as they would fail checks that they may yet pass.
 	if len(unknown) > 0 {
-		args.Ports, args.HealthCheck, args.SourceRanges, args.ProxyProtocol = nil, nil, nil, ""
+		args.Ports, args.HealthCheck, args.SourceRanges = nil, nil, nil
 		unknown = append(unknown, spec.Path{"ports"})
 	}
 
@@ -85,14 +90,15 @@ func (p servicePlan) known(ctx context.Context, plan service.Plan, want service.
 		diags.AddWarning("The load balancer of "+want.Name+" will be rebuilt",
 			"Octavia cannot change this in place ("+plan.Outage+"), so the service is down until the new one is up. It keeps its floating IP.")
 	}
-	acts := p.record == nil || len(plan.Changes)+len(plan.Faults) > 0
-	if !acts && want.Equal(p.record.Applied) {
-		p.keepSpelling(ctx)
-	}
-	p.outputs(ctx, plan, acts, acts || !want.Equal(p.record.Applied))
+	acts := p.record == nil || len(plan.Changes)+len(plan.Faults) > 0 || want.Headless != p.record.Applied.Headless
+	differs := acts || !p.record.Holds(want)
+	p.outputs(ctx, plan, acts, differs)
 	diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("endpoint_addresses"), addressTexts(want.Addresses))...)
 	if acts {
 		diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("changes"), append([]string{}, plan.Changes...))...)
+	}
+	if !differs && p.refreshed {
+		p.keepSpelling(ctx)
 	}
 	// Any other edit is written to the record too.
 	if p.record != nil && !p.resp.Plan.Raw.Equal(p.req.State.Raw) {
@@ -100,16 +106,34 @@ func (p servicePlan) known(ctx context.Context, plan service.Plan, want service.
 	}
 }
 
-// keepSpelling plans no change for a service that is only written differently,
-// such as a manifest in another order, or a name for the ID that an import found.
+// keepManifest plans the old text for one that means the same. Terraform takes an
+// argument's old value in place of the configured one, but wants the same answer
+// again during the apply. So this depends on nothing that may be unknown now.
+func (p servicePlan) keepManifest(ctx context.Context, now *string) {
+	if p.record == nil || now == nil {
+		return
+	}
+	var was *string
+	p.resp.Diagnostics.Append(p.req.State.GetAttribute(ctx, path.Root("manifest"), &was)...)
+	if was != nil && *was != *now && manifest.Same(*was, *now) {
+		p.resp.Diagnostics.Append(p.resp.Plan.SetAttribute(ctx, path.Root("manifest"), was)...)
+	}
+}
+
+// keepSpelling does the same for other arguments, such as a name for the ID that an
+// import found. That depends on all of them, so it is done only if it leaves no apply.
 func (p servicePlan) keepSpelling(ctx context.Context) {
-	for name := range serviceInputs {
+	respelled := p.resp.Plan
+	for name := range merge(serviceInputs, serviceOutputs) {
 		var was, now attr.Value
 		p.resp.Diagnostics.Append(p.req.State.GetAttribute(ctx, path.Root(name), &was)...)
 		p.resp.Diagnostics.Append(p.req.Config.GetAttribute(ctx, path.Root(name), &now)...)
 		if was != nil && now != nil && !was.IsNull() && !now.IsNull() {
-			p.resp.Diagnostics.Append(p.resp.Plan.SetAttribute(ctx, path.Root(name), was)...)
+			p.resp.Diagnostics.Append(respelled.SetAttribute(ctx, path.Root(name), was)...)
 		}
+	}
+	if respelled.Raw.Equal(p.req.State.Raw) {
+		p.resp.Plan = respelled
 	}
 }
 

@@ -117,6 +117,7 @@ func (a serviceArguments) Validate(unknown spec.Unknowns) spec.Problems {
 func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.Problems) {
 	known := func(name string) bool { return unknown.Known(spec.Path{name}) }
 	addresses, problems := a.Addresses()
+	problems = append(problems, a.Blanks(unknown)...)
 	var s service.Service
 	var more spec.Problems
 	if a.Manifest != nil && !problems.HasError() {

@@ -82,6 +82,20 @@ func (a Arguments) Addresses() ([]netip.Addr, spec.Problems) {
 	return slices.Compact(addresses), r.Problems
 }
 
+// Blanks finds empty strings where reading them as unset would drop an endpoint, an allow-list or a check.
+func (a Arguments) Blanks(unknown spec.Unknowns) (problems spec.Problems) {
+	check := func(at spec.Path, blank bool) {
+		if blank && unknown.Known(at) {
+			problems.Errorf(at, "Invalid value", "%s has an empty or null value. Fill it in, or remove it.", at)
+		}
+	}
+	check(spec.Path{"endpoints"}, slices.Contains(a.Endpoints, ""))
+	check(spec.Path{"source_ranges"}, slices.Contains(a.SourceRanges, ""))
+	check(spec.Path{"health_check", "type"}, a.HealthCheck != nil && a.HealthCheck.Type == "")
+	check(spec.Path{"ports"}, slices.ContainsFunc(a.Ports, func(p PortArgument) bool { return p.Port == nil }))
+	return problems
+}
+
 // Over lays the arguments over the service of a manifest, or over the zero one.
 // What is not known yet reads as unset.
 func (a Arguments) Over(s Service, addresses []netip.Addr) (Service, spec.Problems) {

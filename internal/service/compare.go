@@ -149,7 +149,8 @@ func (c *comparison) floatingIP() {
 	c.NewFloatingIP = wanted.ID != seen.FloatingIP().ID || (wanted.ID == "" && network != "")
 
 	for _, ip := range slices.DeleteFunc(slices.Clone(seen.IPs), func(ip cloud.FloatingIP) bool { return ip.ID == wanted.ID }) {
-		if ip.ID != seen.Defaced {
+		// One without its mark that is not on the VIP either may have been put to another use.
+		if ip.ID != seen.Defaced || ip.ID == current.ID {
 			c.add(func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) }, "release floating IP "+ip.Address.String())
 		}
 	}
@@ -170,6 +171,7 @@ func (c *comparison) floatingIP() {
 			if wanted.ID == "" {
 				return fmt.Errorf("the project no longer has floating IP %s; allocate one, and lend that", address)
 			}
+			r.record.LentIP = c.want.FloatingIP // first, as the call may take effect and still fail
 			_, err := r.Cloud.Associate(ctx, wanted, r.lb.VIPPortID)
 			return err
 		}, "point floating IP "+address.String()+" at the VIP")

@@ -30,11 +30,20 @@ func (m Manager) Create(ctx context.Context, request Request) (*Record, error) {
 		ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region,
 	}
 	err := m.Apply(ctx, record, request)
-	if begun := record.Applied.Name != ""; !begun || (cloud.Refused(err) && !record.VIP.IsValid()) {
+	if err == nil {
+		return m.yieldToElder(ctx, record)
+	}
+	_, unmappable := errors.AsType[mappingError](err)
+	if begun := record.Applied.Name != ""; !begun || ((unmappable || cloud.Refused(err)) && !record.VIP.IsValid()) {
 		return nil, err
 	}
 	return record, err
 }
+
+// mappingError is a problem that shows only once Octavia's provider is known.
+type mappingError string
+
+func (e mappingError) Error() string { return string(e) }
 
 // Apply brings a service to what is requested. The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
@@ -49,7 +58,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 	err := m.Loop(ctx, func() (converge.Pass, error) {
 		if !request.Headless {
 			if problems := request.mapFor(record); problems.HasError() {
-				return converge.Pass{}, errors.New(problems[0].Detail)
+				return converge.Pass{}, mappingError(problems[0].Detail)
 			}
 		}
 		plan := Compare(record, request.Desired)
@@ -59,7 +68,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 		if err := converge.CheckApproved(plan.Changes, m.Approved); err != nil && !created {
 			return converge.Pass{}, err
 		}
-		record.Adopt(request)
+		record.begin(request)
 		return m.pass(record, plan), nil
 	}, observe)
 	if err != nil {
@@ -68,18 +77,8 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 		_ = observe(ctx) // the next refresh looks again
 		return err
 	}
-	record.LentIP = request.FloatingIP
-	if request.Headless {
-		record.VIP = netip.Addr{}
-	}
+	record.Adopt(request)
 	return nil
-}
-
-// Adopt makes the request what the service is held to from now on.
-func (r *Record) Adopt(request Request) {
-	s := request.service
-	r.Owner.Name, r.Applied = request.Name, request.Desired
-	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor}
 }
 
 func (m Manager) pass(record *Record, plan Plan) converge.Pass {
@@ -96,31 +95,6 @@ func (m Manager) pass(record *Record, plan Plan) converge.Pass {
 		}
 		return nil
 	}}
-}
-
-// preflight finds out before the first write what would otherwise fail halfway.
-func (m Manager) preflight(ctx context.Context, record *Record, request Request) error {
-	if request.Headless {
-		return nil
-	}
-	if request.Name != record.Applied.Name || record.Applied.Headless {
-		named, err := m.find(ctx, request.Name)
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(named, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != record.Owner.ID }); i >= 0 {
-			return fmt.Errorf("this project already has a service named %q (ID %s); import it, or choose another name", request.Name, named[i].Mark.ID)
-		}
-	}
-	if network := request.ExternalNetworkID; network != "" && network != record.Applied.ExternalNetworkID {
-		routed, err := m.Cloud.MayRoute(ctx, request.Site.NetworkID, request.Site.SubnetID, network)
-		if err == nil && !routed {
-			err = fmt.Errorf("no router joins subnet %s to external network %s, so a floating IP cannot work there; attach the subnet to a router with its gateway on that network",
-				request.Site.SubnetID, network)
-		}
-		return err
-	}
-	return nil
 }
 
 // find returns the load balancers of the services with that name or ID, and the one with that ID of its own.
@@ -144,8 +118,8 @@ func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr) e
 	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
 		return err
 	}
-	if !m.Cloud.HasLoadBalancers() && record.Applied.Site.SubnetID == "" && !record.VIP.IsValid() {
-		return nil // headless, and always has been
+	if !record.mayHaveObjects() && !lent.IsValid() {
+		return nil
 	}
 	var seen Inventory
 	var err error

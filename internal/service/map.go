@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -58,8 +59,11 @@ func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
 	if s.External && site.CIDR.Addr().Is6() && (s.FloatingIP.IsValid() || s.ExternalNetwork != "") {
 		m.refuse("subnet_id", "Floating IPs are IPv4, and the subnet %s is not. Remove external_network_id and floating_ip: an IPv6 VIP is routed as it is.", site.CIDR)
 	}
-	if s.ProxyProtocol != "" && !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Protocol == TCP }) {
-		m.refuse("proxy_protocol", "The PROXY protocol is for TCP, and the service has no such port. Remove the setting.")
+	if s.Provider == "amphora" && s.Algorithm == sourceIPPort {
+		m.refuse("algorithm", "Octavia's amphora provider has no %s. Choose %s.", sourceIPPort, sourceIP)
+	}
+	if len(s.Ports) > 0 && !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Protocol == TCP }) {
+		m.checkWithoutTCP()
 	}
 	sources := m.sources()
 	for i, port := range s.Ports {
@@ -161,9 +165,9 @@ func (m *mapper) targets(port Port) []netip.AddrPort {
 	if m.DualStack {
 		return slices.DeleteFunc(targets, other)
 	}
-	// Only a proxy can cross from one family to the other.
-	if i := slices.IndexFunc(targets, other); i >= 0 && (port.Protocol != TCP || m.site.OVN) {
-		m.refuse("endpoints", "Endpoint %s is not of the address family of the subnet %s, which works only for TCP, and not with ovn. Use a subnet of its family.", targets[i].Addr(), m.site.CIDR)
+	// The load balancer has addresses only on the VIP's subnet, and reaches every member from there.
+	if i := slices.IndexFunc(targets, other); i >= 0 {
+		m.refuse("endpoints", "Endpoint %s is not of the address family of the subnet %s, so the load balancer could not reach it. Use a subnet of its family.", targets[i].Addr(), m.site.CIDR)
 	}
 	return targets
 }
@@ -192,22 +196,33 @@ func (m *mapper) monitor(part cloud.Part, port Port) cloud.Monitor {
 	return monitor
 }
 
-func (m *mapper) checkOVN() {
-	for _, setting := range []struct {
-		argument string
-		set      bool
-	}{
-		{"algorithm", !slices.Contains([]string{"", sourceIP, sourceIPPort}, m.Algorithm)},
-		{"proxy_protocol", m.ProxyProtocol != ""},
-		{"connection_limit", m.ConnectionLimit != 0},
-		{"client_idle_timeout", m.ClientIdle != 0},
-		{"member_idle_timeout", m.MemberIdle != 0},
-		{"member_connect_timeout", m.MemberConnection != 0},
-		{"flavor", m.Flavor != ""},
-		{"availability_zone", m.Zone != ""},
-	} {
-		if setting.set {
-			m.refuse(setting.argument, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.", setting.argument)
+// tcpSettings says which of the arguments that only a TCP proxy can honour are set.
+func (m *mapper) tcpSettings() map[string]bool {
+	return map[string]bool{
+		"proxy_protocol": m.ProxyProtocol != "", "client_idle_timeout": m.ClientIdle != 0,
+		"member_idle_timeout": m.MemberIdle != 0, "member_connect_timeout": m.MemberConnection != 0,
+	}
+}
+
+// refuseEach refuses the arguments that are set. The format is given the name of each.
+func (m *mapper) refuseEach(set map[string]bool, format string) {
+	for _, argument := range slices.Sorted(maps.Keys(set)) {
+		if set[argument] {
+			m.refuse(argument, format, argument)
 		}
 	}
+}
+
+func (m *mapper) checkWithoutTCP() {
+	m.refuseEach(m.tcpSettings(), "%s is for TCP, and the service has no such port. Remove it or its annotation.")
+	if p := m.Probe; p != nil && p.Type != TCP && p.Port == 0 {
+		m.refuse("health_check", `The service has no TCP port to check over %s. Set health_check.port, or type = "TCP" to check each port in its own protocol.`, p.Type)
+	}
+}
+
+func (m *mapper) checkOVN() {
+	set := m.tcpSettings()
+	set["algorithm"] = !slices.Contains([]string{"", sourceIP, sourceIPPort}, m.Algorithm)
+	set["connection_limit"], set["flavor"], set["availability_zone"] = m.ConnectionLimit != 0, m.Flavor != "", m.Zone != ""
+	m.refuseEach(set, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.")
 }

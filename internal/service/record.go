@@ -31,6 +31,8 @@ type Record struct {
 	VIP netip.Addr `json:"vip,omitzero"`
 	// LentIP is the floating IP of the user's that the provider has associated.
 	LentIP netip.Addr `json:"lent_ip,omitzero"`
+	// Midway is set while an apply has begun on Applied and not finished.
+	Midway bool `json:"midway,omitempty"`
 	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
 	OnOVN bool `json:"on_ovn,omitempty"`
 
@@ -42,6 +44,30 @@ type Record struct {
 func (r *Record) MustMove(region string, want Desired) bool {
 	was, now := r.Applied.Site.SubnetID, want.Site.SubnetID
 	return region != r.Region || (was != "" && now != "" && was != now)
+}
+
+// Holds reports whether the last apply succeeded, and was for that same service.
+func (r *Record) Holds(want Desired) bool { return !r.Midway && want.Equal(r.Applied) }
+
+// begin makes the request what the service is held to from now on.
+func (r *Record) begin(request Request) {
+	s := request.service
+	r.Owner.Name, r.Applied, r.Midway = request.Name, request.Desired, true
+	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor}
+}
+
+// Adopt notes that the cloud is as requested.
+func (r *Record) Adopt(request Request) {
+	r.begin(request)
+	r.LentIP, r.Midway = request.FloatingIP, false
+	if request.Headless {
+		r.VIP = netip.Addr{}
+	}
+}
+
+// mayHaveObjects is false for a service that is new, or has been headless since its last apply.
+func (r *Record) mayHaveObjects() bool {
+	return r.Applied.Site.SubnetID != "" || r.VIP.IsValid() || len(r.Seen.Balancers) > 0
 }
 
 // References are names or IDs as the user wrote them.

@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,6 +30,18 @@ func Parse(text string, endpoints []netip.Addr, override bool) (service.Service,
 	}
 	s := convert(r.report, r.objects, endpoints, override)
 	return s, r.problems
+}
+
+// Same reports whether two manifests mean the same, whatever arguments stand beside them.
+func Same(a, b string) bool {
+	anyNode := []netip.Addr{netip.MustParseAddr("192.0.2.1")}
+	for _, override := range []bool{false, true} {
+		first, _ := Parse(a, anyNode, override)
+		if second, _ := Parse(b, anyNode, override); !reflect.DeepEqual(first, second) {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *reader) chooseService() {

@@ -1,0 +1,133 @@
+package service
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+)
+
+func (f *fixture) ipPath(address string) string {
+	return simtest.Neutron + "floatingips/" + f.hand.ID("floatingip", address)
+}
+
+func TestDriftIsPlannedAndRepaired(t *testing.T) {
+	t.Parallel()
+	const name = "web-8888"
+	member := func(f *fixture) string {
+		members := f.hand.Part("pool", name) + "/members"
+		all := f.hand.List(members)
+		return members + "/" + all[slices.IndexFunc(all, func(m fields) bool { return m["address"] == "10.0.0.101" })]["id"].(string)
+	}
+	remove := func(kind string) func(*fixture) { return func(f *fixture) { f.hand.Delete(f.hand.Part(kind, name)) } }
+	edit := func(kind, name string, to fields) func(*fixture) {
+		return func(f *fixture) { f.hand.Edit(f.hand.Part(kind, name), to) }
+	}
+	// Each is named for the first line of its plan.
+	for plan, drift := range map[string]func(*fixture){
+		"set the members of pool web-8888: add 10.0.0.101:8000":   func(f *fixture) { f.hand.Delete(member(f)) },
+		"set the members of pool web-8888: reset 10.0.0.101:8000": func(f *fixture) { f.hand.Edit(member(f), fields{"weight": 0}) },
+		"set the members of pool web-8888: remove 10.0.0.9:1": func(f *fixture) {
+			f.hand.Create(f.hand.Part("pool", name)+"/members", fields{"address": "10.0.0.9", "protocol_port": 1})
+		},
+		"create the HTTP monitor of pool web-8888":     remove("healthmonitor"),
+		"create listener web-8888: TCP 8888":           remove("listener"),
+		"create pool web-8888":                         remove("pool"),
+		"set url_path of the monitor of pool web-8888": edit("healthmonitor", name, fields{"url_path": "/other"}),
+		"set allowed_cidrs of listener web-8888":       edit("listener", name, fields{"allowed_cidrs": []string{"10.0.0.0/8"}}),
+		"set default_pool_id of listener web-8888":     edit("listener", name, fields{"default_pool_id": nil}),
+		"set tags of listener web-8888":                edit("listener", name, fields{"tags": []string{}}),
+		"set admin_state_up, name of pool web-8888":    edit("pool", name, fields{"admin_state_up": false, "name": "x"}),
+		"set description of load balancer web":         edit("loadbalancer", "web", fields{"description": "mine"}),
+		"set tags of load balancer web":                edit("loadbalancer", "web", fields{"tags": []string{"team=a"}}),
+		"set default_pool_id of listener web-9999": func(f *fixture) {
+			f.hand.Edit(f.hand.Part("listener", "web-9999"), fields{"default_pool_id": f.hand.ID("pool", name)})
+		},
+		"replace load balancer web: its status is ERROR, at 10.0.0.3": func(f *fixture) { f.BreakBalancer(f.hand.ID("loadbalancer", "web")) },
+		"create load balancer web, at 10.0.0.3":                       func(f *fixture) { f.hand.Delete(f.hand.Part("loadbalancer", "web") + "?cascade=true") },
+	} {
+		t.Run(plan, func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{})
+			before := f.Objects()
+			f.args.HealthCheck, f.args.ExternalNetwork = &ProbeArgument{Type: "HTTP"}, "public"
+			f.apply()
+			tree, addresses := f.tree(), f.addresses()
+			drift(f)
+			equal(t, "the plan", append(f.plan().Changes, "nothing")[0], plan)
+			f.apply()
+			equal(t, "the tree", f.tree(), tree)
+			equal(t, "addresses", f.addresses(), addresses)
+			f.destroy(before)
+		})
+	}
+}
+
+func TestWhatOthersAddBesideTheServiceStays(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	lb := f.record.Seen.Balancer()
+	f.hand.Create(simtest.Octavia+"listeners", fields{"loadbalancer_id": lb.ID, "protocol": TCP, "protocol_port": 22})
+	f.hand.Edit(f.hand.Part("loadbalancer", "web"), fields{"tags": append(lb.Tags, "team=a")})
+	theirs := f.hand.FloatingIP()
+	f.hand.Edit(f.ipPath(theirs), fields{"port_id": lb.VIPPortID})
+	equal(t, "writes", f.apply(), nil)
+
+	f.args.Name = "shop"
+	f.apply()
+	equal(t, "the first tag", f.record.Seen.Balancer().Tags[0], "team=a")
+	equal(t, "listeners", f.count("listener"), 3)
+	f.args.ExternalNetwork = "public"
+	f.refused("Someone has put floating IP " + theirs)
+}
+
+func TestTheServicesOwnFloatingIPIsMended(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.args.ExternalNetwork = "public"
+	f.apply()
+	addresses := f.addresses()
+	f.hand.Edit(f.ipPath(f.floatingIP()), fields{"port_id": nil, "description": "spare"})
+	f.apply()
+	equal(t, "addresses", f.addresses(), addresses)
+
+	f.hand.Delete(f.ipPath(f.floatingIP()))
+	equal(t, "the plan", f.plan().Changes, []string{"create a floating IP"})
+	f.apply()
+
+	// An edited description must not keep the service exposed.
+	f.hand.Edit(f.ipPath(f.floatingIP()), fields{"description": "the shop"})
+	f.args.ExternalNetwork = ""
+	f.apply()
+	equal(t, "floating IPs", f.count("floatingip"), 0)
+}
+
+func TestALentFloatingIPIsGivenBackAndNeverTaken(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	first, second := f.hand.FloatingIP(), f.hand.FloatingIP()
+	before := f.Objects()
+	f.args.FloatingIP = first
+	f.apply()
+	equal[any](t, "the floating IP", f.addresses()[1], first)
+
+	rival := f.another()
+	rival.args.Name = "shop"
+	rival.refused(first, "Disassociate it first")
+
+	// The association takes effect, and the apply fails.
+	f.args.FloatingIP = second
+	f.Inject(simcloud.Fault{Match: on(http.MethodPut, "floatingips/"+f.hand.ID("floatingip", second)), LoseReply: true, Status: http.StatusForbidden, Times: 1})
+	simtest.WantError(t, f.tryApply(), "403")
+	f.args.FloatingIP = ""
+	equal(t, "the plan", f.plan().Changes, []string{"give floating IP " + second + " back"})
+	f.args.FloatingIP = first
+	f.apply()
+	f.destroy(before)
+}
+
+func TestAFloatingIPNeedsARouter(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.hand.Subnet("island", "10.1.0.0/24", false)
+	f.args.Subnet, f.args.ExternalNetwork = "island", "public"
+	f.refused("no router joins subnet")
+}
