@@ -74,7 +74,7 @@ func (f *footprint) ids(kind string) []string {
 
 func (f *footprint) checkGone(t *testing.T) {
 	t.Helper()
-	if len(f.ids("servers")) == 0 || len(f.ids("ports")) == 0 {
+	if len(f.ids("servers"))+len(f.ids("loadbalancers")) == 0 || len(f.ids("ports")) == 0 {
 		t.Fatal("the cluster's servers and ports were never seen, so a leak would not be either")
 	}
 	// Nova deletes a boot volume after the server has gone.

@@ -1,0 +1,25 @@
+variable "subnet" { type = string }
+variable "endpoints" { type = list(string) }
+variable "more_ports" { default = [] }
+variable "health_check" { default = null }
+variable "floating_ip" { default = null }
+variable "session_affinity" { default = null }
+variable "source_ranges" { default = null }
+variable "client_idle_timeout" { default = null }
+
+resource "bay_service" "test" {
+  name                = var.name
+  subnet_id           = var.subnet
+  endpoints           = var.endpoints
+  health_check        = var.health_check
+  external_network_id = var.external_network
+  floating_ip         = var.floating_ip
+  session_affinity    = var.session_affinity
+  source_ranges       = var.source_ranges
+  client_idle_timeout = var.client_idle_timeout
+
+  ports = concat([
+    { port = 8888, target_port = 8000, protocol = "TCP" },
+    { port = 9999, target_port = 9000, protocol = "TCP" },
+  ], var.more_ports)
+}
