@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -134,6 +133,9 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 			"more_ports":   []any{map[string]any{"port": 8888, "target_port": 8000, "protocol": "UDP"}},
 			"health_check": map[string]any{"type": "TCP"}, "client_idle_timeout": "2m",
 		}, nothing, func(s balanced) { checkAnswers(t, s.udp(8888), answersOf(8000, a, b)) }),
+		l.apply("moving to pools with the PROXY protocol", map[string]any{"proxy_protocol": "v1"}, nothing, func(s balanced) {
+			contains(t, "what the server was told", must(s.http(8888, "/proxy-header")(t.Context()))(t), "PROXY TCP4 ", " "+s["vip_address"]+" ")
+		}),
 		l.apply("removing the port, and adding affinity", map[string]any{"more_ports": []any{}, "session_affinity": "ClientIP"}, nothing, func(s balanced) {
 			stop()
 			equal(t, "servers that answer one client", len(must(tally(t, s.http(8888, "/name")))(t)), 1)
@@ -173,9 +175,12 @@ func TestAccServiceMonitorsTakeMembersOut(t *testing.T) {
 		}),
 		l.apply("refresh", nil, nothing, func(s balanced) {
 			equal(t, "operating_status", s["operating_status"], "DEGRADED")
-			for i := range l.servers {
-				member := "status_tree.0.members." + strconv.Itoa(i)
-				equal(t, member+" is ONLINE", s[member+".operating_status"] == "ONLINE", s[member+".address"] == well[1].address)
+			for _, n := range l.servers {
+				want := "ERROR"
+				if n == well[1] {
+					want = "ONLINE"
+				}
+				equal(t, "the status of "+n.name, s["status_tree.8888/TCP.members."+n.address+":8000"], want)
 			}
 		}),
 	)

@@ -143,7 +143,7 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 
 	// An old monitor goes first and a new one comes last: neither may judge members on the other's port.
 	monitor := have.Monitor
-	if monitor.ID != "" && (monitor.Type != want.Monitor.Type || monitor.Status == cloud.BalancerFailed) {
+	if monitor.ID != "" && (monitor.Type != want.Monitor.Type || monitor.Status == cloud.BalancerFailed || checkMoves(have, want)) {
 		d.delete("the "+monitor.Type+" monitor of "+name, cloud.MonitorPart, monitor.Part)
 		monitor.ID = ""
 	}
@@ -158,6 +158,13 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 		})
 	}
 	return id
+}
+
+// checkMoves reports whether both the port that is checked and what is asked of it change.
+// That takes two writes, and between them a monitor would fail healthy members.
+func checkMoves(have, want cloud.Pool) bool {
+	return len(have.Members) > 0 && len(want.Members) > 0 && have.Members[0].MonitorPort != want.Members[0].MonitorPort &&
+		(have.Monitor.Path != want.Monitor.Path || have.Monitor.ExpectedCodes != cmp.Or(want.Monitor.ExpectedCodes, have.Monitor.ExpectedCodes))
 }
 
 func memberEdits(have, want []cloud.Member) string {

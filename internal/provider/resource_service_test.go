@@ -114,18 +114,14 @@ func keeping(attributes []string, steps ...resource.TestStep) []resource.TestSte
 
 func TestServiceIsTheSameHoweverItIsWritten(t *testing.T) {
 	w := newServiceWorld(t)
-	member := func(address string) knownvalue.Check {
-		return knownvalue.ObjectExact(map[string]knownvalue.Check{
-			"address": knownvalue.StringExact(address), "port": knownvalue.Int64Exact(9000), "operating_status": knownvalue.StringExact("NO_MONITOR"),
-		})
-	}
+	unchecked := knownvalue.StringExact("NO_MONITOR")
 	nothing := webPlans(plancheck.ResourceActionNoop)
 	w.run(keeping([]string{"id", "loadbalancer_id", "vip_address", "status_tree"},
 		resource.TestStep{Config: w.web(referenceHCL), ConfigStateChecks: []statecheck.StateCheck{
 			webIs("floating_ip", knownvalue.Null()),
 			webIs("operating_status", knownvalue.StringExact("ONLINE")),
-			statecheck.ExpectKnownValue(webService, tfjsonpath.New("status_tree").AtSliceIndex(1).AtMapKey("members"),
-				knownvalue.ListExact([]knownvalue.Check{member("10.0.0.101"), member("10.0.0.102")})),
+			statecheck.ExpectKnownValue(webService, tfjsonpath.New("status_tree").AtMapKey("9999/TCP").AtMapKey("members"),
+				knownvalue.MapExact(map[string]knownvalue.Check{"10.0.0.101:9000": unchecked, "10.0.0.102:9000": unchecked})),
 		}},
 		resource.TestStep{Config: w.web(swapEndpoints.Replace(referenceHCL)), ConfigPlanChecks: nothing},
 		w.readOnly(resource.TestStep{Config: w.web(referenceManifest), ConfigPlanChecks: webPlans(plancheck.ResourceActionUpdate, "status_tree")}),

@@ -74,22 +74,28 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	case !observed:
 		p.outputs(ctx, everything, true, true)
 	case len(unknown) > 0:
+		p.warn(plan, request.Name)
 		p.outputs(ctx, plan, true, true)
 	default:
+		p.warn(plan, request.Name)
 		p.known(ctx, plan, request.Desired)
+	}
+}
+
+func (p servicePlan) warn(plan service.Plan, name string) {
+	diags := &p.resp.Diagnostics
+	for _, fault := range plan.Faults {
+		diags.AddWarning("Service "+name+" cannot get its floating IP", fault)
+	}
+	if plan.Outage != "" {
+		diags.AddWarning("The load balancer of "+name+" will be rebuilt",
+			"Octavia cannot change this in place ("+plan.Outage+"), so the service is down until the new one is up. It keeps its floating IP.")
 	}
 }
 
 // known plans a service of which every argument is known.
 func (p servicePlan) known(ctx context.Context, plan service.Plan, want service.Desired) {
 	diags := &p.resp.Diagnostics
-	for _, fault := range plan.Faults {
-		diags.AddWarning("Service "+want.Name+" cannot get its floating IP", fault)
-	}
-	if plan.Outage != "" {
-		diags.AddWarning("The load balancer of "+want.Name+" will be rebuilt",
-			"Octavia cannot change this in place ("+plan.Outage+"), so the service is down until the new one is up. It keeps its floating IP.")
-	}
 	acts := p.record == nil || len(plan.Changes)+len(plan.Faults) > 0 || want.Headless != p.record.Applied.Headless
 	differs := acts || !p.record.Holds(want)
 	p.outputs(ctx, plan, acts, differs)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/service/manifest"
@@ -64,8 +65,6 @@ var serviceInputs = attributes{
 	"availability_zone":      optionalString("Octavia availability zone. A change rebuilds the load balancer."),
 }
 
-const operatingStatusHelp = "Octavia's operating status, such as `ONLINE`, `DEGRADED` or `ERROR`, at the last refresh."
-
 var serviceOutputs = attributes{
 	"id":              computedString("ID of the service, which is in the mark on its objects and outlives a rebuild."),
 	"loadbalancer_id": computedString("ID of the load balancer."),
@@ -79,21 +78,15 @@ var serviceOutputs = attributes{
 	},
 	"endpoint_addresses": computedStrings("The addresses of the ready endpoints, sorted."),
 	"changes":            changesSchema,
-	"operating_status":   computedString(operatingStatusHelp),
-	"status_tree": schema.ListNestedAttribute{
-		Computed: true, MarkdownDescription: "Each listener with its members, by port.",
+	"operating_status":   computedString("Octavia's operating status, such as `ONLINE`, `DEGRADED` or `ERROR`, at the last refresh."),
+	"status_tree": schema.MapNestedAttribute{
+		Computed: true, MarkdownDescription: "Each listener, under a key such as `80/TCP`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 			"name":             computedString("Name of the listener."),
-			"protocol":         computedString("Its protocol."),
-			"port":             schema.Int64Attribute{Computed: true, MarkdownDescription: "Its port."},
-			"operating_status": computedString("That of its pool. " + operatingStatusHelp),
-			"members": schema.ListNestedAttribute{
-				Computed: true, MarkdownDescription: "The pool's members.",
-				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-					"address":          computedString("Address of the member."),
-					"port":             schema.Int64Attribute{Computed: true, MarkdownDescription: "Its port."},
-					"operating_status": computedString("`ONLINE`, `ERROR`, or `NO_MONITOR` without a health check."),
-				}},
+			"operating_status": computedString("Operating status of its pool."),
+			"members": schema.MapAttribute{
+				Computed: true, ElementType: types.StringType,
+				MarkdownDescription: "Status of each member, under a key such as `10.0.0.5:8080`: `ONLINE`, `ERROR`, or `NO_MONITOR` without a health check.",
 			},
 		}},
 	},

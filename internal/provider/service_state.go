@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -17,29 +18,22 @@ func loadService(ctx context.Context, state tfsdk.State, private privateState, d
 	return record, loadObservation(ctx, private, &record.Seen)
 }
 
+// listenerModel takes one line for each member, as a plan prints the whole tree.
 type listenerModel struct {
-	Name            string        `tfsdk:"name"`
-	Protocol        string        `tfsdk:"protocol"`
-	Port            int           `tfsdk:"port"`
-	OperatingStatus *string       `tfsdk:"operating_status"`
-	Members         []memberModel `tfsdk:"members"`
-}
-
-type memberModel struct {
-	Address         string `tfsdk:"address"`
-	Port            int    `tfsdk:"port"`
-	OperatingStatus string `tfsdk:"operating_status"`
+	Name            string            `tfsdk:"name"`
+	OperatingStatus *string           `tfsdk:"operating_status"`
+	Members         map[string]string `tfsdk:"members"`
 }
 
 // serviceOutputsOf returns a value for each of serviceOutputs.
 func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[string]any {
-	lb, tree := record.Seen.Balancer(), []listenerModel{}
+	lb, tree := record.Seen.Balancer(), map[string]listenerModel{}
 	for _, l := range lb.Tree.Listeners {
-		pool, members := lb.Tree.Pool(l.PoolID), []memberModel{}
+		pool, members := lb.Tree.Pool(l.PoolID), map[string]string{}
 		for _, m := range pool.Members {
-			members = append(members, memberModel{Address: m.Address.String(), Port: int(m.Port), OperatingStatus: m.OperatingStatus})
+			members[m.Target().String()] = m.OperatingStatus
 		}
-		tree = append(tree, listenerModel{Name: l.Name, Protocol: l.Protocol, Port: l.Port, OperatingStatus: orNull(pool.OperatingStatus), Members: members})
+		tree[fmt.Sprintf("%d/%s", l.Port, l.Protocol)] = listenerModel{Name: l.Name, OperatingStatus: orNull(pool.OperatingStatus), Members: members}
 	}
 	return map[string]any{
 		"id":                 record.Owner.ID,

@@ -28,6 +28,16 @@ func TestCreateIsOneCallAndAChangeOneBatchForEachPool(t *testing.T) {
 	f.destroy(before)
 }
 
+func TestNoMonitorAsksTheNewPortForTheOldPath(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.args.Ports, f.args.HealthCheck = f.args.Ports[:1], &ProbeArgument{Type: "HTTP"}
+	f.apply()
+	f.args.HealthCheck.Path = "/up"
+	equal(t, "writes for a new path", f.apply(), []string{"PUT healthmonitors"})
+	f.args.HealthCheck.Path, f.args.HealthCheck.Port = "/healthz", new(81)
+	equal(t, "writes for a new path and port", f.apply(), []string{"DELETE healthmonitors", "PUT members", "POST healthmonitors"})
+}
+
 func TestALostReplyToACreateLeavesOneObject(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.args.ExternalNetwork = "public"

@@ -65,13 +65,17 @@ func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
 	if len(s.Ports) > 0 && !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Protocol == TCP }) {
 		m.checkWithoutTCP()
 	}
-	sources := m.sources()
+	sources, members := m.sources(), 0
 	for i, port := range s.Ports {
 		if slices.ContainsFunc(s.Ports[:i], func(p Port) bool { return p.Number == port.Number && p.Protocol == port.Protocol }) {
 			m.refuse("ports", "%s port %d is listed twice. Keep one.", port.Protocol, port.Number)
 		}
 		part := cloud.Part{Name: m.partName(port)}
 		lb.Routes = append(lb.Routes, cloud.Route{Listener: m.listener(part, port, sources), Pool: m.pool(part, port)})
+		if members += len(lb.Routes[i].Pool.Members); members > MaxMembers {
+			m.refuse("endpoints", "A service can have %d members, one for each port and endpoint, and this one has more. Split it.", MaxMembers)
+			break
+		}
 	}
 	return lb, m.Problems
 }

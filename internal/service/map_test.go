@@ -110,6 +110,23 @@ func TestDualStackServiceTakesItsSubnetsFamily(t *testing.T) {
 	})
 }
 
+func manyRoutes(ports, endpoints int) (p []PortArgument, e []string) {
+	for i := range ports {
+		p = append(p, port(TCP, 1+i, 80))
+	}
+	for i := range endpoints {
+		e = append(e, fmt.Sprintf("10.1.%d.%d", i/250, 1+i%250))
+	}
+	return p, e
+}
+
+func TestTheLimitsThemselvesPass(t *testing.T) {
+	for ports, endpoints := range map[int]int{MaxPorts: MaxMembers / MaxPorts, MaxMembers / MaxEndpoints: MaxEndpoints} {
+		lb := mustMap(t, Service{}, ipv4, func(a *Arguments) { a.Ports, a.Endpoints = manyRoutes(ports, endpoints) })
+		equal(t, "members", len(lb.Routes)*len(lb.Routes[0].Pool.Members), MaxMembers)
+	}
+}
+
 func TestWhatCannotWorkIsRefusedAtItsArgument(t *testing.T) {
 	udp := []PortArgument{port(UDP, 53, 53)}
 	for i, c := range []struct {
@@ -124,6 +141,7 @@ func TestWhatCannotWorkIsRefusedAtItsArgument(t *testing.T) {
 		{ipv4, func(a *Arguments) { a.Endpoints = make([]string, MaxEndpoints+1) }, "endpoints", "1000 endpoints"},
 		{ipv4, func(a *Arguments) { a.Endpoints = []string{"fd00::5"} }, "endpoints", "address family"},
 		{ipv4, func(a *Arguments) { a.Ports = make([]PortArgument, MaxPorts+1) }, "ports", "100 ports"},
+		{ipv4, func(a *Arguments) { a.Ports, a.Endpoints = manyRoutes(11, MaxEndpoints) }, "endpoints", "10000 members"},
 		{ipv4, func(a *Arguments) { a.Ports = []PortArgument{{}} }, "ports", "null"},
 		{ipv4, func(a *Arguments) { a.Ports[0] = port(TCP, 80, 65536) }, "ports", "1 to 65535"},
 		{ipv4, func(a *Arguments) { a.Ports[0] = port("HTTP", 80, 80) }, "ports", "TCP, UDP, SCTP"},

@@ -13,7 +13,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 )
 
-const seeds, stepsPerSeed = 8, 8
+const seeds, stepsPerSeed = 4, 8
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 

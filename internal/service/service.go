@@ -12,6 +12,8 @@ const (
 	MaxManifestBytes = 4 << 20
 	MaxPorts         = 100
 	MaxEndpoints     = 1000
+	// MaxMembers bounds ports times endpoints, all of which go into one call and into the state.
+	MaxMembers = 10_000
 )
 
 // The protocols of a port.

@@ -4,6 +4,7 @@ variable "more_ports" { default = [] }
 variable "health_check" { default = null }
 variable "floating_ip" { default = null }
 variable "session_affinity" { default = null }
+variable "proxy_protocol" { default = null }
 variable "source_ranges" { default = null }
 variable "client_idle_timeout" { default = null }
 
@@ -15,6 +16,7 @@ resource "bay_service" "test" {
   external_network_id = var.external_network
   floating_ip         = var.floating_ip
   session_affinity    = var.session_affinity
+  proxy_protocol      = var.proxy_protocol
   source_ranges       = var.source_ranges
   client_idle_timeout = var.client_idle_timeout
 

@@ -12,11 +12,19 @@ sick = threading.Event()
 
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    proxied = b""
+
+    def handle(self):
+        if self.rfile.peek(1).startswith(b"PROXY "):
+            self.proxied = self.rfile.readline()
+        super().handle()
 
     def do_GET(self):
         if self.path == "/fall-sick":
             sick.set()
         body = f"{NAME}:{self.server.server_port}".encode()
+        if self.path == "/proxy-header":
+            body = self.proxied
         self.send_response(503 if self.path == "/healthz" and sick.is_set() else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
