@@ -37,6 +37,14 @@ func TestReadinessProbes(t *testing.T) {
 			text: base + workload("Pod", "{httpGet: {path: ready, port: 9000}, periodSeconds: 4, timeoutSeconds: 9, successThreshold: 2, failureThreshold: 30}"),
 			want: probed(service.Probe{Type: "HTTP", Path: "/ready", ExpectedCodes: "200-399", Port: 9000, Interval: 4, Timeout: 4, HealthyThreshold: 2, UnhealthyThreshold: 10}),
 		},
+		{
+			name: "HTTP on the number of a UDP port",
+			text: svc(selector+", ports: [{port: 80, protocol: UDP}]") + replace(oneEndpoint, "port: 8080", "port: 8080, protocol: UDP") + workload("Pod", "{httpGet: {port: 8080}}"),
+			want: web(func(s *service.Service) {
+				s.Ports[0].Protocol = service.UDP
+				s.Probe = &service.Probe{Type: "HTTP", Path: "/", ExpectedCodes: "200-399", Port: 8080, Interval: 10, Timeout: 1, HealthyThreshold: 1, UnhealthyThreshold: 3}
+			}),
+		},
 		{name: "written and printed agree", text: base + pod + workload("Deployment", "{tcpSocket: {port: 8080}, periodSeconds: 10}"), want: probed(tcpDefaults)},
 		{name: "old ReplicaSet", text: base + pod + replace(other, "replicas: 1", "replicas: 0"), want: probed(tcpDefaults)},
 		{name: "before any endpoint", text: svc(selector+", ports: [{port: 80, targetPort: http}]") + pod, want: waiting, warnings: says("no ready endpoints")},

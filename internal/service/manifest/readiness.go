@@ -54,7 +54,9 @@ func (c *converter) readinessProbe() *service.Probe {
 		return nil
 	}
 	probe := probes[0].Value
-	if c.allTrafficGoesTo(probe.Port, pods) {
+	// Without its port, an HTTP probe would check no member of a Service that has no TCP port.
+	hasTCP := slices.ContainsFunc(c.out.Ports, func(p service.Port) bool { return p.Protocol == service.TCP })
+	if (hasTCP || probe.Type == service.TCP) && c.allTrafficGoesTo(probe.Port, pods) {
 		probe.Port = 0
 	}
 	return &probe
