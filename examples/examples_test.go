@@ -19,7 +19,7 @@ func TestEveryExampleValidatesWithoutWarnings(t *testing.T) {
 	for example, configuration := range configurations(t) {
 		t.Run(example, func(t *testing.T) {
 			// The resources' pages leave out what the provider's page shows.
-			if strings.HasPrefix(example, "resources") {
+			if strings.Contains(example, "resources/") {
 				configuration += workspace.Requirement
 			}
 			cmd := w.Command(t.Context(), "validate", "-json")

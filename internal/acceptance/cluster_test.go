@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientset "k8s.io/client-go/kubernetes"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -19,7 +20,8 @@ type cluster struct {
 	*scenario
 	attributes       map[string]string
 	masters, workers []node
-	api              *coreclient.CoreV1Client
+	client           *clientset.Clientset
+	api              coreclient.CoreV1Interface
 	connections      *http.Transport
 }
 
@@ -36,12 +38,27 @@ func newCluster(s *scenario, attributes map[string]string) *cluster {
 			c.workers = append(c.workers, n)
 		}
 	}
-	config := must(clientcmd.RESTConfigFromKubeConfig([]byte(attributes["kubeconfig.raw_config"])))(s.t)
+	if raw := attributes["kubeconfig.raw_config"]; raw != "" {
+		c.connect(must(clientcmd.RESTConfigFromKubeConfig([]byte(raw)))(s.t))
+	}
+	return c
+}
+
+func (c *cluster) connect(config *rest.Config) {
 	config.QPS = -1
 	// This transport speaks HTTP/1.1. HTTP/2's pings would keep a quiet connection busy.
-	c.connections = &http.Transport{TLSClientConfig: must(rest.TLSConfigFor(config))(s.t)}
-	c.api = must(coreclient.NewForConfigAndClient(config, &http.Client{Transport: c.connections}))(s.t)
-	return c
+	c.connections = &http.Transport{TLSClientConfig: must(rest.TLSConfigFor(config))(c.t)}
+	c.client = must(clientset.NewForConfigAndClient(config, &http.Client{Transport: c.connections}))(c.t)
+	c.api = c.client.CoreV1()
+}
+
+// as returns the cluster as the holder of a certificate sees it.
+func (c *cluster) as(certificate, key string) *cluster {
+	other := *c
+	other.connect(&rest.Config{Host: c.attributes["api_address"], TLSClientConfig: rest.TLSClientConfig{
+		CAData: []byte(c.attributes["ca_certificate"]), CertData: []byte(certificate), KeyData: []byte(key),
+	}})
+	return &other
 }
 
 func (c *cluster) nodes() []node { return slices.Concat(c.masters, c.workers) }

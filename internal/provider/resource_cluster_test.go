@@ -97,7 +97,6 @@ func TestAnEditNeverReplacesTheClusterUnlessAllowed(t *testing.T) {
 		resource.TestStep{Config: w.config("", "")},
 		resource.TestStep{Config: w.config(moved, ""), ExpectError: says("needs a new cluster", "fixed_subnet_cidr from 10.0.0.0/24 to 10.9.0.0/24", "allow_replace")},
 		resource.TestStep{Config: w.config("", "floating_ip_enabled = false"), ExpectError: says("whether the API has a floating IP")},
-		resource.TestStep{Config: w.config(`flavor = "m1.large"`, "allow_replace = true"), ExpectError: says("replace worker prod-worker-0: flavor m1.small to m1.large")},
 		// Unknown at plan time, and checked again before the first write.
 		resource.TestStep{
 			Config:      w.config("apiserver_port = terraform_data.port.output", "") + `resource "terraform_data" "port" { input = 8443 }`,
@@ -177,6 +176,11 @@ func TestFaultsAreShownAtTheirLines(t *testing.T) {
 		fault("", "node_count = 1e9", "node_count = 1e9", "0 to 5000"),
 		fault("", `node_groups = { big = { flavor = "huge" } }`, `flavor = "huge"`, `no flavor named "huge"`),
 		fault("", `node_groups = { big = { flavour = "m1.large" } }`, "node_groups.big.flavour", "Choose from: availability_zones, flavor"),
+		fault("", `node_groups = { big = { labels = { tier = "a" } } }`, "node_groups.big.labels.tier", "go in node_labels"),
+		fault("", `node_taints = ["gpu"]`, `node_taints = ["gpu"]`, "key=value:NoSchedule"),
+		fault("", `nodes_to_remove = ["worker-1"]`, "cannot be a node of this cluster", "prod-worker-0"),
+		fault("", `rollout = { max_surge = 0, max_unavailable = 0 }`, "no node could be replaced"),
+		fault("", `key_storage = "none"`, "keys_wo"),
 		fault("", `node_groups = { big = { node_count = "many" } }`, "node_groups.big.node_count", "whole number"),
 		fault("", `region = "Nowhere"`, "Cannot sign in", "Nowhere"),
 		fault("", `cluster_template_id = bay_cluster_template.k8s.id`, "template = bay_cluster_template"),

@@ -56,3 +56,9 @@ mirror_containers() {
 			skopeo copy --dest-no-creds --dest-tls-verify=false "oci:$1:$ref" "docker://127.0.0.1:5000/$ref"
 		done' bash "$1"
 }
+
+# Terraform cannot reach its registry from the lab's network.
+fetch_terraform_providers() {
+	rm -rf tools/terraform-providers
+	micromamba create -y -p "$NODES/tools/terraform-providers" --override-channels -c conda-forge --no-deps "terraform-provider-kubernetes=$1"
+}

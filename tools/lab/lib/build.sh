@@ -18,7 +18,10 @@ kubernetes_stages() {
 
 optional_stages() {
 	local variant
-	if [[ ${K8S:-$KUBERNETES} != "$KUBERNETES" ]]; then kubernetes_stages "$K8S" "node-$K8S"; fi
+	if [[ ${K8S:-$KUBERNETES} != "$KUBERNETES" ]]; then
+		kubernetes_stages "$K8S" "node-$K8S"
+		stage terraform-providers -- fetch_terraform_providers "$KUBERNETES_PROVIDER"
+	fi
 	for variant in ${LAB_VARIANTS:-}; do
 		[[ $variant =~ ^(containerd2|docker)$ ]] || die "LAB_VARIANTS: no '$variant'; there are containerd2 and docker"
 		stage "image-node-$variant" @image-node copy_node_image -- "build_${variant}_image"

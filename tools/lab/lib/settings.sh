@@ -11,6 +11,7 @@ ETCD=3.6.5
 COREDNS=1.13.2
 FLANNEL=0.28.11
 FLANNEL_CNI=0.9.1
+KUBERNETES_PROVIDER=3.1.0
 # The preloaded images' registry. The name resolves nowhere.
 PRELOAD_REGISTRY=registry.lab.test
 

@@ -12,7 +12,7 @@ json() {
 }
 
 exec_with_test_env() {
-	local registry=$IP:$REGISTRY_PORT files=http://$IP:$FILES_PORT
+	local image registry=$IP:$REGISTRY_PORT files=http://$IP:$FILES_PORT
 	require_running
 	default BAY_TEST_IMAGE node
 	default BAY_TEST_STOCK_IMAGE stock
@@ -32,6 +32,14 @@ exec_with_test_env() {
 		flannel_tag "v$FLANNEL" flannel_cni_tag "v$FLANNEL_CNI")"
 	default BAY_TEST_STOCK_LABELS "$(json container_infra_prefix "$registry/" \
 		kube_binary_mirror "$files/kubernetes" apt_mirror "$files/debian")"
+
+	default BAY_TEST_OWN_ADDRESS "$IP"
+	for image in "$NODES"/images/node-1.*; do
+		[[ -d $image ]] || continue
+		default BAY_TEST_OLD_IMAGE "${image##*/}"
+		default BAY_TEST_OLD_VERSION "v${image##*-}"
+		default BAY_TEST_PROVIDER_MIRROR "$NODES/tools/terraform-providers/plugins"
+	done
 
 	# The machine's proxies are out of reach from the lab's network.
 	exec nsenter -t "$(init_pid)" -n env -u http_proxy -u https_proxy -u all_proxy \

@@ -1,0 +1,16 @@
+# The authority of a bay_cluster, here from another stack.
+variable "authority" {
+  type      = string
+  sensitive = true
+}
+
+# openssl req -new -key alice.key -subj /CN=alice/O=developers
+variable "request" {
+  type = string
+}
+
+resource "bay_cluster_certificate" "alice" {
+  authority        = var.authority
+  cert_request_pem = var.request
+  lifetime         = "2160h"
+}

@@ -1,0 +1,11 @@
+# The authority of a bay_cluster, here from another stack.
+variable "authority" {
+  type      = string
+  sensitive = true
+}
+
+resource "bay_cluster_snapshot" "daily" {
+  authority = var.authority
+  directory = "backups"
+  triggers  = { day = formatdate("YYYY-MM-DD", plantimestamp()) }
+}

@@ -1,0 +1,65 @@
+terraform {
+  required_providers {
+    kubernetes = { source = "hashicorp/kubernetes" }
+  }
+}
+
+variable "master_count" { default = 1 }
+variable "node_count" { default = 2 }
+variable "node_groups" { default = {} }
+variable "nodes_to_remove" { default = null }
+variable "rebuild" { default = null }
+variable "rollout" { default = null }
+variable "ca_rotation" { default = null }
+variable "downstream" { default = true }
+variable "request" { type = string }
+
+resource "bay_cluster_template" "test" {
+  name                = var.name
+  coe                 = "kubernetes"
+  image               = var.image
+  flavor              = var.flavor
+  master_flavor       = var.master_flavor
+  external_network_id = var.external_network
+  floating_ip_enabled = false
+  labels              = merge(var.labels, { master_lb_floating_ip_enabled = true })
+}
+
+resource "bay_cluster" "test" {
+  name            = var.name
+  template        = bay_cluster_template.test.spec
+  master_count    = var.master_count
+  node_count      = var.node_count
+  node_groups     = var.node_groups
+  nodes_to_remove = var.nodes_to_remove
+  rebuild         = var.rebuild
+  rollout         = var.rollout
+  ca_rotation     = var.ca_rotation
+}
+
+resource "bay_service" "test" {
+  name                = var.name
+  subnet_id           = bay_cluster.test.subnet_id
+  ports               = [{ port = 80, target_port = 30080 }]
+  endpoints           = bay_cluster.test.node_private_addresses
+  health_check        = { type = "TCP" }
+  external_network_id = var.external_network
+}
+
+resource "bay_cluster_certificate" "test" {
+  authority        = bay_cluster.test.authority
+  cert_request_pem = var.request
+}
+
+provider "kubernetes" {
+  host                   = bay_cluster.test.kubeconfig.host
+  cluster_ca_certificate = bay_cluster.test.kubeconfig.cluster_ca_certificate
+  client_certificate     = bay_cluster.test.kubeconfig.client_certificate
+  client_key             = bay_cluster.test.kubeconfig.client_key
+}
+
+resource "kubernetes_config_map_v1" "downstream" {
+  count = var.downstream ? 1 : 0
+  metadata { name = "downstream" }
+  data = { version = bay_cluster.test.coe_version }
+}

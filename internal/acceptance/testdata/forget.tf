@@ -1,0 +1,4 @@
+removed {
+  from = bay_cluster.test
+  lifecycle { destroy = false }
+}
