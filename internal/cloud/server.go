@@ -118,6 +118,11 @@ func (c *Client) StartServer(ctx context.Context, s Server) error {
 	return c.nova.send(ctx, s.action("starting server "+s.Name, object{"os-start": nil}), nil)
 }
 
+// StopServer tells a server's system to shut down.
+func (c *Client) StopServer(ctx context.Context, s Server) error {
+	return c.nova.send(ctx, s.action("stopping server "+s.Name, object{"os-stop": nil}), nil)
+}
+
 // Console returns the end of a server's console log.
 func (c *Client) Console(ctx context.Context, s Server) (string, error) {
 	return fetch[string](ctx, c.nova, s.action("reading the console of "+s.Name, object{"os-getConsoleOutput": object{"length": consoleLines}}), "output")

@@ -114,7 +114,7 @@ func Compare(record *Record, want Desired) Plan {
 	plan, unedited := newComparison(record, want).operate(), newComparison(record, applied).operate()
 	plan.judge(unedited)
 	// An apply that has failed is always finished.
-	if want.Settings.NoRepair && record.Previous == nil {
+	if want.Settings.NoRepair && !record.Unfinished {
 		plan.withoutRepair(unedited)
 	}
 	return plan
@@ -127,6 +127,9 @@ func newComparison(record *Record, want Desired) *comparison {
 // build plans for a cluster that has never served, of which nothing needs saving.
 func (c *comparison) build() Plan {
 	c.nodes = c.want.Settings.Nodes()
+	if c.want.Settings.Restore.SHA256 != "" {
+		c.refuse("create a cluster from a snapshot", "The argument restore brings back the masters of a cluster that is in the state. Remove it.")
+	}
 	c.keyChanges()
 	c.startOver = c.mustStartOver()
 
@@ -147,8 +150,8 @@ func (c *comparison) operate() Plan {
 	c.reachesAPI = c.seen.Cluster != nil || c.restoring
 	c.keyChanges()
 	c.checkVersions()
-	c.checkNamed()
 	c.chooseNodes()
+	c.checkNamed()
 	c.leaveOutLost()
 	c.diagnose()
 

@@ -107,17 +107,48 @@ func (r *run) addMaster(ctx context.Context, master spec.Node) error {
 		return err
 	}
 	if err := r.bringUp(ctx, []spec.Node{master}); err != nil {
-		return err
+		return errors.Join(err, r.expelFailed(ctx, master))
 	}
+	r.leaveNote(ctx, r.record, r.Arguments, []spec.Node{master})
 	if _, err := r.awaitQuorum(ctx, nil, spec.Node{}); err != nil {
 		return err
 	}
 	return r.rebalance(ctx, spec.Node{})
 }
 
+// expelFailed leaves the server for its console. As a member, it could take the quorum with it when someone deletes it.
+func (r *run) expelFailed(ctx context.Context, master spec.Node) error {
+	if r.server(master).ID == "" {
+		return nil
+	}
+	if r.broken(master) != "" {
+		q, err := r.awaitQuorum(ctx, nil, master)
+		if i := slices.IndexFunc(q.members, r.isOn(master)); err == nil && (i < 0 || r.expel(ctx, q, q.members[i]) == nil) {
+			return nil
+		}
+	}
+	return fmt.Errorf("\nIt may have joined etcd, so do not stop or delete %s yourself. The next apply goes on with it, or removes it safely", master.Name)
+}
+
+// forgetMaster is for one that has neither a server nor a port. Its Node is the last sign of its member.
+func (r *run) forgetMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
+	q, err := r.awaitQuorum(ctx, ailing, master)
+	if err != nil {
+		return err
+	}
+	if err := r.expelLost(ctx, q); err != nil {
+		return err
+	}
+	return r.forget(ctx, []spec.Node{master})
+}
+
 // retireMaster takes a master out of service and out of etcd, and only then deletes its server.
 func (r *run) retireMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
-	if _, err := r.awaitQuorum(ctx, ailing, master); err != nil {
+	q, err := r.awaitQuorum(ctx, ailing, master)
+	if err != nil {
+		return err
+	}
+	if err := r.expelLost(ctx, q); err != nil {
 		return err
 	}
 	if err := r.drain(ctx, []spec.Node{master}); err != nil {
@@ -127,8 +158,7 @@ func (r *run) retireMaster(ctx context.Context, master spec.Node, ailing map[str
 		return err
 	}
 	// Again, as a drain can take long, and now the answer comes from the others.
-	q, err := r.awaitQuorum(ctx, ailing, master)
-	if err != nil {
+	if q, err = r.awaitQuorum(ctx, ailing, master); err != nil {
 		ctx, cancel := converge.Afterwards(ctx)
 		defer cancel()
 		return errors.Join(err, r.rebalance(ctx, spec.Node{}))
@@ -139,6 +169,7 @@ func (r *run) retireMaster(ctx context.Context, master spec.Node, ailing map[str
 			return err
 		}
 	}
+	r.shutDown(ctx, r.server(master))
 	return r.discard(ctx, []spec.Node{master})
 }
 

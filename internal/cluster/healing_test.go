@@ -70,3 +70,13 @@ func TestServerThatHasLostItsStampsIsNotReplacedForThat(t *testing.T) {
 	f.apply()
 	f.equal("an edit still replaces it", f.server("prod-worker-0").ID != old, true)
 }
+
+func TestRepairStaysOffAfterAnApplyAroundAnObstacle(t *testing.T) {
+	f := running(t, 3, 1)
+	f.deleteServer("prod-master-0")
+	f.SetReachable(false)
+	f.config.Repair, f.config.NodeCount = new(false), new(2)
+	f.apply()
+	f.deleteServer("prod-worker-0")
+	f.equal("plan", f.plan().Changes(), nil)
+}

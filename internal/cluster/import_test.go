@@ -78,3 +78,16 @@ func TestImportRefusesWhatItCannotRecover(t *testing.T) {
 	f.check(f.manager.Cloud.DeleteMetadata(f.Context(), f.record.Seen.Servers.Get("node/prod-master-0"), noteKey+"_1"))
 	expect("that of prod-master-0 is damaged")
 }
+
+func TestFirstApplyWithKeysDoesOnlyWhatItsPlanCouldSee(t *testing.T) {
+	f := running(t, 1, 1)
+	f.config.Labels[spec.AutoHealing] = "true"
+	keys := f.record.Keys
+	f.Sicken("prod-worker-0", longAgo)
+	f.loseState("prod")
+	f.brought.Keys = keys.Authorities
+	f.check(f.tryApply())
+	f.equal("events", f.Events(), nil)
+	f.apply()
+	f.equal("events", f.events("join"), []string{"join prod-worker-0"})
+}

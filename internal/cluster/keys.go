@@ -52,12 +52,12 @@ func (c *comparison) keyChanges() {
 	if keys.ID() == "" {
 		return // the plan of a new cluster
 	}
-	c.checkBrought(keys)
-	stage := c.rotation(keys)
+	before, stage := keys, c.rotation(keys)
 	if stage.words != "" {
 		keys = stage.move(keys, standIn(c.want.Brought.Next))
 		c.trust = trustStamp(keys)
 	}
+	c.checkBrought(before, keys)
 	if !c.canSign(keys.Authorities) {
 		c.halt = whyNoKeys + c.seen.SecretsError
 	}
@@ -82,16 +82,16 @@ func (c *comparison) keyChanges() {
 	}
 }
 
-func (c *comparison) checkBrought(keys kubernetes.Keys) {
-	known := func(set kubernetes.Authorities) bool {
+func (c *comparison) checkBrought(before, after kubernetes.Keys) {
+	among := func(keys kubernetes.Keys, set kubernetes.Authorities) bool {
 		return set.CanSign() && (set.ID() == keys.ID() || set.ID() == keys.Also.ID())
 	}
-	brought, rotation := c.want.Brought, c.want.Settings.Rotation
-	if brought.Keys.CanSign() && !known(brought.Keys) && !known(brought.Next) {
+	brought := c.want.Brought
+	if brought.Keys.CanSign() && !among(after, brought.Keys) && !among(before, brought.Next) {
 		c.refuse("use keys_wo", "They are not this cluster's keys. To change a cluster's keys, give the new ones in next_keys_wo and set ca_rotation.")
 	}
-	if beginning := rotation.Stage == spec.StageTrust && rotation.Name != keys.Rotation; brought.Next.CanSign() && known(brought.Next) == beginning {
-		c.refuse("use next_keys_wo", "It takes keys that are new to the cluster when a rotation begins, and the same ones until that is complete.")
+	if brought.Next.CanSign() && (!among(after, brought.Next) || after.ID() == after.Also.ID()) {
+		c.refuse("use next_keys_wo", "It takes keys that are new to the cluster when a rotation begins, and the same ones until that is complete. Otherwise remove it.")
 	}
 }
 

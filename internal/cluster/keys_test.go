@@ -164,6 +164,11 @@ func TestKeysThatTheUserBringsNeverReachTheState(t *testing.T) {
 		f.config.Rotation.Stage = stage
 		f.apply()
 		f.equal("private keys at "+stage, f.privateKeys(), 1)
+		if rotation := f.config.Rotation; stage == spec.StageTrust {
+			f.config.Rotation = spec.Rotation{}
+			f.refused("next_keys_wo")
+			f.config.Rotation = rotation
+		}
 	}
 	f.brought = Brought{Keys: next}
 	f.apply()

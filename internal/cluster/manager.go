@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,6 +41,8 @@ type Manager struct {
 	Approved []string
 	// Warn tells the user of something once the operation is over.
 	Warn func(summary, detail string)
+	// Arguments are those that an import is to find if the apply is killed.
+	Arguments json.RawMessage
 	// Now is the clock, if not the machine's.
 	Now func() time.Time
 }
@@ -95,6 +98,7 @@ func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
 func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error {
 	shown := Compare(record, want)
 	record.promised.leaving, record.promised.renewed, record.Applied.Brought = names(shown.leaving), shown.Renewed, want.Brought
+	record.promised.blind = !shown.reachesAPI
 	if err := m.lookAgain(ctx, record); err != nil {
 		return err
 	}
@@ -108,7 +112,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	}
 
 	if record.Served {
-		record.Previous = new(record.baseline())
+		record.Previous, record.Unfinished = new(record.baseline()), true
 		record.Adopt(want)
 		err = m.reconcile(ctx, record, plan.obstacles)
 	} else {
@@ -117,24 +121,28 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 		if err == nil {
 			err = m.markServed(ctx, record)
 		}
-		if err == nil {
-			record.Seen.Cluster = m.look(ctx, record.view().apiURL(), record.view().keys())
-		}
 	}
 	if err != nil {
 		// The state should show what was made, even after a timeout or an interrupt.
 		ctx, cancel := converge.Afterwards(ctx)
 		defer cancel()
 		_ = m.Refresh(ctx, record) // the next refresh looks again
-	} else if len(plan.obstacles) == 0 {
+		return err
+	}
+	if record.Unfinished = false; len(plan.obstacles) == 0 {
 		record.Previous = nil
 	}
-	return err
+	if record.promised.blind {
+		record.Seen.Cluster = m.look(ctx, record.view().apiURL(), record.view().keys())
+	}
+	record.noteRestore()
+	return nil
 }
 
-// lookAgain gives an API that has answered before the time to do so again.
+// lookAgain gives an API that has answered before the time to do so again. One that
+// the plan has not seen is left to the next, or the apply would do what was not shown.
 func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
-	if !record.Served {
+	if record.promised.blind {
 		return m.observe(ctx, record)
 	}
 	answered := record.Seen.Cluster != nil
@@ -155,9 +163,7 @@ func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
 func (r *Record) Adopt(want Desired) {
 	r.Applied = want
 	r.AddedGroups = sortedSet(slices.AppendSeq(r.AddedGroups, maps.Values(want.SecurityGroups)))
-	if want.Settings.Restore.SHA256 == "" {
-		r.Restored = ""
-	}
+	r.noteRestore()
 }
 
 // reconcile fails at any obstacle but those that the plan has warned of.

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 const (
 	whyNoTwin = "Without a load balancer the API is at this master's own address, so no other can take over. " +
-		"The guide \"Backup and recovery\" says how to replace it by way of a snapshot."
+		"The guide \"Backup and recovery\" says how to replace it by way of a snapshot, which must be taken while its certificates are valid."
 	whyLastMember = "No other master works, and this one may hold the only copy of etcd's data. Bring its server back, " +
 		"or delete it and restore a snapshot as the guide \"Backup and recovery\" says."
 )
@@ -32,7 +33,9 @@ func (c *comparison) masterChanges() {
 	}
 	p := &masterPlan{comparison: c, ailing: map[string]bool{}}
 	going := slices.Concat(c.superseded, where(c.leaving, spec.Node.Master))
-	down := func(n spec.Node) bool { return c.broken(n) != "" || c.notReady(n) }
+	down := func(n spec.Node) bool {
+		return c.broken(n) != "" || c.notReady(n) || c.server(n).Status == cloud.ServerStopped
+	}
 	for _, master := range where(going, down) {
 		p.ailing[c.server(master).ID] = true
 		p.remove(master)
@@ -40,6 +43,11 @@ func (c *comparison) masterChanges() {
 	staying := where(c.nodes, spec.Node.Master)
 	for i, master := range staying {
 		p.keepUp(master, i == len(staying)-1)
+	}
+	for _, master := range where(c.vanished(), spec.Node.Master) {
+		if words := forgetting(master) + ", and take it out of etcd"; c.can(words, c.halt) {
+			c.then(words, func(ctx context.Context, r *run) error { return r.forgetMaster(ctx, master, p.ailing) })
+		}
 	}
 	for _, master := range where(going, func(n spec.Node) bool { return !down(n) }) {
 		p.remove(master)
@@ -53,8 +61,10 @@ func (p *masterPlan) remove(master spec.Node) {
 	words := p.removal(master)
 	if twin := p.want.Settings.Twin(master); slices.Contains(p.superseded, master) {
 		words = fmt.Sprintf("replace master %s: %s is there to take its place", master.Name, twin.Name)
-		if broken := p.broken(master); broken != "" {
-			words = fmt.Sprintf("clear away what is left of %s: %s", master.Name, broken)
+		if server := p.server(master); server.ID == "" || server.Deleting() {
+			words = "clear away what is left of " + master.Name
+		} else if broken := p.broken(master); broken != "" {
+			words = fmt.Sprintf("remove master %s: %s", master.Name, broken)
 		}
 	}
 	if p.can(words, p.halt, p.needsAPI(whyNoEtcd)) {

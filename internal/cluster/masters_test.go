@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -140,7 +141,7 @@ func TestFailedUpgradeCanBeUndone(t *testing.T) {
 	delete(f.config.Labels, spec.KubeTag)
 	f.equal("plan", f.plan().Changes(), []string{
 		"tag 1 Neutron object",
-		"clear away what is left of prod-master-10: its boot failed",
+		"remove master prod-master-10: its boot failed",
 		"replace master prod-master-0: only a new master can take back what an unfinished change wrote into the cluster; prod-master-10 takes its place",
 	})
 	f.apply()
@@ -186,10 +187,63 @@ func TestRestoreStartsFromTheSnapshotOnlyWhenEveryMasterIsGone(t *testing.T) {
 	f.SetOutcome(failing("prod-master-0", simnode.Outcome{Step: "restore", Cause: "cannot download"}))
 	simtest.WantError(t, f.tryApply(), "cannot download")
 	f.SetOutcome(nil)
+	before := f.saved()
+	f.apply()
+	// As if that apply had been killed.
+	f.record, before.Applied.Settings.Restore = before, spec.Restore{}
 	f.apply()
 	f.equal("data, addresses", []any{f.checkMasters(0, 1, 2), f.record.Endpoints}, []any{sum, endpoints})
 	f.equal("the URL is sealed", strings.Contains(f.Payload(f.server("prod-master-0").ID).Text, "hunter2"), false)
 
 	loseMasters()
 	f.warned("has been used before")
+}
+
+func TestRestoredMasterThatMayHaveTakenWritesIsNeverRestoredOver(t *testing.T) {
+	f := running(t, 1, 0)
+	f.deleteServer("prod-master-0")
+	f.config.Restore = spec.Restore{URL: "https://objects.example/etcd.db", SHA256: strings.Repeat("ab", 32)}
+	f.SetOutcome(failing("prod-master-0", simnode.Outcome{Step: "post-join", Cause: "exit 1"}))
+	simtest.WantError(t, f.tryApply(), "post-join")
+	f.SetReachable(false)
+	f.warned("replace master prod-master-0", "only copy")
+
+	f.record = nil
+	f.equal("refusals of a new cluster", len(Compare(nil, f.want()).Refusals), 1)
+}
+
+func TestMasterThatFailsAfterJoiningLeavesEtcdAtOnce(t *testing.T) {
+	f := running(t, 1, 0)
+	f.SetOutcome(failing("prod-master-1", simnode.Outcome{Step: "post-join", Cause: "exit 1"}))
+	f.config.MasterCount = new(3)
+	simtest.WantError(t, f.tryApply(), "post-join")
+	f.equal("events", f.Events(), []string{"join prod-master-1", "remove member prod-master-1"})
+}
+
+func TestMastersThatHaveVanishedLeaveNoMemberBehind(t *testing.T) {
+	for _, lost := range [][]string{{"prod-master-4"}, {"prod-master-3", "prod-master-4"}} {
+		t.Run(strings.Join(lost, ","), func(t *testing.T) {
+			f := running(t, 5, 0)
+			for _, name := range lost {
+				f.deleteServer(name)
+				f.check(f.manager.Cloud.Delete(f.Context(), cloud.Ports, f.record.Seen.Ports.Get(nodeRolePrefix+name).Object))
+			}
+			f.config.MasterCount = new(3)
+			f.apply()
+			f.checkMasters(0, 1, 2)
+		})
+	}
+}
+
+func TestApplyThatWasKilledAtItsEndIsResumedWithItsNames(t *testing.T) {
+	f := running(t, 1, 2)
+	before := f.saved()
+	f.config.Rebuild, f.config.NodesToRemove, f.config.NodeCount = map[string]string{"prod-master-0": "1"}, []string{"prod-worker-0"}, new(1)
+	f.apply()
+	f.record = before
+	f.equal("importable", simtest.Must(f.manager.newestNote(f.Context(), f.record.Owner))(t).Record.Unfinished, true)
+	f.apply()
+
+	f.config.NodesToRemove, f.config.NodeCount = []string{"prod-worker-7"}, new(0)
+	f.refused("find prod-worker-7")
 }

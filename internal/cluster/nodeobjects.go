@@ -29,15 +29,27 @@ func (c *comparison) nodeObjects() {
 			})
 		}
 	}
-	known := names(slices.Concat(c.present(), c.nodes))
-	for _, name := range sortedKeys(c.seen.Cluster.Nodes) {
-		// A Node that is Ready has a machine, whoever's that is.
-		node, ours := c.want.Settings.NodeNamed(name)
-		if state := c.seen.Cluster.Nodes[name]; ours && !state.Ready && state.BootedServer != "" && !slices.Contains(known, name) {
-			c.add("forget node "+name+", which has no server", "", nil, func(ctx context.Context, r *run) error { return r.forget(ctx, []spec.Node{node}) })
-		}
+	for _, node := range where(c.vanished(), func(n spec.Node) bool { return !n.Master() }) {
+		c.add(forgetting(node), "", nil, func(ctx context.Context, r *run) error { return r.forget(ctx, []spec.Node{node}) })
 	}
 }
+
+// vanished lists the nodes that only the API still knows. One that is Ready has a machine, whoever's that is.
+func (c *comparison) vanished() (nodes []spec.Node) {
+	if c.seen.Cluster == nil {
+		return nil
+	}
+	known := names(slices.Concat(c.present(), c.nodes))
+	for _, name := range sortedKeys(c.seen.Cluster.Nodes) {
+		node, ours := c.want.Settings.NodeNamed(name)
+		if state := c.seen.Cluster.Nodes[name]; ours && !state.Ready && state.BootedServer != "" && !slices.Contains(known, name) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func forgetting(node spec.Node) string { return "forget node " + node.Name + ", which has no server" }
 
 func (c *comparison) refuseUnseenMarks() {
 	for _, group := range c.want.Settings.Groups {

@@ -22,7 +22,7 @@ func (v view) broken(node spec.Node) string {
 		return "its server is being deleted"
 	case server.Status == cloud.ServerFailed:
 		return "its server is in ERROR"
-	case v.record.Boots[server.ID] == bootFailed:
+	case v.record.Boots[server.ID].failed():
 		return "its boot failed"
 	case v.seen.unplugged(server):
 		return "its server has lost its port"

@@ -43,16 +43,19 @@ func (m Manager) LeaveNote(ctx context.Context, record *Record, arguments json.R
 	masters := where(v.presentMasters(), func(n spec.Node) bool {
 		return slices.Contains([]string{cloud.ServerActive, cloud.ServerStopped}, v.server(n).Status)
 	})
-	if !record.Served || len(masters) == 0 {
-		return
+	if record.Served && len(masters) > 0 {
+		m.leaveNote(ctx, record, arguments, masters)
 	}
+}
+
+func (m Manager) leaveNote(ctx context.Context, record *Record, arguments json.RawMessage, masters []spec.Node) {
 	// Also after a timeout or an interrupt, when the masters may be new.
 	ctx, cancel := converge.Afterwards(ctx)
 	defer cancel()
 	items, err := note{At: m.now(), Record: record.public(), Arguments: arguments}.items()
 	if err == nil {
 		for _, master := range masters {
-			err = errors.Join(err, m.Cloud.SetMetadata(ctx, v.server(master), items))
+			err = errors.Join(err, m.Cloud.SetMetadata(ctx, record.view().server(master), items))
 		}
 	}
 	if err != nil {

@@ -11,11 +11,12 @@ import (
 const (
 	obstaclesShown = 10
 
-	whyNoDrain = "That needs a drain, and the Kubernetes API does not answer here. Bring it in reach (api_proxy_url can), " +
-		"or set rollout = { skip_drain = true } to do without."
-	whyNoEtcd = "etcd's members are changed through the Kubernetes API, which does not answer here. Bring it in reach (api_proxy_url can). " +
-		"If half of the masters or more are down, etcd has no quorum: bring their servers back, or restore a snapshot as the guide \"Backup and recovery\" says."
-	whyNoAPI  = "The Kubernetes API does not answer here. Bring it in reach (api_proxy_url can)."
+	bringInReach = "Bring it in reach. If that takes api_proxy_url, or keys after an import, apply those first."
+
+	whyNoDrain = "That needs a drain, and the Kubernetes API does not answer here. " + bringInReach + " Or set rollout = { skip_drain = true } to do without."
+	whyNoEtcd  = "etcd's members are changed through the Kubernetes API, which does not answer here. " + bringInReach +
+		" If half of the masters or more are down, etcd has no quorum: bring their servers back, or restore a snapshot as the guide \"Backup and recovery\" says."
+	whyNoAPI  = "The Kubernetes API does not answer here. " + bringInReach
 	whyNoKeys = "It has no keys for the cluster's authorities. Give them in keys_wo."
 )
 

@@ -87,7 +87,7 @@ func (w *readiness) readConsoles(ctx context.Context) error {
 			w.setBoot(server.ID, "")
 			continue
 		case report.Failed:
-			w.setBoot(server.ID, bootFailed)
+			w.setBoot(server.ID, failedAt(report.Step))
 			return bootError(server, report)
 		case err == nil:
 			w.steps[server.ID] = report.Step

@@ -33,6 +33,8 @@ type Record struct {
 	Applied Desired `json:"applied"`
 	// Previous is set until that is reached. It is what the last apply that succeeded had reached.
 	Previous *Desired `json:"previous,omitempty"`
+	// Unfinished is set from the start of an apply until one succeeds.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// Restored is the checksum of the snapshot that the argument restore has been used for.
 	Restored string `json:"restored,omitempty"`
 	// Endpoints are in the nodes' certificates and files, so they cannot move.
@@ -56,6 +58,8 @@ type Record struct {
 	promised struct {
 		leaving []string
 		renewed *kubernetes.Keys
+		// blind means that the plan was made without the Kubernetes API.
+		blind bool
 	}
 }
 
@@ -73,7 +77,18 @@ type Boot string
 const (
 	bootRunning Boot = "running"
 	bootFailed  Boot = "failed"
+	// bootFailedEarly means that the node had not become part of a cluster.
+	bootFailedEarly Boot = "failed early"
 )
+
+func failedAt(step string) Boot {
+	if kubernetes.MayHaveServed(step) {
+		return bootFailed
+	}
+	return bootFailedEarly
+}
+
+func (b Boot) failed() bool { return b == bootFailed || b == bootFailedEarly }
 
 // setBoot notes how far a server's boot has come, or with "" that it is over.
 func (r *Record) setBoot(serverID string, state Boot) {

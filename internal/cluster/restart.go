@@ -13,9 +13,13 @@ import (
 // restartTicks bounds the wait for started nodes, which may be in vain: the API can be out of reach.
 const restartTicks = 300
 
-// restarts also starts masters that are about to go, as etcd may need them for its quorum until then.
 func (c *comparison) restarts() {
-	c.start(slices.Concat(c.nodes, c.superseded, where(c.leaving, spec.Node.Master)))
+	nodes := c.nodes
+	// etcd may lack its quorum without a master that is about to go.
+	if !c.reachesAPI {
+		nodes = slices.Concat(nodes, c.superseded, where(c.leaving, spec.Node.Master))
+	}
+	c.start(nodes)
 }
 
 // start starts the stopped servers among the nodes. Their disks are intact, so being stopped never gets one replaced.

@@ -19,7 +19,9 @@ func (c *comparison) checkControlPlane() bool {
 		c.fault("The cluster's network or subnet cannot be found, so nothing is changed. If its description was edited, set it back to %q.",
 			c.record.Owner.Mark("<network or subnet>"))
 	case !gone:
-		if snapshot != "" && snapshot != c.record.Applied.Settings.Restore.SHA256 {
+		// The state of an apply that was killed does not know of its restore.
+		begun := slices.ContainsFunc(servers, func(n spec.Node) bool { return c.server(n).Metadata[restoredKey] == snapshot })
+		if snapshot != "" && snapshot != c.record.Applied.Settings.Restore.SHA256 && !begun {
 			c.refuse("restore a snapshot while a master has a server", "Its data would be lost. If that is what you want, delete every master's server first.")
 		}
 		return true
@@ -41,11 +43,19 @@ func (c *comparison) checkControlPlane() bool {
 	return false
 }
 
+// noteRestore keeps a snapshot that stays in the arguments from being used again, long after.
+func (r *Record) noteRestore() {
+	v := r.view()
+	if sum := r.Applied.Settings.Restore.SHA256; sum == "" || slices.ContainsFunc(v.presentMasters(), v.mayRunPods) {
+		r.Restored = sum
+	}
+}
+
 // failedRestore reports whether a master was to start from a snapshot, and has never served.
 func (c *comparison) failedRestore(master spec.Node) bool {
 	server := c.server(master)
 	neverBooted := server.Status == cloud.ServerFailed && server.Metadata[boot.KeyName] != ""
-	return server.Metadata[restoredKey] != "" && c.seen.Cluster == nil && (neverBooted || c.record.Boots[server.ID] == bootFailed)
+	return server.Metadata[restoredKey] != "" && c.seen.Cluster == nil && (neverBooted || c.record.Boots[server.ID] == bootFailedEarly)
 }
 
 // restoreMasters starts one master from the snapshot. The others join it as at
@@ -57,7 +67,7 @@ func (c *comparison) restoreMasters() {
 	}
 	c.newNodes = append(c.newNodes, masters...)
 	surplus := slices.Concat(c.superseded, where(c.leaving, spec.Node.Master))
-	c.then("restore etcd from the snapshot "+c.want.Settings.Restore.SHA256+"\n"+creation(masters[0]), func(ctx context.Context, r *run) error {
+	c.then("restore etcd from the snapshot "+c.want.Settings.Restore.SHA256+"\n"+c.replacement(masters[0], "its restore failed"), func(ctx context.Context, r *run) error {
 		if err := r.withoutAPI().discard(ctx, r.presentMasters()); err != nil {
 			return err
 		}
@@ -67,7 +77,6 @@ func (c *comparison) restoreMasters() {
 		if err := r.createServer(ctx, masters[0], true); err != nil {
 			return err
 		}
-		r.record.Restored = r.want.Settings.Restore.SHA256
 		if err := r.awaitServers(ctx, masters[:1]); err != nil {
 			return err
 		}

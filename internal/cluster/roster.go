@@ -179,19 +179,26 @@ func (c *comparison) removal(node spec.Node) string {
 	return fmt.Sprintf("remove %s %s: %s", node.Kind(), node.Name, why)
 }
 
-// checkNamed refuses a name that is new to the arguments and that no node has.
+// checkNamed refuses a new name that no node has, if a wrong node would go for it
+// or none be rebuilt. After an apply that was killed, the node may be gone for good reason.
 func (c *comparison) checkNamed() {
-	was, now, present := c.record.Applied.Settings, c.want.Settings, names(c.present())
-	check := func(argument, name string, isNew bool) {
-		if _, isNode := now.NodeNamed(name); isNode && isNew && !slices.Contains(present, name) {
-			c.refuse("find "+name+", which is in "+argument, "The attribute nodes lists the cluster's nodes.")
-		}
+	was, now, present := c.record.Applied.Settings, c.want.Settings, c.present()
+	refuse := func(argument, name string) {
+		c.refuse("find "+name+", which is in "+argument, "The attribute nodes lists the cluster's nodes.")
 	}
 	for _, name := range now.NodesToRemove {
-		check("nodes_to_remove", name, !slices.Contains(was.NodesToRemove, name))
+		node, _ := now.NodeNamed(name)
+		another := slices.ContainsFunc(c.leaving, func(n spec.Node) bool { return n.Group == node.Group && !c.named(n) && c.broken(n) == "" })
+		if another && !slices.Contains(present, node) && !slices.Contains(was.NodesToRemove, name) {
+			refuse("nodes_to_remove", name)
+		}
 	}
 	for _, name := range sortedKeys(now.Rebuild) {
+		node, isNode := now.NodeNamed(name)
 		token, before := was.Rebuild[name]
-		check("rebuild", name, !before || token != now.Rebuild[name])
+		found := slices.ContainsFunc(present, func(n spec.Node) bool { return n.Group == node.Group && n.Place() == node.Place() })
+		if isNode && !found && (!before || token != now.Rebuild[name]) {
+			refuse("rebuild", name)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 
 // failedDeletePolls is how long a server may sit in ERROR after Nova took its deletion.
 const failedDeletePolls = 10
+
+const shutdownTicks = 30
 
 func (r *run) createServer(ctx context.Context, node spec.Node, first bool) error {
 	role, s := nodeRole(node), r.want.Settings
@@ -127,6 +130,21 @@ func (r *run) setBoot(serverID string, state Boot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.record.setBoot(serverID, state)
+}
+
+// shutDown makes a master close its connections. Deleted as it runs, it would just fall
+// silent, and kubelets take so long to notice that their nodes can turn NotReady.
+// The server is about to be deleted, so a failure is no reason to stop.
+func (r *run) shutDown(ctx context.Context, server cloud.Server) {
+	if server.Status != cloud.ServerActive || r.Cloud.StopServer(ctx, server) != nil {
+		return
+	}
+	_ = r.insist(ctx, shutdownTicks, server.Name+" to shut down", func() error {
+		if now, err := r.Cloud.GetServer(ctx, server.ID); err != nil || now.Status == cloud.ServerActive {
+			return cmp.Or(err, errors.New("it still runs"))
+		}
+		return nil
+	})
 }
 
 // deleteServers returns once they are gone, and their ports are free.

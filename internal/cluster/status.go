@@ -62,10 +62,13 @@ func (m Manager) settleBoots(ctx context.Context, record *Record) {
 			}
 		}
 		console, _ := m.Cloud.Console(ctx, server) // without one, the boot counts as it did
-		if report := boot.ReadConsole(console); report.Done {
+		switch report := boot.ReadConsole(console); {
+		case report.Done:
 			record.setBoot(server.ID, "")
-		} else if report.Failed {
-			record.setBoot(server.ID, bootFailed)
+		case report.Failed:
+			record.setBoot(server.ID, failedAt(report.Step))
+		case m.WaitForReady && report.Step != "":
+			record.setBoot(server.ID, bootRunning)
 		}
 	}
 }

@@ -16,6 +16,10 @@ func (c *comparison) workerChanges() {
 	workers := where(c.nodes, func(n spec.Node) bool { return !n.Master() })
 	fresh := c.mendAndGrow(workers)
 	c.shrink()
+	if !slices.ContainsFunc(workers, c.mayRunPods) && len(fresh) > 0 && slices.ContainsFunc(c.leaving, func(n spec.Node) bool { return !n.Master() && c.mayRunPods(n) }) {
+		c.fault("Every worker goes, and others with new addresses come. A bay_service that points at them is down until Terraform has updated it too. " +
+			"To keep it up, add the new workers in one apply and remove the old ones in the next.")
+	}
 
 	outdated := where(workers, func(n spec.Node) bool {
 		reason := c.outdated(n)

@@ -89,6 +89,7 @@ func TestPodsMoveToANewGroupBeforeTheOldOneGoes(t *testing.T) {
 	f.equal("events", f.events("join", "evict", "lose"), []string{"join prod-big-0", "evict web from prod-worker-0"})
 
 	f.config.NodeCount, f.config.NodeGroups = new(1), nil
+	f.equal("the plan warns of a gap in service", strings.Contains(fmt.Sprint(f.plan().Faults), "bay_service"), true)
 	f.apply()
 	f.equal("servers", f.names(), []string{"prod-master-0", "prod-worker-0"})
 }
@@ -227,4 +228,19 @@ func TestLabelsAndTaintsChangeInPlaceAndThoseOfOthersStay(t *testing.T) {
 	f.equal("labels", []any{node.Labels["tier"], node.Labels["old"], node.Labels["theirs"], hasRole}, []any{"b", "", "y", true})
 	f.equal("taints", node.Spec.Taints, []corev1.Taint{theirs, {Key: "gpu", Value: "b", Effect: corev1.TaintEffectNoSchedule}})
 	f.equal("server", f.server("prod-gpu-0").ID, id)
+}
+
+func TestKilledRollWaitsForANodeThatIsReadyAndStillBooting(t *testing.T) {
+	f := running(t, 1, 2)
+	f.config.Flavor, f.config.Rollout.MaxSurge = "m1.large", new(0)
+	f.SetOutcome(failing("prod-worker-0", simnode.Outcome{Step: "post-join"}))
+	ctx, kill := context.WithCancel(f.Context())
+	defer kill()
+	f.manager.Approved, f.manager.Log = f.plan().Changes(), func(_ context.Context, message string, _ ...map[string]any) {
+		if strings.Contains(message, "prod-worker-0: post-join") {
+			kill()
+		}
+	}
+	simtest.WantError(t, f.manager.Apply(ctx, f.saved(), f.want()), "post-join")
+	f.equal("plan", f.plan().Changes(), []string{"wait for 1 node to finish booting", "replace worker prod-worker-1: flavor m1.small to m1.large"})
 }

@@ -28,7 +28,7 @@ func (r *clusterResource) ImportState(ctx context.Context, req resource.ImportSt
 		return
 	}
 	status := statusUpdated
-	if record.Previous != nil {
+	if record.Unfinished {
 		status = statusUpdateFailed
 	}
 	setAll(ctx, &resp.State, outputsOf(record, status, diags), diags)

@@ -50,7 +50,8 @@ func TestProtectedClusterIsNeitherDestroyedNorReplaced(t *testing.T) {
 
 func TestImportedClusterPlansNothing(t *testing.T) {
 	w := newWorld(t)
-	template := `resource "bay_cluster_template" "k8s" {
+	template := `
+	resource "bay_cluster_template" "k8s" {
 		name   = "k8s"
 		coe    = "kubernetes"
 		image  = "node"

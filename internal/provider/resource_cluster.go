@@ -116,14 +116,14 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		return
 	}
 	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
-	manager.Approved = changes
+	manager.Approved, manager.Arguments = changes, importable(req.State.Raw, diags)
 	status, failure := statusUpdated, statusUpdateFailed
 	if !record.Served {
 		status, failure = statusCreated, statusCreateFailed
 	}
 	if failed(diags, "Cannot update cluster "+args.Name, manager.Apply(ctx, record, want)) {
 		// The arguments stay as they were, so that the next plan shows the edit again.
-		manager.LeaveNote(ctx, record, importable(req.State.Raw, diags))
+		manager.LeaveNote(ctx, record, manager.Arguments)
 		setAll(ctx, &resp.State, outputsOf(record, failure, diags), diags)
 		return
 	}

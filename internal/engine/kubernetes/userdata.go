@@ -4,6 +4,7 @@ import (
 	"embed"
 	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -182,4 +183,9 @@ func dnsAddress(services netip.Prefix) netip.Addr {
 		address = address.Next()
 	}
 	return address
+}
+
+// MayHaveServed reports whether a first master whose boot failed at that step had started the cluster.
+func MayHaveServed(step string) bool {
+	return slices.Contains([]string{"init", "network", "dns", "post-join", "ready"}, step)
 }

@@ -98,16 +98,19 @@ func (w *World) join(n *node, c *cluster) {
 	_, managed, _ := strings.Cut(n.Variable("MANAGED_ANNOTATION"), "=")
 	n.cluster, c.nodes[n.name()] = c, &corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
-		ObjectMeta: metav1.ObjectMeta{Name: n.name(), Labels: labels, Annotations: map[string]string{kubernetes.BootedAnnotation: n.ID, kubernetes.ManagedAnnotation: managed}},
-		Spec:       corev1.NodeSpec{Taints: kubeadm.NodeRegistration.Taints},
+		ObjectMeta: metav1.ObjectMeta{Name: n.name(), Labels: labels, Annotations: map[string]string{}},
+		Spec:       corev1.NodeSpec{ProviderID: n.ID, Taints: kubeadm.NodeRegistration.Taints},
 	}
 	w.note("join %s", n.name())
-	w.report(n.Server, "done")
+	if annotations := c.nodes[n.name()].Annotations; n.outcome.Step == "" {
+		annotations[kubernetes.BootedAnnotation], annotations[kubernetes.ManagedAnnotation] = n.ID, managed
+		w.report(n.Server, "done")
+	}
 }
 
 // withStatus returns a Node as its kubelet would have left it.
 func (w *World) withStatus(object *corev1.Node) *corev1.Node {
-	n, object := w.nodes[object.Annotations[kubernetes.BootedAnnotation]], object.DeepCopy()
+	n, object := w.nodes[object.Spec.ProviderID], object.DeepCopy()
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(n.sickSince)}
 	if w.ready(n) {
 		ready.Status, object.Status.NodeInfo.BootID = corev1.ConditionTrue, n.ID

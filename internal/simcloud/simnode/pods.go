@@ -9,8 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 )
 
 var podType = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
@@ -64,7 +62,7 @@ func (a api) evict(r *http.Request) (int, any) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.cluster.nodes)) {
 		node := a.cluster.nodes[name]
-		if n := a.World.nodes[node.Annotations[kubernetes.BootedAnnotation]]; a.ready(n) && !n.master() && !node.Spec.Unschedulable {
+		if n := a.World.nodes[node.Spec.ProviderID]; a.ready(n) && !n.master() && !node.Spec.Unschedulable {
 			a.note("evict %s from %s", pod.Name, pod.Spec.NodeName)
 			// As a StatefulSet would make it again: the same name, and another identity.
 			pod.Spec.NodeName, pod.UID = name, pod.UID+"+"

@@ -111,11 +111,11 @@ func (w *World) boot(server simcloud.Server) {
 	if c := w.admitting(n); c != nil && n.master() && n.outcome.Step == "join" {
 		c.published = "unfinished"
 	}
-	if n.outcome.Step == "" && !strings.HasPrefix(n.Variable("ACTION"), "join-") {
+	if n.joins() && !strings.HasPrefix(n.Variable("ACTION"), "join-") {
 		w.join(n, &cluster{nodes: map[string]*corev1.Node{}, data: cmp.Or(n.Variable("RESTORE_SHA256"), server.ID)})
 	}
 	for _, n := range w.running() {
-		if n.cluster == nil && n.outcome.Step == "" {
+		if n.cluster == nil && n.joins() {
 			w.join(n, w.admitting(n))
 		}
 	}
@@ -135,6 +135,9 @@ func (w *World) running() []*node {
 	}
 	return nodes
 }
+
+// joins is true as well of a node whose boot stops only afterwards.
+func (n *node) joins() bool { return n.outcome.Step == "" || n.outcome.Step == "post-join" }
 
 func (n *node) name() string { return n.Variable("NODE_NAME") }
 

@@ -9,6 +9,7 @@ init_cluster() {
 	# The snapshot's other masters are gone, and their Nodes would keep new ones from joining.
 	[[ $ACTION != restore ]] || retry 6 as_admin delete nodes --selector node-role.kubernetes.io/control-plane --field-selector "metadata.name!=$NODE_NAME"
 	publish_daemons
+	[[ $ACTION != restore ]] || delete_old_pods /etc/kubernetes/admin.conf
 	publish_dns
 	mark_published "$SETTINGS"
 	# Last, because the other nodes wait for it before they join.
@@ -43,6 +44,7 @@ join_cluster() {
 			prepare_master admin
 			publish_before_joining
 		fi
+		delete_old_pods "$SECRETS/discovery.conf"
 		if run_kubeadm join --config "$BAY/node.yaml"; then
 			[[ $ACTION == join-master ]] || return 0
 			use_own_api_server
@@ -55,6 +57,12 @@ join_cluster() {
 		# Long enough, by the last try, for a dead server's Node of this name to turn NotReady.
 		sleep $((try * 20))
 	done
+}
+
+# The pods of an earlier server of this name would start here again, with its images.
+delete_old_pods() {
+	retry 6 kubectl --kubeconfig "$1" --cache-dir "$WORK/kubectl" --request-timeout 30s \
+		delete pods --all-namespaces --field-selector "spec.nodeName=$NODE_NAME" --force --wait=false
 }
 
 use_own_api_server() {
