@@ -71,7 +71,7 @@ func TestDeadMembersGoBeforeAnyIsAdded(t *testing.T) {
 	f.Sicken("prod-master-3", time.Now())
 	f.config.Rebuild = map[string]string{"prod-master-3": "1"}
 	f.apply()
-	f.equal("events", f.events("remove", "join"), []string{"remove member prod-master-3", "remove member prod-master-0", "join prod-master-0", "join prod-master-3"})
+	f.equal("events", f.events("remove", "join"), []string{"remove member prod-master-0", "remove member prod-master-3", "join prod-master-0", "join prod-master-3"})
 	f.equal("data", f.checkMasters(0, 1, 2, 3, 4), data)
 }
 
