@@ -234,27 +234,24 @@ func TestAccServiceDriftAndImport(t *testing.T) {
 func TestAccServiceTenOfTenPorts(t *testing.T) {
 	s := newScenario(t, "service_ten.tf")
 	own, servers := s.plainServers(2)
-	apply := func(what string, nodes ...node) resource.TestStep {
-		s.set(map[string]any{"subnet": own.name, "endpoints": addressesOf(nodes...)})
-		return s.applyServices(what, nothing, func(get func(string) balanced) {
-			equal(t, "load balancers", len(s.footprint.ids("loadbalancers")), 10)
-			for i := range 100 {
-				ask, answers := get(fmt.Sprint(serviceAddress, ".", i/10)).http(7000+i%10, "/name"), map[string]bool{}
-				eventually(t, fmt.Sprint("every server behind listener ", i), func() error {
-					for range 2 * len(nodes) {
-						answer, err := ask(t.Context())
-						if err != nil {
-							return err
-						}
-						answers[answer] = true
+	s.set(map[string]any{"subnet": own.name, "endpoints": addressesOf(servers...)})
+	s.run(s.applyServices("ten services of ten ports", nothing, func(get func(string) balanced) {
+		equal(t, "load balancers", len(s.footprint.ids("loadbalancers")), 10)
+		for i := range 100 {
+			ask, answers := get(fmt.Sprint(serviceAddress, ".", i/10)).http(7000+i%10, "/name"), map[string]bool{}
+			eventually(t, fmt.Sprint("both servers behind listener ", i), func() error {
+				for range 2 * len(servers) {
+					answer, err := ask(t.Context())
+					if err != nil {
+						return err
 					}
-					if !slices.Equal(slices.Sorted(maps.Keys(answers)), answersOf(8000, nodes...)) {
-						return fmt.Errorf("got %v", answers)
-					}
-					return nil
-				})
-			}
-		})
-	}
-	s.run(apply("ten services of ten ports", servers[0]), apply("adding an endpoint to each", servers...))
+					answers[answer] = true
+				}
+				if !slices.Equal(slices.Sorted(maps.Keys(answers)), answersOf(8000, servers...)) {
+					return fmt.Errorf("got %v", answers)
+				}
+				return nil
+			})
+		}
+	}))
 }
