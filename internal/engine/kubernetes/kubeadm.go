@@ -76,8 +76,12 @@ func (c Cluster) configure(node Node) (configuration, error) {
 		APINames:            valid(c.API.Addr(), c.PublicAPI),
 		EtcdNames:           valid(c.Etcd),
 		KubeletFlags:        append(node.kubeletFlags(labels[spec.KubeTag], marks), labels.Flags(spec.KubeletOptions)...),
-		APIServerFlags: append([]label.Flag{{Name: "enable-admission-plugins", Value: strings.Join(admission, ",")}},
-			labels.Flags(spec.APIServerOptions)...),
+		APIServerFlags: append([]label.Flag{
+			{Name: "enable-admission-plugins", Value: strings.Join(admission, ",")},
+			// A master that shuts down sends its clients on at once, and not after a minute.
+			{Name: "shutdown-send-retry-after", Value: "true"},
+			{Name: "shutdown-watch-termination-grace-period", Value: "2s"},
+		}, labels.Flags(spec.APIServerOptions)...),
 		ControllerFlags: append([]label.Flag{
 			{Name: "node-cidr-mask-size", Value: strconv.Itoa(pods.NodeBits)},
 			// It takes one certificate only, and in a rotation ca.crt has two.
