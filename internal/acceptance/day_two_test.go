@@ -45,7 +45,10 @@ func TestAccDayTwo(t *testing.T) {
 	steps := slices.Concat([]resource.TestStep{l.begin()}, l.scaling(), l.repairs())
 	l.label(map[string]string{"kube_tag": version})
 	steps = append(steps, l.change("upgrade", vars{"image": image}, 3, 2, nothing, func(c *cluster) { c.checkVersion(t, version) }))
-	l.run(append(steps, l.rotation()...)...)
+	l.test(resource.TestCase{
+		ExternalProviders: map[string]resource.ExternalProvider{"kubernetes": {Source: "hashicorp/kubernetes"}},
+		Steps:             append(steps, l.rotation()...),
+	})
 }
 
 func useProviderMirror(t *testing.T) {

@@ -69,9 +69,9 @@ func (f *fixture) effectOf(base spec.Cluster, path, value string) string {
 // arguments lists the paths of a struct's JSON fields.
 func arguments(prefix string, t reflect.Type) (paths []string) {
 	for _, field := range reflect.VisibleFields(t) {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "" || name == "-" || name == "labels":
-		case name == "template" || name == "rollout":
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name {
+		case "", "-", "labels":
+		case "template", "rollout":
 			paths = append(paths, arguments(prefix+name+".", field.Type)...)
 		default:
 			paths = append(paths, prefix+name)

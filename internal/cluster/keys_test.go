@@ -85,7 +85,7 @@ func TestCertificatesAreRenewedOnceWhateverTheWindow(t *testing.T) {
 	later := time.Now().Add(11 * time.Hour)
 	f.manager.Now = func() time.Time { return later }
 	plan := f.plan()
-	day := func(text string) string { return text[:strings.Index(text, expiry)] }
+	day := func(text string) string { return strings.Split(text, expiry)[0] }
 	f.equal("plan", []any{len(plan.Changes()), day(plan.Changes()[0]), day(plan.Changes()[1]), plan.NewCredentials},
 		[]any{2, "renew the administrator's certificate, which ", "replace master prod-master-0: its certificates ", false})
 	f.equal("Terraform's second plan", Compare(f.saved(), f.want()).Renewed, plan.Renewed)

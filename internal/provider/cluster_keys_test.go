@@ -102,7 +102,7 @@ func TestWithBarbicanEverythingWorksAndTheStateHasNoKey(t *testing.T) {
 					}
 				}
 			}`, t.TempDir(), w.ProxyURL()),
-		ConfigStateChecks: []statecheck.StateCheck{is("kubeconfig", knownvalue.MapSizeExact(2)), is("health_status", knownvalue.StringExact("HEALTHY"))},
+		ConfigStateChecks: []statecheck.StateCheck{keylessKubeconfig, is("health_status", knownvalue.StringExact("HEALTHY"))},
 		Check: resource.ComposeTestCheckFunc(checkSigned, privateKeysInState(0), resource.TestCheckResourceAttrWith("bay_cluster_snapshot.now", "path", func(path string) error {
 			_, data := w.Etcd("prod-master-0")
 			if text, err := os.ReadFile(path); !strings.HasPrefix(string(text), data) {

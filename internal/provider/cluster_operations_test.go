@@ -10,7 +10,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/statecheck"
 )
 
-var wholeKubeconfig = planned("kubeconfig", knownvalue.MapSizeExact(5))
+var (
+	wholeKubeconfig   = planned("kubeconfig", knownvalue.MapPartial(map[string]knownvalue.Check{"raw_config": knownvalue.NotNull(), "client_key": knownvalue.NotNull()}))
+	keylessKubeconfig = is("kubeconfig", knownvalue.MapPartial(map[string]knownvalue.Check{"host": knownvalue.NotNull(), "raw_config": knownvalue.Null()}))
+)
 
 func TestEditingATemplateRollsItsClusterWithTheCredentialsKnown(t *testing.T) {
 	w := newWorld(t)
@@ -73,7 +76,7 @@ func TestImportedClusterPlansNothing(t *testing.T) {
 		resource.TestStep{
 			Config:            config + fmt.Sprintf("import {\nto = %s\nid = \"prod\"\n}", prod),
 			ConfigPlanChecks:  before(plancheck.ResourceActionNoop),
-			ConfigStateChecks: []statecheck.StateCheck{is("nodes", knownvalue.ListSizeExact(3)), is("kubeconfig", knownvalue.MapSizeExact(2))},
+			ConfigStateChecks: []statecheck.StateCheck{is("nodes", knownvalue.ListSizeExact(3)), keylessKubeconfig},
 		},
 	)
 }

@@ -109,7 +109,7 @@ var clusterOutputs = attributes{
 	"kubeconfig": schema.MapAttribute{
 		Computed: true, Sensitive: true, ElementType: types.StringType,
 		MarkdownDescription: "The administrator's credentials: `raw_config`, `host`, `cluster_ca_certificate`, `client_certificate` and `client_key`. " +
-			"With `key_storage = \"barbican\"` it has only `host` and `cluster_ca_certificate`.",
+			"All but `host` and `cluster_ca_certificate` are null with `key_storage = \"barbican\"`, and after an import without keys.",
 	},
 	"ca_certificate": computedString("Certificate of the authority that the API's clients must trust; two during a rotation."),
 	"authority": schema.StringAttribute{

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
@@ -79,21 +80,25 @@ func outputsOf(record *cluster.Record, status string, diags *diag.Diagnostics) m
 	return values
 }
 
-// credentialsOf returns the outputs kubeconfig and etcd_client for those keys.
-func credentialsOf(record *cluster.Record, keys kubernetes.Keys, diags *diag.Diagnostics) (kubeconfig, etcdClient map[string]string) {
+// credentialsOf returns the outputs kubeconfig and etcd_client for those keys. What
+// the state lacks is null and not absent, or a reference to it would fail an import.
+func credentialsOf(record *cluster.Record, keys kubernetes.Keys, diags *diag.Diagnostics) (kubeconfig, etcdClient map[string]*string) {
 	summary, name := record.Summary(), record.Owner.Name
 	if summary.APIURL != "" {
-		kubeconfig = map[string]string{"host": summary.APIURL, "cluster_ca_certificate": keys.Bundle()}
+		kubeconfig = map[string]*string{
+			"raw_config": nil, "host": &summary.APIURL, "cluster_ca_certificate": new(keys.Bundle()),
+			"client_certificate": orNull(keys.Admin.Public), "client_key": orNull(keys.Admin.Private),
+		}
 		if keys.Admin.Private != "" {
 			raw, err := keys.Kubeconfig(name, summary.APIURL, name+"-admin", keys.Admin)
 			failed(diags, "Cannot write the kubeconfig", err)
-			kubeconfig["raw_config"], kubeconfig["client_certificate"], kubeconfig["client_key"] = raw, keys.Admin.Public, keys.Admin.Private
+			kubeconfig["raw_config"] = &raw
 		}
 	}
 	if summary.EtcdURL != "" {
-		etcdClient = map[string]string{"host": summary.EtcdURL, "ca_certificate": keys.EtcdBundle()}
-		if keys.EtcdClient.Private != "" {
-			etcdClient["client_certificate"], etcdClient["client_key"] = keys.EtcdClient.Public, keys.EtcdClient.Private
+		etcdClient = map[string]*string{
+			"host": &summary.EtcdURL, "ca_certificate": new(keys.EtcdBundle()),
+			"client_certificate": orNull(keys.EtcdClient.Public), "client_key": orNull(keys.EtcdClient.Private),
 		}
 	}
 	return kubeconfig, etcdClient
@@ -112,9 +117,9 @@ func refreshedOutputs(ctx context.Context, state tfsdk.State, record *cluster.Re
 		delete(values, recordAttribute)
 		delete(values, "authority")
 	}
-	var kubeconfig map[string]string
+	var kubeconfig map[string]types.String
 	diags.Append(state.GetAttribute(ctx, path.Root("kubeconfig"), &kubeconfig)...)
-	if record.Served && kubeconfig["client_certificate"] == record.Keys.Admin.Public && kubeconfig["cluster_ca_certificate"] == record.Keys.Bundle() {
+	if record.Served && kubeconfig["client_certificate"].ValueString() == record.Keys.Admin.Public && kubeconfig["cluster_ca_certificate"].ValueString() == record.Keys.Bundle() {
 		delete(values, "kubeconfig")
 	}
 	return values

@@ -1,9 +1,3 @@
-terraform {
-  required_providers {
-    kubernetes = { source = "hashicorp/kubernetes" }
-  }
-}
-
 variable "master_count" { default = 1 }
 variable "node_count" { default = 2 }
 variable "node_groups" { default = {} }

@@ -20,8 +20,8 @@ const (
 	// the certificate for one of its own as it joins.
 	joinLifetime = 3 * time.Hour
 
-	// AdminGroup, unlike system:masters, has its rights from a binding that can be removed.
-	AdminGroup = "kubeadm:cluster-admins"
+	// adminGroup, unlike system:masters, has its rights from a binding that can be removed.
+	adminGroup = "kubeadm:cluster-admins"
 )
 
 // Authorities are the secrets that make a cluster what it is. The private halves may be absent.
@@ -109,7 +109,7 @@ func (k Keys) EtcdBundle() string { return k.EtcdCA.Public + k.Also.EtcdCA.Publi
 
 // NewAdmin issues a credential that may do anything in the cluster.
 func (a Authorities) NewAdmin(name string, lifetime time.Duration, now time.Time) (pki.Pair, error) {
-	return a.CA.Issue(pki.Request{Name: name, Groups: []string{AdminGroup}, Lifetime: lifetime}, now)
+	return a.CA.Issue(pki.Request{Name: name, Groups: []string{adminGroup}, Lifetime: lifetime}, now)
 }
 
 // NewEtcdClient issues a credential that may do anything in etcd.

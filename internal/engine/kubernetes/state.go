@@ -23,9 +23,10 @@ const (
 	// CordonedAnnotation tells the provider's cordon from someone else's.
 	CordonedAnnotation = Prefix + "cordoned"
 
-	// PublishedMap, in kube-system, says under PublishedKey for which settings
-	// kubeadm's configuration and the add-ons were last written.
-	PublishedMap, PublishedKey = "bay-published", "settings"
+	// PublishedMap is a ConfigMap in kube-system.
+	PublishedMap = "bay-published"
+	// PublishedKey says there for which settings kubeadm's configuration and the add-ons were last written.
+	PublishedKey = "settings"
 
 	// lookTimeout is what an API that is out of reach costs a refresh.
 	lookTimeout = 4 * time.Second
