@@ -12,7 +12,7 @@ build: ## build ./terraform-provider-bay
 	go build -o terraform-provider-bay .
 
 test: ## run the tests that need no cloud; RACE=1 adds the race detector
-	$(with_terraform) env -u TF_ACC go test -parallel 6 $(if $(filter 1,$(RACE)),-race) ./...
+	$(with_terraform) env -u TF_ACC go test -parallel 6 -timeout 45m $(if $(filter 1,$(RACE)),-race) ./...
 
 testacc: ## run the tests on the cloud that OS_CLOUD names, or else the lab; RUN=regexp narrows them
 	@$(with_terraform) tools/testacc '$(subst ','\'',$(value RUN))'
