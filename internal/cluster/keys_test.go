@@ -44,7 +44,7 @@ func TestRotationEndsWithTheOldCertificatesRefused(t *testing.T) {
 		f.config.Rotation.Stage = step.stage
 		f.equal("the plan leaves the credentials open", f.plan().NewCredentials, true)
 		// No stage may depend on a state that a killed apply never wrote.
-		f.equal("killed", f.interrupt(9, true), true)
+		f.equal("killed", f.interrupt(6, true), true)
 		f.apply()
 		f.equal("old and present administrator at "+step.stage, []bool{f.admits(old), f.admits(f.record.Keys)}, []bool{step.oldAdmitted, true})
 		if f.config.Rotation.Stage = step.skipped; step.skipped != "" {
@@ -68,7 +68,7 @@ func TestRotationGoesOnOnlyWhenEveryNodeHasFollowedAndCanBeGivenUp(t *testing.T)
 	f := running(t, 1, 1)
 	old := f.record.Keys
 	f.config.Rotation = spec.Rotation{Name: "2026", Stage: spec.StageTrust}
-	f.equal("interrupted", f.interrupt(9, false), true)
+	f.equal("interrupted", f.interrupt(6, false), true)
 	f.config.Rotation.Stage = spec.StageSign
 	f.refused("is at another stage")
 

@@ -144,19 +144,13 @@ func (w *readiness) awaitAPI(ctx context.Context) error {
 	if w.apiErr == nil || !w.expectsAPI() {
 		return nil
 	}
-	grace, cancel := context.WithTimeout(ctx, apiGraceTicks*w.Tick)
-	defer cancel()
-	for cause := w.apiErr; ; {
-		if w.Sleep(grace, 1) != nil {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			w.Warn("The cluster is ready, but its API does not answer here", fmt.Sprintf(
-				"Every node reports ready on its console, but %s. Check that master_lb_allowed_cidrs admits this machine, or set api_proxy_url.", cause))
-			return nil
-		}
-		if _, w.apiErr = w.api.Nodes(grace); w.apiErr == nil {
-			return nil
-		}
+	w.apiErr = w.insist(ctx, apiGraceTicks, "the cluster's API", func() error { _, err := w.api.Nodes(ctx); return err })
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
+	if w.apiErr != nil {
+		w.Warn("The cluster is ready, but its API does not answer here", fmt.Sprintf(
+			"Every node reports ready on its console, but %s. Check that master_lb_allowed_cidrs admits this machine, or set api_proxy_url.", w.apiErr))
+	}
+	return nil
 }
