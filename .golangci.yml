@@ -46,6 +46,7 @@ linters:
               desc: imports point down the table in the architecture guide
           allow:
             - terraform.local/local/terraform-provider-bay/internal/provider
+            - terraform.local/local/terraform-provider-bay/internal/audit
             - terraform.local/local/terraform-provider-bay/internal/cluster
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
@@ -144,6 +145,11 @@ linters:
           list-mode: lax
           deny: *ours
           allow: [terraform.local/local/terraform-provider-bay/internal/label]
+        audit:
+          files: ["**/internal/audit/**"]
+          list-mode: lax
+          deny: *ours
+          allow: [terraform.local/local/terraform-provider-bay/internal/audit]
         graph:
           files: ["**/internal/graph/**"]
           list-mode: lax

@@ -63,6 +63,7 @@ func (l *life) begin() resource.TestStep {
 	return l.applyServices("create", nothing, func(get func(string) balanced) {
 		l.last, l.certificate = newCluster(l.scenario, get(clusterAddress)), get(certificateAddress)["certificate"]
 		l.last.deployWeb(l.t)
+		l.last.keepSecret(l.t)
 		l.since = l.last.workloadID(l.t)
 		l.web = get(serviceAddress).http(80, "/name")
 		eventually(l.t, "the service", func() error { _, err := tally(l.t, l.web); return err })
@@ -80,6 +81,7 @@ func (l *life) change(what string, variables vars, masters, workers int, cause f
 		c.checkReady(l.t, masters, workers)
 		equal(l.t, "the workload in etcd", c.workloadID(l.t), l.since)
 		c.checkMembers(l.t)
+		c.checkSecretKept(l.t)
 		for _, check := range checks {
 			check(c)
 		}

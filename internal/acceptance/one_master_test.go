@@ -13,5 +13,9 @@ func TestAccOneMaster(t *testing.T) {
 		equal(t, "the workers' groups", groups, map[string]bool{"default-worker": true, "big": true})
 		equal(t, "floating IPs", len(s.footprint.ids("floatingips")), 1)
 		c.checkPodToPod(t, c.workers[0], c.workers[1])
+		t.Run("Secrets are encrypted in etcd", c.checkEncrypted)
+		t.Run("pods are kept from the metadata address", c.checkMetadataRule)
+		t.Run("a worker cannot act as another node", c.checkNodeIdentity)
+		t.Run("Nova shows no secret", c.checkNovaShowsNoSecret)
 	}))
 }

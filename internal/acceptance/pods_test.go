@@ -64,11 +64,15 @@ func (c *cluster) inPod(t *testing.T, on node, script string, args ...string) st
 // onNode runs a script with the node's own files, programs, processes and network.
 func (c *cluster) onNode(t *testing.T, on node, script string, args ...string) string {
 	t.Helper()
+	return c.output(t, c.hostPod(on, script, args...))
+}
+
+func (c *cluster) hostPod(on node, script string, args ...string) *corev1.Pod {
 	pod := c.pod(on, append([]string{"chroot", "/host", "/bin/bash", "-euo", "pipefail", "-c", script, "probe"}, args...)...)
 	pod.Spec.HostNetwork, pod.Spec.HostPID = true, true
 	pod.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
-	return c.output(t, pod)
+	return pod
 }
 
 func podState(pod *corev1.Pod) string {

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
@@ -35,12 +36,16 @@ func TestAccRecovery(t *testing.T) {
 	var workload string
 	created := apply("create", nil, nothing, func(func(string) balanced) {
 		c.deployWeb(t)
+		c.keepSecret(t)
 		workload = c.workloadID(t)
 	})
 	forgotten := s.applyServices("", nothing, nil)
 	forgotten.Check, forgotten.Config = nil, testdata(t, "variables.tf")+testdata(t, "forget.tf")
 	imported := apply("import, and a snapshot", vars{"snapshots": 1}, nothing, func(get func(string) balanced) {
 		noError(t, os.Rename(get("bay_cluster_snapshot.test.0")["path"], filepath.Join(directory, "latest.db")))
+		snapshot := string(must(os.ReadFile(filepath.Join(directory, "latest.db")))(t))
+		equal(t, "whether the snapshot has an encrypted Secret", strings.Contains(snapshot, encryptedPrefix), true)
+		lacks(t, "the snapshot", snapshot, keptSecret)
 		must(c.api.ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, metav1.CreateOptions{}))(t)
 	})
 	imported.Config += fmt.Sprintf("import {\nto = %s\nid = %q\n}\n", clusterAddress, s.name)
@@ -54,6 +59,7 @@ func TestAccRecovery(t *testing.T) {
 	restored := apply("restore, and scale out", vars{"snapshot_url": serveFiles(t, directory) + "/latest.db?signature=a&b=c", "node_count": 2}, loseMasters, func(func(string) balanced) {
 		c.checkReady(t, 3, 2)
 		c.checkMembers(t)
+		c.checkSecretKept(t)
 		equal(t, "the workload", c.workloadID(t), workload)
 		_, err := c.api.ConfigMaps(namespace).Get(t.Context(), "later", metav1.GetOptions{})
 		equal(t, "whether what came after the snapshot is gone", apierrors.IsNotFound(err), true)

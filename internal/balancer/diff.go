@@ -31,6 +31,14 @@ func Words(writes []Write) []string {
 	return words
 }
 
+// Finish returns the write that takes cloud.UnfinishedTag off a load balancer.
+func Finish(lb cloud.LoadBalancer, mark cloud.Mark) Write {
+	tags := slices.DeleteFunc(cloud.BalancerSpec{Mark: mark}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
+	return Write{"mark load balancer " + lb.Name + " as finished", func(ctx context.Context, c *cloud.Client) error {
+		return c.UpdatePart(ctx, cloud.BalancerPart, lb.ID, cloud.Settings{"tags": tags})
+	}}
+}
+
 type differ struct {
 	lb     cloud.LoadBalancer
 	want   cloud.BalancerSpec

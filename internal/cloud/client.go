@@ -22,6 +22,8 @@ const novaVersion = "2.52"
 type Client struct {
 	ProjectID string
 	Region    string
+	// UserID and UserName are those of whoever has signed in.
+	UserID, UserName string
 
 	neutron, nova, glance, octavia, cinder, barbican service
 
@@ -44,7 +46,7 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{ProjectID: session.ProjectID, Region: session.Region, balancerTurn: make(chan struct{}, 1)}
+	c := &Client{ProjectID: session.ProjectID, Region: session.Region, UserID: session.User.ID, UserName: session.User.Name, balancerTurn: make(chan struct{}, 1)}
 	for _, api := range []struct {
 		into     *service
 		name     string

@@ -12,7 +12,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 )
 
-const maxMessage = 600
+const (
+	maxMessage  = 600
+	quotaRemedy = "Free some of it, ask the cloud's operator for more, or ask for less."
+)
 
 // Error is a call that failed, in words that are safe to show: it never holds
 // a raw body, because Nova's errors repeat the request.
@@ -29,22 +32,19 @@ type Error struct {
 
 func (e *Error) Error() string {
 	if e.Status == 0 {
-		return fmt.Sprintf("%s: no usable answer from %s: %s", e.Doing, e.Service, e.Message)
+		return fmt.Sprintf("%s: no usable answer from %s: %s\n\nCheck that this machine reaches %[2]s, and try again.", e.Doing, e.Service, e.Message)
 	}
 	text := fmt.Sprintf("%s: %s answered %d: %s", e.Doing, e.Service, e.Status, cmp.Or(e.Message, http.StatusText(e.Status)))
 	if e.RequestID != "" {
 		text += " (request " + e.RequestID + ")"
 	}
-	if remedy := e.remedy(); remedy != "" {
-		text += "\n\n" + remedy
-	}
-	return text
+	return text + "\n\n" + e.remedy()
 }
 
 func (e *Error) remedy() string {
 	switch {
 	case e.Type == "OverQuota" || strings.Contains(strings.ToLower(e.Message), "quota"):
-		return "The project's quota is used up. Free some of it, ask the cloud's operator for more, or ask for less."
+		return "The project's quota is used up. " + quotaRemedy
 	case e.Type == "ExternalGatewayForFloatingIPNotFound":
 		return "No router joins the nodes' subnet to that external network. Attach the subnet to a router with its gateway there, or do without floating IPs."
 	case e.Type == "IpAddressGenerationFailure":
@@ -55,8 +55,18 @@ func (e *Error) remedy() string {
 		return "Older clouds require the role creator, and some let only the user who made a secret delete it. Ask the cloud's operator for the role, or sign in as that user."
 	case e.Status == http.StatusNotAcceptable && e.Service == "Nova":
 		return "The provider needs Nova's microversion " + novaVersion + " (Queens), and " + volumeTypeVersion + " (Stein) for a boot volume's type."
+	case e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
+		return "The cloud does not let these credentials do that. Check that they have the role member in the project, and no access rules that leave the call out."
+	case e.Status == http.StatusNotFound:
+		return "Someone may have deleted it meanwhile. Plan again."
+	case e.Status == http.StatusConflict:
+		return "It is in use, or being changed by someone else. End that, and try again."
+	case e.Status == http.StatusTooManyRequests:
+		return "The cloud limits how often it is called. Try again later, or with a lower -parallelism."
+	case passingStatus(e.Status):
+		return "The fault is in the cloud. Try again, and if it lasts, give the cloud's operator this message."
 	default:
-		return ""
+		return "Correct the argument that this is about. If there is none, give the cloud's operator this message."
 	}
 }
 

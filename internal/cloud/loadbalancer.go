@@ -23,7 +23,11 @@ const (
 // address, and has no allow-lists, timeouts, round robin or HTTP monitors.
 const OVN = "ovn"
 
-const balancersPath = "lbaas/loadbalancers"
+const (
+	balancersPath = "lbaas/loadbalancers"
+	// UnfinishedTag is on a service's load balancer until its Create has succeeded. It is a stored format.
+	UnfinishedTag = "bay-unfinished"
+)
 
 // LoadBalancer is an Octavia load balancer.
 type LoadBalancer struct {
@@ -74,6 +78,9 @@ func (lb LoadBalancer) Marked() LoadBalancer {
 	return lb
 }
 
+// Unfinished reports whether the load balancer has UnfinishedTag.
+func (lb LoadBalancer) Unfinished() bool { return slices.Contains(lb.Tags, UnfinishedTag) }
+
 // BalancerSpec describes a load balancer. What is unset is left to Octavia.
 type BalancerSpec struct {
 	Mark      Mark       `json:"mark"`
@@ -85,6 +92,8 @@ type BalancerSpec struct {
 	Zone      string     `json:"zone,omitempty"`
 	VIP       netip.Addr `json:"vip,omitzero"`
 	Routes    []Route    `json:"routes"`
+	// Unfinished makes the create call add UnfinishedTag.
+	Unfinished bool `json:"-"`
 }
 
 // Route is a listener with the pool that it sends to.
@@ -144,6 +153,9 @@ func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBa
 	fields := s.marked(s.Settings(), object{
 		"vip_subnet_id": s.SubnetID, "provider": s.Provider, "flavor_id": s.FlavorID, "availability_zone": s.Zone, "listeners": listeners,
 	})
+	if s.Unfinished {
+		fields["tags"] = s.Tags([]string{UnfinishedTag})
+	}
 	if s.VIP.IsValid() {
 		fields["vip_address"] = s.VIP
 	}

@@ -62,9 +62,19 @@ func (o Object) Identity() Named { return Named{ID: o.ID, Name: o.Name} }
 // Flavor is a Nova flavor.
 type Flavor struct {
 	Named
+	Size
+	DiskGiB int `json:"disk"`
+}
+
+// Size is what Nova's quotas count of a flavor.
+type Size struct {
 	VCPUs     int `json:"vcpus"`
 	MemoryMiB int `json:"ram"`
-	DiskGiB   int `json:"disk"`
+}
+
+// Amounts is what a server of that size takes.
+func (s Size) Amounts() Amounts {
+	return Amounts{ServerQuota: 1, CoreQuota: s.VCPUs, MemoryQuota: s.MemoryMiB}
 }
 
 // FindImage returns the active image with that ID or name.

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -153,5 +154,5 @@ func (c *Client) RestoreMark(ctx context.Context, in Collection, o Object) error
 
 // Delete removes a Neutron object.
 func (c *Client) Delete(ctx context.Context, in Collection, o Object) error {
-	return c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, o.Mark.Role), string(in)+"/"+o.ID)
+	return c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, cmp.Or(o.Mark.Role, o.Name, "unnamed")), string(in)+"/"+o.ID)
 }

@@ -31,6 +31,7 @@ type Server struct {
 	Status   string            `json:"status"`
 	Task     string            `json:"OS-EXT-STS:task_state,omitempty"`
 	Metadata map[string]string `json:"metadata"`
+	Size     Size              `json:"flavor,omitzero"`
 	Fault    struct {
 		Message string `json:"message"`
 	} `json:"fault,omitzero"`

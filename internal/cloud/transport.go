@@ -23,6 +23,9 @@ const (
 
 // Throttle bounds and paces the requests of all a provider's resources.
 type Throttle struct {
+	// TryTimeout is how long a reply may take before it counts as lost.
+	TryTimeout time.Duration
+
 	slots      chan struct{}
 	firstPause time.Duration
 	log        func(ctx context.Context, message string, fields ...map[string]any)
@@ -31,7 +34,7 @@ type Throttle struct {
 // NewThrottle returns a throttle whose retries wait firstPause, then ever longer.
 // Every request is logged, without its headers or body.
 func NewThrottle(firstPause time.Duration, log func(context.Context, string, ...map[string]any)) *Throttle {
-	return &Throttle{slots: make(chan struct{}, maxInFlight), firstPause: firstPause, log: log}
+	return &Throttle{TryTimeout: tryTimeout, slots: make(chan struct{}, maxInFlight), firstPause: firstPause, log: log}
 }
 
 // transport rides out passing faults, where a request is safe to repeat.
@@ -64,7 +67,7 @@ func (t transport) try(original *http.Request) (*http.Response, error) {
 	case <-original.Context().Done():
 		return nil, context.Cause(original.Context())
 	}
-	ctx, cancel := context.WithTimeout(original.Context(), tryTimeout)
+	ctx, cancel := context.WithTimeout(original.Context(), t.TryTimeout)
 	defer cancel()
 	request := original.Clone(ctx)
 	if original.GetBody != nil {

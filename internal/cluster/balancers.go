@@ -65,6 +65,9 @@ func (c *comparison) balancer(role string, vip netip.Addr) {
 		vip = netip.Addr{}
 	}
 	masters := c.balanced(lb)
+	c.give(lb.Amounts())
+	c.take(c.balancerSpec(role, nil).Amounts())
+	c.take(cloud.Amounts{cloud.MemberQuota: len(masters)})
 	create := func(ctx context.Context, r *run) error {
 		want := r.balancerSpec(role, masters)
 		want.VIP = vip

@@ -55,6 +55,10 @@ func (c *comparison) removals() {
 			doomed = append(doomed, server)
 		}
 	}
+	for _, server := range doomed {
+		node, _ := c.want.Settings.NodeNamed(nodeName(server.OwnerMark().Role))
+		c.drops(node)
+	}
 	if len(doomed) > 0 {
 		words := ""
 		if len(surplus) > 0 {

@@ -10,7 +10,6 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/converge"
-	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // Terraform saves nothing of a Create that is killed. So a cluster's name is
@@ -31,6 +30,10 @@ func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err err
 	if len(anchors) > 0 {
 		return m.takeOver(ctx, record, anchors)
 	}
+	if err := m.needQuotas(ctx, Compare(nil, record.Applied)); err != nil {
+		return false, err
+	}
+	record.promised.fits = true
 	for try := 1; ; try++ {
 		_, failure := m.Cloud.CreateSecurityGroup(ctx, record.anchorMark(), record.Owner.Name+"-"+roleMasters)
 		if failure != nil && !cloud.Unclear(failure) {
@@ -64,7 +67,7 @@ func (r *Record) anchorMark() cloud.Mark {
 func (m Manager) anchorsNamed(ctx context.Context, name string) ([]cloud.SecurityGroup, error) {
 	groups, err := m.Cloud.ListSecurityGroups(ctx)
 	return slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool {
-		return g.Mark.Kind != ownerKind || g.Mark.Name != name || g.Mark.Role != roleMasters
+		return g.Mark.Kind != Kind || g.Mark.Name != name || g.Mark.Role != roleMasters
 	}), err
 }
 
@@ -103,15 +106,19 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 		return false, busyError(record.Owner.Name)
 	}
 	record.Owner = anchor.Mark.Owner
-	if _, err := m.Cloud.Remark(ctx, anchor, record.anchorMark()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
-		return false, busyError(record.Owner.Name)
-	} else if err != nil {
+	if _, err = m.Cloud.Remark(ctx, anchor, record.anchorMark()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
+		// The change that it has met may be its own first try, whose reply was lost.
+		if anchor, err = m.Cloud.GetSecurityGroup(ctx, found.ID); err == nil && anchor.Mark.Holder != record.Holder {
+			err = busyError(record.Owner.Name)
+		}
+	}
+	if err != nil {
 		return false, err
 	}
 	// It may have been begun in another shape, so it is cleared and not finished.
 	// Its servers are useless in any case: their keys were lost with that Create.
 	remains := *record
-	remains.Applied = Desired{Settings: spec.Settings{LoadBalancer: m.Cloud.HasLoadBalancers(), KeyStorage: record.Applied.Settings.KeyStorage}}
+	remains.Applied = Desired{}
 	return true, m.clear(ctx, &remains, keepAnchor)
 }
 
@@ -143,7 +150,11 @@ func (m Manager) whileBeating(ctx context.Context, record *Record, work func(con
 	return work(ctx)
 }
 
+// markServed is a Create's last call. From then on only an import can take a killed one up, so the note comes first.
 func (m Manager) markServed(ctx context.Context, record *Record) error {
+	served := *record
+	served.Served = true
+	m.LeaveNote(ctx, &served, m.Arguments)
 	err := m.remark(ctx, record.Seen.SecurityGroups.Get(roleMasters).ID, record.Holder, func(mark *cloud.Mark) { mark.Served = true })
 	record.Served = err == nil
 	return err

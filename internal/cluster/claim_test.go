@@ -80,7 +80,7 @@ func TestCreateAtWorkIsNotTakenOver(t *testing.T) {
 
 func TestCreateThatLosesTheRaceTakesItsAnchorBack(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
-	rival := cloud.Mark{Owner: cloud.Owner{Kind: ownerKind, Name: "prod", ID: "rival"}, Role: roleMasters, Holder: "other"}
+	rival := cloud.Mark{Owner: cloud.Owner{Kind: Kind, Name: "prod", ID: "rival"}, Role: roleMasters, Holder: "other"}
 	// The rival's anchor appears after the first look, while a failed create call waits to be retried.
 	f.Inject(simcloud.Fault{Match: on(http.MethodPost, "/security-groups"), Times: 1, LoseReply: true})
 	f.manager.Log = func(ctx context.Context, _ string, _ ...map[string]any) {

@@ -40,6 +40,9 @@ type Plan struct {
 	changes []change
 	// newNodes get a server.
 	newNodes  []spec.Node
+	movements []movement
+	// grouped counts the servers that are in the masters' server group now.
+	grouped   int
 	obstacles []obstacle
 	// reachesAPI means that the changes count on the Kubernetes API.
 	reachesAPI bool
@@ -121,7 +124,11 @@ func Compare(record *Record, want Desired) Plan {
 }
 
 func newComparison(record *Record, want Desired) *comparison {
-	return &comparison{view: view{record: record, seen: record.Seen, want: want}}
+	c := &comparison{view: view{record: record, seen: record.Seen, want: want}}
+	if c.seen.ServerGroups.Has(roleMasters) {
+		c.grouped = len(where(c.presentMasters(), func(n spec.Node) bool { return c.server(n).ID != "" }))
+	}
+	return c
 }
 
 // build plans for a cluster that has never served, of which nothing needs saving.

@@ -43,6 +43,7 @@ func (c *comparison) nodeFloatingIP(node spec.Node) {
 	role, after := nodeRole(node), []string{portKey(node), keyRoute}
 	switch ip := c.seen.FloatingIPs.Get(role); {
 	case ip.ID == "":
+		c.take(cloud.Amounts{cloud.FloatingIPQuota: 1})
 		c.add("create a floating IP for "+node.Name, keyFloatingIPs, after, func(ctx context.Context, r *run) error {
 			return r.seen.FloatingIPs.Keep(r.Cloud.CreateFloatingIP(ctx, r.mark(role), r.want.ExternalNetworkID, r.seen.Ports.Get(role).ID))
 		})
@@ -68,6 +69,7 @@ func (c *comparison) apiFloatingIP() {
 			c.record.Endpoints.PublicAPI, description, c.record.Endpoints.API)
 		return
 	case ip.ID == "" && lent == "":
+		c.take(cloud.Amounts{cloud.FloatingIPQuota: 1})
 		c.add("create a floating IP for the API", keyAPIAddress, nil, func(ctx context.Context, r *run) error {
 			return r.seen.FloatingIPs.Keep(r.Cloud.CreateFloatingIP(ctx, r.mark(roleAPI), r.want.ExternalNetworkID, ""))
 		})

@@ -18,7 +18,7 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, json.Ra
 		return nil, nil, err
 	}
 	anchors := slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool {
-		return g.Mark.Kind != ownerKind || g.Mark.Role != roleMasters || (g.Mark.Name != reference && g.Mark.ID != reference)
+		return g.Mark.Kind != Kind || g.Mark.Role != roleMasters || (g.Mark.Name != reference && g.Mark.ID != reference)
 	})
 	if len(anchors) != 1 {
 		return nil, nil, fmt.Errorf("region %s of the project has %s of this provider's with the name or ID %q; give that of exactly one",

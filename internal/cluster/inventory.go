@@ -15,7 +15,8 @@ import (
 
 // The kind and roles in the marks of a cluster's objects. They are a stored format.
 const (
-	ownerKind = "cluster"
+	// Kind is that of every cluster's Owner.
+	Kind = "cluster"
 
 	roleNetwork = "network"
 	roleSubnet  = "subnet"

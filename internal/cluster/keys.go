@@ -159,6 +159,9 @@ func (v view) firstKeys(now time.Time) (keys kubernetes.Keys, err error) {
 	if keys.Authorities, err = orNew(brought, now); err != nil {
 		return keys, err
 	}
+	if keys, err = keys.WithNewDataKey(); err != nil {
+		return keys, err
+	}
 	keys.Rotation = s.Rotation.Name
 	if keys, err = v.withClients(keys, now); brought.CanSign() && s.KeyStorage != spec.KeysInState {
 		keys = keys.Locked()
@@ -180,7 +183,9 @@ func (r *run) changeKeys(ctx context.Context, stage stage, renewed *kubernetes.K
 		if err != nil {
 			return err
 		}
-		keys = stage.move(keys, next)
+		if keys, err = stage.move(keys, next).Rewrapped(); err != nil {
+			return err
+		}
 	}
 	// The very bytes that the plan has shown, if it has.
 	if renewed := cmp.Or(r.record.promised.renewed, renewed); renewed != nil {

@@ -43,8 +43,13 @@ type Manager struct {
 	Warn func(summary, detail string)
 	// Arguments are those that an import is to find if the apply is killed.
 	Arguments json.RawMessage
+	// DeleteVolumes makes a destroy take the volumes that the cluster has made for its claims.
+	DeleteVolumes bool
 	// Now is the clock, if not the machine's.
 	Now func() time.Time
+
+	// destroying makes an observation look even where the state knows of nothing.
+	destroying bool
 }
 
 func (m Manager) now() time.Time {
@@ -75,7 +80,7 @@ func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
 	}
 	record := &Record{
 		Format:        RecordFormat,
-		Owner:         cloud.Owner{Kind: ownerKind, Name: want.Settings.Name, ID: uuid.NewString()},
+		Owner:         cloud.Owner{Kind: Kind, Name: want.Settings.Name, ID: uuid.NewString()},
 		ProjectID:     m.Cloud.ProjectID,
 		Region:        m.Cloud.Region,
 		Holder:        rand.Text(),
@@ -107,6 +112,9 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 		return fmt.Errorf("nothing was changed. %w", err)
 	}
 	want, err := m.repin(ctx, record, want, plan.newNodes)
+	if err == nil && !record.promised.fits {
+		err = m.needQuotas(ctx, Compare(record, want))
+	}
 	if err != nil {
 		return err
 	}

@@ -68,6 +68,8 @@ func (p *masterPlan) remove(master spec.Node) {
 		}
 	}
 	if p.can(words, p.halt, p.needsAPI(whyNoEtcd)) {
+		p.unplugs(master)
+		p.give(p.membership(master))
 		p.then(words, func(ctx context.Context, r *run) error { return r.removeMaster(ctx, master, p.ailing) })
 	}
 }
@@ -87,10 +89,12 @@ func (p *masterPlan) keepUp(master spec.Node, last bool) {
 		// It has nothing to hand over, so it comes back under its own name.
 		if server := p.server(master); server.ID != "" {
 			p.ailing[server.ID] = true
+			p.drops(master)
+			p.give(p.membership(master))
 			p.then(words, func(ctx context.Context, r *run) error { return r.retireMaster(ctx, master, p.ailing) })
 			words = ""
 		}
-		p.join(words, master, func(ctx context.Context, r *run) error { return r.addMaster(ctx, master) })
+		p.join(words, master, spec.Node{}, func(ctx context.Context, r *run) error { return r.addMaster(ctx, master) })
 	}
 }
 
@@ -101,7 +105,7 @@ func (p *masterPlan) roll(master spec.Node, reason string) {
 	}
 	words := p.replacement(master, reason)
 	if p.can(words, p.halt, noTwin, p.needsAPI(whyNoEtcd), p.needsRoom(1)) {
-		p.join(words+"; "+twin.Name+" takes its place", twin, func(ctx context.Context, r *run) error {
+		p.join(words+"; "+twin.Name+" takes its place", twin, master, func(ctx context.Context, r *run) error {
 			if err := r.addMaster(ctx, twin); err != nil {
 				return err
 			}
@@ -110,9 +114,26 @@ func (p *masterPlan) roll(master spec.Node, reason string) {
 	}
 }
 
-func (p *masterPlan) join(words string, master spec.Node, do func(context.Context, *run) error) {
-	p.newNodes = append(p.newNodes, master)
-	p.joins = append(p.joins, func() { p.then(words, do) })
+// join plans a new master for after all removals. If it takes the place of another, that one then goes.
+func (p *masterPlan) join(words string, master, replaced spec.Node, do func(context.Context, *run) error) {
+	p.joins = append(p.joins, func() {
+		p.boots(master)
+		p.take(cloud.Amounts{cloud.MemberQuota: p.want.Settings.Balancers()})
+		if replaced.Name != "" {
+			p.take(cloud.Amounts{cloud.PortQuota: p.portless(master)})
+			p.unplugs(replaced)
+			p.give(p.membership(replaced))
+		}
+		p.then(words, do)
+	})
+}
+
+// membership is what a master has in the load balancers. One that is broken leaves them before any step.
+func (p *masterPlan) membership(master spec.Node) cloud.Amounts {
+	if p.broken(master) != "" {
+		return nil
+	}
+	return cloud.Amounts{cloud.MemberQuota: p.want.Settings.Balancers()}
 }
 
 func (v view) hasOtherMaster(master spec.Node) bool {

@@ -15,6 +15,7 @@ func (c *comparison) network() {
 		return
 	}
 	if !c.seen.Networks.Has(roleNetwork) {
+		c.take(cloud.Amounts{cloud.NetworkQuota: 1})
 		c.add("create network "+s.Name, keyNetwork, nil, func(ctx context.Context, r *run) error {
 			return r.seen.Networks.Keep(r.Cloud.CreateNetwork(ctx, r.mark(roleNetwork), s.Name))
 		})
@@ -27,6 +28,7 @@ func (c *comparison) subnet() {
 	s, cidr := c.want.Settings, c.want.subnetCIDR()
 	switch subnet := c.seen.Subnets.Get(roleSubnet); {
 	case subnet.ID == "":
+		c.take(cloud.Amounts{cloud.SubnetQuota: 1, cloud.PortQuota: subnetPorts})
 		c.add(fmt.Sprintf("create subnet %s: %s", s.Name, cidr), keySubnet, []string{keyNetwork}, func(ctx context.Context, r *run) error {
 			return r.seen.Subnets.Keep(r.Cloud.CreateSubnet(ctx, cloud.Subnet{
 				Object:    cloud.Object{Name: s.Name, Mark: r.mark(roleSubnet)},
@@ -45,6 +47,7 @@ func (c *comparison) router() {
 	router := c.seen.Routers.Get(roleRouter)
 	switch {
 	case router.ID == "":
+		c.take(cloud.Amounts{cloud.RouterQuota: 1})
 		c.add("create router "+name, keyRouter, nil, func(ctx context.Context, r *run) error {
 			return r.seen.Routers.Keep(r.Cloud.CreateRouter(ctx, r.mark(roleRouter), name, external))
 		})
@@ -54,6 +57,7 @@ func (c *comparison) router() {
 		})
 	}
 	if !slices.Contains(c.seen.AttachedRouters, router.ID) {
+		c.take(cloud.Amounts{cloud.PortQuota: 1})
 		c.add("attach the subnet to router "+name, keyRoute, []string{keySubnet, keyRouter}, func(ctx context.Context, r *run) error {
 			return r.Cloud.AttachSubnet(ctx, r.seen.Routers.Get(roleRouter), r.subnetID())
 		})

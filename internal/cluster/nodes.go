@@ -54,7 +54,7 @@ func (v view) replacement(node spec.Node, reason string) string {
 
 // newServer plans a server that boots as soon as all that it needs is there.
 func (c *comparison) newServer(words string, node spec.Node, first bool) {
-	c.newNodes = append(c.newNodes, node)
+	c.boots(node)
 	c.add(words, keyServers, []string{
 		keyMarks, keyRemovals, keyRoute, keyRules, keyServerGroup, keyMasterPorts, keyPortUpdate + nodeRole(node),
 		keyBalancer + roleAPI, keyBalancer + roleEtcd, keyAPIAddress, keyStep,
@@ -80,6 +80,7 @@ func (c *comparison) awaitBoots(kept, fresh []spec.Node) {
 
 func (c *comparison) serverGroup() {
 	if !c.want.Settings.BareMetal && !c.seen.ServerGroups.Has(roleMasters) {
+		c.take(cloud.Amounts{cloud.ServerGroupQuota: 1})
 		policy := c.want.Settings.Labels[spec.ServerGroupPolicy]
 		c.add("create a server group for the masters: "+policy, keyServerGroup, nil, func(ctx context.Context, r *run) error {
 			return r.seen.ServerGroups.Keep(r.Cloud.CreateServerGroup(ctx, r.mark(roleMasters), policy))

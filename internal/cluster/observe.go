@@ -138,8 +138,12 @@ func (o observation) floatingIPs(ctx context.Context) error {
 
 func (o observation) loadBalancers(ctx context.Context) error {
 	// A cluster without one must not depend on Octavia, or on the role that it may ask for.
-	if o.applied.Settings.Balancers() == 0 {
+	expected := o.applied.Settings.Balancers() > 0
+	if !expected && (!o.destroying || !o.Cloud.HasLoadBalancers()) {
 		return nil
 	}
-	return ownedBy(o.owner, &o.seen.Balancers)(o.balancers().Observe(ctx, o.owner, o.before.Balancers.All()...))
+	if err := ownedBy(o.owner, &o.seen.Balancers)(o.balancers().Observe(ctx, o.owner, o.before.Balancers.All()...)); expected {
+		return err
+	}
+	return nil
 }

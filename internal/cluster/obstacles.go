@@ -99,7 +99,7 @@ func (p *Plan) withoutRepair(unedited Plan) {
 	case slices.ContainsFunc(all, func(words string) bool { return !slices.Contains(standing, words) }):
 		p.Refusals = append(p.Refusals, "With repair = false, the provider makes no edit while it would also have to:"+bullets(repairs)+"\n\nSet repair = true, or mend that yourself.")
 	default:
-		p.changes, p.newNodes, p.Forecast = nil, nil, Forecast{}
+		p.changes, p.newNodes, p.movements, p.Forecast = nil, nil, nil, Forecast{}
 		p.Faults = append(p.Faults, "With repair = true, the provider would:"+bullets(all))
 	}
 }

@@ -23,6 +23,7 @@ func (c *comparison) ports() {
 			missing[portKey(node)] = append(missing[portKey(node)], node)
 		}
 	}
+	c.take(cloud.Amounts{cloud.PortQuota: c.portless(c.nodes...)})
 	for _, key := range []string{keyMasterPorts, keyPorts} {
 		for nodes := range slices.Chunk(missing[key], portsPerCall) {
 			words := fmt.Sprintf("create %s, for %s", count(len(nodes), "port"), strings.Join(names(nodes), ", "))

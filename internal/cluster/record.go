@@ -60,6 +60,8 @@ type Record struct {
 		renewed *kubernetes.Keys
 		// blind means that the plan was made without the Kubernetes API.
 		blind bool
+		// fits means that the quotas have been checked already.
+		fits bool
 	}
 }
 

@@ -65,7 +65,8 @@ func (c *comparison) restoreMasters() {
 	if len(masters) == 0 {
 		return
 	}
-	c.newNodes = append(c.newNodes, masters...)
+	c.drops(c.presentMasters()...)
+	c.boots(masters...)
 	surplus := slices.Concat(c.superseded, where(c.leaving, spec.Node.Master))
 	c.then("restore etcd from the snapshot "+c.want.Settings.Restore.SHA256+"\n"+c.replacement(masters[0], "its restore failed"), func(ctx context.Context, r *run) error {
 		if err := r.withoutAPI().discard(ctx, r.presentMasters()); err != nil {

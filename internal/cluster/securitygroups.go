@@ -15,6 +15,7 @@ func (c *comparison) securityGroups() {
 		if c.seen.SecurityGroups.Has(role) {
 			continue
 		}
+		c.take(cloud.Amounts{cloud.SecurityGroupQuota: 1, cloud.RuleQuota: newGroupRules})
 		c.add("create security group "+c.name(role), keyGroups, nil, func(ctx context.Context, r *run) error {
 			mark := r.mark(role)
 			if role == roleMasters {
@@ -26,6 +27,7 @@ func (c *comparison) securityGroups() {
 	for _, role := range groupRoles {
 		missing, stale := c.compareRules(role)
 		if len(missing) > 0 {
+			c.take(cloud.Amounts{cloud.RuleQuota: len(missing)})
 			c.add(describeRules(role, missing), keyRules, []string{keyGroups}, func(ctx context.Context, r *run) error {
 				// Again, now that both groups have IDs and their default rules.
 				missing, _ := r.compareRules(role)

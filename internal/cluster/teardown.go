@@ -20,13 +20,14 @@ const (
 	deleteAnchor anchorFate = false
 )
 
-// Delete removes all that has the cluster's mark, and nothing else. It goes on
-// past what it cannot remove, and can be run again.
+// Delete removes all that has the cluster's mark, and what programs in the cluster
+// have made for it. It goes on past what it cannot remove, and can be run again.
 func (m Manager) Delete(ctx context.Context, record *Record) error {
 	return m.clear(ctx, record, deleteAnchor)
 }
 
 func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) error {
+	m.destroying = true
 	if err := m.observe(ctx, record); err != nil {
 		return err
 	}
@@ -38,11 +39,12 @@ func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) e
 	if why := record.Seen.SecretsError; why != "" {
 		m.Warn("The cluster's keys may be left in Barbican", fmt.Sprintf("Delete the secrets named %q yourself.%s", record.Owner.Mark(roleKeys), why))
 	}
-	return m.loop(ctx, record, graph.KeepGoing, func() (Plan, error) { return teardown(record, anchor), nil }, m.observe)
+	var done cleared
+	return m.loop(ctx, record, graph.KeepGoing, func() (Plan, error) { return teardown(record, anchor, &done), nil }, m.observe)
 }
 
 // teardown is Compare's mirror: the plan from what is there to nothing.
-func teardown(record *Record, anchor anchorFate) Plan {
+func teardown(record *Record, anchor anchorFate, done *cleared) Plan {
 	c := newComparison(record, record.Applied)
 	if servers := slices.DeleteFunc(c.seen.Servers.All(), func(s cloud.Server) bool { return c.seen.unmarked(s.ID) }); len(servers) > 0 {
 		c.add("delete "+count(len(servers), "server"), keyServers, nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, servers) })
@@ -63,6 +65,7 @@ func teardown(record *Record, anchor anchorFate) Plan {
 			c.delete("delete port "+port.Name, keyPorts, []string{keyServers}, cloud.Ports, port.Object)
 		}
 	}
+	c.leftovers(done)
 	c.teardownNetwork()
 	for _, group := range c.seen.SecurityGroups.All() {
 		if group.Mark.Role != roleMasters {
@@ -75,7 +78,7 @@ func teardown(record *Record, anchor anchorFate) Plan {
 		})
 	}
 	// The anchor goes last: while anything is left, the name stays taken.
-	everything := []string{keySecrets, keyServers, keyFloatingIPs, keyBalancer, keyServerGroup, keyPorts, keyRouter, keyNetwork, keyGroups}
+	everything := []string{keySecrets, keyVolumes, keyLeftovers, keyServers, keyFloatingIPs, keyBalancer, keyServerGroup, keyPorts, keyRouter, keyNetwork, keyGroups}
 	for _, group := range c.seen.SecurityGroups.All() {
 		if group.Mark.Role == roleMasters && anchor == deleteAnchor {
 			c.delete("delete security group "+group.Name, "", everything, cloud.SecurityGroups, group.Object)
@@ -86,9 +89,11 @@ func teardown(record *Record, anchor anchorFate) Plan {
 
 func (c *comparison) teardownNetwork() {
 	const keyVacated = "vacated"
-	users := []string{keyPorts, keyFloatingIPs, keyBalancer}
+	users := []string{keyPorts, keyFloatingIPs, keyBalancer, keyLeftovers}
 	for _, network := range c.seen.Networks.All() {
-		c.add("", keyVacated, users, func(ctx context.Context, r *run) error { return r.checkVacated(ctx, network) })
+		if !c.seen.unmarked(network.ID) || c.planned(users...) {
+			c.add("", keyVacated, users, func(ctx context.Context, r *run) error { return r.checkVacated(ctx, network) })
+		}
 	}
 	// Only after that check, so that a stranger's server keeps its route.
 	vacated := append([]string{keyVacated}, users...)

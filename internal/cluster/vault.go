@@ -34,11 +34,12 @@ func readSecrets(ctx context.Context, client *cloud.Client, owner cloud.Owner) (
 
 // secrets notes a failure instead of returning it: all that needs no keys can go on.
 func (o observation) secrets(ctx context.Context) {
-	if o.applied.Settings.KeyStorage != spec.KeysInBarbican {
+	expected := o.applied.Settings.KeyStorage == spec.KeysInBarbican
+	if !expected && (!o.destroying || !o.Cloud.HasSecrets()) {
 		return
 	}
 	var err error
-	if o.seen.Secrets, err = readSecrets(ctx, o.Cloud, o.owner); err != nil {
+	if o.seen.Secrets, err = readSecrets(ctx, o.Cloud, o.owner); err != nil && expected {
 		o.seen.SecretsError = " They cannot be read from Barbican: " + err.Error()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -67,6 +68,7 @@ func (c *comparison) mendAndGrow(workers []spec.Node) (fresh []spec.Node) {
 		}
 		return r.discard(ctx, fresh)
 	})
+	c.drops(fresh...)
 	for _, node := range fresh {
 		c.newServer(words[node.Name], node, false)
 	}
@@ -94,6 +96,7 @@ func (c *comparison) shrink() {
 		lines = append(lines, c.removal(node))
 	}
 	if len(leaving) > 0 {
+		c.unplugs(leaving...)
 		c.then(strings.Join(lines, "\n"), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, leaving) })
 	}
 }
@@ -107,6 +110,7 @@ func (c *comparison) surge(n int) int {
 func (c *comparison) dismiss(temporary []spec.Node) {
 	temporary = where(temporary, func(n spec.Node) bool { return c.can(dismissal(n), c.halt, c.needsDrain(n)) })
 	if len(temporary) > 0 {
+		c.unplugs(temporary...)
 		c.then(lineEach(temporary, dismissal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, temporary) })
 	}
 }
@@ -122,16 +126,22 @@ func (c *comparison) roll(nodes, reused, expected []spec.Node) {
 		surge = append(surge, s.Temporary(nodes[0].Group, i))
 	}
 	if missing := where(surge, func(n spec.Node) bool { return !slices.Contains(reused, n) }); len(missing) > 0 {
-		c.newNodes = append(c.newNodes, missing...)
+		c.take(cloud.Amounts{cloud.PortQuota: len(missing)})
+		c.boots(missing...)
 		c.then(lineEach(missing, func(n spec.Node) string { return "add temporary worker " + n.Name }),
 			func(ctx context.Context, r *run) error { return r.bringUp(ctx, missing) })
 	}
 	expected = slices.Concat(expected, surge)
-	c.newNodes = append(c.newNodes, nodes...)
 	for _, batch := range append([][]spec.Node{nodes[:1]}, slices.Collect(slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable))...) {
+		c.drops(batch...)
+		c.boots(batch...)
 		others := where(expected, func(n spec.Node) bool { return !slices.Contains(batch, n) })
 		c.then(lineEach(batch, func(n spec.Node) string { return c.replacement(n, c.outdated(n)) }),
 			func(ctx context.Context, r *run) error { return r.replaceWorkers(ctx, batch, others) })
+	}
+	for _, node := range surge {
+		c.movements = append(c.movements, c.serverOf(node, -1))
+		c.give(cloud.Amounts{cloud.PortQuota: 1})
 	}
 	if len(surge) > 0 {
 		c.then(lineEach(surge, dismissal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, surge) })

@@ -23,6 +23,7 @@ var operationInputs = attributes{
 	"nodes_to_remove":     stringSet("Names of the nodes that go first when a count is lowered."),
 	"repair":              optionalBool("If `false`, damage is a warning and is not mended. Default: `true`."),
 	"deletion_protection": optionalBool("Refuse to destroy or replace the cluster. Default: `false`."),
+	"delete_volumes":      optionalBool("Let a destroy delete the volumes that Cinder CSI has made for the cluster, with their data. It counts once it has been applied. Default: `false`, which names them in a warning."),
 	"restore": schema.SingleNestedAttribute{
 		Optional: true, MarkdownDescription: "The snapshot of etcd to start from when every master's server is gone. See [Backup and recovery](../guides/backup.md).",
 		Attributes: attributes{

@@ -19,7 +19,7 @@ import (
 var volatileOutputs = []string{"status", "health_status", "changes", "coe_version", "nodes", "master_addresses", "node_addresses", "node_private_addresses"}
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
-// cloud only whether names that are new to the cluster exist.
+// cloud only whether names that are new to the cluster exist, and how its quotas stand.
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if req.Plan.Raw.IsNull() {
 		// Now and not only in Delete, which comes after all that depends on the cluster is gone.
@@ -73,6 +73,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 
 	plan := cluster.Compare(record, want)
 	reportPlan(plan, args.Name, diags)
+	warnOfQuotas(manager.CheckQuotas(ctx, plan), "cluster "+args.Name, diags)
 	var status string
 	if record != nil {
 		diags.Append(req.State.GetAttribute(ctx, path.Root("status"), &status)...)

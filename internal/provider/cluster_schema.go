@@ -22,6 +22,7 @@ const maxCreateMinutes = 7 * 24 * 60
 
 func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
+		Version:             schemaVersion,
 		MarkdownDescription: "A Kubernetes cluster, with its network, security groups, load balancer and servers.",
 		Attributes:          merge(clusterArgumentSchemas, clusterOutputs),
 		Blocks:              timeoutsBlock(ctx),
@@ -137,6 +138,7 @@ type clusterArguments struct {
 	Protected     bool             `json:"deletion_protection"`
 	Region        string           `json:"region"`
 	WaitForReady  *bool            `json:"wait_for_ready"`
+	DeleteVolumes bool             `json:"delete_volumes"`
 	AllowReplace  bool             `json:"allow_replace"`
 	APIProxyURL   string           `json:"api_proxy_url"`
 	CreateMinutes *int             `json:"create_timeout"`

@@ -15,7 +15,8 @@ import (
 // connection signs in when a resource first needs the cloud, so that a
 // configuration of templates alone needs no credentials.
 type connection struct {
-	options signin.Options
+	options            signin.Options
+	auditFile, version string
 	// known is false while the provider's arguments wait for another resource.
 	known    bool
 	pace     converge.Pace

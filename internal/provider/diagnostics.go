@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -50,6 +51,16 @@ func sentence(err error) string {
 		text += "."
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// warnOfQuotas does not fail a plan, whose other changes may free what is lacking.
+func warnOfQuotas(report cloud.QuotaReport, of string, diags *diag.Diagnostics) {
+	if report.Short != nil {
+		diags.AddWarning("Not enough quota for "+of, sentence(report.Short)+" Otherwise the apply stops before it changes anything here.")
+	}
+	if report.Unread != nil {
+		diags.AddWarning("Cannot check the quota for "+of, "The apply goes ahead, and may meet a limit halfway. "+sentence(report.Unread))
+	}
 }
 
 // hintAtDestroy is for a failed plan. Terraform begins a destroy with an ordinary

@@ -77,19 +77,27 @@ func (p *bayProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 			"cacert_file":                   text("CA certificates of the cloud, as a path or as PEM (`OS_CACERT`)."),
 			"cert":                          text("Client certificate, as a path or as PEM (`OS_CERT`)."),
 			"key":                           secret("Key of the client certificate, as a path or as PEM (`OS_KEY`)."),
+			"audit_log":                     text("File to which each create, update and delete of a cluster or a service is appended as a CADF event. See [Security](guides/security.md#audit-log)."),
 			"insecure":                      schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not verify the cloud's certificates (`OS_INSECURE`)."},
 		},
 	}
 }
 
+type providerArguments struct {
+	signin.Options
+	AuditLog string `json:"audit_log"`
+}
+
 func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
-	options, unknown := decode[signin.Options](req.Config.Raw, &resp.Diagnostics)
+	args, unknown := decode[providerArguments](req.Config.Raw, &resp.Diagnostics)
 	resp.ResourceData = &connection{
-		options:  options,
-		known:    len(unknown) == 0,
-		pace:     converge.Pace{Tick: p.tick, Log: tflog.Info},
-		throttle: cloud.NewThrottle(p.tick/2, tflog.Debug),
-		clients:  map[string]*cloud.Client{},
+		options:   args.Options,
+		auditFile: args.AuditLog,
+		version:   p.version,
+		known:     len(unknown) == 0,
+		pace:      converge.Pace{Tick: p.tick, Log: tflog.Info},
+		throttle:  cloud.NewThrottle(p.tick/2, tflog.Debug),
+		clients:   map[string]*cloud.Client{},
 	}
 	resp.EphemeralResourceData = resp.ResourceData
 }

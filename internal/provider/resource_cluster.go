@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform.local/local/terraform-provider-bay/internal/audit"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -47,6 +49,9 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, fallback)
 	defer cancel()
 	manager := r.manager(ctx, args, diags)
+	owner := cloud.Owner{Kind: cluster.Kind, Name: args.Name}
+	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
+	manager.Arguments = importable(req.Plan.Raw, diags)
 	want := resolveForApply(ctx, manager, args, req.Config.Raw, nil, diags)
 	if diags.HasError() {
 		return
@@ -57,12 +62,12 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		failed(diags, "Cannot create cluster "+args.Name, err)
 		return
 	}
+	owner = record.Owner
 	status := statusCreated
 	if err != nil {
 		status = statusCreateFailed
 		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
 	}
-	manager.LeaveNote(ctx, record, importable(req.Plan.Raw, diags))
 	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
@@ -103,6 +108,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
+	defer r.connection.audit(manager.Cloud, audit.Update, &record.Owner, diags)()
 	want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags)
 	if diags.HasError() {
 		return
@@ -137,9 +143,9 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
-	checkUnprotected(args, record, diags)
 	manager := r.manager(ctx, args, diags)
-	if diags.HasError() {
+	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
+	if checkUnprotected(args, record, diags); diags.HasError() {
 		return
 	}
 	if err := manager.Delete(ctx, record); !takenOver(err, args.Name, diags) {
@@ -150,10 +156,11 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 func (r *clusterResource) manager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
 	var warning sync.Mutex // steps run side by side
 	return cluster.Manager{
-		Cloud:        r.signIn(ctx, args.Region, diags),
-		Pace:         r.connection.pace,
-		WaitForReady: args.WaitForReady == nil || *args.WaitForReady,
-		APIProxy:     proxyURL(args.APIProxyURL),
+		Cloud:         r.signIn(ctx, args.Region, diags),
+		Pace:          r.connection.pace,
+		WaitForReady:  args.WaitForReady == nil || *args.WaitForReady,
+		APIProxy:      proxyURL(args.APIProxyURL),
+		DeleteVolumes: args.DeleteVolumes,
 		Warn: func(summary, detail string) {
 			warning.Lock()
 			defer warning.Unlock()

@@ -43,6 +43,7 @@ func (r *certificateResource) Metadata(_ context.Context, req resource.MetadataR
 
 func (r *certificateResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
+		Version:             schemaVersion,
 		MarkdownDescription: "A client's certificate from a cluster's authority, for a key that the provider never sees.",
 		Attributes: merge(authorityInputs, attributes{
 			"cert_request_pem": requiredString("A certificate signing request. Its common name is the user, and its organizations are the groups."),

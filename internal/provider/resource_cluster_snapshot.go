@@ -34,6 +34,7 @@ func (r *snapshotResource) Schema(_ context.Context, _ resource.SchemaRequest, r
 		return schema.StringAttribute{Computed: true, MarkdownDescription: description, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}}
 	}
 	resp.Schema = schema.Schema{
+		Version:             schemaVersion,
 		MarkdownDescription: "A snapshot of a cluster's etcd, in a new file where Terraform runs. The provider never overwrites or deletes one.",
 		Attributes: merge(authorityInputs, attributes{
 			"directory": schema.StringAttribute{

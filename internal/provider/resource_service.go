@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -8,7 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform.local/local/terraform-provider-bay/internal/audit"
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -43,6 +46,8 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 	defer cancel()
 	manager := r.manager(ctx, args.Region, diags)
 	request := resolveService(ctx, manager, args, nil, req.Config.Raw, nil, diags)
+	owner := cloud.Owner{Kind: service.Kind, Name: cmp.Or(request.Name, args.Name)}
+	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
 	if diags.HasError() {
 		return
 	}
@@ -51,6 +56,7 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 		failed(diags, "Cannot create service "+request.Name, err)
 		return
 	}
+	owner = record.Owner
 	if err != nil {
 		diags.AddError("Cannot create service "+request.Name, sentence(err)+resumeHint)
 	}
@@ -90,6 +96,7 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 	defer cancel()
 	record, _ := loadService(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args.Region, diags)
+	defer r.connection.audit(manager.Cloud, audit.Update, &record.Owner, diags)()
 	request := resolveService(ctx, manager, args, nil, req.Config.Raw, record, diags)
 	if diags.HasError() {
 		return
@@ -116,7 +123,9 @@ func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
 	record, _ := loadService(ctx, req.State, req.Private, diags)
-	if manager := r.manager(ctx, args.Region, diags); !diags.HasError() {
+	manager := r.manager(ctx, args.Region, diags)
+	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
+	if !diags.HasError() {
 		failed(diags, "Cannot destroy service "+record.Owner.Name, manager.Delete(ctx, record))
 	}
 }

@@ -51,6 +51,7 @@ func (r valueResource[T]) Metadata(_ context.Context, req resource.MetadataReque
 
 func (r valueResource[T]) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
+		Version:             schemaVersion,
 		MarkdownDescription: r.description,
 		Attributes: merge(r.fields, r.own, attributes{"id": computedString("The same as `" + r.idField + "`."), "spec": schema.ObjectAttribute{
 			Computed: true, AttributeTypes: r.specTypes(),

@@ -27,7 +27,7 @@ type servicePlan struct {
 }
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
-// cloud only whether names that are new to the service exist.
+// cloud only whether names that are new to the service exist, and how its quotas stand.
 func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if req.Plan.Raw.IsNull() {
 		return
@@ -70,6 +70,9 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	plan := service.Compare(p.record, request.Desired)
+	if observed {
+		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+request.Name, diags)
+	}
 	switch {
 	case !observed:
 		p.outputs(ctx, everything, true, true)

@@ -15,6 +15,7 @@ import (
 
 func (r *serviceResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
+		Version:             schemaVersion,
 		MarkdownDescription: "A Kubernetes Service as an Octavia load balancer, written in HCL or given as a manifest.",
 		Attributes:          merge(serviceInputs, serviceOutputs),
 		Blocks:              timeoutsBlock(ctx),

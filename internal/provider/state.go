@@ -18,6 +18,9 @@ import (
 )
 
 const (
+	// schemaVersion is that of every resource. Adding an attribute needs no new one; any other
+	// change does, with an UpgradeState for each earlier one.
+	schemaVersion = 1
 	// What cannot be made again is in an attribute. Private state will not do for
 	// that: Terraform withholds it from the Delete of a tainted resource, and then drops it.
 	recordAttribute = "record"

@@ -22,6 +22,8 @@ type Plan struct {
 	NewBalancer, NewVIP, NewFloatingIP bool
 	// Outage says why a working load balancer is to be rebuilt, if it is.
 	Outage string
+	// Need is how much more of each quota the service has in the end.
+	Need cloud.Amounts
 }
 
 type step func(context.Context, *run) error
@@ -44,19 +46,25 @@ type comparison struct {
 // It asks neither the cloud nor the clock. The record of a new service is nil.
 func Compare(record *Record, want Desired) Plan {
 	record = cmp.Or(record, &Record{})
-	c := &comparison{record: record, want: want, owner: cloud.Owner{Kind: ownerKind, Name: want.Name, ID: record.Owner.ID}}
-	for i, lb := range record.Seen.Balancers {
-		if i > 0 || want.Headless {
-			c.add(func(ctx context.Context, r *run) error { return r.Delete(ctx, lb) }, "delete load balancer "+lb.ID)
-		}
-	}
+	c := &comparison{Plan: Plan{Need: cloud.Amounts{}}, record: record, want: want, owner: cloud.Owner{Kind: Kind, Name: want.Name, ID: record.Owner.ID}}
 	if want.Headless {
+		// The load balancer goes last, as it is what a later Create finds a service by.
 		c.NewBalancer, c.NewVIP = true, true
-	} else {
-		c.balancer()
+		c.floatingIP()
+		c.deleteAll(record.Seen.Balancers)
+		return c.Plan
 	}
+	c.deleteAll(record.Seen.Balancers[min(1, len(record.Seen.Balancers)):])
+	c.balancer()
 	c.floatingIP()
+	c.finish()
 	return c.Plan
+}
+
+func (c *comparison) deleteAll(balancers []cloud.LoadBalancer) {
+	for _, lb := range balancers {
+		c.add(func(ctx context.Context, r *run) error { return r.Delete(ctx, lb) }, "delete load balancer "+lb.ID)
+	}
 }
 
 func (c *comparison) add(do step, words ...string) {
@@ -65,7 +73,9 @@ func (c *comparison) add(do step, words ...string) {
 
 func (c *comparison) balancer() {
 	lb, want := c.record.Seen.Balancer(), c.want.Balancer
-	want.Mark = c.owner.Mark(roleBalancer)
+	want.Mark, want.Unfinished = c.owner.Mark(roleBalancer), c.record.Unfinished
+	c.Need.Add(want.Amounts(), 1)
+	c.Need.Add(lb.Amounts(), -1)
 	name := "load balancer " + want.Name
 	switch reason := rebuildReason(lb, want); {
 	case lb.ID == "":
@@ -151,6 +161,7 @@ func (c *comparison) floatingIP() {
 	for _, ip := range slices.DeleteFunc(slices.Clone(seen.IPs), func(ip cloud.FloatingIP) bool { return ip.ID == wanted.ID }) {
 		// One without its mark that is not on the VIP either may have been put to another use.
 		if ip.ID != seen.Defaced || ip.ID == current.ID {
+			c.Need[cloud.FloatingIPQuota]--
 			c.add(func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) }, "release floating IP "+ip.Address.String())
 		}
 	}
@@ -162,6 +173,7 @@ func (c *comparison) floatingIP() {
 	switch address := cmp.Or(wanted.Address, c.want.FloatingIP); {
 	case network == "":
 	case !address.IsValid():
+		c.Need[cloud.FloatingIPQuota]++
 		c.add(func(ctx context.Context, r *run) error {
 			_, err := r.Cloud.CreateFloatingIP(ctx, mark, network, r.lb.VIPPortID)
 			return err

@@ -26,10 +26,15 @@ type Manager struct {
 // returns a record even so.
 func (m Manager) Create(ctx context.Context, request Request) (*Record, error) {
 	record := &Record{
-		Format: RecordFormat, Owner: cloud.Owner{Kind: ownerKind, Name: request.Name, ID: uuid.NewString()},
-		ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region,
+		Format: RecordFormat, Owner: cloud.Owner{Kind: Kind, Name: request.Name, ID: uuid.NewString()},
+		ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Unfinished: true,
 	}
 	err := m.Apply(ctx, record, request)
+	if taken, ok := errors.AsType[nameTaken](err); ok && taken.by.Unfinished() {
+		if err = m.clearAbandoned(ctx, taken.by); err == nil {
+			err = m.Apply(ctx, record, request)
+		}
+	}
 	if err == nil {
 		return m.yieldToElder(ctx, record)
 	}
@@ -102,7 +107,7 @@ func (m Manager) find(ctx context.Context, reference string) ([]cloud.LoadBalanc
 	all, err := m.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
 	var found []cloud.LoadBalancer
 	for _, lb := range all {
-		if lb = lb.Marked(); lb.Mark.Kind == ownerKind && slices.Contains([]string{lb.Mark.Name, lb.Mark.ID, lb.ID}, reference) {
+		if lb = lb.Marked(); lb.Mark.Kind == Kind && slices.Contains([]string{lb.Mark.Name, lb.Mark.ID, lb.ID}, reference) {
 			found = append(found, lb)
 		}
 	}

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,7 +14,7 @@ func (m Manager) preflight(ctx context.Context, record *Record, request Request)
 	if request.Headless {
 		return nil
 	}
-	for _, check := range []func(context.Context, *Record, Request) error{m.checkName, m.checkVIP, m.checkRoute} {
+	for _, check := range []func(context.Context, *Record, Request) error{m.checkName, m.checkVIP, m.checkRoute, m.checkQuotas} {
 		if err := check(ctx, record, request); err != nil {
 			return err
 		}
@@ -23,45 +22,9 @@ func (m Manager) preflight(ctx context.Context, record *Record, request Request)
 	return nil
 }
 
-func (m Manager) checkName(ctx context.Context, record *Record, request Request) error {
-	if request.Name == record.Applied.Name && !record.Applied.Headless {
-		return nil
-	}
-	namesakes, err := m.namesakes(ctx, record, request.Name)
-	if err != nil || len(namesakes) == 0 {
-		return err
-	}
-	return nameTaken(namesakes[0])
-}
-
-// namesakes returns the load balancers of other services with that name.
-func (m Manager) namesakes(ctx context.Context, record *Record, name string) ([]cloud.LoadBalancer, error) {
-	named, err := m.find(ctx, name)
-	return slices.DeleteFunc(named, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID == record.Owner.ID }), err
-}
-
-func nameTaken(by cloud.LoadBalancer) error {
-	return fmt.Errorf("this project already has a service named %q. Choose another name or, if no other state holds it, "+
-		"as after a create that was killed, import it by its ID, %s", by.Mark.Name, by.Mark.ID)
-}
-
-// yieldToElder settles a race between two creates that both found the name free: the later one is undone.
-func (m Manager) yieldToElder(ctx context.Context, record *Record) (*Record, error) {
-	if record.Applied.Headless {
-		return record, nil
-	}
-	namesakes, err := m.namesakes(ctx, record, record.Owner.Name)
-	own := record.Seen.Balancer()
-	i := slices.IndexFunc(namesakes, func(lb cloud.LoadBalancer) bool {
-		return cmp.Or(cmp.Compare(lb.Created, own.Created), cmp.Compare(lb.ID, own.ID)) < 0
-	})
-	if i < 0 {
-		return record, err
-	}
-	if err := m.Delete(ctx, record); err != nil {
-		return record, errors.Join(nameTaken(namesakes[i]), err)
-	}
-	return nil, nameTaken(namesakes[i])
+// checkQuotas goes ahead where it cannot tell. The plan has warned of that.
+func (m Manager) checkQuotas(ctx context.Context, record *Record, request Request) error {
+	return m.Cloud.CheckQuotas(ctx, Compare(record, request.Desired).Need).Short
 }
 
 // checkVIP matters most to a rebuild, which deletes the old load balancer first.

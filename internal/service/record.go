@@ -12,7 +12,9 @@ const RecordFormat = 1
 
 // The kind and roles in the marks of a service's objects. They are a stored format.
 const (
-	ownerKind    = "service"
+	// Kind is that of every service's Owner.
+	Kind = "service"
+
 	roleBalancer = "load-balancer"
 	roleAddress  = "floating-ip"
 )
@@ -33,6 +35,8 @@ type Record struct {
 	LentIP netip.Addr `json:"lent_ip,omitzero"`
 	// Midway is set while an apply has begun on Applied and not finished.
 	Midway bool `json:"midway,omitempty"`
+	// Unfinished is set until an apply has succeeded.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
 	OnOVN bool `json:"on_ovn,omitempty"`
 
@@ -59,7 +63,7 @@ func (r *Record) begin(request Request) {
 // Adopt notes that the cloud is as requested.
 func (r *Record) Adopt(request Request) {
 	r.begin(request)
-	r.LentIP, r.Midway = request.FloatingIP, false
+	r.LentIP, r.Midway, r.Unfinished = request.FloatingIP, false, false
 	if request.Headless {
 		r.VIP = netip.Addr{}
 	}

@@ -16,12 +16,16 @@ type volume struct {
 	resource
 	size               int
 	typeName, serverID string
+	metadata           map[string]string
 }
 
 func (v *volume) view() object {
 	view := object{
 		"id": v.ID, "name": v.Name, "size": v.size, "volume_type": v.typeName, "bootable": "true",
 		"status": "available", "attachments": []object{}, "metadata": object{},
+	}
+	if v.metadata != nil {
+		view["metadata"] = v.metadata
 	}
 	if v.serverID != "" {
 		view["status"] = "in-use"
@@ -55,6 +59,25 @@ func (c *Cloud) serveCinder(mux *http.ServeMux) {
 		return object{"volume": v.view()}, nil
 	})
 	s.handle("DELETE /v3/{project}/volumes/{id}", http.StatusAccepted, c.deleteVolume)
+	s.handle("POST /v3/{project}/volumes", http.StatusAccepted, c.createVolume)
+	s.handle("GET /v3/{project}/os-quota-sets/{id}", http.StatusOK, c.showCinderQuota)
+}
+
+func (c *Cloud) createVolume(r *request) (any, error) {
+	var fields struct {
+		Name     string
+		Size     int
+		Metadata map[string]string
+	}
+	err := unwrap(r.body, "volume", &fields, func(field string) error {
+		return badRequest("Additional properties are not allowed ('%s' was unexpected)", field)
+	})
+	if err != nil {
+		return nil, err
+	}
+	v := &volume{resource: newResource(r.project, fields.Name, "", nil), size: fields.Size, typeName: defaultVolumeType, metadata: fields.Metadata}
+	c.volumes.add(v)
+	return object{"volume": v.view()}, nil
 }
 
 func (c *Cloud) findVolume(r *request) (*volume, error) {

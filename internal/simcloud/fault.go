@@ -17,6 +17,8 @@ type Call struct {
 	Query string
 	// Status is zero in Fault.Match, and for a call that stalled.
 	Status int
+	// Body is the request's. Reply is empty in Fault.Match.
+	Body, Reply string
 }
 
 // Calls returns every request so far, in the order that they took effect.
@@ -39,6 +41,8 @@ type Fault struct {
 	LoseReply bool
 	// Stall holds the call until the client goes away. It acts only with LoseReply.
 	Stall bool
+	// Reply is answered, with Status or else 200, without acting.
+	Reply string
 }
 
 func (f Fault) status() int {

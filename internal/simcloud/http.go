@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -147,21 +148,23 @@ func (s *service) serve(success int, h handler) http.HandlerFunc {
 		if err != nil {
 			return // The client has gone.
 		}
-		call := Call{Service: s.name, Method: r.Method, Path: strings.TrimPrefix(r.URL.Path, "/"+s.name), Query: r.URL.RawQuery}
+		call := Call{Service: s.name, Method: r.Method, Path: strings.TrimPrefix(r.URL.Path, "/"+s.name), Query: r.URL.RawQuery, Body: string(body)}
 		fault := c.faultFor(call)
 
 		c.mu.Lock()
 		var result any
 		req := &request{Request: r, body: body, reply: w.Header(), status: success}
-		if fault.LoseReply || (fault.Status == 0 && !fault.Stall) {
+		if fault.LoseReply || (fault.Status == 0 && !fault.Stall && fault.Reply == "") {
 			result, err = h(req)
 		}
-		if status := fault.status(); status != 0 {
+		if status := fault.status(); fault.Reply != "" {
+			result, req.status = json.RawMessage(fault.Reply), cmp.Or(status, http.StatusOK)
+		} else if status != 0 {
 			err = refuse(status, "%s (injected fault).", http.StatusText(status))
 		}
 		status, reply := s.encode(req.status, result, err) // The result points into the cloud's state.
 		if !fault.Stall {
-			call.Status = status
+			call.Status, call.Reply = status, string(reply)
 		}
 		c.calls = append(c.calls, call)
 		c.mu.Unlock()

@@ -51,6 +51,7 @@ func (c *Cloud) serveOctavia(mux *http.ServeMux) {
 	}
 	s.handleVersions("", http.StatusOK, object{"versions": []object{s.version("v2.0", "SUPPORTED", "/v2"), s.version("v2.26", "CURRENT", "/v2")}})
 	s.handle("GET /v2.0/lbaas/providers", http.StatusOK, c.listProviders)
+	s.handle("GET /v2.0/lbaas/quotas/{id}", http.StatusOK, c.showOctaviaQuota)
 	c.serveOfferings(s)
 	c.serveBalancers(s)
 	c.serveListeners(s)

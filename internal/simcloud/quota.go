@@ -109,6 +109,35 @@ func (c *Cloud) showNovaLimits(r *request) (any, error) {
 	}}}, nil
 }
 
+func (c *Cloud) showOctaviaQuota(r *request) (any, error) {
+	if r.id() != r.project {
+		return nil, refuse(http.StatusForbidden, "Policy does not allow this request to be performed.")
+	}
+	quota := object{}
+	for _, name := range []string{"load_balancer", "listener", "pool", "member", "health_monitor"} {
+		quota[name] = c.quotas[strings.ReplaceAll(name, "_", "")]
+	}
+	return object{"quota": quota}, nil
+}
+
+func (c *Cloud) showCinderQuota(r *request) (any, error) {
+	if r.id() != r.project {
+		return nil, refuse(http.StatusForbidden, "Access was denied to this resource.")
+	}
+	used := map[string]int{"volumes": 0, "gigabytes": 0}
+	for _, v := range c.volumes.ownedBy(r.project) {
+		used["volumes"]++
+		used["gigabytes"] += v.size
+	}
+	quota := object{"id": r.project}
+	for name, n := range used {
+		if quota[name] = c.quotas[name]; r.URL.Query().Get("usage") == "true" {
+			quota[name] = object{"limit": c.quotas[name], "in_use": n, "reserved": 0}
+		}
+	}
+	return object{"quota_set": quota}, nil
+}
+
 // checkOctaviaQuota takes the name of Octavia's model, such as "Load Balancer".
 func (c *Cloud) checkOctaviaQuota(model string, used, more int) error {
 	if more > 0 && c.overQuota(strings.ToLower(strings.ReplaceAll(model, " ", "")), used+more) {

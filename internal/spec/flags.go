@@ -21,11 +21,12 @@ var (
 		"node-ip":           "remove it: a node uses the address of its port",
 	}
 	apiServerOwnFlags = map[string]string{
-		"secure-port":              "use the template's apiserver_port",
-		"advertise-address":        "remove it: a master uses the address of its port",
-		"anonymous-auth":           "remove it: the kubelet and the load balancer probe /readyz anonymously",
-		"service-cluster-ip-range": "use the label " + ServiceRange,
-		"enable-admission-plugins": "use the label " + AdmissionPlugins,
+		"secure-port":                "use the template's apiserver_port",
+		"advertise-address":          "remove it: a master uses the address of its port",
+		"anonymous-auth":             "remove it: the kubelet and the load balancer probe /readyz anonymously",
+		"service-cluster-ip-range":   "use the label " + ServiceRange,
+		"enable-admission-plugins":   "use the label " + AdmissionPlugins,
+		"encryption-provider-config": "remove it: Secrets are encrypted already, and with another key they could not be read",
 	}
 	controllerOwnFlags = map[string]string{
 		"allocate-node-cidrs":       "remove it: the network driver depends on it",

@@ -23,6 +23,7 @@ const (
 	ControllerOptions = "kubecontroller_options"
 	SchedulerOptions  = "kubescheduler_options"
 	KubeProxyOptions  = "kubeproxy_options"
+	PodMetadata       = "pod_metadata_enabled"
 	ServiceRange      = "service_cluster_ip_range"
 	ClusterDomain     = "dns_cluster_domain"
 	SubnetRange       = "fixed_subnet_cidr"
@@ -100,6 +101,10 @@ var kubernetesLabels = label.Table{
 	{
 		Name: KubeProxyOptions, Type: label.Flags, Check: checkKubeProxyFlags, Effect: label.Nodes,
 		Help: "Flags of kube-proxy, which are written to its configuration file; one with no place there is refused.",
+	},
+	{
+		Name: PodMetadata, Type: label.Bool, Default: "false", Effect: label.Nodes,
+		Help: "Let pods reach the cloud's metadata service. Those on the host's network always can.",
 	},
 	{
 		Name: ServiceRange, Type: label.CIDR, Default: "10.254.0.0/16", Check: label.PrefixBetween(12, 28), Effect: label.Identity,

@@ -25,13 +25,18 @@ type validator struct {
 // Validate returns the faults of a network driver.
 func (d Driver) Validate(unknown Unknowns) Problems {
 	v := validator{Unknowns: unknown}
-	v.driver(nil, d)
+	if v.labelLimits(Path{"labels"}, d.Labels); !v.HasError() {
+		v.driver(nil, d)
+	}
 	return v.Problems
 }
 
 // Validate returns the faults of a template.
 func (t Template) Validate(unknown Unknowns) Problems {
 	v := validator{Unknowns: unknown}
+	if v.templateLimits(nil, t); v.HasError() {
+		return v.Problems
+	}
 	v.template(nil, t)
 	if !v.HasError() && v.Known(Path{"labels"}, Path{"network_driver"}, Path{"network_driver_spec"}) {
 		// A cluster can still move a range that the template leaves at its default.
@@ -49,6 +54,9 @@ func (t Template) Validate(unknown Unknowns) Problems {
 // Validate returns the faults of a cluster that can be seen without a cloud.
 func (c Cluster) Validate(unknown Unknowns) Problems {
 	v := validator{Unknowns: unknown}
+	if v.clusterLimits(c); v.HasError() {
+		return v.Problems
+	}
 	v.template(Path{"template"}, c.Template)
 	v.required(Path{"name"}, c.Name)
 	v.check(Path{"name"}, c.Name, checkName)

@@ -31,6 +31,7 @@ type keystone struct {
 // grant is a token with what Keystone said about it.
 type grant struct {
 	result  gophercloud.AuthResult
+	user    User
 	project *tokens.Project
 	catalog []tokens.CatalogEntry
 }
@@ -89,13 +90,14 @@ func (k *keystone) signIn(ctx context.Context) (grant, error) {
 		return grant{}, k.explain(err)
 	}
 	var body struct {
+		User    User                  `json:"user"`
 		Project *tokens.Project       `json:"project"`
 		Catalog []tokens.CatalogEntry `json:"catalog"`
 	}
 	if id == "" || result.ExtractInto(&body) != nil {
 		return grant{}, k.errNotKeystone("holds no token")
 	}
-	return grant{result, body.Project, body.Catalog}, k.checkProject(body.Project)
+	return grant{result, body.User, body.Project, body.Catalog}, k.checkProject(body.Project)
 }
 
 // renewingClient signs in again shortly before the token expires, and after a 401.

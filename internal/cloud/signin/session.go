@@ -45,6 +45,7 @@ type Options struct {
 // Session is a sign-in to one project in one region. It renews its own token.
 type Session struct {
 	ProjectID string
+	User      User
 	// Region is the configured region, or else that of the catalog's first compute endpoint.
 	// It is empty only on a cloud whose endpoints name no region.
 	Region string
@@ -53,6 +54,9 @@ type Session struct {
 	catalog  []tokens.CatalogEntry
 	routes   map[Service]route
 }
+
+// User is whoever has signed in, or owns the application credential.
+type User struct{ ID, Name string }
 
 // Open reads the configuration and signs in. getenv is os.Getenv outside tests; the home directory and the proxies
 // come from it too. wrap, if not nil, is put around the one transport that carries every request, Keystone's included.
@@ -85,7 +89,7 @@ func open(ctx context.Context, opts Options, h host, wrap func(http.RoundTripper
 		return nil, err
 	}
 
-	s := &Session{ProjectID: first.project.ID, catalog: first.catalog, routes: routes}
+	s := &Session{ProjectID: first.project.ID, User: first.user, catalog: first.catalog, routes: routes}
 	if s.Region, err = s.settleRegion(cfg["region_name"]); err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ const (
 
 	versionLabel = Prefix + "version"
 	signerFile   = "signer.crt"
+	pkiDirectory = "/etc/kubernetes/pki/"
 )
 
 var (
@@ -41,6 +42,8 @@ type configuration struct {
 	Marks spec.NodeMarks
 	// Init selects kubeadm's InitConfiguration, which a joining master needs too.
 	Init bool
+	// DataKey is set only for the one file that is sealed.
+	DataKey []byte
 
 	Version, ImageRepository, EtcdTag, CoreDNSTag string
 	Domain, CgroupDriver, CertificateLifetime     string
@@ -81,15 +84,22 @@ func (c Cluster) configure(node Node) (configuration, error) {
 			// A master that shuts down sends its clients on at once, and not after a minute.
 			{Name: "shutdown-send-retry-after", Value: "true"},
 			{Name: "shutdown-watch-termination-grace-period", Value: "2s"},
-		}, labels.Flags(spec.APIServerOptions)...),
+		}, append(c.encryptionFlags(), labels.Flags(spec.APIServerOptions)...)...),
 		ControllerFlags: append([]label.Flag{
 			{Name: "node-cidr-mask-size", Value: strconv.Itoa(pods.NodeBits)},
 			// It takes one certificate only, and in a rotation ca.crt has two.
-			{Name: "cluster-signing-cert-file", Value: "/etc/kubernetes/pki/" + signerFile},
+			{Name: "cluster-signing-cert-file", Value: pkiDirectory + signerFile},
 		}, labels.Flags(spec.ControllerOptions)...),
 		SchedulerFlags: labels.Flags(spec.SchedulerOptions),
 		KubeProxy:      kubeProxy,
 	}, err
+}
+
+func (c Cluster) encryptionFlags() []label.Flag {
+	if len(c.Keys.DataKey) == 0 {
+		return nil
+	}
+	return []label.Flag{{Name: "encryption-provider-config", Value: pkiDirectory + encryptionFile}}
 }
 
 // kubeletFlags labels the node as Magnum does, so that workloads' selectors carry over.

@@ -101,6 +101,7 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 		"KUBE_TAG":           c.Settings.LabelsOf(c.Node.Group)[spec.KubeTag],
 		"KUBE_BINARY_MIRROR": c.Settings.Labels[spec.KubeBinaryMirror],
 		"INSECURE_REGISTRY":  c.Settings.InsecureRegistry,
+		"POD_METADATA":       c.Settings.Labels[spec.PodMetadata],
 		"CLUSTER_DNS":        dnsAddress(c.Services).String(),
 		"CLUSTER_DOMAIN":     c.Domain,
 		"BOOTED_ANNOTATION":  BootedAnnotation,
@@ -158,6 +159,9 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 		doc.AddSecret("pki/"+signerFile, signing.CA.Public)
 		doc.AddSecret("pki/sa.key", signing.ServiceAccount.Private)
 		doc.AddSecret("pki/sa.pub", signing.ServiceAccount.Public+also.ServiceAccount.Public)
+		if err := c.addDataKey(doc); err != nil {
+			return err
+		}
 	}
 	if c.Node.First {
 		return nil
@@ -170,6 +174,18 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 	discovery, err := c.Keys.Kubeconfig(c.Settings.Name, URL(c.API), user, identity)
 	doc.AddSecret("discovery.conf", discovery)
 	doc.AddSecret("node.pem", identity.Public+identity.Private)
+	return err
+}
+
+func (c configuration) addDataKey(doc *boot.Document) (err error) {
+	if len(c.Keys.DataKey) == 0 {
+		return nil
+	}
+	if c.DataKey, err = c.Keys.OpenDataKey(); err != nil {
+		return err
+	}
+	text, err := c.render(encryptionFile)
+	doc.AddSecret("pki/"+encryptionFile, string(text))
 	return err
 }
 

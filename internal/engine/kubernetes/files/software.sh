@@ -62,7 +62,10 @@ start_runtime() {
 	place <(sed "s|@PAUSE@|$pause|" "$BAY/containerd.toml") /etc/containerd/config.toml
 	place "$BAY/containerd-proxy.conf" /etc/systemd/system/containerd.service.d/50-bay.conf
 	[[ -z $INSECURE_REGISTRY ]] || place "$BAY/hosts.toml" "/etc/containerd/certs.d/$INSECURE_REGISTRY/hosts.toml"
+	[[ $POD_METADATA == true ]] || place "$BAY/bay-metadata.service" /etc/systemd/system/bay-metadata.service
 	systemctl daemon-reload
+	[[ $POD_METADATA == true ]] || systemctl enable --now bay-metadata ||
+		fail "iptables cannot keep pods from the metadata service; use an image whose kernel has the mangle table"
 	systemctl enable containerd kubelet
 	systemctl restart containerd
 }

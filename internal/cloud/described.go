@@ -1,0 +1,32 @@
+package cloud
+
+import "context"
+
+// Described is an object that another program has made, and whose description is that program's mark.
+type Described struct {
+	Named
+	Description string `json:"description"`
+	// SubnetID is that of a load balancer's VIP.
+	SubnetID string `json:"vip_subnet_id"`
+	// VIPPortID is set for a load balancer, and PortID for a floating IP.
+	VIPPortID string `json:"vip_port_id"`
+	PortID    string `json:"port_id"`
+}
+
+// Object returns what a delete call needs.
+func (d Described) Object() Object { return Object{ID: d.ID, Name: d.Name} }
+
+// DescribedBalancers lists the project's load balancers.
+func (c *Client) DescribedBalancers(ctx context.Context) ([]Described, error) {
+	return list[Described](ctx, c.octavia, balancersPath, "loadbalancers", c.inProject())
+}
+
+// DescribedFloatingIPs lists the project's floating IPs.
+func (c *Client) DescribedFloatingIPs(ctx context.Context) ([]Described, error) {
+	return list[Described](ctx, c.neutron, "floatingips", "floatingips", c.inProject())
+}
+
+// DescribedSecurityGroups lists the project's security groups.
+func (c *Client) DescribedSecurityGroups(ctx context.Context) ([]Described, error) {
+	return list[Described](ctx, c.neutron, "security-groups", "security_groups", c.inProject())
+}

@@ -1,0 +1,28 @@
+package cloud
+
+import "context"
+
+// Volume is a Cinder volume.
+type Volume struct {
+	Named
+	Status   string            `json:"status"`
+	SizeGiB  int               `json:"size"`
+	Metadata map[string]string `json:"metadata"`
+}
+
+// The states of a volume that the provider acts on.
+const (
+	VolumeAvailable = "available"
+	VolumeFailed    = "error"
+	VolumeDeleting  = "deleting"
+)
+
+// ListVolumes lists the project's volumes.
+func (c *Client) ListVolumes(ctx context.Context) ([]Volume, error) {
+	return list[Volume](ctx, c.cinder, "volumes/detail", "volumes", nil)
+}
+
+// DeleteVolume starts to delete a volume. Cinder refuses one that is attached or has snapshots.
+func (c *Client) DeleteVolume(ctx context.Context, v Volume) error {
+	return c.cinder.remove(ctx, "deleting volume "+v.ID+" ("+v.Name+")", "volumes/"+v.ID)
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// A plan notes what it takes of the project's quotas and what it gives back, in the
+// order in which that happens. What it needs is the most that it ever holds.
+
+const (
+	// newGroupRules are those that Neutron gives a security group by default.
+	newGroupRules = 2
+	// subnetPorts is the fewest that DHCP takes.
+	subnetPorts = 1
+)
+
+// movement is a change in what the cluster holds.
+type movement struct {
+	amounts cloud.Amounts
+	// flavorID, if set, adds a server of that flavor, whose size a plan does not know.
+	flavorID string
+	sign     int
+}
+
+func (c *comparison) take(amounts cloud.Amounts) {
+	c.movements = append(c.movements, movement{amounts: amounts, sign: 1})
+}
+
+func (c *comparison) give(amounts cloud.Amounts) {
+	c.movements = append(c.movements, movement{amounts: amounts, sign: -1})
+}
+
+// boots notes that the nodes get new servers.
+func (c *comparison) boots(nodes ...spec.Node) {
+	c.newNodes = append(c.newNodes, nodes...)
+	for _, node := range nodes {
+		c.movements = append(c.movements, c.serverOf(node, 1))
+	}
+}
+
+func (c *comparison) serverOf(node spec.Node, sign int) movement {
+	return movement{amounts: c.want.besideServer(node), flavorID: c.want.Flavors[node.Flavor], sign: sign}
+}
+
+// drops notes that the nodes lose the servers that they have.
+func (c *comparison) drops(nodes ...spec.Node) {
+	for _, node := range nodes {
+		if server := c.server(node); server.ID != "" {
+			c.give(server.Size.Amounts())
+			c.give(c.record.baseline().besideServer(node))
+		}
+	}
+}
+
+// unplugs notes that the nodes lose their ports as well.
+func (c *comparison) unplugs(nodes ...spec.Node) {
+	c.drops(nodes...)
+	c.give(cloud.Amounts{cloud.PortQuota: len(nodes) - c.portless(nodes...)})
+}
+
+func (c *comparison) portless(nodes ...spec.Node) int {
+	return len(where(nodes, func(n spec.Node) bool { return !c.seen.Ports.Has(nodeRole(n)) }))
+}
+
+// besideServer is what a node's server takes, apart from what its flavor says.
+func (d Desired) besideServer(node spec.Node) cloud.Amounts {
+	amounts, labels := cloud.Amounts{}, d.Settings.LabelsOf(node.Group)
+	if node.Master() && !d.Settings.BareMetal {
+		amounts[cloud.GroupMemberQuota] = 1
+	}
+	if size := labels.Number(spec.BootVolumeSize); size > 0 {
+		amounts[cloud.VolumeQuota], amounts[cloud.GigabyteQuota] = 1, size
+		if kind := labels[spec.BootVolumeType]; kind != "" {
+			amounts[cloud.VolumeQuota.OfType(kind)], amounts[cloud.GigabyteQuota.OfType(kind)] = 1, size
+		}
+	}
+	return amounts
+}
+
+// need returns the most of each quota that the plan ever holds beyond what the cluster has now.
+func (p Plan) need(flavors []cloud.Flavor) cloud.Amounts {
+	held, peak := cloud.Amounts{}, cloud.Amounts{}
+	for _, m := range p.movements {
+		held.Add(m.amounts, m.sign)
+		if m.flavorID != "" {
+			flavor, _ := cloud.Pick("flavor", m.flavorID, flavors) // one that is gone counts as a server of no size
+			held.Add(flavor.Amounts(), m.sign)
+		}
+		for quota, n := range held {
+			peak[quota] = max(peak[quota], n)
+		}
+	}
+	if peak[cloud.GroupMemberQuota] > 0 {
+		peak[cloud.GroupMemberQuota] += p.grouped
+	}
+	return peak
+}
+
+// CheckQuotas compares what a plan needs with what the project has left.
+func (m Manager) CheckQuotas(ctx context.Context, plan Plan) cloud.QuotaReport {
+	var flavors []cloud.Flavor
+	var err error
+	if len(plan.newNodes) > 0 {
+		flavors, err = m.Cloud.Flavors(ctx)
+	}
+	report := m.Cloud.CheckQuotas(ctx, plan.need(flavors))
+	report.Unread = errors.Join(err, report.Unread)
+	return report
+}
+
+// needQuotas goes ahead where it cannot tell. The plan has warned of that.
+func (m Manager) needQuotas(ctx context.Context, plan Plan) error {
+	if short := m.CheckQuotas(ctx, plan).Short; short != nil {
+		return fmt.Errorf("nothing was changed: %w", short)
+	}
+	return nil
+}

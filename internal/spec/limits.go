@@ -1,0 +1,78 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+)
+
+// Limits far above real use. They are checked first, so that no absurd input gets to cost time or memory.
+const (
+	maxGroups = 100
+	// maxItems bounds each list or map of labels, taints, files, commands or security groups.
+	maxItems = 500
+	// maxLabelBytes has room for some hundred address ranges.
+	maxLabelBytes = 8 << 10
+	// maxTextBytes bounds the files, the commands or the certificates of one argument, before they are compressed.
+	maxTextBytes = 1 << 20
+)
+
+func (v *validator) atMost(at Path, n, limit int, unit string) {
+	if n > limit {
+		v.Errorf(at, "Over the limit", "%s has %d %s, and the limit is %d. Make do with fewer.", at, n, unit, limit)
+	}
+}
+
+func (v *validator) labelLimits(at Path, labels map[string]string) {
+	v.atMost(at, len(labels), maxItems, "items")
+	longest := 0
+	for name, value := range labels {
+		longest = max(longest, len(name)+len(value))
+	}
+	v.atMost(at, longest, maxLabelBytes, "bytes in one label")
+}
+
+func (v *validator) templateLimits(at Path, t Template) {
+	v.labelLimits(at.At("labels"), t.Labels)
+	if d := t.NetworkDriverSpec; d != nil {
+		v.labelLimits(at.At("network_driver_spec", "labels"), d.Labels)
+	}
+	contents := make([]string, len(t.Files))
+	for i, f := range t.Files {
+		contents[i] = f.Path + f.Content
+	}
+	v.textLimits(at.At("files"), contents)
+	v.textLimits(at.At("pre_join_commands"), t.PreJoinCommands)
+	v.textLimits(at.At("post_join_commands"), t.PostJoinCommands)
+	v.textLimits(at.At("extra_ca_bundle"), []string{t.ExtraCABundle})
+}
+
+func (v *validator) textLimits(at Path, texts []string) {
+	size := 0
+	for _, text := range texts {
+		size += len(text)
+	}
+	v.atMost(at, len(texts), maxItems, "items")
+	v.atMost(at, size, maxTextBytes, "bytes")
+}
+
+func (v *validator) clusterLimits(c Cluster) {
+	v.templateLimits(Path{"template"}, c.Template)
+	v.groupLimits(nil, NodeGroup{Labels: c.Labels, NodeLabels: c.NodeLabels, NodeTaints: c.NodeTaints})
+	v.textLimits(Path{"secret_files"}, slices.Collect(maps.Values(c.SecretFiles)))
+	v.atMost(Path{"security_groups"}, len(c.SecurityGroups), maxItems, "items")
+	v.atMost(Path{"nodes_to_remove"}, len(c.NodesToRemove), MaxNodes, "items")
+	v.atMost(Path{"rebuild"}, len(c.Rebuild), MaxNodes, "items")
+	if v.atMost(Path{"node_groups"}, len(c.NodeGroups), maxGroups, "groups"); v.HasError() {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
+		v.groupLimits(Path{"node_groups", name}, c.NodeGroups[name])
+	}
+}
+
+func (v *validator) groupLimits(at Path, g NodeGroup) {
+	v.labelLimits(at.At("labels"), g.Labels)
+	v.labelLimits(at.At("node_labels"), g.NodeLabels)
+	v.atMost(at.At("node_taints"), len(g.NodeTaints), maxItems, "items")
+	v.atMost(at.At("availability_zones"), len(g.AvailabilityZones), maxItems, "items")
+}
