@@ -45,6 +45,7 @@ linters:
             - pkg: terraform.local/local/terraform-provider-bay/
               desc: imports point down the table in the architecture guide
           allow:
+            - terraform.local/local/terraform-provider-bay/tools/workspace # for tests; it imports the provider
             - terraform.local/local/terraform-provider-bay/internal/provider
             - terraform.local/local/terraform-provider-bay/internal/audit
             - terraform.local/local/terraform-provider-bay/internal/cluster

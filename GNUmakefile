@@ -1,9 +1,10 @@
 export CHECKPOINT_DISABLE := 1
+SHELL := bash -o pipefail
 
 # Looked up in the recipe, so that only the targets that need Terraform fetch it.
 with_terraform = TF_ACC_TERRAFORM_PATH=$$(tools/find-terraform) && export TF_ACC_TERRAFORM_PATH &&
 
-.PHONY: help build test testacc demo lab-up lab-down lint docs docs-check
+.PHONY: help build test sweep fuzz testacc demo lab-up lab-down lint docs docs-check
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' GNUmakefile
@@ -13,6 +14,12 @@ build: ## build ./terraform-provider-bay
 
 test: ## run the tests that need no cloud; RACE=1 adds the race detector
 	$(with_terraform) env -u TF_ACC go test -parallel 6 -timeout 45m $(if $(filter 1,$(RACE)),-race) ./...
+
+sweep: ## fail each call of each operation in each way; "make test" takes a sample
+	BAY_SWEEP=all go test -parallel 16 -timeout 3h -run Sweep -v ./internal/cluster ./internal/service | grep -vE '^=== |--- PASS: .*/'
+
+fuzz: ## fuzz each parser for FUZZTIME, 30s by default
+	tools/fuzz $(or $(FUZZTIME),30s)
 
 testacc: ## run the tests on the cloud that OS_CLOUD names, or else the lab; RUN=regexp narrows them
 	@$(with_terraform) tools/testacc '$(subst ','\'',$(value RUN))'

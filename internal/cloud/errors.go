@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/gophercloud/gophercloud/v2"
 )
@@ -131,7 +132,8 @@ func readFault(body []byte) (kind, message string) {
 			kind, message = fault.Type, fault.Message
 		}
 	}
-	message = strings.Join(strings.Fields(echo.ReplaceAllString(message, "")), " ")
+	words := strings.FieldsFunc(message, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	message = echo.ReplaceAllString(strings.Join(words, " "), "")
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
 	}

@@ -1,8 +1,10 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"strings"
 )
 
 // Each service has its own way to tell a member how the project's quotas stand.
@@ -55,7 +57,8 @@ func (c *Client) octaviaUsage(ctx context.Context) (map[Quota]usage, error) {
 	reply, err := get[map[string]*int](ctx, c.octavia, readingQuotas, "lbaas/quotas/"+c.ProjectID, "quota")
 	usages := map[Quota]usage{}
 	for _, quota := range []Quota{BalancerQuota, ListenerQuota, PoolQuota, MemberQuota, MonitorQuota} {
-		if limit := reply[quota.Name]; limit != nil && *limit >= 0 {
+		// It has two spellings for each.
+		if limit := cmp.Or(reply[quota.Name], reply[strings.ReplaceAll(quota.Name, "_", "")]); limit != nil && *limit >= 0 {
 			usages[quota] = usage{limit: *limit}
 		}
 	}

@@ -30,6 +30,8 @@ type request struct {
 	path    string
 	body    object
 	headers map[string]string
+	// repeatable marks a POST that makes nothing, and so may be sent again.
+	repeatable bool
 }
 
 // rawReply takes a reply that is not JSON.
@@ -54,7 +56,9 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 		options.JSONResponse, options.KeepResponseBody = nil, true
 	}
 	callCtx := ctx
-	if r.method == http.MethodPost {
+	if r.repeatable {
+		callCtx = context.WithValue(ctx, repeatableKey{}, true)
+	} else if r.method == http.MethodPost {
 		var cancel context.CancelFunc
 		callCtx, cancel = context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()

@@ -2,7 +2,9 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"strings"
 )
 
 // Router is a Neutron router.
@@ -55,10 +57,15 @@ func (c *Client) SetGateway(ctx context.Context, r Router, externalNetworkID str
 
 // AttachSubnet gives a router an interface on a subnet.
 func (c *Client) AttachSubnet(ctx context.Context, r Router, subnetID string) error {
-	return c.neutron.send(ctx, request{
+	err := c.neutron.send(ctx, request{
 		doing: "attaching the subnet to router " + r.Name, method: http.MethodPut,
 		path: "routers/" + r.ID + "/add_router_interface", body: object{"subnet_id": subnetID},
 	}, nil)
+	// It is no true PUT: after a lost reply, the second try is refused.
+	if e, ok := errors.AsType[*Error](err); ok && e.Status == http.StatusBadRequest && strings.Contains(e.Message, "already has a port on subnet") {
+		return nil
+	}
+	return err
 }
 
 // DetachSubnet removes a router's interface on a subnet, if it has one.

@@ -126,7 +126,9 @@ func (c *Client) StopServer(ctx context.Context, s Server) error {
 
 // Console returns the end of a server's console log.
 func (c *Client) Console(ctx context.Context, s Server) (string, error) {
-	return fetch[string](ctx, c.nova, s.action("reading the console of "+s.Name, object{"os-getConsoleOutput": object{"length": consoleLines}}), "output")
+	r := s.action("reading the console of "+s.Name, object{"os-getConsoleOutput": object{"length": consoleLines}})
+	r.repeatable = true
+	return fetch[string](ctx, c.nova, r, "output")
 }
 
 // SetMetadata adds or overwrites items of a server's metadata, and leaves the rest.
@@ -135,7 +137,7 @@ func (c *Client) SetMetadata(ctx context.Context, s Server, items map[string]str
 		return nil // A nil map would be sent as null, which Nova refuses.
 	}
 	return c.nova.send(ctx, request{
-		doing: "setting the metadata of " + s.Name, method: http.MethodPost,
+		doing: "setting the metadata of " + s.Name, method: http.MethodPost, repeatable: true,
 		path: "servers/" + s.ID + "/metadata", body: object{"metadata": items},
 	}, nil)
 }

@@ -37,6 +37,9 @@ func NewThrottle(firstPause time.Duration, log func(context.Context, string, ...
 	return &Throttle{TryTimeout: tryTimeout, slots: make(chan struct{}, maxInFlight), firstPause: firstPause, log: log}
 }
 
+// repeatableKey is in the context of a POST that is safe to repeat.
+type repeatableKey struct{}
+
 // transport rides out passing faults, where a request is safe to repeat.
 type transport struct {
 	*Throttle
@@ -99,7 +102,7 @@ func worthRepeating(request *http.Request, response *http.Response, err error) b
 		return true
 	}
 	// A POST may have made its object although the reply says otherwise.
-	if request.Method == http.MethodPost && !strings.HasSuffix(request.URL.Path, "/auth/tokens") {
+	if request.Method == http.MethodPost && request.Context().Value(repeatableKey{}) == nil && !strings.HasSuffix(request.URL.Path, "/auth/tokens") {
 		return false
 	}
 	if err != nil {

@@ -100,6 +100,7 @@ func TestOneDestroyOutwaitsASlowLoadBalancer(t *testing.T) {
 
 func TestQuotaIsNotRetried(t *testing.T) {
 	f := newFixture(t, simcloud.Config{Quotas: map[string]int{"router": 0}})
+	f.Inject(simcloud.Fault{Match: on(http.MethodGet, "details"), Status: http.StatusNotFound}) // or it would be seen ahead
 	simtest.WantError(t, f.tryApply(), "creating router prod", "409", "quota is used up", "request req-")
 	f.equal("router requests", strings.Count(strings.Join(f.writes(0), "\n"), "POST /v2.0/routers"), 1)
 	f.destroy()

@@ -26,13 +26,17 @@ import (
 
 const alice = "bay_cluster_certificate.alice"
 
-func certificateFor(t *testing.T, more string) string {
+func newRequest(t *testing.T) string {
 	_, key, _ := ed25519.GenerateKey(rand.Reader) // the system's randomness does not fail
 	request := simtest.Must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{
 		Subject: pkix.Name{CommonName: "alice", Organization: []string{"readers"}}, DNSNames: []string{"kubernetes"},
 	}, key))(t)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}))
+}
+
+func certificateFor(t *testing.T, more string) string {
 	return fmt.Sprintf("resource \"bay_cluster_certificate\" \"alice\" {\nauthority = bay_cluster.prod.authority\ncert_request_pem = %q\n%s\n}\n",
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}), more)
+		newRequest(t), more)
 }
 
 func attributesOf(state *terraform.State, address string) map[string]string {

@@ -24,8 +24,6 @@ import (
 
 const prod = "bay_cluster.prod"
 
-func TestMain(m *testing.M) { simtest.Main(m) }
-
 // world runs the real terraform binary against a simulated cloud.
 type world struct {
 	*simnode.World

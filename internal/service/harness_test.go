@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,7 +39,11 @@ type fixture struct {
 func newFixture(t *testing.T, cfg simcloud.Config) *fixture {
 	t.Parallel()
 	cfg.BalancerUpdate = time.Millisecond
-	f := &fixture{T: t, Cloud: simtest.Start(t, cfg).Cloud, args: reference()}
+	return fixtureIn(t, simtest.Start(t, cfg).Cloud)
+}
+
+func fixtureIn(t *testing.T, cloud *simcloud.Cloud) *fixture {
+	f := &fixture{T: t, Cloud: cloud, args: reference()}
 	f.hand = simtest.ByHand(t, f.Cloud)
 	f.subnet = f.hand.Subnet("private", "10.0.0.0/24", true)
 	f.manager = Manager{Operator: balancer.Operator{Cloud: simtest.Connect(t, f.Env()), Pace: simtest.Pace}}
@@ -64,10 +69,12 @@ func (f *fixture) another() *fixture {
 	return &other
 }
 
-func (f *fixture) resolve() (Request, error) {
+func (f *fixture) resolve() (Request, error) { return f.resolveWith(f.Context(), f.manager) }
+
+func (f *fixture) resolveWith(ctx context.Context, m Manager) (Request, error) {
 	addresses, problems := f.args.Addresses()
 	s, more := f.args.Over(Service{}, addresses)
-	request, unresolved, err := f.manager.Resolve(f.Context(), s, f.record)
+	request, unresolved, err := m.Resolve(ctx, s, f.record)
 	for _, problem := range slices.Concat(problems, more, unresolved) {
 		err = errors.Join(err, errors.New(problem.Detail))
 	}
@@ -91,12 +98,18 @@ func (f *fixture) tryApply() (err error) {
 	} else {
 		err = f.manager.Apply(f.Context(), f.record, request)
 	}
-	if f.record != nil {
-		record, seen := simtest.Must(json.Marshal(f.record))(f.T), simtest.Must(json.Marshal(f.record.Seen))(f.T)
-		f.record = &Record{}
-		f.check(errors.Join(json.Unmarshal(record, f.record), json.Unmarshal(seen, &f.record.Seen)))
-	}
+	f.record = f.saved()
 	return err
+}
+
+// saved returns the record as it comes back from Terraform's state.
+func (f *fixture) saved() *Record {
+	if f.record == nil {
+		return nil
+	}
+	record, seen, back := simtest.Must(json.Marshal(f.record))(f.T), simtest.Must(json.Marshal(f.record.Seen))(f.T), &Record{}
+	f.check(errors.Join(json.Unmarshal(record, back), json.Unmarshal(seen, &back.Seen)))
+	return back
 }
 
 // apply succeeds, leaves nothing for the next plan, and returns its writes.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,7 +17,7 @@ import (
 func TestCreateIsOneCallAndAChangeOneBatchForEachPool(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	before := f.Objects()
-	equal(t, "writes of the create", f.apply(), []string{"POST loadbalancers"})
+	equal(t, "writes of the create, of which the second takes a tag off", f.apply(), []string{"POST loadbalancers", "PUT loadbalancers"})
 	equal(t, "objects", []int{f.count("loadbalancer"), f.count("listener"), f.count("pool"), f.count("member")}, []int{1, 2, 2, 4})
 
 	f.args.Endpoints = []string{"10.0.0.102", "10.0.0.103", "10.0.0.104"}
@@ -43,7 +44,7 @@ func TestALostReplyToACreateLeavesOneObject(t *testing.T) {
 	f.args.ExternalNetwork = "public"
 	f.Inject(simcloud.Fault{Match: on(http.MethodPost, "loadbalancers"), LoseReply: true, Times: 1})
 	f.Inject(simcloud.Fault{Match: on(http.MethodPost, "floatingips"), LoseReply: true, Times: 1})
-	equal(t, "writes", f.apply(), []string{"POST loadbalancers", "POST floatingips"})
+	equal(t, "writes", f.apply(), []string{"POST loadbalancers", "POST floatingips", "PUT loadbalancers"})
 }
 
 func TestTenServicesAreCreatedThoughTheProjectIsBusy(t *testing.T) {
@@ -93,6 +94,31 @@ func TestOfTwoCreatesThatBothFindTheNameFreeOneIsUndone(t *testing.T) {
 	equal(t, "load balancers", f.count("loadbalancer"), 1)
 }
 
+func TestACreateAtWorkIsNotCleared(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.Inject(simcloud.Fault{Match: on(http.MethodPut, "loadbalancers"), Status: http.StatusForbidden, Times: 1})
+	simtest.WantError(t, f.tryApply(), "403")
+	second := f.another()
+	second.manager.Log = func(context.Context, string, ...map[string]any) { f.apply() } // as it begins to watch
+	simtest.WantError(t, second.tryApply(), "already has a service")
+	equal(t, "the first one's plan", f.plan().Changes, nil)
+}
+
+func TestEachQuotaIsCheckedBeforeTheFirstWrite(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.args.ExternalNetwork, f.args.HealthCheck = "public", &ProbeArgument{Type: TCP}
+	for name, need := range map[string]int{"load_balancer": 1, "listener": 2, "pool": 2, "member": 4, "health_monitor": 2, "floatingip": 1} {
+		f.SetQuota(name, need-1)
+		f.refused(fmt.Sprintf("%s: %d needed, 0 in use, and the limit is %d", name, need, need-1))
+		f.SetQuota(name, need)
+	}
+	f.apply()
+	f.args.Endpoints = append(f.args.Endpoints, "10.0.0.103")
+	f.refused("Octavia's member: 2 needed, 4 in use, and the limit is 4")
+	f.args.Endpoints, f.args.Flavor = f.args.Endpoints[1:], "ha"
+	f.apply()
+}
+
 func TestImportFinishesACreateThatWasKilled(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.args.ExternalNetwork = "public"
@@ -101,7 +127,7 @@ func TestImportFinishesACreateThatWasKilled(t *testing.T) {
 	var err error
 	f.record, _, err = f.manager.Import(t.Context(), "web")
 	f.check(err)
-	equal(t, "writes", f.apply(), []string{"POST floatingips"})
+	equal(t, "writes", f.apply(), []string{"POST floatingips", "PUT loadbalancers"})
 }
 
 func TestImportRecoversEveryArgument(t *testing.T) {
@@ -128,6 +154,7 @@ func TestImportRecoversEveryArgument(t *testing.T) {
 func TestACreateThatFailsLeavesNothingOrARecord(t *testing.T) {
 	f := newFixture(t, simcloud.Config{Quotas: map[string]int{"member": 3}})
 	before := f.Objects()
+	f.Inject(simcloud.Fault{Match: on(http.MethodGet, "quotas"), Status: http.StatusForbidden})
 	simtest.WantError(t, f.tryApply(), "quota is used up")
 	equal(t, "the record of a refused create", f.record, nil)
 	equal(t, "objects", f.Objects(), before)

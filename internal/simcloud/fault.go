@@ -19,6 +19,7 @@ type Call struct {
 	Status int
 	// Body is the request's. Reply is empty in Fault.Match.
 	Body, Reply string
+	Token       string
 }
 
 // Calls returns every request so far, in the order that they took effect.

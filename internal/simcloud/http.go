@@ -148,7 +148,7 @@ func (s *service) serve(success int, h handler) http.HandlerFunc {
 		if err != nil {
 			return // The client has gone.
 		}
-		call := Call{Service: s.name, Method: r.Method, Path: strings.TrimPrefix(r.URL.Path, "/"+s.name), Query: r.URL.RawQuery, Body: string(body)}
+		call := Call{Service: s.name, Method: r.Method, Path: strings.TrimPrefix(r.URL.Path, "/"+s.name), Query: r.URL.RawQuery, Body: string(body), Token: r.Header.Get("X-Auth-Token")}
 		fault := c.faultFor(call)
 
 		c.mu.Lock()

@@ -113,7 +113,7 @@ func (c *Cloud) ensureProject(name string) string {
 			return id
 		}
 	}
-	id := keystoneID()
+	id := projectID(name)
 	c.projects[id] = name
 	c.addDefaultGroup(id)
 	return id
@@ -245,4 +245,9 @@ func (c *Cloud) catalog(project string) []object {
 		entries = append(entries, entry("barbican", "key-manager", "/key-manager"))
 	}
 	return entries
+}
+
+// projectID is the same in every cloud, so that a stored state can be opened in a later one.
+func projectID(name string) string {
+	return strings.ReplaceAll(uuid.NewSHA1(uuid.Nil, []byte(name)).String(), "-", "")
 }

@@ -31,11 +31,29 @@ type Workspace struct {
 	// Terraform is the path of the program, and CLIConfig that of its settings.
 	Terraform, CLIConfig string
 
-	env []string
+	provider string
+	env      []string
 }
 
 // New builds the provider into dir, which must be absolute.
 func New(ctx context.Context, dir string) (*Workspace, error) {
+	w, err := prepare(ctx, dir)
+	if err == nil {
+		_, err = Output(exec.CommandContext(ctx, "go", "build", "-C", w.Checkout, "-o", w.provider, "."))
+	}
+	return w, err
+}
+
+// With is New for a program that serves the provider already.
+func With(ctx context.Context, dir, program string) (*Workspace, error) {
+	w, err := prepare(ctx, dir)
+	if err == nil {
+		err = os.Symlink(program, w.provider)
+	}
+	return w, err
+}
+
+func prepare(ctx context.Context, dir string) (*Workspace, error) {
 	w := &Workspace{
 		Dir: dir, Terraform: os.Getenv("TF_ACC_TERRAFORM_PATH"), CLIConfig: filepath.Join(dir, "terraformrc"),
 		env: os.Environ(),
@@ -51,7 +69,8 @@ func New(ctx context.Context, dir string) (*Workspace, error) {
 	}
 
 	bin := filepath.Join(dir, "bin")
-	if _, err := Output(exec.CommandContext(ctx, "go", "build", "-C", w.Checkout, "-o", filepath.Join(bin, "terraform-provider-bay"), ".")); err != nil {
+	w.provider = filepath.Join(bin, "terraform-provider-bay")
+	if err := os.MkdirAll(bin, 0o750); err != nil {
 		return nil, err
 	}
 	config := fmt.Sprintf("provider_installation {\n  dev_overrides {\n    %q = %q\n  }\n}\n", provider.Address, bin)

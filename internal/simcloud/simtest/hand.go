@@ -79,7 +79,7 @@ func (h *Hand) write(method, path string, body Fields) Fields {
 // kindAt names the objects at a path's last step but skip.
 func kindAt(path string, skip int) string {
 	steps := strings.Split(path, "/")
-	return strings.TrimSuffix(steps[len(steps)-1-skip], "s")
+	return strings.ReplaceAll(strings.TrimSuffix(steps[len(steps)-1-skip], "s"), "-", "_")
 }
 
 // List returns all pages of a collection.

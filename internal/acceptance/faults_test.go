@@ -1,0 +1,128 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+
+	"terraform.local/local/terraform-provider-bay/tools/workspace"
+)
+
+// ordeal runs Terraform and the provider as processes, behind a saboteur.
+type ordeal struct {
+	*scenario
+	*workspace.Workspace
+	proxy *saboteur
+}
+
+// TestAccFaults needs a cloud whose APIs speak plain HTTP, or the proxy could not see the calls.
+func TestAccFaults(t *testing.T) {
+	s := newScenario(t, "faults.tf")
+	if !strings.HasPrefix(s.cloud.nova.Endpoint, "http://") {
+		t.Skip("the cloud speaks HTTPS")
+	}
+	o := ordeal{s, must(workspace.New(t.Context(), t.TempDir()))(t), &saboteur{struck: map[string]int{}}}
+	proxy := httptest.NewServer(o.proxy)
+	t.Cleanup(proxy.Close)
+	o.Set(map[string]string{"http_proxy": proxy.URL, "no_proxy": "", "NO_PROXY": ""})
+	noError(t, os.WriteFile(filepath.Join(o.Dir, "main.tf"), []byte(testdata(t, "variables.tf")+testdata(t, s.file)), 0o600))
+	s.footprint.begin(t)
+
+	o.terraform("a create that is killed at a server", `"user_data"`, "apply", "-auto-approve")
+	o.terraform("the next, killed at the service's load balancer", s.name+"-web", "apply", "-auto-approve")
+	o.converge("the third", 1)
+	s.set(vars{"node_count": 2})
+	o.terraform("a scale-out that is killed at the server", `"user_data"`, "apply", "-auto-approve")
+	cluster := o.converge("the next", 2)
+
+	o.playControllers(cluster["id"], cluster["subnet"])
+	s.footprint.trace(t)
+	o.terraform("destroy", "", "destroy", "-auto-approve")
+	s.footprint.checkGone(t)
+	t.Logf("faults: %v", o.proxy.struck)
+	equal(t, "kinds of fault that have struck", len(o.proxy.struck), 5)
+	audit := string(must(os.ReadFile(filepath.Join(o.Dir, "audit.jsonl")))(t))
+	equal(t, "operations in the audit log without an outcome", strings.Count(audit, `"pending"`)-strings.Count(audit, `"success"`), 3)
+}
+
+// terraform must succeed, or else be killed when the cloud has taken a request with fatal in it.
+func (o ordeal) terraform(what, fatal string, args ...string) string {
+	t := o.t
+	t.Helper()
+	noError(t, os.WriteFile(filepath.Join(o.Dir, "terraform.tfvars.json"), must(json.Marshal(o.variables))(t), 0o600))
+	var out, errs bytes.Buffer
+	var group atomic.Int64
+	cmd, began := o.Command(t.Context(), args...), time.Now()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &out, &errs, &syscall.SysProcAttr{Setpgid: true}
+	o.proxy.arm(fatal, func() { _ = syscall.Kill(-int(group.Load()), syscall.SIGKILL) })
+	noError(t, cmd.Start())
+	group.Store(int64(cmd.Process.Pid))
+	err := cmd.Wait()
+	if killed := cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL; killed != (fatal != "") || (!killed && err != nil) {
+		t.Fatalf("%s: %v\n%s%s", what, err, &out, &errs)
+	}
+	if what != "" {
+		t.Logf("%s: %.0f s", what, time.Since(began).Seconds())
+	}
+	return out.String()
+}
+
+// converge applies once, and expects an empty plan and nothing twice.
+func (o ordeal) converge(what string, workers int) (cluster map[string]string) {
+	t := o.t
+	t.Helper()
+	o.terraform(what, "", "apply", "-auto-approve")
+	o.terraform("", "", "plan", "-detailed-exitcode")
+	noError(t, json.Unmarshal([]byte(o.terraform("", "", "output", "-json", "cluster")), &cluster))
+	equal(t, "health_status", cluster["health"], "HEALTHY")
+	census := map[string]int{}
+	for _, object := range o.footprint.trace(t) {
+		// The others are the cloud's own business.
+		if object.kind != "ports" || strings.Contains(object.text, "role=node/") {
+			census[object.kind]++
+		}
+	}
+	equal(t, "the objects", census, map[string]int{
+		"networks": 1, "subnets": 1, "routers": 1, "security_groups": 2, "server_groups": 1,
+		"loadbalancers": 2, "servers": 1 + workers, "ports": 1 + workers, "floatingips": 3 + workers,
+	})
+	return cluster
+}
+
+// playControllers makes what cloud-provider-openstack would for a Service and for a claim.
+func (o ordeal) playControllers(clusterID, subnetID string) {
+	t, about := o.t, "Kubernetes external service default/"+o.name+" from cluster "+clusterID
+	lb := must(loadbalancers.Create(t.Context(), o.cloud.octavia, loadbalancers.CreateOpts{Name: "kube_service", Description: about, VipSubnetID: subnetID}).Extract())(t)
+	own := must(floatingips.Get(t.Context(), o.cloud.neutron, o.anyPresent("floatingips")).Extract())(t)
+	must(floatingips.Create(t.Context(), o.cloud.neutron, floatingips.CreateOpts{
+		Description: "Floating IP for " + about, FloatingNetworkID: own.FloatingNetworkID, PortID: lb.VipPortID,
+	}).Extract())(t)
+	if o.cloud.cinder != nil {
+		must(volumes.Create(t.Context(), o.cloud.cinder, volumes.CreateOpts{
+			Name: "pvc-" + o.name, Size: 1, Metadata: map[string]string{"cinder.csi.openstack.org/cluster": clusterID},
+		}, nil).Extract())(t)
+	}
+}
+
+func (o ordeal) anyPresent(kind string) string {
+	for id, object := range o.footprint.trace(o.t) {
+		if object.kind == kind {
+			return id
+		}
+	}
+	o.t.Fatal("the cluster has no " + kind)
+	return ""
+}

@@ -1,0 +1,76 @@
+package provider_test
+
+import (
+	"context"
+	"log"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"terraform.local/local/terraform-provider-bay/internal/provider"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/tools/workspace"
+)
+
+// TestMain also lets Terraform start the test binary as the provider, for tests that need a process of its own.
+func TestMain(m *testing.M) {
+	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
+		simtest.Main(m)
+	} else if err := providerserver.Serve(context.Background(), provider.New("test", simtest.Tick), providerserver.ServeOpts{Address: provider.Address}); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// shell is a directory in which the test types Terraform's commands.
+type shell struct {
+	world
+	*workspace.Workspace
+}
+
+func newShell(t *testing.T) shell {
+	t.Parallel()
+	s := shell{world: world{World: simtest.Start(t, simcloud.Config{PageSize: 100}), t: t}}
+	s.Workspace = simtest.Must(workspace.With(t.Context(), t.TempDir(), simtest.Must(os.Executable())(t)))(t)
+	s.Set(s.Env())
+	s.write("versions.tf", workspace.Requirement)
+	return s
+}
+
+func (s shell) write(name, text string) {
+	s.t.Helper()
+	if err := os.WriteFile(filepath.Join(s.Dir, name), []byte(text), 0o600); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s shell) read(name string) string {
+	s.t.Helper()
+	return string(simtest.Must(os.ReadFile(filepath.Join(s.Dir, name)))(s.t))
+}
+
+func (s shell) try(args ...string) (string, error) {
+	s.Set(map[string]string{"TF_CLI_ARGS": "-no-color"})
+	out, err := s.Command(s.t.Context(), args...).CombinedOutput()
+	return string(out), err
+}
+
+func (s shell) succeeds(args ...string) string {
+	s.t.Helper()
+	out, err := s.try(args...)
+	if err != nil {
+		s.t.Fatalf("terraform %v: %v\n%s", args, err, out)
+	}
+	return out
+}
+
+func (s shell) applyFails(phrases ...string) string {
+	s.t.Helper()
+	out, err := s.try("apply", "-auto-approve")
+	if err == nil || !says(phrases...).MatchString(out) {
+		s.t.Fatalf("the apply should have failed with %q:\n%s", phrases, out)
+	}
+	return out
+}

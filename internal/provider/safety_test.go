@@ -1,0 +1,58 @@
+package provider_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+)
+
+func TestQuotaWarnsInThePlanAndStopsTheApply(t *testing.T) {
+	s := newShell(t)
+	s.write("main.tf", s.config("", "node_count = 3"))
+	s.SetQuota("cores", 4)
+	s.Inject(simcloud.Fault{Match: func(c simcloud.Call) bool { return strings.Contains(c.Path, "lbaas/quotas") }, Status: http.StatusForbidden})
+	const short = "Nova's cores: 5 needed, 0 in use, and the limit is 4"
+	if plan := s.succeeds("plan"); !says("Warning: Not enough quota", short).MatchString(plan) || !says("Warning: Cannot check the quota", "Octavia answered 403").MatchString(plan) {
+		t.Errorf("the plan lacks a warning:\n%s", plan)
+	}
+	s.applyFails("Error: Cannot create cluster prod", "Nothing was changed", short)
+	if made := s.Objects(); len(made) > 0 {
+		t.Errorf("it has made %v", made)
+	}
+}
+
+func TestCreateBeforeDestroyNeedsANewNameAndTouchesNothingWithout(t *testing.T) {
+	s := newShell(t)
+	config := s.config("", "allow_replace = true\nlifecycle { create_before_destroy = true }")
+	s.write("main.tf", config)
+	s.succeeds("apply", "-auto-approve")
+	before := s.Objects()
+	s.succeeds("taint", prod)
+	s.applyFails("already has a cluster", "create_before_destroy needs a new name")
+	if !slices.Equal(s.Objects(), before) {
+		t.Errorf("the cloud has changed to %v", s.Objects())
+	}
+	s.write("main.tf", strings.Replace(config, `= "prod"`, `= "next"`, 1))
+	s.succeeds("apply", "-auto-approve")
+	if after := s.Objects(); len(after) != len(before) || slices.ContainsFunc(after, func(o simcloud.Object) bool { return slices.Contains(before, o) }) {
+		t.Errorf("the new cluster should be all there is: %v", after)
+	}
+}
+
+func TestCredentialsForAnotherProjectNeitherForgetNorDestroy(t *testing.T) {
+	s := newShell(t)
+	s.write("main.tf", strings.Replace(s.config("", ""), s.provider(), "", 1))
+	s.succeeds("apply", "-auto-approve")
+	state := s.read("terraform.tfstate")
+	s.Set(s.AddUser("eve", "other"))
+	s.applyFails("but the provider is signed in to project", "use credentials for the former")
+	if out, err := s.try("destroy", "-auto-approve", "-refresh=false", "-target", prod); err == nil || !says("use credentials for the former").MatchString(out) {
+		t.Errorf("the destroy should have failed:\n%s", out)
+	}
+	if key := privateKey.FindString(state); key == "" || !strings.Contains(s.read("terraform.tfstate"), key) {
+		t.Error("the state has lost the keys")
+	}
+}
