@@ -46,7 +46,7 @@ func (r *snapshotResource) Schema(_ context.Context, _ resource.SchemaRequest, r
 				PlanModifiers: []planmodifier.Map{mapplanmodifier.RequiresReplace()},
 			},
 			"api_proxy_url": apiProxySchema,
-			"path":          output("The file, which only its owner may read. It holds every Secret of the cluster in the clear."),
+			"path":          output("The file, which only its owner may read. It holds every object of the cluster, and only Secrets are encrypted."),
 			"sha256":        output("Its checksum, for the cluster's `restore`."),
 		}),
 	}
