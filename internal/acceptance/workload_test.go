@@ -130,7 +130,8 @@ func (c *cluster) checkVersion(t *testing.T, want string) {
 	}
 	programs := 0
 	for _, pod := range must(c.api.Pods(metav1.NamespaceSystem).List(t.Context(), metav1.ListOptions{}))(t).Items {
-		if strings.HasPrefix(pod.Name, "kube-") {
+		// Kubernetes takes up to a minute to collect the pods of a node that is gone.
+		if strings.HasPrefix(pod.Name, "kube-") && slices.ContainsFunc(c.nodes(), func(n node) bool { return n.name == pod.Spec.NodeName }) {
 			programs++
 			contains(t, "the image of "+pod.Name, pod.Spec.Containers[0].Image, ":"+want)
 		}

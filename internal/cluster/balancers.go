@@ -17,12 +17,20 @@ import (
 // and shells. It outlasts the four hours after which the kubelet ends a stream.
 const idleMilliseconds = int(5 * time.Hour / time.Millisecond)
 
-func (c *comparison) balancers() {
-	if c.want.Settings.LoadBalancer {
-		c.balancer(roleAPI, c.record.Endpoints.API)
+func (v view) balancerRoles() (roles []string) {
+	if v.want.Settings.LoadBalancer {
+		roles = append(roles, roleAPI)
 	}
-	if c.want.Settings.Labels.Bool(spec.EtcdBalancer) {
-		c.balancer(roleEtcd, c.record.Endpoints.Etcd)
+	if v.want.Settings.Labels.Bool(spec.EtcdBalancer) {
+		roles = append(roles, roleEtcd)
+	}
+	return roles
+}
+
+func (c *comparison) balancers() {
+	vips := map[string]netip.Addr{roleAPI: c.record.Endpoints.API, roleEtcd: c.record.Endpoints.Etcd}
+	for _, role := range c.balancerRoles() {
+		c.balancer(role, vips[role])
 	}
 }
 

@@ -170,7 +170,7 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"labels.apt_mirror":                    {`"http://a.example"`, rollsAll},
 		"labels.cgroup_driver":                 {`"cgroupfs"`, rollsAll},
 		"labels.admission_control_list":        {`"AlwaysPullImages"`, rollsMasters},
-		"labels.pod_metadata_enabled":          {`true`, rollsAll},
+		"labels.pod_metadata_enabled":          {`"true"`, rollsAll},
 		"labels.kubelet_options":               {`"--v=4"`, rollsAll},
 		"labels.kubeapi_options":               {`"--v=4"`, rollsMasters},
 		"labels.kubecontroller_options":        {`"--v=4"`, rollsMasters},

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -152,6 +153,28 @@ func TestAnotherProjectIsAnErrorAndNeverAnEmptyCloud(t *testing.T) {
 	err := f.manager.Refresh(f.Context(), f.record)
 	simtest.WantError(t, err, f.record.ProjectID, f.manager.Cloud.ProjectID)
 	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), f.record.ProjectID)
+}
+
+func TestAnotherRegionIsAnErrorAndNeverAnEmptyCloud(t *testing.T) {
+	f := running(t, 1, 0)
+	f.record.Region = "RegionTwo"
+	from := len(f.Calls())
+	simtest.WantError(t, f.manager.Refresh(f.Context(), f.record), "region RegionTwo", "region RegionOne")
+	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), "use credentials for the former")
+	f.equal("writes", f.writes(from), nil)
+}
+
+func TestRestrictedApplicationCredentialDoesEverything(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	made := simtest.ByHand(t, f.Cloud).Create("/identity/v3/users/"+f.manager.Cloud.UserID+"/application_credentials", simtest.Fields{"name": "ci"})
+	f.manager.Cloud = simtest.Must(cloud.Connect(t.Context(), signin.Options{
+		AuthURL: f.Env()["OS_AUTH_URL"], ApplicationCredentialID: made["id"].(string), ApplicationCredentialSecret: made["secret"].(string),
+	}, cloud.NewThrottle(simtest.Tick, simtest.Discard)))(t)
+	f.config.KeyStorage, f.config.Keypair = spec.KeysInBarbican, "ops"
+	f.apply()
+	f.config.NodeCount = new(2)
+	f.apply()
+	f.destroy()
 }
 
 func TestStrangersPortStaysAndIsNamed(t *testing.T) {

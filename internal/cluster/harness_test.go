@@ -33,6 +33,8 @@ type fixture struct {
 	brought  Brought
 	record   *Record
 	warnings []string
+	// encryption has, by cluster, the file with the key for Secrets that its first master got.
+	encryption map[string]string
 }
 
 func newFixture(t *testing.T, cfg simcloud.Config) *fixture {
@@ -42,7 +44,7 @@ func newFixture(t *testing.T, cfg simcloud.Config) *fixture {
 }
 
 func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixture {
-	f := &fixture{T: t, World: world, config: spec.Cluster{
+	f := &fixture{T: t, World: world, encryption: map[string]string{}, config: spec.Cluster{
 		Name:     "prod",
 		Template: spec.Template{COE: spec.Kubernetes, Image: "node", MasterFlavor: "m1.medium"},
 		Labels:   map[string]string{},
@@ -166,6 +168,26 @@ func (f *fixture) apply() {
 	f.check(f.tryApply())
 	plan := f.plan()
 	f.equal("the next plan", append(plan.Changes(), plan.Refusals...), nil)
+	f.checkDataKey()
+}
+
+// checkDataKey holds every master that the cluster ever has to one key. With another, its Secrets would be lost.
+func (f *fixture) checkDataKey() {
+	f.Helper()
+	id, v := f.record.Owner.ID, f.record.view()
+	for _, master := range where(v.presentMasters(), v.mayRunPods) {
+		payload := f.Payload(v.server(master).ID)
+		if payload == nil {
+			continue // it has only just become ACTIVE
+		}
+		file := payload.Secret("pki/encryption.yaml")
+		if f.encryption[id] == "" {
+			f.encryption[id] = file
+		}
+		if !strings.Contains(file, "secretbox") || file != f.encryption[id] || !strings.Contains(payload.Files["cluster.yaml"], "pki/encryption.yaml") {
+			f.Errorf("%s does not use the cluster's key for Secrets: %q", master.Name, file)
+		}
+	}
 }
 
 func (f *fixture) plan() Plan {

@@ -43,7 +43,7 @@ func TestImportedClusterPlansNothingAndScalesWithItsKeys(t *testing.T) {
 
 	f.brought.Keys, f.config.KeyStorage, f.warnings = keys.Authorities, spec.KeysInState, nil
 	f.apply()
-	f.brought, f.config.NodeCount = Brought{}, new(1)
+	f.brought, f.config.NodeCount, f.config.Rebuild = Brought{}, new(1), map[string]string{spec.MasterGroup: "1"}
 	f.apply()
 	f.equal("servers", len(f.Servers()), 2)
 	f.destroy()

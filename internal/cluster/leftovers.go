@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 
@@ -20,7 +19,8 @@ const (
 	keyLeftovers = "leftovers"
 	keyVolumes   = "volumes"
 
-	volumeClusterKey = "cinder.csi.openstack.org/cluster"
+	defaultClusterName = "kubernetes"
+	volumeClusterKey   = "cinder.csi.openstack.org/cluster"
 	// detachPolls gives Cinder the time to learn that a volume's server is gone.
 	detachPolls = 30
 )
@@ -54,7 +54,6 @@ func (c *comparison) leftovers(done *cleared) {
 }
 
 func (r *run) clearLeftovers(ctx context.Context) error {
-	owner := r.record.Owner
 	balancers, err := r.madeBalancers(ctx)
 	if err != nil {
 		return err
@@ -64,14 +63,22 @@ func (r *run) clearLeftovers(ctx context.Context) error {
 		return err
 	}
 	var failures []error
+	var kept []string
 	for _, ip := range ips {
 		inFront := func(lb cloud.Described) bool { return lb.VIPPortID == ip.PortID && ip.PortID != "" }
-		if made := clusterOf(ip); made == owner.ID || (made == owner.Name && slices.ContainsFunc(balancers, inFront)) {
+		switch made := clusterOf(ip); {
+		case slices.ContainsFunc(balancers, inFront) && (made == r.record.Owner.ID || made == r.record.Owner.Name):
 			if err := r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object()); err != nil {
-				// Its load balancer stays, as the next destroy may have no other way to it.
+				// Its load balancer stays, as the next destroy has no other way to it.
 				failures, balancers = append(failures, err), slices.DeleteFunc(balancers, inFront)
 			}
+		case made == r.record.Owner.ID:
+			// An address that is handed on to another cluster keeps its description.
+			kept = append(kept, ip.ID)
 		}
+	}
+	if len(kept) > 0 {
+		r.Warn("Floating IPs that the cluster made are kept", "They are on none of its load balancers, and may have another use by now:"+bullets(kept))
 	}
 	for _, lb := range balancers {
 		r.Log(ctx, "delete load balancer "+lb.Name+", which the cluster has made")
@@ -79,26 +86,37 @@ func (r *run) clearLeftovers(ctx context.Context) error {
 	}
 	groups, err := r.Cloud.DescribedSecurityGroups(ctx)
 	for _, group := range groups {
-		if clusterOf(group) == owner.ID {
+		if clusterOf(group) == r.record.Owner.ID {
 			failures = append(failures, r.Cloud.Delete(ctx, cloud.SecurityGroups, group.Object()))
 		}
 	}
 	return errors.Join(append(failures, err)...)
 }
 
-func (r *run) madeBalancers(ctx context.Context) ([]cloud.Described, error) {
+func (r *run) madeBalancers(ctx context.Context) (made []cloud.Described, err error) {
 	if !r.Cloud.HasLoadBalancers() {
 		return nil, nil
 	}
 	all, err := r.Cloud.DescribedBalancers(ctx)
-	if cloud.HasStatus(err, http.StatusForbidden) && r.want.Settings.Balancers() == 0 {
-		return nil, nil // the user lacks Octavia's role, and has never needed it
+	if err != nil && ctx.Err() == nil && r.want.Settings.Balancers() == 0 {
+		// The cluster has never needed Octavia, and its user may not even have the role.
+		r.Warn("The cluster may have left load balancers", "Any that it has made for its Services are kept, after "+err.Error())
+		return nil, nil
 	}
-	owner, subnetID := r.record.Owner, r.seen.Subnets.Get(roleSubnet).ID
-	return slices.DeleteFunc(all, func(lb cloud.Described) bool {
-		made := clusterOf(lb)
-		return made != owner.ID && (made != owner.Name || subnetID == "" || lb.SubnetID != subnetID)
-	}), err
+	var doubtful []string
+	owner, own := r.record.Owner, r.seen.Subnets.Get(roleSubnet).ID
+	for _, lb := range all {
+		switch name := clusterOf(lb); {
+		case name == owner.ID, name == owner.Name && own != "" && lb.SubnetID == own:
+			made = append(made, lb)
+		case (name == owner.Name || name == defaultClusterName) && lb.SubnetID == r.want.Lent.ID:
+			doubtful = append(doubtful, lb.ID+" ("+lb.Name+")")
+		}
+	}
+	if len(doubtful) > 0 {
+		r.Warn("Load balancers on the lent subnet are kept", "They do not have the cluster's ID, so they may be another cluster's:"+bullets(doubtful))
+	}
+	return made, err
 }
 
 func (r *run) madeVolumes(ctx context.Context) ([]cloud.Volume, error) {
@@ -133,9 +151,9 @@ func (r *run) deleteVolumes(ctx context.Context) error {
 		var failures []error
 		for _, v := range volumes {
 			switch {
+			case v.Status == cloud.VolumeDeleting: // even after a refusal, which may be that of a second try
 			case refusals[v.ID] != nil:
 				failures = append(failures, refusals[v.ID])
-			case v.Status == cloud.VolumeDeleting:
 			case polls > detachPolls:
 				failures = append(failures, fmt.Errorf("volume %s (%s) is still %s; detach it or have its state reset, and destroy again", v.ID, v.Name, v.Status))
 			case v.Status == cloud.VolumeAvailable || v.Status == cloud.VolumeFailed:

@@ -52,6 +52,24 @@ func TestLoadBalancerOfAClusterWithTheDefaultNameIsNamedAndLeft(t *testing.T) {
 	f.equal("load balancers", simtest.Census(f.World)["loadbalancer"], 1)
 }
 
+func TestWhatMayBeAnothersByNowIsNamedAndKept(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	lent, hand := f.lend("10.9.0.0/24", true).ID, simtest.ByHand(t, f.Cloud)
+	f.config.FixedSubnet = lent
+	f.exposeService("kubernetes", lent)
+	before := f.Objects()
+	f.apply()
+	// The address has moved on to that other load balancer.
+	for i, o := range before {
+		if o.Kind == "floatingip" {
+			before[i].Description = "Floating IP for Kubernetes external service default/web from cluster " + f.record.Owner.ID
+			hand.Edit(simtest.Neutron+"floatingips/"+o.ID, simtest.Fields{"description": before[i].Description})
+		}
+	}
+	f.destroy(before...)
+	f.equal("warnings", f.warnings, []string{"Load balancers on the lent subnet are kept", "Floating IPs that the cluster made are kept"})
+}
+
 func TestVolumesAreKeptAndNamedUnlessTheyAreToGo(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.claimVolume("prod")
@@ -96,5 +114,5 @@ func TestClusterWithoutALoadBalancerIsDestroyedWithoutOctaviasOrBarbicansRole(t 
 	f.Inject(simcloud.Fault{Match: func(c simcloud.Call) bool { return c.Service == "load-balancer" || c.Service == "key-manager" }, Status: http.StatusForbidden})
 	f.apply()
 	f.destroy()
-	f.equal("warnings", f.warnings, nil)
+	f.equal("warnings", f.warnings, []string{"The cluster may have left load balancers"})
 }

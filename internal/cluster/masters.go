@@ -86,11 +86,11 @@ func (p *masterPlan) keepUp(master spec.Node, last bool) {
 	case !down:
 		p.roll(master, reason)
 	case p.can(words, p.halt, p.needsAPI(whyNoEtcd)):
+		p.drops(master)
+		p.give(p.membership(master))
 		// It has nothing to hand over, so it comes back under its own name.
 		if server := p.server(master); server.ID != "" {
 			p.ailing[server.ID] = true
-			p.drops(master)
-			p.give(p.membership(master))
 			p.then(words, func(ctx context.Context, r *run) error { return r.retireMaster(ctx, master, p.ailing) })
 			words = ""
 		}
@@ -128,12 +128,15 @@ func (p *masterPlan) join(words string, master, replaced spec.Node, do func(cont
 	})
 }
 
-// membership is what a master has in the load balancers. One that is broken leaves them before any step.
+// membership is what a master has in the load balancers when the first step begins.
 func (p *masterPlan) membership(master spec.Node) cloud.Amounts {
-	if p.broken(master) != "" {
-		return nil
+	amounts := cloud.Amounts{}
+	for _, role := range p.balancerRoles() {
+		if slices.Contains(p.balanced(p.seen.Balancers.Get(role)), master) {
+			amounts[cloud.MemberQuota]++
+		}
 	}
-	return cloud.Amounts{cloud.MemberQuota: p.want.Settings.Balancers()}
+	return amounts
 }
 
 func (v view) hasOtherMaster(master spec.Node) bool {

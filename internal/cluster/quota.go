@@ -82,6 +82,34 @@ func (d Desired) besideServer(node spec.Node) cloud.Amounts {
 	return amounts
 }
 
+// Replacing returns the plan of a new cluster as it is once another, which has those holdings, is destroyed.
+func (p Plan) Replacing(holdings cloud.Amounts) Plan {
+	p.movements = append([]movement{{amounts: holdings, sign: -1}}, p.movements...)
+	return p
+}
+
+// Holdings is what a destroy would give back, as last seen.
+func (r *Record) Holdings() cloud.Amounts {
+	c, seen := newComparison(r, r.Applied), r.Seen
+	c.unplugs(c.present()...)
+	held := cloud.Amounts{
+		cloud.NetworkQuota: seen.Networks.Len(), cloud.SubnetQuota: seen.Subnets.Len(), cloud.RouterQuota: seen.Routers.Len(),
+		cloud.PortQuota: seen.Subnets.Len()*subnetPorts + seen.Routers.Len(), cloud.FloatingIPQuota: seen.FloatingIPs.Len(),
+		cloud.SecurityGroupQuota: seen.SecurityGroups.Len(), cloud.ServerGroupQuota: seen.ServerGroups.Len(),
+	}
+	for _, m := range c.movements {
+		held.Add(m.amounts, 1)
+	}
+	for _, group := range seen.SecurityGroups.All() {
+		held[cloud.RuleQuota] += len(group.Rules)
+	}
+	for _, lb := range seen.Balancers.All() {
+		held.Add(lb.Amounts(), 1)
+	}
+	delete(held, cloud.GroupMemberQuota) // the new cluster has a group of its own
+	return held
+}
+
 // need returns the most of each quota that the plan ever holds beyond what the cluster has now.
 func (p Plan) need(flavors []cloud.Flavor) cloud.Amounts {
 	held, peak := cloud.Amounts{}, cloud.Amounts{}
@@ -118,5 +146,5 @@ func (m Manager) needQuotas(ctx context.Context, plan Plan) error {
 	if short := m.CheckQuotas(ctx, plan).Short; short != nil {
 		return fmt.Errorf("nothing was changed: %w", short)
 	}
-	return nil
+	return context.Cause(ctx)
 }

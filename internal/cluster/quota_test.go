@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"testing"
 
@@ -82,4 +83,26 @@ func TestQuotaThatIsUnlimitedPassesAndOneThatCannotBeReadIsNamed(t *testing.T) {
 	from := len(f.Calls())
 	f.check(f.manager.CheckQuotas(t.Context(), Compare(f.record, f.want())).Unread)
 	f.equal("calls about quotas for an empty plan", fmt.Sprint(f.Calls()[from:]), "[]")
+}
+
+func TestDeadMasterComesBackInAProjectThatIsFull(t *testing.T) {
+	f := running(t, 3, 0)
+	for quota, n := range f.record.Holdings() {
+		f.SetQuota(quota.Name, n)
+	}
+	f.deleteServer("prod-master-1")
+	f.apply()
+}
+
+func TestReplacementNeedsOnlyWhatItsPredecessorDoesNotGiveBack(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.Labels[spec.BootVolumeSize] = "10"
+	f.apply()
+	f.config.NodeCount = new(2)
+	need := Compare(nil, f.want()).Replacing(f.record.Holdings()).need(simtest.Must(f.manager.Cloud.Flavors(t.Context()))(t))
+	maps.DeleteFunc(need, func(_ cloud.Quota, n int) bool { return n == 0 })
+	f.equal("the need", need, cloud.Amounts{
+		cloud.ServerQuota: 1, cloud.CoreQuota: 1, cloud.MemoryQuota: 2048, cloud.GroupMemberQuota: 1,
+		cloud.PortQuota: 1, cloud.FloatingIPQuota: 1, cloud.VolumeQuota: 1, cloud.GigabyteQuota: 10,
+	})
 }

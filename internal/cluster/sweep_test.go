@@ -61,6 +61,9 @@ func (s *swept) terraform(ctx context.Context, client *cloud.Client) (err error)
 	if s.destroying {
 		return m.Delete(ctx, s.record)
 	}
+	if s.record != nil && s.record.Seen.Empty() {
+		s.record = nil // as Read does
+	}
 	want, _, err := m.Resolve(ctx, s.config, nil, s.record)
 	if want.Brought = s.brought; err != nil {
 		return err

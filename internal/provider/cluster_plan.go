@@ -63,6 +63,10 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if record != nil {
 		if edits := record.IdentityChanges(manager.Cloud.Region, args.Cluster, unknown, want); len(edits) > 0 {
 			r.planReplacement(ctx, record, edits, args.AllowReplace, req, resp)
+			if len(unknown) == 0 && !diags.HasError() {
+				// Terraform drops the warnings of the plan that it now makes for the new cluster.
+				warnOfQuotas(manager.CheckQuotas(ctx, cluster.Compare(nil, want).Replacing(record.Holdings())), "cluster "+args.Name, diags)
+			}
 			return
 		}
 	}
@@ -73,6 +77,10 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 
 	plan := cluster.Compare(record, want)
 	reportPlan(plan, args.Name, diags)
+	if record == nil {
+		// It may take the place of a tainted one.
+		plan = plan.Replacing(r.connection.lastHoldings(manager.Cloud.Region, args.Name))
+	}
 	warnOfQuotas(manager.CheckQuotas(ctx, plan), "cluster "+args.Name, diags)
 	var status string
 	if record != nil {

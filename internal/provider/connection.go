@@ -29,6 +29,8 @@ type connection struct {
 	// Terraform shows the plan of a tainted resource nothing of its state, and does
 	// not say whether a plan is the one that it repeats during an apply.
 	refreshed sync.Map
+	// holdings has what each of those clusters would give back of the project's quotas.
+	holdings sync.Map
 }
 
 func (c *connection) noteRefresh(region, name string, served bool) {
@@ -38,6 +40,16 @@ func (c *connection) noteRefresh(region, name string, served bool) {
 func (c *connection) lastRefresh(region, name string) (served, found bool) {
 	value, found := c.refreshed.Load([2]string{region, name})
 	return value == true, found
+}
+
+func (c *connection) noteHoldings(region, name string, holdings cloud.Amounts) {
+	c.holdings.Store([2]string{region, name}, holdings)
+}
+
+func (c *connection) lastHoldings(region, name string) cloud.Amounts {
+	value, _ := c.holdings.Load([2]string{region, name})
+	holdings, _ := value.(cloud.Amounts)
+	return holdings
 }
 
 // client returns the client for a region, or for the provider's if region is empty.

@@ -56,7 +56,7 @@ func sentence(err error) string {
 // warnOfQuotas does not fail a plan, whose other changes may free what is lacking.
 func warnOfQuotas(report cloud.QuotaReport, of string, diags *diag.Diagnostics) {
 	if report.Short != nil {
-		diags.AddWarning("Not enough quota for "+of, sentence(report.Short)+" Otherwise the apply stops before it changes anything here.")
+		diags.AddWarning("Not enough quota for "+of, sentence(report.Short)+" Otherwise the apply stops before it builds anything. What is to be replaced is destroyed by then.")
 	}
 	if report.Unread != nil {
 		diags.AddWarning("Cannot check the quota for "+of, "The apply goes ahead, and may meet a limit halfway. "+sentence(report.Unread))

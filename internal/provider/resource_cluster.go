@@ -96,6 +96,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 		return
 	}
 	r.connection.noteRefresh(record.Region, args.Name, record.Served)
+	r.connection.noteHoldings(record.Region, args.Name, record.Holdings())
 	setAll(ctx, &resp.State, refreshedOutputs(ctx, req.State, record, before, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }

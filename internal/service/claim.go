@@ -46,9 +46,9 @@ func (m Manager) namesakes(ctx context.Context, record *Record, name string) ([]
 // at work on it. It is not taken over: Octavia has no way for one of two claims to fail.
 func (m Manager) clearAbandoned(ctx context.Context, lb cloud.LoadBalancer) error {
 	m.Log(ctx, "Found an unfinished service of this name; watching whether an apply is at work on it")
-	var now cloud.LoadBalancer
 	look := func() (waitingFor string, err error) {
-		if now, err = m.Cloud.GetLoadBalancer(ctx, lb.ID); slices.Contains([]string{"", cloud.BalancerActive, cloud.BalancerFailed}, now.Status) {
+		now, err := m.Cloud.GetLoadBalancer(ctx, lb.ID)
+		if slices.Contains([]string{"", cloud.BalancerActive, cloud.BalancerFailed}, now.Status) {
 			return "", err
 		}
 		return "the unfinished load balancer " + lb.ID + " (" + now.Status + ")", err
@@ -62,10 +62,13 @@ func (m Manager) clearAbandoned(ctx context.Context, lb cloud.LoadBalancer) erro
 	if err := m.Poll(ctx, look); err != nil {
 		return err
 	}
-	if now.ID != "" && !now.Unfinished() {
-		return nameTaken{lb}
-	}
-	return m.Delete(ctx, &Record{Owner: lb.Mark.Owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Seen: Inventory{Balancers: []cloud.LoadBalancer{lb}}})
+	remains := &Record{Owner: lb.Mark.Owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Seen: Inventory{Balancers: []cloud.LoadBalancer{lb}}}
+	return m.deleteIf(ctx, remains, func() error {
+		if slices.ContainsFunc(remains.Seen.Balancers, func(now cloud.LoadBalancer) bool { return !now.Unfinished() }) {
+			return nameTaken{lb}
+		}
+		return nil
+	})
 }
 
 // finish is the last step of a Create.

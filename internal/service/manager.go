@@ -156,11 +156,16 @@ func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr) e
 
 // Delete removes the load balancer and the service's own floating IP.
 func (m Manager) Delete(ctx context.Context, record *Record) error {
+	return m.deleteIf(ctx, record, func() error { return nil })
+}
+
+// deleteIf stops as soon as allowed objects to an observation.
+func (m Manager) deleteIf(ctx context.Context, record *Record, allowed func() error) error {
 	observe := func(ctx context.Context) error { return m.Refresh(ctx, record) }
 	if err := observe(ctx); err != nil {
 		return err
 	}
 	return m.Loop(ctx, func() (converge.Pass, error) {
-		return m.pass(record, Compare(record, Desired{Name: record.Owner.Name, Headless: true})), nil
+		return m.pass(record, Compare(record, Desired{Name: record.Owner.Name, Headless: true})), allowed()
 	}, observe)
 }

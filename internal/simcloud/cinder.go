@@ -16,6 +16,7 @@ type volume struct {
 	resource
 	size               int
 	typeName, serverID string
+	deleting           bool
 	metadata           map[string]string
 }
 
@@ -23,6 +24,9 @@ func (v *volume) view() object {
 	view := object{
 		"id": v.ID, "name": v.Name, "size": v.size, "volume_type": v.typeName, "bootable": "true",
 		"status": "available", "attachments": []object{}, "metadata": object{},
+	}
+	if v.deleting {
+		view["status"] = "deleting"
 	}
 	if v.metadata != nil {
 		view["metadata"] = v.metadata
@@ -93,10 +97,11 @@ func (c *Cloud) deleteVolume(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.serverID != "" {
+	if v.serverID != "" || v.deleting {
 		return nil, badRequest("Invalid volume: Volume status must be available or error and must not be attached.")
 	}
-	c.volumes.remove(v.ID)
+	v.deleting = true
+	c.after(transition, func() { c.volumes.remove(v.ID) })
 	return nil, nil
 }
 

@@ -20,7 +20,11 @@ func TestStatusFaultAnswersWithoutActing(t *testing.T) {
 	m.ok("POST", networksPath, newNetwork)
 
 	equal(t, "objects", m.owned(), []string{"network net"})
-	equal(t, "calls after signing in", m.Calls()[1:], []simcloud.Call{
+	calls := m.Calls()[1:]
+	for i := range calls {
+		calls[i].Body, calls[i].Reply, calls[i].Token = "", "", ""
+	}
+	equal(t, "calls after signing in", calls, []simcloud.Call{
 		{Service: "network", Method: "GET", Path: "/v2.0/networks", Query: "name=net", Status: 200},
 		{Service: "network", Method: "POST", Path: "/v2.0/networks", Status: 503},
 		{Service: "network", Method: "POST", Path: "/v2.0/networks", Status: 201},

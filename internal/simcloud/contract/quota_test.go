@@ -36,7 +36,10 @@ func TestVolumeShowsItsMetadataAndCountsAgainstTheQuota(t *testing.T) {
 	cinder, metadata := c.client(t, signin.Volume), map[string]string{"cinder.csi.openstack.org/cluster": c.name}
 	var made struct{ Volume volumes.Volume }
 	check(t, post(cinder, "volumes", object{"volume": object{"name": c.name, "size": 1, "metadata": metadata}}, &made))
-	cleanUp(t, func() error { return volumes.Delete(ctx, cinder, made.Volume.ID, nil).Err })
+	t.Cleanup(func() {
+		check(t, volumes.Delete(ctx, cinder, made.Volume.ID, nil).Err)
+		c.await(t, "the volume to go", func() bool { return gone(volumes.Get(ctx, cinder, made.Volume.ID).Err) })
+	})
 	c.await(t, "the volume", func() bool { return must(volumes.Get(ctx, cinder, made.Volume.ID).Extract())(t).Status == "available" })
 	equal(t, "metadata", must(volumes.Get(ctx, cinder, made.Volume.ID).Extract())(t).Metadata, metadata)
 
