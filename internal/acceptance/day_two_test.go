@@ -173,8 +173,7 @@ func (l *life) rotation() []resource.TestStep {
 			c.checkFetchWeb(t)
 		}
 	}
-	// A client leaves out a certificate whose authority the server does not list.
-	const refused = "system:anonymous"
+	const refused = "Unauthorized"
 	return []resource.TestStep{
 		l.change("one master", vars{"master_count": 1, "downstream": false, "rollout": vars{"max_surge": 0}}, 1, 2, nothing, func(c *cluster) {
 			old, oldCertificate = c, l.certificate

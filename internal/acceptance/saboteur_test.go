@@ -5,6 +5,7 @@ package acceptance
 import (
 	"bytes"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -73,7 +74,7 @@ func (s *saboteur) choose(r *http.Request, body string) (fault string, kill func
 func (s *saboteur) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	cloud := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: &http.Transport{DisableKeepAlives: true}}
+	cloud := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, ErrorLog: log.New(io.Discard, "", 0), Transport: &http.Transport{DisableKeepAlives: true}}
 	switch fault, kill := s.choose(r, string(body)); fault {
 	case "":
 		cloud.ServeHTTP(w, r)
