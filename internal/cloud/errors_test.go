@@ -7,6 +7,8 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,5 +77,29 @@ func TestListsFollowEveryServicesPages(t *testing.T) {
 	flavors, networks := simtest.Must(client.Flavors(t.Context()))(t), simtest.Must(client.ExternalNetworks(t.Context()))(t)
 	if types := simtest.Must(client.VolumeTypes(t.Context()))(t); len(flavors) != 5 || len(networks) != 2 || len(types) != 2 {
 		t.Errorf("got %d flavors, %d networks and %d volume types, want 5, 2 and 2", len(flavors), len(networks), len(types))
+	}
+}
+
+func TestCreateCallThatWaitsItsTurnIsNotSentAfterAnInterrupt(t *testing.T) {
+	const inFlight, calls = 8, 20
+	world := simtest.Start(t, simcloud.Config{})
+	client := simtest.Connect(t, world.Env())
+	ctx, cancel := context.WithCancel(t.Context())
+	// No call is answered before the interrupt.
+	world.Inject(simcloud.Fault{Match: func(simcloud.Call) bool { time.Sleep(simtest.Tick); cancel(); return false }})
+	var creating sync.WaitGroup
+	var made atomic.Int32
+	for range calls {
+		creating.Go(func() {
+			if _, err := client.CreateNetwork(ctx, cloud.Mark{}, "net"); err == nil {
+				made.Add(1)
+			} else if !errors.Is(err, context.Canceled) {
+				t.Error(err)
+			}
+		})
+	}
+	creating.Wait()
+	if n := simtest.Census(world)["network"]; n == 0 || n > inFlight || n != int(made.Load()) {
+		t.Errorf("there are %d networks, and %d calls have succeeded", n, made.Load())
 	}
 }

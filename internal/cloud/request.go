@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -60,7 +61,7 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 		callCtx = context.WithValue(ctx, repeatableKey{}, true)
 	} else if r.method == http.MethodPost {
 		var cancel context.CancelFunc
-		callCtx, cancel = context.WithCancel(context.WithoutCancel(ctx))
+		callCtx, cancel = context.WithCancel(context.WithValue(context.WithoutCancel(ctx), callerKey{}, ctx))
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(createGrace, cancel) })()
 	}
@@ -71,7 +72,7 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 	switch {
 	case err == nil:
 		return response.Body.Close()
-	case callCtx.Err() != nil:
+	case callCtx.Err() != nil || errors.Is(err, errNotSent):
 		return fmt.Errorf("%s: no answer from %s: %w", r.doing, s.name, context.Cause(ctx))
 	default:
 		return s.translate(r.doing, err)

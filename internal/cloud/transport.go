@@ -40,6 +40,11 @@ func NewThrottle(firstPause time.Duration, log func(context.Context, string, ...
 // repeatableKey is in the context of a POST that is safe to repeat.
 type repeatableKey struct{}
 
+// callerKey has the run's own context, in that of a create call which may outlast it.
+type callerKey struct{}
+
+var errNotSent = errors.New("the run ended while the call was waiting its turn")
+
 // transport rides out passing faults, where a request is safe to repeat.
 type transport struct {
 	*Throttle
@@ -69,6 +74,9 @@ func (t transport) try(original *http.Request) (*http.Response, error) {
 		defer func() { <-t.slots }()
 	case <-original.Context().Done():
 		return nil, context.Cause(original.Context())
+	}
+	if caller, ok := original.Context().Value(callerKey{}).(context.Context); ok && caller.Err() != nil {
+		return nil, errNotSent
 	}
 	ctx, cancel := context.WithTimeout(original.Context(), t.TryTimeout)
 	defer cancel()

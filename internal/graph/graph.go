@@ -27,6 +27,9 @@ const (
 	KeepGoing
 )
 
+// cutShortShown bounds the errors that only say of a step that the run was ended.
+const cutShortShown = 5
+
 var errOtherStepFailed = errors.New("another step failed")
 
 type outcome struct {
@@ -67,7 +70,13 @@ func Run(ctx context.Context, steps []Step, policy Policy) error {
 	running.Wait()
 
 	var errs []error
+	cutShort := 0
 	for _, o := range outcomes {
+		if ctx.Err() != nil && errors.Is(o.err, context.Cause(ctx)) {
+			if cutShort++; cutShort > cutShortShown {
+				continue
+			}
+		}
 		if o.err != nil && !errors.Is(o.err, errOtherStepFailed) {
 			errs = append(errs, o.err)
 		}

@@ -58,3 +58,15 @@ func TestCancelledRunIsNeverASuccess(t *testing.T) {
 		t.Errorf("ran %v with %v", j.ran, err)
 	}
 }
+
+func TestInterruptOfManyStepsNamesAFewAndEveryOtherFailure(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var begun sync.WaitGroup
+	refused := errors.New("refused")
+	wait := Step{Do: func(ctx context.Context) error { begun.Done(); <-ctx.Done(); return ctx.Err() }}
+	begun.Add(100)
+	err := Run(ctx, append(slices.Repeat([]Step{wait}, 100), Step{Do: func(context.Context) error { begun.Wait(); cancel(); return refused }}), KeepGoing)
+	if n := len(err.(interface{ Unwrap() []error }).Unwrap()); n != cutShortShown+1 || !errors.Is(err, refused) {
+		t.Errorf("got %d errors: %v", n, err)
+	}
+}
