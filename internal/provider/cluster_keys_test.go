@@ -88,9 +88,13 @@ func TestWithBarbicanEverythingWorksAndTheStateHasNoKey(t *testing.T) {
 			ephemeral "bay_cluster_kubeconfig" "bob" {
 				authority = bay_cluster.prod.authority
 				user      = "bob"
+			}
+			locals { bob = ephemeral.bay_cluster_kubeconfig.bob }
+			# Terraform 1.11 cannot show a state in which an ephemeral resource has a condition of its own.
+			resource "terraform_data" "check" {
 				lifecycle {
-					postcondition {
-						condition     = self.host == bay_cluster.prod.api_address && yamldecode(self.raw_config).users[0].user.client-key-data == base64encode(self.client_key) && strcontains(self.client_key, "PRIVATE KEY")
+					precondition {
+						condition     = local.bob.host == bay_cluster.prod.api_address && yamldecode(local.bob.raw_config).users[0].user.client-key-data == base64encode(local.bob.client_key) && strcontains(local.bob.client_key, "PRIVATE KEY")
 						error_message = "The kubeconfig is not whole."
 					}
 				}
