@@ -50,7 +50,8 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if diags.HasError() {
 		return
 	}
-	if served, found := r.connection.lastRefresh(manager.Cloud.Region, args.Name); record == nil && found && !served {
+	last, found := r.connection.lastRefresh(manager.Cloud.Region, args.Name)
+	if record == nil && found && !last.served {
 		// The remains of a failed Create are planned as a new cluster, even by a destroy.
 		// Their image may be gone by now, so the apply is left to refuse.
 		report(problems.AsWarnings(), req.Config.Raw, diags)
@@ -79,7 +80,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	reportPlan(plan, args.Name, diags)
 	if record == nil {
 		// It may take the place of a tainted one.
-		plan = plan.Replacing(r.connection.lastHoldings(manager.Cloud.Region, args.Name))
+		plan = plan.Replacing(last.holdings)
 	}
 	warnOfQuotas(manager.CheckQuotas(ctx, plan), "cluster "+args.Name, diags)
 	var status string

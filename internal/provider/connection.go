@@ -25,31 +25,27 @@ type connection struct {
 	mu      sync.Mutex
 	clients map[string]*cloud.Client
 
-	// refreshed has the clusters that Read has seen, each with whether it has served.
+	// refreshed has the clusters that Read has seen, each with its refresh.
 	// Terraform shows the plan of a tainted resource nothing of its state, and does
 	// not say whether a plan is the one that it repeats during an apply.
 	refreshed sync.Map
-	// holdings has what each of those clusters would give back of the project's quotas.
-	holdings sync.Map
 }
 
-func (c *connection) noteRefresh(region, name string, served bool) {
-	c.refreshed.Store([2]string{region, name}, served)
+// refresh is what Read has learnt of a resource.
+type refresh struct {
+	served bool
+	// holdings is what a cluster would give back of the project's quotas.
+	holdings cloud.Amounts
 }
 
-func (c *connection) lastRefresh(region, name string) (served, found bool) {
-	value, found := c.refreshed.Load([2]string{region, name})
-	return value == true, found
+func (c *connection) noteRefresh(region, name string, seen refresh) {
+	c.refreshed.Store([2]string{region, name}, seen)
 }
 
-func (c *connection) noteHoldings(region, name string, holdings cloud.Amounts) {
-	c.holdings.Store([2]string{region, name}, holdings)
-}
-
-func (c *connection) lastHoldings(region, name string) cloud.Amounts {
-	value, _ := c.holdings.Load([2]string{region, name})
-	holdings, _ := value.(cloud.Amounts)
-	return holdings
+func (c *connection) lastRefresh(region, name string) (seen refresh, found bool) {
+	value, _ := c.refreshed.Load([2]string{region, name})
+	seen, found = value.(refresh)
+	return seen, found
 }
 
 // client returns the client for a region, or for the provider's if region is empty.

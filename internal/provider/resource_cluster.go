@@ -95,8 +95,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if failed(diags, "Cannot read cluster "+args.Name, err) {
 		return
 	}
-	r.connection.noteRefresh(record.Region, args.Name, record.Served)
-	r.connection.noteHoldings(record.Region, args.Name, record.Holdings())
+	r.connection.noteRefresh(record.Region, args.Name, refresh{served: record.Served, holdings: record.Holdings()})
 	setAll(ctx, &resp.State, refreshedOutputs(ctx, req.State, record, before, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }

@@ -78,7 +78,7 @@ func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if diags.HasError() || failed(diags, "Cannot read service "+record.Owner.Name, manager.Refresh(ctx, record)) {
 		return
 	}
-	r.connection.noteRefresh(record.Region, record.Owner.ID, true)
+	r.connection.noteRefresh(record.Region, record.Owner.ID, refresh{served: true})
 	values := serviceOutputsOf(record, diags)
 	delete(values, recordAttribute)
 	// The list is emptied on drift, or a repair like the last would not show in the plan.
