@@ -163,7 +163,7 @@ func TestFailedUpdateIsPlannedAgain(t *testing.T) {
 func TestCreateTimeout(t *testing.T) {
 	w := newWorld(t)
 	w.SetOutcome(func(string) simnode.Outcome { return simnode.Outcome{Step: "install"} })
-	w.run(resource.TestStep{Config: w.config("", `timeouts { create = "2s" }`), ExpectError: says("the create timeout of 2s ran out")})
+	w.run(resource.TestStep{Config: w.config("", `timeouts { create = "2s" }`), ExpectError: says("create timeout of 2s ran out; timeouts.create raises it")})
 }
 
 func TestFaultsAreShownAtTheirLines(t *testing.T) {
