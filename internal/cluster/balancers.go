@@ -17,19 +17,9 @@ import (
 // and shells. It outlasts the four hours after which the kubelet ends a stream.
 const idleMilliseconds = int(5 * time.Hour / time.Millisecond)
 
-func (v view) balancerRoles() (roles []string) {
-	if v.want.Settings.LoadBalancer {
-		roles = append(roles, roleAPI)
-	}
-	if v.want.Settings.Labels.Bool(spec.EtcdBalancer) {
-		roles = append(roles, roleEtcd)
-	}
-	return roles
-}
-
 func (c *comparison) balancers() {
 	vips := map[string]netip.Addr{roleAPI: c.record.Endpoints.API, roleEtcd: c.record.Endpoints.Etcd}
-	for _, role := range c.balancerRoles() {
+	for _, role := range c.want.Settings.Balancers() {
 		c.balancer(role, vips[role])
 	}
 }

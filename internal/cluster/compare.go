@@ -124,11 +124,7 @@ func Compare(record *Record, want Desired) Plan {
 }
 
 func newComparison(record *Record, want Desired) *comparison {
-	c := &comparison{view: view{record: record, seen: record.Seen, want: want}}
-	if c.seen.ServerGroups.Has(roleMasters) {
-		c.grouped = len(where(c.presentMasters(), func(n spec.Node) bool { return c.server(n).ID != "" }))
-	}
-	return c
+	return &comparison{view: view{record: record, seen: record.Seen, want: want}}
 }
 
 // build plans for a cluster that has never served, of which nothing needs saving.

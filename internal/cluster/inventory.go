@@ -23,8 +23,8 @@ const (
 	roleRouter  = "router"
 	roleMasters = "masters" // a security group, which is the anchor, and a server group
 	roleWorkers = "workers"
-	roleAPI     = "api" // a load balancer and a floating IP
-	roleEtcd    = "etcd"
+	roleAPI     = spec.ForAPI // a load balancer and a floating IP
+	roleEtcd    = spec.ForEtcd
 	roleKeys    = "keys" // secrets in Barbican
 
 	nodeRolePrefix = "node/" // a server, its port and its floating IP

@@ -98,7 +98,7 @@ func (r *run) madeBalancers(ctx context.Context) (made []cloud.Described, err er
 		return nil, nil
 	}
 	all, err := r.Cloud.DescribedBalancers(ctx)
-	if err != nil && ctx.Err() == nil && r.want.Settings.Balancers() == 0 {
+	if err != nil && ctx.Err() == nil && len(r.want.Settings.Balancers()) == 0 {
 		// The cluster has never needed Octavia, and its user may not even have the role.
 		r.Warn("The cluster may have left load balancers", "Any that it has made for its Services are kept, after "+err.Error())
 		return nil, nil

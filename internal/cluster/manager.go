@@ -113,7 +113,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	}
 	want, err := m.repin(ctx, record, want, plan.newNodes)
 	if err == nil && !record.promised.fits {
-		err = m.needQuotas(ctx, Compare(record, want))
+		err = m.needQuotas(ctx, Compare(record, want)) // a flavor may have a new size
 	}
 	if err != nil {
 		return err

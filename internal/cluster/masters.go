@@ -118,7 +118,7 @@ func (p *masterPlan) roll(master spec.Node, reason string) {
 func (p *masterPlan) join(words string, master, replaced spec.Node, do func(context.Context, *run) error) {
 	p.joins = append(p.joins, func() {
 		p.boots(master)
-		p.take(cloud.Amounts{cloud.MemberQuota: p.want.Settings.Balancers()})
+		p.take(cloud.Amounts{cloud.MemberQuota: len(p.want.Settings.Balancers())})
 		if replaced.Name != "" {
 			p.take(cloud.Amounts{cloud.PortQuota: p.portless(master)})
 			p.unplugs(replaced)
@@ -131,7 +131,7 @@ func (p *masterPlan) join(words string, master, replaced spec.Node, do func(cont
 // membership is what a master has in the load balancers when the first step begins.
 func (p *masterPlan) membership(master spec.Node) cloud.Amounts {
 	amounts := cloud.Amounts{}
-	for _, role := range p.balancerRoles() {
+	for _, role := range p.want.Settings.Balancers() {
 		if slices.Contains(p.balanced(p.seen.Balancers.Get(role)), master) {
 			amounts[cloud.MemberQuota]++
 		}

@@ -79,7 +79,9 @@ func (c *comparison) awaitBoots(kept, fresh []spec.Node) {
 }
 
 func (c *comparison) serverGroup() {
-	if !c.want.Settings.BareMetal && !c.seen.ServerGroups.Has(roleMasters) {
+	if c.seen.ServerGroups.Has(roleMasters) {
+		c.grouped = len(where(c.presentMasters(), func(n spec.Node) bool { return c.server(n).ID != "" }))
+	} else if !c.want.Settings.BareMetal {
 		c.take(cloud.Amounts{cloud.ServerGroupQuota: 1})
 		policy := c.want.Settings.Labels[spec.ServerGroupPolicy]
 		c.add("create a server group for the masters: "+policy, keyServerGroup, nil, func(ctx context.Context, r *run) error {

@@ -138,7 +138,7 @@ func (o observation) floatingIPs(ctx context.Context) error {
 
 func (o observation) loadBalancers(ctx context.Context) error {
 	// A cluster without one must not depend on Octavia, or on the role that it may ask for.
-	expected := o.applied.Settings.Balancers() > 0
+	expected := len(o.applied.Settings.Balancers()) > 0
 	if !expected && (!o.destroying || !o.Cloud.HasLoadBalancers()) {
 		return nil
 	}

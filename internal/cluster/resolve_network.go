@@ -15,7 +15,7 @@ var externalPaths = slices.Concat([]spec.Path{{"template", "external_network_id"
 
 func (r *resolver) networks(ctx context.Context) {
 	s := r.want.Settings
-	if r.Known(spec.BalancerPaths...) && s.Balancers() > 0 && !r.cloud.HasLoadBalancers() {
+	if r.Known(spec.BalancerPaths...) && len(s.Balancers()) > 0 && !r.cloud.HasLoadBalancers() {
 		r.Errorf(r.config.ArgumentPath("master_lb_enabled", r.config.MasterLBEnabled != nil), "No load balancer service",
 			"The cloud has no Octavia in region %s. Set master_lb_enabled = false and master_count = 1, and leave the label %s off.", r.cloud.Region, spec.EtcdBalancer)
 	}

@@ -60,7 +60,7 @@ func (s Settings) idleLabels() map[string]string {
 	if !slices.ContainsFunc(s.Groups, func(g Group) bool { return s.LabelsOf(g.Name).Number(BootVolumeSize) > 0 }) {
 		idle[BootVolumeType] = "nodes boot from local disk unless " + BootVolumeSize + " is set"
 	}
-	if s.Balancers() == 0 {
+	if len(s.Balancers()) == 0 {
 		idle[OctaviaProvider] = "the cluster has no load balancer"
 	}
 	if s.BareMetal {

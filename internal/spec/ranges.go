@@ -60,7 +60,7 @@ func (c Cluster) checkOverlaps(ranges []Range) Problems {
 }
 
 func (s Settings) subnetRoom(cidr netip.Prefix) int64 {
-	return int64(1)<<(32-cidr.Bits()) - int64(subnetOverhead+addressesPerBalancer*s.Balancers())
+	return int64(1)<<(32-cidr.Bits()) - int64(subnetOverhead+addressesPerBalancer*len(s.Balancers()))
 }
 
 // SpareNodes counts the further nodes that the subnet and the pod range have room for.

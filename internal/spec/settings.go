@@ -71,16 +71,21 @@ func (s Settings) ServerType() string {
 	return virtualMachine
 }
 
-// Balancers counts the cluster's load balancers.
-func (s Settings) Balancers() int {
-	n := 0
+// What a cluster's load balancers stand in front of.
+const (
+	ForAPI  = "api"
+	ForEtcd = "etcd"
+)
+
+// Balancers says what each of the cluster's load balancers is for.
+func (s Settings) Balancers() (purposes []string) {
 	if s.LoadBalancer {
-		n++
+		purposes = append(purposes, ForAPI)
 	}
 	if s.Labels.Bool(EtcdBalancer) {
-		n++
+		purposes = append(purposes, ForEtcd)
 	}
-	return n
+	return purposes
 }
 
 // NetworkDriver returns the cluster's network driver.
