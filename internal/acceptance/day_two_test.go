@@ -33,22 +33,27 @@ type life struct {
 	since string
 }
 
-func TestAccDayTwo(t *testing.T) {
+func newLife(t *testing.T) *life {
 	l := &life{scenario: newScenario(t, "day_two.tf")}
 	useProviderMirror(t)
+	l.variables["request"], l.key = newRequest(t, "alice", "readers")
+	return l
+}
+
+func (l *life) run(steps ...resource.TestStep) {
+	l.test(resource.TestCase{ExternalProviders: map[string]resource.ExternalProvider{"kubernetes": {Source: "hashicorp/kubernetes"}}, Steps: steps})
+}
+
+func TestAccDayTwo(t *testing.T) {
+	l := newLife(t)
 	image, version := l.variables["image"], l.labels["kube_tag"]
-	var request string
-	request, l.key = newRequest(t, "alice", "readers")
-	l.set(vars{"image": need(t, "BAY_TEST_OLD_IMAGE"), "request": request})
+	l.set(vars{"image": need(t, "BAY_TEST_OLD_IMAGE")})
 	l.label(map[string]string{"kube_tag": need(t, "BAY_TEST_OLD_VERSION"), "auto_healing_enabled": "true", "auto_healing_delay": "10s"})
 
 	steps := slices.Concat([]resource.TestStep{l.begin()}, l.scaling(), l.repairs())
 	l.label(map[string]string{"kube_tag": version})
 	steps = append(steps, l.change("upgrade", vars{"image": image}, 3, 2, nothing, func(c *cluster) { c.checkVersion(t, version) }))
-	l.test(resource.TestCase{
-		ExternalProviders: map[string]resource.ExternalProvider{"kubernetes": {Source: "hashicorp/kubernetes"}},
-		Steps:             append(steps, l.rotation()...),
-	})
+	l.run(append(steps, l.rotation()...)...)
 }
 
 func useProviderMirror(t *testing.T) {

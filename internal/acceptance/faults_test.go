@@ -14,17 +14,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
-
-	"terraform.local/local/terraform-provider-bay/tools/workspace"
 )
 
 // ordeal runs Terraform and the provider as processes, behind a saboteur.
 type ordeal struct {
-	*scenario
-	*workspace.Workspace
+	desk
 	proxy *saboteur
 }
 
@@ -34,11 +30,10 @@ func TestAccFaults(t *testing.T) {
 	if !strings.HasPrefix(s.cloud.nova.Endpoint, "http://") {
 		t.Skip("the cloud speaks HTTPS")
 	}
-	o := ordeal{s, must(workspace.New(t.Context(), t.TempDir()))(t), &saboteur{struck: map[string]int{}}}
+	o := ordeal{newDesk(s), &saboteur{struck: map[string]int{}}}
 	proxy := httptest.NewServer(o.proxy)
 	t.Cleanup(proxy.Close)
 	o.Set(map[string]string{"http_proxy": proxy.URL, "no_proxy": "", "NO_PROXY": ""})
-	noError(t, os.WriteFile(filepath.Join(o.Dir, "main.tf"), []byte(testdata(t, "variables.tf")+testdata(t, s.file)), 0o600))
 	s.footprint.begin(t)
 
 	o.terraform("a create that is killed at a server", `"user_data"`, "apply", "-auto-approve")
@@ -62,10 +57,9 @@ func TestAccFaults(t *testing.T) {
 func (o ordeal) terraform(what, fatal string, args ...string) string {
 	t := o.t
 	t.Helper()
-	noError(t, os.WriteFile(filepath.Join(o.Dir, "terraform.tfvars.json"), must(json.Marshal(o.variables))(t), 0o600))
 	var out, errs bytes.Buffer
 	var group atomic.Int64
-	cmd, began := o.Command(t.Context(), args...), time.Now()
+	cmd, began := o.command(args...), time.Now()
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &out, &errs, &syscall.SysProcAttr{Setpgid: true}
 	o.proxy.arm(fatal, func() { _ = syscall.Kill(-int(group.Load()), syscall.SIGKILL) })
 	noError(t, cmd.Start())
@@ -106,23 +100,11 @@ func (o ordeal) converge(what string, workers int) (cluster map[string]string) {
 func (o ordeal) playControllers(clusterID, subnetID string) {
 	t, about := o.t, "Kubernetes external service default/"+o.name+" from cluster "+clusterID
 	lb := must(loadbalancers.Create(t.Context(), o.cloud.octavia, loadbalancers.CreateOpts{Name: "kube_service", Description: about, VipSubnetID: subnetID}).Extract())(t)
-	own := must(floatingips.Get(t.Context(), o.cloud.neutron, o.anyPresent("floatingips")).Extract())(t)
+	own := must(floatingips.Get(t.Context(), o.cloud.neutron, o.footprint.anyPresent(t, "floatingips", "")).Extract())(t)
 	must(floatingips.Create(t.Context(), o.cloud.neutron, floatingips.CreateOpts{
 		Description: "Floating IP for " + about, FloatingNetworkID: own.FloatingNetworkID, PortID: lb.VipPortID,
 	}).Extract())(t)
 	if o.cloud.cinder != nil {
-		must(volumes.Create(t.Context(), o.cloud.cinder, volumes.CreateOpts{
-			Name: "pvc-" + o.name, Size: 1, Metadata: map[string]string{"cinder.csi.openstack.org/cluster": clusterID},
-		}, nil).Extract())(t)
+		o.claimVolume(clusterID)
 	}
-}
-
-func (o ordeal) anyPresent(kind string) string {
-	for id, object := range o.footprint.trace(o.t) {
-		if object.kind == kind {
-			return id
-		}
-	}
-	o.t.Fatal("the cluster has no " + kind)
-	return ""
 }

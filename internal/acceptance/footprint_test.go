@@ -72,6 +72,18 @@ func (f *footprint) ids(kind string) []string {
 	return ids
 }
 
+// anyPresent returns the ID of an object of a kind that mentions the text.
+func (f *footprint) anyPresent(t *testing.T, kind, text string) string {
+	t.Helper()
+	for id, o := range f.trace(t) {
+		if o.kind == kind && strings.Contains(o.text, text) {
+			return id
+		}
+	}
+	t.Fatalf("the cluster has no %s with %q", kind, text)
+	return ""
+}
+
 func (f *footprint) checkGone(t *testing.T) {
 	t.Helper()
 	if len(f.ids("servers"))+len(f.ids("loadbalancers")) == 0 || len(f.ids("ports")) == 0 {

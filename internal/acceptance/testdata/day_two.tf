@@ -6,6 +6,9 @@ variable "rebuild" { default = null }
 variable "rollout" { default = null }
 variable "ca_rotation" { default = null }
 variable "downstream" { default = true }
+variable "floating_ip_enabled" { default = false }
+variable "repair" { default = null }
+variable "protected" { default = null }
 variable "request" { type = string }
 
 resource "bay_cluster_template" "test" {
@@ -15,7 +18,7 @@ resource "bay_cluster_template" "test" {
   flavor              = var.flavor
   master_flavor       = var.master_flavor
   external_network_id = var.external_network
-  floating_ip_enabled = false
+  floating_ip_enabled = var.floating_ip_enabled
   labels              = merge(var.labels, { master_lb_floating_ip_enabled = true })
 }
 
@@ -29,6 +32,9 @@ resource "bay_cluster" "test" {
   rebuild         = var.rebuild
   rollout         = var.rollout
   ca_rotation     = var.ca_rotation
+  repair          = var.repair
+
+  deletion_protection = var.protected
 }
 
 resource "bay_service" "test" {

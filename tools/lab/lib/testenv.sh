@@ -33,6 +33,7 @@ exec_with_test_env() {
 	default BAY_TEST_STOCK_LABELS "$(json container_infra_prefix "$registry/" \
 		kube_binary_mirror "$files/kubernetes" apt_mirror "$files/debian")"
 
+	default BAY_TEST_OTHER_CLOUD lab-admin
 	default BAY_TEST_OWN_ADDRESS "$IP"
 	for image in "$NODES"/images/node-1.*; do
 		[[ -d $image ]] || continue

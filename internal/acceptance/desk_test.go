@@ -1,0 +1,53 @@
+package acceptance
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+
+	"terraform.local/local/terraform-provider-bay/tools/workspace"
+)
+
+// desk is a folder with a state of its own, in which Terraform and the provider run as processes.
+type desk struct {
+	*scenario
+	*workspace.Workspace
+}
+
+func newDesk(s *scenario) desk {
+	d := desk{s, must(workspace.New(s.t.Context(), s.t.TempDir()))(s.t)}
+	noError(s.t, os.WriteFile(filepath.Join(d.Dir, "main.tf"), []byte(testdata(s.t, "variables.tf")+testdata(s.t, s.file)), 0o600))
+	return d
+}
+
+// command prepares a run with the variables as they are now.
+func (d desk) command(args ...string) *exec.Cmd {
+	noError(d.t, os.WriteFile(filepath.Join(d.Dir, "terraform.tfvars.json"), must(json.Marshal(d.variables))(d.t), 0o600))
+	return d.Command(d.t.Context(), args...)
+}
+
+// succeed and fail return what Terraform has said, as one line.
+
+func (d desk) succeed(args ...string) string {
+	d.t.Helper()
+	return oneLine(must(workspace.Output(d.command(append(args, "-no-color")...)))(d.t))
+}
+
+func (d desk) fail(args ...string) string {
+	d.t.Helper()
+	out, err := workspace.Output(d.command(append(args, "-no-color")...))
+	if err == nil {
+		d.t.Fatalf("terraform %v succeeded:\n%s", args, out)
+	}
+	return oneLine(out + " " + err.Error())
+}
+
+// claimVolume makes what Cinder CSI would for a claim, and returns its ID.
+func (d desk) claimVolume(clusterID string) string {
+	return must(volumes.Create(d.t.Context(), d.cloud.cinder, volumes.CreateOpts{
+		Name: "pvc-" + d.name, Size: 1, Metadata: map[string]string{"cinder.csi.openstack.org/cluster": clusterID},
+	}, nil).Extract())(d.t).ID
+}
