@@ -11,8 +11,12 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
-// conflictTries allows for others who write to the load balancer meanwhile.
-const conflictTries = 5
+const (
+	// conflictTries allows for others who write to the load balancer meanwhile.
+	conflictTries = 5
+	// The pause grows by a tick after each quickLooks, up to longestPause.
+	quickLooks, longestPause = 4, 5
+)
 
 // ErrDefaultIsOVN asks for another pass, with a load balancer that OVN can make.
 var ErrDefaultIsOVN = fmt.Errorf("the cloud's default Octavia provider is OVN: %w", converge.ErrLookAgain)
@@ -82,7 +86,7 @@ func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 	if err := o.Sleep(ctx, 1); err != nil {
 		return fmt.Errorf("waiting for load balancer %s: %w", lb.Name, err)
 	}
-	return o.Poll(ctx, func() (string, error) {
+	return o.PollEvery(ctx, slowing(), func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
 		case err != nil || status == cloud.BalancerActive:
@@ -95,6 +99,15 @@ func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 			return "load balancer " + lb.Name + " (" + status + ")", nil
 		}
 	})
+}
+
+// slowing suits both a change, which takes a second or two, and an amphora, which takes minutes to boot.
+func slowing() func() int {
+	looks := 0
+	return func() int {
+		looks++
+		return min(1+looks/quickLooks, longestPause)
+	}
 }
 
 // Write makes the writes one at a time, as Octavia locks a load balancer for each.
@@ -121,7 +134,7 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, writes []Wri
 // in progress, which Octavia will not interrupt.
 func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 	asked := false
-	return o.Poll(ctx, func() (string, error) {
+	return o.PollEvery(ctx, slowing(), func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
 		case err != nil || status == "":

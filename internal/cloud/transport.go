@@ -14,28 +14,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 )
 
-const (
-	maxInFlight = 8
-	maxTries    = 6
-	// tryTimeout is long because Neutron takes about a second for each port of a bulk request.
-	tryTimeout = 3 * time.Minute
-)
-
-// Throttle bounds and paces the requests of all a provider's resources.
-type Throttle struct {
-	// TryTimeout is how long a reply may take before it counts as lost.
-	TryTimeout time.Duration
-
-	slots      chan struct{}
-	firstPause time.Duration
-	log        func(ctx context.Context, message string, fields ...map[string]any)
-}
-
-// NewThrottle returns a throttle whose retries wait firstPause, then ever longer.
-// Every request is logged, without its headers or body.
-func NewThrottle(firstPause time.Duration, log func(context.Context, string, ...map[string]any)) *Throttle {
-	return &Throttle{TryTimeout: tryTimeout, slots: make(chan struct{}, maxInFlight), firstPause: firstPause, log: log}
-}
+const maxTries = 6
 
 // repeatableKey is in the context of a POST that is safe to repeat.
 type repeatableKey struct{}
@@ -55,12 +34,13 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.Multiplier = t.firstPause, 2
 	for try := 1; ; try++ {
-		response, err := t.try(request)
+		pause := pauses.NextBackOff()
+		response, err := t.try(request, pause)
 		if try == maxTries || !worthRepeating(request, response, err) {
 			return response, err
 		}
 		select {
-		case <-time.After(max(pauses.NextBackOff(), retryAfter(response))):
+		case <-time.After(max(pause, retryAfter(response))):
 		case <-request.Context().Done():
 			return response, err
 		}
@@ -68,12 +48,16 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // try reads the whole reply, so that its slot and its timeout cover the body.
-func (t transport) try(original *http.Request) (*http.Response, error) {
+// After a 429, no request is sent for at least the pause.
+func (t transport) try(original *http.Request, pause time.Duration) (*http.Response, error) {
 	select {
 	case t.slots <- struct{}{}:
 		defer func() { <-t.slots }()
 	case <-original.Context().Done():
 		return nil, context.Cause(original.Context())
+	}
+	if err := t.awaitQuiet(original.Context()); err != nil {
+		return nil, err
 	}
 	if caller, ok := original.Context().Value(callerKey{}).(context.Context); ok && caller.Err() != nil {
 		return nil, errNotSent
@@ -97,6 +81,9 @@ func (t transport) try(original *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	fields["status"], fields["request_id"] = response.StatusCode, requestID(response.Header)
+	if response.StatusCode == http.StatusTooManyRequests {
+		t.keepQuiet(max(pause, retryAfter(response)))
+	}
 	body, err := io.ReadAll(response.Body)
 	if err := errors.Join(err, response.Body.Close()); err != nil {
 		return nil, err
@@ -109,7 +96,8 @@ func worthRepeating(request *http.Request, response *http.Response, err error) b
 	if response != nil && response.StatusCode == http.StatusTooManyRequests {
 		return true
 	}
-	// A POST may have made its object although the reply says otherwise.
+	// A POST may have made its object although the reply says otherwise. A sign-in makes none,
+	// and cannot be marked so: gophercloud sends it, in the context of whichever call found the token expired.
 	if request.Method == http.MethodPost && request.Context().Value(repeatableKey{}) == nil && !strings.HasSuffix(request.URL.Path, "/auth/tokens") {
 		return false
 	}

@@ -22,9 +22,9 @@ func (c *comparison) floatingIPs() {
 
 // surplusFloatingIPs releases those that none of the nodes is to have.
 func (c *comparison) surplusFloatingIPs(nodes []spec.Node) {
-	holders := names(where(slices.Concat(nodes, c.nodes), c.hasOwnFloatingIP))
+	holders := nameSet(where(slices.Concat(nodes, c.nodes), c.hasOwnFloatingIP))
 	for _, ip := range c.seen.FloatingIPs.All() {
-		if name := nodeName(ip.Mark.Role); ip.Mark.Role != roleAPI && !slices.Contains(holders, name) {
+		if name := nodeName(ip.Mark.Role); ip.Mark.Role != roleAPI && !holders[name] {
 			c.delete(fmt.Sprintf("release floating IP %s of %s", ip.Address, name), "", nil, cloud.FloatingIPs, ip.Object)
 		}
 	}
@@ -40,7 +40,7 @@ func (v view) hasAPIFloatingIP(node spec.Node) bool {
 }
 
 func (c *comparison) nodeFloatingIP(node spec.Node) {
-	role, after := nodeRole(node), []string{portKey(node), keyRoute}
+	role, after := nodeRole(node), []string{keyPortUpdate + nodeRole(node), keyRoute}
 	switch ip := c.seen.FloatingIPs.Get(role); {
 	case ip.ID == "":
 		c.take(cloud.Amounts{cloud.FloatingIPQuota: 1})

@@ -44,9 +44,8 @@ func (r *run) bringUp(ctx context.Context, nodes []spec.Node) error {
 
 // discard deletes the servers of drained nodes, and then their Nodes.
 func (r *run) discard(ctx context.Context, nodes []spec.Node) error {
-	doomed := slices.DeleteFunc(r.seen.Servers.All(), func(s cloud.Server) bool {
-		return !slices.Contains(names(nodes), nodeName(s.OwnerMark().Role))
-	})
+	named := nameSet(nodes)
+	doomed := slices.DeleteFunc(r.seen.Servers.All(), func(s cloud.Server) bool { return !named[nodeName(s.OwnerMark().Role)] })
 	if len(doomed) > 0 {
 		if err := r.deleteServers(ctx, doomed); err != nil {
 			return err

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -69,6 +71,8 @@ type run struct {
 	mu sync.Mutex
 	// keyName is the keypair to name in Nova, if any.
 	keyName func() (string, error)
+	// creating is held from the making of a server's user-data until Nova has it.
+	creating *semaphore.Weighted
 }
 
 // Create builds a cluster. Once anything may have been made, it returns a record
@@ -201,13 +205,14 @@ func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, 
 func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy graph.Policy) error {
 	// Nothing is taken away on the strength of a node that has not come up.
 	m.WaitForReady = m.WaitForReady || plan.planned(keyStep)
-	r := &run{Manager: m, view: record.view(), reachesAPI: plan.reachesAPI}
+	r := &run{Manager: m, view: record.view(), reachesAPI: plan.reachesAPI, creating: semaphore.NewWeighted(serversAtOnce)}
 	r.keyName = sync.OnceValues(func() (string, error) { return r.usableKeypair(ctx) })
-	steps := make([]graph.Step, len(plan.changes))
+	steps, total := make([]graph.Step, len(plan.changes)), len(plan.Changes())
+	var begun atomic.Int64
 	for i, c := range plan.changes {
 		steps[i] = graph.Step{Key: c.key, After: c.after, Do: func(ctx context.Context) error {
-			if c.words != "" {
-				m.Log(ctx, c.words)
+			for words := range strings.Lines(c.words) {
+				m.Log(ctx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, strings.TrimSpace(words)))
 			}
 			return c.do(ctx, r)
 		}}

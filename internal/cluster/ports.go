@@ -16,31 +16,37 @@ import (
 const portsPerCall = 20
 
 func (c *comparison) ports() {
-	// Masters have a call of their own, as the load balancer waits for their addresses.
-	missing := map[string][]spec.Node{}
-	for _, node := range c.nodes {
-		if !c.seen.Ports.Has(nodeRole(node)) {
-			missing[portKey(node)] = append(missing[portKey(node)], node)
+	missing := where(c.nodes, func(n spec.Node) bool { return !c.seen.Ports.Has(nodeRole(n)) })
+	c.take(cloud.Amounts{cloud.PortQuota: len(missing)})
+	// Masters have a call of their own, as the load balancer waits for their addresses. The calls
+	// take turns, or they would compete for addresses, and no server could boot before the last.
+	calls := slices.Collect(slices.Chunk(where(missing, spec.Node.Master), portsPerCall))
+	calls = slices.AppendSeq(calls, slices.Chunk(where(missing, func(n spec.Node) bool { return !n.Master() }), portsPerCall))
+	callOf, previous := map[string]string{}, keySubnet
+	for _, nodes := range calls {
+		key := keyPorts + " from " + nodes[0].Name
+		if nodes[0].Master() {
+			key = keyMasterPorts
 		}
-	}
-	c.take(cloud.Amounts{cloud.PortQuota: c.portless(c.nodes...)})
-	for _, key := range []string{keyMasterPorts, keyPorts} {
-		for nodes := range slices.Chunk(missing[key], portsPerCall) {
-			words := fmt.Sprintf("create %s, for %s", count(len(nodes), "port"), strings.Join(names(nodes), ", "))
-			c.add(words, key, []string{keySubnet, keyGroups}, func(ctx context.Context, r *run) error { return r.createPorts(ctx, nodes) })
+		words := fmt.Sprintf("create %s, for %s", count(len(nodes), "port"), strings.Join(names(nodes), ", "))
+		c.add(words, key, []string{previous, keyGroups}, func(ctx context.Context, r *run) error { return r.createPorts(ctx, nodes) })
+		for _, node := range nodes {
+			callOf[node.Name] = key
 		}
+		previous = key
 	}
 
 	for _, node := range c.nodes {
-		words := ""
-		if c.seen.Ports.Has(nodeRole(node)) {
-			if _, differs := c.wantedPort(node); !differs {
-				continue
-			}
+		words, after := "", []string{keyGroups}
+		if call, isNew := callOf[node.Name]; isNew {
+			after = append(after, call)
+		} else if _, differs := c.wantedPort(node); differs {
 			words = "set the security groups and address pairs of port " + node.Name
+		} else {
+			continue
 		}
 		// For a new port this is the read-back, and adds the pairs that a bulk request cannot.
-		c.add(words, keyPortUpdate+nodeRole(node), []string{portKey(node), keyGroups}, func(ctx context.Context, r *run) error { return r.updatePort(ctx, node) })
+		c.add(words, keyPortUpdate+nodeRole(node), after, func(ctx context.Context, r *run) error { return r.updatePort(ctx, node) })
 	}
 }
 
@@ -50,13 +56,6 @@ func (r *run) updatePort(ctx context.Context, node spec.Node) error {
 		return nil
 	}
 	return r.seen.Ports.Keep(r.Cloud.UpdatePort(ctx, port))
-}
-
-func portKey(node spec.Node) string {
-	if node.Master() {
-		return keyMasterPorts
-	}
-	return keyPorts
 }
 
 func (r *run) createPorts(ctx context.Context, nodes []spec.Node) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -18,7 +19,10 @@ import (
 const (
 	// consolesPerRound bounds the load on Nova, which asks a compute host for each.
 	consolesPerRound = 4
-	nodesNamed       = 5
+	// Consoles are read in one of so many rounds. Once the API answers, they are needed only for failures.
+	roundsPerConsoles, roundsPerConsolesWithAPI = 4, 10
+
+	nodesNamed = 5
 )
 
 // readiness follows new nodes through their boot. A node is ready when the API
@@ -31,6 +35,7 @@ type readiness struct {
 	steps     map[string]string
 	apiErr    error
 	noConsole bool
+	rounds    int
 }
 
 func (r *run) awaitNodes(ctx context.Context, nodes []spec.Node) error {
@@ -48,7 +53,8 @@ func (r *run) awaitNodes(ctx context.Context, nodes []spec.Node) error {
 	if w.api, err = r.api(); err != nil {
 		return err
 	}
-	if err := r.Poll(ctx, func() (string, error) { return w.round(ctx) }); err != nil {
+	pause := converge.ByBacklog(func() int { return len(w.booting) / roundsPerConsoles })
+	if err := r.PollEvery(ctx, pause, func() (string, error) { return w.round(ctx) }); err != nil {
 		return err
 	}
 	if err := w.awaitAPI(ctx); err != nil || w.apiErr != nil {
@@ -69,10 +75,21 @@ func (w *readiness) round(ctx context.Context) (waitingFor string, err error) {
 		}
 		return ready
 	})
-	if err := w.readConsoles(ctx); err != nil {
-		return "", err
+	if w.consolesDue() {
+		if err := w.readConsoles(ctx); err != nil {
+			return "", err
+		}
 	}
+	w.rounds++
 	return w.describe(), nil
+}
+
+func (w *readiness) consolesDue() bool {
+	if w.apiErr == nil {
+		return w.rounds%roundsPerConsolesWithAPI == 0
+	}
+	// An API that is out of reach can make each round take seconds.
+	return w.rounds%roundsPerConsoles == 0 || errors.Is(w.apiErr, context.DeadlineExceeded)
 }
 
 func (w *readiness) readConsoles(ctx context.Context) error {

@@ -90,5 +90,5 @@ func (c *comparison) restoreMasters() {
 
 // withoutAPI is for a step that runs alone, and must work in a private cluster too.
 func (r *run) withoutAPI() *run {
-	return &run{Manager: r.Manager, view: r.view, keyName: r.keyName}
+	return &run{Manager: r.Manager, view: r.view, keyName: r.keyName, creating: r.creating}
 }

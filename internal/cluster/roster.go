@@ -67,6 +67,19 @@ func names(nodes []spec.Node) []string {
 	return list
 }
 
+func nameSet(nodes []spec.Node) map[string]bool {
+	set := make(map[string]bool, len(nodes))
+	for _, node := range nodes {
+		set[node.Name] = true
+	}
+	return set
+}
+
+func without(nodes, these []spec.Node) []spec.Node {
+	named := nameSet(these)
+	return where(nodes, func(n spec.Node) bool { return !named[n.Name] })
+}
+
 func (v view) presentMasters() []spec.Node { return where(v.present(), spec.Node.Master) }
 
 func (v view) server(node spec.Node) cloud.Server { return v.seen.Servers.Get(nodeRole(node)) }

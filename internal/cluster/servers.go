@@ -11,17 +11,25 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // failedDeletePolls is how long a server may sit in ERROR after Nova took its deletion.
-const failedDeletePolls = 10
+const failedDeletePolls = 20
 
 const shutdownTicks = 30
 
+// serversAtOnce bounds the user-data that is in memory, and leaves the throttle room for other calls.
+const serversAtOnce = 6
+
 func (r *run) createServer(ctx context.Context, node spec.Node, first bool) error {
+	if err := r.creating.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("waiting to create server %s: %w", node.Name, context.Cause(ctx))
+	}
+	defer r.creating.Release(1)
 	role, s := nodeRole(node), r.want.Settings
 	port, endpoints, labels := r.seen.Ports.Get(role), r.endpoints(), s.LabelsOf(node.Group)
 	// A cluster that has served is never initialised again, except on a snapshot of it.
@@ -82,14 +90,15 @@ func (r *run) usableKeypair(ctx context.Context) (string, error) {
 // drive has the sealing key, so the key is taken out of Nova, where the metadata
 // service would show it to pods.
 func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
-	return r.Poll(ctx, func() (string, error) {
+	waiting := 0
+	return r.PollEvery(ctx, converge.ByBacklog(func() int { return waiting }), func() (string, error) {
 		var now set[cloud.Server]
 		if err := ownedBy(r.record.Owner, &now)(r.Cloud.ListServers(ctx, r.record.Owner)); err != nil {
 			return "", err
 		}
 		var unsealing errgroup.Group
 		var failures []error
-		waiting := 0
+		waiting = 0
 		for _, node := range nodes {
 			server := now.Get(nodeRole(node))
 			if server.Status == cloud.ServerFailed && server.Fault.Message == "" {
@@ -158,9 +167,10 @@ func (r *run) deleteServers(ctx context.Context, doomed []cloud.Server) error {
 	if err := deleting.Wait(); err != nil {
 		return err
 	}
+	var left []cloud.Server
 	stuck := map[string]int{}
-	err := r.Poll(ctx, func() (string, error) {
-		left, err := r.Cloud.ListServers(ctx, r.record.Owner)
+	err := r.PollEvery(ctx, converge.ByBacklog(func() int { return len(left) }), func() (_ string, err error) {
+		left, err = r.Cloud.ListServers(ctx, r.record.Owner)
 		left = slices.DeleteFunc(left, func(s cloud.Server) bool { return !isDoomed[s.ID] })
 		for _, s := range left {
 			if s.Status == cloud.ServerFailed && !s.Deleting() {

@@ -2,8 +2,6 @@ package cluster
 
 import (
 	"context"
-	"net/http"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,7 +18,7 @@ func (c *comparison) tags() {
 	if c.record.NoTags {
 		return
 	}
-	after := []string{keyNetwork, keySubnet, keyRouter, keyGroups, keyMasterPorts, keyPorts, keyAPIAddress, keyFloatingIPs}
+	after := []string{keyNetwork, keySubnet, keyRouter, keyGroups, keyAPIAddress}
 	words := ""
 	if !c.planned(after...) {
 		untagged := c.seen.untagged()
@@ -37,13 +35,7 @@ func (r *run) tagAll(ctx context.Context) error {
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(2) // nothing waits for tags, so they leave Neutron to what does
 	for _, o := range r.seen.untagged() {
-		calls.Go(func() error {
-			err := r.Cloud.Tag(ctx, o.in, o.Object)
-			if cloud.HasStatus(err, http.StatusNotFound) && strings.HasPrefix(o.Mark.Role, nodeRolePrefix) {
-				return nil // this very pass has removed the node
-			}
-			return err
-		})
+		calls.Go(func() error { return r.Cloud.Tag(ctx, o.in, o.Object) })
 	}
 	err := calls.Wait()
 	if !cloud.Refused(err) {
@@ -54,6 +46,7 @@ func (r *run) tagAll(ctx context.Context) error {
 	return nil
 }
 
+// untagged leaves out the ports and floating IPs of nodes, where a tag would be a call for each.
 func (i *Inventory) untagged() []neutronObject {
 	var objects []neutronObject
 	check := func(in cloud.Collection, o cloud.Object) {
@@ -73,11 +66,8 @@ func (i *Inventory) untagged() []neutronObject {
 	for _, o := range i.SecurityGroups.All() {
 		check(cloud.SecurityGroups, o.Object)
 	}
-	for _, o := range i.Ports.All() {
-		check(cloud.Ports, o.Object)
-	}
-	for _, o := range i.FloatingIPs.All() {
-		check(cloud.FloatingIPs, o.Object)
+	if ip := i.FloatingIPs.Get(roleAPI); ip.ID != "" {
+		check(cloud.FloatingIPs, ip.Object)
 	}
 	return objects
 }

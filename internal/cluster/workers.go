@@ -22,20 +22,20 @@ func (c *comparison) workerChanges() {
 			"To keep it up, add the new workers in one apply and remove the old ones in the next.")
 	}
 
-	outdated := where(workers, func(n spec.Node) bool {
+	outdated := where(without(workers, fresh), func(n spec.Node) bool {
 		reason := c.outdated(n)
-		return reason != "" && !slices.Contains(fresh, n) && c.can(c.replacement(n, reason), c.halt, c.mastersBehind(n), c.needsDrain(n), c.needsRoom(c.surge(1)))
+		return reason != "" && c.can(c.replacement(n, reason), c.halt, c.mastersBehind(n), c.needsDrain(n), c.needsRoom(c.surge(1)))
 	})
 	// A node that is down already goes first, and holds nothing up.
 	slices.SortStableFunc(outdated, func(a, b spec.Node) int { return sooner(c.notReady(a), c.notReady(b)) })
-	expected := where(workers, func(n spec.Node) bool { return !c.notReady(n) || !slices.Contains(outdated, n) })
+	expected := without(workers, where(outdated, c.notReady))
 
 	// The surge of an interrupted roll goes on serving it.
 	reused := where(c.temporary, func(n spec.Node) bool {
 		nodes := where(outdated, inGroup(n.Group))
 		return n.Index < c.surge(len(nodes)) && c.mayRunPods(n) && !c.notReady(n) && c.outdated(n) == ""
 	})
-	c.dismiss(where(c.temporary, func(n spec.Node) bool { return !slices.Contains(reused, n) }))
+	c.dismiss(without(c.temporary, reused))
 	for _, group := range c.want.Settings.Groups {
 		if nodes := where(outdated, inGroup(group.Name)); len(nodes) > 0 {
 			c.roll(nodes, reused, expected)
@@ -125,7 +125,7 @@ func (c *comparison) roll(nodes, reused, expected []spec.Node) {
 	for i := range c.surge(len(nodes)) {
 		surge = append(surge, s.Temporary(nodes[0].Group, i))
 	}
-	if missing := where(surge, func(n spec.Node) bool { return !slices.Contains(reused, n) }); len(missing) > 0 {
+	if missing := without(surge, reused); len(missing) > 0 {
 		c.take(cloud.Amounts{cloud.PortQuota: len(missing)})
 		c.boots(missing...)
 		c.then(lineEach(missing, func(n spec.Node) string { return "add temporary worker " + n.Name }),
@@ -135,9 +135,8 @@ func (c *comparison) roll(nodes, reused, expected []spec.Node) {
 	for _, batch := range append([][]spec.Node{nodes[:1]}, slices.Collect(slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable))...) {
 		c.drops(batch...)
 		c.boots(batch...)
-		others := where(expected, func(n spec.Node) bool { return !slices.Contains(batch, n) })
 		c.then(lineEach(batch, func(n spec.Node) string { return c.replacement(n, c.outdated(n)) }),
-			func(ctx context.Context, r *run) error { return r.replaceWorkers(ctx, batch, others) })
+			func(ctx context.Context, r *run) error { return r.replaceWorkers(ctx, batch, without(expected, batch)) })
 	}
 	for _, node := range surge {
 		c.movements = append(c.movements, c.serverOf(node, -1))

@@ -150,7 +150,7 @@ func TestRollWaitsForANodeThatHasFallenSick(t *testing.T) {
 	f := running(t, 1, 2)
 	f.config.Flavor = "m1.large"
 	f.manager.Log = func(_ context.Context, message string, _ ...map[string]any) {
-		if strings.HasPrefix(message, "replace worker prod-worker-1") {
+		if strings.Contains(message, "] replace worker prod-worker-1") {
 			f.Sicken("prod-worker-0", time.Now())
 		}
 	}

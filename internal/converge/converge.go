@@ -20,6 +20,9 @@ const (
 	// PollTicks is the pause between two looks at something slow.
 	PollTicks = 2
 
+	objectsPerTick   = 3
+	longestPollTicks = 15
+
 	afterwardsTimeout = time.Minute
 )
 
@@ -95,6 +98,21 @@ func (p Pace) Sleep(ctx context.Context, ticks int) error {
 
 // Poll asks until there is nothing left to wait for. check says, in words, what that is.
 func (p Pace) Poll(ctx context.Context, check func() (waitingFor string, err error)) error {
+	return p.PollEvery(ctx, func() int { return PollTicks }, check)
+}
+
+// ByBacklog paces the looks at many objects. While many are left the end is far, and a look is
+// dear and slows the cloud that is being waited for. The first pauses are short, for a fast cloud.
+func ByBacklog(left func() int) (pause func() int) {
+	ticks := 0
+	return func() int {
+		ticks = min(2*ticks+1, 1+left()/objectsPerTick, longestPollTicks)
+		return ticks
+	}
+}
+
+// PollEvery is Poll with a pause, in ticks, that is asked for after each look.
+func (p Pace) PollEvery(ctx context.Context, pause func() int, check func() (waitingFor string, err error)) error {
 	for last := ""; ; {
 		waitingFor, err := check()
 		if ctx.Err() != nil && last != "" {
@@ -107,7 +125,7 @@ func (p Pace) Poll(ctx context.Context, check func() (waitingFor string, err err
 			p.Log(ctx, "Waiting for "+waitingFor)
 		}
 		last = waitingFor
-		if err := p.Sleep(ctx, PollTicks); err != nil {
+		if err := p.Sleep(ctx, pause()); err != nil {
 			return fmt.Errorf("waiting for %s: %w", last, err)
 		}
 	}

@@ -159,3 +159,11 @@ func deleteMetadataKey(r *request, s *server) (any, error) {
 	delete(s.metadata, key)
 	return nil, nil
 }
+
+// Active reports whether there is such a server, and it is ACTIVE.
+func (c *Cloud) Active(serverID string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, ok := c.servers.get(serverID)
+	return ok && s.status == "ACTIVE"
+}

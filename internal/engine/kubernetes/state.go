@@ -60,8 +60,9 @@ type NodeState struct {
 func (a *API) Nodes(ctx context.Context) (map[string]NodeState, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	list, err := a.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
+	// With no retry: a load balancer that has no master closes each connection at once.
+	var list corev1.NodeList
+	if err := a.client.CoreV1().RESTClient().Get().Resource("nodes").UseProtobufAsDefault().MaxRetries(0).Do(ctx).Into(&list); err != nil {
 		return nil, fmt.Errorf("listing the cluster's nodes: %w", err)
 	}
 	states := make(map[string]NodeState, len(list.Items))
@@ -109,8 +110,10 @@ func (a *API) Look(ctx context.Context) (*State, error) {
 		}
 	})
 	nodes, err := a.Nodes(ctx)
-	extras.Wait()
 	if err != nil {
+		cancel()
+	}
+	if extras.Wait(); err != nil {
 		return nil, err
 	}
 	for name, node := range nodes {

@@ -41,16 +41,16 @@ func (w *World) Events() []string {
 }
 
 func (w *World) serving(c *cluster) []*node {
-	return slices.DeleteFunc(w.running(), func(n *node) bool { return !slices.Contains(c.members, n) })
+	return w.running(func(n *node) bool { return slices.Contains(c.members, n) })
 }
 
 func (w *World) hasQuorum(c *cluster) bool { return 2*len(w.serving(c)) > len(c.members) }
 
 // admitting returns the cluster that a node can join now. Its requests may reach any master.
 func (w *World) admitting(n *node) *cluster {
-	for _, master := range w.running() {
+	for _, master := range w.running((*node).isMember) {
 		c := master.cluster
-		if c == nil || master.Variable("API_URL") != n.Variable("API_URL") || !w.hasQuorum(c) {
+		if master.Variable("API_URL") != n.Variable("API_URL") || !w.hasQuorum(c) {
 			continue
 		}
 		if !slices.ContainsFunc(w.serving(c), func(m *node) bool { return !m.trusts(n) || !n.trusts(m) }) {
@@ -67,7 +67,7 @@ func (w *World) join(n *node, c *cluster) {
 		return
 	}
 	config := n.Files["init.yaml"]
-	if n.master() {
+	if n.master {
 		if len(w.serving(c)) < len(c.members) {
 			n.outcome.Step = "join"
 			w.report(n.Server, "failed join: etcdserver: unhealthy cluster")
@@ -92,7 +92,7 @@ func (w *World) join(n *node, c *cluster) {
 		key, value, _ := strings.Cut(pair, "=")
 		labels[key] = value
 	}
-	if n.master() {
+	if n.master {
 		labels[kubernetes.ControlPlaneLabel] = ""
 	}
 	_, managed, _ := strings.Cut(n.Variable("MANAGED_ANNOTATION"), "=")
@@ -119,7 +119,7 @@ func (w *World) withStatus(object *corev1.Node) *corev1.Node {
 	return object
 }
 
-func (w *World) ready(n *node) bool { return n.sickSince.IsZero() && slices.Contains(w.running(), n) }
+func (w *World) ready(n *node) bool { return n.sickSince.IsZero() && w.Active(n.ID) }
 
 // named returns the node of that name that has joined and still has its server, or nil.
 func (w *World) named(name string) *node {

@@ -38,8 +38,8 @@ func (p apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (w *World) masterAt(address string) *node {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, n := range w.running() {
-		if !w.unreachable && n.cluster != nil && n.master() && w.hasQuorum(n.cluster) && strings.Contains(n.Files["cluster.yaml"], strconv.Quote(address)) {
+	for _, n := range w.running((*node).isMember) {
+		if !w.unreachable && w.hasQuorum(n.cluster) && strings.Contains(n.Files["cluster.yaml"], strconv.Quote(address)) {
 			w.turn++
 			masters := w.serving(n.cluster)
 			return masters[w.turn%len(masters)]

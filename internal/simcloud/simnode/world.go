@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -41,6 +42,7 @@ type node struct {
 	simcloud.Server
 	*Payload
 	outcome Outcome
+	master  bool
 	// cluster is nil until the node has joined one.
 	cluster *cluster
 	// sickSince is set while the node's server runs and its kubelet does not.
@@ -93,7 +95,7 @@ func (w *World) boot(server simcloud.Server) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	n := &node{Server: server, Payload: payload}
+	n := &node{Server: server, Payload: payload, master: payload.Variable("ACTION") != "join-worker"}
 	if w.outcome != nil {
 		n.outcome = w.outcome(server.Name)
 	}
@@ -108,16 +110,14 @@ func (w *World) boot(server simcloud.Server) {
 	}
 
 	// A joining master writes the cluster's configuration first, so also if it then fails to join.
-	if c := w.admitting(n); c != nil && n.master() && n.outcome.Step == "join" {
+	if c := w.admitting(n); c != nil && n.master && n.outcome.Step == "join" {
 		c.published = "unfinished"
 	}
 	if n.joins() && !strings.HasPrefix(n.Variable("ACTION"), "join-") {
 		w.join(n, &cluster{nodes: map[string]*corev1.Node{}, data: cmp.Or(n.Variable("RESTORE_SHA256"), server.ID)})
 	}
-	for _, n := range w.running() {
-		if n.cluster == nil && n.joins() {
-			w.join(n, w.admitting(n))
-		}
+	for _, n := range w.running(func(n *node) bool { return n.cluster == nil && n.joins() }) {
+		w.join(n, w.admitting(n))
 	}
 }
 
@@ -125,14 +125,15 @@ func (w *World) report(server simcloud.Server, format string, args ...any) {
 	w.WriteConsole(server.ID, "bay-boot: "+fmt.Sprintf(format, args...)+"\r\n")
 }
 
-// running returns the nodes whose servers are ACTIVE. The caller holds the lock.
-func (w *World) running() []*node {
+// running returns, by name, those of the nodes whose servers are ACTIVE that match. The caller holds the lock.
+func (w *World) running(match func(*node) bool) []*node {
 	var nodes []*node
-	for _, server := range w.Servers() {
-		if n := w.nodes[server.ID]; n != nil && server.Status == "ACTIVE" {
+	for _, n := range w.nodes {
+		if match(n) && w.Active(n.ID) {
 			nodes = append(nodes, n)
 		}
 	}
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes
 }
 
@@ -147,4 +148,5 @@ func (n *node) trusts(other *node) bool {
 	return strings.Contains(n.Files["ca.crt"], signer)
 }
 
-func (n *node) master() bool { return !strings.HasSuffix(n.Variable("ACTION"), "worker") }
+// isMember holds for a master that has joined, even if it has been taken out of etcd since.
+func (n *node) isMember() bool { return n.master && n.cluster != nil }

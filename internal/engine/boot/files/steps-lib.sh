@@ -3,7 +3,7 @@
 
 # The console is open to every member of the project, so credentials in URLs are struck out.
 report() {
-	printf 'bay-boot: %s\n' "$*" | sed -E 's|://[^/[:space:]]*@|://***@|g' | cut -c 1-500 >"${CONSOLE:-/dev/console}" || true
+	printf '%s bay-boot: %s\n' "$(date --utc +%FT%T.%3NZ)" "$*" | sed -E 's|://[^/[:space:]]*@|://***@|g' | cut -c 1-525 >"${CONSOLE:-/dev/console}" || true
 }
 
 # conclude VERDICT: said twice, because on a serial port a kernel message can
@@ -59,8 +59,19 @@ wait_until() {
 	shift
 	until "$@"; do
 		((SECONDS < deadline)) || return 1
-		sleep 1
+		sleep 0.5
 	done
+}
+
+# side_by_side COMMAND ARGUMENT...: runs the command for each argument at once.
+side_by_side() {
+	local command=$1 argument jobs=() job
+	shift
+	for argument; do
+		"$command" "$argument" &
+		jobs+=($!)
+	done
+	for job in "${jobs[@]}"; do wait "$job"; done
 }
 
 have() { command -v "$1" >/dev/null; }

@@ -27,8 +27,7 @@ check_kubeadm() {
 }
 
 download_kubernetes() {
-	local program
-	for program in kubeadm kubelet kubectl; do download "$program"; done
+	side_by_side download kubeadm kubelet kubectl
 	place "$BAY/kubelet.service" /etc/systemd/system/kubelet.service
 }
 
@@ -73,16 +72,14 @@ start_runtime() {
 # Pulled ahead and side by side: a wrong tag then fails the boot at once, where
 # the kubelet would go on trying in silence.
 pull_images() {
-	local wanted=. image images present jobs=() job
+	local wanted=. image images present missing=()
 	[[ $ACTION != join-worker ]] || wanted='/(pause|kube-proxy|coredns):'
 	read -r -a images <<<"$DRIVER_IMAGES $(grep -E "$wanted" "$WORK/images" | xargs)"
 	present=$(retry 4 ctr --namespace k8s.io images list --quiet)
 	for image in "${images[@]}"; do
-		grep -qxF "$image" <<<"$present" && continue
-		pull "$image" &
-		jobs+=($!)
+		grep -qxF "$image" <<<"$present" || missing+=("$image")
 	done
-	for job in "${jobs[@]}"; do wait "$job"; done
+	side_by_side pull "${missing[@]}"
 }
 
 pull() {
