@@ -27,12 +27,12 @@ linters:
             - pkg: github.com/hashicorp/terraform-plugin-
               desc: only internal/provider knows Terraform
         gophercloud:
-          files: [$all, "!**/internal/cloud/**", "!**/internal/simcloud/contract/**", "!**/internal/acceptance/**"]
+          files: [$all, "!**/internal/cloud/**", "!**/internal/simcloud/contract/**", "!**/internal/acceptance/**", "!**/tools/bench/**"]
           deny:
             - pkg: github.com/gophercloud/
               desc: only internal/cloud speaks to OpenStack
         simcloud:
-          files: ["**/internal/**", "**/main.go", "!$test", "!**/internal/simcloud/**", "!**/internal/acceptance/**", "!**/tools/demo/**"]
+          files: ["**/internal/**", "**/main.go", "!$test", "!**/internal/simcloud/**", "!**/internal/acceptance/**", "!**/tools/demo/**", "!**/tools/bench/**"]
           deny:
             - pkg: terraform.local/local/terraform-provider-bay/internal/simcloud
               desc: the simulated cloud must not be linked into the provider

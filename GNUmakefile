@@ -4,7 +4,7 @@ SHELL := bash -o pipefail
 # Looked up in the recipe, so that only the targets that need Terraform fetch it.
 with_terraform = TF_ACC_TERRAFORM_PATH=$$(tools/find-terraform) && export TF_ACC_TERRAFORM_PATH &&
 
-.PHONY: help build test sweep fuzz testacc demo lab-up lab-down lint docs docs-check
+.PHONY: help build test sweep fuzz testacc bench demo lab-up lab-down lint docs docs-check
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' GNUmakefile
@@ -23,6 +23,9 @@ fuzz: ## fuzz each parser for FUZZTIME, 30s by default
 
 testacc: ## run the tests on the cloud that OS_CLOUD names, or else the lab; RUN=regexp narrows them
 	@$(with_terraform) tools/testacc '$(subst ','\'',$(value RUN))'
+
+bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot scale overlap" chooses
+	@$(with_terraform) tools/bench/run $(PARTS)
 
 demo: ## build and destroy a simulated cluster, or with OS_CLOUD a real one; KEEP=1 keeps that
 	@$(with_terraform) go run ./tools/demo

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+)
+
+// The contenders.
+const (
+	limit   = "limit"
+	ours    = "bay"
+	general = "general"
+	heat    = "heat"
+)
+
+// contender has nil for an operation that it lacks.
+type contender struct {
+	name                 string
+	apply, plan, destroy operation
+}
+
+func (r root) as(ctx context.Context, name string, flags ...string) contender {
+	return contender{name, r.apply(ctx, flags...), r.plan(ctx), r.destroy(ctx, flags...)}
+}
+
+// script makes an operation of calls to the API.
+func (a *api) script(do func()) operation {
+	return func() (float64, error) { do(); return 0, a.err() }
+}
+
+// results has figures by operation and contender.
+type results map[[2]string]figures
+
+func (b bench) compare(contenders ...contender) (results, error) {
+	all := results{}
+	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return !slices.Contains(b.contenders, c.name) })
+	for _, c := range contenders {
+		for _, step := range []struct {
+			name    string
+			do      operation
+			measure func(operation) (figures, error)
+		}{{"apply", c.apply, b.meter.measure}, {"plan", c.plan, b.meter.median}, {"destroy", c.destroy, b.meter.measure}} {
+			if step.do == nil {
+				continue
+			}
+			f, err := step.measure(step.do)
+			if err != nil {
+				return nil, fmt.Errorf("%s of %s: %w", step.name, c.name, err)
+			}
+			if c.name == heat {
+				f.calls = 0 // its engine makes them, out of the meter's sight
+			}
+			log.Printf("%s of %s: %.1f s", step.name, c.name, f.seconds)
+			all[[2]string{step.name, c.name}] = f
+		}
+	}
+	all.print(contenders)
+	return all, nil
+}
+
+func (r results) print(contenders []contender) {
+	rows := []string{"\tBY\tSECONDS\tOF OURS\tCALLS\tPEAK MB\tCPU SECONDS"}
+	for _, step := range []string{"apply", "plan", "destroy"} {
+		for _, c := range contenders {
+			if f, ok := r[[2]string{step, c.name}]; ok {
+				rows = append(rows, fmt.Sprintf("%s\t%s\t%.1f\t%.2f\t%s\t%s\t%.1f",
+					step, c.name, f.seconds, r.ratio(step, c.name, ours), cell(float64(f.calls)), cell(f.megabytes), f.busy))
+			}
+		}
+	}
+	table(rows...)
+}
+
+// ratio is not a number, or infinite, if one of the two has not run.
+func (r results) ratio(step, a, b string) float64 {
+	return r[[2]string{step, a}].seconds / r[[2]string{step, b}].seconds
+}
+
+func (r results) calls(step string) float64 { return float64(r[[2]string{step, ours}].calls) }
+
+func (b bench) ran(names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(b.contenders, name) })
+}
+
+func (b bench) cluster(ctx context.Context) error {
+	const masters = 3
+	heading("A cluster of %d masters and %d workers, whose servers boot nothing", masters, b.workers)
+	a, err := b.signIn(ctx)
+	if err != nil {
+		return err
+	}
+	size := variables{"masters": masters, "workers": b.workers}
+	own, err := b.newRoot(ctx, "cluster", size)
+	if err != nil {
+		return err
+	}
+	theirs, err := b.newRoot(ctx, "general-cluster", size)
+	if err != nil {
+		return err
+	}
+	bare, s := &bareCluster{api: a, masters: masters, workers: b.workers}, &stack{api: a, masters: masters, workers: b.workers}
+	r, err := b.compare(
+		contender{limit, a.script(bare.apply), a.script(bare.read), a.script(bare.destroy)},
+		own.as(ctx, ours), theirs.as(ctx, general),
+		contender{name: heat, apply: a.script(s.apply), destroy: a.script(s.destroy)},
+	)
+	if err != nil || !b.ran(limit, ours, general) {
+		return err
+	}
+	atMost("apply, in times the limit", r.ratio("apply", ours, limit), 1.05)
+	atMost("apply, in calls", r.calls("apply"), 249)
+	atLeast("plan, times faster than the general provider", r.ratio("plan", general, ours), 7)
+	atMost("plan, in calls", r.calls("plan"), 20)
+	atLeast("destroy, times faster than the general provider", r.ratio("destroy", general, ours), 1.3)
+	return nil
+}
+
+func (b bench) service(ctx context.Context) error {
+	heading("A service of 5 ports, 10 endpoints and monitors")
+	a, err := b.signIn(ctx)
+	if err != nil {
+		return err
+	}
+	network, subnet := a.makeSubnet("10.9.0.0/24")
+	own, err := b.newRoot(ctx, "services", variables{"subnet_id": subnet})
+	if err != nil {
+		return err
+	}
+	theirs, err := b.newRoot(ctx, "general-service", variables{"subnet_id": subnet})
+	if err != nil {
+		return err
+	}
+	var id string
+	r, err := b.compare(
+		contender{name: limit, apply: a.script(func() { id = a.makeService(subnet) }), destroy: a.script(func() { a.deleteBalancer(id) })},
+		own.as(ctx, ours),
+		theirs.as(ctx, general, "-parallelism=1"), // side by side, its writes to one load balancer collide
+	)
+	if err != nil {
+		return err
+	}
+	if b.ran(ours, general) {
+		atLeast("apply, times faster than the general provider", r.ratio("apply", general, ours), 7)
+	}
+	a.delete(a.neutron, "networks/"+network)
+	return a.err()
+}

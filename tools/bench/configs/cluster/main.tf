@@ -1,0 +1,35 @@
+# The objects of ../general-cluster, and with a real image a working cluster.
+terraform {
+  required_providers {
+    bay = { source = "terraform.local/local/bay" }
+  }
+}
+
+variable "masters" { default = 3 }
+variable "workers" { default = 8 }
+variable "image" { default = "noop" }
+variable "flavor" { default = "m1.tiny" }
+variable "labels" { default = {} }
+variable "wait" { default = false }
+variable "api_proxy_url" { default = null }
+
+resource "bay_cluster" "bench" {
+  name = "bench"
+  template = {
+    coe                 = "kubernetes"
+    image               = var.image
+    flavor              = var.flavor
+    master_flavor       = var.flavor
+    external_network_id = "public"
+    floating_ip_enabled = false
+    labels              = merge({ fixed_subnet_cidr = "10.0.0.0/22", master_lb_floating_ip_enabled = true }, var.labels)
+  }
+  master_count   = var.masters
+  node_count     = var.workers
+  wait_for_ready = var.wait
+  api_proxy_url  = var.api_proxy_url
+}
+
+output "servers" {
+  value = { for node in bay_cluster.bench.nodes : node.name => node.server_id }
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"slices"
+	"sync"
+	"time"
+)
+
+// meter is the HTTP proxy through which every contender reaches the lab.
+type meter struct {
+	*httptest.Server
+	mu    sync.Mutex
+	calls []call
+}
+
+type call struct {
+	at           time.Time
+	method, path string
+}
+
+func newMeter() *meter {
+	m := &meter{}
+	// The lab's servers close idle connections without a word, which would fail a POST.
+	onward := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: &http.Transport{DisableKeepAlives: true}}
+	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		m.mu.Lock()
+		m.calls = append(m.calls, call{time.Now(), r.Method, r.URL.Path})
+		m.mu.Unlock()
+		onward.ServeHTTP(w, r)
+	}))
+	return m
+}
+
+func (m *meter) since(start time.Time) []call {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(m.calls), func(c call) bool { return c.at.Before(start) })
+}
+
+// figures are those of one operation.
+type figures struct {
+	start time.Time
+	// seconds passed, and busy were spent by all the machine's cores together.
+	seconds, busy float64
+	calls         int
+	// megabytes is the provider's peak, if there is a provider.
+	megabytes float64
+}
+
+// operation returns the peak memory of its provider.
+type operation func() (megabytes float64, err error)
+
+// measure waits for the lab to be calm first.
+func (m *meter) measure(do operation) (figures, error) {
+	awaitCalm()
+	return m.time(do)
+}
+
+func (m *meter) time(do operation) (f figures, err error) {
+	f.start, f.busy = time.Now(), busySeconds()
+	f.megabytes, err = do()
+	f.seconds, f.busy, f.calls = time.Since(f.start).Seconds(), busySeconds()-f.busy, len(m.since(f.start))
+	return f, err
+}
+
+// median measures thrice, which short operations can afford.
+func (m *meter) median(do operation) (figures, error) {
+	runs := make([]figures, 3)
+	for i := range runs {
+		var err error
+		if runs[i], err = m.measure(do); err != nil {
+			return figures{}, err
+		}
+	}
+	slices.SortFunc(runs, func(a, b figures) int { return int(1000 * (a.seconds - b.seconds)) })
+	return runs[1], nil
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"text/tabwriter"
+)
+
+func heading(format string, args ...any) { fmt.Printf("\n== "+format+"\n\n", args...) }
+
+// table prints rows whose cells are parted by tabs.
+func table(rows ...string) {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, row)
+	}
+	w.Flush()
+	fmt.Println()
+}
+
+// cell leaves out what was not measured.
+func cell(value float64) string {
+	if value == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.0f", value)
+}
+
+func atMost(what string, got, goal float64)  { verdict(what, got, "at most", goal, got <= goal) }
+func atLeast(what string, got, goal float64) { verdict(what, got, "at least", goal, got >= goal) }
+
+func verdict(what string, got float64, bound string, goal float64, met bool) {
+	word := "MISSED"
+	if met {
+		word = "met"
+	}
+	fmt.Printf("%-6s  %s: %.4g (goal: %s %g)\n", word, what, got, bound, goal)
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/provider"
+	"terraform.local/local/terraform-provider-bay/tools/workspace"
+)
+
+//go:embed configs
+var configs embed.FS
+
+const memoryInterval = 50 * time.Millisecond
+
+type variables = map[string]any
+
+// root is a copy of one of the configurations, with a state of its own.
+type root struct {
+	*workspace.Workspace
+	variables variables
+}
+
+func (b bench) newRoot(ctx context.Context, config string, vars variables) (root, error) {
+	dir, err := os.MkdirTemp(b.dir, config+"-")
+	if err != nil {
+		return root{}, err
+	}
+	w, err := workspace.With(ctx, dir, filepath.Join(b.programs, "terraform-provider-bay"))
+	if err != nil {
+		return root{}, err
+	}
+	w.Set(map[string]string{"http_proxy": b.meter.URL, "no_proxy": "", "NO_PROXY": ""})
+	overrides := fmt.Appendf(nil, "provider_installation {\ndev_overrides {\n%q = %[3]q\n%[2]q = %[3]q\n}\n}\n",
+		provider.Address, "terraform-provider-openstack/openstack", b.programs)
+	files, err := fs.Sub(configs, "configs/"+config)
+	if err != nil {
+		return root{}, err
+	}
+	return root{w, maps.Clone(vars)}, errors.Join(os.CopyFS(dir, files), os.WriteFile(w.CLIConfig, overrides, 0o600))
+}
+
+func (r root) apply(ctx context.Context, flags ...string) operation {
+	return r.terraform(ctx, append([]string{"apply", "-auto-approve"}, flags...))
+}
+
+// plan fails unless it is empty.
+func (r root) plan(ctx context.Context) operation {
+	return r.terraform(ctx, []string{"plan", "-detailed-exitcode"})
+}
+
+func (r root) destroy(ctx context.Context, flags ...string) operation {
+	return r.apply(ctx, append(flags, "-destroy")...)
+}
+
+func (r root) terraform(ctx context.Context, args []string) operation {
+	return func() (peak float64, err error) {
+		values, err := json.Marshal(r.variables)
+		if err = errors.Join(err, os.WriteFile(filepath.Join(r.Dir, "terraform.tfvars.json"), values, 0o600)); err != nil {
+			return 0, err
+		}
+		var output bytes.Buffer
+		cmd := r.Command(ctx, append(args, "-no-color")...)
+		cmd.Stdout, cmd.Stderr = &output, &output
+		if err := cmd.Start(); err != nil {
+			return 0, err
+		}
+		ended := make(chan error)
+		go func() { ended <- cmd.Wait() }()
+		for {
+			select {
+			case <-time.After(memoryInterval):
+				peak = max(peak, childrenPeak(cmd.Process.Pid))
+			case err := <-ended:
+				if err != nil {
+					err = fmt.Errorf("terraform %v in %s: %w\n%s", args, r.Dir, err, output.Bytes()[max(0, output.Len()-4096):])
+				}
+				return peak, err
+			}
+		}
+	}
+}
+
+func (r root) stateKilobytes() (float64, error) {
+	info, err := os.Stat(filepath.Join(r.Dir, "terraform.tfstate"))
+	if err != nil {
+		return 0, err
+	}
+	return float64(info.Size()) / 1000, nil
+}
