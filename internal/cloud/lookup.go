@@ -33,10 +33,18 @@ func (e *LookupError) Error() string {
 		return fmt.Sprintf("The %s name %q is ambiguous: it matches %s. Use the ID of the one you mean.", e.Kind, e.Reference, strings.Join(e.Matches, ", "))
 	}
 	text := fmt.Sprintf("The project sees no %s named %q, and none with that ID.", e.Kind, e.Reference)
+	if e.Mock() {
+		return text + " It is taken for a mock output, which can be planned with and not applied. Apply what it stands for, and plan again."
+	}
 	if n := len(e.Known); n > 0 && n <= maxSuggestions {
 		return text + " Choose from: " + strings.Join(e.Known, ", ") + "."
 	}
 	return text + " Check the spelling and the region."
+}
+
+// Mock reports whether the reference leads nowhere because it stands in for an object that is yet to be made.
+func (e *LookupError) Mock() bool {
+	return len(e.Matches) == 0 && (strings.HasPrefix(e.Reference, "mock") || e.Reference == uuid.Nil.String())
 }
 
 // NotFound reports whether a look-up came to no single object.

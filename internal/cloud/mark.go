@@ -24,6 +24,11 @@ type Owner struct {
 // Tag is the owner in the short form that Nova's tags have room for.
 func (o Owner) Tag() string { return "bay-id=" + o.ID }
 
+// Compare orders owners by name.
+func (o Owner) Compare(other Owner) int {
+	return cmp.Or(cmp.Compare(o.Name, other.Name), cmp.Compare(o.ID, other.ID))
+}
+
 // Mark returns the mark of the owner's object in a role.
 func (o Owner) Mark(role string) Mark { return Mark{Owner: o, Role: role} }
 

@@ -65,10 +65,13 @@ func (r *Record) anchorMark() cloud.Mark {
 }
 
 func (m Manager) anchorsNamed(ctx context.Context, name string) ([]cloud.SecurityGroup, error) {
+	anchors, err := m.anchors(ctx)
+	return slices.DeleteFunc(anchors, func(g cloud.SecurityGroup) bool { return g.Mark.Name != name }), err
+}
+
+func (m Manager) anchors(ctx context.Context) ([]cloud.SecurityGroup, error) {
 	groups, err := m.Cloud.ListSecurityGroups(ctx)
-	return slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool {
-		return g.Mark.Kind != Kind || g.Mark.Name != name || g.Mark.Role != roleMasters
-	}), err
+	return slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool { return g.Mark.Kind != Kind || g.Mark.Role != roleMasters }), err
 }
 
 func (m Manager) yield(ctx context.Context, record *Record, anchors []cloud.SecurityGroup) (wrote bool, err error) {

@@ -13,13 +13,11 @@ import (
 // Import finds a cluster by its name or ID, and returns its record and the
 // arguments of its last apply. It writes nothing.
 func (m Manager) Import(ctx context.Context, reference string) (*Record, json.RawMessage, error) {
-	groups, err := m.Cloud.ListSecurityGroups(ctx)
+	anchors, err := m.anchors(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	anchors := slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool {
-		return g.Mark.Kind != Kind || g.Mark.Role != roleMasters || (g.Mark.Name != reference && g.Mark.ID != reference)
-	})
+	anchors = slices.DeleteFunc(anchors, func(g cloud.SecurityGroup) bool { return g.Mark.Name != reference && g.Mark.ID != reference })
 	if len(anchors) != 1 {
 		return nil, nil, fmt.Errorf("region %s of the project has %s of this provider's with the name or ID %q; give that of exactly one",
 			m.Cloud.Region, count(len(anchors), "cluster"), reference)
@@ -28,7 +26,11 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, json.Ra
 	if !anchor.Served {
 		return nil, nil, errors.New("its creation was never finished, so it holds nothing to keep; apply without importing, which takes it over")
 	}
-	newest, err := m.newestNote(ctx, anchor.Owner)
+	servers, err := m.Cloud.ListServers(ctx, anchor.Owner)
+	if err != nil {
+		return nil, nil, err
+	}
+	newest, err := newestNote(anchor.Owner, servers)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -40,11 +42,7 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, json.Ra
 	return record, newest.Arguments, m.observe(ctx, record)
 }
 
-func (m Manager) newestNote(ctx context.Context, owner cloud.Owner) (newest note, err error) {
-	servers, err := m.Cloud.ListServers(ctx, owner)
-	if err != nil {
-		return newest, err
-	}
+func newestNote(owner cloud.Owner, servers []cloud.Server) (newest note, err error) {
 	failures := []error{errors.New("no master has the note from which its state is made again; restore the state from a backup")}
 	for _, server := range servers {
 		if server.Metadata[noteKey] == "" {

@@ -84,7 +84,11 @@ func (r *resolver) ok() bool { return !r.HasError() && len(r.failures) == 0 }
 // found reports whether a look-up succeeded, and otherwise notes why not.
 func (r *resolver) found(at spec.Path, err error) bool {
 	if lookup, ok := errors.AsType[*cloud.LookupError](err); ok {
-		r.Errorf(at, "Cannot resolve "+at.String(), "%s If this apply is to make it, refer to it by its ID, which the plan then waits for.", lookup)
+		detail := lookup.Error()
+		if !lookup.Mock() {
+			detail += " If this apply is to make it, refer to it by its ID, which the plan then waits for."
+		}
+		r.Unresolved(at, detail, lookup.Mock())
 	} else if err != nil {
 		r.failures = append(r.failures, err)
 	}

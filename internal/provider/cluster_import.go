@@ -5,34 +5,65 @@ import (
 	"encoding/json"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
+)
+
+var (
+	_ resource.ResourceWithImportState = (*clusterResource)(nil)
+	_ resource.ResourceWithIdentity    = (*clusterResource)(nil)
+	_ list.ListResourceWithConfigure   = (*clusterResource)(nil)
 )
 
 func (r *clusterResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	diags, summary := &resp.Diagnostics, "Cannot import cluster "+req.ID
+	diags := &resp.Diagnostics
+	if record := r.rebuildState(ctx, importTarget(req, diags), &resp.State, diags); !diags.HasError() {
+		identify(ctx, resp.Identity, record.Owner, record.Region, diags)
+		saveObservation(ctx, resp.Private, record.Seen, diags)
+	}
+}
+
+func (r *clusterResource) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, resp *list.ListResourceSchemaResponse) {
+	resp.Schema = querySchema("Finds the project's clusters, whichever state holds them, so that they can be imported. Those whose creation was never finished are left out.")
+}
+
+func (r *clusterResource) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
+	owners := func(ctx context.Context, client *cloud.Client) ([]cloud.Owner, error) {
+		return cluster.Manager{Cloud: client}.Importable(ctx)
+	}
+	stream.Results = r.query(ctx, req, owners, func(target identity, state *tfsdk.State, diags *diag.Diagnostics) {
+		r.rebuildState(ctx, target, state, diags)
+	})
+}
+
+// rebuildState makes a cluster's state from the cloud alone.
+func (r *clusterResource) rebuildState(ctx context.Context, target identity, state *tfsdk.State, diags *diag.Diagnostics) *cluster.Record {
 	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
 	defer cancel()
-	manager := r.manager(ctx, clusterArguments{}, diags)
+	manager, summary := r.clusters(ctx, clusterArguments{Region: target.Region}, diags), "Cannot import cluster "+target.ID
 	if diags.HasError() {
-		return
+		return nil
 	}
-	record, arguments, err := manager.Import(ctx, req.ID)
-	if failed(diags, summary, err) {
-		return
+	record, arguments, err := manager.Import(ctx, target.ID)
+	if failed(diags, summary, err) || failed(diags, summary, fillFromJSON(ctx, state, arguments)) {
+		return nil
 	}
-	lenient := tfprotov6.UnmarshalOpts{ValueFromJSONOpts: tftypes.ValueFromJSONOpts{IgnoreUndefinedAttributes: true}}
-	resp.State.Raw, err = tfprotov6.RawState{JSON: arguments}.UnmarshalWithOpts(resp.State.Schema.Type().TerraformType(ctx), lenient)
-	if failed(diags, summary, err) {
-		return
-	}
-	status := statusUpdated
+	setAll(ctx, state, outputsOf(record, statusOfFound(record), diags), diags)
+	r.pinRegion(ctx, state, record.Region, diags)
+	return record
+}
+
+// statusOfFound is for a cluster that is known only by its note.
+func statusOfFound(record *cluster.Record) string {
 	if record.Unfinished {
-		status = statusUpdateFailed
+		return statusUpdateFailed
 	}
-	setAll(ctx, &resp.State, outputsOf(record, status, diags), diags)
-	saveObservation(ctx, resp.Private, record.Seen, diags)
+	return statusUpdated
 }
 
 // importable returns a cluster's arguments as Terraform's state has them in JSON,

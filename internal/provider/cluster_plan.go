@@ -45,9 +45,15 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	manager := r.manager(ctx, args, diags)
+	manager := r.clusters(ctx, args, diags)
 	want, problems := resolve(ctx, manager, args, unknown, record, diags)
 	if diags.HasError() {
+		return
+	}
+	if problems.OnlyMocks() {
+		// Never as a replacement, which would destroy the cluster before the apply refuses.
+		report(problems.AsWarnings(), req.Config.Raw, diags)
+		planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record))
 		return
 	}
 	last, found := r.connection.lastRefresh(manager.Cloud.Region, args.Name)

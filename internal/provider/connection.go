@@ -2,10 +2,13 @@ package provider
 
 import (
 	"context"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
@@ -19,7 +22,7 @@ type connection struct {
 	auditFile, version string
 	// known is false while the provider's arguments wait for another resource.
 	known    bool
-	pace     converge.Pace
+	tick     time.Duration
 	throttle *cloud.Throttle
 
 	mu      sync.Mutex
@@ -46,6 +49,13 @@ func (c *connection) lastRefresh(region, name string) (seen refresh, found bool)
 	value, _ := c.refreshed.Load([2]string{region, name})
 	seen, found = value.(refresh)
 	return seen, found
+}
+
+// paceOf adds a resource's name to what is logged, as resources are at work side by side.
+func (c *connection) paceOf(kind, name string) converge.Pace {
+	return converge.Pace{Tick: c.tick, Log: func(ctx context.Context, message string, fields ...map[string]any) {
+		tflog.Info(ctx, strings.TrimSpace(kind+" "+name)+": "+message, fields...)
+	}}
 }
 
 // client returns the client for a region, or for the provider's if region is empty.

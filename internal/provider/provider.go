@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -15,13 +16,15 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
 // Address is the provider's source address.
 const Address = "terraform.local/local/bay"
 
-var _ provider.ProviderWithEphemeralResources = (*bayProvider)(nil)
+var (
+	_ provider.ProviderWithEphemeralResources = (*bayProvider)(nil)
+	_ provider.ProviderWithListResources      = (*bayProvider)(nil)
+)
 
 type bayProvider struct {
 	version string
@@ -45,7 +48,16 @@ func (p *bayProvider) EphemeralResources(context.Context) []func() ephemeral.Eph
 	return []func() ephemeral.EphemeralResource{newKubeconfigResource}
 }
 
-func (p *bayProvider) DataSources(context.Context) []func() datasource.DataSource { return nil }
+func (p *bayProvider) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{newClusterDataSource, newClustersDataSource, newEnginesDataSource}
+}
+
+func (p *bayProvider) ListResources(context.Context) []func() list.ListResource {
+	return []func() list.ListResource{
+		func() list.ListResource { return &clusterResource{} },
+		func() list.ListResource { return &serviceResource{} },
+	}
+}
 
 func (p *bayProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	text := func(description string) schema.Attribute {
@@ -95,9 +107,9 @@ func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest
 		auditFile: args.AuditLog,
 		version:   p.version,
 		known:     len(unknown) == 0,
-		pace:      converge.Pace{Tick: p.tick, Log: tflog.Info},
+		tick:      p.tick,
 		throttle:  cloud.NewThrottle(p.tick/2, tflog.Debug),
 		clients:   map[string]*cloud.Client{},
 	}
-	resp.EphemeralResourceData = resp.ResourceData
+	resp.EphemeralResourceData, resp.DataSourceData, resp.ListResourceData = resp.ResourceData, resp.ResourceData, resp.ResourceData
 }

@@ -20,11 +20,11 @@ var (
 	_ resource.ResourceWithConfigure      = (*clusterResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*clusterResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*clusterResource)(nil)
-	_ resource.ResourceWithImportState    = (*clusterResource)(nil)
 )
 
 type clusterResource struct {
 	connected
+	identified
 }
 
 func newClusterResource() resource.Resource { return &clusterResource{} }
@@ -48,7 +48,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, fallback)
 	defer cancel()
-	manager := r.manager(ctx, args, diags)
+	manager := r.clusters(ctx, args, diags)
 	owner := cloud.Owner{Kind: cluster.Kind, Name: args.Name}
 	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
 	manager.Arguments = importable(req.Plan.Raw, diags)
@@ -63,6 +63,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		return
 	}
 	owner = record.Owner
+	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
 	status := statusCreated
 	if err != nil {
 		status = statusCreateFailed
@@ -74,14 +75,14 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 
 func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
-	if !r.connection.known {
+	record, _ := loadCluster(ctx, req.State, req.Private, diags)
+	if identify(ctx, resp.Identity, record.Owner, record.Region, diags); !r.connection.known {
 		return
 	}
 	args, _ := decodeCluster(req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	record, _ := loadCluster(ctx, req.State, req.Private, diags)
-	manager := r.manager(ctx, args, diags)
+	manager := r.clusters(ctx, args, diags)
 	if diags.HasError() {
 		return
 	}
@@ -107,7 +108,8 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultUpdateTimeout(changes))
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
-	manager := r.manager(ctx, args, diags)
+	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
+	manager := r.clusters(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Update, &record.Owner, diags)()
 	want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags)
 	if diags.HasError() {
@@ -143,7 +145,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
-	manager := r.manager(ctx, args, diags)
+	manager := r.clusters(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
 	if checkUnprotected(args, record, diags); diags.HasError() {
 		return
@@ -153,11 +155,11 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 }
 
-func (r *clusterResource) manager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
+func (c *connected) clusters(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
 	var warning sync.Mutex // steps run side by side
 	return cluster.Manager{
-		Cloud:         r.signIn(ctx, args.Region, diags),
-		Pace:          r.connection.pace,
+		Cloud:         c.signIn(ctx, args.Region, diags),
+		Pace:          c.connection.paceOf("cluster", args.Name),
 		WaitForReady:  args.WaitForReady == nil || *args.WaitForReady,
 		APIProxy:      proxyURL(args.APIProxyURL),
 		DeleteVolumes: args.DeleteVolumes,

@@ -61,8 +61,12 @@ func (a templateArguments) Validate(unknown spec.Unknowns) spec.Problems {
 	return append(a.Template.Validate(unknown), a.refusals()...)
 }
 
+type templateResource struct {
+	valueResource[templateArguments]
+}
+
 func newClusterTemplateResource() resource.Resource {
-	return valueResource[templateArguments]{
+	return templateResource{valueResource[templateArguments]{
 		name:        "cluster_template",
 		description: "What clusters have in common: image, flavors, network and labels. It makes nothing in the cloud, and must hold no secret.",
 		fields:      templateFields,
@@ -72,5 +76,5 @@ func newClusterTemplateResource() resource.Resource {
 			"coe":   requiredString(coeHelp),
 			"image": requiredString(imageHelp),
 		}),
-	}
+	}}
 }

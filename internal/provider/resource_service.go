@@ -6,8 +6,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/local/terraform-provider-bay/internal/audit"
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
@@ -20,11 +18,11 @@ var (
 	_ resource.ResourceWithConfigure      = (*serviceResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*serviceResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*serviceResource)(nil)
-	_ resource.ResourceWithImportState    = (*serviceResource)(nil)
 )
 
 type serviceResource struct {
 	connected
+	identified
 }
 
 func newServiceResource() resource.Resource { return &serviceResource{} }
@@ -44,8 +42,9 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 	args, _ := decode[serviceArguments](req.Config.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, defaultApplyTimeout)
 	defer cancel()
-	manager := r.manager(ctx, args.Region, diags)
-	request := resolveService(ctx, manager, args, nil, req.Config.Raw, nil, diags)
+	manager := r.manager(ctx, args, diags)
+	request, problems := resolveService(ctx, manager, args, nil, nil, diags)
+	report(problems, req.Config.Raw, diags)
 	owner := cloud.Owner{Kind: service.Kind, Name: cmp.Or(request.Name, args.Name)}
 	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
 	if diags.HasError() {
@@ -57,6 +56,7 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 		return
 	}
 	owner = record.Owner
+	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
 	if err != nil {
 		diags.AddError("Cannot create service "+request.Name, sentence(err)+resumeHint)
 	}
@@ -67,14 +67,14 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 // Read never drops a service. One that was deleted is drift, and comes back at its VIP.
 func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
-	if !r.connection.known {
+	record, _ := loadService(ctx, req.State, req.Private, diags)
+	if identify(ctx, resp.Identity, record.Owner, record.Region, diags); !r.connection.known {
 		return
 	}
 	args, _ := decode[serviceArguments](req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	record, _ := loadService(ctx, req.State, req.Private, diags)
-	manager := r.manager(ctx, args.Region, diags)
+	manager := r.manager(ctx, args, diags)
 	if diags.HasError() || failed(diags, "Cannot read service "+record.Owner.Name, manager.Refresh(ctx, record)) {
 		return
 	}
@@ -95,10 +95,11 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
 	defer cancel()
 	record, _ := loadService(ctx, req.State, req.Private, diags)
-	manager := r.manager(ctx, args.Region, diags)
+	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
+	manager := r.manager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Update, &record.Owner, diags)()
-	request := resolveService(ctx, manager, args, nil, req.Config.Raw, record, diags)
-	if diags.HasError() {
+	request, problems := resolveService(ctx, manager, args, nil, record, diags)
+	if report(problems, req.Config.Raw, diags); diags.HasError() {
 		return
 	}
 	// A plan that keeps the status has promised to leave the cloud alone.
@@ -123,49 +124,29 @@ func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
 	record, _ := loadService(ctx, req.State, req.Private, diags)
-	manager := r.manager(ctx, args.Region, diags)
+	manager := r.manager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
 	if !diags.HasError() {
 		failed(diags, "Cannot destroy service "+record.Owner.Name, manager.Delete(ctx, record))
 	}
 }
 
-func (r *serviceResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	diags := &resp.Diagnostics
-	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
-	defer cancel()
-	manager := r.manager(ctx, "", diags)
-	if diags.HasError() {
-		return
-	}
-	record, args, err := manager.Import(ctx, req.ID)
-	if failed(diags, "Cannot import service "+req.ID, err) {
-		return
-	}
-	// The inverse of decode: the arguments' JSON names are the attributes'.
-	resp.State.Raw, err = tfprotov6.RawState{JSON: []byte(toJSON(args, diags))}.Unmarshal(resp.State.Schema.Type().TerraformType(ctx))
-	if !failed(diags, "Cannot import service "+req.ID, err) {
-		setAll(ctx, &resp.State, serviceOutputsOf(record, diags), diags)
-	}
-}
-
-func (r *serviceResource) manager(ctx context.Context, region string, diags *diag.Diagnostics) service.Manager {
-	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, region, diags), Pace: r.connection.pace}}
+func (r *serviceResource) manager(ctx context.Context, args serviceArguments, diags *diag.Diagnostics) service.Manager {
+	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, args.Region, diags), Pace: r.connection.paceOf("service", args.Name)}}
 }
 
 // resolveService looks the service's references up, unless something has failed already.
-func resolveService(ctx context.Context, m service.Manager, args serviceArguments, unknown spec.Unknowns, config tftypes.Value,
-	record *service.Record, diags *diag.Diagnostics,
-) service.Request {
+func resolveService(ctx context.Context, m service.Manager, args serviceArguments, unknown spec.Unknowns, record *service.Record,
+	diags *diag.Diagnostics,
+) (service.Request, spec.Problems) {
 	s, problems := args.settle(unknown)
 	if problems.HasError() {
-		report(problems, config, diags)
+		return service.Request{}, problems
 	}
 	if diags.HasError() {
-		return service.Request{}
+		return service.Request{}, nil
 	}
 	request, problems, err := m.Resolve(ctx, s, record)
 	failed(diags, "Cannot check service "+s.Name+" against the cloud", err)
-	report(problems, config, diags)
-	return request
+	return request, problems
 }

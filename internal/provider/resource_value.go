@@ -4,9 +4,11 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -67,22 +69,25 @@ func (r valueResource[T]) ValidateConfig(_ context.Context, req resource.Validat
 }
 
 func (r valueResource[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	if req.Plan.Raw.IsNull() {
-		return
+	if !req.Plan.Raw.IsNull() {
+		r.derive(ctx, (*tfsdk.State)(&resp.Plan), &resp.Diagnostics)
 	}
+}
+
+// derive sets spec and id from the arguments beside them.
+func (r valueResource[T]) derive(ctx context.Context, state *tfsdk.State, diags *diag.Diagnostics) {
 	values := map[string]attr.Value{"version": types.Int64Value(spec.Version)}
 	for name := range r.fields {
 		var value attr.Value
-		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(name), &value)...)
+		diags.Append(state.GetAttribute(ctx, path.Root(name), &value)...)
 		values[name] = value
 	}
-	if resp.Diagnostics.HasError() {
+	if diags.HasError() {
 		return
 	}
-	object, diags := types.ObjectValue(r.specTypes(), values)
-	resp.Diagnostics.Append(diags...)
-	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("spec"), object)...)
-	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), values[r.idField])...)
+	object, more := types.ObjectValue(r.specTypes(), values)
+	diags.Append(more...)
+	setAll(ctx, state, map[string]any{"spec": object, "id": values[r.idField]}, diags)
 }
 
 func (valueResource[T]) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

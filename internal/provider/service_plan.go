@@ -60,9 +60,15 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	manager := r.manager(ctx, args.Region, diags)
-	request := resolveService(ctx, manager, args, unknown, req.Config.Raw, p.record, diags)
-	if diags.HasError() {
+	manager := r.manager(ctx, args, diags)
+	request, problems := resolveService(ctx, manager, args, unknown, p.record, diags)
+	if problems.OnlyMocks() {
+		// Never as a replacement, which would destroy the service before the apply refuses.
+		report(problems.AsWarnings(), req.Config.Raw, diags)
+		p.outputs(ctx, everything, true, true)
+		return
+	}
+	if report(problems, req.Config.Raw, diags); diags.HasError() {
 		return
 	}
 	if p.record != nil && p.record.MustMove(manager.Cloud.Region, request.Desired) {

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 )
 
@@ -87,6 +88,13 @@ func addressOrNull(address netip.Addr) *string {
 		return nil
 	}
 	return new(address.String())
+}
+
+// fillFromJSON is the inverse of decode. It passes over names that the schema lacks.
+func fillFromJSON(ctx context.Context, state *tfsdk.State, text []byte) (err error) {
+	lenient := tfprotov6.UnmarshalOpts{ValueFromJSONOpts: tftypes.ValueFromJSONOpts{IgnoreUndefinedAttributes: true}}
+	state.Raw, err = tfprotov6.RawState{JSON: text}.UnmarshalWithOpts(state.Schema.Type().TerraformType(ctx), lenient)
+	return err
 }
 
 func setAll(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {

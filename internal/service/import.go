@@ -9,6 +9,19 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
+// List returns the project's services that have a load balancer, by name.
+func (m Manager) List(ctx context.Context) (owners []cloud.Owner, err error) {
+	if !m.Cloud.HasLoadBalancers() {
+		return nil, nil
+	}
+	all, err := m.all(ctx)
+	for _, lb := range all {
+		owners = append(owners, lb.Mark.Owner)
+	}
+	slices.SortFunc(owners, cloud.Owner.Compare)
+	return slices.Compact(owners), err
+}
+
 // Import finds a service by its name, its ID or its load balancer's ID, and
 // returns it with the fewest arguments that describe it.
 func (m Manager) Import(ctx context.Context, reference string) (*Record, Arguments, error) {

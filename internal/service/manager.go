@@ -104,14 +104,21 @@ func (m Manager) pass(record *Record, plan Plan) converge.Pass {
 
 // find returns the load balancers of the services with that name or ID, and the one with that ID of its own.
 func (m Manager) find(ctx context.Context, reference string) ([]cloud.LoadBalancer, error) {
-	all, err := m.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
-	var found []cloud.LoadBalancer
-	for _, lb := range all {
-		if lb = lb.Marked(); lb.Mark.Kind == Kind && slices.Contains([]string{lb.Mark.Name, lb.Mark.ID, lb.ID}, reference) {
-			found = append(found, lb)
+	all, err := m.all(ctx)
+	return slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool {
+		return !slices.Contains([]string{lb.Mark.Name, lb.Mark.ID, lb.ID}, reference)
+	}), err
+}
+
+// all returns the load balancers of the project's services.
+func (m Manager) all(ctx context.Context) (marked []cloud.LoadBalancer, err error) {
+	listed, err := m.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
+	for _, lb := range listed {
+		if lb = lb.Marked(); lb.Mark.Kind == Kind {
+			marked = append(marked, lb)
 		}
 	}
-	return found, err
+	return marked, err
 }
 
 // Refresh replaces record.Seen with what the cloud has now.

@@ -57,8 +57,8 @@ func (q *Request) mapFor(record *Record) (problems spec.Problems) {
 }
 
 func (r *resolver) found(argument string, err error) bool {
-	if cloud.NotFound(err) {
-		r.Errorf(spec.Path{argument}, "Cannot resolve "+argument, "%s", err)
+	if lookup, ok := errors.AsType[*cloud.LookupError](err); ok {
+		r.Unresolved(spec.Path{argument}, lookup.Error(), lookup.Mock())
 	} else if err != nil {
 		r.failures = append(r.failures, err)
 	}

@@ -21,6 +21,8 @@ type Problem struct {
 	// Detail names the cause and the remedy.
 	Detail  string
 	Warning bool
+	// Mock marks a reference that stands in for an object which is yet to be made. It stops only an apply.
+	Mock bool
 }
 
 // Problems collects the faults of one configuration.
@@ -34,6 +36,16 @@ func (p *Problems) Errorf(at Path, summary, format string, args ...any) {
 // Warnf adds a fault that does not stop the run.
 func (p *Problems) Warnf(at Path, summary, format string, args ...any) {
 	*p = append(*p, Problem{Path: at, Summary: summary, Detail: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// Unresolved adds a reference that leads to no single object.
+func (p *Problems) Unresolved(at Path, detail string, mock bool) {
+	*p = append(*p, Problem{Path: at, Summary: "Cannot resolve " + at.String(), Detail: detail, Mock: mock})
+}
+
+// OnlyMocks reports whether mock references, and nothing else, stop the run.
+func (p *Problems) OnlyMocks() bool {
+	return p.HasError() && !slices.ContainsFunc(*p, func(problem Problem) bool { return !problem.Warning && !problem.Mock })
 }
 
 // HasError reports whether any fault stops the run.

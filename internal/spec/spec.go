@@ -12,6 +12,9 @@ const Version = 1
 // Kubernetes is the engine's name in a template's coe.
 const Kubernetes = "kubernetes"
 
+// Engines has every value of a template's coe.
+var Engines = []string{Kubernetes}
+
 // Driver is a network driver with its labels.
 type Driver struct {
 	Version int               `json:"version"`

@@ -110,7 +110,7 @@ func (v *validator) template(at Path, t Template) {
 	v.version(at, t.Version)
 	v.required(at.At("coe"), t.COE)
 	v.required(at.At("image"), t.Image)
-	v.check(at.At("coe"), t.COE, label.OneOf(Kubernetes))
+	v.check(at.At("coe"), t.COE, label.OneOf(Engines...))
 	v.check(at.At("server_type"), t.ServerType, label.OneOf(virtualMachine, bareMetal))
 	v.check(at.At("dns_nameserver"), t.DNSNameserver, checkDNSServers)
 	v.check(at.At("http_proxy"), t.HTTPProxy, checkURL)

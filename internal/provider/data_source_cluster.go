@@ -1,0 +1,104 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+var (
+	_ datasource.DataSourceWithConfigure      = (*clusterDataSource)(nil)
+	_ datasource.DataSourceWithValidateConfig = (*clusterDataSource)(nil)
+)
+
+type clusterDataSource struct {
+	lookup
+}
+
+func newClusterDataSource() datasource.DataSource { return &clusterDataSource{} }
+
+func (d *clusterDataSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_cluster"
+}
+
+// briefAttributes are what a list of clusters says of each.
+var briefAttributes = attributes{
+	"status":       computedString("`UPDATE_FAILED` if the last apply has not succeeded, and otherwise `UPDATE_COMPLETE`."),
+	"coe_version":  clusterOutputs["coe_version"],
+	"master_count": schema.Int64Attribute{Computed: true, MarkdownDescription: "Number of masters that the last apply asked for."},
+	"node_count":   schema.Int64Attribute{Computed: true, MarkdownDescription: "Number of workers that it asked for, in all groups."},
+}
+
+type briefModel struct {
+	Status      *string `tfsdk:"status"`
+	Version     *string `tfsdk:"coe_version"`
+	MasterCount *int    `tfsdk:"master_count"`
+	NodeCount   *int    `tfsdk:"node_count"`
+}
+
+func briefOf(record *cluster.Record) briefModel {
+	s := record.Applied.Settings
+	masters := s.Group(spec.MasterGroup).Count
+	return briefModel{new(statusOfFound(record)), new(s.Labels[spec.KubeTag]), &masters, new(s.NodeCount() - masters)}
+}
+
+func clusterLookupAttributes() attributes {
+	all := merge(clusterOutputs, briefAttributes, attributes{
+		"name":   schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "Name of the cluster. Give this or `id`."},
+		"id":     schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "ID of the cluster."},
+		"region": optionalString(lookupRegionHelp),
+		"labels": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The labels in effect, with their defaults."},
+		"authority": schema.StringAttribute{
+			Computed: true, Sensitive: true,
+			MarkdownDescription: "For `bay_cluster_kubeconfig`, `bay_cluster_certificate` and `bay_cluster_snapshot`. It has no keys, so they need `keys_wo` unless the keys are in Barbican.",
+		},
+	})
+	// These need the keys, or the state.
+	for _, name := range []string{"kubeconfig", "etcd_client", "health_status", "changes", recordAttribute} {
+		delete(all, name)
+	}
+	return all
+}
+
+func (d *clusterDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	resp.Schema = dataSourceSchema("A cluster of the project, as the cloud has it now, whichever state holds it.", clusterLookupAttributes())
+}
+
+type clusterLookupArguments struct {
+	identity
+	Name string `json:"name"`
+}
+
+func (d *clusterDataSource) ValidateConfig(_ context.Context, req datasource.ValidateConfigRequest, resp *datasource.ValidateConfigResponse) {
+	args, unknown := decode[clusterLookupArguments](req.Config.Raw, &resp.Diagnostics)
+	if (args.Name == "") == (args.ID == "") && unknown.Known(spec.Path{"name"}, spec.Path{"id"}) {
+		resp.Diagnostics.AddError("Which cluster?", "Set exactly one of name and id.")
+	}
+}
+
+func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	diags := &resp.Diagnostics
+	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
+	defer cancel()
+	args, _ := decode[clusterLookupArguments](req.Config.Raw, diags)
+	manager, reference := d.clusters(ctx, args.Region, diags), cmp.Or(args.Name, args.ID)
+	if diags.HasError() {
+		return
+	}
+	record, _, err := manager.Import(ctx, reference)
+	if failed(diags, "Cannot read cluster "+reference, err) {
+		return
+	}
+	values, brief, known := outputsOf(record, statusOfFound(record), diags), briefOf(record), clusterLookupAttributes()
+	maps.DeleteFunc(values, func(name string, _ any) bool { return known[name] == nil })
+	values["name"], values["labels"] = record.Owner.Name, record.Applied.Settings.Labels
+	values["master_count"], values["node_count"] = brief.MasterCount, brief.NodeCount
+	setAll(ctx, &resp.State, values, diags)
+}
