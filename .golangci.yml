@@ -32,7 +32,7 @@ linters:
             - pkg: github.com/gophercloud/
               desc: only internal/cloud speaks to OpenStack
         simcloud:
-          files: ["**/internal/**", "**/main.go", "!$test", "!**/internal/simcloud/**", "!**/internal/acceptance/**", "!**/tools/demo/**", "!**/tools/bench/**"]
+          files: ["**/internal/**", "**/main.go", "!$test", "!**/internal/simcloud/**", "!**/providertest/**", "!**/internal/acceptance/**", "!**/tools/**"]
           deny:
             - pkg: terraform.local/local/terraform-provider-bay/internal/simcloud
               desc: the simulated cloud must not be linked into the provider

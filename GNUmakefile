@@ -3,8 +3,10 @@ SHELL := bash -o pipefail
 
 # Looked up in the recipe, so that only the targets that need Terraform fetch it.
 with_terraform = TF_ACC_TERRAFORM_PATH=$$(tools/find-terraform) && export TF_ACC_TERRAFORM_PATH &&
+# Where .ci/install-tools puts Terragrunt and OpenTofu, without which their tests skip.
+ci_tools = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bay-tools/bin
 
-.PHONY: help build test sweep fuzz testacc bench demo lab-up lab-down lint docs docs-check
+.PHONY: help build install dist test sweep fuzz testacc bench demo lab-up lab-down lint docs docs-check
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' GNUmakefile
@@ -12,8 +14,14 @@ help: ## list the targets
 build: ## build ./terraform-provider-bay
 	go build -o terraform-provider-bay .
 
+install: ## install into Terraform's and OpenTofu's plugin folder, or PLUGIN_DIR; VERSION overrides the last tag
+	go run ./tools/dist -install -into '$(PLUGIN_DIR)' -version '$(VERSION)'
+
+dist: ## write a release's zips, checksums and manifest to dist/; PLATFORMS="linux_amd64" narrows them
+	CGO_ENABLED=0 GOFLAGS=-trimpath go run ./tools/dist -version '$(VERSION)' -platforms '$(PLATFORMS)'
+
 test: ## run the tests that need no cloud; RACE=1 adds the race detector
-	$(with_terraform) env -u TF_ACC go test -parallel 6 -timeout 45m $(if $(filter 1,$(RACE)),-race) ./...
+	$(with_terraform) env -u TF_ACC PATH="$$PATH:$(ci_tools)" go test -parallel 6 -timeout 45m $(if $(filter 1,$(RACE)),-race) ./...
 
 sweep: ## fail each call of each operation in each way; "make test" takes a sample
 	BAY_SWEEP=all go test -parallel 16 -timeout 3h -run Sweep -v ./internal/cluster ./internal/service | grep -vE '^=== |--- PASS: .*/'
@@ -36,7 +44,7 @@ lab-up: ## build and start the lab, an OpenStack on this machine (needs root)
 lab-down: ## stop the lab; everything in it is lost
 	tools/lab/lab down
 
-lint: ## check the Go, shell, Python and Terraform sources
+lint: ## check the Go, shell, Python and Terraform sources, and the workflows
 	@$(with_terraform) tools/lint
 
 docs: ## generate docs/ from templates/, examples/ and the provider

@@ -1,10 +1,7 @@
 package acceptance
 
 import (
-	"encoding/json"
-	"os"
 	"os/exec"
-	"path/filepath"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 
@@ -19,13 +16,13 @@ type desk struct {
 
 func newDesk(s *scenario) desk {
 	d := desk{s, must(workspace.New(s.t.Context(), s.t.TempDir()))(s.t)}
-	noError(s.t, os.WriteFile(filepath.Join(d.Dir, "main.tf"), []byte(testdata(s.t, "variables.tf")+testdata(s.t, s.file)), 0o600))
+	noError(s.t, d.Write("main.tf", []byte(testdata(s.t, "variables.tf")+testdata(s.t, s.file))))
 	return d
 }
 
 // command prepares a run with the variables as they are now.
 func (d desk) command(args ...string) *exec.Cmd {
-	noError(d.t, os.WriteFile(filepath.Join(d.Dir, "terraform.tfvars.json"), must(json.Marshal(d.variables))(d.t), 0o600))
+	noError(d.t, d.SetVariables(d.variables))
 	return d.Command(d.t.Context(), args...)
 }
 

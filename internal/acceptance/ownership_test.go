@@ -30,7 +30,7 @@ func TestAccOwnership(t *testing.T) {
 	contains(t, "create_before_destroy", winner.fail("apply", "-auto-approve", "-replace", clusterAddress), "create_before_destroy needs a new name")
 	for _, run := range [][]string{{"apply"}, {"destroy"}, {"destroy", "-refresh=false"}} {
 		said := winner.fail(append(run, "-auto-approve", "-var", "cloud="+otherCloud)...)
-		contains(t, run[0]+" in another project", said, "it is in project "+s.cloud.id)
+		contains(t, run[0]+" in another project", said, "It is in project "+s.cloud.id)
 	}
 	equal(t, "the objects", present(), built)
 	winner.succeed("plan", "-detailed-exitcode")

@@ -42,7 +42,8 @@ func keysSchema(description string) schema.Attribute {
 	for name, help := range keyFields {
 		fields[name] = schema.StringAttribute{Required: true, WriteOnly: true, Sensitive: true, MarkdownDescription: help}
 	}
-	return schema.SingleNestedAttribute{Optional: true, WriteOnly: true, Sensitive: true, Attributes: fields, MarkdownDescription: description + " All are PEM."}
+	// Only the fields are sensitive: for an object that is, Terraform generates a configuration that is not valid.
+	return schema.SingleNestedAttribute{Optional: true, WriteOnly: true, Attributes: fields, MarkdownDescription: description + " All are PEM."}
 }
 
 type keyArguments struct {

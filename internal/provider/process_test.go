@@ -1,28 +1,17 @@
 package provider_test
 
 import (
-	"context"
-	"log"
 	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
-
-	"terraform.local/local/terraform-provider-bay/internal/provider"
+	"terraform.local/local/terraform-provider-bay/internal/provider/providertest"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/tools/workspace"
 )
 
-// TestMain also lets Terraform start the test binary as the provider, for tests that need a process of its own.
-func TestMain(m *testing.M) {
-	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
-		simtest.Main(m)
-	} else if err := providerserver.Serve(context.Background(), provider.New("test", simtest.Tick), providerserver.ServeOpts{Address: provider.Address}); err != nil {
-		log.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { providertest.Main(m) }
 
 // shell is a directory in which the test types Terraform's commands.
 type shell struct {
@@ -41,7 +30,7 @@ func newShell(t *testing.T) shell {
 
 func (s shell) write(name, text string) {
 	s.t.Helper()
-	if err := os.WriteFile(filepath.Join(s.Dir, name), []byte(text), 0o600); err != nil {
+	if err := s.Write(name, []byte(text)); err != nil {
 		s.t.Fatal(err)
 	}
 }

@@ -67,8 +67,15 @@ func (c *comparison) deleteAll(balancers []cloud.LoadBalancer) {
 	}
 }
 
+// add plans a step whose first words are logged as it begins.
 func (c *comparison) add(do step, words ...string) {
-	c.steps, c.Changes = append(c.steps, do), append(c.Changes, words...)
+	c.Changes = append(c.Changes, words...)
+	c.steps = append(c.steps, func(ctx context.Context, r *run) error {
+		if len(words) > 0 {
+			r.Log(ctx, words[0])
+		}
+		return do(ctx, r)
+	})
 }
 
 func (c *comparison) balancer() {
@@ -90,7 +97,8 @@ func (c *comparison) balancer() {
 		c.add(func(ctx context.Context, r *run) error { return r.Await(ctx, lb) }, "wait for "+name)
 	default:
 		if writes := balancer.Diff(lb, want); len(writes) > 0 {
-			c.add(func(ctx context.Context, r *run) error { return r.Write(ctx, lb, writes) }, balancer.Words(writes)...)
+			c.Changes = append(c.Changes, balancer.Words(writes)...) // each write logs its own
+			c.add(func(ctx context.Context, r *run) error { return r.Write(ctx, lb, writes) })
 		}
 	}
 }

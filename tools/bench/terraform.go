@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -64,8 +63,7 @@ func (r root) destroy(ctx context.Context, flags ...string) operation {
 
 func (r root) terraform(ctx context.Context, args []string) operation {
 	return func() (peak float64, err error) {
-		values, err := json.Marshal(r.variables)
-		if err = errors.Join(err, os.WriteFile(filepath.Join(r.Dir, "terraform.tfvars.json"), values, 0o600)); err != nil {
+		if err := r.SetVariables(r.variables); err != nil {
 			return 0, err
 		}
 		var output bytes.Buffer

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,29 +24,7 @@ func newExample(ctx context.Context, dir string, variables map[string]any) (exam
 	if err != nil {
 		return example{}, err
 	}
-	// Only the configuration: someone may have state of their own beside it.
-	source := filepath.Join(w.Checkout, "examples", "cluster")
-	entries, err := os.ReadDir(source)
-	if err != nil {
-		return example{}, err
-	}
-	files := map[string][]byte{}
-	for _, entry := range entries {
-		if name := entry.Name(); filepath.Ext(name) == ".tf" {
-			if files[name], err = os.ReadFile(filepath.Join(source, name)); err != nil {
-				return example{}, err
-			}
-		}
-	}
-	if files["terraform.tfvars.json"], err = json.Marshal(variables); err != nil {
-		return example{}, err
-	}
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return example{}, err
-		}
-	}
-	return example{w}, nil
+	return example{w}, errors.Join(w.CopyExample("cluster"), w.SetVariables(variables))
 }
 
 // run shows a Terraform command and its output.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 )
 
 func labelTable(labels label.Table) string {
@@ -12,6 +13,19 @@ func labelTable(labels label.Table) string {
 		if l.Refusal == "" {
 			table += row(code(l.Name), string(l.Type), code(l.Default), l.Driver, string(l.Effect), l.Help)
 		}
+	}
+	return table
+}
+
+func driverTable() string {
+	table := header("Network driver", "Engines", "[Labels](labels.md#known-labels)")
+	for _, name := range netdriver.Names("") {
+		driver, _ := netdriver.Find(name)
+		var labels []string
+		for _, l := range driver.Labels {
+			labels = append(labels, code(l.Name))
+		}
+		table += row(code(name), strings.Join(driver.Engines, ", "), strings.Join(labels, ", "))
 	}
 	return table
 }

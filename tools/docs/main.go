@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -74,11 +75,15 @@ func generate(ctx context.Context, w *workspace.Workspace) error {
 			return err
 		}
 	}
-	labels := filepath.Join(docs, "guides", "labels.md")
-	if err := replace(labels, "<!-- table of labels -->\n", labelTable(spec.Labels)); err != nil {
-		return err
+	table := func(guide, of, text string) error {
+		return replace(filepath.Join(docs, "guides", guide+".md"), "<!-- table of "+of+" -->\n", text)
 	}
-	return replace(labels, "<!-- table of refused labels -->\n", refusalTable(spec.Labels))
+	return errors.Join(
+		table("labels", "labels", labelTable(spec.Labels)),
+		table("labels", "refused labels", refusalTable(spec.Labels)),
+		table("magnum", "Magnum's labels", magnumLabelTable(spec.Labels)),
+		table("networking", "drivers", driverTable()),
+	)
 }
 
 // replace edits a page, which must have the old text.

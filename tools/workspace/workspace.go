@@ -115,6 +115,12 @@ func (w *Workspace) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// CanQuery reports whether the program has the command "query", which Terraform has from 1.14.
+func (w *Workspace) CanQuery(ctx context.Context) bool {
+	help, _ := Output(w.Command(ctx, "-help"))
+	return strings.Contains(help, "  query ")
+}
+
 // Output runs a command and returns what it printed, also when it fails. The
 // error then has its standard error.
 func Output(cmd *exec.Cmd) (string, error) {

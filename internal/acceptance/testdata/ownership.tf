@@ -15,6 +15,7 @@ resource "bay_cluster" "test" {
     labels              = var.labels
   }
   wait_for_ready = false
+  allow_replace  = true
 
   lifecycle {
     create_before_destroy = true

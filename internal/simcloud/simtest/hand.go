@@ -16,6 +16,7 @@ import (
 
 // The paths under which Hand finds collections.
 const (
+	Nova    = "/compute/v2.1/"
 	Neutron = "/network/v2.0/"
 	Octavia = "/load-balancer/v2.0/lbaas/"
 )

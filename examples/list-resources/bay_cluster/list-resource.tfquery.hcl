@@ -1,0 +1,3 @@
+list "bay_cluster" "all" {
+  provider = bay
+}

@@ -1,0 +1,3 @@
+list "bay_service" "all" {
+  provider = bay
+}

@@ -1,0 +1,168 @@
+package provider_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+)
+
+const serviceOnProd = `
+	resource "bay_service" "web" {
+		name      = "web"
+		subnet_id = bay_cluster.prod.subnet_id
+		endpoints = bay_cluster.prod.node_private_addresses
+		ports     = [{ port = 80, target_port = 30080 }]
+
+		external_network_id = "public"
+	}`
+
+func (s shell) equal(what string, got, want any) {
+	s.t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func (s shell) said(out string, phrases ...string) {
+	s.t.Helper()
+	if !says(phrases...).MatchString(out) {
+		s.t.Errorf("Terraform did not say %q:\n%s", phrases, out)
+	}
+}
+
+// loseState also takes the configuration away.
+func (s shell) loseState() {
+	s.write("main.tf", s.provider())
+	if err := os.Remove(filepath.Join(s.Dir, "terraform.tfstate")); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// value applies a configuration that only reads, and returns an expression's value as JSON.
+func (s shell) value(lookups, expression string) string {
+	s.t.Helper()
+	s.write("lookups.tf", fmt.Sprintf("%s\noutput \"value\" { value = %s }", lookups, expression))
+	s.succeeds("apply", "-auto-approve")
+	return strings.TrimSpace(s.succeeds("output", "-json", "value"))
+}
+
+func TestDataSourcesFindClustersOfAnyState(t *testing.T) {
+	s := newShell(t)
+	s.write("main.tf", s.config("", "node_count = 2\nnode_groups = { big = {} }\nkey_storage = \"barbican\""))
+	const shared = `[for c in [%s] : [c.id, c.api_address, c.subnet_id, c.router_id, c.nodes, c.node_private_addresses, c.ca_certificate, c.coe_version]]`
+	want := s.value("", fmt.Sprintf(shared, "bay_cluster.prod, bay_cluster.prod"))
+	s.write("lookups.tf", "")
+
+	// An unfinished cluster beside it.
+	s.loseState()
+	s.Inject(simcloud.Fault{Match: func(c simcloud.Call) bool { return c.Method == http.MethodPost && strings.HasSuffix(c.Path, "/ports") }, Status: http.StatusForbidden})
+	s.write("main.tf", strings.ReplaceAll(s.config("", ""), `"prod"`, `"half"`))
+	s.applyFails("403")
+	s.loseState()
+
+	const lookups = `
+		data "bay_clusters" "all" {}
+		data "bay_cluster" "by_name" { name = "prod" }
+		data "bay_cluster" "by_id" { id = data.bay_clusters.all.clusters[1].id }
+		ephemeral "bay_cluster_kubeconfig" "guest" {
+			authority = data.bay_cluster.by_name.authority
+			user      = "guest"
+		}`
+	s.equal("the cluster", s.value(lookups, fmt.Sprintf(shared, "data.bay_cluster.by_name, data.bay_cluster.by_id")), want)
+	s.equal("the list", s.value(lookups, `[for c in data.bay_clusters.all.clusters : [c.name, c.created, c.status, c.master_count, c.node_count, c.coe_version]]`),
+		`[["half",false,null,null,null,null],["prod",true,"UPDATE_COMPLETE",1,3,"v1.34.3"]]`)
+	s.equal("a key in the state", strings.Contains(s.read("terraform.tfstate"), "PRIVATE KEY"), false)
+
+	for arguments, phrase := range map[string]string{``: "exactly one of name and id", `name = "half"`: "never finished", `name = "other"`: `0 clusters`} {
+		s.write("lookups.tf", `data "bay_cluster" "wrong" { `+arguments+` }`)
+		s.applyFails(phrase)
+	}
+}
+
+func TestEnginesNeedNoCloud(t *testing.T) {
+	s := newShell(t)
+	got := s.value(`data "bay_engines" "all" {}`, `[for e in data.bay_engines.all.engines : [e.network_drivers, e.default_network_driver,
+		e.labels.flannel_backend.default, e.labels.flannel_backend.network_driver, e.labels.kube_tag.change, e.labels.kube_tag.per_group,
+		can(e.labels.ingress_controller), can(data.bay_engines.all.refused_labels.ingress_controller)]]`)
+	s.equal("the matrix, and the calls", []any{got, len(s.Calls())}, []any{`[[["flannel"],"flannel","vxlan","flannel","new nodes",true,false,true]]`, 0})
+}
+
+func TestQueryFindsWhatALostStateHeld(t *testing.T) {
+	s := newShell(t)
+	if !s.CanQuery(t.Context()) {
+		t.Skip("this Terraform has no queries")
+	}
+	s.write("main.tf", s.config("", "node_groups = { big = { flavor = \"m1.large\" } }")+serviceOnProd)
+	s.succeeds("apply", "-auto-approve")
+	var state struct {
+		Resources []struct {
+			Type      string
+			Instances []struct{ Identity struct{ ID, Region string } }
+		}
+	}
+	if err := json.Unmarshal([]byte(s.read("terraform.tfstate")), &state); err != nil {
+		t.Fatal(err)
+	}
+	s.loseState()
+
+	s.write("main.tfquery.hcl", "list \"bay_cluster\" \"all\" { provider = bay }\nlist \"bay_service\" \"all\" { provider = bay }")
+	found := s.succeeds("query")
+	for _, r := range state.Resources {
+		if identity := r.Instances[0].Identity; r.Type != "bay_cluster_template" {
+			s.said(found, "list."+r.Type+".all id="+identity.ID+",region="+identity.Region)
+		}
+	}
+	s.succeeds("query", "-generate-config-out=found.tf")
+	from := len(s.Calls())
+	s.said(s.succeeds("apply", "-auto-approve"), "2 imported, 0 added", "0 destroyed")
+	s.equal("writes", slices.DeleteFunc(s.Calls()[from:], func(c simcloud.Call) bool { return c.Method == http.MethodGet || c.Service == "identity" }), []simcloud.Call{})
+	s.succeeds("plan", "-detailed-exitcode")
+
+	// A cluster without its note cannot be imported, and hides no other result.
+	hand := simtest.ByHand(t, s.Cloud)
+	hand.Delete(simtest.Nova + "servers/" + hand.ID("server", "prod-master-0") + "/metadata/bay_note")
+	s.write("found.tf", "")
+	s.said(s.succeeds("query", "-generate-config-out=rest.tf"), "prod is left out")
+	s.said(s.read("rest.tf"), `resource "bay_service"`)
+}
+
+func TestMockReferencesPlanAndNeverApply(t *testing.T) {
+	s := newShell(t)
+	config := s.config("", "allow_replace = true") + serviceOnProd
+	s.write("main.tf", config)
+	s.succeeds("apply", "-auto-approve")
+	built := s.Objects()
+	for _, edit := range [][2]string{
+		{`"node"`, `"mock-image"`},
+		{`allow_replace = true`, "allow_replace = true\nfixed_subnet = \"mock\""},
+		{`bay_cluster.prod.subnet_id`, `"00000000-0000-0000-0000-000000000000"`},
+	} {
+		s.write("main.tf", strings.Replace(config, edit[0], edit[1], 1))
+		s.said(s.succeeds("plan", "-out=mock.tfplan"), "0 to destroy", "taken for a mock output")
+		out, err := s.try("apply", "mock.tfplan")
+		s.said(out, "Error", "taken for a mock output")
+		s.equal("the apply's success, and the objects", []any{err == nil, s.Objects()}, []any{false, built})
+	}
+	s.write("main.tf", strings.Replace(config, `"node"`, `"nod"`, 1))
+	if out, err := s.try("plan"); err == nil {
+		t.Errorf("a misspelt image was planned:\n%s", out)
+	}
+}
+
+func TestTheLogShowsProgress(t *testing.T) {
+	s := newShell(t)
+	s.write("main.tf", s.config("", "node_count = 2")+serviceOnProd)
+	s.Set(map[string]string{"TF_LOG_PROVIDER": "info", "TF_LOG_PATH": "bay.log"})
+	s.succeeds("apply", "-auto-approve")
+	s.said(s.read("bay.log"), "[INFO]", "cluster prod: [1/", "create worker prod-worker-1", "service web: create load balancer")
+}
