@@ -2,6 +2,7 @@ package examples
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,7 @@ func TestTerragruntStack(t *testing.T) {
 		t.Run(cli, func(t *testing.T) {
 			s := newStack(t, cli)
 			s.says(true, ".", "run --all -- plan -out=mock.tfplan", "taken for a mock output")
+			s.says(true, ".", "run --all destroy")
 			s.says(false, "clusters", "apply -auto-approve", "has no outputs")
 			s.equal("objects made from mocks", len(s.cloud.Objects()), 0)
 
@@ -28,6 +30,8 @@ func TestTerragruntStack(t *testing.T) {
 			s.says(true, ".", "run --all apply")
 			census := simtest.Census(s.cloud)
 			s.equal("servers, load balancers and members", []int{census["server"], census["loadbalancer"], census["member"]}, []int{3, 2, 3})
+			state := string(simtest.Must(os.ReadFile(filepath.Join(s.Dir, "clusters", "terraform.tfstate")))(t))
+			s.equal("the template's command has crossed whole", strings.Contains(state, `"echo '%{code} ${HOME}'"`), true)
 			s.says(true, ".", "run --all -- plan -detailed-exitcode")
 			s.says(true, ".", "run --all destroy")
 			s.equal("what is left", len(s.cloud.Objects()), 0)
@@ -50,6 +54,7 @@ func newStack(t *testing.T, cli string) stack {
 	s.Set(map[string]string{"TG_TF_PATH": cli, "TG_NON_INTERACTIVE": "true", "TG_NO_COLOR": "true", "TG_NO_AUTO_PROVIDER_CACHE_DIR": "true"})
 	s.check(s.CopyExample("terragrunt"))
 	s.check(s.NeedInit(""))
+	s.check(s.Write("templates/override.tf", []byte(`resource "bay_cluster_template" "this" { post_join_commands = ["echo '%%{code} $${HOME}'"] }`)))
 	s.check(s.Write("settings.yaml", simtest.Must(json.Marshal(values{
 		"name": "stack", "image": "node", "flavor": "m1.small", "master_flavor": "m1.medium", "external_network": "public",
 		"labels": values{}, "node_count": 2, "api_proxy_url": s.cloud.ProxyURL(),

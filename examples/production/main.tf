@@ -23,7 +23,7 @@ resource "bay_cluster" "this" {
     availability_zone             = join(",", var.zones)
     master_lb_floating_ip_enabled = true
     master_lb_allowed_cidrs       = join(",", var.api_allowed_cidrs)
-    nodeport_allowed_cidrs        = "none" # the load balancer is on the nodes' subnet, which always may
+    nodeport_allowed_cidrs        = var.nodeport_allowed_cidrs
     auto_healing_enabled          = true
   }
 }

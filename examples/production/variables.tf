@@ -46,6 +46,12 @@ variable "ingress_ports" {
   default     = { 80 = 30080, 443 = 30443 }
 }
 
+variable "nodeport_allowed_cidrs" {
+  description = "Who may reach NodePorts from outside the subnet, as a comma list. OVN's load balancers keep the client's address, so with those, name the clients."
+  type        = string
+  default     = "none"
+}
+
 variable "key_storage" {
   description = "\"barbican\" keeps the cluster's keys out of the state."
   type        = string

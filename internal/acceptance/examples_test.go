@@ -24,12 +24,15 @@ func newExample(s *scenario, folder string, variables vars) desk {
 	return d
 }
 
-// live applies, expects an empty plan, and after the check destroys.
-func (d desk) live(check func()) {
+// live applies, expects an empty plan, and after the check destroys. Any flags are for an apply before that.
+func (d desk) live(check func(), unprotect ...string) {
 	d.footprint.begin(d.t)
 	defer d.footprint.checkGone(d.t)
 	defer d.succeed("destroy", "-auto-approve")
 	d.succeed("apply", "-auto-approve")
+	if len(unprotect) > 0 {
+		defer d.succeed(append([]string{"apply", "-auto-approve"}, unprotect...)...)
+	}
 	d.footprint.trace(d.t)
 	d.succeed("plan", "-detailed-exitcode")
 	check()
@@ -46,7 +49,6 @@ func TestAccExampleProduction(t *testing.T) {
 		"node_count": 2, "node_groups": vars{"big": vars{"flavor": s.variables["master_flavor"]}},
 	})
 	d.live(func() {
-		defer d.succeed("apply", "-auto-approve", "-var", "deletion_protection=false")
 		equal(t, "health_status", d.output("health_status"), "HEALTHY")
 		var nodes []map[string]string
 		noError(t, json.Unmarshal([]byte(must(workspace.Output(d.command("output", "-json", "nodes")))(t)), &nodes))
@@ -56,7 +58,7 @@ func TestAccExampleProduction(t *testing.T) {
 		}
 		equal(t, "nodes, zones and floating IPs", []int{len(nodes), len(used), len(s.footprint.ids("floatingips"))}, []int{6, min(3, len(zones)), 2})
 		contains(t, "the destroy", d.fail("destroy", "-auto-approve"), "is protected")
-	})
+	}, "-var", "deletion_protection=false")
 }
 
 func TestAccExampleLentNetwork(t *testing.T) {

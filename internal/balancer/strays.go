@@ -10,7 +10,7 @@ import (
 
 // When Octavia refuses a populated create call, it leaves behind the VIP port
 // that it had made for it. That port has no mark, blocks the subnet's deletion,
-// and holds the address. It is the one unmarked thing that the provider deletes.
+// and holds the address.
 
 // strayTicks lets someone else's create call, whose port looks the same while it runs, come to its end.
 const strayTicks = 10

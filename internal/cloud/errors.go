@@ -44,7 +44,7 @@ func (e *Error) Error() string {
 
 func (e *Error) remedy() string {
 	switch {
-	case e.Type == "OverQuota" || strings.Contains(strings.ToLower(e.Message), "quota"):
+	case e.Type == "OverQuota" || (e.Doing != readingQuotas && strings.Contains(strings.ToLower(e.Message), "quota")):
 		return "The project's quota is used up. " + quotaRemedy
 	case e.Type == "ExternalGatewayForFloatingIPNotFound":
 		return "No router joins the nodes' subnet to that external network. Attach the subnet to a router with its gateway there, or do without floating IPs."

@@ -103,3 +103,10 @@ func TestCreateCallThatWaitsItsTurnIsNotSentAfterAnInterrupt(t *testing.T) {
 		t.Errorf("there are %d networks, and %d calls have succeeded", n, made.Load())
 	}
 }
+
+func TestUnreadableQuotaIsNotCalledUsedUp(t *testing.T) {
+	world := simtest.Start(t, simcloud.Config{})
+	client := simtest.Connect(t, world.Env())
+	world.Inject(simcloud.Fault{Status: http.StatusForbidden, Reply: `{"NeutronError": {"message": "rule:get_quota is disallowed by policy"}}`})
+	simtest.WantError(t, client.CheckQuotas(t.Context(), cloud.Amounts{cloud.PortQuota: 1}).Unread, "get_quota", "the role member")
+}

@@ -47,8 +47,8 @@ func (e *LookupError) Mock() bool {
 	return len(e.Matches) == 0 && (strings.HasPrefix(e.Reference, "mock") || e.Reference == uuid.Nil.String())
 }
 
-// NotFound reports whether a look-up came to no single object.
-func NotFound(err error) bool {
+// Unresolved reports whether a look-up came to no single object.
+func Unresolved(err error) bool {
 	_, ok := errors.AsType[*LookupError](err)
 	return ok
 }

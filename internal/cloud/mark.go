@@ -2,10 +2,7 @@ package cloud
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -98,66 +95,4 @@ func (m Mark) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 func (m *Mark) UnmarshalText(text []byte) error {
 	*m = ParseMark(string(text))
 	return nil
-}
-
-// Object is what Neutron's and Octavia's objects have in common.
-type Object struct {
-	ID   string   `json:"id"`
-	Name string   `json:"name,omitempty"`
-	Mark Mark     `json:"description,omitzero"`
-	Tags []string `json:"tags,omitempty"`
-}
-
-// Marked is any object that can carry a mark.
-type Marked interface {
-	identified
-	OwnerMark() Mark
-}
-
-// OwnerMark implements Marked.
-func (o Object) OwnerMark() Mark { return o.Mark }
-
-// SetMark changes the mark in memory.
-func (o *Object) SetMark(mark Mark) { o.Mark = mark }
-
-// Tagged reports whether the object has its owner's tag.
-func (o Object) Tagged() bool { return slices.Contains(o.Tags, o.Mark.Tag()) }
-
-// Collection is a kind of object, as its URL names it.
-type Collection string
-
-// Neutron's collections, and one of Nova's.
-const (
-	Servers        Collection = "servers"
-	Networks       Collection = "networks"
-	Subnets        Collection = "subnets"
-	Routers        Collection = "routers"
-	Ports          Collection = "ports"
-	SecurityGroups Collection = "security-groups"
-	FloatingIPs    Collection = "floatingips"
-)
-
-// Tag gives a Neutron object its owner's tag, which no create call can. The tag
-// is for people and their filters; the provider goes by the mark.
-func (c *Client) Tag(ctx context.Context, in Collection, o Object) error {
-	path := fmt.Sprintf("%s/%s/tags/%s", in, o.ID, o.Mark.Tag())
-	return c.neutron.send(ctx, request{doing: "tagging " + o.Mark.Role, method: http.MethodPut, path: path}, nil)
-}
-
-// RestoreMark writes an object's mark again.
-func (c *Client) RestoreMark(ctx context.Context, in Collection, o Object) error {
-	doing, path := fmt.Sprintf("marking %s/%s", in, o.ID), string(in)+"/"+o.ID
-	if in != Servers {
-		_, err := update[Named](ctx, c.neutron, doing, path, strings.ReplaceAll(strings.TrimSuffix(string(in), "s"), "-", "_"), object{"description": o.Mark})
-		return err
-	}
-	if _, err := update[object](ctx, c.nova, doing, path+"/metadata/"+markKey, "meta", object{markKey: o.Mark}); err != nil {
-		return err
-	}
-	return c.nova.send(ctx, request{doing: doing, method: http.MethodPut, path: path + "/tags/" + o.Mark.Tag()}, nil)
-}
-
-// Delete removes a Neutron object.
-func (c *Client) Delete(ctx context.Context, in Collection, o Object) error {
-	return c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, cmp.Or(o.Mark.Role, o.Name, "unnamed")), string(in)+"/"+o.ID)
 }

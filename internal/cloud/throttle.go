@@ -10,6 +10,8 @@ const (
 	maxInFlight = 8
 	// tryTimeout is long because Neutron takes about a second for each port of a bulk request.
 	tryTimeout = 3 * time.Minute
+	// longestQuiet lets a create's heartbeat through, however long one service asks for.
+	longestQuiet = 10 * time.Second
 )
 
 // Throttle bounds and paces the requests of all a provider's resources.
@@ -35,7 +37,7 @@ func NewThrottle(firstPause time.Duration, log func(context.Context, string, ...
 func (t *Throttle) keepQuiet(pause time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if until := time.Now().Add(pause); until.After(t.quietUntil) {
+	if until := time.Now().Add(min(pause, longestQuiet)); until.After(t.quietUntil) {
 		t.quietUntil = until
 	}
 }

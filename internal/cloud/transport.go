@@ -48,7 +48,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // try reads the whole reply, so that its slot and its timeout cover the body.
-// After a 429, no request is sent for at least the pause.
+// A 429 holds all other requests back too.
 func (t transport) try(original *http.Request, pause time.Duration) (*http.Response, error) {
 	select {
 	case t.slots <- struct{}{}:

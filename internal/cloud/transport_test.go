@@ -64,8 +64,8 @@ func TestRateLimitHoldsEveryRequestBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := &slowAPI{limitedBefore: time.Now().Add(30 * time.Second)}
 		api.flood(t)
-		if refused := len(api.arrivals) - 100; refused != maxInFlight {
-			t.Errorf("%d requests met the limit, want only the %d that were on their way", refused, maxInFlight)
+		if refused := len(api.arrivals) - 100; refused != 3*maxInFlight {
+			t.Errorf("%d requests met the limit, want %d in each %s", refused, maxInFlight, longestQuiet)
 		}
 	})
 }

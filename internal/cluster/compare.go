@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -57,6 +58,9 @@ type Plan struct {
 
 // change is one thing to do. Its words have a line for each thing that the user
 // should see; one without any is a part of another.
+//
+// Code reads the words too: converge.CheckApproved guards the lines that begin with replace,
+// delete, release or remove, the update timeout counts "replace", and isUpkeep looks for expiry.
 type change struct {
 	words string
 	key   string
@@ -117,7 +121,7 @@ func Compare(record *Record, want Desired) Plan {
 	plan, unedited := newComparison(record, want).operate(), newComparison(record, applied).operate()
 	plan.judge(unedited)
 	// An apply that has failed is always finished.
-	if want.Settings.NoRepair && !record.Unfinished {
+	if want.Settings.NoRepair && !record.Midway {
 		plan.withoutRepair(unedited)
 	}
 	return plan
@@ -204,11 +208,13 @@ func (c *comparison) fault(format string, args ...any) {
 // name returns the name of the cluster's object in a role.
 func (v view) name(role string) string { return v.want.Settings.Name + "-" + role }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
+
+func (c *comparison) delete(words, key string, after []string, in cloud.Collection, o cloud.Object) {
+	if c.seen.unmarked(o.ID) {
+		return
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	c.add(words, key, after, func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, in, o) })
 }
 
-func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

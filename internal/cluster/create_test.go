@@ -33,7 +33,7 @@ func TestEveryShapeOfReachability(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, simcloud.Config{NoOctavia: !test.balancer})
 			f.config.MasterCount, f.config.MasterLBEnabled, f.config.FloatingIPEnabled = &test.masters, &test.balancer, &test.nodeIPs
-			f.config.Labels[spec.APIFloatingIP] = test.apiIP
+			f.config.Labels[spec.PublicAPILabel] = test.apiIP
 			f.apply()
 
 			census := simtest.Census(f.World)
@@ -170,4 +170,18 @@ func TestObservingTakesNoMoreCallsForMoreNodes(t *testing.T) {
 		return len(f.Calls()) - before
 	}
 	f.equal("calls of a plan at 25 workers and at 1", []int{calls(1), calls(25)}, []int{13, 13})
+}
+
+func TestSealingKeyLeavesNovaWhileOtherServersAreYetToBeMade(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.NodeCount = new(2)
+	// The last server is refused for as long as the first has its key.
+	f.Inject(simcloud.Fault{Status: http.StatusTooManyRequests, Match: func(c simcloud.Call) bool {
+		unsealed := slices.ContainsFunc(f.Servers(), func(s simcloud.Server) bool { return s.Status == "ACTIVE" && s.Metadata[boot.KeyName] == "" })
+		if c.Method == http.MethodPost && strings.HasSuffix(c.Path, "/servers") && strings.Contains(c.Body, "prod-worker-1") {
+			return !unsealed
+		}
+		return false
+	}})
+	f.apply()
 }

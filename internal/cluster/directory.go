@@ -48,6 +48,12 @@ func (m Manager) Importable(ctx context.Context) (owners []cloud.Owner, err erro
 	return owners, err
 }
 
+// HasServed reports whether the project has a cluster of that name that has served.
+func (m Manager) HasServed(ctx context.Context, name string) (bool, error) {
+	owners, err := m.Importable(ctx)
+	return slices.ContainsFunc(owners, func(o cloud.Owner) bool { return o.Name == name }), err
+}
+
 func (m Manager) entries(ctx context.Context) (entries []Entry, err error) {
 	anchors, err := m.anchors(ctx)
 	for _, anchor := range anchors {

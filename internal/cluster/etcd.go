@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -97,25 +96,6 @@ func (r *run) expelLost(ctx context.Context, q quorum) error {
 	return nil
 }
 
-// addMaster returns once the new master is a healthy member, and behind the load balancers.
-func (r *run) addMaster(ctx context.Context, master spec.Node) error {
-	q, err := r.awaitQuorum(ctx, nil, master)
-	if err != nil {
-		return err
-	}
-	if err := r.expelLost(ctx, q); err != nil {
-		return err
-	}
-	if err := r.bringUp(ctx, []spec.Node{master}); err != nil {
-		return errors.Join(err, r.expelFailed(ctx, master))
-	}
-	r.leaveNote(ctx, r.record, r.Arguments, []spec.Node{master})
-	if _, err := r.awaitQuorum(ctx, nil, spec.Node{}); err != nil {
-		return err
-	}
-	return r.rebalance(ctx, spec.Node{})
-}
-
 // expelFailed leaves the server for its console. As a member, it could take the quorum with it when someone deletes it.
 func (r *run) expelFailed(ctx context.Context, master spec.Node) error {
 	if r.server(master).ID == "" {
@@ -130,49 +110,6 @@ func (r *run) expelFailed(ctx context.Context, master spec.Node) error {
 	return fmt.Errorf("\nIt may have joined etcd, so do not stop or delete %s yourself. The next apply goes on with it, or removes it safely", master.Name)
 }
 
-// forgetMaster is for one that has neither a server nor a port. Its Node is the last sign of its member.
-func (r *run) forgetMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
-	q, err := r.awaitQuorum(ctx, ailing, master)
-	if err != nil {
-		return err
-	}
-	if err := r.expelLost(ctx, q); err != nil {
-		return err
-	}
-	return r.forget(ctx, []spec.Node{master})
-}
-
-// retireMaster takes a master out of service and out of etcd, and only then deletes its server.
-func (r *run) retireMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
-	q, err := r.awaitQuorum(ctx, ailing, master)
-	if err != nil {
-		return err
-	}
-	if err := r.expelLost(ctx, q); err != nil {
-		return err
-	}
-	if err := r.drain(ctx, []spec.Node{master}); err != nil {
-		return err
-	}
-	if err := r.rebalance(ctx, master); err != nil {
-		return err
-	}
-	// Again, as a drain can take long, and now the answer comes from the others.
-	if q, err = r.awaitQuorum(ctx, ailing, master); err != nil {
-		ctx, cancel := converge.Afterwards(ctx)
-		defer cancel()
-		return errors.Join(err, r.rebalance(ctx, spec.Node{}))
-	}
-	if i := slices.IndexFunc(q.members, r.isOn(master)); i >= 0 {
-		r.handOver(ctx, q, master, q.members[i])
-		if err := r.expel(ctx, q, q.members[i]); err != nil {
-			return err
-		}
-	}
-	r.shutDown(ctx, r.server(master))
-	return r.discard(ctx, []spec.Node{master})
-}
-
 // handOver spares the cluster an election. If it fails, there is one.
 func (r *run) handOver(ctx context.Context, q quorum, master spec.Node, member kubernetes.EtcdMember) {
 	// To a master that is not about to go itself, where there is one.
@@ -182,11 +119,4 @@ func (r *run) handOver(ctx context.Context, q quorum, master spec.Node, member k
 			r.Log(ctx, "etcd's leader did not hand over", map[string]any{"error": err.Error()})
 		}
 	}
-}
-
-func (r *run) removeMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
-	if err := r.retireMaster(ctx, master, ailing); err != nil {
-		return err
-	}
-	return r.unplug(ctx, []spec.Node{master})
 }

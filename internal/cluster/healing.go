@@ -47,7 +47,7 @@ func (c *comparison) diagnose() {
 	}
 	if len(c.sick) > 0 && len(down) > max(1, len(c.nodes)/sickShare) {
 		c.fault("Auto-healing replaces nothing, because %d of %d nodes are not Ready: %s. Look for a cause that they share, or name them in rebuild.",
-			len(down), len(c.nodes), strings.Join(names(down[:min(len(down), obstaclesShown)]), ", "))
+			len(down), len(c.nodes), strings.Join(names(down[:min(len(down), linesShown)]), ", "))
 		clear(c.sick)
 	}
 }

@@ -40,7 +40,7 @@ func (r *Record) IdentityChanges(region string, config spec.Cluster, unknown spe
 	if external := r.Applied.ExternalNetworkID; external != "" && (!was.LentNetwork() || was.PublicAPI || was.NodeFloatingIPs) {
 		check("the external network", external, want.ExternalNetworkID, externalPaths...)
 	}
-	check("whether the API has a floating IP (the label "+spec.APIFloatingIP+")", onOff(was.PublicAPI), onOff(now.PublicAPI), spec.FloatingIPPaths...)
+	check("whether the API has a floating IP (the label "+spec.PublicAPILabel+")", onOff(was.PublicAPI), onOff(now.PublicAPI), spec.FloatingIPPaths...)
 	for _, l := range spec.Labels {
 		if l.Effect == label.Identity {
 			check(l.Name, was.Labels[l.Name], now.Labels[l.Name], slices.Concat([]spec.Path{config.LabelPath(l.Name)}, spec.LabelPaths, spec.IdlingPaths[l.Name])...)

@@ -68,8 +68,8 @@ func (i *Inventory) Empty() bool {
 		i.FloatingIPs.Len()+i.Balancers.Len()+i.ServerGroups.Len()+i.Servers.Len()+len(i.Secrets) == 0
 }
 
-// unplugged reports whether a server is without the port of its node.
-func (i *Inventory) unplugged(server cloud.Server) bool {
+// lostPort reports whether a server is without the port of its node.
+func (i *Inventory) lostPort(server cloud.Server) bool {
 	port := i.Ports.Get(server.OwnerMark().Role)
 	return port.ID == "" || (server.Status == cloud.ServerActive && port.DeviceID != server.ID)
 }

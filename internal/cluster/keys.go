@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
@@ -208,8 +206,4 @@ func (r *run) changeKeys(ctx context.Context, stage stage, renewed *kubernetes.K
 		return r.unstore(ctx, before.Also)
 	}
 	return nil
-}
-
-func joinLines(lines []string) string {
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }

@@ -63,8 +63,8 @@ func (r *run) forget(ctx context.Context, nodes []spec.Node) error {
 	return r.askEach(ctx, nodes, "a Node to be deleted", func(api *kubernetes.API, n spec.Node) error { return api.Forget(ctx, n.Name) })
 }
 
-// unplug deletes what is left of nodes without a server. The port goes last, as it is what makes a node present.
-func (r *run) unplug(ctx context.Context, nodes []spec.Node) error {
+// deletePortsAndIPs deletes what is left of nodes without a server. The port goes last, as it is what makes a node present.
+func (r *run) deletePortsAndIPs(ctx context.Context, nodes []spec.Node) error {
 	for _, node := range nodes {
 		role := nodeRole(node)
 		if ip := r.seen.FloatingIPs.Get(role); ip.ID != "" {

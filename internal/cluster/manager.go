@@ -124,7 +124,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	}
 
 	if record.Served {
-		record.Previous, record.Unfinished = new(record.baseline()), true
+		record.Previous, record.Midway = new(record.baseline()), true
 		record.Adopt(want)
 		err = m.reconcile(ctx, record, plan.obstacles)
 	} else {
@@ -141,7 +141,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 		_ = m.Refresh(ctx, record) // the next refresh looks again
 		return err
 	}
-	if record.Unfinished = false; len(plan.obstacles) == 0 {
+	if record.Midway = false; len(plan.obstacles) == 0 {
 		record.Previous = nil
 	}
 	if record.promised.blind {

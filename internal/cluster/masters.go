@@ -68,7 +68,7 @@ func (p *masterPlan) remove(master spec.Node) {
 		}
 	}
 	if p.can(words, p.halt, p.needsAPI(whyNoEtcd)) {
-		p.unplugs(master)
+		p.noteRemovedNodes(master)
 		p.give(p.membership(master))
 		p.then(words, func(ctx context.Context, r *run) error { return r.removeMaster(ctx, master, p.ailing) })
 	}
@@ -86,7 +86,7 @@ func (p *masterPlan) keepUp(master spec.Node, last bool) {
 	case !down:
 		p.roll(master, reason)
 	case p.can(words, p.halt, p.needsAPI(whyNoEtcd)):
-		p.drops(master)
+		p.noteDeletedServers(master)
 		p.give(p.membership(master))
 		// It has nothing to hand over, so it comes back under its own name.
 		if server := p.server(master); server.ID != "" {
@@ -117,11 +117,11 @@ func (p *masterPlan) roll(master spec.Node, reason string) {
 // join plans a new master for after all removals. If it takes the place of another, that one then goes.
 func (p *masterPlan) join(words string, master, replaced spec.Node, do func(context.Context, *run) error) {
 	p.joins = append(p.joins, func() {
-		p.boots(master)
+		p.noteNewServers(master)
 		p.take(cloud.Amounts{cloud.MemberQuota: len(p.want.Settings.Balancers())})
 		if replaced.Name != "" {
 			p.take(cloud.Amounts{cloud.PortQuota: p.portless(master)})
-			p.unplugs(replaced)
+			p.noteRemovedNodes(replaced)
 			p.give(p.membership(replaced))
 		}
 		p.then(words, do)
@@ -148,56 +148,4 @@ func (v view) hasOtherMaster(master spec.Node) bool {
 func (c *comparison) publishedOther() bool {
 	state := c.seen.Cluster
 	return state != nil && state.Published != "" && state.Published != c.published() && !slices.ContainsFunc(c.presentMasters(), c.booting)
-}
-
-// leaveOutLost drops the nodes that need a server and cannot be given one, so that nothing is built for them.
-func (c *comparison) leaveOutLost() {
-	c.nodes = where(c.nodes, func(node spec.Node) bool {
-		broken := c.broken(node)
-		if broken == "" || (c.restoring && c.halt == "") {
-			return true
-		}
-		reasons := []string{c.halt}
-		if node.Master() && !c.hasOtherMaster(node) {
-			reasons = append(reasons, whyLastMember)
-		} else if node.Master() {
-			reasons = append(reasons, c.needsAPI(whyNoEtcd))
-		}
-		return c.can(c.replacement(node, broken), reasons...)
-	})
-}
-
-func (c *comparison) needsRoom(extra int) string {
-	if c.want.Settings.SpareNodes(c.want.subnetCIDR()) >= extra {
-		return ""
-	}
-	return "The subnet or the pod range has no room for " + count(extra, "more node") + " meanwhile. Lower a count, or for workers set rollout = { max_surge = 0 }."
-}
-
-// checkVersions holds an edit to Kubernetes' rules on skew, against what the servers were booted with.
-func (c *comparison) checkVersions() {
-	s := c.want.Settings
-	wanted, running := s.Labels[spec.KubeTag], false
-	check := func(err error) {
-		if err != nil && c.halt == "" {
-			c.halt = "The versions do not allow it: " + err.Error() + "."
-			c.obstruct("run Kubernetes "+wanted, c.halt)
-		}
-	}
-	for _, node := range where(c.present(), c.mayRunPods) {
-		switch version := c.server(node).Metadata[versionKey]; {
-		case version == "":
-		case node.Master():
-			running = true
-			check(spec.CheckUpgrade(version, wanted))
-		default:
-			check(spec.CheckKubelet(version, wanted))
-		}
-	}
-	if !running {
-		check(spec.CheckUpgrade(c.record.baseline().Settings.Labels[spec.KubeTag], wanted))
-	}
-	for _, group := range s.Groups {
-		check(spec.CheckKubelet(s.LabelsOf(group.Name)[spec.KubeTag], wanted))
-	}
 }

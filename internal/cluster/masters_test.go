@@ -140,7 +140,6 @@ func TestFailedUpgradeCanBeUndone(t *testing.T) {
 	f.SetOutcome(nil)
 	delete(f.config.Labels, spec.KubeTag)
 	f.equal("plan", f.plan().Changes(), []string{
-
 		"remove master prod-master-10: its boot failed",
 		"replace master prod-master-0: only a new master can take back what an unfinished change wrote into the cluster; prod-master-10 takes its place",
 	})
@@ -241,7 +240,7 @@ func TestApplyThatWasKilledAtItsEndIsResumedWithItsNames(t *testing.T) {
 	f.config.Rebuild, f.config.NodesToRemove, f.config.NodeCount = map[string]string{"prod-master-0": "1"}, []string{"prod-worker-0"}, new(1)
 	f.apply()
 	f.record = before
-	f.equal("importable", simtest.Must(newestNote(f.record.Owner, simtest.Must(f.manager.Cloud.ListServers(f.Context(), f.record.Owner))(t)))(t).Record.Unfinished, true)
+	f.equal("importable", simtest.Must(newestNote(f.record.Owner, simtest.Must(f.manager.Cloud.ListServers(f.Context(), f.record.Owner))(t)))(t).Record.Midway, true)
 	f.apply()
 
 	f.config.NodesToRemove, f.config.NodeCount = []string{"prod-worker-7"}, new(0)

@@ -13,14 +13,14 @@ import (
 // nodeObjects plans the changes to Kubernetes' Nodes that need no new server.
 func (c *comparison) nodeObjects() {
 	if c.seen.Cluster == nil {
-		c.refuseUnseenMarks()
+		c.refuseLabelEditsWithoutAPI()
 		return
 	}
 	for _, node := range where(c.nodes, c.mayRunPods) {
 		state, registered := c.state(node)
 		if edits := state.Edits(c.want.Settings.Group(node.Group).NodeMarks); registered && len(edits) > 0 {
 			c.add("mark node "+node.Name+": "+strings.Join(edits, ", "), "", nil, func(ctx context.Context, r *run) error {
-				return r.markNodes(ctx, []spec.Node{node})
+				return r.labelNodes(ctx, []spec.Node{node})
 			})
 		}
 		if state.Cordoned && c.outdated(node) == "" && c.sick[node.Name] == "" {
@@ -51,7 +51,7 @@ func (c *comparison) vanished() (nodes []spec.Node) {
 
 func forgetting(node spec.Node) string { return "forget node " + node.Name + ", which has no server" }
 
-func (c *comparison) refuseUnseenMarks() {
+func (c *comparison) refuseLabelEditsWithoutAPI() {
 	for _, group := range c.want.Settings.Groups {
 		was := c.record.Applied.Settings.Group(group.Name)
 		same := maps.Equal(was.NodeLabels, group.NodeLabels) && slices.Equal(was.NodeTaints, group.NodeTaints)
@@ -61,8 +61,8 @@ func (c *comparison) refuseUnseenMarks() {
 	}
 }
 
-func (r *run) markNodes(ctx context.Context, nodes []spec.Node) error {
+func (r *run) labelNodes(ctx context.Context, nodes []spec.Node) error {
 	return r.askEach(ctx, nodes, "a node to be labelled", func(api *kubernetes.API, n spec.Node) error {
-		return api.Mark(ctx, n.Name, r.want.Settings.Group(n.Group).NodeMarks)
+		return api.SetLabelsAndTaints(ctx, n.Name, r.want.Settings.Group(n.Group).NodeMarks)
 	})
 }

@@ -24,7 +24,7 @@ func (v view) broken(node spec.Node) string {
 		return "its server is in ERROR"
 	case v.record.Boots[server.ID].failed():
 		return "its boot failed"
-	case v.seen.unplugged(server):
+	case v.seen.lostPort(server):
 		return "its server has lost its port"
 	default:
 		return ""
@@ -52,13 +52,15 @@ func (v view) replacement(node spec.Node, reason string) string {
 	return fmt.Sprintf("replace %s %s: %s", node.Kind(), node.Name, reason)
 }
 
+var beforeAnyServer = []string{
+	keyMarks, keyRemovals, keyRoute, keyRules, keyServerGroup, keyMasterPorts, keyBalancer + roleAPI, keyBalancer + roleEtcd, keyAPIAddress, keyStep,
+}
+
 // newServer plans a server that boots as soon as all that it needs is there.
 func (c *comparison) newServer(words string, node spec.Node, first bool) {
-	c.boots(node)
-	c.add(words, keyServers, []string{
-		keyMarks, keyRemovals, keyRoute, keyRules, keyServerGroup, keyMasterPorts, keyPortUpdate + nodeRole(node),
-		keyBalancer + roleAPI, keyBalancer + roleEtcd, keyAPIAddress, keyStep,
-	}, func(ctx context.Context, r *run) error { return r.createServer(ctx, node, first) })
+	c.noteNewServers(node)
+	c.add(words, keyServers, append([]string{keyPortUpdate + nodeRole(node)}, beforeAnyServer...),
+		func(ctx context.Context, r *run) error { return r.createServer(ctx, node, first) })
 }
 
 // awaitBoots plans to see servers through their first boot: the fresh ones, and
@@ -68,12 +70,16 @@ func (c *comparison) awaitBoots(kept, fresh []spec.Node) {
 		return c.server(n).Status == cloud.ServerBuilding || c.server(n).Metadata[boot.KeyName] != ""
 	})
 	booting := where(kept, func(n spec.Node) bool { return c.record.Boots[c.server(n).ID] == bootRunning })
+	after := []string{keyMarks}
+	if len(fresh) > 0 {
+		after = beforeAnyServer // not after the last, by when the first may be running pods
+	}
 	if len(fresh)+len(sealed) > 0 {
-		c.add(wordsIf(len(sealed), "take the sealing key out of the metadata of %s", "server"), keyActive, []string{keyMarks, keyServers},
+		c.add(wordsIf(len(sealed), "take the sealing key out of the metadata of %s", "server"), keyActive, after,
 			func(ctx context.Context, r *run) error { return r.awaitServers(ctx, slices.Concat(sealed, fresh)) })
 	}
 	if len(fresh)+len(booting) > 0 {
-		c.add(wordsIf(len(booting), "wait for %s to finish booting", "node"), "", []string{keyActive},
+		c.add(wordsIf(len(booting), "wait for %s to finish booting", "node"), "", []string{keyServers, keyActive},
 			func(ctx context.Context, r *run) error { return r.awaitNodes(ctx, slices.Concat(kept, fresh)) })
 	}
 }
@@ -88,18 +94,4 @@ func (c *comparison) serverGroup() {
 			return r.seen.ServerGroups.Keep(r.Cloud.CreateServerGroup(ctx, r.mark(roleMasters), policy))
 		})
 	}
-}
-
-func (c *comparison) delete(words, key string, after []string, in cloud.Collection, o cloud.Object) {
-	if c.seen.unmarked(o.ID) {
-		return
-	}
-	c.add(words, key, after, func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, in, o) })
-}
-
-func wordsIf(n int, format, noun string) string {
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf(format, count(n, noun))
 }

@@ -64,6 +64,7 @@ func (m Manager) leaveNote(ctx context.Context, record *Record, arguments json.R
 }
 
 // public returns the record without keys, and without the user's texts, which may hold secrets.
+// The provider's noteArguments leaves the same out of the arguments.
 func (r *Record) public() Record {
 	scrub := func(d Desired) *Desired {
 		s := &d.Settings

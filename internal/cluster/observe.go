@@ -55,7 +55,7 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 		return err
 	}
 	// The ports may have been listed just before a server came up, and losing its port costs a server its life.
-	if slices.ContainsFunc(seen.Servers.All(), seen.unplugged) {
+	if slices.ContainsFunc(seen.Servers.All(), seen.lostPort) {
 		if err := o.network(ctx); err != nil {
 			return err
 		}

@@ -1,16 +1,12 @@
 package cluster
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 const (
-	obstaclesShown = 10
-
 	bringInReach = "Bring it in reach. If that takes api_proxy_url, or keys after an import, apply those first."
 
 	whyNoDrain = "That needs a drain, and the Kubernetes API does not answer here. " + bringInReach + " Or set rollout = { skip_drain = true } to do without."
@@ -68,14 +64,6 @@ func explain(obstacles []obstacle) []string {
 	return paragraphs
 }
 
-func bullets(lines []string) string {
-	text := "\n  - " + strings.Join(lines[:min(len(lines), obstaclesShown)], "\n  - ")
-	if more := len(lines) - obstaclesShown; more > 0 {
-		text += fmt.Sprintf("\n  - and %d more", more)
-	}
-	return text
-}
-
 // judge sorts a plan's obstacles, given the plan that there would be without an edit.
 func (p *Plan) judge(unedited Plan) {
 	var standing, edited []obstacle
@@ -101,5 +89,57 @@ func (p *Plan) withoutRepair(unedited Plan) {
 	default:
 		p.changes, p.newNodes, p.movements, p.Forecast = nil, nil, nil, Forecast{}
 		p.Faults = append(p.Faults, "With repair = true, the provider would:"+bullets(all))
+	}
+}
+
+// leaveOutLost drops the nodes that need a server and cannot be given one, so that nothing is built for them.
+func (c *comparison) leaveOutLost() {
+	c.nodes = where(c.nodes, func(node spec.Node) bool {
+		broken := c.broken(node)
+		if broken == "" || (c.restoring && c.halt == "") {
+			return true
+		}
+		reasons := []string{c.halt}
+		if node.Master() && !c.hasOtherMaster(node) {
+			reasons = append(reasons, whyLastMember)
+		} else if node.Master() {
+			reasons = append(reasons, c.needsAPI(whyNoEtcd))
+		}
+		return c.can(c.replacement(node, broken), reasons...)
+	})
+}
+
+func (c *comparison) needsRoom(extra int) string {
+	if c.want.Settings.SpareNodes(c.want.subnetCIDR()) >= extra {
+		return ""
+	}
+	return "The subnet or the pod range has no room for " + count(extra, "more node") + " meanwhile. Lower a count, or for workers set rollout = { max_surge = 0 }."
+}
+
+// checkVersions holds an edit to Kubernetes' rules on skew, against what the servers were booted with.
+func (c *comparison) checkVersions() {
+	s := c.want.Settings
+	wanted, running := s.Labels[spec.KubeTag], false
+	check := func(err error) {
+		if err != nil && c.halt == "" {
+			c.halt = "The versions do not allow it: " + err.Error() + "."
+			c.obstruct("run Kubernetes "+wanted, c.halt)
+		}
+	}
+	for _, node := range where(c.present(), c.mayRunPods) {
+		switch version := c.server(node).Metadata[versionKey]; {
+		case version == "":
+		case node.Master():
+			running = true
+			check(spec.CheckUpgrade(version, wanted))
+		default:
+			check(spec.CheckKubelet(version, wanted))
+		}
+	}
+	if !running {
+		check(spec.CheckUpgrade(c.record.baseline().Settings.Labels[spec.KubeTag], wanted))
+	}
+	for _, group := range s.Groups {
+		check(spec.CheckKubelet(s.LabelsOf(group.Name)[spec.KubeTag], wanted))
 	}
 }

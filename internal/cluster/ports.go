@@ -102,5 +102,3 @@ func (v view) wantedPort(node spec.Node) (port cloud.Port, differs bool) {
 	}
 	return port, differs
 }
-
-func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

@@ -61,7 +61,7 @@ func (r *run) awaitNodes(ctx context.Context, nodes []spec.Node) error {
 		return err
 	}
 	// A kubelet may not give itself every label.
-	return r.markNodes(ctx, where(nodes, func(n spec.Node) bool { return len(r.want.Settings.Group(n.Group).NodeLabels) > 0 }))
+	return r.labelNodes(ctx, where(nodes, func(n spec.Node) bool { return len(r.want.Settings.Group(n.Group).NodeLabels) > 0 }))
 }
 
 func (w *readiness) round(ctx context.Context) (waitingFor string, err error) {

@@ -1,5 +1,3 @@
-// Package cluster builds, mends and removes clusters. All of that is one loop:
-// observe the cloud, compare it with what is wanted, act on the difference.
 package cluster
 
 import (
@@ -31,10 +29,10 @@ type Record struct {
 	LabelDefaults label.Values `json:"label_defaults"`
 	// Applied is what the last apply worked towards.
 	Applied Desired `json:"applied"`
-	// Previous is set until that is reached. It is what the last apply that succeeded had reached.
+	// Previous is the last Desired that was fully reached, and nil once Applied is.
 	Previous *Desired `json:"previous,omitempty"`
-	// Unfinished is set from the start of an apply until one succeeds.
-	Unfinished bool `json:"unfinished,omitempty"`
+	// Midway is set from the start of an apply until one succeeds.
+	Midway bool `json:"unfinished,omitempty"`
 	// Restored is the checksum of the snapshot that the argument restore has been used for.
 	Restored string `json:"restored,omitempty"`
 	// Endpoints are in the nodes' certificates and files, so they cannot move.
@@ -65,7 +63,7 @@ type Record struct {
 	}
 }
 
-// baseline is what nodes were booted with that no unfinished apply has reached.
+// baseline is the last Desired that was fully reached.
 func (r *Record) baseline() Desired { return *cmp.Or(r.Previous, &r.Applied) }
 
 // Saw takes an observation in. The cloud's word that the cluster has served is enough.

@@ -24,7 +24,7 @@ func (m Manager) repin(ctx context.Context, record *Record, want Desired, newNod
 		}
 		checked[[2]string{kind, reference}] = true
 		if record.Served {
-			if _, err := find(ctx, pins[reference]); !cloud.NotFound(err) {
+			if _, err := find(ctx, pins[reference]); !cloud.Unresolved(err) {
 				failures = append(failures, err)
 				return
 			}

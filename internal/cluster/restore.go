@@ -65,14 +65,14 @@ func (c *comparison) restoreMasters() {
 	if len(masters) == 0 {
 		return
 	}
-	c.drops(c.presentMasters()...)
-	c.boots(masters...)
+	c.noteDeletedServers(c.presentMasters()...)
+	c.noteNewServers(masters...)
 	surplus := slices.Concat(c.superseded, where(c.leaving, spec.Node.Master))
 	c.then("restore etcd from the snapshot "+c.want.Settings.Restore.SHA256+"\n"+c.replacement(masters[0], "its restore failed"), func(ctx context.Context, r *run) error {
 		if err := r.withoutAPI().discard(ctx, r.presentMasters()); err != nil {
 			return err
 		}
-		if err := r.unplug(ctx, surplus); err != nil {
+		if err := r.deletePortsAndIPs(ctx, surplus); err != nil {
 			return err
 		}
 		if err := r.createServer(ctx, masters[0], true); err != nil {

@@ -80,26 +80,29 @@ func (r *run) usableKeypair(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	key, err := r.Cloud.PublicKey(ctx, name)
-	if cloud.NotFound(err) || (err == nil && key != r.want.SSHKey) {
+	if cloud.Unresolved(err) || (err == nil && key != r.want.SSHKey) {
 		return "", nil
 	}
 	return name, err
 }
 
-// awaitServers waits until the nodes' servers are built. Once one is, its config
+// awaitServers waits until the nodes' servers, of which some may be yet to be created, are built. Once one is, its config
 // drive has the sealing key, so the key is taken out of Nova, where the metadata
 // service would show it to pods.
 func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
 	waiting := 0
 	return r.PollEvery(ctx, converge.ByBacklog(func() int { return waiting }), func() (string, error) {
+		created := where(nodes, func(n spec.Node) bool { return r.server(n).ID != "" })
+		if waiting = len(nodes) - len(created); len(created) == 0 {
+			return wordsIf(waiting, "%s to be ACTIVE", "server"), nil
+		}
 		var now set[cloud.Server]
 		if err := ownedBy(r.record.Owner, &now)(r.Cloud.ListServers(ctx, r.record.Owner)); err != nil {
 			return "", err
 		}
 		var unsealing errgroup.Group
 		var failures []error
-		waiting = 0
-		for _, node := range nodes {
+		for _, node := range created {
 			server := now.Get(nodeRole(node))
 			if server.Status == cloud.ServerFailed && server.Fault.Message == "" {
 				// Nova's list can lack the fault.

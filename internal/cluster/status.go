@@ -2,13 +2,10 @@ package cluster
 
 import (
 	"cmp"
-	"context"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -23,68 +20,6 @@ const (
 	Unhealthy Health = "UNHEALTHY"
 	Unknown   Health = "UNKNOWN"
 )
-
-// Refresh replaces record.Seen with what the cloud and the cluster's API say now.
-func (m Manager) Refresh(ctx context.Context, record *Record) error {
-	// Side by side, as an API that is out of reach takes seconds to say so. Keys in Barbican must be read first.
-	var state *kubernetes.State
-	var probe sync.WaitGroup
-	address, keys := record.view().apiURL(), record.view().keys()
-	early := keys.CanSign() || keys.Admin.Private != ""
-	if early {
-		probe.Go(func() { state = m.look(ctx, address, keys) })
-	}
-	err := m.observe(ctx, record)
-	if probe.Wait(); err != nil {
-		return err
-	}
-	if !early {
-		state = m.look(ctx, address, record.view().keys())
-	}
-	record.Seen.Cluster = state
-	m.settleBoots(ctx, record)
-	return nil
-}
-
-// settleBoots finds out how the boots have ended that no apply has waited for.
-func (m Manager) settleBoots(ctx context.Context, record *Record) {
-	v, unknown := record.view(), 0
-	for _, node := range v.present() {
-		server := v.server(node)
-		if state, _ := v.state(node); server.ID == "" || state.BootedServer == server.ID {
-			delete(record.Boots, server.ID)
-			continue
-		}
-		// The state of an apply that was killed knows of no boot.
-		if record.Boots[server.ID] != bootRunning {
-			if unknown++; v.seen.Cluster == nil || v.broken(node) != "" || unknown > consolesPerRound {
-				continue
-			}
-		}
-		console, _ := m.Cloud.Console(ctx, server) // without one, the boot counts as it did
-		switch report := boot.ReadConsole(console); {
-		case report.Done:
-			record.setBoot(server.ID, "")
-		case report.Failed:
-			record.setBoot(server.ID, failedAt(report.Step))
-		case m.WaitForReady && report.Step != "":
-			record.setBoot(server.ID, bootRunning)
-		}
-	}
-}
-
-// look returns nil if the API does not answer.
-func (m Manager) look(ctx context.Context, address string, keys kubernetes.Keys) *kubernetes.State {
-	api, err := kubernetes.Connect(address, keys, m.APIProxy)
-	var state *kubernetes.State
-	if err == nil {
-		state, err = api.Look(ctx)
-	}
-	if err != nil {
-		m.Log(ctx, "The cluster's API does not answer", map[string]any{"error": err.Error()})
-	}
-	return state
-}
 
 // Health is that of the cluster as last seen.
 func (r *Record) Health() Health {

@@ -68,7 +68,7 @@ func (c *comparison) mendAndGrow(workers []spec.Node) (fresh []spec.Node) {
 		}
 		return r.discard(ctx, fresh)
 	})
-	c.drops(fresh...)
+	c.noteDeletedServers(fresh...)
 	for _, node := range fresh {
 		c.newServer(words[node.Name], node, false)
 	}
@@ -96,7 +96,7 @@ func (c *comparison) shrink() {
 		lines = append(lines, c.removal(node))
 	}
 	if len(leaving) > 0 {
-		c.unplugs(leaving...)
+		c.noteRemovedNodes(leaving...)
 		c.then(strings.Join(lines, "\n"), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, leaving) })
 	}
 }
@@ -110,7 +110,7 @@ func (c *comparison) surge(n int) int {
 func (c *comparison) dismiss(temporary []spec.Node) {
 	temporary = where(temporary, func(n spec.Node) bool { return c.can(dismissal(n), c.halt, c.needsDrain(n)) })
 	if len(temporary) > 0 {
-		c.unplugs(temporary...)
+		c.noteRemovedNodes(temporary...)
 		c.then(lineEach(temporary, dismissal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, temporary) })
 	}
 }
@@ -127,14 +127,14 @@ func (c *comparison) roll(nodes, reused, expected []spec.Node) {
 	}
 	if missing := without(surge, reused); len(missing) > 0 {
 		c.take(cloud.Amounts{cloud.PortQuota: len(missing)})
-		c.boots(missing...)
+		c.noteNewServers(missing...)
 		c.then(lineEach(missing, func(n spec.Node) string { return "add temporary worker " + n.Name }),
 			func(ctx context.Context, r *run) error { return r.bringUp(ctx, missing) })
 	}
 	expected = slices.Concat(expected, surge)
 	for _, batch := range append([][]spec.Node{nodes[:1]}, slices.Collect(slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable))...) {
-		c.drops(batch...)
-		c.boots(batch...)
+		c.noteDeletedServers(batch...)
+		c.noteNewServers(batch...)
 		c.then(lineEach(batch, func(n spec.Node) string { return c.replacement(n, c.outdated(n)) }),
 			func(ctx context.Context, r *run) error { return r.replaceWorkers(ctx, batch, without(expected, batch)) })
 	}
@@ -145,14 +145,6 @@ func (c *comparison) roll(nodes, reused, expected []spec.Node) {
 	if len(surge) > 0 {
 		c.then(lineEach(surge, dismissal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, surge) })
 	}
-}
-
-func lineEach(nodes []spec.Node, words func(spec.Node) string) string {
-	lines := make([]string, len(nodes))
-	for i, node := range nodes {
-		lines[i] = words(node)
-	}
-	return strings.Join(lines, "\n")
 }
 
 func (r *run) replaceWorkers(ctx context.Context, batch, others []spec.Node) error {
@@ -180,5 +172,5 @@ func (r *run) removeWorkers(ctx context.Context, nodes []spec.Node) error {
 	if err := r.discard(ctx, nodes); err != nil {
 		return err
 	}
-	return r.unplug(ctx, nodes)
+	return r.deletePortsAndIPs(ctx, nodes)
 }

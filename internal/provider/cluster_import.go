@@ -60,15 +60,15 @@ func (r *clusterResource) rebuildState(ctx context.Context, target identity, sta
 
 // statusOfFound is for a cluster that is known only by its note.
 func statusOfFound(record *cluster.Record) string {
-	if record.Unfinished {
+	if record.Midway {
 		return statusUpdateFailed
 	}
 	return statusUpdated
 }
 
-// importable returns a cluster's arguments as Terraform's state has them in JSON,
-// less those that may hold a secret.
-func importable(value tftypes.Value, diags *diag.Diagnostics) json.RawMessage {
+// noteArguments returns a cluster's arguments as Terraform's state has them in JSON,
+// less those that may hold a secret. cluster.Record leaves the same out of its own part of the note.
+func noteArguments(value tftypes.Value, diags *diag.Diagnostics) json.RawMessage {
 	var d decoder
 	arguments, _ := d.plain(nil, value).(map[string]any)
 	for name := range arguments {

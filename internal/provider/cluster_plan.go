@@ -37,9 +37,10 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if diags.HasError() {
 		return
 	}
+	planWithoutComparing := func() { planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record)) }
 	// Terraform plans again during the apply, when all is known and before the first write.
 	if !r.connection.known || !unknown.Known(spec.Path{"region"}) {
-		planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record))
+		planWithoutComparing()
 		return
 	}
 
@@ -50,10 +51,8 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if diags.HasError() {
 		return
 	}
-	if problems.OnlyMocks() {
-		// Never as a replacement, which would destroy the cluster before the apply refuses.
-		report(problems.AsWarnings(), req.Config.Raw, diags)
-		planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record))
+	if passMocks(problems, req, func() (bool, error) { return manager.HasServed(ctx, args.Name) }, diags) {
+		planWithoutComparing()
 		return
 	}
 	last, found := r.connection.lastRefresh(manager.Cloud.Region, args.Name)
@@ -78,7 +77,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		}
 	}
 	if len(unknown) > 0 || !observed {
-		planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record))
+		planWithoutComparing()
 		return
 	}
 

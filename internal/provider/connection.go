@@ -28,7 +28,7 @@ type connection struct {
 	mu      sync.Mutex
 	clients map[string]*cloud.Client
 
-	// refreshed has the clusters that Read has seen, each with its refresh.
+	// refreshed has what Read has seen: clusters by name, and services by ID.
 	// Terraform shows the plan of a tainted resource nothing of its state, and does
 	// not say whether a plan is the one that it repeats during an apply.
 	refreshed sync.Map
@@ -41,12 +41,12 @@ type refresh struct {
 	holdings cloud.Amounts
 }
 
-func (c *connection) noteRefresh(region, name string, seen refresh) {
-	c.refreshed.Store([2]string{region, name}, seen)
+func (c *connection) noteRefresh(region, key string, seen refresh) {
+	c.refreshed.Store([2]string{region, key}, seen)
 }
 
-func (c *connection) lastRefresh(region, name string) (seen refresh, found bool) {
-	value, _ := c.refreshed.Load([2]string{region, name})
+func (c *connection) lastRefresh(region, key string) (seen refresh, found bool) {
+	value, _ := c.refreshed.Load([2]string{region, key})
 	seen, found = value.(refresh)
 	return seen, found
 }

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"math/big"
@@ -8,6 +9,9 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -70,4 +74,11 @@ func as[T any](d *decoder, value tftypes.Value) T {
 	var result T
 	d.err = errors.Join(d.err, value.As(&result))
 	return result
+}
+
+// fillFromJSON is the inverse of decode. It passes over names that the schema lacks.
+func fillFromJSON(ctx context.Context, state *tfsdk.State, text []byte) (err error) {
+	lenient := tfprotov6.UnmarshalOpts{ValueFromJSONOpts: tftypes.ValueFromJSONOpts{IgnoreUndefinedAttributes: true}}
+	state.Raw, err = tfprotov6.RawState{JSON: text}.UnmarshalWithOpts(state.Schema.Type().TerraformType(ctx), lenient)
+	return err
 }

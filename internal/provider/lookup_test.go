@@ -152,6 +152,9 @@ func TestMockReferencesPlanAndNeverApply(t *testing.T) {
 		out, err := s.try("apply", "mock.tfplan")
 		s.said(out, "Error", "taken for a mock output")
 		s.equal("the apply's success, and the objects", []any{err == nil, s.Objects()}, []any{false, built})
+		if out, err := s.try("plan", "-replace", prod, "-replace", webService); err == nil {
+			t.Errorf("a replacement was planned with %s:\n%s", edit[1], out)
+		}
 	}
 	s.write("main.tf", strings.Replace(config, `"node"`, `"nod"`, 1))
 	if out, err := s.try("plan"); err == nil {
@@ -161,8 +164,29 @@ func TestMockReferencesPlanAndNeverApply(t *testing.T) {
 
 func TestTheLogShowsProgress(t *testing.T) {
 	s := newShell(t)
-	s.write("main.tf", s.config("", "node_count = 2")+serviceOnProd)
+	s.write("main.tf", s.config("", "node_count = 2")+"resource \"bay_service\" \"web\" {\nsubnet_id = bay_cluster.prod.subnet_id\n"+referenceManifest+"}")
 	s.Set(map[string]string{"TF_LOG_PROVIDER": "info", "TF_LOG_PATH": "bay.log"})
 	s.succeeds("apply", "-auto-approve")
 	s.said(s.read("bay.log"), "[INFO]", "cluster prod: [1/", "create worker prod-worker-1", "service web: create load balancer")
+}
+
+func TestQuerySaysWhenItsLimitHidesResults(t *testing.T) {
+	s := newShell(t)
+	if !s.CanQuery(t.Context()) {
+		t.Skip("this Terraform has no queries")
+	}
+	simtest.ByHand(t, s.Cloud).Subnet("private", "10.0.0.0/24", false)
+	s.write("main.tf", s.provider()+`
+		resource "bay_service" "web" {
+			count     = 3
+			name      = "web-${count.index}"
+			subnet_id = "private"
+			endpoints = ["10.0.0.100"]
+			ports     = [{ port = 80 }]
+		}`)
+	s.succeeds("apply", "-auto-approve")
+	s.write("main.tfquery.hcl", "list \"bay_service\" \"all\" {\nprovider = bay\nlimit = 2\n}")
+	out := s.succeeds("query")
+	s.said(out, "web-0", "web-1")
+	s.said(out, "The project has 3")
 }

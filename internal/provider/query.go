@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"fmt"
 	"iter"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -42,7 +43,11 @@ func (c *connected) query(ctx context.Context, req list.ListRequest,
 		return list.ListResultsStreamDiagnostics(diags)
 	}
 	return func(yield func(list.ListResult) bool) {
-		for _, owner := range owners[:min(int64(len(owners)), req.Limit)] {
+		shown := owners[:min(int64(len(owners)), req.Limit)]
+		if len(shown) < len(owners) && !yield(warning("The list is cut short", fmt.Sprintf("The project has %d. Raise the list block's limit.", len(owners)))) {
+			return
+		}
+		for _, owner := range shown {
 			result := req.NewListResult(ctx)
 			result.DisplayName = owner.Name
 			identify(ctx, result.Identity, owner, client.Region, &result.Diagnostics)
@@ -51,11 +56,15 @@ func (c *connected) query(ctx context.Context, req list.ListRequest,
 			}
 			// One that cannot be imported must not hide the others.
 			if broken := result.Diagnostics.Errors(); len(broken) > 0 {
-				result = list.ListResult{Diagnostics: diag.Diagnostics{diag.NewWarningDiagnostic(owner.Name+" is left out", broken[0].Summary()+". "+broken[0].Detail())}}
+				result = warning(owner.Name+" is left out", broken[0].Summary()+". "+broken[0].Detail())
 			}
 			if !yield(result) {
 				return
 			}
 		}
 	}
+}
+
+func warning(summary, detail string) list.ListResult {
+	return list.ListResult{Diagnostics: diag.Diagnostics{diag.NewWarningDiagnostic(summary, detail)}}
 }

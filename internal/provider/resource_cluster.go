@@ -51,7 +51,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	manager := r.clusters(ctx, args, diags)
 	owner := cloud.Owner{Kind: cluster.Kind, Name: args.Name}
 	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
-	manager.Arguments = importable(req.Plan.Raw, diags)
+	manager.Arguments = noteArguments(req.Plan.Raw, diags)
 	want := resolveForApply(ctx, manager, args, req.Config.Raw, nil, diags)
 	if diags.HasError() {
 		return
@@ -119,12 +119,12 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	// A plan that keeps the status has promised to change nothing that runs.
 	if !plannedUnknown(ctx, req.Plan, "status", diags) {
 		record.Adopt(want)
-		manager.LeaveNote(ctx, record, importable(req.Plan.Raw, diags))
+		manager.LeaveNote(ctx, record, noteArguments(req.Plan.Raw, diags))
 		finish(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record, diags)}, diags)
 		return
 	}
 	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
-	manager.Approved, manager.Arguments = changes, importable(req.State.Raw, diags)
+	manager.Approved, manager.Arguments = changes, noteArguments(req.State.Raw, diags)
 	status, failure := statusUpdated, statusUpdateFailed
 	if !record.Served {
 		status, failure = statusCreated, statusCreateFailed
@@ -135,7 +135,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		setAll(ctx, &resp.State, outputsOf(record, failure, diags), diags)
 		return
 	}
-	manager.LeaveNote(ctx, record, importable(req.Plan.Raw, diags))
+	manager.LeaveNote(ctx, record, noteArguments(req.Plan.Raw, diags))
 	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
 }
 

@@ -132,7 +132,12 @@ func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest
 }
 
 func (r *serviceResource) manager(ctx context.Context, args serviceArguments, diags *diag.Diagnostics) service.Manager {
-	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, args.Region, diags), Pace: r.connection.paceOf("service", args.Name)}}
+	name := args.Name
+	if name == "" && args.Manifest != nil {
+		s, _ := args.settle(nil) // only for the log; its problems are reported elsewhere
+		name = s.Name
+	}
+	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, args.Region, diags), Pace: r.connection.paceOf("service", name)}}
 }
 
 // resolveService looks the service's references up, unless something has failed already.

@@ -43,9 +43,8 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	p.keepManifest(ctx, args.Manifest)
-	everything := service.Plan{NewBalancer: true, NewVIP: true, NewFloatingIP: true}
 	if !r.connection.known || slices.ContainsFunc(unknown, func(at spec.Path) bool { return !slices.Contains(routeArguments, at[0]) }) {
-		p.outputs(ctx, everything, true, true)
+		p.allUnknown(ctx)
 		// The old subnet may be about to go, and cannot while the load balancer is on it.
 		if p.record != nil && !p.record.Applied.Headless && !unknown.Known(spec.Path{"subnet_id"}, spec.Path{"region"}) {
 			replace(ctx, resp)
@@ -62,10 +61,8 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	defer cancel()
 	manager := r.manager(ctx, args, diags)
 	request, problems := resolveService(ctx, manager, args, unknown, p.record, diags)
-	if problems.OnlyMocks() {
-		// Never as a replacement, which would destroy the service before the apply refuses.
-		report(problems.AsWarnings(), req.Config.Raw, diags)
-		p.outputs(ctx, everything, true, true)
+	if passMocks(problems, req, func() (bool, error) { return manager.Has(ctx, request.Name) }, diags) {
+		p.allUnknown(ctx)
 		return
 	}
 	if report(problems, req.Config.Raw, diags); diags.HasError() {
@@ -81,7 +78,7 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	switch {
 	case !observed:
-		p.outputs(ctx, everything, true, true)
+		p.allUnknown(ctx)
 	case len(unknown) > 0:
 		p.warn(plan, request.Name)
 		p.outputs(ctx, plan, true, true)
@@ -150,6 +147,10 @@ func (p servicePlan) keepSpelling(ctx context.Context) {
 	if respelled.Raw.Equal(p.req.State.Raw) {
 		p.resp.Plan = respelled
 	}
+}
+
+func (p servicePlan) allUnknown(ctx context.Context) {
+	p.outputs(ctx, service.Plan{NewBalancer: true, NewVIP: true, NewFloatingIP: true}, true, true)
 }
 
 // outputs plans each output as it is, or as unknown if the apply may change it.

@@ -22,6 +22,12 @@ func (m Manager) List(ctx context.Context) (owners []cloud.Owner, err error) {
 	return slices.Compact(owners), err
 }
 
+// Has reports whether the project has a service of that name.
+func (m Manager) Has(ctx context.Context, name string) (bool, error) {
+	found, err := m.find(ctx, name)
+	return len(found) > 0, err
+}
+
 // Import finds a service by its name, its ID or its load balancer's ID, and
 // returns it with the fewest arguments that describe it.
 func (m Manager) Import(ctx context.Context, reference string) (*Record, Arguments, error) {

@@ -25,7 +25,7 @@ func (v *validator) whole(c Cluster) {
 		return
 	}
 	if s.APIFloatingIP != "" && !s.PublicAPI {
-		v.Errorf(Path{"api_floating_ip"}, "Floating IP for a private API", "The label %s is false. Remove the label or api_floating_ip.", APIFloatingIP)
+		v.Errorf(Path{"api_floating_ip"}, "Floating IP for a private API", "The label %s is false. Remove the label or api_floating_ip.", PublicAPILabel)
 	}
 	v.idleLabels(c, s)
 	v.groupVersions(c)

@@ -37,7 +37,7 @@ var (
 	}
 )
 
-func without(own map[string]string) func(string) error {
+func forbidding(own map[string]string) func(string) error {
 	return func(text string) error {
 		flags, err := label.ParseFlags(text)
 		for _, f := range flags {
@@ -50,7 +50,7 @@ func without(own map[string]string) func(string) error {
 }
 
 func checkAPIServerFlags(text string) error {
-	if err := without(apiServerOwnFlags)(text); err != nil {
+	if err := forbidding(apiServerOwnFlags)(text); err != nil {
 		return err
 	}
 	flags, _ := label.ParseFlags(text)

@@ -27,7 +27,7 @@ const (
 	ServiceRange      = "service_cluster_ip_range"
 	ClusterDomain     = "dns_cluster_domain"
 	SubnetRange       = "fixed_subnet_cidr"
-	APIFloatingIP     = "master_lb_floating_ip_enabled"
+	PublicAPILabel    = "master_lb_floating_ip_enabled"
 	APISources        = "master_lb_allowed_cidrs"
 	SSHSources        = "ssh_allowed_cidrs"
 	NodePortSources   = "nodeport_allowed_cidrs"
@@ -83,7 +83,7 @@ var kubernetesLabels = label.Table{
 		Help: "Admission plugins to enable beside Kubernetes' defaults and `NodeRestriction`.",
 	},
 	{
-		Name: KubeletOptions, Type: label.Flags, Check: without(kubeletOwnFlags), Effect: label.Nodes, PerGroup: true,
+		Name: KubeletOptions, Type: label.Flags, Check: forbidding(kubeletOwnFlags), Effect: label.Nodes, PerGroup: true,
 		Help: "Further flags of the kubelet.",
 	},
 	{
@@ -91,7 +91,7 @@ var kubernetesLabels = label.Table{
 		Help: "Further flags of the API server. The security groups follow `--service-node-port-range`.",
 	},
 	{
-		Name: ControllerOptions, Type: label.Flags, Check: without(controllerOwnFlags), Effect: label.Masters,
+		Name: ControllerOptions, Type: label.Flags, Check: forbidding(controllerOwnFlags), Effect: label.Masters,
 		Help: "Further flags of the controller manager.",
 	},
 	{
@@ -122,7 +122,7 @@ var cloudLabels = label.Table{
 		Help: "Range of the subnet that the cluster makes for its nodes.",
 	},
 	{
-		Name: APIFloatingIP, Type: label.Bool, Effect: label.Identity,
+		Name: PublicAPILabel, Type: label.Bool, Effect: label.Identity,
 		Help: "Give the API a floating IP, with or without a load balancer; by default as `floating_ip_enabled`.",
 	},
 	{

@@ -80,10 +80,10 @@ type Restore struct {
 
 func (o Operations) settleOperations(s *Settings) {
 	timeout, _ := time.ParseDuration(o.Rollout.DrainTimeout) // validation has refused a bad one
-	s.Rollout = Rollout{MaxSurge: first(defaultSurge, o.Rollout.MaxSurge), DrainTimeout: cmp.Or(timeout, defaultDrainTimeout), SkipDrain: o.Rollout.SkipDrain}
-	s.Rollout.MaxUnavailable = first(max(0, 1-s.Rollout.MaxSurge), o.Rollout.MaxUnavailable)
+	s.Rollout = Rollout{MaxSurge: withDefault(defaultSurge, o.Rollout.MaxSurge), DrainTimeout: cmp.Or(timeout, defaultDrainTimeout), SkipDrain: o.Rollout.SkipDrain}
+	s.Rollout.MaxUnavailable = withDefault(max(0, 1-s.Rollout.MaxSurge), o.Rollout.MaxUnavailable)
 	s.Rebuild, s.NodesToRemove = o.Rebuild, slices.Sorted(slices.Values(o.NodesToRemove))
-	s.NoRepair, s.Rotation, s.Restore = !first(true, o.Repair), o.Rotation, o.Restore
+	s.NoRepair, s.Rotation, s.Restore = !withDefault(true, o.Repair), o.Rotation, o.Restore
 	s.Restore.SHA256 = strings.ToLower(s.Restore.SHA256)
 	s.KeyStorage = cmp.Or(o.KeyStorage, KeysInState)
 	if o.BringsKeys {
@@ -101,7 +101,7 @@ func (v *validator) operations(o Operations) {
 	v.number(at.At("max_surge"), r.MaxSurge, 0, maxBatch)
 	v.number(at.At("max_unavailable"), r.MaxUnavailable, 0, maxBatch)
 	v.check(at.At("drain_timeout"), r.DrainTimeout, label.Lasting(time.Second, 168*time.Hour))
-	if first(defaultSurge, r.MaxSurge)+first(1, r.MaxUnavailable) == 0 {
+	if withDefault(defaultSurge, r.MaxSurge)+withDefault(1, r.MaxUnavailable) == 0 {
 		v.Errorf(at, "Rollout cannot move", "With max_surge and max_unavailable both 0, no node could be replaced. Raise one of them.")
 	}
 	if r.SkipDrain && r.DrainTimeout != "" {

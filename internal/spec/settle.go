@@ -41,10 +41,10 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		FixedSubnet:      t.FixedSubnet,
 		DNSServers:       label.Split(t.DNSNameserver),
 		SecurityGroups:   slices.DeleteFunc(slices.Sorted(slices.Values(c.SecurityGroups)), func(name string) bool { return name == "" }),
-		NodeFloatingIPs:  first(true, c.FloatingIPEnabled, t.FloatingIPEnabled),
-		LoadBalancer:     first(true, c.MasterLBEnabled, t.MasterLBEnabled),
+		NodeFloatingIPs:  withDefault(true, c.FloatingIPEnabled, t.FloatingIPEnabled),
+		LoadBalancer:     withDefault(true, c.MasterLBEnabled, t.MasterLBEnabled),
 		APIFloatingIP:    c.APIFloatingIP,
-		APIPort:          first(defaultAPIPort, t.APIServerPort),
+		APIPort:          withDefault(defaultAPIPort, t.APIServerPort),
 		Proxy:            Proxy{HTTP: t.HTTPProxy, HTTPS: t.HTTPSProxy, Bypass: label.Split(t.NoProxy), Credentials: c.ProxyCredentials},
 		InsecureRegistry: t.InsecureRegistry,
 		CABundle:         plainText(t.ExtraCABundle),
@@ -66,9 +66,9 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		}
 	}
 	s.PublicAPI = s.NodeFloatingIPs || s.APIFloatingIP != ""
-	if _, given := s.Labels[APIFloatingIP]; given {
-		s.PublicAPI = s.Labels.Bool(APIFloatingIP)
-		delete(s.Labels, APIFloatingIP)
+	if _, given := s.Labels[PublicAPILabel]; given {
+		s.PublicAPI = s.Labels.Bool(PublicAPILabel)
+		delete(s.Labels, PublicAPILabel)
 	}
 	for _, f := range t.Files {
 		f.Permissions = cmp.Or(f.Permissions, "644")
@@ -91,12 +91,12 @@ func (c Cluster) groups(zones []string) []Group {
 	t := c.Template
 	flavor := cmp.Or(c.Flavor, t.Flavor, defaultFlavor)
 	groups := []Group{
-		{Name: MasterGroup, Count: first(DefaultCount, c.MasterCount), Image: t.Image, Flavor: cmp.Or(c.MasterFlavor, t.MasterFlavor, defaultFlavor), Zones: zones},
-		{Name: DefaultGroup, Count: first(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones, NodeMarks: marksOf(c.NodeLabels, c.NodeTaints)},
+		{Name: MasterGroup, Count: withDefault(DefaultCount, c.MasterCount), Image: t.Image, Flavor: cmp.Or(c.MasterFlavor, t.MasterFlavor, defaultFlavor), Zones: zones},
+		{Name: DefaultGroup, Count: withDefault(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones, NodeMarks: marksOf(c.NodeLabels, c.NodeTaints)},
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
 		given := c.NodeGroups[name]
-		g := Group{Name: name, Count: first(DefaultCount, given.NodeCount), Image: cmp.Or(given.Image, t.Image), Flavor: cmp.Or(given.Flavor, flavor), Zones: zones}
+		g := Group{Name: name, Count: withDefault(DefaultCount, given.NodeCount), Image: cmp.Or(given.Image, t.Image), Flavor: cmp.Or(given.Flavor, flavor), Zones: zones}
 		g.Labels, g.NodeMarks = ownLabels(given.Labels), marksOf(given.NodeLabels, given.NodeTaints)
 		if len(given.AvailabilityZones) > 0 {
 			g.Zones = given.AvailabilityZones
@@ -112,7 +112,7 @@ func (c Cluster) lookUp(name string) (string, Path) {
 	if value, ok := c.Labels[name]; ok && strings.TrimSpace(value) != "" {
 		return value, Path{"labels", name}
 	}
-	replaced := len(c.Labels) > 0 && !first(true, c.MergeLabels)
+	replaced := len(c.Labels) > 0 && !withDefault(true, c.MergeLabels)
 	if value := c.Template.Labels[name]; strings.TrimSpace(value) != "" && !replaced {
 		return value, Path{"template", "labels", name}
 	}
@@ -135,8 +135,8 @@ func plainTexts(texts []string) []string {
 	return plain
 }
 
-// first returns the first value that is set.
-func first[T any](fallback T, values ...*T) T {
+// withDefault returns the first value that is set.
+func withDefault[T any](fallback T, values ...*T) T {
 	if set := cmp.Or(values...); set != nil {
 		return *set
 	}

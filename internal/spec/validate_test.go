@@ -31,7 +31,7 @@ func TestEachFaultIsReportedOnceAtItsAttribute(t *testing.T) {
 		{"node_groups.master", "another name", func(c *Cluster) { c.NodeGroups = map[string]NodeGroup{"master": {}} }},
 		{"node_groups.Big", "lower-case", func(c *Cluster) { c.NodeGroups = map[string]NodeGroup{"Big": {}} }},
 		{"proxy_credentials", "sets no proxy", func(c *Cluster) { c.ProxyCredentials = "a:b" }},
-		{"api_floating_ip", "is false", func(c *Cluster) { labelled(APIFloatingIP, "false")(c); c.APIFloatingIP = "192.0.2.1" }},
+		{"api_floating_ip", "is false", func(c *Cluster) { labelled(PublicAPILabel, "false")(c); c.APIFloatingIP = "192.0.2.1" }},
 		{"template.version", "Upgrade the provider", func(c *Cluster) { c.Template.Version = Version + 1 }},
 		{"template.image", "empty", func(c *Cluster) { c.Template.Image = "" }},
 		{"template.coe", "choose from kubernetes", func(c *Cluster) { c.Template.COE = "mesos" }},
@@ -127,5 +127,13 @@ func TestEveryLabelIsDocumentedAndItsDefaultIsCanonical(t *testing.T) {
 		if got, err := l.Parse(l.Default); got != l.Default || err != nil {
 			t.Errorf("the default of %s, %q, reads as %q, %v", l.Name, l.Default, got, err)
 		}
+	}
+}
+
+func TestVersionsAreComparedWithoutTheSpaceAroundThem(t *testing.T) {
+	c := Cluster{Name: "prod", Template: Template{COE: Kubernetes, Image: "node"}, Labels: map[string]string{KubeTag: "v1.34.3\n"}}
+	c.NodeGroups = map[string]NodeGroup{"old": {Labels: map[string]string{KubeTag: "v1.33.4\n"}}, "new": {Labels: map[string]string{KubeTag: "v1.34.3"}}}
+	if problems := c.Validate(nil); len(problems) > 0 {
+		t.Errorf("got %v", problems)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
@@ -53,8 +54,8 @@ func (v *validator) groupVersions(c Cluster) {
 	// Only the cluster knows which default it was made with, so the plan checks that case.
 	controlPlane, given := c.lookUp(KubeTag)
 	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
-		if own := c.NodeGroups[name].Labels[KubeTag]; own != "" && given != nil {
-			if err := CheckKubelet(own, controlPlane); err != nil {
+		if own := ownLabels(c.NodeGroups[name].Labels)[KubeTag]; own != "" && given != nil {
+			if err := CheckKubelet(own, strings.TrimSpace(controlPlane)); err != nil {
 				v.Errorf(Path{"node_groups", name, "labels"}, "Unsupported version skew", "Group %s: %s.", name, err)
 			}
 		}

@@ -9,12 +9,13 @@ terraform {
 dependency "templates" {
   config_path = "../templates"
 
-  mock_outputs_allowed_terraform_commands = ["init", "validate", "plan"]
+  mock_outputs_allowed_terraform_commands = ["init", "validate", "plan", "destroy"]
   mock_outputs = {
     spec = { name = "mock", coe = "kubernetes", image = "mock", flavor = "mock", master_flavor = "mock", external_network_id = "mock" }
   }
 }
 
 inputs = {
-  template = dependency.templates.outputs.spec
+  # As text, or Terraform would read a script's "%{" as a template directive.
+  template_json = jsonencode(dependency.templates.outputs.spec)
 }

@@ -9,7 +9,7 @@ terraform {
 dependency "clusters" {
   config_path = "../clusters"
 
-  mock_outputs_allowed_terraform_commands = ["init", "validate", "plan"]
+  mock_outputs_allowed_terraform_commands = ["init", "validate", "plan", "destroy"]
   mock_outputs = {
     subnet_id = "mock"
     workers   = ["192.0.2.1"]

@@ -202,6 +202,7 @@ func dnsAddress(services netip.Prefix) netip.Addr {
 }
 
 // MayHaveServed reports whether a first master whose boot failed at that step had started the cluster.
+// The steps are those of files/steps.sh.
 func MayHaveServed(step string) bool {
 	return slices.Contains([]string{"init", "network", "dns", "post-join", "ready"}, step)
 }

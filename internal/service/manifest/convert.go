@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/service"
-	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // Endpoints is the kind that EndpointSlice succeeds.
@@ -28,13 +27,6 @@ type Objects struct {
 	Slices    []Object[discoveryv1.EndpointSlice]
 	// Pods may also stand for the templates of workloads.
 	Pods []Object[corev1.Pod]
-}
-
-// Convert is Parse for objects that are already typed. It does not change them.
-func Convert(objects Objects, endpoints []netip.Addr, override bool) (service.Service, spec.Problems) {
-	var r report
-	s := convert(&r, objects, endpoints, override)
-	return s, r.problems
 }
 
 // converter builds out from one Service.

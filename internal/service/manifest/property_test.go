@@ -8,9 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/service/manifest"
 )
@@ -68,19 +65,15 @@ func TestOrderDoesNotMatter(t *testing.T) {
 	}
 }
 
-func TestConvertLeavesItsObjectsAlone(t *testing.T) {
-	s := corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: "web"},
-		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "b", Port: 81}, {Name: "a", Port: 80}}},
-	}
+func TestParseSortsWithoutChangingItsArguments(t *testing.T) {
+	const text = `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: b, port: 81}, {name: a, port: 80}]}}`
 	given := addrs("10.0.0.2 10.0.0.1")
-	objects := manifest.Objects{Service: manifest.Object[corev1.Service]{Origin: "Service web", Value: *s.DeepCopy()}}
-	got, problems := manifest.Convert(objects, given, true)
+	got, problems := manifest.Parse(text, given, true)
 	want := service.Service{
 		Name: "web", Addresses: addrs("10.0.0.1 10.0.0.2"),
 		Ports: []service.Port{tcp("a", 80, "10.0.0.1:80 10.0.0.2:80"), tcp("b", 81, "10.0.0.1:81 10.0.0.2:81")},
 	}
-	if d := diff(want, got) + diff(s, objects.Service.Value) + diff(addrs("10.0.0.2 10.0.0.1"), given); d != "" || len(problems) > 0 {
+	if d := diff(want, got) + diff(addrs("10.0.0.2 10.0.0.1"), given); d != "" || len(problems) > 0 {
 		t.Errorf("%v\n%s", problems, d)
 	}
 }

@@ -20,7 +20,6 @@ optional_stages() {
 	local variant
 	if [[ ${K8S:-$KUBERNETES} != "$KUBERNETES" ]]; then
 		kubernetes_stages "$K8S" "node-$K8S"
-		stage terraform-providers -- fetch_terraform_providers "$KUBERNETES_PROVIDER"
 	fi
 	for variant in ${LAB_VARIANTS:-}; do
 		[[ $variant =~ ^(containerd2|docker)$ ]] || die "LAB_VARIANTS: no '$variant'; there are containerd2 and docker"
@@ -32,6 +31,7 @@ optional_stages() {
 build() {
 	stage cloud cloud/packages.txt -- build_cloud
 	stage mirror-programs -- fetch_mirror_programs
+	stage terraform-providers -- fetch_terraform_providers "$KUBERNETES_PROVIDER"
 
 	stage etcd -- compile_etcd "$ETCD"
 	stage coredns-flanneld node/src/{coredns,flanneld}.go -- compile_coredns_and_flanneld "$COREDNS" "$FLANNEL"

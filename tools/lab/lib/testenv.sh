@@ -35,11 +35,11 @@ exec_with_test_env() {
 
 	default BAY_TEST_OTHER_CLOUD lab-admin
 	default BAY_TEST_OWN_ADDRESS "$IP"
+	default BAY_TEST_PROVIDER_MIRROR "$NODES/tools/terraform-providers/plugins"
 	for image in "$NODES"/images/node-1.*; do
 		[[ -d $image ]] || continue
 		default BAY_TEST_OLD_IMAGE "${image##*/}"
 		default BAY_TEST_OLD_VERSION "v${image##*-}"
-		default BAY_TEST_PROVIDER_MIRROR "$NODES/tools/terraform-providers/plugins"
 	done
 
 	# The machine's proxies are out of reach from the lab's network.

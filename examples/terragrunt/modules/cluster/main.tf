@@ -6,7 +6,7 @@ terraform {
 }
 
 variable "name" { type = string }
-variable "template" { type = any }
+variable "template_json" { type = string }
 variable "node_count" { type = number }
 
 variable "api_proxy_url" {
@@ -17,7 +17,7 @@ variable "api_proxy_url" {
 
 resource "bay_cluster" "this" {
   name          = var.name
-  template      = var.template
+  template      = jsondecode(var.template_json)
   node_count    = var.node_count
   api_proxy_url = var.api_proxy_url
 }

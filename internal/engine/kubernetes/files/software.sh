@@ -62,7 +62,10 @@ start_runtime() {
 	place "$BAY/containerd-proxy.conf" /etc/systemd/system/containerd.service.d/50-bay.conf
 	[[ -z $INSECURE_REGISTRY ]] || place "$BAY/hosts.toml" "/etc/containerd/certs.d/$INSECURE_REGISTRY/hosts.toml"
 	[[ $POD_METADATA == true ]] || place "$BAY/bay-metadata.service" /etc/systemd/system/bay-metadata.service
+	place "$BAY/kubelet-pings.conf" /etc/systemd/system/kubelet.service.d/50-bay.conf
+	[[ $ACTION == join-worker ]] || place "$BAY/bay-hangup.service" /etc/systemd/system/bay-hangup.service
 	systemctl daemon-reload
+	[[ $ACTION == join-worker ]] || systemctl enable --now bay-hangup
 	[[ $POD_METADATA == true ]] || systemctl enable --now bay-metadata ||
 		fail "iptables cannot keep pods from the metadata service; use an image whose kernel has the mangle table"
 	systemctl enable containerd kubelet

@@ -10,6 +10,7 @@ source "$BAY/publish.sh"
 # shellcheck source-path=SCRIPTDIR
 source "$BAY/restore.sh"
 
+# MayHaveServed, in userdata.go, names the steps from init on.
 engine_steps() {
 	step install install_software
 	step runtime start_runtime

@@ -1,0 +1,15 @@
+// Package cluster builds, mends and removes clusters. All of that is one loop:
+// observe the cloud, compare it with what is wanted, act on the difference.
+//
+// Start at [Manager.Apply], and go on to [Compare]: build plans a cluster that has never
+// served, and operate one that has. Methods of comparison only plan, methods of run act,
+// and both embed view. A change from add runs beside others, and one from then after all before it.
+//
+// The package's own words:
+//   - served: a Create has succeeded, so etcd holds a user's data.
+//   - anchor: the masters' security group, whose mark claims the cluster's name.
+//   - lent: the user's, and so never deleted.
+//   - twin: the other of the two names under which a master and its replacement take turns.
+//   - obstacle: a change that cannot be made. It is a refusal, which fails the plan, if an
+//     edit asks for it, and otherwise a fault, which only warns.
+package cluster

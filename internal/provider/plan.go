@@ -1,0 +1,81 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// finish makes the plan the state, with values for what it left open. What it
+// promised stays, even if the cloud has moved on since: the next refresh sees to that.
+func finish(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
+	state.Raw = plan.Raw
+	for name := range values {
+		if !plannedUnknown(ctx, plan, name, diags) {
+			delete(values, name)
+		}
+	}
+	setAll(ctx, state, values, diags)
+}
+
+func plannedUnknown(ctx context.Context, plan tfsdk.Plan, name string, diags *diag.Diagnostics) bool {
+	var planned attr.Value
+	diags.Append(plan.GetAttribute(ctx, path.Root(name), &planned)...)
+	return planned != nil && planned.IsUnknown()
+}
+
+// approved returns the changes that the plan has shown.
+func approved(ctx context.Context, plan tfsdk.Plan, diags *diag.Diagnostics) (changes []string) {
+	if !plannedUnknown(ctx, plan, "changes", diags) {
+		diags.Append(plan.GetAttribute(ctx, path.Root("changes"), &changes)...)
+	}
+	return changes
+}
+
+// planOutput plans an attribute as it is in the state, or as unknown if changes says so of that value.
+func planOutput(ctx context.Context, state tfsdk.State, plan *tfsdk.Plan, name string, changes func(attr.Value) bool, diags *diag.Diagnostics) {
+	var value attr.Value
+	if diags.Append(state.GetAttribute(ctx, path.Root(name), &value)...); value == nil {
+		return
+	}
+	if changes(value) {
+		var err error
+		kind := value.Type(ctx)
+		value, err = kind.ValueFromTerraform(ctx, tftypes.NewValue(kind.TerraformType(ctx), tftypes.UnknownValue))
+		if failed(diags, "Cannot plan "+name, err) {
+			return
+		}
+	}
+	diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...)
+}
+
+// replace plans a replacement. Terraform heeds only a path whose value changes,
+// and an edit can come by way of several arguments. The ID always does.
+func replace(ctx context.Context, resp *resource.ModifyPlanResponse) {
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), types.StringUnknown())...)
+	resp.RequiresReplace.Append(path.Root("id"))
+}
+
+// passMocks reports whether the plan can go ahead although references are mocks, and then warns of them. The
+// apply will refuse them, so it must destroy nothing first: the caller plans no replacement, and one that Terraform
+// has decided on shows in a plan without a state for something that exists.
+func passMocks(problems spec.Problems, req resource.ModifyPlanRequest, exists func() (bool, error), diags *diag.Diagnostics) bool {
+	if !problems.OnlyMocks() {
+		return false
+	}
+	if req.State.Raw.IsNull() {
+		if replacing, err := exists(); failed(diags, "Cannot search the project", err) || replacing {
+			return false
+		}
+	}
+	report(problems.AsWarnings(), req.Config.Raw, diags)
+	return true
+}
