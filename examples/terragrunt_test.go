@@ -16,8 +16,8 @@ func TestTerragruntStack(t *testing.T) {
 	for _, cli := range []string{"terraform", "tofu"} {
 		t.Run(cli, func(t *testing.T) {
 			s := newStack(t, cli)
-			s.says(true, ".", "run --all -- plan -out=mock.tfplan", "taken for a mock output")
 			s.says(true, ".", "run --all destroy")
+			s.says(true, ".", "run --all -- plan -out=mock.tfplan", "taken for a mock output")
 			s.says(false, "clusters", "apply -auto-approve", "has no outputs")
 			s.equal("objects made from mocks", len(s.cloud.Objects()), 0)
 

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -175,13 +176,14 @@ func TestObservingTakesNoMoreCallsForMoreNodes(t *testing.T) {
 func TestSealingKeyLeavesNovaWhileOtherServersAreYetToBeMade(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.NodeCount = new(2)
-	// The last server is refused for as long as the first has its key.
-	f.Inject(simcloud.Fault{Status: http.StatusTooManyRequests, Match: func(c simcloud.Call) bool {
-		unsealed := slices.ContainsFunc(f.Servers(), func(s simcloud.Server) bool { return s.Status == "ACTIVE" && s.Metadata[boot.KeyName] == "" })
-		if c.Method == http.MethodPost && strings.HasSuffix(c.Path, "/servers") && strings.Contains(c.Body, "prod-worker-1") {
-			return !unsealed
+	unsealing, unsealed := context.WithCancel(t.Context())
+	defer unsealed()
+	// The last server waits for the first one's key to go, so the apply fails if the key waits for the last server.
+	f.Inject(simcloud.Fault{Until: unsealing.Done(), Match: func(c simcloud.Call) bool {
+		if on(http.MethodDelete, "/metadata/"+boot.KeyName)(c) {
+			unsealed()
 		}
-		return false
+		return on(http.MethodPost, "/servers")(c) && strings.Contains(c.Body, "prod-worker-1")
 	}})
 	f.apply()
 }

@@ -42,6 +42,8 @@ type Fault struct {
 	LoseReply bool
 	// Stall holds the call until the client goes away. It acts only with LoseReply.
 	Stall bool
+	// Until delays the call, which then goes through, until the channel is closed.
+	Until <-chan struct{}
 	// Reply is answered, with Status or else 200, without acting.
 	Reply string
 }

@@ -150,6 +150,13 @@ func (s *service) serve(success int, h handler) http.HandlerFunc {
 		}
 		call := Call{Service: s.name, Method: r.Method, Path: strings.TrimPrefix(r.URL.Path, "/"+s.name), Query: r.URL.RawQuery, Body: string(body), Token: r.Header.Get("X-Auth-Token")}
 		fault := c.faultFor(call)
+		if fault.Until != nil {
+			select {
+			case <-fault.Until:
+			case <-r.Context().Done():
+				return
+			}
+		}
 
 		c.mu.Lock()
 		var result any
