@@ -161,11 +161,16 @@ func (r *run) shutDown(ctx context.Context, server cloud.Server) {
 
 // deleteServers returns once they are gone, and their ports are free.
 func (r *run) deleteServers(ctx context.Context, doomed []cloud.Server) error {
+	return r.deleteServersWith(ctx, doomed, r.Cloud.DeleteServer)
+}
+
+func (r *run) deleteServersWith(ctx context.Context, doomed []cloud.Server, start func(context.Context, cloud.Server) error) error {
 	var deleting errgroup.Group
+	deleting.SetLimit(serversAtOnce)
 	isDoomed := map[string]bool{}
 	for _, server := range doomed {
 		isDoomed[server.ID] = true
-		deleting.Go(func() error { return r.Cloud.DeleteServer(ctx, server) })
+		deleting.Go(func() error { return start(ctx, server) })
 	}
 	if err := deleting.Wait(); err != nil {
 		return err

@@ -47,7 +47,9 @@ func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) e
 func teardown(record *Record, anchor anchorFate, done *cleared) Plan {
 	c := newComparison(record, record.Applied)
 	if servers := slices.DeleteFunc(c.seen.Servers.All(), func(s cloud.Server) bool { return c.seen.unmarked(s.ID) }); len(servers) > 0 {
-		c.add("delete "+count(len(servers), "server"), keyServers, nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, servers) })
+		c.add("delete "+count(len(servers), "server"), keyServers, nil, func(ctx context.Context, r *run) error {
+			return r.deleteServersWith(ctx, servers, r.deleteServerAndPort)
+		})
 	}
 	for _, ip := range c.seen.FloatingIPs.All() {
 		c.delete("release floating IP "+ip.Address.String(), keyFloatingIPs, nil, cloud.FloatingIPs, ip.Object)
@@ -61,8 +63,13 @@ func teardown(record *Record, anchor anchorFate, done *cleared) Plan {
 		})
 	}
 	for _, port := range c.seen.Ports.All() {
-		if !c.seen.unmarked(port.DeviceID) {
-			c.delete("delete port "+port.Name, keyPorts, []string{keyServers}, cloud.Ports, port.Object)
+		if !c.seen.unmarked(port.DeviceID) && !c.seen.unmarked(port.ID) {
+			c.add("delete port "+port.Name, keyPorts, []string{keyServers}, func(ctx context.Context, r *run) error {
+				if !r.seen.Ports.Has(port.Mark.Role) {
+					return nil // it went with its server
+				}
+				return r.Cloud.Delete(ctx, cloud.Ports, port.Object)
+			})
 		}
 	}
 	c.leftovers(done)
@@ -85,6 +92,20 @@ func teardown(record *Record, anchor anchorFate, done *cleared) Plan {
 		}
 	}
 	return c.Plan
+}
+
+// deleteServerAndPort spares Nova the unbinding of the port, which costs Neutron as much as deleting it.
+// A port that is left, such as one whose floating IP is being released, has a later step of its own.
+func (r *run) deleteServerAndPort(ctx context.Context, server cloud.Server) error {
+	if err := r.Cloud.DeleteServer(ctx, server); err != nil {
+		return err
+	}
+	role := server.OwnerMark().Role
+	port := r.seen.Ports.Get(role)
+	if port.DeviceID == server.ID && !r.seen.unmarked(port.ID) && !r.seen.FloatingIPs.Has(role) && r.Cloud.Delete(ctx, cloud.Ports, port.Object) == nil {
+		r.seen.Ports.forget(map[string]bool{port.ID: true})
+	}
+	return nil
 }
 
 func (c *comparison) teardownNetwork() {

@@ -52,7 +52,7 @@ func (b bench) compare(contenders ...contender) (results, error) {
 			if c.name == heat {
 				f.calls = 0 // its engine makes them, out of the meter's sight
 			}
-			log.Printf("%s of %s: %.1f s", step.name, c.name, f.seconds)
+			log.Printf("%s of %s: %.1f s, %d calls; %s", step.name, c.name, f.seconds, f.calls, f.profile)
 			all[[2]string{step.name, c.name}] = f
 		}
 	}
@@ -61,12 +61,12 @@ func (b bench) compare(contenders ...contender) (results, error) {
 }
 
 func (r results) print(contenders []contender) {
-	rows := []string{"\tBY\tSECONDS\tOF OURS\tCALLS\tPEAK MB\tCPU SECONDS"}
+	rows := []string{"\tBY\tSECONDS\tOF OURS\tCALLS\tPEAK MB\tCPU SECONDS\tMOST OF THEM"}
 	for _, step := range []string{"apply", "plan", "destroy"} {
 		for _, c := range contenders {
 			if f, ok := r[[2]string{step, c.name}]; ok {
-				rows = append(rows, fmt.Sprintf("%s\t%s\t%.1f\t%.2f\t%s\t%s\t%.1f",
-					step, c.name, f.seconds, r.ratio(step, c.name, ours), cell(float64(f.calls)), cell(f.megabytes), f.busy))
+				rows = append(rows, fmt.Sprintf("%s\t%s\t%.1f\t%.2f\t%s\t%s\t%.1f\t%s",
+					step, c.name, f.seconds, r.ratio(step, c.name, ours), cell(float64(f.calls)), cell(f.megabytes), f.busy, f.profile))
 			}
 		}
 	}

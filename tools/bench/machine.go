@@ -12,6 +12,8 @@ import (
 
 // This file reads /proc. What cannot be read counts as nothing, as processes come and go.
 
+const ticksPerSecond = 100
+
 func procFile(path string) string {
 	text, _ := os.ReadFile(filepath.Join("/proc", path))
 	return string(text)
@@ -38,7 +40,6 @@ func hardware() string {
 
 // busySeconds is the processor time that the whole machine has spent, less that of niced programs.
 func busySeconds() float64 {
-	const ticksPerSecond = 100
 	var user, nice, system float64
 	_, _ = fmt.Sscanf(procFile("stat"), "cpu %f %f %f", &user, &nice, &system)
 	return (user + system) / ticksPerSecond

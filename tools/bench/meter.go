@@ -48,6 +48,7 @@ type figures struct {
 	calls         int
 	// megabytes is the provider's peak, if there is a provider.
 	megabytes float64
+	profile   profile
 }
 
 // operation returns the peak memory of its provider.
@@ -56,7 +57,10 @@ type operation func() (megabytes float64, err error)
 // measure waits for the lab to be calm first.
 func (m *meter) measure(do operation) (figures, error) {
 	awaitCalm()
-	return m.time(do)
+	before := takeProfile()
+	f, err := m.time(do)
+	f.profile = takeProfile().since(before)
+	return f, err
 }
 
 func (m *meter) time(do operation) (f figures, err error) {
