@@ -119,8 +119,9 @@ func listener(port, target int, addresses []string) object {
 	for _, address := range addresses {
 		members = append(members, object{"address": address, "protocol_port": target})
 	}
+	// Octavia tells the pools of a populated load balancer apart by their names.
 	return object{"protocol": "TCP", "protocol_port": port, "default_pool": object{
-		"protocol": "TCP", "lb_algorithm": "ROUND_ROBIN", "members": members,
+		"name": fmt.Sprint(port), "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN", "members": members,
 		"healthmonitor": object{"type": "TCP", "delay": 5, "timeout": 5, "max_retries": 5},
 	}}
 }
