@@ -14,8 +14,8 @@ import (
 const (
 	// conflictTries allows for others who write to the load balancer meanwhile.
 	conflictTries = 5
-	// The pause grows by a tick after each quickLooks, up to longestPause.
-	quickLooks, longestPause = 4, 5
+	// The pause, in half ticks, grows by one after each quickLooks, up to longestPause.
+	quickLooks, longestPause = 3, 10
 )
 
 // ErrDefaultIsOVN asks for another pass, with a load balancer that OVN can make.
@@ -27,9 +27,12 @@ type Operator struct {
 	converge.Pace
 }
 
-// Observe returns an owner's load balancers with their trees. Those seen before
+// Lookup is Find or Observe.
+type Lookup func(ctx context.Context, owner cloud.Owner, before ...cloud.LoadBalancer) ([]cloud.LoadBalancer, error)
+
+// Find returns an owner's load balancers without their trees. Those seen before
 // are asked for if the list lacks them, as their tags may have been replaced.
-func (o Operator) Observe(ctx context.Context, owner cloud.Owner, before ...cloud.LoadBalancer) ([]cloud.LoadBalancer, error) {
+func (o Operator) Find(ctx context.Context, owner cloud.Owner, before ...cloud.LoadBalancer) ([]cloud.LoadBalancer, error) {
 	all, err := o.Cloud.ListLoadBalancers(ctx, owner)
 	if err != nil {
 		return nil, err
@@ -46,7 +49,15 @@ func (o Operator) Observe(ctx context.Context, owner cloud.Owner, before ...clou
 	for i, lb := range all {
 		all[i] = lb.Marked()
 	}
-	all = slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != owner.ID })
+	return slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != owner.ID }), nil
+}
+
+// Observe is Find with the trees, which cost Octavia many times as much.
+func (o Operator) Observe(ctx context.Context, owner cloud.Owner, before ...cloud.LoadBalancer) ([]cloud.LoadBalancer, error) {
+	all, err := o.Find(ctx, owner, before...)
+	if err != nil {
+		return nil, err
+	}
 	for i, lb := range all {
 		if lb.Status == cloud.BalancerDeleting {
 			continue
@@ -83,10 +94,10 @@ func (o Operator) Create(ctx context.Context, want cloud.BalancerSpec) (cloud.Lo
 // Await returns once the load balancer can take a write.
 func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 	// No change is ever done at once, so the first look would be wasted.
-	if err := o.Sleep(ctx, 1); err != nil {
+	if err := o.halved().Sleep(ctx, 1); err != nil {
 		return fmt.Errorf("waiting for load balancer %s: %w", lb.Name, err)
 	}
-	return o.PollEvery(ctx, slowing(), func() (string, error) {
+	return o.poll(ctx, func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
 		case err != nil || status == cloud.BalancerActive:
@@ -101,14 +112,16 @@ func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 	})
 }
 
-// slowing suits both a change, which takes a second or two, and an amphora, which takes minutes to boot.
-func slowing() func() int {
+// poll suits both a change, which can take under a second, and an amphora, which takes minutes to boot.
+func (o Operator) poll(ctx context.Context, check func() (waitingFor string, err error)) error {
 	looks := 0
-	return func() int {
+	return o.halved().PollEvery(ctx, func() int {
 		looks++
 		return min(1+looks/quickLooks, longestPause)
-	}
+	}, check)
 }
+
+func (o Operator) halved() converge.Pace { return converge.Pace{Tick: o.Tick / 2, Log: o.Log} }
 
 // Write makes the writes one at a time, as Octavia locks a load balancer for each.
 func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, writes []Write) error {
@@ -134,7 +147,7 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, writes []Wri
 // in progress, which Octavia will not interrupt.
 func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 	asked := false
-	return o.PollEvery(ctx, slowing(), func() (string, error) {
+	return o.poll(ctx, func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
 		case err != nil || status == "":

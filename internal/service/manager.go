@@ -52,7 +52,7 @@ func (e mappingError) Error() string { return string(e) }
 
 // Apply brings a service to what is requested. The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
-	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP) }
+	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP, m.Observe) }
 	if err := observe(ctx); err != nil {
 		return err
 	}
@@ -123,10 +123,10 @@ func (m Manager) all(ctx context.Context) (marked []cloud.LoadBalancer, err erro
 
 // Refresh replaces record.Seen with what the cloud has now.
 func (m Manager) Refresh(ctx context.Context, record *Record) error {
-	return m.observe(ctx, record, record.Applied.FloatingIP)
+	return m.observe(ctx, record, record.Applied.FloatingIP, m.Observe)
 }
 
-func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr) error {
+func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr, balancers balancer.Lookup) error {
 	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr) e
 	}
 	var seen Inventory
 	var err error
-	if seen.Balancers, err = m.Observe(ctx, record.Owner, record.Seen.Balancers...); err != nil {
+	if seen.Balancers, err = balancers(ctx, record.Owner, record.Seen.Balancers...); err != nil {
 		return err
 	}
 	ips, err := m.Cloud.ListFloatingIPs(ctx)
@@ -168,7 +168,7 @@ func (m Manager) Delete(ctx context.Context, record *Record) error {
 
 // deleteIf stops as soon as allowed objects to an observation.
 func (m Manager) deleteIf(ctx context.Context, record *Record, allowed func() error) error {
-	observe := func(ctx context.Context) error { return m.Refresh(ctx, record) }
+	observe := func(ctx context.Context) error { return m.observe(ctx, record, record.Applied.FloatingIP, m.Find) }
 	if err := observe(ctx); err != nil {
 		return err
 	}

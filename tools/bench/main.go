@@ -19,6 +19,7 @@ type bench struct {
 	programs, dir string
 	workers       int
 	contenders    []string
+	trace         bool
 	meter         *meter
 }
 
@@ -32,6 +33,7 @@ func main() {
 	flag.StringVar(&b.programs, "programs", "", "folder with terraform-provider-bay and terraform-provider-openstack")
 	flag.IntVar(&b.workers, "workers", 47, "workers of the cluster that is compared")
 	only := flag.String("only", strings.Join([]string{limit, ours, general, heat}, ","), "whom to compare")
+	flag.BoolVar(&b.trace, "trace", false, "print each call to the lab, with its start and duration")
 	flag.Parse()
 	b.contenders = strings.Split(*only, ",")
 	chosen := flag.Args()
@@ -50,7 +52,7 @@ func (b bench) run(ctx context.Context, chosen []string) (err error) {
 	if b.dir, err = os.MkdirTemp("", "bay-bench-"); err != nil {
 		return err
 	}
-	b.meter = newMeter()
+	b.meter = newMeter(b.trace)
 	defer b.meter.Close()
 	fmt.Println(hardware())
 	for _, name := range chosen {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -12,24 +13,31 @@ import (
 // meter is the HTTP proxy through which every contender reaches the lab.
 type meter struct {
 	*httptest.Server
+	// trace prints each call of an operation.
+	trace bool
 	mu    sync.Mutex
 	calls []call
 }
 
 type call struct {
 	at           time.Time
+	took         time.Duration
 	method, path string
 }
 
-func newMeter() *meter {
-	m := &meter{}
+func newMeter(trace bool) *meter {
+	m := &meter{trace: trace}
 	// The lab's servers close idle connections without a word, which would fail a POST.
 	onward := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: &http.Transport{DisableKeepAlives: true}}
 	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m.mu.Lock()
-		m.calls = append(m.calls, call{time.Now(), r.Method, r.URL.Path})
+		i := len(m.calls)
+		m.calls = append(m.calls, call{at: time.Now(), method: r.Method, path: r.URL.Path})
 		m.mu.Unlock()
 		onward.ServeHTTP(w, r)
+		m.mu.Lock()
+		m.calls[i].took = time.Since(m.calls[i].at)
+		m.mu.Unlock()
 	}))
 	return m
 }
@@ -60,6 +68,11 @@ func (m *meter) measure(do operation) (figures, error) {
 	before := takeProfile()
 	f, err := m.time(do)
 	f.profile = takeProfile().since(before)
+	if m.trace {
+		for _, c := range m.since(f.start) {
+			log.Printf("%7.2f s  +%.2f  %s %s", c.at.Sub(f.start).Seconds(), c.took.Seconds(), c.method, c.path)
+		}
+	}
 	return f, err
 }
 
