@@ -72,6 +72,17 @@ func (c *Client) ListServers(ctx context.Context, owner Owner) ([]Server, error)
 	return list[Server](ctx, c.nova, "servers/detail", "servers", url.Values{"tags": {owner.Tag()}})
 }
 
+// ServersIn returns the IDs of an owner's servers that have a status. It is far cheaper
+// than ListServers, for which Nova asks Neutron about every port.
+func (c *Client) ServersIn(ctx context.Context, owner Owner, status string) (map[string]bool, error) {
+	servers, err := list[Named](ctx, c.nova, "servers", "servers", url.Values{"tags": {owner.Tag()}, "status": {status}})
+	ids := map[string]bool{}
+	for _, server := range servers {
+		ids[server.ID] = true
+	}
+	return ids, err
+}
+
 // GetServer returns a server, or the zero one if it is gone.
 func (c *Client) GetServer(ctx context.Context, id string) (Server, error) {
 	server, err := get[Server](ctx, c.nova, "reading server "+id, "servers/"+id, "server")

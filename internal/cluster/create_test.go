@@ -187,3 +187,21 @@ func TestSealingKeyLeavesNovaWhileOtherServersAreYetToBeMade(t *testing.T) {
 	}})
 	f.apply()
 }
+
+func TestNoWorkerIsMadeBeforeTheLastPort(t *testing.T) {
+	f := newFixture(t, simcloud.Config{PageSize: 100})
+	f.config.NodeCount, f.config.FloatingIPEnabled = new(2*portsPerCall+1), new(false)
+	f.apply()
+	calls := f.Calls()
+	firstWorker := slices.IndexFunc(calls, func(c simcloud.Call) bool {
+		return on(http.MethodPost, "/servers")(c) && strings.Contains(c.Body, `"prod-worker-`)
+	})
+	f.equal("ports are made after the first worker", slices.ContainsFunc(calls[firstWorker:], on(http.MethodPost, "/ports")), false)
+}
+
+func TestServersAreAwaitedWithoutTheirDetails(t *testing.T) {
+	f := newFixture(t, simcloud.Config{ServerBuild: 20 * simtest.Pace.Tick})
+	f.check(f.tryApply())
+	details := slices.DeleteFunc(f.Calls(), func(c simcloud.Call) bool { return !on(http.MethodGet, "/servers/detail")(c) })
+	f.equal("detailed lists, one before the create and one after", len(details), 2)
+}

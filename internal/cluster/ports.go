@@ -19,10 +19,10 @@ func (c *comparison) ports() {
 	missing := where(c.nodes, func(n spec.Node) bool { return !c.seen.Ports.Has(nodeRole(n)) })
 	c.take(cloud.Amounts{cloud.PortQuota: len(missing)})
 	// Masters have a call of their own, as the load balancer waits for their addresses. The calls
-	// take turns, or they would compete for addresses, and no server could boot before the last.
+	// take turns, or they would compete for addresses.
 	calls := slices.Collect(slices.Chunk(where(missing, spec.Node.Master), portsPerCall))
 	calls = slices.AppendSeq(calls, slices.Chunk(where(missing, func(n spec.Node) bool { return !n.Master() }), portsPerCall))
-	callOf, previous := map[string]string{}, keySubnet
+	isNew, previous := map[string]bool{}, keySubnet
 	for _, nodes := range calls {
 		key := keyPorts + " from " + nodes[0].Name
 		if nodes[0].Master() {
@@ -31,18 +31,22 @@ func (c *comparison) ports() {
 		words := fmt.Sprintf("create %s, for %s", count(len(nodes), "port"), strings.Join(names(nodes), ", "))
 		c.add(words, key, []string{previous, keyGroups}, func(ctx context.Context, r *run) error { return r.createPorts(ctx, nodes) })
 		for _, node := range nodes {
-			callOf[node.Name] = key
+			isNew[node.Name] = true
 		}
 		previous = key
 	}
 
 	for _, node := range c.nodes {
 		words, after := "", []string{keyGroups}
-		if call, isNew := callOf[node.Name]; isNew {
-			after = append(after, call)
-		} else if _, differs := c.wantedPort(node); differs {
+		switch _, differs := c.wantedPort(node); {
+		case isNew[node.Name] && node.Master():
+			after = append(after, keyMasterPorts)
+		case isNew[node.Name]:
+			// No worker boots before the last call, which takes thrice as long while Neutron binds servers.
+			after = append(after, previous)
+		case differs:
 			words = "set the security groups and address pairs of port " + node.Name
-		} else {
+		default:
 			continue
 		}
 		// For a new port this is the read-back, and adds the pairs that a bulk request cannot.

@@ -86,58 +86,6 @@ func (r *run) usableKeypair(ctx context.Context) (string, error) {
 	return name, err
 }
 
-// awaitServers waits until the nodes' servers, of which some may be yet to be created, are built. Once one is, its config
-// drive has the sealing key, so the key is taken out of Nova, where the metadata
-// service would show it to pods.
-func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
-	waiting := 0
-	return r.PollEvery(ctx, converge.ByBacklog(func() int { return waiting }), func() (string, error) {
-		created := where(nodes, func(n spec.Node) bool { return r.server(n).ID != "" })
-		if waiting = len(nodes) - len(created); len(created) == 0 {
-			return wordsIf(waiting, "%s to be ACTIVE", "server"), nil
-		}
-		var now set[cloud.Server]
-		if err := ownedBy(r.record.Owner, &now)(r.Cloud.ListServers(ctx, r.record.Owner)); err != nil {
-			return "", err
-		}
-		var unsealing errgroup.Group
-		var failures []error
-		for _, node := range created {
-			server := now.Get(nodeRole(node))
-			if server.Status == cloud.ServerFailed && server.Fault.Message == "" {
-				// Nova's list can lack the fault.
-				var err error
-				if server, err = r.Cloud.GetServer(ctx, server.ID); err != nil {
-					return "", errors.Join(err, unsealing.Wait())
-				}
-			}
-			switch {
-			case server.ID == "":
-				failures = append(failures, fmt.Errorf("the server of %s was deleted by someone else; apply again", node.Name))
-			case server.Status == cloud.ServerFailed:
-				failures = append(failures, serverError(node, server))
-			case server.Status == cloud.ServerBuilding:
-				waiting++
-			case server.Metadata[boot.KeyName] != "":
-				// The key's presence is what says that nobody has seen this server boot.
-				if r.WaitForReady {
-					r.setBoot(server.ID, bootRunning)
-				}
-				unsealing.Go(func() error { return r.Cloud.DeleteMetadata(ctx, server, boot.KeyName) })
-			}
-		}
-		return wordsIf(waiting, "%s to be ACTIVE", "server"), errors.Join(append(failures, unsealing.Wait())...)
-	})
-}
-
-func serverError(node spec.Node, server cloud.Server) error {
-	hint := "Try another flavor or zone, or give the cloud's operator that ID"
-	if node.Master() {
-		hint += ". With the label " + spec.ServerGroupPolicy + " = \"anti-affinity\", each master needs a host of its own"
-	}
-	return fmt.Errorf("the server of %s (%s) went to ERROR. Nova says: %s\n\n%s", node.Name, server.ID, server.Fault.Message, hint)
-}
-
 func (r *run) setBoot(serverID string, state Boot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -238,3 +238,12 @@ func TestAFailedLookIsNeverTakenForGone(t *testing.T) {
 	f.manager.Cloud = simtest.Connect(t, f.AddUser("eve", "other"))
 	simtest.WantError(t, f.manager.Refresh(t.Context(), f.record), "use credentials for the former")
 }
+
+func TestDestroyReadsNoParts(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	before := f.Objects()
+	f.apply()
+	from := len(f.Calls())
+	f.destroy(before)
+	equal(t, "pools were read", slices.ContainsFunc(f.Calls()[from:], on(http.MethodGet, "pools")), false)
+}

@@ -61,7 +61,12 @@ type server struct {
 func (s *server) placed() bool { return s.status == statusActive || s.status == statusShutoff }
 
 func (c *Cloud) serveServers(s *service) {
-	s.handle("GET /v2.1/servers/detail", http.StatusOK, c.listServers)
+	s.handle("GET /v2.1/servers", http.StatusOK, func(r *request) (any, error) {
+		return c.listServers(r, func(s *server) object { return object{"id": s.ID, "name": s.Name} })
+	})
+	s.handle("GET /v2.1/servers/detail", http.StatusOK, func(r *request) (any, error) {
+		return c.listServers(r, func(s *server) object { return c.serverView(r, s) })
+	})
 	s.handle("POST /v2.1/servers", http.StatusAccepted, c.createServer)
 	s.handle("GET /v2.1/servers/{id}", http.StatusOK, c.withServer(func(r *request, s *server) (any, error) {
 		return object{"server": c.serverView(r, s)}, nil
@@ -118,7 +123,7 @@ func (c *Cloud) export(s *server) Server {
 }
 
 // listServers drops the filters that it does not know without a word, as Nova does.
-func (c *Cloud) listServers(r *request) (any, error) {
+func (c *Cloud) listServers(r *request, view func(*server) object) (any, error) {
 	query := r.URL.Query()
 	name, err := regexp.Compile(query.Get("name"))
 	if err != nil {
@@ -129,7 +134,7 @@ func (c *Cloud) listServers(r *request) (any, error) {
 			(!query.Has("status") || query.Get("status") == s.status) &&
 			(r.microversion < novaTagFilters || matchesTags(query, s.Tags))
 	})
-	return c.listing(r, "servers", mapped(found, func(s *server) object { return c.serverView(r, s) }), next), nil
+	return c.listing(r, "servers", mapped(found, view), next), nil
 }
 
 func (c *Cloud) serverView(r *request, s *server) object {

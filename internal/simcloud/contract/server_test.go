@@ -156,6 +156,13 @@ func TestServer(t *testing.T) {
 		equal(t, "at 2.25", listed(t, c.novaAt("2.25"), filter), []string{id})
 	})
 
+	t.Run("the short list filters by tag and status", func(t *testing.T) {
+		for status, want := range map[string][]string{"ACTIVE": {id}, "BUILD": nil} {
+			found := all(t, servers.ListSimple(c.nova, servers.ListOpts{Tags: c.name, Status: status}), servers.ExtractServers)
+			equal(t, status, each(found, func(s servers.Server) string { return s.ID }), want)
+		}
+	})
+
 	t.Run("metadata changes one key at a time", func(t *testing.T) {
 		check(t, servers.CreateMetadatum(ctx, c.nova, id, servers.MetadatumOpts{"mark": "m"}).Err)
 		check(t, servers.DeleteMetadatum(ctx, c.nova, id, "secret").Err)
