@@ -168,7 +168,7 @@ func (c *comparison) operate() Plan {
 	c.surplusFloatingIPs(c.present())
 	c.surroundings()
 	c.restarts()
-	c.awaitBoots(where(c.nodes, func(n spec.Node) bool { return c.broken(n) == "" && c.outdated(n) == "" }), nil)
+	c.awaitBoots(where(c.nodes, func(n spec.Node) bool { return c.broken(n)+c.outdated(n)+c.sick[n.Name] == "" }), nil)
 	c.nodeObjects()
 	c.masterChanges()
 	c.workerChanges()

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -79,4 +80,14 @@ func TestRepairStaysOffAfterAnApplyAroundAnObstacle(t *testing.T) {
 	f.apply()
 	f.deleteServer("prod-worker-0")
 	f.equal("plan", f.plan().Changes(), nil)
+}
+
+func TestSickNodeThatStillHasItsSealingKeyIsOnlyReplaced(t *testing.T) {
+	f := running(t, 1, 3)
+	server := f.record.Seen.Servers.Get(nodeRolePrefix + "prod-worker-1")
+	f.check(f.manager.Cloud.SetMetadata(f.Context(), server, map[string]string{boot.KeyName: "key"}))
+	f.config.Labels[spec.AutoHealing] = "true"
+	f.Sicken("prod-worker-1", longAgo)
+	f.equal("plan", f.plan().Changes(), []string{"replace worker prod-worker-1: it has been NotReady since 2020-01-02T03:04:05Z"})
+	f.apply()
 }

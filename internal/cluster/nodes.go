@@ -78,7 +78,7 @@ func (c *comparison) awaitBoots(kept, fresh []spec.Node) {
 		c.add(wordsIf(len(sealed), "take the sealing key out of the metadata of %s", "server"), keyActive, after,
 			func(ctx context.Context, r *run) error { return r.awaitServers(ctx, slices.Concat(sealed, fresh)) })
 	}
-	if len(fresh)+len(booting) > 0 {
+	if len(fresh)+len(sealed)+len(booting) > 0 {
 		c.add(wordsIf(len(booting), "wait for %s to finish booting", "node"), "", []string{keyServers, keyActive},
 			func(ctx context.Context, r *run) error { return r.awaitNodes(ctx, slices.Concat(kept, fresh)) })
 	}

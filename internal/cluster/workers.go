@@ -35,6 +35,7 @@ func (c *comparison) workerChanges() {
 		nodes := where(outdated, inGroup(n.Group))
 		return n.Index < c.surge(len(nodes)) && c.mayRunPods(n) && !c.notReady(n) && c.outdated(n) == ""
 	})
+	c.awaitBoots(reused, nil)
 	c.dismiss(without(c.temporary, reused))
 	for _, group := range c.want.Settings.Groups {
 		if nodes := where(outdated, inGroup(group.Name)); len(nodes) > 0 {

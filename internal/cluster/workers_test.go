@@ -3,12 +3,15 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -243,4 +246,20 @@ func TestKilledRollWaitsForANodeThatIsReadyAndStillBooting(t *testing.T) {
 	}
 	simtest.WantError(t, f.manager.Apply(ctx, f.saved(), f.want()), "post-join")
 	f.equal("plan", f.plan().Changes(), []string{"wait for 1 node to finish booting", "replace worker prod-worker-1: flavor m1.small to m1.large"})
+}
+
+func TestTemporaryWorkerOfAnInterruptedRollLosesItsSealingKeyBeforeItServes(t *testing.T) {
+	f := running(t, 1, 1)
+	f.config.Flavor = "m1.large"
+	f.Inject(simcloud.Fault{Match: on(http.MethodDelete, "/metadata/"+boot.KeyName), Status: http.StatusBadRequest, Times: 1})
+	simtest.WantError(t, f.tryApply(), boot.KeyName)
+	f.check(simtest.Pace.Poll(f.Context(), func() (string, error) {
+		f.plan()
+		return wordsIf(len(f.record.Boots), "%s to boot", "node"), nil
+	}))
+	f.equal("plan", f.plan().Changes(), []string{
+		"take the sealing key out of the metadata of 1 server",
+		"replace worker prod-worker-0: flavor m1.small to m1.large", "dismiss temporary worker prod-worker-t0",
+	})
+	f.apply()
 }
