@@ -159,9 +159,11 @@ func (c *bareCluster) destroy() {
 		c.call(c.neutron, http.MethodPut, "routers/"+c.router+"/remove_router_interface", object{"subnet_id": c.subnet})
 		c.delete(c.neutron, "routers/"+c.router)
 	}, func() {
-		forEach(c.servers, func(_ int, server reply) { c.delete(c.nova, "servers/"+server.text("id")) })
+		forEach(c.servers, func(i int, server reply) {
+			c.delete(c.nova, "servers/"+server.text("id"))
+			c.delete(c.neutron, "ports/"+c.ports[i].text("id")) // at once, which spares Nova the unbinding
+		})
 		c.await(func() int { return len(c.get(c.nova, "servers?name=^bare-").list("servers")) })
-		forEach(c.ports, func(_ int, port reply) { c.delete(c.neutron, "ports/"+port.text("id")) })
 	})
 	together(
 		func() { c.delete(c.neutron, "networks/"+c.network) },

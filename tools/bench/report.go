@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"text/tabwriter"
 )
@@ -31,7 +32,9 @@ func atLeast(what string, got, goal float64) { verdict(what, got, "at least", go
 
 func verdict(what string, got float64, bound string, goal float64, met bool) {
 	word := "MISSED"
-	if met {
+	if measured := got > 0 && !math.IsInf(got, 0); !measured {
+		word = "UNSEEN"
+	} else if met {
 		word = "met"
 	}
 	fmt.Printf("%-6s  %s: %.4g (goal: %s %g)\n", word, what, got, bound, goal)

@@ -118,7 +118,9 @@ func (b bench) scale(ctx context.Context) error {
 	}
 	table(rows...)
 	small, large := lives[10], lives[1000]
+	checkGrowth("10 to 100 nodes", small, lives[100])
 	checkGrowth("100 to 1,000 nodes", lives[100], large)
+	atMost("plan of 1,000 nodes, in calls", float64(large["plan"].calls), 20)
 	atMost("plan of 1,000 nodes, in seconds", large["plan"].seconds, 3)
 	atMost("peak at 1,000 nodes, in MB", max(large["apply"].megabytes, large["plan"].megabytes, large["add one"].megabytes, large["destroy"].megabytes), 200)
 	atMost("writes to add a node at 1,000", float64(large["add one"].writes), float64(small["add one"].writes))

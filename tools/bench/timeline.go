@@ -92,7 +92,8 @@ func phases(calls []call, nodes []steps) []phase {
 	return []phase{
 		{"Terraform plans; quotas and name are checked", firstPost("/security-groups"), false},
 		{"network, router, ports, load balancer's address", firstPost("/servers"), true},
-		{"first server, up to kubeadm", first["init"], true},
+		{"the first server boots", first["images"], true},
+		{"it pulls images", first["init"], false},
 		{"kubeadm init", first["network"], true},
 		{"the last node is let in", last["join"], false},
 		{"its join", last["network"], true},
