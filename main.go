@@ -3,10 +3,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
@@ -26,8 +28,18 @@ func main() {
 		return
 	}
 
+	if err := quietFramework(); err != nil {
+		log.Fatal(err)
+	}
 	options := providerserver.ServeOpts{Address: provider.Address, Debug: *debug}
 	if err := providerserver.Serve(context.Background(), provider.New(version, time.Second), options); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// quietFramework keeps the framework from logging what Terraform would drop. Left alone it traces
+// every value in a state, in time that grows with the square of their number.
+func quietFramework() error {
+	const level = "TF_LOG_SDK_FRAMEWORK"
+	return os.Setenv(level, cmp.Or(os.Getenv(level), os.Getenv("TF_LOG_SDK"), os.Getenv("TF_LOG_PROVIDER"), os.Getenv("TF_LOG"), "OFF"))
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -92,7 +91,9 @@ func (c *comparison) outdated(node spec.Node) string {
 // edits says how the settings with that fingerprint differ from the node's wanted ones.
 func (v view) edits(node spec.Node, fingerprint string) []string {
 	baseline := v.record.baseline()
-	fingerprint = cmp.Or(fingerprint, v.fingerprint(baseline.nodeSettings(node)))
+	if fingerprint == "" {
+		fingerprint = v.fingerprint(baseline.nodeSettings(node))
+	}
 	if v.matches(v.want, node, fingerprint) {
 		return nil
 	}

@@ -98,7 +98,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		diags.Append(resp.Plan.SetAttribute(ctx, path.Root("changes"), plan.Changes())...)
 	}
 	// Known in advance, as other resources choose their own versions by it.
-	diags.Append(resp.Plan.SetAttribute(ctx, path.Root("coe_version"), want.Settings.Labels[spec.KubeTag])...)
+	set(ctx, &resp.Plan, "coe_version", want.Settings.Labels[spec.KubeTag], diags)
 }
 
 // planOutputs plans each output as it is, or as unknown if an apply that acts may change it.

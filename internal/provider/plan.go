@@ -54,7 +54,7 @@ func planOutput(ctx context.Context, state tfsdk.State, plan *tfsdk.Plan, name s
 			return
 		}
 	}
-	diags.Append(plan.SetAttribute(ctx, path.Root(name), value)...)
+	set(ctx, plan, name, value, diags)
 }
 
 // replace plans a replacement. Terraform heeds only a path whose value changes,

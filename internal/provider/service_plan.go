@@ -105,7 +105,7 @@ func (p servicePlan) known(ctx context.Context, plan service.Plan, want service.
 	acts := p.record == nil || len(plan.Changes)+len(plan.Faults) > 0 || want.Headless != p.record.Applied.Headless
 	differs := acts || !p.record.Holds(want)
 	p.outputs(ctx, plan, acts, differs)
-	diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("endpoint_addresses"), addressTexts(want.Addresses))...)
+	set(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(want.Addresses), diags)
 	if acts {
 		diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("changes"), append([]string{}, plan.Changes...))...)
 	}
@@ -141,7 +141,7 @@ func (p servicePlan) keepSpelling(ctx context.Context) {
 		p.resp.Diagnostics.Append(p.req.State.GetAttribute(ctx, path.Root(name), &was)...)
 		p.resp.Diagnostics.Append(p.req.Config.GetAttribute(ctx, path.Root(name), &now)...)
 		if was != nil && now != nil && !was.IsNull() && !now.IsNull() {
-			p.resp.Diagnostics.Append(respelled.SetAttribute(ctx, path.Root(name), was)...)
+			set(ctx, &respelled, name, was, &p.resp.Diagnostics)
 		}
 	}
 	if respelled.Raw.Equal(p.req.State.Raw) {

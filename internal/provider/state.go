@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -86,8 +87,25 @@ func addressOrNull(address netip.Addr) *string {
 	return new(address.String())
 }
 
+// attributeHolder is a state or a plan.
+type attributeHolder interface {
+	GetAttribute(ctx context.Context, at path.Path, target any) diag.Diagnostics
+	SetAttribute(ctx context.Context, at path.Path, value any) diag.Diagnostics
+}
+
+// set writes only what differs, as each write copies the whole state, with every node or member.
+func set(ctx context.Context, in attributeHolder, name string, value any, diags *diag.Diagnostics) {
+	var was, now attr.Value
+	if diags.Append(in.GetAttribute(ctx, path.Root(name), &was)...); was != nil {
+		diags.Append(tfsdk.ValueFrom(ctx, value, was.Type(ctx), &now)...)
+	}
+	if now != nil && !now.Equal(was) {
+		diags.Append(in.SetAttribute(ctx, path.Root(name), now)...)
+	}
+}
+
 func setAll(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
 	for name, value := range values {
-		diags.Append(state.SetAttribute(ctx, path.Root(name), value)...)
+		set(ctx, state, name, value, diags)
 	}
 }

@@ -79,6 +79,9 @@ func unknownFilter(query url.Values, sample any) (string, bool) {
 // matchesQuery applies Neutron's and Octavia's rule: every field must match,
 // and a repeated field may match any of its values.
 func matchesQuery(query url.Values, item row) bool {
+	if !matchesTags(query, item.base().Tags) {
+		return false
+	}
 	fields := fieldsOf(item)
 	for key, wanted := range query {
 		if slices.Contains(listOptions, key) {
@@ -88,7 +91,7 @@ func matchesQuery(query url.Values, item row) bool {
 			return false
 		}
 	}
-	return matchesTags(query, item.base().Tags)
+	return true
 }
 
 func matchesValue(value any, want string) bool {

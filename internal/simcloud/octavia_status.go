@@ -16,7 +16,9 @@ func (c *Cloud) checkHealth() {
 			}
 		}
 	}
+	members, pools := map[*pool][]*member{}, map[*balancer][]*pool{}
 	for _, m := range c.members.rows {
+		members[m.pool] = append(members[m.pool], m)
 		switch {
 		case m.pool.MonitorID == "":
 			m.observe(statusNoMonitor)
@@ -32,13 +34,14 @@ func (c *Cloud) checkHealth() {
 		m.observe(statusOnline)
 	}
 	for _, p := range c.pools.rows {
-		p.observe(combined(c.membersOf(p)))
+		pools[p.lb] = append(pools[p.lb], p)
+		p.observe(combined(members[p]))
 	}
 	for _, l := range c.listeners.rows {
 		l.observe(statusOnline)
 	}
 	for _, lb := range c.balancers.rows {
-		lb.observe(combined(partsOf(&c.pools, lb)))
+		lb.observe(combined(pools[lb]))
 	}
 }
 

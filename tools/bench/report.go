@@ -37,5 +37,5 @@ func verdict(what string, got float64, bound string, goal float64, met bool) {
 	} else if met {
 		word = "met"
 	}
-	fmt.Printf("%-6s  %s: %.4g (goal: %s %g)\n", word, what, got, bound, goal)
+	fmt.Printf("%-6s  %s: %.4g (goal: %s %.4g)\n", word, what, got, bound, goal)
 }

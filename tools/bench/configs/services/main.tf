@@ -10,7 +10,7 @@ variable "services" { default = 1 }
 
 resource "bay_service" "bench" {
   count        = var.services
-  name         = "bench-${count.index}"
+  name         = format("bench-%03d", count.index)
   subnet_id    = var.subnet_id
   ports        = [for i in range(5) : { name = "p${i}", port = 8000 + i, target_port = 9000 + i }]
   endpoints    = [for i in range(10) : cidrhost("10.9.0.0/24", 100 + i)]
