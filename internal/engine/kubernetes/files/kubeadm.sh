@@ -47,6 +47,8 @@ join_cluster() {
 		delete_old_pods "$SECRETS/discovery.conf"
 		if run_kubeadm join --config "$BAY/node.yaml"; then
 			[[ $ACTION == join-master ]] || return 0
+			# The kubelet has backed off while its API server was starting, and would see its pods late.
+			systemctl restart kubelet
 			use_own_api_server
 			publish_after_joining
 			return
