@@ -63,9 +63,9 @@ func (c *cluster) as(certificate, key string) *cluster {
 
 func (c *cluster) nodes() []node { return slices.Concat(c.masters, c.workers) }
 
-func (c *cluster) nodeLabels(t *testing.T, n node) map[string]string {
+func (c *cluster) nodeObject(t *testing.T, n node) *corev1.Node {
 	t.Helper()
-	return must(c.api.Nodes().Get(t.Context(), n.name, metav1.GetOptions{}))(t).Labels
+	return must(c.api.Nodes().Get(t.Context(), n.name, metav1.GetOptions{}))(t)
 }
 
 // checkReady does not wait, because the apply has promised to.

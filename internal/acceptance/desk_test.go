@@ -1,7 +1,9 @@
 package acceptance
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 
@@ -47,4 +49,8 @@ func (d desk) claimVolume(clusterID string) string {
 	return must(volumes.Create(d.t.Context(), d.cloud.cinder, volumes.CreateOpts{
 		Name: "pvc-" + d.name, Size: 1, Metadata: map[string]string{"cinder.csi.openstack.org/cluster": clusterID},
 	}, nil).Extract())(d.t).ID
+}
+
+func (d desk) file(name string) string {
+	return string(must(os.ReadFile(filepath.Join(d.Dir, name)))(d.t))
 }

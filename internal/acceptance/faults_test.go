@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -49,7 +47,7 @@ func TestAccFaults(t *testing.T) {
 	s.footprint.checkGone(t)
 	t.Logf("faults: %v", o.proxy.struck)
 	equal(t, "kinds of fault that have struck", len(o.proxy.struck), 5)
-	audit := string(must(os.ReadFile(filepath.Join(o.Dir, "audit.jsonl")))(t))
+	audit := o.file("audit.jsonl")
 	equal(t, "operations in the audit log without an outcome", strings.Count(audit, `"pending"`)-strings.Count(audit, `"success"`), 3)
 }
 

@@ -8,7 +8,7 @@ func TestAccOneMaster(t *testing.T) {
 		c.checkReady(t, 1, 2)
 		groups := map[string]bool{}
 		for _, worker := range c.workers {
-			groups[c.nodeLabels(t, worker)["magnum.openstack.org/nodegroup"]] = true
+			groups[c.nodeObject(t, worker).Labels["magnum.openstack.org/nodegroup"]] = true
 		}
 		equal(t, "the workers' groups", groups, map[string]bool{"default-worker": true, "big": true})
 		equal(t, "floating IPs", len(s.footprint.ids("floatingips")), 1)

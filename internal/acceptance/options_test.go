@@ -33,7 +33,7 @@ func TestAccOptions(t *testing.T) {
 		c.checkReady(t, 1, 1)
 		c.checkTraffic(t, c.masters[0], c.workers[0], vxlanOverhead)
 		t.Run("lent objects", func(t *testing.T) { c.checkLent(t, own) })
-		t.Run("boot volumes", func(t *testing.T) { c.checkBootVolumes(t, volumeType) })
+		t.Run("boot volumes", func(t *testing.T) { c.checkBootVolumes(t, volumeType, len(c.nodes())) })
 		t.Run("control plane", c.checkControlPlaneOptions)
 		t.Run("kubelet and kube-proxy", c.checkNodeOptions)
 		t.Run("user's text", c.checkUserText)
@@ -79,9 +79,9 @@ func (c *cluster) checkLent(t *testing.T, own lent) {
 	contains(t, "authorized_keys", c.onNode(t, c.masters[0], "cat /home/*/.ssh/authorized_keys"), own.publicKey)
 }
 
-func (c *cluster) checkBootVolumes(t *testing.T, volumeType string) {
+func (c *cluster) checkBootVolumes(t *testing.T, volumeType string, want int) {
 	ids := c.footprint.ids("volumes")
-	equal(t, "volumes", len(ids), len(c.nodes()))
+	equal(t, "volumes", len(ids), want)
 	for _, id := range ids {
 		volume := must(volumes.Get(t.Context(), c.cloud.cinder, id).Extract())(t)
 		equal(t, "size, type and bootability", []any{volume.Size, volume.VolumeType, volume.Bootable}, []any{20, volumeType, "true"})

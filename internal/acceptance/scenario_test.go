@@ -20,7 +20,12 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/provider"
 )
 
-const clusterAddress = "bay_cluster.test"
+const (
+	clusterAddress     = "bay_cluster.test"
+	certificateAddress = "bay_cluster_certificate.test"
+)
+
+type vars = map[string]any
 
 // scenario is the life of one cluster. Every apply must be followed by an empty
 // plan, and the destroy must leave nothing behind.

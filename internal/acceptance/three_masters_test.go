@@ -50,7 +50,7 @@ func (c *cluster) checkZones(t *testing.T, zones []string) {
 		for i, n := range group {
 			want := zones[i%len(zones)]
 			equal(t, "Nova's zone of "+n.name, c.cloud.server(t, n.serverID).AvailabilityZone, want)
-			equal(t, "the zone label of "+n.name, c.nodeLabels(t, n)[corev1.LabelTopologyZone], want)
+			equal(t, "the zone label of "+n.name, c.nodeObject(t, n).Labels[corev1.LabelTopologyZone], want)
 		}
 	}
 }

@@ -9,6 +9,12 @@ variable "downstream" { default = true }
 variable "floating_ip_enabled" { default = false }
 variable "repair" { default = null }
 variable "protected" { default = null }
+variable "pre_join_commands" { default = null }
+variable "key_storage" { default = null }
+variable "keys" { default = null }
+variable "restore" { default = null }
+variable "snapshots" { default = 0 }
+variable "visitors" { default = 0 }
 variable "request" { type = string }
 
 resource "bay_cluster_template" "test" {
@@ -19,6 +25,7 @@ resource "bay_cluster_template" "test" {
   master_flavor       = var.master_flavor
   external_network_id = var.external_network
   floating_ip_enabled = var.floating_ip_enabled
+  pre_join_commands   = var.pre_join_commands
   labels              = merge(var.labels, { master_lb_floating_ip_enabled = true })
 }
 
@@ -33,6 +40,9 @@ resource "bay_cluster" "test" {
   rollout         = var.rollout
   ca_rotation     = var.ca_rotation
   repair          = var.repair
+  key_storage     = var.key_storage
+  keys_wo         = var.keys
+  restore         = var.restore
 
   deletion_protection = var.protected
 }
@@ -48,7 +58,32 @@ resource "bay_service" "test" {
 
 resource "bay_cluster_certificate" "test" {
   authority        = bay_cluster.test.authority
+  keys_wo          = var.keys
   cert_request_pem = var.request
+}
+
+resource "bay_cluster_snapshot" "test" {
+  count     = var.snapshots
+  authority = bay_cluster.test.authority
+  directory = abspath("snapshots")
+}
+
+ephemeral "bay_cluster_kubeconfig" "visitor" {
+  count     = var.visitors
+  authority = bay_cluster.test.authority
+  user      = "visitor"
+  groups    = ["kubeadm:cluster-admins"]
+  lifetime  = "1h"
+}
+
+# A provisioner is the one way for an ephemeral value to reach the test.
+resource "terraform_data" "visitor" {
+  count = var.visitors
+
+  provisioner "local-exec" {
+    command     = "printenv TEXT >visitor.yaml"
+    environment = { TEXT = ephemeral.bay_cluster_kubeconfig.visitor[0].raw_config }
+  }
 }
 
 provider "kubernetes" {
