@@ -101,13 +101,18 @@ func (r *run) expelFailed(ctx context.Context, master spec.Node) error {
 	if r.server(master).ID == "" {
 		return nil
 	}
-	if r.broken(master) != "" {
-		q, err := r.awaitQuorum(ctx, nil, master)
-		if i := slices.IndexFunc(q.members, r.isOn(master)); err == nil && (i < 0 || r.expel(ctx, q, q.members[i]) == nil) {
-			return nil
-		}
+	caution := fmt.Errorf("\nIt may have joined etcd, so do not stop or delete %s yourself. The next apply goes on with it, or removes it safely", master.Name)
+	if r.broken(master) == "" {
+		return caution
 	}
-	return fmt.Errorf("\nIt may have joined etcd, so do not stop or delete %s yourself. The next apply goes on with it, or removes it safely", master.Name)
+	q, err := r.awaitQuorum(ctx, nil, master)
+	if i := slices.IndexFunc(q.members, r.isOn(master)); err == nil && i >= 0 {
+		err = r.expel(ctx, q, q.members[i])
+	}
+	if err != nil {
+		return fmt.Errorf("%w. It could not be taken out now: %w", caution, err)
+	}
+	return nil
 }
 
 // handOver spares the cluster an election. If it fails, there is one.

@@ -91,3 +91,14 @@ func TestSickNodeThatStillHasItsSealingKeyIsOnlyReplaced(t *testing.T) {
 	f.equal("plan", f.plan().Changes(), []string{"replace worker prod-worker-1: it has been NotReady since 2020-01-02T03:04:05Z"})
 	f.apply()
 }
+
+// Terraform applies an empty plan after an update that has failed before its first write.
+func TestApplyOfAnEmptyPlanMendsNothingWhileRepairIsOff(t *testing.T) {
+	f := running(t, 1, 2)
+	f.config.Repair = new(false)
+	f.apply()
+	f.deleteServer("prod-worker-1")
+	from := len(f.Calls())
+	f.apply()
+	f.equal("writes", f.writes(from), nil)
+}

@@ -126,7 +126,10 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	if record.Served {
 		record.Previous, record.Midway = new(record.baseline()), true
 		record.Adopt(want)
-		err = m.reconcile(ctx, record, plan.obstacles)
+		// Midway overrides repair = false, so a plan that was empty for that reason must not be made again.
+		if len(plan.changes) > 0 {
+			err = m.reconcile(ctx, record, plan.obstacles)
+		}
 	} else {
 		record.Adopt(want)
 		err = m.whileBeating(ctx, record, func(ctx context.Context) error { return m.reconcile(ctx, record, nil) })

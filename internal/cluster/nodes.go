@@ -70,7 +70,7 @@ func (c *comparison) awaitBoots(kept, fresh []spec.Node) {
 		return c.server(n).Status == cloud.ServerBuilding || c.server(n).Metadata[boot.KeyName] != ""
 	})
 	booting := where(kept, func(n spec.Node) bool { return c.record.Boots[c.server(n).ID] == bootRunning })
-	after := []string{keyMarks}
+	after := []string{keyMarks, keyStep}
 	if len(fresh) > 0 {
 		after = beforeAnyServer // not after the last, by when the first may be running pods
 	}
@@ -79,7 +79,7 @@ func (c *comparison) awaitBoots(kept, fresh []spec.Node) {
 			func(ctx context.Context, r *run) error { return r.awaitServers(ctx, slices.Concat(sealed, fresh)) })
 	}
 	if len(fresh)+len(sealed)+len(booting) > 0 {
-		c.add(wordsIf(len(booting), "wait for %s to finish booting", "node"), "", []string{keyServers, keyActive},
+		c.add(wordsIf(len(booting), "wait for %s to finish booting", "node"), "", []string{keyServers, keyActive, keyStep},
 			func(ctx context.Context, r *run) error { return r.awaitNodes(ctx, slices.Concat(kept, fresh)) })
 	}
 }

@@ -184,6 +184,10 @@ func (c *comparison) removal(node spec.Node) string {
 		why = "its group is to have no nodes"
 	case c.notReady(node):
 		why = "it is not Ready"
+	case c.server(node).Status != cloud.ServerActive:
+		why = "its server is " + c.server(node).Status
+	case state.Cordoned:
+		why = "an interrupted drain has cordoned it"
 	case c.seen.Cluster == nil:
 		why = "it is among the last of its group"
 	default:

@@ -86,6 +86,13 @@ func (r *run) usableKeypair(ctx context.Context) (string, error) {
 	return name, err
 }
 
+// broken shadows the view's, as other changes may be noting boots meanwhile.
+func (r *run) broken(node spec.Node) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.view.broken(node)
+}
+
 func (r *run) setBoot(serverID string, state Boot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
@@ -45,6 +46,18 @@ func TestScaleInTakesTheNamedThenTheBrokenThenTheEmptiest(t *testing.T) {
 	f.config.NodeCount = new(3)
 	f.apply()
 	f.equal("a name in nodes_to_remove is not used again", f.names()[1], "prod-worker-1")
+}
+
+func TestPlanSaysThatAWorkerGoesForItsStoppedServer(t *testing.T) {
+	f := running(t, 1, 2)
+	f.AddPod("prod-worker-0", "web")
+	f.plan()
+	// The API shows a node as Ready for most of a minute after its server has stopped.
+	server := f.record.Seen.Servers.Get(nodeRolePrefix + "prod-worker-0")
+	server.Status = cloud.ServerStopped
+	f.check(f.record.Seen.Servers.Keep(server, nil))
+	f.config.NodeCount = new(1)
+	f.equal("plan", Compare(f.record, f.want()).Changes(), []string{"remove worker prod-worker-0: its server is SHUTOFF"})
 }
 
 func TestScaleInTakesTheNodeThatThePlanHasShown(t *testing.T) {

@@ -43,7 +43,10 @@ type Label struct {
 // Parse checks a value and returns its canonical spelling, so that two ways of
 // writing one value never look like a change. An empty value means the default.
 func (l Label) Parse(value string) (string, error) {
-	value = strings.TrimSpace(value)
+	// The last flag's value may end in an escaped space.
+	if trimmed := strings.TrimSpace(value); l.Type != Flags || !strings.HasSuffix(trimmed, `\`) {
+		value = trimmed
+	}
 	if l.Refusal != "" {
 		if slices.Contains([]string{"", "false", "0"}, strings.ToLower(value)) {
 			return "", nil

@@ -70,6 +70,9 @@ func TestFlagValuesSurviveTheCanonicalForm(t *testing.T) {
 				flags[i].Value += string(alphabet[random.IntN(len(alphabet))])
 			}
 		}
+		if again, err := (Label{Type: Flags}).Parse(formatFlags(flags)); err != nil || again != formatFlags(flags) {
+			t.Fatalf("%q is spelt %q the second time, %v", flags, again, err)
+		}
 		if got, err := ParseFlags(formatFlags(flags)); err != nil || !slices.Equal(got, flags) {
 			t.Fatalf("%q came back as %q, %v", flags, got, err)
 		}

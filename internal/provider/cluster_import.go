@@ -43,7 +43,7 @@ func (r *clusterResource) List(ctx context.Context, req list.ListRequest, stream
 
 // rebuildState makes a cluster's state from the cloud alone.
 func (r *clusterResource) rebuildState(ctx context.Context, target identity, state *tfsdk.State, diags *diag.Diagnostics) *cluster.Record {
-	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
+	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
 	manager, summary := r.clusters(ctx, clusterArguments{Region: target.Region}, diags), "Cannot import cluster "+target.ID
 	if diags.HasError() {

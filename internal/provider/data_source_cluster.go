@@ -85,7 +85,7 @@ func (d *clusterDataSource) ValidateConfig(_ context.Context, req datasource.Val
 
 func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	diags := &resp.Diagnostics
-	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
+	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
 	args, _ := decode[clusterLookupArguments](req.Config.Raw, diags)
 	manager, reference := d.clusters(ctx, args.Region, diags), cmp.Or(args.Name, args.ID)

@@ -42,7 +42,7 @@ type entryModel struct {
 
 func (d *clustersDataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	diags := &resp.Diagnostics
-	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
+	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
 	args, _ := decode[regionArguments](req.Config.Raw, diags)
 	manager := d.clusters(ctx, args.Region, diags)

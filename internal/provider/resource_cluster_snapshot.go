@@ -75,7 +75,7 @@ func (r *snapshotResource) ValidateConfig(_ context.Context, req resource.Valida
 
 func (r *snapshotResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	diags := &resp.Diagnostics
-	ctx, cancel := context.WithTimeout(ctx, defaultApplyTimeout)
+	ctx, cancel := withFixedTimeout(ctx, defaultApplyTimeout)
 	defer cancel()
 	args, _ := decode[snapshotArguments](req.Config.Raw, diags)
 	authority, keys := args.unlock(ctx, r.connection, diags)

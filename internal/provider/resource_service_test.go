@@ -215,6 +215,22 @@ func TestServiceWithUnknownArgumentsThatTurnOutTheSame(t *testing.T) {
 	)
 }
 
+func TestUnknownEndpointsDoNotBringBackWhatOverrulesAManifest(t *testing.T) {
+	w := newServiceWorld(t)
+	w.run(resource.TestStep{Config: w.web(`
+		manifest = yamlencode({ apiVersion = "v1", kind = "Service", metadata = { name = "web" }, spec = {
+			type = "LoadBalancer", externalTrafficPolicy = "Local", healthCheckNodePort = 30001
+			loadBalancerSourceRanges = ["192.0.2.0/24"], ports = [{ port = 80, nodePort = 30080 }]
+		} })
+		loadbalancer_provider = "ovn"
+		health_check          = { type = "TCP" }
+		source_ranges         = ["0.0.0.0/0"]
+		endpoints             = terraform_data.late.output
+	`+exposed) + `resource "terraform_data" "late" { input = ["10.0.0.101"] }`,
+		ConfigStateChecks: []statecheck.StateCheck{webIs("endpoint_addresses", knownvalue.ListSizeExact(1))},
+	})
+}
+
 func TestServiceImportPlansNothing(t *testing.T) {
 	w := newServiceWorld(t)
 	config := w.web(referenceHCL + exposed + `health_check = { type = "TCP", interval = 5 }` + "\nclient_idle_timeout = \"10m\"")

@@ -41,7 +41,7 @@ func (r *serviceResource) List(ctx context.Context, req list.ListRequest, stream
 
 // rebuildState makes a service's state from the cloud alone.
 func (r *serviceResource) rebuildState(ctx context.Context, target identity, state *tfsdk.State, diags *diag.Diagnostics) *service.Record {
-	ctx, cancel := withTimeout(ctx, "read", "", defaultReadTimeout)
+	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
 	manager, summary := r.manager(ctx, serviceArguments{Region: target.Region}, diags), "Cannot import service "+target.ID
 	if diags.HasError() {

@@ -54,7 +54,7 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	// Half-known routes are left out, as they would fail checks that they may yet pass.
 	if len(unknown) > 0 {
 		args.Ports, args.HealthCheck, args.SourceRanges = nil, nil, nil
-		unknown = append(unknown, spec.Path{"ports"})
+		unknown = append(unknown, spec.Path{"ports"}, spec.Path{"health_check"}, spec.Path{"source_ranges"})
 	}
 
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)

@@ -118,6 +118,13 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 		s, more = manifest.Parse(*a.Manifest, addresses, a.Endpoints != nil || !known("endpoints"))
 		problems = append(problems, more...)
 	}
+	// What a later value may overrule must not fail a check now.
+	if !known("health_check") {
+		s.Probe = nil
+	}
+	if !known("source_ranges") {
+		s.SourceRanges = nil
+	}
 	s, more = a.Over(s, addresses)
 	if problems = append(problems, more...); problems.HasError() || !known("manifest") || !known("headless") {
 		return s, problems

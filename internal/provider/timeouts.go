@@ -49,3 +49,8 @@ func withTimeout(ctx context.Context, operation, configured string, fallback tim
 	}
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the %s timeout of %s ran out; timeouts.%[1]s raises it", operation, limit))
 }
+
+// withFixedTimeout is for what has no timeouts block, and so no setting that its error could name.
+func withFixedTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %s; check that the cloud and the cluster answer, and try again", limit))
+}

@@ -229,6 +229,15 @@ func TestAHeadlessServiceCallsNothing(t *testing.T) {
 	equal(t, "has a VIP", f.record.VIP.IsValid(), false)
 }
 
+func TestAServiceThatWasHeadlessGetsTheFlavorThatItHadNamed(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.args.Headless, f.args.Flavor = true, "ha"
+	f.apply()
+	f.args.Headless = false
+	f.apply()
+	equal(t, "whether the load balancer has a flavor", f.record.Seen.Balancer().FlavorID != "", true)
+}
+
 func TestAFailedLookIsNeverTakenForGone(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()

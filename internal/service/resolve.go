@@ -87,8 +87,8 @@ func (r *resolver) site(ctx context.Context) Site {
 	}
 	pick("loadbalancer_provider", "Octavia provider", s.Provider, was.Provider, r.cloud.BalancerProviders)
 	pick("availability_zone", "Octavia zone", s.Zone, was.Zone, r.cloud.BalancerZones)
-	if before := r.record.References.Flavor; s.Flavor != before {
-		site.FlavorID = pick("flavor", "Octavia flavor", s.Flavor, before, r.cloud.BalancerFlavors)
+	if s.Flavor != r.record.References.Flavor || site.FlavorID == "" {
+		site.FlavorID = pick("flavor", "Octavia flavor", s.Flavor, "", r.cloud.BalancerFlavors)
 	}
 	return site
 }
