@@ -125,10 +125,10 @@ func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool
 		return p.ID != "" && !d.kept[p.ID] && p.Protocol == want.Protocol && p.Status != cloud.BalancerFailed && p.OwnedBy(d.want.Mark.Owner)
 	}
 	own := d.lb.Tree.Pool(listener.PoolID)
-	anothers := own.Name != want.Name && slices.ContainsFunc(d.want.Routes, func(r cloud.Route) bool {
+	wantedByOtherRoute := own.Name != want.Name && slices.ContainsFunc(d.want.Routes, func(r cloud.Route) bool {
 		return r.Pool.Name == own.Name && r.Pool.Protocol == own.Protocol
 	})
-	if usable(own) && !anothers {
+	if usable(own) && !wantedByOtherRoute {
 		return own
 	}
 	if i := slices.IndexFunc(d.lb.Tree.Pools, func(p cloud.Pool) bool { return usable(p) && p.Name == want.Name }); i >= 0 {
@@ -235,20 +235,20 @@ func (d *differ) add(words string, do func(context.Context, *cloud.Client) error
 
 func (d *differ) update(name string, kind cloud.PartKind, id string, settings cloud.Settings) {
 	if len(settings) > 0 {
-		d.add(setting(name, settings), func(ctx context.Context, c *cloud.Client) error { return c.UpdatePart(ctx, kind, id, settings) })
+		d.add(describeUpdate(name, settings), func(ctx context.Context, c *cloud.Client) error { return c.UpdatePart(ctx, kind, id, settings) })
 	}
 }
 
 // updateMonitor sends every setting, as Octavia fails with 500 on a UDP monitor's update without its delay.
 func (d *differ) updateMonitor(name string, have, want cloud.Monitor) {
 	if differing := want.Settings().Beyond(have.Settings()); len(differing) > 0 {
-		d.add(setting(name, differing), func(ctx context.Context, c *cloud.Client) error {
+		d.add(describeUpdate(name, differing), func(ctx context.Context, c *cloud.Client) error {
 			return c.UpdatePart(ctx, cloud.MonitorPart, have.ID, want.Settings())
 		})
 	}
 }
 
-func setting(name string, settings cloud.Settings) string {
+func describeUpdate(name string, settings cloud.Settings) string {
 	return "set " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + " of " + name
 }
 

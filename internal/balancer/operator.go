@@ -47,7 +47,7 @@ func (o Operator) Find(ctx context.Context, owner cloud.Owner, before ...cloud.L
 		}
 	}
 	for i, lb := range all {
-		all[i] = lb.Marked()
+		all[i] = lb.WithMarkFromTags()
 	}
 	return slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != owner.ID }), nil
 }

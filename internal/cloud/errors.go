@@ -33,7 +33,7 @@ type Error struct {
 
 func (e *Error) Error() string {
 	if e.Status == 0 {
-		return fmt.Sprintf("%s: no usable answer from %s: %s\n\nCheck that this machine reaches %[2]s, and try again.", e.Doing, e.Service, e.Message)
+		return fmt.Sprintf("%s: no usable answer from %s: %s\n\nCheck that this machine reaches %[2]s and that no proxy alters its replies, and try again.", e.Doing, e.Service, e.Message)
 	}
 	text := fmt.Sprintf("%s: %s answered %d: %s", e.Doing, e.Service, e.Status, cmp.Or(e.Message, http.StatusText(e.Status)))
 	if e.RequestID != "" {

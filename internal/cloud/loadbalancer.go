@@ -68,8 +68,8 @@ func (lb LoadBalancer) Settings() Settings {
 	return s
 }
 
-// Marked returns the load balancer with the mark in its tags, if its description has none.
-func (lb LoadBalancer) Marked() LoadBalancer {
+// WithMarkFromTags returns the load balancer with the mark in its tags, if its description has none.
+func (lb LoadBalancer) WithMarkFromTags() LoadBalancer {
 	for _, tag := range lb.Tags {
 		if mark := ParseMark(tag); lb.Mark.ID == "" && mark.ID != "" {
 			lb.Mark, lb.Defaced = mark, true

@@ -147,3 +147,16 @@ func (m Monitor) Settings() Settings {
 	}
 	return s
 }
+
+// PartKind is a kind of Octavia object, as a request's body names it.
+type PartKind string
+
+// The kinds that can be updated and deleted alone.
+const (
+	BalancerPart PartKind = "loadbalancer"
+	ListenerPart PartKind = "listener"
+	PoolPart     PartKind = "pool"
+	MonitorPart  PartKind = "healthmonitor"
+)
+
+func (k PartKind) path() string { return "lbaas/" + string(k) + "s" }

@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"net/netip"
+	"net/url"
 )
 
 // Network is a Neutron network.
@@ -49,3 +50,32 @@ func (c *Client) SetDNSServers(ctx context.Context, s Subnet, servers []string) 
 
 // orEmpty makes JSON's [] of what would be null.
 func orEmpty[T any](items []T) []T { return append([]T{}, items...) }
+
+// FindNetwork returns the network with that ID or name.
+func (c *Client) FindNetwork(ctx context.Context, reference string) (Network, error) {
+	return search[Network](ctx, c.neutron, "network", "networks", "networks", reference, url.Values{})
+}
+
+// FindSubnet returns the IPv4 subnet with that ID or name, on a network if one is given.
+func (c *Client) FindSubnet(ctx context.Context, networkID, reference string) (Subnet, error) {
+	kind, query := "IPv4 subnet", url.Values{"ip_version": {"4"}}
+	if networkID != "" {
+		kind, query["network_id"] = "IPv4 subnet of that network", []string{networkID}
+	}
+	return search[Subnet](ctx, c.neutron, kind, "subnets", "subnets", reference, query)
+}
+
+// FindAnySubnet returns the subnet with that ID or name, of either address family.
+func (c *Client) FindAnySubnet(ctx context.Context, reference string) (Subnet, error) {
+	return search[Subnet](ctx, c.neutron, "subnet", "subnets", "subnets", reference, url.Values{})
+}
+
+// SubnetsOf lists a network's IPv4 subnets.
+func (c *Client) SubnetsOf(ctx context.Context, networkID string) ([]Subnet, error) {
+	return list[Subnet](ctx, c.neutron, "subnets", "subnets", url.Values{"network_id": {networkID}, "ip_version": {"4"}})
+}
+
+// ExternalNetworks lists the networks that routers and floating IPs can use.
+func (c *Client) ExternalNetworks(ctx context.Context) ([]Named, error) {
+	return list[Named](ctx, c.neutron, "networks", "networks", url.Values{"router:external": {"true"}})
+}

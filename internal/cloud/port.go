@@ -44,8 +44,8 @@ func (p Port) Address() netip.Addr {
 	return netip.Addr{}
 }
 
-// Routes reports whether the port is a router's interface on the subnet.
-func (p Port) Routes(subnetID string) bool {
+// IsRouterInterfaceOn reports whether the port is a router's interface on the subnet.
+func (p Port) IsRouterInterfaceOn(subnetID string) bool {
 	// Distributed and highly available routers each have an owner of their own.
 	isInterface := strings.HasPrefix(p.DeviceOwner, "network:router_interface") || p.DeviceOwner == "network:ha_router_replicated_interface"
 	return isInterface && slices.ContainsFunc(p.FixedIPs, func(ip FixedIP) bool { return ip.SubnetID == subnetID })

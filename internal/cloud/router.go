@@ -29,7 +29,7 @@ func (c *Client) MayRoute(ctx context.Context, networkID, subnetID, externalNetw
 	}
 	ports, err := c.ListPorts(ctx, networkID)
 	for _, port := range ports {
-		if !port.Routes(subnetID) {
+		if !port.IsRouterInterfaceOn(subnetID) {
 			continue
 		}
 		router, err := get[Router](ctx, c.neutron, "reading router "+port.DeviceID, "routers/"+port.DeviceID, "router")

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
+
+	"github.com/google/uuid"
 )
 
 // SecurityGroup is a Neutron security group.
@@ -68,8 +71,8 @@ func (c *Client) CreateSecurityGroup(ctx context.Context, mark Mark, name string
 	return create[SecurityGroup](ctx, c.neutron, "creating security group "+name, "security-groups", "security_group", object{"name": name, "description": mark})
 }
 
-// Remark replaces a group's mark. It fails with 412 if the group has changed since it was read.
-func (c *Client) Remark(ctx context.Context, g SecurityGroup, mark Mark) (SecurityGroup, error) {
+// ReplaceMarkIfUnchanged replaces a group's mark. It fails with 412 if the group has changed since it was read.
+func (c *Client) ReplaceMarkIfUnchanged(ctx context.Context, g SecurityGroup, mark Mark) (SecurityGroup, error) {
 	return fetch[SecurityGroup](ctx, c.neutron, request{
 		doing: "marking security group " + g.Name, method: http.MethodPut, path: "security-groups/" + g.ID,
 		body:    object{"security_group": object{"description": mark}},
@@ -96,4 +99,13 @@ func (c *Client) CreateRules(ctx context.Context, g SecurityGroup, mark Mark, tr
 // DeleteRule removes a rule.
 func (c *Client) DeleteRule(ctx context.Context, r Rule) error {
 	return c.neutron.remove(ctx, "deleting security group rule "+r.ID, "security-group-rules/"+r.ID)
+}
+
+// FindSecurityGroup returns the security group with that ID or name.
+func (c *Client) FindSecurityGroup(ctx context.Context, reference string) (Named, error) {
+	query := url.Values{}
+	if uuid.Validate(reference) != nil {
+		query = c.inProject() // every project has a "default"
+	}
+	return search[Named](ctx, c.neutron, "security group", "security-groups", "security_groups", reference, query)
 }

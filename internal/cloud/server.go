@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 )
 
 // The states of a server that the provider acts on.
@@ -171,4 +172,26 @@ func setUnlessEmpty(fields object, name, value string) {
 	if value != "" {
 		fields[name] = value
 	}
+}
+
+// Zones lists Nova's availability zones. A zone's name is its ID.
+func (c *Client) Zones(ctx context.Context) ([]Named, error) {
+	found, err := list[struct{ ZoneName string }](ctx, c.nova, "os-availability-zone", "availabilityZoneInfo", nil)
+	zones := make([]Named, len(found))
+	for i, zone := range found {
+		zones[i] = Named{ID: zone.ZoneName, Name: zone.ZoneName}
+	}
+	return zones, err
+}
+
+// PublicKey returns the key of one of the signed-in user's keypairs.
+func (c *Client) PublicKey(ctx context.Context, name string) (string, error) {
+	type keypair struct {
+		PublicKey string `json:"public_key"`
+	}
+	found, err := get[keypair](ctx, c.nova, "reading keypair "+name, "os-keypairs/"+url.PathEscape(name), "keypair")
+	if HasStatus(err, http.StatusNotFound) {
+		return "", &LookupError{Kind: "keypair of the signed-in user", Reference: name}
+	}
+	return strings.TrimSpace(found.PublicKey), err
 }

@@ -26,3 +26,8 @@ func (c *Client) ListVolumes(ctx context.Context) ([]Volume, error) {
 func (c *Client) DeleteVolume(ctx context.Context, v Volume) error {
 	return c.cinder.remove(ctx, "deleting volume "+v.ID+" ("+v.Name+")", "volumes/"+v.ID)
 }
+
+// VolumeTypes lists Cinder's volume types.
+func (c *Client) VolumeTypes(ctx context.Context) ([]Named, error) {
+	return list[Named](ctx, c.cinder, "types", "volume_types", nil)
+}

@@ -57,7 +57,7 @@ func (c *comparison) removals() {
 	}
 	for _, server := range doomed {
 		node, _ := c.want.Settings.NodeNamed(nodeName(server.OwnerMark().Role))
-		c.noteDeletedServers(node)
+		c.giveServers(node)
 	}
 	if len(doomed) > 0 {
 		words := ""

@@ -33,7 +33,7 @@ func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err err
 	if err := m.needQuotas(ctx, Compare(nil, record.Applied)); err != nil {
 		return false, err
 	}
-	record.promised.fits = true
+	record.promised.quotasChecked = true
 	for try := 1; ; try++ {
 		_, failure := m.Cloud.CreateSecurityGroup(ctx, record.anchorMark(), record.Owner.Name+"-"+roleMasters)
 		if failure != nil && !cloud.Unclear(failure) {
@@ -55,7 +55,7 @@ func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err err
 			return true, nil
 		}
 		if failure == nil || try == converge.MaxPasses {
-			return true, errors.Join(errors.New("the cluster's first security group did not appear"), failure)
+			return true, errors.Join(errors.New("the cluster's first security group did not appear; apply again"), failure)
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 		return false, busyError(record.Owner.Name)
 	}
 	record.Owner = anchor.Mark.Owner
-	if _, err = m.Cloud.Remark(ctx, anchor, record.anchorMark()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
+	if _, err = m.Cloud.ReplaceMarkIfUnchanged(ctx, anchor, record.anchorMark()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
 		// The change that it has met may be its own first try, whose reply was lost.
 		if anchor, err = m.Cloud.GetSecurityGroup(ctx, found.ID); err == nil && anchor.Mark.Holder != record.Holder {
 			err = busyError(record.Owner.Name)
@@ -175,7 +175,7 @@ func (m Manager) remark(ctx context.Context, anchorID, holder string, edit func(
 		}
 		mark := anchor.Mark
 		edit(&mark)
-		if _, err = m.Cloud.Remark(ctx, anchor, mark); !cloud.HasStatus(err, http.StatusPreconditionFailed) || try == remarkTries {
+		if _, err = m.Cloud.ReplaceMarkIfUnchanged(ctx, anchor, mark); !cloud.HasStatus(err, http.StatusPreconditionFailed) || try == remarkTries {
 			return err
 		}
 	}

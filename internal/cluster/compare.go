@@ -33,7 +33,7 @@ const (
 	keyServers     = "servers"
 	keySecrets     = "secrets"
 	keyActive      = "active"
-	keyStep        = "step" // one of those that run alone
+	keyStep        = "step" // made by comparison.then; a later add must name it to wait for it
 )
 
 // Plan is the difference between a cluster and what is wanted of it.
@@ -94,8 +94,8 @@ type comparison struct {
 	restoring bool
 	// trust is the stamp of the authorities that nodes are to have.
 	trust string
-	// halt says why no node may change, if none may.
-	halt string
+	// whyHalted says why no node may change, if none may.
+	whyHalted string
 	// sick says, by name, why auto-healing replaces a node.
 	sick map[string]string
 }

@@ -3,7 +3,8 @@
 //
 // Start at [Manager.Apply], and go on to [Compare]: build plans a cluster that has never
 // served, and operate one that has. Methods of comparison only plan, methods of run act,
-// and both embed view. A change from add runs beside others, and one from then after all before it.
+// and both embed view. comparison.add plans a change that waits only for the keys that it names,
+// and comparison.then one that waits for every earlier change.
 //
 // The package's own words:
 //   - served: a Create has succeeded, so etcd holds a user's data.

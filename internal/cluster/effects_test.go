@@ -199,7 +199,7 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"labels.flannel_tag":                   {`"1"`, rollsAll},
 		"labels.flannel_cni_tag":               {`"1"`, rollsAll},
 	}
-	documented := map[label.Effect][]string{label.InPlace: {noOp, inPlace}, label.Masters: {rollsMasters}, label.Nodes: {rollsAll}, label.Identity: {refusal}}
+	documented := map[label.Effect][]string{label.InPlace: {noOp, inPlace}, label.NewMasters: {rollsMasters}, label.NewNodes: {rollsAll}, label.NewCluster: {refusal}}
 	for _, l := range spec.Labels {
 		if path := "labels." + l.Name; l.Refusal != "" {
 			tests[path] = [2]string{`"true"`, refusal}

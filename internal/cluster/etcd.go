@@ -80,8 +80,12 @@ func (r *run) expel(ctx context.Context, q quorum, member kubernetes.EtcdMember)
 	})
 }
 
-// expelLost removes the members whose masters have no server. One that someone else added stays.
-func (r *run) expelLost(ctx context.Context, q quorum) error {
+// expelLost awaits the quorum, and removes the members whose masters have no server. One that someone else added stays.
+func (r *run) expelLost(ctx context.Context, excused map[string]bool, except spec.Node) error {
+	q, err := r.awaitQuorum(ctx, excused, except)
+	if err != nil {
+		return err
+	}
 	for _, member := range slices.Clone(q.members) {
 		node, _ := r.want.Settings.NodeNamed(member.Name)
 		hosted := slices.ContainsFunc(r.presentMasters(), func(n spec.Node) bool { return r.server(n).ID != "" && r.isOn(n)(member) })

@@ -42,7 +42,7 @@ func (r *Record) IdentityChanges(region string, config spec.Cluster, unknown spe
 	}
 	check("whether the API has a floating IP (the label "+spec.PublicAPILabel+")", onOff(was.PublicAPI), onOff(now.PublicAPI), spec.FloatingIPPaths...)
 	for _, l := range spec.Labels {
-		if l.Effect == label.Identity {
+		if l.Effect == label.NewCluster {
 			check(l.Name, was.Labels[l.Name], now.Labels[l.Name], slices.Concat([]spec.Path{config.LabelPath(l.Name)}, spec.LabelPaths, spec.IdlingPaths[l.Name])...)
 		}
 	}

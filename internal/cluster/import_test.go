@@ -69,7 +69,7 @@ func TestImportRefusesWhatItCannotRecover(t *testing.T) {
 	}
 	expect("0 clusters")
 	f.SetOutcome(failing("prod-worker-0", simnode.Outcome{Step: "join", Cause: "no"}))
-	simtest.WantError(t, f.tryApply(), "no")
+	simtest.WantError(t, f.tryApply(), `boot step "join"`)
 	expect("never finished")
 
 	f.SetOutcome(nil)

@@ -57,7 +57,7 @@ func (c *comparison) keyChanges() {
 	}
 	c.checkBrought(before, keys)
 	if !c.canSign(keys.Authorities) {
-		c.halt = whyNoKeys + c.seen.SecretsError
+		c.whyHalted = whyNoKeys + c.seen.SecretsError
 	}
 	storing := c.storage(keys)
 	issuing := c.lacksClients(keys)

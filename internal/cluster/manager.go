@@ -106,8 +106,10 @@ func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
 // The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error {
 	shown := Compare(record, want)
-	record.promised.leaving, record.promised.renewed, record.Applied.Brought = names(shown.leaving), shown.Renewed, want.Brought
-	record.promised.blind = !shown.reachesAPI
+	record.Applied.Brought = want.Brought
+	record.promised.leaving = names(shown.leaving)
+	record.promised.renewed = shown.Renewed
+	record.promised.withoutAPI = !shown.reachesAPI
 	if err := m.lookAgain(ctx, record); err != nil {
 		return err
 	}
@@ -116,7 +118,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 		return fmt.Errorf("nothing was changed. %w", err)
 	}
 	want, err := m.repin(ctx, record, want, plan.newNodes)
-	if err == nil && !record.promised.fits {
+	if err == nil && !record.promised.quotasChecked {
 		err = m.needQuotas(ctx, Compare(record, want)) // a flavor may have a new size
 	}
 	if err != nil {
@@ -144,20 +146,21 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 		_ = m.Refresh(ctx, record) // the next refresh looks again
 		return err
 	}
-	if record.Midway = false; len(plan.obstacles) == 0 {
+	record.Midway = false
+	if len(plan.obstacles) == 0 {
 		record.Previous = nil
 	}
-	if record.promised.blind {
-		record.Seen.Cluster = m.look(ctx, record.view().apiURL(), record.view().keys())
+	if record.promised.withoutAPI {
+		record.Seen.Cluster = m.apiState(ctx, record.view().apiURL(), record.view().keys())
 	}
-	record.noteRestore()
+	record.spendSnapshot()
 	return nil
 }
 
 // lookAgain gives an API that has answered before the time to do so again. One that
 // the plan has not seen is left to the next, or the apply would do what was not shown.
 func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
-	if record.promised.blind {
+	if record.promised.withoutAPI {
 		return m.observe(ctx, record)
 	}
 	answered := record.Seen.Cluster != nil
@@ -166,7 +169,7 @@ func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
 	}
 	// If it stays silent, the comparison says what that stands in the way of.
 	_ = m.insist(ctx, apiGraceTicks, "the cluster's API", func() error {
-		if record.Seen.Cluster = m.look(ctx, record.view().apiURL(), record.view().keys()); record.Seen.Cluster == nil {
+		if record.Seen.Cluster = m.apiState(ctx, record.view().apiURL(), record.view().keys()); record.Seen.Cluster == nil {
 			return errors.New("no answer")
 		}
 		return nil
@@ -178,7 +181,7 @@ func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
 func (r *Record) Adopt(want Desired) {
 	r.Applied = want
 	r.AddedGroups = sortedSet(slices.AppendSeq(r.AddedGroups, maps.Values(want.SecurityGroups)))
-	r.noteRestore()
+	r.spendSnapshot()
 }
 
 // reconcile fails at any obstacle but those that the plan has warned of.

@@ -30,7 +30,7 @@ type sorter struct {
 	defaced map[string]Defaced
 }
 
-func (s *sorter) note(d Defaced) {
+func (s *sorter) addDefaced(d Defaced) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.defaced[d.ID] = d
@@ -54,7 +54,7 @@ func sortInto[T cloud.Marked, P markable[T]](s *sorter, in cloud.Collection, bef
 			now, was := o.OwnerMark(), marks[o.Identity().ID]
 			if was.ID != "" && (now.ID == "" || (now.Owner == was.Owner && now.Holder == "" && was.Holder != "")) {
 				P(&objects[i]).SetMark(was)
-				s.note(Defaced{In: in, Object: cloud.Object{ID: o.Identity().ID, Name: o.Identity().Name, Mark: was}})
+				s.addDefaced(Defaced{In: in, Object: cloud.Object{ID: o.Identity().ID, Name: o.Identity().Name, Mark: was}})
 			}
 		}
 		return ownedBy(s.owner, into)(objects, err)

@@ -45,7 +45,7 @@ func (c *comparison) masterChanges() {
 		p.keepUp(master, i == len(staying)-1)
 	}
 	for _, master := range where(c.vanished(), spec.Node.Master) {
-		if words := forgetting(master) + ", and take it out of etcd"; c.can(words, c.halt) {
+		if words := forgetting(master) + ", and take it out of etcd"; c.can(words, c.whyHalted) {
 			c.then(words, func(ctx context.Context, r *run) error { return r.forgetMaster(ctx, master, p.ailing) })
 		}
 	}
@@ -67,8 +67,8 @@ func (p *masterPlan) remove(master spec.Node) {
 			words = fmt.Sprintf("remove master %s: %s", master.Name, broken)
 		}
 	}
-	if p.can(words, p.halt, p.needsAPI(whyNoEtcd)) {
-		p.noteRemovedNodes(master)
+	if p.can(words, p.whyHalted, p.needsAPI(whyNoEtcd)) {
+		p.giveServersAndPorts(master)
 		p.give(p.membership(master))
 		p.then(words, func(ctx context.Context, r *run) error { return r.removeMaster(ctx, master, p.ailing) })
 	}
@@ -85,8 +85,8 @@ func (p *masterPlan) keepUp(master spec.Node, last bool) {
 	case reason == "":
 	case !down:
 		p.roll(master, reason)
-	case p.can(words, p.halt, p.needsAPI(whyNoEtcd)):
-		p.noteDeletedServers(master)
+	case p.can(words, p.whyHalted, p.needsAPI(whyNoEtcd)):
+		p.giveServers(master)
 		p.give(p.membership(master))
 		// It has nothing to hand over, so it comes back under its own name.
 		if server := p.server(master); server.ID != "" {
@@ -104,7 +104,7 @@ func (p *masterPlan) roll(master spec.Node, reason string) {
 		noTwin = whyNoTwin
 	}
 	words := p.replacement(master, reason)
-	if p.can(words, p.halt, noTwin, p.needsAPI(whyNoEtcd), p.needsRoom(1)) {
+	if p.can(words, p.whyHalted, noTwin, p.needsAPI(whyNoEtcd), p.needsRoom(1)) {
 		p.join(words+"; "+twin.Name+" takes its place", twin, master, func(ctx context.Context, r *run) error {
 			if err := r.addMaster(ctx, twin); err != nil {
 				return err
@@ -117,11 +117,11 @@ func (p *masterPlan) roll(master spec.Node, reason string) {
 // join plans a new master for after all removals. If it takes the place of another, that one then goes.
 func (p *masterPlan) join(words string, master, replaced spec.Node, do func(context.Context, *run) error) {
 	p.joins = append(p.joins, func() {
-		p.noteNewServers(master)
+		p.takeServers(master)
 		p.take(cloud.Amounts{cloud.MemberQuota: len(p.want.Settings.Balancers())})
 		if replaced.Name != "" {
 			p.take(cloud.Amounts{cloud.PortQuota: p.portless(master)})
-			p.noteRemovedNodes(replaced)
+			p.giveServersAndPorts(replaced)
 			p.give(p.membership(replaced))
 		}
 		p.then(words, do)

@@ -11,11 +11,7 @@ import (
 
 // addMaster returns once the new master is a healthy member, and behind the load balancers.
 func (r *run) addMaster(ctx context.Context, master spec.Node) error {
-	q, err := r.awaitQuorum(ctx, nil, master)
-	if err != nil {
-		return err
-	}
-	if err := r.expelLost(ctx, q); err != nil {
+	if err := r.expelLost(ctx, nil, master); err != nil {
 		return err
 	}
 	if err := r.bringUp(ctx, []spec.Node{master}); err != nil {
@@ -30,11 +26,7 @@ func (r *run) addMaster(ctx context.Context, master spec.Node) error {
 
 // forgetMaster is for one that has neither a server nor a port. Its Node is the last sign of its member.
 func (r *run) forgetMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
-	q, err := r.awaitQuorum(ctx, ailing, master)
-	if err != nil {
-		return err
-	}
-	if err := r.expelLost(ctx, q); err != nil {
+	if err := r.expelLost(ctx, ailing, master); err != nil {
 		return err
 	}
 	return r.forget(ctx, []spec.Node{master})
@@ -42,11 +34,7 @@ func (r *run) forgetMaster(ctx context.Context, master spec.Node, ailing map[str
 
 // retireMaster takes a master out of service and out of etcd, and only then deletes its server.
 func (r *run) retireMaster(ctx context.Context, master spec.Node, ailing map[string]bool) error {
-	q, err := r.awaitQuorum(ctx, ailing, master)
-	if err != nil {
-		return err
-	}
-	if err := r.expelLost(ctx, q); err != nil {
+	if err := r.expelLost(ctx, ailing, master); err != nil {
 		return err
 	}
 	if err := r.drain(ctx, []spec.Node{master}); err != nil {
@@ -56,7 +44,8 @@ func (r *run) retireMaster(ctx context.Context, master spec.Node, ailing map[str
 		return err
 	}
 	// Again, as a drain can take long, and now the answer comes from the others.
-	if q, err = r.awaitQuorum(ctx, ailing, master); err != nil {
+	q, err := r.awaitQuorum(ctx, ailing, master)
+	if err != nil {
 		ctx, cancel := converge.Afterwards(ctx)
 		defer cancel()
 		return errors.Join(err, r.rebalance(ctx, spec.Node{}))

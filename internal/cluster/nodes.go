@@ -58,7 +58,7 @@ var beforeAnyServer = []string{
 
 // newServer plans a server that boots as soon as all that it needs is there.
 func (c *comparison) newServer(words string, node spec.Node, first bool) {
-	c.noteNewServers(node)
+	c.takeServers(node)
 	c.add(words, keyServers, append([]string{keyPortUpdate + nodeRole(node)}, beforeAnyServer...),
 		func(ctx context.Context, r *run) error { return r.createServer(ctx, node, first) })
 }

@@ -46,7 +46,7 @@ func (d Desired) nodeSettings(node spec.Node) map[string]setting {
 	}
 	for _, l := range spec.Labels {
 		// A node has one zone, whatever else is in the label's list.
-		if l.Name != spec.AvailabilityZone && (l.Effect == label.Nodes || (l.Effect == label.Masters && node.Master())) {
+		if l.Name != spec.AvailabilityZone && (l.Effect == label.NewNodes || (l.Effect == label.NewMasters && node.Master())) {
 			settings[l.Name] = plain(labels[l.Name])
 		}
 	}
@@ -99,10 +99,4 @@ func differences(was, now map[string]setting) []string {
 		}
 	}
 	return reasons
-}
-
-func (d Desired) sameAs(other Desired) bool {
-	a, _ := json.Marshal(d) // plain data cannot fail
-	b, _ := json.Marshal(other)
-	return string(a) == string(b)
 }

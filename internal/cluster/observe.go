@@ -94,7 +94,7 @@ func (o observation) servers(ctx context.Context, listed []cloud.Server) error {
 			return err
 		}
 		if mark := server.OwnerMark(); mark.Owner == o.owner && !slices.Contains(server.Tags, mark.Tag()) {
-			o.note(Defaced{In: cloud.Servers, Object: cloud.Object{ID: id, Name: server.Name, Mark: mark}, TagOnly: true})
+			o.addDefaced(Defaced{In: cloud.Servers, Object: cloud.Object{ID: id, Name: server.Name, Mark: mark}, TagOnly: true})
 		}
 		listed = append(listed, server)
 	}
@@ -115,7 +115,7 @@ func (o observation) network(ctx context.Context) error {
 	ports, err := o.Cloud.ListPorts(ctx, cmp.Or(lent.NetworkID, subnet.NetworkID))
 	seen.AttachedRouters = nil
 	for _, port := range ports {
-		if port.Routes(cmp.Or(lent.ID, subnet.ID)) {
+		if port.IsRouterInterfaceOn(cmp.Or(lent.ID, subnet.ID)) {
 			seen.AttachedRouters = append(seen.AttachedRouters, port.DeviceID)
 		}
 	}

@@ -77,69 +77,9 @@ func (p *Plan) judge(unedited Plan) {
 	p.Faults, p.Refusals = append(p.Faults, explain(standing)...), append(p.Refusals, explain(edited)...)
 }
 
-// withoutRepair makes sure that nothing is mended. An edit cannot be made around
-// damage that it may depend on, so it is refused.
-func (p *Plan) withoutRepair(unedited Plan) {
-	standing, all := unedited.Changes(), p.Changes()
-	repairs := slices.DeleteFunc(slices.Clone(all), func(words string) bool { return !slices.Contains(standing, words) || isUpkeep(words) })
-	switch {
-	case len(repairs) == 0:
-	case slices.ContainsFunc(all, func(words string) bool { return !slices.Contains(standing, words) }):
-		p.Refusals = append(p.Refusals, "With repair = false, the provider makes no edit while it would also have to:"+bullets(repairs)+"\n\nSet repair = true, or mend that yourself.")
-	default:
-		p.changes, p.newNodes, p.movements, p.Forecast = nil, nil, nil, Forecast{}
-		p.Faults = append(p.Faults, "With repair = true, the provider would:"+bullets(all))
-	}
-}
-
-// leaveOutLost drops the nodes that need a server and cannot be given one, so that nothing is built for them.
-func (c *comparison) leaveOutLost() {
-	c.nodes = where(c.nodes, func(node spec.Node) bool {
-		broken := c.broken(node)
-		if broken == "" || (c.restoring && c.halt == "") {
-			return true
-		}
-		reasons := []string{c.halt}
-		if node.Master() && !c.hasOtherMaster(node) {
-			reasons = append(reasons, whyLastMember)
-		} else if node.Master() {
-			reasons = append(reasons, c.needsAPI(whyNoEtcd))
-		}
-		return c.can(c.replacement(node, broken), reasons...)
-	})
-}
-
 func (c *comparison) needsRoom(extra int) string {
 	if c.want.Settings.SpareNodes(c.want.subnetCIDR()) >= extra {
 		return ""
 	}
 	return "The subnet or the pod range has no room for " + count(extra, "more node") + " meanwhile. Lower a count, or for workers set rollout = { max_surge = 0 }."
-}
-
-// checkVersions holds an edit to Kubernetes' rules on skew, against what the servers were booted with.
-func (c *comparison) checkVersions() {
-	s := c.want.Settings
-	wanted, running := s.Labels[spec.KubeTag], false
-	check := func(err error) {
-		if err != nil && c.halt == "" {
-			c.halt = "The versions do not allow it: " + err.Error() + "."
-			c.obstruct("run Kubernetes "+wanted, c.halt)
-		}
-	}
-	for _, node := range where(c.present(), c.mayRunPods) {
-		switch version := c.server(node).Metadata[versionKey]; {
-		case version == "":
-		case node.Master():
-			running = true
-			check(spec.CheckUpgrade(version, wanted))
-		default:
-			check(spec.CheckKubelet(version, wanted))
-		}
-	}
-	if !running {
-		check(spec.CheckUpgrade(c.record.baseline().Settings.Labels[spec.KubeTag], wanted))
-	}
-	for _, group := range s.Groups {
-		check(spec.CheckKubelet(s.LabelsOf(group.Name)[spec.KubeTag], wanted))
-	}
 }

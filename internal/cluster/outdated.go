@@ -23,12 +23,6 @@ const (
 	restoredKey = "bay_restored"
 )
 
-// expiry is in the words of every renewal.
-const expiry = "will expire on"
-
-// isUpkeep reports whether a change is one that time brings, and no damage.
-func isUpkeep(words string) bool { return strings.Contains(words, expiry) }
-
 func (v view) stamps(node spec.Node, now time.Time) map[string]string {
 	return map[string]string{
 		settingsKey: v.fingerprint(v.want.nodeSettings(node)),

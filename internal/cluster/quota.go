@@ -35,8 +35,8 @@ func (c *comparison) give(amounts cloud.Amounts) {
 	c.movements = append(c.movements, movement{amounts: amounts, sign: -1})
 }
 
-// noteNewServers notes that the nodes get new servers.
-func (c *comparison) noteNewServers(nodes ...spec.Node) {
+// takeServers notes that the nodes get new servers.
+func (c *comparison) takeServers(nodes ...spec.Node) {
 	c.newNodes = append(c.newNodes, nodes...)
 	for _, node := range nodes {
 		c.movements = append(c.movements, c.serverOf(node, 1))
@@ -47,8 +47,8 @@ func (c *comparison) serverOf(node spec.Node, sign int) movement {
 	return movement{amounts: c.want.besideServer(node), flavorID: c.want.Flavors[node.Flavor], sign: sign}
 }
 
-// noteDeletedServers notes that the nodes lose the servers that they have.
-func (c *comparison) noteDeletedServers(nodes ...spec.Node) {
+// giveServers notes that the nodes lose the servers that they have.
+func (c *comparison) giveServers(nodes ...spec.Node) {
 	for _, node := range nodes {
 		if server := c.server(node); server.ID != "" {
 			c.give(server.Size.Amounts())
@@ -57,9 +57,9 @@ func (c *comparison) noteDeletedServers(nodes ...spec.Node) {
 	}
 }
 
-// noteRemovedNodes notes that the nodes lose their ports as well.
-func (c *comparison) noteRemovedNodes(nodes ...spec.Node) {
-	c.noteDeletedServers(nodes...)
+// giveServersAndPorts notes that the nodes lose their ports as well.
+func (c *comparison) giveServersAndPorts(nodes ...spec.Node) {
+	c.giveServers(nodes...)
 	c.give(cloud.Amounts{cloud.PortQuota: len(nodes) - c.portless(nodes...)})
 }
 
@@ -91,7 +91,7 @@ func (p Plan) Replacing(holdings cloud.Amounts) Plan {
 // Holdings is what a destroy would give back, as last seen.
 func (r *Record) Holdings() cloud.Amounts {
 	c, seen := newComparison(r, r.Applied), r.Seen
-	c.noteRemovedNodes(c.present()...)
+	c.giveServersAndPorts(c.present()...)
 	held := cloud.Amounts{
 		cloud.NetworkQuota: seen.Networks.Len(), cloud.SubnetQuota: seen.Subnets.Len(), cloud.RouterQuota: seen.Routers.Len(),
 		cloud.PortQuota: seen.Subnets.Len()*subnetPorts + seen.Routers.Len(), cloud.FloatingIPQuota: seen.FloatingIPs.Len(),

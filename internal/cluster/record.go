@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/netip"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -56,10 +57,10 @@ type Record struct {
 	promised struct {
 		leaving []string
 		renewed *kubernetes.Keys
-		// blind means that the plan was made without the Kubernetes API.
-		blind bool
-		// fits means that the quotas have been checked already.
-		fits bool
+		// withoutAPI means that the plan was made without the Kubernetes API.
+		withoutAPI bool
+		// quotasChecked means that the quotas have been checked already.
+		quotasChecked bool
 	}
 }
 
@@ -77,7 +78,7 @@ type Boot string
 const (
 	bootRunning Boot = "running"
 	bootFailed  Boot = "failed"
-	// bootFailedEarly means that the node had not become part of a cluster.
+	// bootFailedEarly means that the boot failed before init, so a restoring master has taken no writes.
 	bootFailedEarly Boot = "failed early"
 )
 
@@ -136,4 +137,10 @@ func (d Desired) subnetCIDR() netip.Prefix {
 		return d.Lent.CIDR
 	}
 	return d.Settings.Labels.CIDR(spec.SubnetRange)
+}
+
+func (d Desired) sameAs(other Desired) bool {
+	a, _ := json.Marshal(d) // plain data cannot fail
+	b, _ := json.Marshal(other)
+	return string(a) == string(b)
 }

@@ -16,14 +16,14 @@ func (m Manager) Refresh(ctx context.Context, record *Record) error {
 	address, keys := record.view().apiURL(), record.view().keys()
 	early := keys.CanSign() || keys.Admin.Private != ""
 	if early {
-		probe.Go(func() { state = m.look(ctx, address, keys) })
+		probe.Go(func() { state = m.apiState(ctx, address, keys) })
 	}
 	err := m.observe(ctx, record)
 	if probe.Wait(); err != nil {
 		return err
 	}
 	if !early {
-		state = m.look(ctx, address, record.view().keys())
+		state = m.apiState(ctx, address, record.view().keys())
 	}
 	record.Seen.Cluster = state
 	m.settleBoots(ctx, record)
@@ -57,8 +57,8 @@ func (m Manager) settleBoots(ctx context.Context, record *Record) {
 	}
 }
 
-// look returns nil if the API does not answer.
-func (m Manager) look(ctx context.Context, address string, keys kubernetes.Keys) *kubernetes.State {
+// apiState returns nil if the API does not answer.
+func (m Manager) apiState(ctx context.Context, address string, keys kubernetes.Keys) *kubernetes.State {
 	api, err := kubernetes.Connect(address, keys, m.APIProxy)
 	var state *kubernetes.State
 	if err == nil {

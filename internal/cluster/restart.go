@@ -82,7 +82,7 @@ func (r *run) awaitReturn(ctx context.Context, nodes []spec.Node, before map[str
 
 // nodeStates returns nil if the API does not answer.
 func (r *run) nodeStates(ctx context.Context) map[string]kubernetes.NodeState {
-	if state := r.look(ctx, r.apiURL(), r.keys()); state != nil {
+	if state := r.apiState(ctx, r.apiURL(), r.keys()); state != nil {
 		return state.Nodes
 	}
 	return nil

@@ -43,8 +43,8 @@ func (c *comparison) checkControlPlane() bool {
 	return false
 }
 
-// noteRestore keeps a snapshot that stays in the arguments from being used again, long after.
-func (r *Record) noteRestore() {
+// spendSnapshot keeps a snapshot that stays in the arguments from being used again, long after.
+func (r *Record) spendSnapshot() {
 	v := r.view()
 	if sum := r.Applied.Settings.Restore.SHA256; sum == "" || slices.ContainsFunc(v.presentMasters(), v.mayRunPods) {
 		r.Restored = sum
@@ -65,8 +65,8 @@ func (c *comparison) restoreMasters() {
 	if len(masters) == 0 {
 		return
 	}
-	c.noteDeletedServers(c.presentMasters()...)
-	c.noteNewServers(masters...)
+	c.giveServers(c.presentMasters()...)
+	c.takeServers(masters...)
 	surplus := slices.Concat(c.superseded, where(c.leaving, spec.Node.Master))
 	c.then("restore etcd from the snapshot "+c.want.Settings.Restore.SHA256+"\n"+c.replacement(masters[0], "its restore failed"), func(ctx context.Context, r *run) error {
 		if err := r.withoutAPI().discard(ctx, r.presentMasters()); err != nil {

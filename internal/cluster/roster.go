@@ -144,14 +144,14 @@ func (c *comparison) fill(group spec.Group, nodes []spec.Node) []spec.Node {
 		taken[node.Place()] = true
 	}
 	for i := 0; len(nodes) < group.Count; i++ {
-		if node := c.want.Settings.Node(group.Name, i); !taken[i] && (node.Master() || !c.named(node)) {
+		if node := c.want.Settings.Node(group.Name, i); !taken[i] && (node.Master() || !c.inNodesToRemove(node)) {
 			nodes = append(nodes, node)
 		}
 	}
 	return nodes
 }
 
-func (c *comparison) named(node spec.Node) bool {
+func (c *comparison) inNodesToRemove(node spec.Node) bool {
 	return slices.Contains(c.want.Settings.NodesToRemove, node.Name)
 }
 
@@ -162,7 +162,7 @@ func (c *comparison) soonerToLeave(a, b spec.Node) int {
 	return cmp.Or(
 		// Pods come and go between a plan and its apply.
 		by(func(n spec.Node) bool { return slices.Contains(c.record.promised.leaving, n.Name) }),
-		by(c.named),
+		by(c.inNodesToRemove),
 		by(func(n spec.Node) bool { return c.broken(n) != "" }),
 		by(func(n spec.Node) bool { return c.server(n).Status != cloud.ServerActive || c.notReady(n) }),
 		sooner(stateA.Cordoned, stateB.Cordoned),
@@ -176,7 +176,7 @@ func (c *comparison) removal(node spec.Node) string {
 	state, _ := c.state(node)
 	var why string
 	switch broken := c.broken(node); {
-	case c.named(node):
+	case c.inNodesToRemove(node):
 		why = "it is in nodes_to_remove"
 	case broken != "":
 		why = broken
@@ -205,7 +205,7 @@ func (c *comparison) checkNamed() {
 	}
 	for _, name := range now.NodesToRemove {
 		node, _ := now.NodeNamed(name)
-		another := slices.ContainsFunc(c.leaving, func(n spec.Node) bool { return n.Group == node.Group && !c.named(n) && c.broken(n) == "" })
+		another := slices.ContainsFunc(c.leaving, func(n spec.Node) bool { return n.Group == node.Group && !c.inNodesToRemove(n) && c.broken(n) == "" })
 		if another && !slices.Contains(present, node) && !slices.Contains(was.NodesToRemove, name) {
 			refuse("nodes_to_remove", name)
 		}
@@ -218,4 +218,21 @@ func (c *comparison) checkNamed() {
 			refuse("rebuild", name)
 		}
 	}
+}
+
+// leaveOutLost drops the nodes that need a server and cannot be given one, so that nothing is built for them.
+func (c *comparison) leaveOutLost() {
+	c.nodes = where(c.nodes, func(node spec.Node) bool {
+		broken := c.broken(node)
+		if broken == "" || (c.restoring && c.whyHalted == "") {
+			return true
+		}
+		reasons := []string{c.whyHalted}
+		if node.Master() && !c.hasOtherMaster(node) {
+			reasons = append(reasons, whyLastMember)
+		} else if node.Master() {
+			reasons = append(reasons, c.needsAPI(whyNoEtcd))
+		}
+		return c.can(c.replacement(node, broken), reasons...)
+	})
 }

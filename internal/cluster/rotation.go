@@ -63,7 +63,7 @@ func (c *comparison) rotation(keys kubernetes.Keys) stage {
 		c.obstruct("go to that stage of ca_rotation", misstep(keys))
 		return stage{}
 	}
-	if !c.can(next.words, c.unready(keys, next.move(keys, standIn(c.want.Brought.Next)))) {
+	if !c.can(next.words, c.whyNotNextStage(keys, next.move(keys, standIn(c.want.Brought.Next)))) {
 		return stage{}
 	}
 	return next
@@ -77,8 +77,8 @@ func misstep(keys kubernetes.Keys) string {
 	return fmt.Sprintf("The rotation %q is at the stage %s. Keep it there, or go on to %s.", keys.Rotation, keys.Stage, following)
 }
 
-// unready says why the keys cannot go from one stage to the next yet, or nothing.
-func (c *comparison) unready(from, to kubernetes.Keys) string {
+// whyNotNextStage says why the keys cannot go from one stage to the next yet, or nothing.
+func (c *comparison) whyNotNextStage(from, to kubernetes.Keys) string {
 	beginning := from.Stage == ""
 	if !c.canSign(to.Authorities) || (beginning && c.want.Settings.KeyStorage == spec.KeysWithUser && !c.want.Brought.Next.CanSign()) {
 		return "It lacks the keys for that. Give the old ones in keys_wo, and the new ones in next_keys_wo."

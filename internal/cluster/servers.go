@@ -138,7 +138,7 @@ func (r *run) deleteServersWith(ctx context.Context, doomed []cloud.Server, star
 		for _, s := range left {
 			if s.Status == cloud.ServerFailed && !s.Deleting() {
 				if stuck[s.ID]++; stuck[s.ID] == failedDeletePolls {
-					return "", fmt.Errorf("server %s (%s) cannot be deleted. Nova says: %s", s.Name, s.ID, s.Fault.Message)
+					return "", fmt.Errorf("server %s (%s) cannot be deleted. Nova says: %s\n\nHave the cloud's operator reset its state, and try again", s.Name, s.ID, s.Fault.Message)
 				}
 			}
 		}

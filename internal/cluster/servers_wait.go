@@ -48,7 +48,7 @@ func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
 	})
 }
 
-// unseal leaves the status as it was seen: an ACTIVE server beside its port as it was seen would seem to have lost it.
+// unseal keeps the old status: ACTIVE beside a port that was last seen unbound would count as a lost port.
 func (r *run) unseal(ctx context.Context, server cloud.Server) error {
 	server.Metadata = maps.Clone(server.Metadata)
 	delete(server.Metadata, boot.KeyName)

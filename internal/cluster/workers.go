@@ -24,7 +24,7 @@ func (c *comparison) workerChanges() {
 
 	outdated := where(without(workers, fresh), func(n spec.Node) bool {
 		reason := c.outdated(n)
-		return reason != "" && c.can(c.replacement(n, reason), c.halt, c.mastersBehind(n), c.needsDrain(n), c.needsRoom(c.surge(1)))
+		return reason != "" && c.can(c.replacement(n, reason), c.whyHalted, c.mastersBehind(n), c.needsDrain(n), c.needsRoom(c.surge(1)))
 	})
 	// A node that is down already goes first, and holds nothing up.
 	slices.SortStableFunc(outdated, func(a, b spec.Node) int { return sooner(c.notReady(a), c.notReady(b)) })
@@ -56,7 +56,7 @@ func (c *comparison) mendAndGrow(workers []spec.Node) (fresh []spec.Node) {
 		if c.booting(node) {
 			reason = cmp.Or(reason, c.outdated(node))
 		}
-		if reason != "" && c.can(c.replacement(node, reason), c.halt, c.mastersBehind(node)) {
+		if reason != "" && c.can(c.replacement(node, reason), c.whyHalted, c.mastersBehind(node)) {
 			fresh, words[node.Name] = append(fresh, node), c.replacement(node, reason)
 		}
 	}
@@ -69,7 +69,7 @@ func (c *comparison) mendAndGrow(workers []spec.Node) (fresh []spec.Node) {
 		}
 		return r.discard(ctx, fresh)
 	})
-	c.noteDeletedServers(fresh...)
+	c.giveServers(fresh...)
 	for _, node := range fresh {
 		c.newServer(words[node.Name], node, false)
 	}
@@ -77,27 +77,14 @@ func (c *comparison) mendAndGrow(workers []spec.Node) (fresh []spec.Node) {
 	return fresh
 }
 
-// mastersBehind keeps a worker from joining masters whose upgrade is held up.
-func (c *comparison) mastersBehind(worker spec.Node) string {
-	version := c.want.Settings.LabelsOf(worker.Group)[spec.KubeTag]
-	for _, master := range where(c.nodes, spec.Node.Master) {
-		running := c.server(master).Metadata[versionKey]
-		replaced := slices.ContainsFunc(c.newNodes, func(n spec.Node) bool { return n.Master() && n.Place() == master.Place() })
-		if running != "" && !replaced && spec.Older(running, version) {
-			return "The masters must be upgraded first."
-		}
-	}
-	return ""
-}
-
 func (c *comparison) shrink() {
 	var lines []string
-	leaving := where(c.leaving, func(n spec.Node) bool { return !n.Master() && c.can(c.removal(n), c.halt, c.needsDrain(n)) })
+	leaving := where(c.leaving, func(n spec.Node) bool { return !n.Master() && c.can(c.removal(n), c.whyHalted, c.needsDrain(n)) })
 	for _, node := range leaving {
 		lines = append(lines, c.removal(node))
 	}
 	if len(leaving) > 0 {
-		c.noteRemovedNodes(leaving...)
+		c.giveServersAndPorts(leaving...)
 		c.then(strings.Join(lines, "\n"), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, leaving) })
 	}
 }
@@ -109,9 +96,9 @@ func (c *comparison) surge(n int) int {
 }
 
 func (c *comparison) dismiss(temporary []spec.Node) {
-	temporary = where(temporary, func(n spec.Node) bool { return c.can(dismissal(n), c.halt, c.needsDrain(n)) })
+	temporary = where(temporary, func(n spec.Node) bool { return c.can(dismissal(n), c.whyHalted, c.needsDrain(n)) })
 	if len(temporary) > 0 {
-		c.noteRemovedNodes(temporary...)
+		c.giveServersAndPorts(temporary...)
 		c.then(lineEach(temporary, dismissal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, temporary) })
 	}
 }
@@ -128,14 +115,14 @@ func (c *comparison) roll(nodes, reused, expected []spec.Node) {
 	}
 	if missing := without(surge, reused); len(missing) > 0 {
 		c.take(cloud.Amounts{cloud.PortQuota: len(missing)})
-		c.noteNewServers(missing...)
+		c.takeServers(missing...)
 		c.then(lineEach(missing, func(n spec.Node) string { return "add temporary worker " + n.Name }),
 			func(ctx context.Context, r *run) error { return r.bringUp(ctx, missing) })
 	}
 	expected = slices.Concat(expected, surge)
 	for _, batch := range append([][]spec.Node{nodes[:1]}, slices.Collect(slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable))...) {
-		c.noteDeletedServers(batch...)
-		c.noteNewServers(batch...)
+		c.giveServers(batch...)
+		c.takeServers(batch...)
 		c.then(lineEach(batch, func(n spec.Node) string { return c.replacement(n, c.outdated(n)) }),
 			func(ctx context.Context, r *run) error { return r.replaceWorkers(ctx, batch, without(expected, batch)) })
 	}

@@ -53,7 +53,7 @@ func (p Pace) Loop(ctx context.Context, compare func() (Pass, error), observe fu
 		case n > MaxPasses && unclear != nil:
 			return unclear
 		case n > MaxPasses:
-			return fmt.Errorf("the cloud accepts these changes and does not keep them: %s", strings.Join(pass.Changes, "; "))
+			return fmt.Errorf("the cloud accepts these changes and does not keep them: %s. Look for another tool that undoes them, and apply again", strings.Join(pass.Changes, "; "))
 		}
 		if unclear = pass.Act(ctx); unclear != nil {
 			if ctx.Err() != nil || !passing(unclear) {

@@ -16,10 +16,10 @@ type Effect string
 
 // The effects, in the words of the manual.
 const (
-	InPlace  Effect = "in place"
-	Masters  Effect = "new masters"
-	Nodes    Effect = "new nodes"
-	Identity Effect = "new cluster"
+	InPlace    Effect = "in place"
+	NewMasters Effect = "new masters"
+	NewNodes   Effect = "new nodes"
+	NewCluster Effect = "new cluster"
 )
 
 // Label is one known option.

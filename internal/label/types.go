@@ -19,14 +19,14 @@ type Type string
 
 // The types, in the words of the manual.
 const (
-	String Type = "string"
-	Bool   Type = "bool"
-	Number Type = "number"
-	List   Type = "comma list"
-	CIDR   Type = "CIDR"
-	CIDRs  Type = "comma list of CIDRs"
-	Flags  Type = "flags"
-	Time   Type = "duration"
+	String   Type = "string"
+	Bool     Type = "bool"
+	Number   Type = "number"
+	List     Type = "comma list"
+	CIDR     Type = "CIDR"
+	CIDRs    Type = "comma list of CIDRs"
+	Flags    Type = "flags"
+	Duration Type = "duration"
 )
 
 // None empties a list whose default is not empty.
@@ -48,7 +48,7 @@ func (t Type) parse(value string) (string, error) {
 			}
 		}
 		return "", fmt.Errorf("%q is not a whole number; write one such as 24", value)
-	case Time:
+	case Duration:
 		d, err := time.ParseDuration(value)
 		if err != nil {
 			return "", fmt.Errorf("%q is not a duration; write one such as 10m or 720h", value)

@@ -19,7 +19,7 @@ func (v Values) Number(name string) int {
 	return n
 }
 
-// Duration reads a label of type Time.
+// Duration reads a label of type Duration.
 func (v Values) Duration(name string) time.Duration {
 	d, _ := time.ParseDuration(v[name])
 	return d

@@ -36,23 +36,23 @@ var flannel = Driver{
 	Engines: []string{"kubernetes"},
 	Labels: label.Table{
 		{
-			Name: flannelCIDR, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, 26), Effect: label.Identity,
+			Name: flannelCIDR, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, 26), Effect: label.NewCluster,
 			Help: "Range from which pods get their addresses.",
 		},
 		{
-			Name: flannelSubnetLen, Type: label.Number, Default: "24", Check: label.Between(10, 28), Effect: label.Identity,
+			Name: flannelSubnetLen, Type: label.Number, Default: "24", Check: label.Between(10, 28), Effect: label.NewCluster,
 			Help: "Prefix length of each node's share of the pod range.",
 		},
 		{
-			Name: flannelBackend, Type: label.String, Default: "vxlan", Check: label.OneOf("vxlan", "host-gw", "udp"), Effect: label.Identity,
+			Name: flannelBackend, Type: label.String, Default: "vxlan", Check: label.OneOf("vxlan", "host-gw", "udp"), Effect: label.NewCluster,
 			Help: "`vxlan` tunnels in the kernel, `host-gw` routes without a tunnel, `udp` tunnels in user space (slow, x86-64 only).",
 		},
 		{
-			Name: flannelTag, Type: label.String, Default: "v0.28.11", Check: label.ImageTag, Effect: label.Nodes,
+			Name: flannelTag, Type: label.String, Default: "v0.28.11", Check: label.ImageTag, Effect: label.NewNodes,
 			Help: "Tag of the `flannel` image.",
 		},
 		{
-			Name: flannelCNITag, Type: label.String, Default: "v1.10.0-flannel1", Check: label.ImageTag, Effect: label.Nodes,
+			Name: flannelCNITag, Type: label.String, Default: "v1.10.0-flannel1", Check: label.ImageTag, Effect: label.NewNodes,
 			Help: "Tag of the `flannel-cni-plugin` image.",
 		},
 	},

@@ -10,8 +10,11 @@ import (
 	"fmt"
 )
 
-// wrapPurpose is part of a stored format, as are HKDF and AES-GCM with the nonce in front.
-const wrapPurpose = "bay/1 wrap"
+// These are part of a stored format, as are HKDF and AES-GCM with the nonce in front.
+const (
+	wrapPurpose = "bay/1 wrap"
+	wrapKeySize = 32
+)
 
 // Wrap encrypts a secret for whoever has the pair's private key. The result may be public.
 func (p Pair) Wrap(secret []byte) ([]byte, error) {
@@ -36,7 +39,7 @@ func (p Pair) wrapper() (cipher.AEAD, error) {
 	if private == nil {
 		return nil, errors.New("the private key is not at hand")
 	}
-	key, err := hkdf.Key(sha256.New, private.Bytes, nil, wrapPurpose, sealKeySize)
+	key, err := hkdf.Key(sha256.New, private.Bytes, nil, wrapPurpose, wrapKeySize)
 	if err != nil {
 		return nil, fmt.Errorf("deriving the wrapping key: %w", err)
 	}

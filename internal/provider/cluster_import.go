@@ -45,7 +45,7 @@ func (r *clusterResource) List(ctx context.Context, req list.ListRequest, stream
 func (r *clusterResource) rebuildState(ctx context.Context, target identity, state *tfsdk.State, diags *diag.Diagnostics) *cluster.Record {
 	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
-	manager, summary := r.clusters(ctx, clusterArguments{Region: target.Region}, diags), "Cannot import cluster "+target.ID
+	manager, summary := r.clusterManager(ctx, clusterArguments{Region: target.Region}, diags), "Cannot import cluster "+target.ID
 	if diags.HasError() {
 		return nil
 	}

@@ -46,8 +46,8 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	manager := r.clusters(ctx, args, diags)
-	want, problems := resolve(ctx, manager, args, unknown, record, diags)
+	manager := r.clusterManager(ctx, args, diags)
+	want, problems := resolveCluster(ctx, manager, args, unknown, record, diags)
 	if diags.HasError() {
 		return
 	}
@@ -98,7 +98,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		diags.Append(resp.Plan.SetAttribute(ctx, path.Root("changes"), plan.Changes())...)
 	}
 	// Known in advance, as other resources choose their own versions by it.
-	set(ctx, &resp.Plan, "coe_version", want.Settings.Labels[spec.KubeTag], diags)
+	setIfChanged(ctx, &resp.Plan, "coe_version", want.Settings.Labels[spec.KubeTag], diags)
 }
 
 // planOutputs plans each output as it is, or as unknown if an apply that acts may change it.
@@ -147,7 +147,7 @@ func (r *clusterResource) planReplacement(ctx context.Context, record *cluster.R
 	if allowed {
 		checkStateUnprotected(ctx, req, &resp.Diagnostics)
 	}
-	replace(ctx, resp)
+	requireReplacement(ctx, resp)
 }
 
 func reportPlan(plan cluster.Plan, name string, diags *diag.Diagnostics) {

@@ -29,9 +29,9 @@ func (l *lookup) Configure(_ context.Context, req datasource.ConfigureRequest, _
 }
 
 // clusters refuses to go by the environment alone, which may lead to another project than the provider's arguments will.
-func (l *lookup) clusters(ctx context.Context, region string, diags *diag.Diagnostics) cluster.Manager {
+func (l *lookup) clusterManager(ctx context.Context, region string, diags *diag.Diagnostics) cluster.Manager {
 	if !l.cloud.connection.known {
 		diags.AddError("The provider's arguments are not known yet", "Add what they come from to this data source's depends_on, so that it is read during the apply.")
 	}
-	return l.cloud.clusters(ctx, clusterArguments{Region: region}, diags)
+	return l.cloud.clusterManager(ctx, clusterArguments{Region: region}, diags)
 }

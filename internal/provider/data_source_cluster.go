@@ -88,7 +88,7 @@ func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
 	args, _ := decode[clusterLookupArguments](req.Config.Raw, diags)
-	manager, reference := d.clusters(ctx, args.Region, diags), cmp.Or(args.Name, args.ID)
+	manager, reference := d.clusterManager(ctx, args.Region, diags), cmp.Or(args.Name, args.ID)
 	if diags.HasError() {
 		return
 	}
@@ -96,8 +96,8 @@ func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	if failed(diags, "Cannot read cluster "+reference, err) {
 		return
 	}
-	values, brief, known := outputsOf(record, statusOfFound(record), diags), briefOf(record), clusterLookupAttributes()
-	maps.DeleteFunc(values, func(name string, _ any) bool { return known[name] == nil })
+	values, brief, attributesOfLookup := outputsOf(record, statusOfFound(record), diags), briefOf(record), clusterLookupAttributes()
+	maps.DeleteFunc(values, func(name string, _ any) bool { return attributesOfLookup[name] == nil })
 	values["name"], values["labels"] = record.Owner.Name, record.Applied.Settings.Labels
 	values["master_count"], values["node_count"] = brief.MasterCount, brief.NodeCount
 	setAll(ctx, &resp.State, values, diags)

@@ -45,7 +45,7 @@ func (d *clustersDataSource) Read(ctx context.Context, req datasource.ReadReques
 	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
 	args, _ := decode[regionArguments](req.Config.Raw, diags)
-	manager := d.clusters(ctx, args.Region, diags)
+	manager := d.clusterManager(ctx, args.Region, diags)
 	if diags.HasError() {
 		return
 	}

@@ -4,13 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -25,36 +21,6 @@ const serviceOnProd = `
 
 		external_network_id = "public"
 	}`
-
-func (s shell) equal(what string, got, want any) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func (s shell) said(out string, phrases ...string) {
-	s.t.Helper()
-	if !says(phrases...).MatchString(out) {
-		s.t.Errorf("Terraform did not say %q:\n%s", phrases, out)
-	}
-}
-
-// loseState also takes the configuration away.
-func (s shell) loseState() {
-	s.write("main.tf", s.provider())
-	if err := os.Remove(filepath.Join(s.Dir, "terraform.tfstate")); err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-// value applies a configuration that only reads, and returns an expression's value as JSON.
-func (s shell) value(lookups, expression string) string {
-	s.t.Helper()
-	s.write("lookups.tf", fmt.Sprintf("%s\noutput \"value\" { value = %s }", lookups, expression))
-	s.succeeds("apply", "-auto-approve")
-	return strings.TrimSpace(s.succeeds("output", "-json", "value"))
-}
 
 func TestDataSourcesFindClustersOfAnyState(t *testing.T) {
 	s := newShell(t)
@@ -134,40 +100,6 @@ func TestQueryFindsWhatALostStateHeld(t *testing.T) {
 	s.write("found.tf", "")
 	s.said(s.succeeds("query", "-generate-config-out=rest.tf"), "prod is left out")
 	s.said(s.read("rest.tf"), `resource "bay_service"`)
-}
-
-func TestMockReferencesPlanAndNeverApply(t *testing.T) {
-	s := newShell(t)
-	config := s.config("", "allow_replace = true") + serviceOnProd
-	s.write("main.tf", config)
-	s.succeeds("apply", "-auto-approve")
-	built := s.Objects()
-	for _, edit := range [][2]string{
-		{`"node"`, `"mock-image"`},
-		{`allow_replace = true`, "allow_replace = true\nfixed_subnet = \"mock\""},
-		{`bay_cluster.prod.subnet_id`, `"00000000-0000-0000-0000-000000000000"`},
-	} {
-		s.write("main.tf", strings.Replace(config, edit[0], edit[1], 1))
-		s.said(s.succeeds("plan", "-out=mock.tfplan"), "0 to destroy", "taken for a mock output")
-		out, err := s.try("apply", "mock.tfplan")
-		s.said(out, "Error", "taken for a mock output")
-		s.equal("the apply's success, and the objects", []any{err == nil, s.Objects()}, []any{false, built})
-		if out, err := s.try("plan", "-replace", prod, "-replace", webService); err == nil {
-			t.Errorf("a replacement was planned with %s:\n%s", edit[1], out)
-		}
-	}
-	s.write("main.tf", strings.Replace(config, `"node"`, `"nod"`, 1))
-	if out, err := s.try("plan"); err == nil {
-		t.Errorf("a misspelt image was planned:\n%s", out)
-	}
-}
-
-func TestTheLogShowsProgress(t *testing.T) {
-	s := newShell(t)
-	s.write("main.tf", s.config("", "node_count = 2")+"resource \"bay_service\" \"web\" {\nsubnet_id = bay_cluster.prod.subnet_id\n"+referenceManifest+"}")
-	s.Set(map[string]string{"TF_LOG_PROVIDER": "info", "TF_LOG_PATH": "bay.log"})
-	s.succeeds("apply", "-auto-approve")
-	s.said(s.read("bay.log"), "[INFO]", "cluster prod: [1/", "create worker prod-worker-1", "service web: create load balancer")
 }
 
 func TestQuerySaysWhenItsLimitHidesResults(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// finish makes the plan the state, with values for what it left open. What it
+// stateFromPlan makes the plan the state, with values for what it left open. What it
 // promised stays, even if the cloud has moved on since: the next refresh sees to that.
-func finish(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
+func stateFromPlan(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
 	state.Raw = plan.Raw
 	for name := range values {
 		if !plannedUnknown(ctx, plan, name, diags) {
@@ -54,12 +54,12 @@ func planOutput(ctx context.Context, state tfsdk.State, plan *tfsdk.Plan, name s
 			return
 		}
 	}
-	set(ctx, plan, name, value, diags)
+	setIfChanged(ctx, plan, name, value, diags)
 }
 
-// replace plans a replacement. Terraform heeds only a path whose value changes,
+// requireReplacement plans a replacement. Terraform heeds only a path whose value changes,
 // and an edit can come by way of several arguments. The ID always does.
-func replace(ctx context.Context, resp *resource.ModifyPlanResponse) {
+func requireReplacement(ctx context.Context, resp *resource.ModifyPlanResponse) {
 	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), types.StringUnknown())...)
 	resp.RequiresReplace.Append(path.Root("id"))
 }

@@ -48,7 +48,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, fallback)
 	defer cancel()
-	manager := r.clusters(ctx, args, diags)
+	manager := r.clusterManager(ctx, args, diags)
 	owner := cloud.Owner{Kind: cluster.Kind, Name: args.Name}
 	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
 	manager.Arguments = noteArguments(req.Plan.Raw, diags)
@@ -69,7 +69,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		status = statusCreateFailed
 		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
 	}
-	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
+	stateFromPlan(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
@@ -82,7 +82,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	args, _ := decodeCluster(req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	manager := r.clusters(ctx, args, diags)
+	manager := r.clusterManager(ctx, args, diags)
 	if diags.HasError() {
 		return
 	}
@@ -109,7 +109,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
-	manager := r.clusters(ctx, args, diags)
+	manager := r.clusterManager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Update, &record.Owner, diags)()
 	want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags)
 	if diags.HasError() {
@@ -120,7 +120,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	if !plannedUnknown(ctx, req.Plan, "status", diags) {
 		record.Adopt(want)
 		manager.LeaveNote(ctx, record, noteArguments(req.Plan.Raw, diags))
-		finish(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record, diags)}, diags)
+		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record, diags)}, diags)
 		return
 	}
 	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
@@ -136,7 +136,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		return
 	}
 	manager.LeaveNote(ctx, record, noteArguments(req.Plan.Raw, diags))
-	finish(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
+	stateFromPlan(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
 }
 
 func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -145,7 +145,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
-	manager := r.clusters(ctx, args, diags)
+	manager := r.clusterManager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
 	if checkUnprotected(args, record, diags); diags.HasError() {
 		return
@@ -155,8 +155,8 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 }
 
-func (c *connected) clusters(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
-	var warning sync.Mutex // steps run side by side
+func (c *connected) clusterManager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
+	var diagsMu sync.Mutex // steps run side by side
 	return cluster.Manager{
 		Cloud:         c.signIn(ctx, args.Region, diags),
 		Pace:          c.connection.paceOf("cluster", args.Name),
@@ -164,15 +164,15 @@ func (c *connected) clusters(ctx context.Context, args clusterArguments, diags *
 		APIProxy:      proxyURL(args.APIProxyURL),
 		DeleteVolumes: args.DeleteVolumes,
 		Warn: func(summary, detail string) {
-			warning.Lock()
-			defer warning.Unlock()
+			diagsMu.Lock()
+			defer diagsMu.Unlock()
 			diags.AddWarning(summary, detail)
 		},
 	}
 }
 
-// resolve looks the configuration's references up, unless something has failed already.
-func resolve(ctx context.Context, m cluster.Manager, args clusterArguments, unknown spec.Unknowns, record *cluster.Record, diags *diag.Diagnostics) (cluster.Desired, spec.Problems) {
+// resolveCluster looks the configuration's references up, unless something has failed already.
+func resolveCluster(ctx context.Context, m cluster.Manager, args clusterArguments, unknown spec.Unknowns, record *cluster.Record, diags *diag.Diagnostics) (cluster.Desired, spec.Problems) {
 	if diags.HasError() {
 		return cluster.Desired{}, nil
 	}
@@ -186,7 +186,7 @@ func resolve(ctx context.Context, m cluster.Manager, args clusterArguments, unkn
 
 // resolveForApply leaves out warnings, which the plan has shown.
 func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArguments, config tftypes.Value, record *cluster.Record, diags *diag.Diagnostics) cluster.Desired {
-	want, problems := resolve(ctx, m, args, nil, record, diags)
+	want, problems := resolveCluster(ctx, m, args, nil, record, diags)
 	if problems.HasError() {
 		report(problems, config, diags)
 	}

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
-	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -80,17 +78,6 @@ func (a certificateArguments) Validate(unknown spec.Unknowns) (problems spec.Pro
 	return problems
 }
 
-func checkDuration(name, value string, shortest, longest time.Duration, problems *spec.Problems) {
-	if err := label.Lasting(shortest, longest)(value); value != "" && err != nil {
-		problems.Errorf(spec.Path{name}, "Invalid value", "%s: %s.", name, err)
-	}
-}
-
-func durationOr(value, fallback string) time.Duration {
-	d, _ := time.ParseDuration(cmp.Or(value, fallback)) // validation has refused a bad one
-	return d
-}
-
 // outgrown reports whether the certificate in the state no longer answers the arguments.
 func (a certificateArguments) outgrown(unknown spec.Unknowns, state certificateArguments) bool {
 	authority, _ := a.authority(unknown, new(spec.Problems))
@@ -149,6 +136,6 @@ func (r *certificateResource) sign(ctx context.Context, config tfsdk.Config, pla
 	}
 	certificate, err := keys.CA.Sign(request, durationOr(args.Lifetime, defaultCertificateLife), time.Now())
 	if !failed(diags, "Cannot sign the request", err) {
-		finish(ctx, plan, state, map[string]any{"certificate": certificate, "expires_at": pki.TermOf(certificate).End.Format(time.RFC3339), "renewal_due": false}, diags)
+		stateFromPlan(ctx, plan, state, map[string]any{"certificate": certificate, "expires_at": pki.TermOf(certificate).End.Format(time.RFC3339), "renewal_due": false}, diags)
 	}
 }

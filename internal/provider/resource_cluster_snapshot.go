@@ -88,7 +88,7 @@ func (r *snapshotResource) Create(ctx context.Context, req resource.CreateReques
 		snapshot, err = api.SaveSnapshot(ctx, args.Directory, authority.Owner.Name)
 	}
 	if !failed(diags, "Cannot take a snapshot of cluster "+authority.Owner.Name, err) {
-		finish(ctx, req.Plan, &resp.State, map[string]any{"path": snapshot.Path, "sha256": snapshot.SHA256}, diags)
+		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{"path": snapshot.Path, "sha256": snapshot.SHA256}, diags)
 	}
 }
 

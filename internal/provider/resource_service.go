@@ -60,7 +60,7 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 	if err != nil {
 		diags.AddError("Cannot create service "+request.Name, sentence(err)+resumeHint)
 	}
-	finish(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
+	stateFromPlan(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
@@ -105,7 +105,7 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 	// A plan that keeps the status has promised to leave the cloud alone.
 	if !plannedUnknown(ctx, req.Plan, "operating_status", diags) {
 		record.Adopt(request)
-		finish(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
+		stateFromPlan(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
 		return
 	}
 	manager.Approved = approved(ctx, req.Plan, diags)
@@ -113,7 +113,7 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 		// The arguments stay as they were, so that the next plan shows the edit again.
 		setAll(ctx, &resp.State, serviceOutputsOf(record, diags), diags)
 	} else {
-		finish(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
+		stateFromPlan(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
 	}
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }

@@ -68,3 +68,29 @@ func TestCredentialsForAnotherProjectNeitherForgetNorDestroy(t *testing.T) {
 		t.Error("the state has lost the keys")
 	}
 }
+
+func TestMockReferencesPlanAndNeverApply(t *testing.T) {
+	s := newShell(t)
+	config := s.config("", "allow_replace = true") + serviceOnProd
+	s.write("main.tf", config)
+	s.succeeds("apply", "-auto-approve")
+	built := s.Objects()
+	for _, edit := range [][2]string{
+		{`"node"`, `"mock-image"`},
+		{`allow_replace = true`, "allow_replace = true\nfixed_subnet = \"mock\""},
+		{`bay_cluster.prod.subnet_id`, `"00000000-0000-0000-0000-000000000000"`},
+	} {
+		s.write("main.tf", strings.Replace(config, edit[0], edit[1], 1))
+		s.said(s.succeeds("plan", "-out=mock.tfplan"), "0 to destroy", "taken for a mock output")
+		out, err := s.try("apply", "mock.tfplan")
+		s.said(out, "Error", "taken for a mock output")
+		s.equal("the apply's success, and the objects", []any{err == nil, s.Objects()}, []any{false, built})
+		if out, err := s.try("plan", "-replace", prod, "-replace", webService); err == nil {
+			t.Errorf("a replacement was planned with %s:\n%s", edit[1], out)
+		}
+	}
+	s.write("main.tf", strings.Replace(config, `"node"`, `"nod"`, 1))
+	if out, err := s.try("plan"); err == nil {
+		t.Errorf("a misspelt image was planned:\n%s", out)
+	}
+}

@@ -14,7 +14,7 @@ import (
 )
 
 // routeArguments cannot change the load balancer's ID or addresses, so those stay
-// known while these are not, as when a cluster is given more nodes.
+// planKnown while these are not, as when a cluster is given more nodes.
 var routeArguments = []string{"endpoints", "ports", "health_check", "source_ranges", "timeouts"}
 
 // servicePlan is one call of ModifyPlan.
@@ -47,7 +47,7 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		p.allUnknown(ctx)
 		// The old subnet may be about to go, and cannot while the load balancer is on it.
 		if p.record != nil && !p.record.Applied.Headless && !unknown.Known(spec.Path{"subnet_id"}, spec.Path{"region"}) {
-			replace(ctx, resp)
+			requireReplacement(ctx, resp)
 		}
 		return
 	}
@@ -69,7 +69,7 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	if p.record != nil && p.record.MustMove(manager.Cloud.Region, request.Desired) {
-		replace(ctx, resp)
+		requireReplacement(ctx, resp)
 		return
 	}
 	plan := service.Compare(p.record, request.Desired)
@@ -81,10 +81,10 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		p.allUnknown(ctx)
 	case len(unknown) > 0:
 		p.warn(plan, request.Name)
-		p.outputs(ctx, plan, true, true)
+		p.planOutputs(ctx, plan, outlook{acts: true, differs: true})
 	default:
 		p.warn(plan, request.Name)
-		p.known(ctx, plan, request.Desired)
+		p.planKnown(ctx, plan, request.Desired)
 	}
 }
 
@@ -99,13 +99,13 @@ func (p servicePlan) warn(plan service.Plan, name string) {
 	}
 }
 
-// known plans a service of which every argument is known.
-func (p servicePlan) known(ctx context.Context, plan service.Plan, want service.Desired) {
+// planKnown plans a service of which every argument is known.
+func (p servicePlan) planKnown(ctx context.Context, plan service.Plan, want service.Desired) {
 	diags := &p.resp.Diagnostics
 	acts := p.record == nil || len(plan.Changes)+len(plan.Faults) > 0 || want.Headless != p.record.Applied.Headless
 	differs := acts || !p.record.Holds(want)
-	p.outputs(ctx, plan, acts, differs)
-	set(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(want.Addresses), diags)
+	p.planOutputs(ctx, plan, outlook{acts: acts, differs: differs})
+	setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(want.Addresses), diags)
 	if acts {
 		diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("changes"), append([]string{}, plan.Changes...))...)
 	}
@@ -141,7 +141,7 @@ func (p servicePlan) keepSpelling(ctx context.Context) {
 		p.resp.Diagnostics.Append(p.req.State.GetAttribute(ctx, path.Root(name), &was)...)
 		p.resp.Diagnostics.Append(p.req.Config.GetAttribute(ctx, path.Root(name), &now)...)
 		if was != nil && now != nil && !was.IsNull() && !now.IsNull() {
-			set(ctx, &respelled, name, was, &p.resp.Diagnostics)
+			setIfChanged(ctx, &respelled, name, was, &p.resp.Diagnostics)
 		}
 	}
 	if respelled.Raw.Equal(p.req.State.Raw) {
@@ -150,17 +150,20 @@ func (p servicePlan) keepSpelling(ctx context.Context) {
 }
 
 func (p servicePlan) allUnknown(ctx context.Context) {
-	p.outputs(ctx, service.Plan{NewBalancer: true, NewVIP: true, NewFloatingIP: true}, true, true)
+	p.planOutputs(ctx, service.Plan{NewBalancer: true, NewVIP: true, NewFloatingIP: true}, outlook{acts: true, differs: true})
 }
 
-// outputs plans each output as it is, or as unknown if the apply may change it.
-func (p servicePlan) outputs(ctx context.Context, plan service.Plan, acts, differs bool) {
+// outlook says whether an apply acts in the cloud, and whether it differs from the last in any way.
+type outlook struct{ acts, differs bool }
+
+// planOutputs plans each output as it is, or as unknown if the apply may change it.
+func (p servicePlan) planOutputs(ctx context.Context, plan service.Plan, o outlook) {
 	if p.record == nil {
 		return
 	}
 	changing := map[string]bool{
-		"loadbalancer_id": acts && plan.NewBalancer, "vip_address": acts && plan.NewVIP, "floating_ip": acts && plan.NewFloatingIP,
-		"changes": acts, "operating_status": acts, "status_tree": acts, "endpoint_addresses": differs, recordAttribute: differs,
+		"loadbalancer_id": o.acts && plan.NewBalancer, "vip_address": o.acts && plan.NewVIP, "floating_ip": o.acts && plan.NewFloatingIP,
+		"changes": o.acts, "operating_status": o.acts, "status_tree": o.acts, "endpoint_addresses": o.differs, recordAttribute: o.differs,
 	}
 	for name := range serviceOutputs {
 		var given attr.Value

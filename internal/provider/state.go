@@ -93,8 +93,8 @@ type attributeHolder interface {
 	SetAttribute(ctx context.Context, at path.Path, value any) diag.Diagnostics
 }
 
-// set writes only what differs, as each write copies the whole state, with every node or member.
-func set(ctx context.Context, in attributeHolder, name string, value any, diags *diag.Diagnostics) {
+// setIfChanged writes only what differs, as each write copies the whole state, with every node or member.
+func setIfChanged(ctx context.Context, in attributeHolder, name string, value any, diags *diag.Diagnostics) {
 	var was, now attr.Value
 	if diags.Append(in.GetAttribute(ctx, path.Root(name), &was)...); was != nil {
 		diags.Append(tfsdk.ValueFrom(ctx, value, was.Type(ctx), &now)...)
@@ -106,6 +106,6 @@ func set(ctx context.Context, in attributeHolder, name string, value any, diags 
 
 func setAll(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
 	for name, value := range values {
-		set(ctx, state, name, value, diags)
+		setIfChanged(ctx, state, name, value, diags)
 	}
 }

@@ -157,7 +157,7 @@ func (c *comparison) floatingIP() {
 	case inTheWay && network != "":
 		c.Faults = append(c.Faults, fmt.Sprintf("Someone has put floating IP %s on the VIP. Disassociate it, or lend it with floating_ip.", current.Address))
 		return
-	case inTheWay:
+	case inTheWay: // someone else's, and none is asked for, so it stays
 		wanted = current
 	}
 	if wanted.PortID != "" && wanted.PortID != seen.Balancer().VIPPortID && !own(wanted) {
@@ -166,6 +166,17 @@ func (c *comparison) floatingIP() {
 	}
 	c.NewFloatingIP = wanted.ID != seen.FloatingIP().ID || (wanted.ID == "" && network != "")
 
+	c.releaseOtherIPs(wanted, current)
+	if own(wanted) && (wanted.Mark != mark || wanted.ID == seen.Defaced) {
+		c.add(func(ctx context.Context, r *run) error {
+			return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: wanted.ID, Mark: mark})
+		}, "set the mark on floating IP "+wanted.Address.String())
+	}
+	c.attachIP(wanted, current)
+}
+
+func (c *comparison) releaseOtherIPs(wanted, current cloud.FloatingIP) {
+	seen := c.record.Seen
 	for _, ip := range slices.DeleteFunc(slices.Clone(seen.IPs), func(ip cloud.FloatingIP) bool { return ip.ID == wanted.ID }) {
 		// One without its mark that is not on the VIP either may have been put to another use.
 		if ip.ID != seen.Defaced || ip.ID == current.ID {
@@ -173,11 +184,10 @@ func (c *comparison) floatingIP() {
 			c.add(func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) }, "release floating IP "+ip.Address.String())
 		}
 	}
-	if own(wanted) && (wanted.Mark != mark || wanted.ID == seen.Defaced) {
-		c.add(func(ctx context.Context, r *run) error {
-			return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: wanted.ID, Mark: mark})
-		}, "set the mark on floating IP "+wanted.Address.String())
-	}
+}
+
+func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
+	mark, network := c.owner.Mark(roleAddress), c.want.ExternalNetworkID
 	switch address := cmp.Or(wanted.Address, c.want.FloatingIP); {
 	case network == "":
 	case !address.IsValid():

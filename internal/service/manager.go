@@ -114,7 +114,7 @@ func (m Manager) find(ctx context.Context, reference string) ([]cloud.LoadBalanc
 func (m Manager) all(ctx context.Context) (marked []cloud.LoadBalancer, err error) {
 	listed, err := m.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
 	for _, lb := range listed {
-		if lb = lb.Marked(); lb.Mark.Kind == Kind {
+		if lb = lb.WithMarkFromTags(); lb.Mark.Kind == Kind {
 			marked = append(marked, lb)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -214,4 +215,9 @@ func (c *Cloud) Objects() []Object {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
 	return objects
+}
+
+// LeadsElsewhere reports whether a variable of the environment could send a client to another cloud than this.
+func LeadsElsewhere(name string) bool {
+	return strings.HasPrefix(name, "OS_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY")
 }

@@ -187,7 +187,7 @@ func (s *service) serve(success int, h handler) http.HandlerFunc {
 			w.Header().Set("Content-Type", "application/json")
 		}
 		w.WriteHeader(status)
-		_, _ = w.Write(reply) // As above.
+		_, _ = w.Write(reply) // a client that has gone needs no answer
 	}
 }
 

@@ -72,7 +72,6 @@ func (c *Cloud) serveKeystone(mux *http.ServeMux) {
 	s.handleVersions("/v3", http.StatusOK, object{"version": v3})
 	s.handlePublic("POST /v3/auth/tokens", http.StatusCreated, c.createToken)
 	s.handle("GET /v3/auth/tokens", http.StatusOK, c.showToken)
-	s.handle("DELETE /v3/auth/tokens", http.StatusNoContent, c.revokeToken)
 	s.handle("POST /v3/users/{user}/application_credentials", http.StatusCreated, c.createCredential)
 	s.handle("DELETE /v3/users/{user}/application_credentials/{id}", http.StatusNoContent, c.deleteCredential)
 }
@@ -200,11 +199,6 @@ func (c *Cloud) showToken(r *request) (any, error) {
 	}
 	r.reply.Set("X-Subject-Token", id)
 	return c.tokenView(t), nil
-}
-
-func (c *Cloud) revokeToken(r *request) (any, error) {
-	delete(c.tokens, r.Header.Get("X-Subject-Token"))
-	return nil, nil
 }
 
 func (c *Cloud) tokenView(t *token) object {

@@ -50,7 +50,7 @@ func (c *Cloud) listing(r *request, plural string, items any, next string) objec
 func everything[T any](T) bool { return true }
 
 // listOptions are the query parameters that do not name a field.
-var listOptions = []string{"limit", "marker", "fields", "sort", "sort_key", "sort_dir", "tags", "tags-any", "not-tags", "not-tags-any"}
+var listOptions = []string{"limit", "marker", "fields", "sort", "sort_key", "sort_dir", "tags"}
 
 // fieldsOf returns an object as a client sees it, which is what filters apply to.
 func fieldsOf(v any) object {
@@ -109,26 +109,12 @@ func matchesValue(value any, want string) bool {
 }
 
 func matchesTags(query url.Values, tags []string) bool {
-	count := func(key string) (present, asked int) {
-		for _, list := range query[key] {
-			for tag := range strings.SplitSeq(list, ",") {
-				asked++
-				if slices.Contains(tags, tag) {
-					present++
-				}
+	for _, list := range query["tags"] {
+		for tag := range strings.SplitSeq(list, ",") {
+			if !slices.Contains(tags, tag) {
+				return false
 			}
 		}
-		return present, asked
 	}
-	if present, asked := count("tags"); present < asked {
-		return false
-	}
-	if present, asked := count("tags-any"); asked > 0 && present == 0 {
-		return false
-	}
-	if present, asked := count("not-tags"); asked > 0 && present == asked {
-		return false
-	}
-	present, _ := count("not-tags-any")
-	return present == 0
+	return true
 }

@@ -82,8 +82,6 @@ func negotiateMicroversion(r *request) error {
 	switch asked {
 	case "":
 		r.microversion = 1
-	case "latest":
-		r.microversion = novaLatest
 	default:
 		minor, err := strconv.Atoi(strings.TrimPrefix(asked, "2."))
 		if err != nil || minor < 1 || minor > novaLatest {

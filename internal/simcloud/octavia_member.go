@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 )
 
 const (
@@ -207,11 +206,7 @@ func (c *Cloud) replaceMembers(r *request) (any, error) {
 		}
 		added = append(added, in)
 	}
-	additive := strings.EqualFold(r.URL.Query().Get("additive_only"), "true")
 	growth := len(wanted) - len(existing)
-	if additive {
-		growth = len(added)
-	}
 	if err := c.checkOctaviaQuota(memberLabel, len(c.members.ownedBy(r.project)), growth); err != nil {
 		return nil, err
 	}
@@ -220,7 +215,7 @@ func (c *Cloud) replaceMembers(r *request) (any, error) {
 		if in, ok := kept[m]; ok {
 			m.replace(in.memberSettings)
 			m.Provisioning = pendingUpdate
-		} else if !additive {
+		} else {
 			m.Provisioning = pendingDelete
 		}
 	}

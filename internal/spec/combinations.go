@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// whole checks how a cluster's arguments, each valid alone, go together.
-func (v *validator) whole(c Cluster) {
+// combinations checks how a cluster's arguments, each valid alone, go together.
+func (v *validator) combinations(c Cluster) {
 	s := c.Settle(nil)
 	v.nodeNames(s)
 	v.namedNodes(s)
@@ -27,7 +27,7 @@ func (v *validator) whole(c Cluster) {
 	if s.APIFloatingIP != "" && !s.PublicAPI {
 		v.Errorf(Path{"api_floating_ip"}, "Floating IP for a private API", "The label %s is false. Remove the label or api_floating_ip.", PublicAPILabel)
 	}
-	v.idleLabels(c, s)
+	v.warnOfIdleLabels(c, s)
 	v.groupVersions(c)
 
 	// Until the subnet is known to be the cluster's own, its range is not.
@@ -69,7 +69,7 @@ func (s Settings) idleLabels() map[string]string {
 	return idle
 }
 
-func (v *validator) idleLabels(c Cluster, s Settings) {
+func (v *validator) warnOfIdleLabels(c Cluster, s Settings) {
 	idle := s.idleLabels()
 	for _, name := range slices.Sorted(maps.Keys(idle)) {
 		if _, at := c.lookUp(name); at != nil && v.Known(IdlingPaths[name]...) {

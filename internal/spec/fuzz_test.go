@@ -21,7 +21,7 @@ func FuzzEveryLabelHasOneSpelling(f *testing.F) {
 }
 
 func FuzzNodeNameLeadsBackToItself(f *testing.F) {
-	for _, seed := range []string{"prod-worker-0", "prod-big-surge-1", "prod-master-07", "prod--99999999999999999999"} {
+	for _, seed := range []string{"prod-worker-0", "prod-big-t1", "prod-master-07", "prod--99999999999999999999"} {
 		f.Add(seed)
 	}
 	settings := Cluster{Name: "prod"}.Settle(nil)

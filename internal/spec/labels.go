@@ -51,78 +51,78 @@ var Labels = slices.Concat(kubernetesLabels, cloudLabels, upkeepLabels, netdrive
 
 var kubernetesLabels = label.Table{
 	{
-		Name: KubeTag, Type: label.String, Default: "v1.34.3", Check: checkKubeTag, Effect: label.Nodes, PerGroup: true,
+		Name: KubeTag, Type: label.String, Default: "v1.34.3", Check: checkKubeTag, Effect: label.NewNodes, PerGroup: true,
 		Help: "Kubernetes version, v1.33.0 or later. An image that has kubeadm must have this minor version.",
 	},
 	{
-		Name: EtcdTag, Type: label.String, Check: label.ImageTag, Effect: label.Masters,
+		Name: EtcdTag, Type: label.String, Check: label.ImageTag, Effect: label.NewMasters,
 		Help: "Tag of the `etcd` image; by default the one that kubeadm chooses.",
 	},
 	{
-		Name: CoreDNSTag, Type: label.String, Check: label.ImageTag, Effect: label.Masters,
+		Name: CoreDNSTag, Type: label.String, Check: label.ImageTag, Effect: label.NewMasters,
 		Help: "Tag of the `coredns` image; by default the one that kubeadm chooses.",
 	},
 	{
-		Name: ImagePrefix, Type: label.String, Check: checkImagePrefix, Effect: label.Nodes,
+		Name: ImagePrefix, Type: label.String, Check: checkImagePrefix, Effect: label.NewNodes,
 		Help: "Mirror of the container images: each is pulled as `<prefix><last path element>:<tag>`.",
 	},
 	{
-		Name: KubeBinaryMirror, Type: label.String, Default: "https://dl.k8s.io/release", Check: checkURL, Effect: label.Nodes,
+		Name: KubeBinaryMirror, Type: label.String, Default: "https://dl.k8s.io/release", Check: checkURL, Effect: label.NewNodes,
 		Help: "Where an image without kubeadm gets `<kube_tag>/bin/linux/<arch>/{kubeadm,kubelet,kubectl}` and their `.sha256` files.",
 	},
 	{
-		Name: AptMirror, Type: label.String, Check: checkURL, Effect: label.Nodes,
+		Name: AptMirror, Type: label.String, Check: checkURL, Effect: label.NewNodes,
 		Help: "Mirror of the distribution's archive, from which an image without containerd gets it; by default the image's own sources.",
 	},
 	{
-		Name: CgroupDriver, Type: label.String, Default: "systemd", Check: label.OneOf("systemd", "cgroupfs"), Effect: label.Nodes,
+		Name: CgroupDriver, Type: label.String, Default: "systemd", Check: label.OneOf("systemd", "cgroupfs"), Effect: label.NewNodes,
 		Help: "Control group driver of the kubelet and containerd: `systemd` or `cgroupfs`.",
 	},
 	{
-		Name: AdmissionPlugins, Type: label.List, Check: label.Matches(`[A-Za-z]+(,[A-Za-z]+)*`, "plugin names with commas between them"), Effect: label.Masters,
+		Name: AdmissionPlugins, Type: label.List, Check: label.Matches(`[A-Za-z]+(,[A-Za-z]+)*`, "plugin names with commas between them"), Effect: label.NewMasters,
 		Help: "Admission plugins to enable beside Kubernetes' defaults and `NodeRestriction`.",
 	},
 	{
-		Name: KubeletOptions, Type: label.Flags, Check: forbidding(kubeletOwnFlags), Effect: label.Nodes, PerGroup: true,
+		Name: KubeletOptions, Type: label.Flags, Check: forbidding(kubeletOwnFlags), Effect: label.NewNodes, PerGroup: true,
 		Help: "Further flags of the kubelet.",
 	},
 	{
-		Name: APIServerOptions, Type: label.Flags, Check: checkAPIServerFlags, Effect: label.Masters,
+		Name: APIServerOptions, Type: label.Flags, Check: checkAPIServerFlags, Effect: label.NewMasters,
 		Help: "Further flags of the API server. The security groups follow `--service-node-port-range`.",
 	},
 	{
-		Name: ControllerOptions, Type: label.Flags, Check: forbidding(controllerOwnFlags), Effect: label.Masters,
+		Name: ControllerOptions, Type: label.Flags, Check: forbidding(controllerOwnFlags), Effect: label.NewMasters,
 		Help: "Further flags of the controller manager.",
 	},
 	{
-		Name: SchedulerOptions, Type: label.Flags, Effect: label.Masters,
+		Name: SchedulerOptions, Type: label.Flags, Effect: label.NewMasters,
 		Help: "Further flags of the scheduler.",
 	},
 	{
-		Name: KubeProxyOptions, Type: label.Flags, Check: checkKubeProxyFlags, Effect: label.Nodes,
+		Name: KubeProxyOptions, Type: label.Flags, Check: checkKubeProxyFlags, Effect: label.NewNodes,
 		Help: "Flags of kube-proxy, which are written to its configuration file; one with no place there is refused.",
 	},
 	{
-		Name: PodMetadata, Type: label.Bool, Default: "false", Effect: label.Nodes,
+		Name: PodMetadata, Type: label.Bool, Default: "false", Effect: label.NewNodes,
 		Help: "Let pods reach the cloud's metadata service. Those on the host's network always can.",
 	},
 	{
-		Name: ServiceRange, Type: label.CIDR, Default: "10.254.0.0/16", Check: label.PrefixBetween(12, 28), Effect: label.Identity,
+		Name: ServiceRange, Type: label.CIDR, Default: "10.254.0.0/16", Check: label.PrefixBetween(12, 28), Effect: label.NewCluster,
 		Help: "Range from which Services get their addresses.",
 	},
 	{
-		Name: ClusterDomain, Type: label.String, Default: "cluster.local", Check: label.Matches(dnsLabel+`(\.`+dnsLabel+`)*`, "a lower-case domain such as cluster.local"), Effect: label.Identity,
+		Name: ClusterDomain, Type: label.String, Default: "cluster.local", Check: label.Matches(dnsLabel+`(\.`+dnsLabel+`)*`, "a lower-case domain such as cluster.local"), Effect: label.NewCluster,
 		Help: "DNS domain of Services.",
 	},
 }
 
 var cloudLabels = label.Table{
 	{
-		Name: SubnetRange, Type: label.CIDR, Default: "10.0.0.0/24", Check: label.PrefixBetween(8, 29), Effect: label.Identity,
+		Name: SubnetRange, Type: label.CIDR, Default: "10.0.0.0/24", Check: label.PrefixBetween(8, 29), Effect: label.NewCluster,
 		Help: "Range of the subnet that the cluster makes for its nodes.",
 	},
 	{
-		Name: PublicAPILabel, Type: label.Bool, Effect: label.Identity,
+		Name: PublicAPILabel, Type: label.Bool, Effect: label.NewCluster,
 		Help: "Give the API a floating IP, with or without a load balancer; by default as `floating_ip_enabled`.",
 	},
 	{
@@ -138,27 +138,27 @@ var cloudLabels = label.Table{
 		Help: "Who may reach the workers' NodePorts, or `none`. The nodes' subnet always may.",
 	},
 	{
-		Name: EtcdBalancer, Type: label.Bool, Default: "false", Effect: label.Identity,
+		Name: EtcdBalancer, Type: label.Bool, Default: "false", Effect: label.NewCluster,
 		Help: "Put a second, internal load balancer before etcd, and export `etcd_client`.",
 	},
 	{
-		Name: OctaviaProvider, Type: label.String, Effect: label.Identity,
+		Name: OctaviaProvider, Type: label.String, Effect: label.NewCluster,
 		Help: "Octavia provider of the load balancers, such as `amphora` or `ovn`; by default the cloud's.",
 	},
 	{
-		Name: AvailabilityZone, Type: label.List, Effect: label.Nodes,
+		Name: AvailabilityZone, Type: label.List, Effect: label.NewNodes,
 		Help: "Zones over which each group's nodes are spread in turn; by default Nova chooses.",
 	},
 	{
-		Name: ServerGroupPolicy, Type: label.String, Default: "soft-anti-affinity", Check: label.OneOf("soft-anti-affinity", "anti-affinity"), Effect: label.Identity,
+		Name: ServerGroupPolicy, Type: label.String, Default: "soft-anti-affinity", Check: label.OneOf("soft-anti-affinity", "anti-affinity"), Effect: label.NewCluster,
 		Help: "`soft-anti-affinity` keeps masters on different hosts where it can; `anti-affinity` fails where it cannot.",
 	},
 	{
-		Name: BootVolumeSize, Type: label.Number, Default: "0", Check: label.Between(0, 65536), Effect: label.Nodes, PerGroup: true,
+		Name: BootVolumeSize, Type: label.Number, Default: "0", Check: label.Between(0, 65536), Effect: label.NewNodes, PerGroup: true,
 		Help: "Boot from a volume of this many GiB, deleted with its server; 0 boots from local disk.",
 	},
 	{
-		Name: BootVolumeType, Type: label.String, Effect: label.Nodes, PerGroup: true,
+		Name: BootVolumeType, Type: label.String, Effect: label.NewNodes, PerGroup: true,
 		Help: "Cinder type of the boot volumes; by default the cloud's.",
 	},
 }
@@ -175,15 +175,15 @@ var upkeepLabels = label.Table{
 		Help: "Let an apply replace nodes that stay NotReady, unless many are.",
 	},
 	{
-		Name: HealingDelay, Type: label.Time, Default: "10m", Check: label.Lasting(time.Second, 720*time.Hour), Effect: label.InPlace,
+		Name: HealingDelay, Type: label.Duration, Default: "10m", Check: label.Lasting(time.Second, 720*time.Hour), Effect: label.InPlace,
 		Help: "How long a node must have been NotReady to be replaced.",
 	},
 	{
-		Name: CertificateLife, Type: label.Time, Default: "43800h", Check: label.Lasting(ShortestCertificate, LongestCertificate), Effect: label.Masters,
+		Name: CertificateLife, Type: label.Duration, Default: "43800h", Check: label.Lasting(ShortestCertificate, LongestCertificate), Effect: label.NewMasters,
 		Help: "Life of the control plane's certificates, and of those in `kubeconfig` and `etcd_client` when they are next issued.",
 	},
 	{
-		Name: RenewalWindow, Type: label.Time, Default: "2160h", Check: label.Lasting(time.Minute, LongestCertificate), Effect: label.InPlace,
+		Name: RenewalWindow, Type: label.Duration, Default: "2160h", Check: label.Lasting(time.Minute, LongestCertificate), Effect: label.InPlace,
 		Help: "How long before their end an apply renews those certificates, though never in the first half of their life.",
 	},
 }

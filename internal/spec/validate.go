@@ -89,7 +89,7 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 		}
 	}
 	if !v.HasError() {
-		v.whole(c)
+		v.combinations(c)
 	}
 	return v.Problems
 }

@@ -50,7 +50,7 @@ func (b bench) signIn(ctx context.Context, credentials ...gophercloud.AuthOption
 	a.nova, errs[1] = openstack.NewComputeV2(client, anywhere)
 	a.octavia, errs[2] = openstack.NewLoadBalancerV2(client, anywhere)
 	a.glance, errs[3] = openstack.NewImageV2(client, anywhere)
-	// Only the stack needs Heat, and checks.
+	// Heat is optional: only the stack needs it, and reports its absence.
 	a.heat, _ = openstack.NewOrchestrationV1(client, anywhere)
 	return a, errors.Join(errs[:]...)
 }

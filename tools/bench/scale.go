@@ -34,9 +34,7 @@ func (b bench) simulate(ctx context.Context, cfg simcloud.Config, config string,
 		return s, err
 	}
 	// Nothing of the caller's may lead the provider away from loopback.
-	s.Unset(func(name string) bool {
-		return strings.HasPrefix(name, "OS_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY")
-	})
+	s.Unset(simcloud.LeadsElsewhere)
 	s.Set(s.Env())
 	s.meter = b.meter
 	return s, nil

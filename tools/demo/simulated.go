@@ -30,9 +30,7 @@ func onSimulatedCloud(ctx context.Context) error {
 		return err
 	}
 	// Nothing of the caller's may lead the provider away from loopback.
-	e.Unset(func(name string) bool {
-		return strings.HasPrefix(name, "OS_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY")
-	})
+	e.Unset(simcloud.LeadsElsewhere)
 	e.Set(world.Env())
 
 	if err := e.plan(ctx); err != nil {

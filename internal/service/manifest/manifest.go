@@ -1,5 +1,4 @@
-// Package manifest turns Kubernetes' description of a Service into a
-// service.Service. Parse reads it from text; Convert takes typed objects.
+// Package manifest reads a Kubernetes Service from YAML or JSON into a service.Service.
 package manifest
 
 import (

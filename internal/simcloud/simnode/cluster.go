@@ -48,7 +48,7 @@ func (w *World) hasQuorum(c *cluster) bool { return 2*len(w.serving(c)) > len(c.
 
 // admitting returns the cluster that a node can join now. Its requests may reach any master.
 func (w *World) admitting(n *node) *cluster {
-	for _, master := range w.running((*node).isMember) {
+	for _, master := range w.running((*node).isJoinedMaster) {
 		c := master.cluster
 		if master.Variable("API_URL") != n.Variable("API_URL") || !w.hasQuorum(c) {
 			continue

@@ -38,7 +38,7 @@ func (p apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (w *World) masterAt(address string) *node {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, n := range w.running((*node).isMember) {
+	for _, n := range w.running((*node).isJoinedMaster) {
 		if !w.unreachable && w.hasQuorum(n.cluster) && strings.Contains(n.Files["cluster.yaml"], strconv.Quote(address)) {
 			w.turn++
 			masters := w.serving(n.cluster)

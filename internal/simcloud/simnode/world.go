@@ -148,5 +148,5 @@ func (n *node) trusts(other *node) bool {
 	return strings.Contains(n.Files["ca.crt"], signer)
 }
 
-// isMember holds for a master that has joined, even if it has been taken out of etcd since.
-func (n *node) isMember() bool { return n.master && n.cluster != nil }
+// isJoinedMaster holds for a master that has joined, even if it has been taken out of etcd since.
+func (n *node) isJoinedMaster() bool { return n.master && n.cluster != nil }

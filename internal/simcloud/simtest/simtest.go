@@ -26,7 +26,7 @@ var Pace = converge.Pace{Tick: Tick, Log: Discard}
 func Main(m *testing.M) {
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
-		if strings.HasPrefix(name, "OS_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
+		if simcloud.LeadsElsewhere(name) {
 			must(os.Unsetenv(name))
 		}
 	}

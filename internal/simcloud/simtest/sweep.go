@@ -46,17 +46,28 @@ type mishap struct {
 	fault simcloud.Fault
 	// passing means that the same apply must ride it out.
 	passing bool
+	effect  effect
 }
 
+// effect is what a mishap does beside its fault.
+type effect int
+
+const (
+	none effect = iota
+	expireTokens
+	cancelRun
+	kill
+)
+
 var mishaps = []mishap{
-	{"refused", simcloud.Fault{Status: http.StatusForbidden}, false},
-	{"reply lost", simcloud.Fault{LoseReply: true}, true},
-	{"503", simcloud.Fault{Status: http.StatusServiceUnavailable}, true},
-	{"429", simcloud.Fault{Status: http.StatusTooManyRequests}, true},
-	{"token expired", simcloud.Fault{}, true},
-	{"stalled", simcloud.Fault{Stall: true, LoseReply: true}, true},
-	{"cancelled", simcloud.Fault{}, false},
-	{"killed", simcloud.Fault{LoseReply: true}, false},
+	{"refused", simcloud.Fault{Status: http.StatusForbidden}, false, none},
+	{"reply lost", simcloud.Fault{LoseReply: true}, true, none},
+	{"503", simcloud.Fault{Status: http.StatusServiceUnavailable}, true, none},
+	{"429", simcloud.Fault{Status: http.StatusTooManyRequests}, true, none},
+	{"token expired", simcloud.Fault{}, true, expireTokens},
+	{"stalled", simcloud.Fault{Stall: true, LoseReply: true}, true, none},
+	{"cancelled", simcloud.Fault{}, false, cancelRun},
+	{"killed", simcloud.Fault{LoseReply: true}, false, kill},
 }
 
 // point is the nth call of a kind. Calls run side by side, so their order alone would not tell them apart.
@@ -162,12 +173,13 @@ func (m mishap) strike(t *testing.T, s Subject, at point) (struck bool, err erro
 		if seen++; seen < at.nth {
 			return false
 		}
-		switch hit.Store(true); m.name {
-		case "token expired":
+		switch hit.Store(true); m.effect {
+		case none:
+		case expireTokens:
 			s.World.ExpireTokens()
-		case "cancelled":
+		case cancelRun:
 			cancel()
-		case "killed":
+		case kill:
 			// Nothing that the process would still do reaches the cloud or the cluster.
 			dead.Store(true)
 			s.World.SetReachable(false)

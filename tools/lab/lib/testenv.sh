@@ -36,11 +36,11 @@ exec_with_test_env() {
 	default BAY_TEST_OTHER_CLOUD lab-admin
 	default BAY_TEST_OWN_ADDRESS "$IP"
 	default BAY_TEST_PROVIDER_MIRROR "$NODES/tools/terraform-providers/plugins"
-	for image in "$NODES"/images/node-1.*; do
-		[[ -d $image ]] || continue
-		default BAY_TEST_OLD_IMAGE "${image##*/}"
+	# An image that an earlier run has built is on disk, and yet not in this one's Glance.
+	if image=$(grep -s -m 1 '^node-1\.' "$STATE/offered-images"); then
+		default BAY_TEST_OLD_IMAGE "$image"
 		default BAY_TEST_OLD_VERSION "v${image##*-}"
-	done
+	fi
 
 	# The machine's proxies are out of reach from the lab's network.
 	exec nsenter -t "$(init_pid)" -n env -u http_proxy -u https_proxy -u all_proxy \

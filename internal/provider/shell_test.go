@@ -1,9 +1,13 @@
 package provider_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"terraform.local/local/terraform-provider-bay/internal/provider/providertest"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
@@ -62,4 +66,34 @@ func (s shell) applyFails(phrases ...string) string {
 		s.t.Fatalf("the apply should have failed with %q:\n%s", phrases, out)
 	}
 	return out
+}
+
+func (s shell) equal(what string, got, want any) {
+	s.t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func (s shell) said(out string, phrases ...string) {
+	s.t.Helper()
+	if !says(phrases...).MatchString(out) {
+		s.t.Errorf("Terraform did not say %q:\n%s", phrases, out)
+	}
+}
+
+// loseState also takes the configuration away.
+func (s shell) loseState() {
+	s.write("main.tf", s.provider())
+	if err := os.Remove(filepath.Join(s.Dir, "terraform.tfstate")); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// value applies a configuration that only reads, and returns an expression's value as JSON.
+func (s shell) value(lookups, expression string) string {
+	s.t.Helper()
+	s.write("lookups.tf", fmt.Sprintf("%s\noutput \"value\" { value = %s }", lookups, expression))
+	s.succeeds("apply", "-auto-approve")
+	return strings.TrimSpace(s.succeeds("output", "-json", "value"))
 }

@@ -1,0 +1,75 @@
+package cloud
+
+import (
+	"context"
+	"maps"
+	"net/http"
+)
+
+func (s BalancerSpec) newListener(l Listener) object {
+	return s.marked(l.Settings(), object{"protocol": l.Protocol, "protocol_port": l.Port})
+}
+
+func (s BalancerSpec) newPool(p Pool) object {
+	return s.marked(p.Settings(), object{"protocol": p.Protocol})
+}
+
+func (s BalancerSpec) newMonitor(m Monitor) object {
+	return s.marked(m.Settings(), object{"type": m.Type})
+}
+
+func (s BalancerSpec) members(p Pool) []object {
+	members := make([]object, len(p.Members))
+	for i, m := range p.Members {
+		members[i] = s.marked(m.Settings(), object{"name": p.Name, "address": m.Address, "protocol_port": m.Port, "subnet_id": s.SubnetID})
+	}
+	return members
+}
+
+// CreateListener adds a listener that sends to an existing pool.
+func (c *Client) CreateListener(ctx context.Context, s BalancerSpec, balancerID, poolID string, l Listener) error {
+	fields := s.newListener(l)
+	fields["loadbalancer_id"], fields["default_pool_id"] = balancerID, poolID
+	_, err := create[Part](ctx, c.octavia, "creating listener "+l.Name, ListenerPart.path(), string(ListenerPart), fields)
+	return err
+}
+
+// CreatePool adds an empty pool that no listener uses yet, and returns its ID.
+func (c *Client) CreatePool(ctx context.Context, s BalancerSpec, balancerID string, p Pool) (string, error) {
+	fields := s.newPool(p)
+	fields["loadbalancer_id"] = balancerID
+	made, err := create[Part](ctx, c.octavia, "creating pool "+p.Name, PoolPart.path(), string(PoolPart), fields)
+	return made.ID, err
+}
+
+// CreateMonitor gives a pool its health monitor.
+func (c *Client) CreateMonitor(ctx context.Context, s BalancerSpec, poolID string, m Monitor) error {
+	fields := s.newMonitor(m)
+	fields["pool_id"] = poolID
+	_, err := create[Part](ctx, c.octavia, "creating monitor "+m.Name, MonitorPart.path(), string(MonitorPart), fields)
+	return err
+}
+
+// SetMembers gives a pool the members of p in one call. Those that stay keep their connections.
+func (c *Client) SetMembers(ctx context.Context, s BalancerSpec, poolID string, p Pool) error {
+	members := s.members(p)
+	for i, m := range p.Members {
+		// Unlike a create call, this one must spell out what is to be cleared.
+		maps.Copy(members[i], m.Settings())
+	}
+	return c.octavia.send(ctx, request{
+		doing: "setting the members of pool " + p.Name, method: http.MethodPut,
+		path: PoolPart.path() + "/" + poolID + "/members", body: object{"members": members},
+	}, nil)
+}
+
+// UpdatePart changes some settings of a load balancer or of one of its parts.
+func (c *Client) UpdatePart(ctx context.Context, kind PartKind, id string, settings Settings) error {
+	_, err := update[Part](ctx, c.octavia, "updating "+string(kind)+" "+id, kind.path()+"/"+id, string(kind), settings)
+	return err
+}
+
+// DeletePart removes a listener, a monitor, or a pool with its members and monitor.
+func (c *Client) DeletePart(ctx context.Context, kind PartKind, part Part) error {
+	return c.octavia.remove(ctx, "deleting "+string(kind)+" "+part.Name, kind.path()+"/"+part.ID)
+}

@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// checkVersions holds an edit to Kubernetes' rules on skew, against what the servers were booted with.
+func (c *comparison) checkVersions() {
+	s := c.want.Settings
+	wanted, running := s.Labels[spec.KubeTag], false
+	check := func(err error) {
+		if err != nil && c.whyHalted == "" {
+			c.whyHalted = "The versions do not allow it: " + err.Error() + "."
+			c.obstruct("run Kubernetes "+wanted, c.whyHalted)
+		}
+	}
+	for _, node := range where(c.present(), c.mayRunPods) {
+		switch version := c.server(node).Metadata[versionKey]; {
+		case version == "":
+		case node.Master():
+			running = true
+			check(spec.CheckUpgrade(version, wanted))
+		default:
+			check(spec.CheckKubelet(version, wanted))
+		}
+	}
+	if !running {
+		check(spec.CheckUpgrade(c.record.baseline().Settings.Labels[spec.KubeTag], wanted))
+	}
+	for _, group := range s.Groups {
+		check(spec.CheckKubelet(s.LabelsOf(group.Name)[spec.KubeTag], wanted))
+	}
+}
+
+// mastersBehind keeps a worker from joining masters whose upgrade is held up.
+func (c *comparison) mastersBehind(worker spec.Node) string {
+	version := c.want.Settings.LabelsOf(worker.Group)[spec.KubeTag]
+	for _, master := range where(c.nodes, spec.Node.Master) {
+		running := c.server(master).Metadata[versionKey]
+		replaced := slices.ContainsFunc(c.newNodes, func(n spec.Node) bool { return n.Master() && n.Place() == master.Place() })
+		if running != "" && !replaced && spec.Older(running, version) {
+			return "The masters must be upgraded first."
+		}
+	}
+	return ""
+}
