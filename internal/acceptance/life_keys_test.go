@@ -60,6 +60,7 @@ func (l *life) keys() {
 	equal(t, "the ephemeral kubeconfig's user", visitor.whoAmI(t), "visitor")
 	visitor.checkSecretKept(t)
 	lacks(t, "the state", l.file("terraform.tfstate"), "PRIVATE KEY")
+	l.set(vars{"visitors": 0})
 }
 
 func (l *life) readKeysFromMaster() map[string]string {
@@ -93,7 +94,7 @@ func (l *life) renewal() {
 		return pki.TermOf(l.now.attributes["kubeconfig.client_certificate"]), pki.TermOf(l.readFromMaster("apiserver.crt"))
 	}
 	admin, server := terms()
-	time.Sleep(time.Until(admin.Begin.Add(admin.End.Sub(admin.Begin) / 2)))
+	time.Sleep(time.Until(admin.Begin.Add(admin.End.Sub(admin.Begin)/2 + time.Second)))
 	l.apply("renewal", nil, "renew the administrator's certificate", "its certificates will expire")
 	l.checkReplaced(l.was.masters...)
 	newAdmin, newServer := terms()

@@ -75,6 +75,7 @@ func (l *life) masters() {
 
 	lost := l.now.masters[0]
 	l.cloud.deleteServer(l.t, lost.serverID)
+	l.now.awaitNotReady(l.t, lost)
 	l.apply("a deleted master", vars{"nodes_to_remove": nil}, lost.name)
 	l.checkReplaced(lost)
 }
