@@ -42,8 +42,8 @@ func (l *life) keys() {
 	caKey := strings.Split(keys["ca_key"], "\n")[1]
 	equal(t, "whether the state has the authority's key", strings.Contains(l.file("terraform.tfstate"), caKey), true)
 
-	// The import makes a new kubeconfig, which then has this life too.
-	l.label(map[string]string{"certificate_lifetime": "12m"})
+	// The kubeconfig that follows the import has this life too. Half of it must outlast the steps up to the renewal.
+	l.label(map[string]string{"certificate_lifetime": "20m"})
 	l.apply("short-lived certificates", nil)
 	l.loseStateAndImport()
 	l.apply("scale out with the user's keys", vars{"keys": keys, "node_count": 3})
