@@ -217,7 +217,8 @@ func TestServiceWithUnknownArgumentsThatTurnOutTheSame(t *testing.T) {
 
 func TestUnknownEndpointsDoNotBringBackWhatOverrulesAManifest(t *testing.T) {
 	w := newServiceWorld(t)
-	w.run(resource.TestStep{Config: w.web(`
+	w.run(resource.TestStep{
+		Config: w.web(`
 		manifest = yamlencode({ apiVersion = "v1", kind = "Service", metadata = { name = "web" }, spec = {
 			type = "LoadBalancer", externalTrafficPolicy = "Local", healthCheckNodePort = 30001
 			loadBalancerSourceRanges = ["192.0.2.0/24"], ports = [{ port = 80, nodePort = 30080 }]
