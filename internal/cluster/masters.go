@@ -76,11 +76,11 @@ func (p *masterPlan) remove(master spec.Node) {
 
 // keepUp plans whatever a master that stays needs.
 func (p *masterPlan) keepUp(master spec.Node, last bool) {
-	reason := cmp.Or(p.broken(master), p.sick[master.Name], p.outdated(master))
+	reason := cmp.Or(p.broken(master), p.sick[master.Name], p.halfRemoved(master), p.outdated(master))
 	if reason == "" && last && len(p.joins) == 0 && p.publishedOther() {
 		reason = "only a new master can take back what an unfinished change wrote into the cluster"
 	}
-	down := p.broken(master) != "" || (p.notReady(master) && p.hasOtherMaster(master))
+	down := p.broken(master) != "" || p.halfRemoved(master) != "" || (p.notReady(master) && p.hasOtherMaster(master))
 	switch words := p.replacement(master, reason); {
 	case reason == "":
 	case !down:
@@ -137,6 +137,14 @@ func (p *masterPlan) membership(master spec.Node) cloud.Amounts {
 		}
 	}
 	return amounts
+}
+
+// halfRemoved says why a master that is to stay after all cannot be counted on.
+func (v view) halfRemoved(node spec.Node) string {
+	if node.Master() && v.cordoned(node) && v.hasOtherMaster(node) {
+		return "an interrupted removal may have taken it out of etcd"
+	}
+	return ""
 }
 
 func (v view) hasOtherMaster(master spec.Node) bool {

@@ -171,6 +171,54 @@ func TestRollThatIsInterruptedAnywhereResumes(t *testing.T) {
 	}
 }
 
+// refuseToDelete makes a master's removal fail after it has left etcd.
+func (f *fixture) refuseToDelete(master string, stops bool) (allow func()) {
+	id := f.server(master).ID
+	return f.Inject(simcloud.Fault{Status: 403, Match: func(c simcloud.Call) bool {
+		return strings.Contains(c.Path, id) && (c.Method == "DELETE" || (!stops && strings.Contains(c.Body, "os-stop")))
+	}})
+}
+
+func TestUndoneScaleInReplacesAMasterThatHasLeftEtcd(t *testing.T) {
+	for _, stops := range []bool{false, true} {
+		t.Run(fmt.Sprint("stops=", stops), func(t *testing.T) {
+			f := running(t, 3, 0)
+			data, allow := f.checkMasters(0, 1, 2), f.refuseToDelete("prod-master-1", stops)
+			f.config.MasterCount = new(1)
+			simtest.WantError(t, f.tryApply(), "403")
+
+			allow()
+			f.config.MasterCount = new(3)
+			plan := strings.Join(f.plan().Changes(), "\n")
+			if !strings.Contains(plan, "replace master prod-master-1:") || strings.Contains(plan, "uncordon") {
+				t.Errorf("the plan is %q, want the master replaced and its cordon kept until then", plan)
+			}
+			f.apply()
+			f.equal("data", f.checkMasters(0, 1, 2), data)
+		})
+	}
+}
+
+func TestUndoneRollDoesNotCountOnAMasterThatHasLeftEtcd(t *testing.T) {
+	for name, tt := range map[string]struct{ stops, skipDrain bool }{
+		"running": {}, "stopped": {stops: true}, "stopped without a drain": {stops: true, skipDrain: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := running(t, 1, 0)
+			data, allow := f.checkMasters(0), f.refuseToDelete("prod-master-0", tt.stops)
+			f.config.Template.PreJoinCommands, f.config.Rollout.SkipDrain = []string{"true"}, tt.skipDrain
+			simtest.WantError(t, f.tryApply(), "403")
+			members, _ := f.Etcd("prod-master-10")
+			f.equal("members of etcd", members, []string{"prod-master-10"})
+
+			allow()
+			f.config.Template.PreJoinCommands = nil
+			f.apply()
+			f.equal("data", f.checkMasters(0), data)
+		})
+	}
+}
+
 func TestRestoreStartsFromTheSnapshotOnlyWhenEveryMasterIsGone(t *testing.T) {
 	f := running(t, 3, 0)
 	sum, endpoints := strings.Repeat("ab", 32), f.record.Endpoints

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -23,7 +24,7 @@ func (c *comparison) nodeObjects() {
 				return r.labelNodes(ctx, []spec.Node{node})
 			})
 		}
-		if state.Cordoned && c.outdated(node) == "" && c.sick[node.Name] == "" {
+		if state.Cordoned && cmp.Or(c.outdated(node), c.sick[node.Name], c.halfRemoved(node)) == "" {
 			c.add("uncordon node "+node.Name+", whose drain was interrupted", "", nil, func(ctx context.Context, r *run) error {
 				return r.uncordon(ctx, []spec.Node{node})
 			})

@@ -98,6 +98,12 @@ func (v view) notReady(node spec.Node) bool {
 	return v.seen.Cluster != nil && !state.Ready
 }
 
+// cordoned reports whether a drain of the provider's has left the node so.
+func (v view) cordoned(node spec.Node) bool {
+	state, _ := v.state(node)
+	return state.Cordoned
+}
+
 func (c *comparison) chooseNodes() {
 	present := c.present()
 	c.temporary = where(present, func(n spec.Node) bool { return n.Temporary })
@@ -129,12 +135,23 @@ func (c *comparison) pairOff(masters []spec.Node) []spec.Node {
 			continue
 		}
 		a, b := kept[last], master
-		if cmp.Or(sooner(c.broken(b) == "", c.broken(a) == ""), sooner(c.outdated(b) == "", c.outdated(a) == ""), sooner(!c.notReady(b), !c.notReady(a))) < 0 {
+		if c.soonerToStay(b, a) < 0 {
 			a, b = b, a
 		}
 		kept[last], c.superseded = a, append(c.superseded, b)
 	}
 	return kept
+}
+
+func (c *comparison) soonerToStay(a, b spec.Node) int {
+	by := func(is func(spec.Node) bool) int { return sooner(is(a), is(b)) }
+	return cmp.Or(
+		by(func(n spec.Node) bool { return c.broken(n) == "" }),
+		// Before its settings: one whose removal has begun may have left etcd, even if the change is undone.
+		by(func(n spec.Node) bool { return !c.cordoned(n) && c.server(n).Status != cloud.ServerStopped }),
+		by(func(n spec.Node) bool { return c.outdated(n) == "" }),
+		by(func(n spec.Node) bool { return !c.notReady(n) }),
+	)
 }
 
 // fill gives a group the lowest free places up to its count.
@@ -165,7 +182,7 @@ func (c *comparison) soonerToLeave(a, b spec.Node) int {
 		by(c.inNodesToRemove),
 		by(func(n spec.Node) bool { return c.broken(n) != "" }),
 		by(func(n spec.Node) bool { return c.server(n).Status != cloud.ServerActive || c.notReady(n) }),
-		sooner(stateA.Cordoned, stateB.Cordoned),
+		by(c.cordoned),
 		stateA.Pods-stateB.Pods,
 		b.Place()-a.Place(),
 	)
