@@ -94,6 +94,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/netdriver
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/versions
             - terraform.local/local/terraform-provider-bay/internal/cloud
             - terraform.local/local/terraform-provider-bay/internal/graph
             - terraform.local/local/terraform-provider-bay/internal/pki
@@ -149,6 +150,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/netdriver
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/versions
             - terraform.local/local/terraform-provider-bay/internal/simcloud
         netdriver:
           files: ["**/internal/netdriver/**"]
@@ -157,6 +159,7 @@ linters:
           allow:
             - terraform.local/local/terraform-provider-bay/internal/netdriver
             - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/versions
             - terraform.local/local/terraform-provider-bay/internal/simcloud
         addon:
           files: ["**/internal/addon/**"]
@@ -165,6 +168,7 @@ linters:
           allow:
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/versions
         cloud:
           files: ["**/internal/cloud/**"]
           list-mode: lax
@@ -177,6 +181,11 @@ linters:
           list-mode: lax
           deny: *ours
           allow: [terraform.local/local/terraform-provider-bay/internal/label]
+        versions:
+          files: ["**/internal/versions/**"]
+          list-mode: lax
+          deny: *ours
+          allow: [terraform.local/local/terraform-provider-bay/internal/versions]
         audit:
           files: ["**/internal/audit/**"]
           list-mode: lax

@@ -6,7 +6,7 @@ with_terraform = TF_ACC_TERRAFORM_PATH=$$(tools/find-terraform) && export TF_ACC
 # Where .ci/install-tools puts Terragrunt and OpenTofu, without which their tests skip.
 ci_tools = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bay-tools/bin
 
-.PHONY: help build install dist agent-image test sweep fuzz testacc bench demo lab-up lab-down lint docs docs-check
+.PHONY: help build install dist agent-image test sweep fuzz testacc conformance bench demo lab-up lab-down lint docs docs-check
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' GNUmakefile
@@ -34,6 +34,9 @@ fuzz: ## fuzz each parser for FUZZTIME, 30s by default
 
 testacc: ## run the tests on the cloud that OS_CLOUD names, or else the lab; RUN=regexp narrows them
 	@$(with_terraform) tools/testacc '$(subst ','\'',$(value RUN))'
+
+conformance: ## run Kubernetes' conformance tests on that cloud, or else the lab; FOCUS=regexp narrows them
+	@$(with_terraform) tools/conformance '$(subst ','\'',$(value FOCUS))'
 
 bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot pods scale overlap" chooses
 	@$(with_terraform) tools/bench/run $(PARTS)

@@ -1,11 +1,15 @@
 package acceptance
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+	tfjson "github.com/hashicorp/terraform-json"
 
 	"terraform.local/local/terraform-provider-bay/tools/workspace"
 )
@@ -53,4 +57,40 @@ func (d desk) claimVolume(clusterID string) string {
 
 func (d desk) file(name string) string {
 	return string(must(os.ReadFile(filepath.Join(d.Dir, name)))(d.t))
+}
+
+func (d desk) show(into any, file ...string) {
+	text := must(workspace.Output(d.command(append([]string{"show", "-json"}, file...)...)))(d.t)
+	noError(d.t, json.Unmarshal([]byte(text), into))
+}
+
+// state returns each resource's attributes by its address, as terraform-plugin-testing spells them.
+func (d desk) state() map[string]balanced {
+	var state tfjson.State
+	d.show(&state)
+	resources := map[string]balanced{}
+	for _, r := range state.Values.RootModule.Resources {
+		resources[r.Address] = balanced{}
+		for name, value := range r.AttributeValues {
+			flatten(name, value, resources[r.Address])
+		}
+	}
+	return resources
+}
+
+func flatten(path string, value any, into map[string]string) {
+	switch value := value.(type) {
+	case nil:
+	case vars:
+		for name, item := range value {
+			flatten(path+"."+name, item, into)
+		}
+	case []any:
+		into[path+".#"] = strconv.Itoa(len(value))
+		for i, item := range value {
+			flatten(path+"."+strconv.Itoa(i), item, into)
+		}
+	default:
+		into[path] = fmt.Sprint(value)
+	}
 }

@@ -6,7 +6,7 @@
 // All that the tests know of the cloud comes from variables. A test that needs
 // one that is unset skips, and names it. Every test needs these:
 //
-//	BAY_TEST_IMAGE              the nodes' image
+//	BAY_TEST_IMAGE              the nodes' image; if it has kubeadm, that of the provider's default
 //	BAY_TEST_FLAVOR             the workers' flavor
 //	BAY_TEST_MASTER_FLAVOR      the masters' flavor
 //	BAY_TEST_EXTERNAL_NETWORK   a network whose floating IPs this machine reaches
@@ -26,8 +26,9 @@
 //	BAY_TEST_SWARM_IMAGE        an image for Swarm; its nodes pull BAY_TEST_STOCK_PROBE_IMAGE
 //	BAY_TEST_ADDON_LABELS       JSON, laid over BAY_TEST_LABELS so that the add-ons' images can be pulled
 //	BAY_TEST_SMALL_ZONE         a zone with fewer than three hosts
-//	BAY_TEST_OLD_VERSION        the Kubernetes of the minor version before, as v1.33.4
+//	BAY_TEST_OLD_VERSION        the Kubernetes of the minor version before, as v1.35.12
 //	BAY_TEST_OLD_IMAGE          an image for that; it can be the same stock one
+//	BAY_TEST_VERSIONS           JSON: an image for each release of Kubernetes, as {"v1.35.12": "ubuntu-24.04"}
 //	BAY_TEST_OWN_ADDRESS        an address of this machine that nodes reach, also to pull the agent's image
 //	BAY_TEST_OTHER_CLOUD        an entry of clouds.yaml for another project, which is only signed in to
 //	BAY_TEST_PROVIDER_MIRROR    optional: a folder that has hashicorp/kubernetes, in place of the registry

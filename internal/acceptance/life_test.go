@@ -3,19 +3,18 @@
 package acceptance
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"terraform.local/local/terraform-provider-bay/tools/workspace"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
 // life is one cluster of testdata/day_two.tf, with a workload behind a service.
@@ -27,7 +26,7 @@ type life struct {
 	certificate, key string
 	// workload tells the first Deployment from one that was made again.
 	workload string
-	// The cluster starts a version before these.
+	// newImage and newVersion are the cloud's usual ones.
 	newImage, newVersion string
 
 	web        asker
@@ -35,12 +34,13 @@ type life struct {
 	stopAsking func()
 }
 
-func newLife(t *testing.T) *life {
+// newLife prepares a cluster of that image and version, which may be empty for the default.
+func newLife(t *testing.T, image, version string) *life {
 	s := newScenario(t, "day_two.tf")
-	l := &life{newImage: need(t, "BAY_TEST_IMAGE"), newVersion: s.labels["kube_tag"]}
+	l := &life{newImage: need(t, "BAY_TEST_IMAGE"), newVersion: cmp.Or(s.labels["kube_tag"], versions.Default.Release)}
 	s.set(usualShape())
-	s.set(vars{"image": need(t, "BAY_TEST_OLD_IMAGE"), "downstream": true})
-	s.label(map[string]string{"kube_tag": need(t, "BAY_TEST_OLD_VERSION"), "auto_healing_enabled": "true", "auto_healing_delay": "10s"})
+	s.set(vars{"image": image, "downstream": true})
+	s.label(map[string]string{"kube_tag": version, "auto_healing_enabled": "true", "auto_healing_delay": "10s"})
 	s.variables["request"], l.key = newRequest(t, "alice", "kubeadm:cluster-admins")
 	l.desk = newDesk(s)
 	noError(t, l.NeedInit(os.Getenv("BAY_TEST_PROVIDER_MIRROR")))
@@ -50,6 +50,15 @@ func newLife(t *testing.T) *life {
 
 func usualShape() vars {
 	return vars{"master_count": 1, "node_count": 2, "node_groups": vars{}, "nodes_to_remove": nil, "rollout": nil, "floating_ip_enabled": false}
+}
+
+// live creates the cluster, and destroys it after its chapters.
+func (l *life) live(chapters func()) {
+	l.footprint.begin(l.t)
+	defer l.footprint.checkGone(l.t)
+	defer l.succeed("destroy", "-auto-approve")
+	l.create()
+	chapters()
 }
 
 func (l *life) create() {
@@ -170,44 +179,8 @@ func (l *life) readState() {
 	}
 }
 
-func (l *life) show(into any, file ...string) {
-	text := must(workspace.Output(l.command(append([]string{"show", "-json"}, file...)...)))(l.t)
-	noError(l.t, json.Unmarshal([]byte(text), into))
-}
-
 func (l *life) plannedChange() *tfjson.Change {
 	var plan tfjson.Plan
 	l.show(&plan, "saved")
 	return plan.ResourceChanges[slices.IndexFunc(plan.ResourceChanges, func(r *tfjson.ResourceChange) bool { return r.Address == clusterAddress })].Change
-}
-
-// state returns each resource's attributes by its address, as terraform-plugin-testing spells them.
-func (l *life) state() map[string]balanced {
-	var state tfjson.State
-	l.show(&state)
-	resources := map[string]balanced{}
-	for _, r := range state.Values.RootModule.Resources {
-		resources[r.Address] = balanced{}
-		for name, value := range r.AttributeValues {
-			flatten(name, value, resources[r.Address])
-		}
-	}
-	return resources
-}
-
-func flatten(path string, value any, into map[string]string) {
-	switch value := value.(type) {
-	case nil:
-	case vars:
-		for name, item := range value {
-			flatten(path+"."+name, item, into)
-		}
-	case []any:
-		into[path+".#"] = strconv.Itoa(len(value))
-		for i, item := range value {
-			flatten(path+"."+strconv.Itoa(i), item, into)
-		}
-	default:
-		into[path] = fmt.Sprint(value)
-	}
 }

@@ -87,13 +87,15 @@ type Cloud struct {
 	// AuthURL is Keystone's address, with or without /v3.
 	AuthURL string
 	Region  string
-	// CABundle, if set, is PEM text that takes the place of an image's own CAs.
+	// CABundle, if set, is PEM text that is trusted beside an image's own CAs.
 	CABundle string
 	SubnetID string
 	// ExternalNetworkID, if empty, makes every load balancer internal.
 	ExternalNetworkID string
 	// OctaviaProvider, if empty, leaves the choice to the cloud.
 	OctaviaProvider string
+	// CinderLacksZones means that a volume cannot be made in every worker's zone.
+	CinderLacksZones bool
 	CredentialID    string
 	// CredentialSecret is a secret.
 	CredentialSecret string

@@ -473,3 +473,16 @@ func TestInputsChangeWhenTheManifestDoes(t *testing.T) {
 		compare("Services", changed)
 	})
 }
+
+func TestACABundleAddsToTheImagesOwn(t *testing.T) {
+	for _, a := range []Addon{cloudController, cinderCSI, keystoneAuth, registry} {
+		v := variant{a, nil, fullSite()}
+		text := string(v.manifest(t))
+		if a.Credential && a.Name != registry.Name {
+			text += v.secret(t, "cloud.conf")
+		}
+		if !strings.Contains(text, "SSL_CERT_FILE") || strings.Contains(text, "ca-file") {
+			t.Errorf("%s trusts the bundle alone, or not at all:\n%s", a.Title, text)
+		}
+	}
+}

@@ -26,7 +26,11 @@ var networkPolicy = Addon{
 			Help: "Enforce NetworkPolicy with `kube-router` or `kube-network-policies`. The last rules of `kube-router` stay until a node restarts, so delete the policies before leaving it.",
 		},
 		tagLabel("kube_router_tag", "kube-router", "v2.11.1"),
-		tagLabel("kube_network_policies_tag", "kube-network-policies", "v1.1.0"),
+		{
+			// v1.1.0 applies the policies of pods on the host's network to their node.
+			Name: "kube_network_policies_tag", Type: label.String, Default: "v1.1.1", Withdrawn: "v1.1.0", Check: label.ImageTag, Effect: label.InPlace,
+			Help: "Tag of the `kube-network-policies` image.",
+		},
 	},
 	Dependents: Dependents{Path: "/apis/networking.k8s.io/v1/networkpolicies", Words: "network policies", Has: func(map[string]any) bool { return true }},
 	wanted:     whenSet(NetworkPolicyLabel),

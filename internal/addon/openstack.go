@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
 // CloudProviderLabel switches the cloud controller on.
@@ -20,19 +21,33 @@ const (
 	KeystoneAuthDir = "/etc/kubernetes/pki/keystone-auth"
 )
 
+// CinderName is that of the add-on for volumes.
+const CinderName = "cinder-csi"
+
 const (
 	cinderCSIEnabled = "cinder_csi_enabled"
+	cinderTopology   = "cinder_csi_topology_enabled"
 
-	// openStackTag is the release of cloud-provider-openstack, which has all three programs.
-	openStackTag = "v1.34.1"
+	cloudProviderTag = "cloud_provider_tag"
+	cinderPluginTag  = "cinder_csi_plugin_tag"
+	keystoneAuthTag  = "k8s_keystone_auth_tag"
 )
+
+// OpenStackTags are the labels for the programs of cloud-provider-openstack, which has a release for each minor version of Kubernetes.
+var OpenStackTags = []string{cloudProviderTag, cinderPluginTag, keystoneAuthTag}
+
+func openStackTagLabel(name, image string) label.Label {
+	l := tagLabel(name, image, versions.Default.OpenStack)
+	l.Help += " " + versions.FollowsKubeTag
+	return l
+}
 
 var cloudController = Addon{
 	Name:  "cloud-controller",
 	Title: "the cloud controller",
 	Labels: label.Table{
 		switchLabel(CloudProviderLabel, "Give each Service of type `LoadBalancer` an Octavia load balancer."),
-		tagLabel("cloud_provider_tag", "openstack-cloud-controller-manager", openStackTag),
+		openStackTagLabel(cloudProviderTag, "openstack-cloud-controller-manager"),
 	},
 	Credential: true, CloudService: "load-balancer",
 	Dependents: Dependents{Path: "/api/v1/services", Words: "Services with load balancers", Has: func(service map[string]any) bool {
@@ -43,11 +58,15 @@ var cloudController = Addon{
 }
 
 var cinderCSI = Addon{
-	Name:  "cinder-csi",
+	Name:  CinderName,
 	Title: "the Cinder volume driver",
 	Labels: label.Table{
 		switchLabel(cinderCSIEnabled, "Give claims Cinder volumes through a default storage class, as `volume_driver = \"cinder\"` does."),
-		tagLabel("cinder_csi_plugin_tag", "cinder-csi-plugin", openStackTag),
+		{
+			Name: cinderTopology, Type: label.Bool, Effect: label.InPlace,
+			Help: "Make each volume in its pod's zone, and keep the pod there. By default that is so if Cinder has the workers' zones when the driver is switched on.",
+		},
+		openStackTagLabel(cinderPluginTag, "cinder-csi-plugin"),
 		tagLabel("csi_attacher_tag", "csi-attacher", "v4.10.0"),
 		tagLabel("csi_provisioner_tag", "csi-provisioner", "v5.3.0"),
 		tagLabel("csi_resizer_tag", "csi-resizer", "v1.14.0"),
@@ -76,7 +95,7 @@ var keystoneAuth = Addon{
 			Name: KeystoneAuthLabel, Type: label.Bool, Default: "false", Effect: label.NewMasters,
 			Help: "Let the API accept Keystone tokens. Their users have no rights until a role is bound to them or to their project's ID.",
 		},
-		tagLabel("k8s_keystone_auth_tag", "k8s-keystone-auth", openStackTag),
+		openStackTagLabel(keystoneAuthTag, "k8s-keystone-auth"),
 	},
 	wanted: whenTrue(KeystoneAuthLabel),
 }

@@ -165,6 +165,17 @@ func (v *view) OctaviaProvider() string {
 	return v.read("site.OctaviaProvider", v.site.Cloud.OctaviaProvider)
 }
 
+// VolumesAnywhere reports whether the Cinder driver is to disregard zones.
+func (v *view) VolumesAnywhere() bool {
+	if given := v.read(cinderTopology, v.labels[cinderTopology]); given != "" {
+		return !v.labels.Bool(cinderTopology)
+	}
+	if v.site.Cloud.CinderLacksZones {
+		v.read("site.CinderLacksZones", "true")
+	}
+	return v.site.Cloud.CinderLacksZones
+}
+
 func (v *view) CredentialID() string {
 	return v.require("the application credential's ID", v.read("site.CredentialID", v.site.Cloud.CredentialID))
 }

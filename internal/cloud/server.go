@@ -194,8 +194,10 @@ func setUnlessEmpty(fields object, name, value string) {
 }
 
 // Zones lists Nova's availability zones. A zone's name is its ID.
-func (c *Client) Zones(ctx context.Context) ([]Named, error) {
-	found, err := list[struct{ ZoneName string }](ctx, c.nova, "os-availability-zone", "availabilityZoneInfo", nil)
+func (c *Client) Zones(ctx context.Context) ([]Named, error) { return listZones(ctx, c.nova) }
+
+func listZones(ctx context.Context, of service) ([]Named, error) {
+	found, err := list[struct{ ZoneName string }](ctx, of, "os-availability-zone", "availabilityZoneInfo", nil)
 	zones := make([]Named, len(found))
 	for i, zone := range found {
 		zones[i] = Named{ID: zone.ZoneName, Name: zone.ZoneName}

@@ -31,3 +31,6 @@ func (c *Client) DeleteVolume(ctx context.Context, v Volume) error {
 func (c *Client) VolumeTypes(ctx context.Context) ([]Named, error) {
 	return list[Named](ctx, c.cinder, "types", "volume_types", nil)
 }
+
+// VolumeZones lists Cinder's availability zones.
+func (c *Client) VolumeZones(ctx context.Context) ([]Named, error) { return listZones(ctx, c.cinder) }

@@ -90,7 +90,7 @@ func (v view) site(credential engine.Credential) addon.Site {
 		Services: s.ClusterIPs(), GrafanaPassword: s.GrafanaPassword,
 		Cloud: addon.Cloud{
 			AuthURL: v.want.AuthURL, Region: v.record.Region, CABundle: s.CABundle, SubnetID: v.subnetID(), ExternalNetworkID: v.want.ExternalNetworkID,
-			OctaviaProvider: provider, CredentialID: credential.ID, CredentialSecret: credential.Secret,
+			OctaviaProvider: provider, CinderLacksZones: v.want.CinderLacksZones, CredentialID: credential.ID, CredentialSecret: credential.Secret,
 		},
 	}
 }
@@ -201,13 +201,4 @@ func (r *run) awaitAddon(ctx context.Context, a addon.Addon) error {
 		r.Warn("An add-on does not work yet", fmt.Sprintf("The objects of %s are installed, but %s. See its pods in kube-system.", a.Title, err))
 	}
 	return context.Cause(ctx)
-}
-
-// pinAddonDefaults keeps the defaults of add-ons that are newer than the cluster, from their first use on.
-func (r *Record) pinAddonDefaults() {
-	for _, l := range addon.Labels() {
-		if l.Default != "" && r.Applied.Settings.Labels[l.Name] != "" && r.LabelDefaults[l.Name] == "" {
-			r.LabelDefaults = overlay(r.LabelDefaults, map[string]string{l.Name: l.Default})
-		}
-	}
 }

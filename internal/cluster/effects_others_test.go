@@ -34,7 +34,7 @@ var otherClusters = []otherCluster{
 	}},
 	{"calico", func(c *spec.Cluster) { c.Template.NetworkDriver = "calico" }, map[string][2]string{
 		"calico_ipv4pool": {"10.101.0.0/16", refusal}, "calico_ipv4pool_vxlan": {"Never", refusal}, "calico_ipv4pool_ipip": {"Off", noOp},
-		"calico_tag": {"v3.32.1", rollsAll}, "calico_manifest_mirror": {"http://a.example", rollsMasters}, "calico_manifest_sha256": {strings.Repeat("0", 64), rollsMasters},
+		"calico_tag": {"v3.31.7", rollsAll}, "calico_manifest_mirror": {"http://a.example", rollsMasters}, "calico_manifest_sha256": {strings.Repeat("0", 64), rollsMasters},
 	}},
 	{"neutron", func(c *spec.Cluster) {
 		c.Template.NetworkDriver, c.Labels["bay_agent_image"] = "neutron", "a.example/agent"
@@ -64,6 +64,7 @@ var otherClusters = []otherCluster{
 		}
 	}, tagsAnd(`kube_network_policies cloud_provider cinder_csi_plugin csi_attacher csi_provisioner csi_resizer csi_node_driver_registrar csi_liveness_probe
 		k8s_keystone_auth dns_autoscaler traefik_ingress_controller prometheus node_exporter grafana headlamp registry registry_python registry_proxy`, map[string][2]string{
+		"cinder_csi_topology_enabled": {"false", inPlace},
 		"dns_nodes_per_replica": {"4", inPlace}, "ingress_controller_role": {"edge", inPlace}, "ingress_allowed_cidrs": {"192.0.2.0/24", inPlace},
 	})},
 }

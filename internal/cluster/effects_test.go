@@ -171,7 +171,7 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"template.pre_join_commands":   {`["true"]`, rollsAll},
 		"template.post_join_commands":  {`["true"]`, rollsAll},
 
-		"labels.kube_tag":                      {`"v1.35.0"`, rollsAll},
+		"labels.kube_tag":                      {`"v1.37.0"`, rollsAll},
 		"labels.etcd_tag":                      {`"1"`, rollsMasters},
 		"labels.coredns_tag":                   {`"1"`, rollsMasters},
 		"labels.container_infra_prefix":        {`"a.example/"`, rollsAll},

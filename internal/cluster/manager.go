@@ -89,7 +89,7 @@ func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
 		Region:        m.Cloud.Region,
 		Holder:        rand.Text(),
 		Keys:          keys,
-		LabelDefaults: spec.Labels.Defaults(),
+		LabelDefaults: spec.DefaultsAt(spec.Labels.Defaults(), want.Settings.Labels[spec.KubeTag]),
 		Applied:       want,
 		Seen:          &Inventory{},
 	}
@@ -156,6 +156,9 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	if record.promised.withoutAPI {
 		record.heard(m.look(ctx, record.view(), m.WaitForReady && m.mayReach(record.Applied)))
 	}
+	if warning := record.view().oldRuntimes(); warning != "" {
+		m.Warn("Nodes have an unsupported containerd", warning)
+	}
 	record.spendSnapshot()
 	return nil
 }
@@ -182,9 +185,9 @@ func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
 
 // Adopt makes want what the cluster is held to from now on.
 func (r *Record) Adopt(want Desired) {
+	r.keepDefaults(want.Settings)
 	r.Applied = want
 	r.AddedGroups = sortedSet(slices.AppendSeq(r.AddedGroups, maps.Values(want.SecurityGroups)))
-	r.pinAddonDefaults()
 	r.spendSnapshot()
 }
 

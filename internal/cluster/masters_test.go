@@ -134,7 +134,7 @@ func TestFailedUpgradeCanBeUndone(t *testing.T) {
 	f := running(t, 1, 1)
 	worker := f.server("prod-worker-0").ID
 	f.SetOutcome(failing("prod-master-10", simnode.Outcome{Step: "join", Cause: "unknown flag"}))
-	f.config.Labels[spec.KubeTag] = "v1.35.0"
+	f.config.Labels[spec.KubeTag] = "v1.37.0"
 	simtest.WantError(t, f.tryApply(), "unknown flag")
 
 	f.SetOutcome(nil)

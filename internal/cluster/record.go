@@ -28,7 +28,7 @@ type Record struct {
 	Served bool        `json:"served"`
 	Keys   engine.Keys `json:"keys"`
 
-	// LabelDefaults are those of the release that made the cluster.
+	// LabelDefaults are those of the release that made the cluster, or that took it to its minor version of Kubernetes.
 	LabelDefaults label.Values `json:"label_defaults"`
 	// Applied is what the last apply worked towards.
 	Applied Desired `json:"applied"`
@@ -148,6 +148,8 @@ type Desired struct {
 	Former map[string][]string `json:"former,omitempty"`
 	// AuthURL is where add-ons sign in.
 	AuthURL string `json:"auth_url,omitempty"`
+	// CinderLacksZones is how the workers' zones stood when the Cinder driver was switched on.
+	CinderLacksZones bool `json:"cinder_lacks_zones,omitempty"`
 
 	CredentialSecret string  `json:"-"`
 	Brought          Brought `json:"-"`

@@ -4,8 +4,10 @@ import (
 	"context"
 	"sync"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // Refresh replaces record.Seen with what the cloud and the cluster's API say now.
@@ -28,6 +30,7 @@ func (m Manager) Refresh(ctx context.Context, record *Record) error {
 	}
 	record.heard(state)
 	m.settleBoots(ctx, record)
+	m.findWiped(ctx, record)
 	return nil
 }
 
@@ -54,6 +57,21 @@ func (m Manager) settleBoots(ctx context.Context, record *Record) {
 			record.setBoot(server.ID, v.want.failedAt(report.Step))
 		case m.WaitForReady && report.Step != "":
 			record.setBoot(server.ID, bootRunning)
+		}
+	}
+}
+
+// findWiped counts the boot of a node as failed if Nova has since rebuilt or evacuated its server onto a blank disk.
+func (m Manager) findWiped(ctx context.Context, record *Record) {
+	v := record.view()
+	down := where(v.present(), func(n spec.Node) bool {
+		state, _ := v.state(n)
+		return !state.Ready && v.server(n).Status == cloud.ServerActive && state.BootedServer == v.server(n).ID
+	})
+	for _, node := range down[:min(len(down), consolesPerRound)] {
+		console, _ := m.Cloud.Console(ctx, v.server(node)) // without one, the node is only NotReady
+		if report := boot.ReadConsole(console); report.Failed && report.Step == boot.UnsealStep {
+			record.setBoot(v.server(node).ID, bootFailed)
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (m Manager) Resolve(ctx context.Context, config spec.Cluster, unknown spec.
 	r.flavors = sync.OnceValues(func() ([]cloud.Flavor, error) { return m.Cloud.Flavors(ctx) })
 	r.want = Desired{Settings: config.Settle(nil), Images: map[string]string{}, Flavors: map[string]string{}, SecurityGroups: map[string]string{}}
 	if record != nil {
-		r.was, r.want.Settings, r.want.Former = record.Applied, config.Settle(record.LabelDefaults), record.Applied.Former
+		r.was, r.want.Settings, r.want.Former = record.Applied, record.Settle(config), record.Applied.Former
 		// An edit that is undone halfway finds the IDs that the remaining nodes have.
 		r.was.Images, r.was.Flavors = overlay(record.baseline().Images, r.was.Images), overlay(record.baseline().Flavors, r.was.Flavors)
 	}
@@ -57,6 +57,8 @@ func (m Manager) Resolve(ctx context.Context, config spec.Cluster, unknown spec.
 	r.securityGroups(ctx)
 	r.networks(ctx)
 	r.addons(ctx)
+	r.volumeZones(ctx)
+	r.support(m.now())
 	r.keyStorage(record == nil)
 	if len(unknown) == 0 && r.ok() && !r.want.sameAs(r.was) {
 		r.userDataSize()

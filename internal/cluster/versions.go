@@ -4,9 +4,10 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
-// checkVersions holds an edit to Kubernetes' rules on skew, against what the servers were booted with.
+// checkVersions holds an edit to Kubernetes' and etcd's rules on skew, against what the servers were booted with.
 func (c *comparison) checkVersions() {
 	s := c.want.Settings
 	wanted, running := s.Labels[spec.KubeTag], false
@@ -32,9 +33,17 @@ func (c *comparison) checkVersions() {
 	if !running {
 		check(spec.CheckUpgrade(c.record.baseline().Settings.Labels[spec.KubeTag], wanted))
 	}
+	// A change that has begun must be finished, or it could go neither way.
+	if etcd := etcdOf(c.want); etcd != etcdOf(c.record.Applied) {
+		check(versions.CheckEtcd(etcdOf(c.record.baseline()), etcd))
+	}
 	for _, group := range s.Groups {
 		check(spec.CheckKubelet(s.LabelsOf(group.Name)[spec.KubeTag], wanted))
 	}
+}
+
+func etcdOf(d Desired) string {
+	return versions.Etcd(d.Settings.Labels[spec.KubeTag], d.Settings.Labels[spec.EtcdTag])
 }
 
 // mastersBehind keeps a worker from joining masters whose upgrade is held up.

@@ -86,10 +86,10 @@ type API interface {
 	Cordon(ctx context.Context, node string) error
 	// Uncordon undoes Cordon. A node that someone else has cordoned stays so.
 	Uncordon(ctx context.Context, node string) error
-	// Drain moves a cordoned node's pods, and returns when they are gone. It looks again after
+	// Drain moves a cordoned node's pods, and returns when they are gone and their volumes detached. It looks again after
 	// each pause until ctx ends, and names the pods that nothing will make again.
 	Drain(ctx context.Context, node string, ready bool, pause time.Duration) (unmanaged []string, err error)
-	// Holdouts says, for each pod that a drain has left on a node, what keeps it there.
+	// Holdouts says, for each pod and volume that a drain has left on a node, what keeps it there.
 	Holdouts(ctx context.Context, node string) ([]string, error)
 	// Forget makes the cluster forget a node that has no server, and frees its name.
 	Forget(ctx context.Context, node string) error

@@ -41,6 +41,8 @@ type NodeState struct {
 	BootedServer string `json:"booted_server,omitempty"`
 	// BootID changes each time that the machine starts.
 	BootID string `json:"boot_id,omitempty"`
+	// Runtime is the container runtime and its version, as containerd://2.3.7.
+	Runtime string `json:"runtime,omitempty"`
 	// Cordoned is set only if the provider did that.
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Pods counts those that a drain would move, in all namespaces.

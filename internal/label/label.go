@@ -27,6 +27,8 @@ type Label struct {
 	Name    string
 	Type    Type
 	Default string
+	// Withdrawn is a former default that does harm. A cluster that has settled on it gets Default.
+	Withdrawn string
 	// Check, if set, vets a value that has the right type.
 	Check func(string) error
 	// Engine, Driver and Addon name the engine, network driver and add-on that the label belongs to, if any.
@@ -38,6 +40,14 @@ type Label struct {
 	// Refusal marks a Magnum label that cannot be honoured, and says what to do
 	// instead. A value that switches the feature off is still accepted.
 	Refusal string
+}
+
+// DefaultOr returns the default that a cluster has settled on, unless it has none or that is withdrawn.
+func (l Label) DefaultOr(settled string) string {
+	if settled == "" || settled == l.Withdrawn {
+		return l.Default
+	}
+	return settled
 }
 
 // IsFor reports whether the label means something to an engine.

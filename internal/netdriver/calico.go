@@ -10,12 +10,15 @@ import (
 	"text/template"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
+
+// CalicoTag is the label for Calico's release.
+const CalicoTag = "calico_tag"
 
 const (
 	calicoPool     = "calico_ipv4pool"
 	calicoVXLAN    = "calico_ipv4pool_vxlan"
-	calicoTag      = "calico_tag"
 	calicoMirror   = "calico_manifest_mirror"
 	calicoChecksum = "calico_manifest_sha256"
 
@@ -36,7 +39,7 @@ var (
 	}
 )
 
-const whyOneCalicoTag = "Calico's images are released together; remove the label, and set " + calicoTag
+const whyOneCalicoTag = "Calico's images are released together; remove the label, and set " + CalicoTag
 
 var calico = Driver{
 	Name:    "calico",
@@ -55,8 +58,8 @@ var calico = Driver{
 			Help: "Only `Off` or `Never`: the tunnel is VXLAN.",
 		},
 		{
-			Name: calicoTag, Type: label.String, Default: "v3.31.7", Check: label.ImageTag, Effect: label.NewNodes,
-			Help: "Release of Calico: of its manifest, and of the images `node`, `cni` and `kube-controllers`.",
+			Name: CalicoTag, Type: label.String, Default: versions.Default.Calico, Check: label.ImageTag, Effect: label.NewNodes,
+			Help: "Release of Calico: of its manifest, and of the images `node`, `cni` and `kube-controllers`. " + versions.FollowsKubeTag,
 		},
 		{
 			Name: calicoMirror, Type: label.String, Default: "https://raw.githubusercontent.com/projectcalico/calico", Check: label.URL, Effect: label.NewMasters,
@@ -84,16 +87,16 @@ func checkNoIPIP(mode string) error {
 func calicoTunnels(labels label.Values) bool { return labels[calicoVXLAN] != "Never" }
 
 func calicoManifest(labels label.Values) Download {
-	file := labels[calicoTag] + "/manifests/calico.yaml"
+	file := labels[CalicoTag] + "/manifests/calico.yaml"
 	if calicoTunnels(labels) {
-		file = labels[calicoTag] + "/manifests/calico-vxlan.yaml"
+		file = labels[CalicoTag] + "/manifests/calico-vxlan.yaml"
 	}
 	return Download{URL: strings.TrimSuffix(labels[calicoMirror], "/") + "/" + file, SHA256: cmp.Or(labels[calicoChecksum], calicoChecksums[file])}
 }
 
 func checkCalico(labels label.Values) (blamed string, err error) {
 	if manifest := calicoManifest(labels); manifest.SHA256 == "" {
-		return calicoTag, fmt.Errorf("the provider knows no checksum for %s; give it in the label %s, or remove %s", manifest.URL, calicoChecksum, calicoTag)
+		return CalicoTag, fmt.Errorf("the provider knows no checksum for %s; give it in the label %s, or remove %s", manifest.URL, calicoChecksum, CalicoTag)
 	}
 	return "", nil
 }
@@ -111,11 +114,11 @@ func calicoInstall(labels label.Values, site Site) (Install, error) {
 	install := Install{Download: calicoManifest(labels), ReadyFile: "/var/lib/calico/nodename"}
 	names := map[string]string{}
 	for _, name := range []string{"node", "cni", "kube-controllers"} {
-		image := site.Image("quay.io/calico/"+name, labels[calicoTag])
-		install.Images, names[name] = append(install.Images, image), strings.TrimSuffix(image, ":"+labels[calicoTag])
+		image := site.Image("quay.io/calico/"+name, labels[CalicoTag])
+		install.Images, names[name] = append(install.Images, image), strings.TrimSuffix(image, ":"+labels[CalicoTag])
 	}
 	var patch bytes.Buffer
-	if err := calicoPatch.Execute(&patch, map[string]any{"Images": names, "Tag": labels[calicoTag], "VXLAN": labels[calicoVXLAN]}); err != nil {
+	if err := calicoPatch.Execute(&patch, map[string]any{"Images": names, "Tag": labels[CalicoTag], "VXLAN": labels[calicoVXLAN]}); err != nil {
 		return Install{}, fmt.Errorf("rendering the changes to Calico's manifest: %w", err)
 	}
 	install.Kustomization = patch.Bytes()

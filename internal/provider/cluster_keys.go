@@ -99,5 +99,5 @@ func (a clusterArguments) forecast(unknown spec.Unknowns, record *cluster.Record
 		}
 	}
 	brought, _ := a.brought(unknown) // validation has reported any fault
-	return record.Forecast(cluster.Desired{Settings: a.Settle(record.LabelDefaults), Brought: brought})
+	return record.Forecast(cluster.Desired{Settings: record.Settle(a.Cluster), Brought: brought})
 }

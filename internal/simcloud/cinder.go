@@ -51,6 +51,9 @@ func (c *Cloud) serveCinder(mux *http.ServeMux) {
 		body["volume_types"] = mapped(found, func(t *resource) object { return object{"id": t.ID, "name": t.Name, "is_public": true} })
 		return body, nil
 	})
+	s.handle("GET /v3/{project}/os-availability-zone", http.StatusOK, func(*request) (any, error) {
+		return object{"availabilityZoneInfo": []object{{"zoneName": "nova", "zoneState": object{"available": true}}}}, nil
+	})
 	s.handle("GET /v3/{project}/volumes/detail", http.StatusOK, func(r *request) (any, error) {
 		found, next := page(c, r, c.volumes.ownedBy(r.project), everything)
 		return c.listing(r, "volumes", mapped(found, (*volume).view), next), nil

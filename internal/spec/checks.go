@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
 const (
@@ -19,9 +20,6 @@ const (
 	// A registry's host must have a dot or a port, or it is read as a path on Docker Hub.
 	registryHost = `(localhost|[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+)(:\d{1,5})?|[a-zA-Z0-9-]+:\d{1,5}`
 
-	// oldestMinor is the first Kubernetes in which a master's kubelet uses its own
-	// API server by default.
-	oldestMinor   = 33
 	maxDNSServers = 5 // Neutron's default limit
 )
 
@@ -38,10 +36,10 @@ var (
 
 func checkKubeTag(tag string) error {
 	if !kubeTag.MatchString(tag) {
-		return fmt.Errorf("%q is not a Kubernetes release; write one such as v1.34.3", tag)
+		return fmt.Errorf("%q is not a Kubernetes release; write one such as %s", tag, versions.Default.Release)
 	}
-	if minor(tag) < oldestMinor {
-		return fmt.Errorf("%s is too old; choose v1.%d.0 or later", tag, oldestMinor)
+	if oldest := versions.Oldest(); minor(tag) < minor(oldest.Release) {
+		return fmt.Errorf("%s is too old; choose v%s.0 or later", tag, oldest.Name)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
 // The labels that other packages read.
@@ -53,12 +54,12 @@ var Labels = slices.Concat(
 
 var kubernetesLabels = label.Table{
 	{
-		Name: KubeTag, Type: label.String, Default: "v1.34.3", Check: checkKubeTag, Effect: label.NewNodes, PerGroup: true,
-		Help: "Kubernetes version, v1.33.0 or later. An image that has kubeadm must have this minor version.",
+		Name: KubeTag, Type: label.String, Default: versions.Default.Release, Check: checkKubeTag, Effect: label.NewNodes, PerGroup: true,
+		Help: "[Kubernetes version](versions.md), v" + versions.Oldest().Name + ".0 or later. An image that has kubeadm must have this minor version.",
 	},
 	{
-		Name: EtcdTag, Type: label.String, Check: label.ImageTag, Effect: label.NewMasters,
-		Help: "Tag of the `etcd` image; by default the one that kubeadm chooses.",
+		Name: EtcdTag, Type: label.String, Default: versions.Default.Etcd, Check: label.ImageTag, Effect: label.NewMasters,
+		Help: "Tag of the `etcd` image. " + versions.FollowsKubeTag,
 	},
 	{
 		Name: CoreDNSTag, Type: label.String, Check: label.ImageTag, Effect: label.NewMasters,

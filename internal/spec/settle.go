@@ -27,6 +27,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 	t := c.Template
 	if labelDefaults == nil {
 		labelDefaults = Labels.Defaults()
+		labelDefaults = DefaultsAt(labelDefaults, c.Release(labelDefaults))
 	}
 	s := Settings{
 		Name:             c.Name,
@@ -61,12 +62,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		s.FixedNetwork, s.FixedSubnet = c.FixedNetwork, c.FixedSubnet
 	}
 	for _, l := range Labels {
-		given, _ := c.lookUp(l.Name)
-		value, _ := l.Parse(given)
-		if value = cmp.Or(value, labelDefaults[l.Name]); value == "" && l.Addon != "" {
-			value = l.Default // the add-on is newer than the cluster
-		}
-		if value != "" {
+		if value := c.labelValue(l, labelDefaults); value != "" {
 			s.Labels[l.Name] = value
 		}
 	}
@@ -90,6 +86,15 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 	}
 	c.settleOperations(&s)
 	return s
+}
+
+func (c Cluster) labelValue(l label.Label, defaults label.Values) string {
+	given, _ := c.lookUp(l.Name)
+	value, _ := l.Parse(given)
+	if l.Addon != "" {
+		return cmp.Or(value, l.DefaultOr(defaults[l.Name])) // the add-on may be newer than the cluster
+	}
+	return cmp.Or(value, defaults[l.Name])
 }
 
 func (c Cluster) groups(zones []string) []Group {

@@ -39,9 +39,15 @@ type Workspace struct {
 func New(ctx context.Context, dir string) (*Workspace, error) {
 	w, err := prepare(ctx, dir)
 	if err == nil {
-		_, err = Output(exec.CommandContext(ctx, "go", "build", "-C", w.Checkout, "-o", w.provider, "."))
+		err = w.Build(ctx, w.Checkout)
 	}
 	return w, err
+}
+
+// Build makes the provider that of those sources.
+func (w *Workspace) Build(ctx context.Context, sources string) error {
+	_, err := Output(exec.CommandContext(ctx, "go", "build", "-C", sources, "-o", w.provider, "."))
+	return err
 }
 
 // With is New for a program that serves the provider already.

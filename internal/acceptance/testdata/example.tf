@@ -1,3 +1,5 @@
+variable "snapshots" { type = string }
+
 resource "bay_network_driver" "fast" {
   driver = "flannel"
   labels = { flannel_backend = "host-gw" }
@@ -25,4 +27,9 @@ resource "bay_cluster" "test" {
   node_count     = 1
   node_groups    = { big = { node_count = 1, flavor = var.master_flavor } }
   wait_for_ready = true
+}
+
+resource "bay_cluster_snapshot" "test" {
+  authority = bay_cluster.test.authority
+  directory = var.snapshots
 }

@@ -45,7 +45,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	api.QPS = -1 // the API server shares itself out
-	connection, err := cloud.Connect(ctx, signin.Options{}, cloud.NewThrottle(time.Second, logAt(1)))
+	connection, err := cloud.Connect(ctx, signin.Options{KeepSystemCAs: true}, cloud.NewThrottle(time.Second, logAt(1)))
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,9 @@ type Options struct {
 	KeyFile    string `json:"key"`
 
 	Insecure *bool `json:"insecure"`
+
+	// KeepSystemCAs trusts a given CA beside the machine's. The openstack client trusts it alone.
+	KeepSystemCAs bool `json:"-"`
 }
 
 // Session is a sign-in to one project in one region. It renews its own token.
@@ -78,7 +81,7 @@ func open(ctx context.Context, opts Options, h host, wrap func(http.RoundTripper
 	if err != nil {
 		return nil, err
 	}
-	transport, err := newTransport(cfg, h)
+	transport, err := newTransport(cfg, h, opts.KeepSystemCAs)
 	if err != nil {
 		return nil, err
 	}

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/net/http/httpproxy"
 )
 
-func newTransport(cfg settings, h host) (http.RoundTripper, error) {
-	tlsConfig, err := newTLSConfig(cfg, h)
+func newTransport(cfg settings, h host, keepSystemCAs bool) (http.RoundTripper, error) {
+	tlsConfig, err := newTLSConfig(cfg, h, keepSystemCAs)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func newTransport(cfg settings, h host) (http.RoundTripper, error) {
 	}, nil
 }
 
-func newTLSConfig(cfg settings, h host) (*tls.Config, error) {
+func newTLSConfig(cfg settings, h host, keepSystemCAs bool) (*tls.Config, error) {
 	insecure, ok := parseBool(cfg["insecure"].value)
 	if !ok && cfg["insecure"].isSet() {
 		return nil, fmt.Errorf("the value %s must be true or false", cfg["insecure"])
@@ -67,6 +67,11 @@ func newTLSConfig(cfg settings, h host) (*tls.Config, error) {
 			return nil, err
 		}
 		config.RootCAs = x509.NewCertPool()
+		if keepSystemCAs {
+			if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+				return nil, fmt.Errorf("reading the machine's CAs: %w", err)
+			}
+		}
 		if !config.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, fmt.Errorf("the CA given by %s holds no PEM certificate: convert it with openssl x509 -inform der", ca.origin)
 		}

@@ -56,6 +56,22 @@ func TestTLS(t *testing.T) {
 	}
 }
 
+func TestAGivenCAIsTrustedAloneOrBesideTheSystems(t *testing.T) {
+	cloud := newUnstartedCloud(t)
+	cloud.StartTLS()
+	cfg := Options{CACertFile: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cloud.Certificate().Raw}))}.settings()
+	system, err := x509.SystemCertPool()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for keep, want := range map[bool]*x509.CertPool{false: x509.NewCertPool(), true: system} {
+		want.AddCert(cloud.Certificate())
+		if config, err := newTLSConfig(cfg, host{getenv: func(string) string { return "" }}, keep); err != nil || !config.RootCAs.Equal(want) {
+			t.Errorf("KeepSystemCAs = %v gives other CAs: %v", keep, err)
+		}
+	}
+}
+
 func TestProxyChoice(t *testing.T) {
 	const proxy = "http://127.0.0.1:3128"
 	for name, tt := range map[string]struct {
@@ -69,7 +85,7 @@ func TestProxyChoice(t *testing.T) {
 		"NO_PROXY":         {vars{"HTTPS_PROXY": proxy, "NO_PROXY": ".cloud.test"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			transport, err := newTransport(settings{}, host{getenv: func(name string) string { return tt.env[name] }})
+			transport, err := newTransport(settings{}, host{getenv: func(name string) string { return tt.env[name] }}, false)
 			if err != nil {
 				t.Fatal(err)
 			}

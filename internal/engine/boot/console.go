@@ -8,6 +8,9 @@ import (
 // consoleMark begins every line that boot.sh writes to the console.
 const consoleMark = "bay-boot: "
 
+// UnsealStep is the first of boot.sh. It fails on every disk but a server's first.
+const UnsealStep = "unseal"
+
 // Report is what a node's console says of its boot.
 type Report struct {
 	// Step is the last one begun; empty until the boot script starts.

@@ -31,7 +31,7 @@ func podsToMove(drainer *drain.Helper, node string) ([]corev1.Pod, error) {
 	return list.Pods(), nil
 }
 
-// Drain evicts a cordoned node's pods as kubectl does, and returns when they are gone.
+// Drain evicts a cordoned node's pods as kubectl does, and returns when they are gone and their volumes detached.
 // An eviction that a budget refuses is tried again after each pause, until ctx ends.
 // It names the running pods that no controller will make again.
 func (a *API) Drain(ctx context.Context, node string, ready bool, pause time.Duration) (unmanaged []string, err error) {
@@ -49,10 +49,13 @@ func (a *API) Drain(ctx context.Context, node string, ready bool, pause time.Dur
 			unmanaged = append(unmanaged, pod.Namespace+"/"+pod.Name)
 		}
 	}
-	return unmanaged, drainer.DeleteOrEvictPods(pods)
+	if err := drainer.DeleteOrEvictPods(pods); err != nil || !ready {
+		return unmanaged, err // a kubelet that is down unmounts nothing
+	}
+	return unmanaged, a.awaitDetached(ctx, node, pause)
 }
 
-// Holdouts says, for each pod that a drain has left on a node, what keeps it there.
+// Holdouts says, for each pod and volume that a drain has left on a node, what keeps it there.
 func (a *API) Holdouts(ctx context.Context, node string) ([]string, error) {
 	pods, err := podsToMove(a.drainer(ctx), node)
 	if err != nil {
@@ -72,7 +75,11 @@ func (a *API) Holdouts(ctx context.Context, node string) ([]string, error) {
 		}
 		holdouts = append(holdouts, "pod "+pod.Namespace+"/"+pod.Name+" "+why)
 	}
-	return holdouts, nil
+	volumes, err := a.detaching(ctx, node)
+	for _, volume := range volumes {
+		holdouts = append(holdouts, "volume "+volume+" is still attached; see the log of its CSI driver")
+	}
+	return holdouts, err
 }
 
 func guards(budget policyv1.PodDisruptionBudget, pod corev1.Pod) bool {

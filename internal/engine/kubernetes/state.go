@@ -55,6 +55,7 @@ func (a *API) Nodes(ctx context.Context) (map[string]engine.NodeState, error) {
 func stateOf(node *corev1.Node) engine.NodeState {
 	state := engine.NodeState{
 		Since: node.CreationTimestamp.Time, BootedServer: node.Annotations[BootedAnnotation], BootID: node.Status.NodeInfo.BootID,
+		Runtime:   node.Status.NodeInfo.ContainerRuntimeVersion,
 		Cordoned:  node.Spec.Unschedulable && node.Annotations[CordonedAnnotation] != "",
 		NodeMarks: spec.NodeMarks{NodeLabels: node.Labels}, Managed: strings.Fields(node.Annotations[ManagedAnnotation]),
 	}

@@ -48,7 +48,10 @@ func (Engine) UserData(c engine.Cluster, node engine.Node, now time.Time) (userD
 
 func (c configuration) addFiles(doc *boot.Document) (err error) {
 	action := "join-" + c.Node.Kind()
-	files := map[string]string{"cluster.yaml": "cluster.yaml", "containerd.toml": "containerd.toml", "patches/kubeletconfiguration+merge.yaml": "kubelet-patch.yaml"}
+	files := map[string]string{
+		"cluster.yaml": "cluster.yaml", "patches/kubeletconfiguration+merge.yaml": "kubelet-patch.yaml",
+		"containerd-1.toml": "containerd-1.toml", "containerd-2.toml": "containerd-2.toml",
+	}
 	if c.Node.First {
 		action = "init"
 	} else {

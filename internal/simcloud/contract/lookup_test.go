@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	volumezones "github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/availabilityzones"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/availabilityzones"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
@@ -75,6 +76,11 @@ func TestLookups(t *testing.T) {
 	t.Run("a zone is available", func(t *testing.T) {
 		zones := must(availabilityzones.ExtractAvailabilityZones(must(availabilityzones.List(c.nova).AllPages(ctx))(t)))(t)
 		equal(t, "found", slices.ContainsFunc(zones, func(z availabilityzones.AvailabilityZone) bool { return z.ZoneState.Available }), true)
+	})
+
+	t.Run("Cinder shows its zones to a member", func(t *testing.T) {
+		zones := must(volumezones.ExtractAvailabilityZones(must(volumezones.List(c.client(t, signin.Volume)).AllPages(ctx))(t)))(t)
+		equal(t, "found", slices.ContainsFunc(zones, func(z volumezones.AvailabilityZone) bool { return z.ZoneName != "" }), true)
 	})
 
 	t.Run("Nova states its microversions and refuses others", func(t *testing.T) {

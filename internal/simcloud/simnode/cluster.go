@@ -117,6 +117,7 @@ func (w *World) withStatus(object *corev1.Node) *corev1.Node {
 	if w.ready(n) {
 		ready.Status, object.Status.NodeInfo.BootID = corev1.ConditionTrue, n.ID
 	}
+	object.Status.NodeInfo.ContainerRuntimeVersion = w.runtime
 	object.Status.Conditions = []corev1.NodeCondition{ready}
 	return object
 }
@@ -174,4 +175,11 @@ func (w *World) SetReachable(reachable bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.unreachable = !reachable
+}
+
+// SetRuntime decides what every Node says of its container runtime.
+func (w *World) SetRuntime(runtime string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.runtime = runtime
 }

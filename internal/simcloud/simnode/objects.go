@@ -19,6 +19,7 @@ var listKinds = map[string]metav1.TypeMeta{
 	"configmaps": {APIVersion: "v1", Kind: "ConfigMap"}, "services": {APIVersion: "v1", Kind: "Service"},
 	"persistentvolumes": {APIVersion: "v1", Kind: "PersistentVolume"}, "networkpolicies": {APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"},
 	"deployments": {APIVersion: "apps/v1", Kind: "Deployment"}, "daemonsets": {APIVersion: "apps/v1", Kind: "DaemonSet"},
+	"volumeattachments": {APIVersion: "storage.k8s.io/v1", Kind: "VolumeAttachment"},
 }
 
 func (a api) anyObject(r *http.Request) (int, any) {

@@ -32,6 +32,7 @@ type World struct {
 	events      []string
 	unreachable bool
 	turn        int
+	runtime     string
 }
 
 // Outcome is how a node's boot goes. The zero value succeeds.

@@ -1,11 +1,6 @@
 # shellcheck shell=bash
 # The container images of a cluster, and the programs in them.
 
-fetch_kubernetes() {
-	rm -rf "tools/k8s-$1"
-	micromamba create -y -p "$NODES/tools/k8s-$1" --override-channels -c conda-forge kubernetes-{server,node,client}="$1"
-}
-
 new_module() { fresh "go/$1" && cd "go/$1" && go mod init lab; }
 go_build() { GOWORK=off go build -mod=mod -buildvcs=false -ldflags='-s -w' -o "$NODES/bin/$1" "$2"; }
 
@@ -13,8 +8,8 @@ go_build() { GOWORK=off go build -mod=mod -buildvcs=false -ldflags='-s -w' -o "$
 compile_etcd() {
 	new_module etcd
 	go get "go.etcd.io/etcd/server/v3@v$1" "go.etcd.io/etcd/etcdutl/v3@v$1"
-	go_build etcd go.etcd.io/etcd/server/v3
-	go_build etcdutl go.etcd.io/etcd/etcdutl/v3
+	go_build "etcd-$1/etcd" go.etcd.io/etcd/server/v3
+	go_build "etcd-$1/etcdutl" go.etcd.io/etcd/etcdutl/v3
 }
 
 # One module for both, so that client-go is compiled once.
@@ -53,7 +48,7 @@ build_userland() {
 	rm -rf userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
 }
 
-# build_containers KUBERNETES FLANNEL FLANNEL_CNI: the OCI layout oci-KUBERNETES.
+# build_containers KUBERNETES ETCD ETCD_TAG FLANNEL_TAG FLANNEL_CNI_TAG: the OCI layout oci-KUBERNETES.
 build_containers() {
 	local oci=oci-$1 kube=tools/k8s-$1/bin refs ref name
 	# image NAME:TAG PARENT ENTRYPOINT [SOURCE:DESTINATION...]
@@ -74,20 +69,20 @@ build_containers() {
 
 	# Names and tags are the ones that this kubeadm asks a mirror for.
 	refs=$("$kube/kubeadm" config images list --kubernetes-version "v$1" --image-repository "$PRELOAD_REGISTRY")
-	for ref in $refs; do
+	for ref in $refs "/etcd:$3"; do
 		ref=${ref#*/}
 		name=${ref%:*}
 		case $name in
 		pause) image "$ref" empty /pause bin/pause:/pause ;;
 		coredns) image "$ref" userland /coredns bin/coredns:/coredns ;;
-		etcd) image "$ref" userland etcd bin/etcd:/usr/local/bin/etcd bin/etcdutl:/usr/local/bin/etcdutl ;;
+		etcd) image "$ref" userland etcd "bin/etcd-$2/etcd:/usr/local/bin/etcd" "bin/etcd-$2/etcdutl:/usr/local/bin/etcdutl" ;;
 		kube-proxy) image "$ref" userland kube-proxy "$kube/kube-proxy:/usr/libexec/kube-proxy" \
 			"$HERE/node/src/kube-proxy.sh:/usr/local/bin/kube-proxy" ;;
 		*) image "$ref" userland "$name" "$kube/$name:/usr/local/bin/$name" ;;
 		esac
 	done
-	image "flannel:v$2" userland /opt/bin/flanneld bin/flanneld:/opt/bin/flanneld
-	image "flannel-cni-plugin:v$3" userland /flannel bin/flannel-cni:/flannel
+	image "flannel:$4" userland /opt/bin/flanneld bin/flanneld:/opt/bin/flanneld
+	image "flannel-cni-plugin:$5" userland /flannel bin/flannel-cni:/flannel
 	image busybox:lab userland sh
 	umoci rm --image "$oci:empty"
 	umoci rm --image "$oci:userland"

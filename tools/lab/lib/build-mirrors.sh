@@ -43,7 +43,7 @@ mirror_kubernetes() {
 }
 
 # mirror_containers OCI_LAYOUT: fills the registry's storage, through a registry
-# that lives for this long in namespaces of its own.
+# that lives for this long in namespaces of its own. An image that is published in a folder is there too.
 mirror_containers() {
 	# shellcheck disable=SC2016 # expanded by the inner shell
 	unshare --net --pid --fork bash -euc '
@@ -53,7 +53,9 @@ mirror_containers() {
 				storage: {filesystem: {rootdirectory: $PWD/mirrors/registry}}}") &
 		curl -fsS --retry 20 --retry-delay 1 --retry-connrefused http://127.0.0.1:5000/v2/
 		for ref in $(umoci ls --layout "$1"); do
-			skopeo copy --dest-no-creds --dest-tls-verify=false "oci:$1:$ref" "docker://127.0.0.1:5000/$ref"
+			for name in $ref $(sed -n "s|^coredns:|coredns/&|p; s|^flannel|flannel-io/&|p" <<<"$ref"); do
+				skopeo copy --dest-no-creds --dest-tls-verify=false "oci:$1:$ref" "docker://127.0.0.1:5000/$name"
+			done
 		done' bash "$1"
 }
 

@@ -5,6 +5,16 @@ build_node_base() {
 	debian base --variant=minbase --include="$(words node/packages/stock.txt) $(words node/packages/node.txt)"
 }
 
+# No release of Debian has one that a supported Kubernetes asks for.
+compile_containerd() {
+	local name
+	new_module containerd
+	go mod edit -require="github.com/containerd/containerd/v2@v$1"
+	for name in containerd containerd-shim-runc-v2 ctr; do
+		CGO_ENABLED=0 go_build "containerd/$name" "github.com/containerd/containerd/v2/cmd/$name"
+	done
+}
+
 # new_image BASE NAME: a copy of a Debian tree that can boot as a container.
 new_image() {
 	local root=images/$2/rootfs
@@ -29,6 +39,7 @@ build_node_image() {
 	new_image base "$1"
 	rm -f "$root"/etc/apt/sources.list{,.d/*}
 	install -t "$root/usr/bin" "tools/k8s-$2"/bin/{kubeadm,kubelet,kubectl}
+	install -t "$root/usr/local/bin" bin/containerd/*
 	install -m 644 -t "$root/etc/systemd/system" "$HERE/node/kubelet.service"
 	chroot "$root" systemctl -q enable kubelet.service
 	mkdir -p "$root"/{opt/cni/bin,etc/kubernetes/manifests}

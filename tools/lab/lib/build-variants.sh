@@ -1,10 +1,12 @@
 # shellcheck shell=bash
 # Optional images: the node image with something changed.
 
+# Without the containerd that hides Debian's.
 copy_node_image() {
 	fresh "images/$1"
 	cp -a images/node/rootfs "images/$1"
 	cp -al images/node/preload "images/$1"
+	rm "images/$1"/rootfs/usr/local/bin/{containerd*,ctr}
 }
 
 # Debian 14's build runs on Debian 12's C library. apt gets state of its own

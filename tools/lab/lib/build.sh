@@ -6,10 +6,13 @@ SERVER_IMAGES=()
 
 # kubernetes_stages VERSION IMAGE_NAME
 kubernetes_stages() {
-	stage "kubernetes-$1" -- fetch_kubernetes "$1"
-	stage "containers-$1" "@kubernetes-$1" @etcd @coredns-flanneld @flannel-cni @pause @userland node/src/kube-proxy.sh \
-		-- build_containers "$1" "$FLANNEL" "$FLANNEL_CNI"
-	stage "image-$2" @node-base "@containers-$1" node/overlay node/kubelet.service new_image preload \
+	local etcd
+	etcd=$(etcd_of "$1")
+	stage "etcd-$etcd" -- compile_etcd "$etcd"
+	stage "kubernetes-$1" ../build-kubernetes -- get_kubernetes "$1"
+	stage "containers-$1" "@kubernetes-$1" "@etcd-$etcd" @coredns-flanneld @flannel-cni @pause @userland node/src/kube-proxy.sh \
+		-- build_containers "$1" "$etcd" "$(etcd_tag_of "$1")" "v$FLANNEL" "$FLANNEL_CNI_TAG"
+	stage "image-$2" @node-base @containerd "@containers-$1" node/overlay node/kubelet.service new_image preload \
 		-- build_node_image "$2" "$1"
 	stage "mirror-kubernetes-$1" "@kubernetes-$1" -- mirror_kubernetes "$1"
 	stage "mirror-containers-$1" "@containers-$1" -- mirror_containers "oci-$1"
@@ -27,29 +30,39 @@ addon_stages() {
 	stage swift @cloud -- fetch_swift
 }
 
+conformance_stages() {
+	stage conformance-programs ../build-kubernetes -- compile_conformance_programs "$KUBERNETES"
+	stage conformance-userland node/packages/conformance.txt node/src/nginx.conf -- build_conformance_userland
+	stage containers-conformance @conformance-{programs,userland} @coredns-flanneld -- build_conformance_containers "$KUBERNETES"
+	stage mirror-containers-conformance @containers-conformance -- mirror_containers oci-conformance
+}
+
 optional_stages() {
-	local variant
-	if [[ ${K8S:-$KUBERNETES} != "$KUBERNETES" ]]; then
-		kubernetes_stages "$K8S" "node-$K8S"
-	fi
+	local version variant
+	for version in ${K8S:-}; do
+		version=$(release_of "$version")
+		[[ $version == "$KUBERNETES" ]] || kubernetes_stages "$version" "node-$version"
+	done
 	for variant in ${LAB_VARIANTS:-}; do
 		case $variant in
 		addons) addon_stages ;;
+		conformance) conformance_stages ;;
 		containerd2 | docker)
 			stage "image-node-$variant" @image-node copy_node_image -- "build_${variant}_image"
 			SERVER_IMAGES+=("node-$variant")
 			;;
-		*) die "LAB_VARIANTS: no '$variant'; there are addons, containerd2 and docker" ;;
+		*) die "LAB_VARIANTS: no '$variant'; there are addons, conformance, containerd2 and docker" ;;
 		esac
 	done
 }
 
 build() {
+	KUBERNETES=$(default_kubernetes)
 	stage cloud cloud/packages.txt -- build_cloud
 	stage mirror-programs -- fetch_mirror_programs
 	stage terraform-providers -- fetch_terraform_providers "$KUBERNETES_PROVIDER"
 
-	stage etcd -- compile_etcd "$ETCD"
+	stage containerd -- compile_containerd "$CONTAINERD"
 	stage coredns-flanneld node/src/{coredns,flanneld}.go -- compile_coredns_and_flanneld "$COREDNS" "$FLANNEL"
 	stage flannel-cni -- compile_flannel_cni "$FLANNEL_CNI"
 	stage pause node/src/pause.c -- compile_pause

@@ -6,11 +6,14 @@ ROOT=$CLOUD/rootfs
 STATE=$CLOUD/state
 NODES=/var/lib/nodelab
 
-KUBERNETES=1.34.3
-ETCD=3.6.5
+# Kubernetes and etcd are those of the provider's table.
+VERSIONS=$HERE/../../internal/versions/versions.json
+LAST_CONDA_KUBERNETES=1.34.3
+CONTAINERD=2.3.7
 COREDNS=1.13.2
 FLANNEL=0.28.11
 FLANNEL_CNI=0.9.1
+FLANNEL_CNI_TAG=v1.10.0-flannel1
 KUBERNETES_PROVIDER=3.1.0
 AUTOSCALER=1.11.0
 KUBE_ROUTER=2.1.0

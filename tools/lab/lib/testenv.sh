@@ -12,8 +12,10 @@ json() {
 }
 
 exec_with_test_env() {
-	local image registry=$IP:$REGISTRY_PORT files=http://$IP:$FILES_PORT
+	local version before image others=() registry=$IP:$REGISTRY_PORT files=http://$IP:$FILES_PORT
 	require_running
+	version=$(default_kubernetes)
+	before=$(of_minor "$version" '.minor | split(".") | "1.\(.[1] | tonumber - 1)"')
 	default BAY_TEST_IMAGE node
 	default BAY_TEST_STOCK_IMAGE stock
 	default BAY_TEST_NOOP_IMAGE noop
@@ -28,8 +30,8 @@ exec_with_test_env() {
 	default BAY_TEST_STOCK_PROBE_IMAGE "$registry/busybox:lab"
 	default BAY_TEST_INSECURE_REGISTRY "$registry"
 	default BAY_TEST_HTTP_PROXY "http://$IP:$PROXY_PORT"
-	default BAY_TEST_LABELS "$(json kube_tag "v$KUBERNETES" container_infra_prefix "$PRELOAD_REGISTRY/" \
-		flannel_tag "v$FLANNEL" flannel_cni_tag "v$FLANNEL_CNI")"
+	default BAY_TEST_LABELS "$(json kube_tag "v$version" container_infra_prefix "$PRELOAD_REGISTRY/" \
+		flannel_tag "v$FLANNEL" flannel_cni_tag "$FLANNEL_CNI_TAG")"
 	default BAY_TEST_STOCK_LABELS "$(json container_infra_prefix "$registry/" \
 		kube_binary_mirror "$files/kubernetes" apt_mirror "$files/debian")"
 
@@ -37,10 +39,13 @@ exec_with_test_env() {
 	default BAY_TEST_OWN_ADDRESS "$IP"
 	default BAY_TEST_PROVIDER_MIRROR "$NODES/tools/terraform-providers/plugins"
 	# An image that an earlier run has built is on disk, and yet not in this one's Glance.
-	if image=$(grep -s -m 1 '^node-1\.' "$STATE/offered-images"); then
+	while read -r image; do
+		others+=("v${image#node-}" "$image")
+		[[ $image == "node-$before".* ]] || continue
 		default BAY_TEST_OLD_IMAGE "$image"
-		default BAY_TEST_OLD_VERSION "v${image##*-}"
-	fi
+		default BAY_TEST_OLD_VERSION "v${image#node-}"
+	done < <(grep -s '^node-1\.' "$STATE/offered-images" | sort -u)
+	default BAY_TEST_VERSIONS "$(json "v$version" node "${others[@]}")"
 	if grep -qsx node-docker "$STATE/offered-images"; then
 		default BAY_TEST_SWARM_IMAGE node-docker
 	fi

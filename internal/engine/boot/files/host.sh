@@ -3,27 +3,43 @@
 
 unseal() {
 	local key
-	key=$(cloud-init query "ds.meta_data.meta.$SEAL_KEY_NAME") && [[ $key ]] ||
-		fail "cloud-init did not find the key in the server's metadata; the image must use the ConfigDrive data source"
+	key=$(cloud-init query "ds.meta_data.meta.$SEAL_KEY_NAME") && [[ $key ]] || fail "$(why_no_key)"
 	# cloud-init copies the metadata to a world-readable file at every boot.
-	install -D -m 755 "$BAY/wipe-key.sh" /var/lib/cloud/scripts/per-boot/bay-wipe-key
+	write_file 755 "$BAY/wipe-key.sh" /var/lib/cloud/scripts/per-boot/bay-wipe-key
 	/var/lib/cloud/scripts/per-boot/bay-wipe-key
 	have openssl || fail "the image has no openssl; use one that has"
 	openssl enc -d -aes-256-ctr -pbkdf2 -iter 1 -md sha256 -pass stdin -in "$BAY/sealed" <<<"$key" | tar -xzpm -C "$SECRETS"
 	rm "$BAY/sealed"
 }
 
+# Only the server's first config drive has the key.
+why_no_key() {
+	if [[ $(cloud-init query subplatform) == metadata* ]]; then
+		echo "cloud-init did not read the config drive; the image needs the ConfigDrive data source and a kernel that sees the drive, as Debian's generic image has and its genericcloud may not"
+	else
+		echo "the config drive lacks the key to this node's secrets, as it does once Nova has rebuilt or evacuated the server; apply to replace the node, or name it in rebuild"
+	fi
+}
+
+# write_file MODE FILE DESTINATION: not "install -D", which on Ubuntu 26.04 makes a new directory of a link to one.
+write_file() {
+	mkdir -p "$(dirname "$3")"
+	(umask 077 && cat "$2" >"$3.bay-new")
+	chmod "$1" "$3.bay-new"
+	mv -T "$3.bay-new" "$3"
+}
+
 write_user_files() {
 	local file
 	[[ -d $SECRETS/files ]] || return 0
 	while IFS= read -r -d '' file; do
-		install -D -T -m "$(stat -c %a "$file")" "$file" "${file#"$SECRETS/files"}"
+		write_file "$(stat -c %a "$file")" "$file" "${file#"$SECRETS/files"}"
 	done < <(find "$SECRETS/files" -type f -print0)
 }
 
 # place FILE DESTINATION: installs one of our files, unless the user gave their own.
 place() {
-	[[ -e $SECRETS/files$2 ]] || install -D -T -m 644 "$1" "$2"
+	[[ -e $SECRETS/files$2 ]] || write_file 644 "$1" "$2"
 }
 
 prepare_host() {

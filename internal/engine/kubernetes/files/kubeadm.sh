@@ -2,18 +2,27 @@
 # Starts a cluster or joins one.
 
 init_cluster() {
+	prepare_kubelet
 	prepare_master admin super-admin
 	# Pointed at this machine, kubeadm need not wait for the load balancer, which may not be built yet.
 	use_own_api_server
-	run_kubeadm init --config "$WORK/init.yaml" || fail "kubeadm init failed: $(kubeadm_error)"
+	run_kubeadm init --config "$WORK/init.yaml" --skip-token-print || fail "kubeadm init failed: $(kubeadm_error)"
 	# The snapshot's other masters are gone, and their Nodes would keep new ones from joining.
 	[[ $ACTION != restore ]] || retry 6 as_admin delete nodes --selector node-role.kubernetes.io/control-plane --field-selector "metadata.name!=$NODE_NAME"
+	retry 6 publish_api_address
 	publish_daemons
-	[[ $ACTION != restore ]] || delete_old_pods /etc/kubernetes/admin.conf
-	publish_dns
-	mark_published "$SETTINGS"
-	# Last, because the other nodes wait for it before they join.
-	apply "$BAY/node-rbac.yaml"
+	if [[ $ACTION == restore ]]; then
+		delete_old_pods /etc/kubernetes/admin.conf
+		phase addon coredns
+	fi
+	finish_publishing
+}
+
+# Pods cannot reach systemd-resolved's stub, so they get the servers behind it.
+prepare_kubelet() {
+	local file=/etc/resolv.conf
+	! systemctl is-active --quiet systemd-resolved || file=/run/systemd/resolve/resolv.conf
+	sed -i "s|@RESOLV_CONF@|$file|" "$BAY/patches/kubeletconfiguration+merge.yaml"
 }
 
 # prepare_master KUBECONFIG...: kubeadm keeps those that exist.
@@ -39,6 +48,7 @@ may_join() {
 
 join_cluster() {
 	local try
+	prepare_kubelet
 	for try in 1 2 3; do
 		if [[ $ACTION == join-master ]]; then
 			prepare_master admin

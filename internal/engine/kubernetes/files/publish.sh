@@ -1,12 +1,16 @@
 # shellcheck shell=bash
 # Writes what kubeadm keeps in the cluster. A master does that, and not the
-# provider, because only its kubeadm knows the images that go with its version.
+# provider, because only its kubeadm knows the objects that go with its version.
 
 as_admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir "$WORK/kubectl" --request-timeout 30s "$@"; }
 
 apply() { retry 6 as_admin apply --server-side --force-conflicts "${@/#/--filename=}"; }
 
-phase() { retry 6 kubeadm init phase "$@" --config "$WORK/init.yaml"; }
+# Given admin.conf at its own path, kubeadm would call this master's API server, which may not run yet.
+phase() {
+	cp /etc/kubernetes/admin.conf "$WORK/admin.conf"
+	retry 6 kubeadm init phase "$@" --config "$WORK/init.yaml" --kubeconfig "$WORK/admin.conf"
+}
 
 is_published() {
 	local found
@@ -21,25 +25,40 @@ mark_published() {
 	apply "$WORK/published.yaml"
 }
 
-# With OnDelete, running nodes keep their pods: a change reaches each with its new server.
 publish_daemons() {
-	if [[ $KUBE_PROXY == true ]]; then
-		kubeadm init phase addon kube-proxy --config "$WORK/init.yaml" --print-manifest |
-			sed 's/type: RollingUpdate/type: OnDelete/' >"$WORK/kube-proxy.yaml"
-		apply "$WORK/kube-proxy.yaml"
-	fi
+	[[ $KUBE_PROXY != true ]] || publish_kube_proxy
 	[[ ! -s $WORK/driver.yaml ]] || apply "$WORK/driver.yaml"
 }
 
-publish_dns() {
-	phase addon coredns
-	apply "$BAY/dns-budget.yaml"
+# Left to apply it, kubeadm would restart kube-proxy on every old node, which may lack the image.
+publish_kube_proxy() {
+	local directory=$WORK/kube-proxy
+	mkdir -p "$directory"
+	# With patches to read, kubeadm prints more than the manifest.
+	grep -v '^patches:' "$WORK/init.yaml" >"$directory/init.yaml"
+	kubeadm init phase addon kube-proxy --config "$directory/init.yaml" --print-manifest >"$directory/manifest.yaml"
+	cp "$BAY/kube-proxy-kustomization.yaml" "$directory/kustomization.yaml"
+	kubectl kustomize "$directory" >"$WORK/kube-proxy.yaml"
+	apply "$WORK/kube-proxy.yaml"
 }
 
-# kubeadm join takes the control plane's version and options from the cluster.
+# kubeadm has put in the address that it was pointed at, which goes with this master.
+publish_api_address() {
+	as_admin --namespace kube-public get configmap cluster-info --output yaml | sed "s|$OWN_API_URL|$API_URL|" | as_admin replace --filename -
+}
+
+finish_publishing() {
+	apply "$BAY/dns-budget.yaml"
+	mark_published "$SETTINGS"
+}
+
 publish_before_joining() {
+	# Despite its name, this phase has the roles that a kubeadm's nodes and API server count on.
+	# It runs whatever is published, as a new image may bring another kubeadm under the same labels.
+	phase bootstrap-token --skip-token-print
 	is_published && return
 	mark_published "unfinished $SETTINGS"
+	# kubeadm join takes the control plane's version and options from the cluster.
 	phase upload-config kubeadm
 	publish_daemons
 }
@@ -47,6 +66,8 @@ publish_before_joining() {
 publish_after_joining() {
 	is_published && return
 	phase upload-config kubelet
-	publish_dns
-	mark_published "$SETTINGS"
+	# The join has done what the first three do to a master. The last would wait for the old masters to be upgraded.
+	retry 3 kubeadm upgrade apply "$KUBE_TAG" --skip-phases preflight,control-plane,kubelet-config,addon
+	phase addon coredns
+	finish_publishing
 }

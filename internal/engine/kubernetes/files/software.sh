@@ -45,21 +45,13 @@ download() {
 kubeadm_images() { kubeadm config images list --config "$BAY/cluster.yaml"; }
 
 start_runtime() {
-	local version pause
-	version=$(containerd --version | grep -oE '[0-9]+\.[0-9]+' | sed -n 1p)
-	sort --version-sort --check=quiet <<<$'1.6\n'"$version" ||
-		fail "containerd $version is too old for Kubernetes; use an image that has, or can install, 1.6 or later"
-
 	place "$BAY/modules.conf" /etc/modules-load.d/bay.conf
 	place "$BAY/sysctl.conf" /etc/sysctl.d/99-bay.conf
 	xargs modprobe --all <"$BAY/modules.conf"
 	sysctl --load /etc/sysctl.d/99-bay.conf
 
 	kubeadm_images >"$WORK/images"
-	pause=$(grep '/pause:' "$WORK/images")
-	place <(sed "s|@PAUSE@|$pause|" "$BAY/containerd.toml") /etc/containerd/config.toml
-	place "$BAY/containerd-proxy.conf" /etc/systemd/system/containerd.service.d/50-bay.conf
-	[[ -z $INSECURE_REGISTRY ]] || place "$BAY/hosts.toml" "/etc/containerd/certs.d/$INSECURE_REGISTRY/hosts.toml"
+	configure_containerd
 	place "$BAY/kubelet-pings.conf" /etc/systemd/system/kubelet.service.d/50-bay.conf
 	[[ $ACTION == join-worker ]] || place "$BAY/bay-hangup.service" /etc/systemd/system/bay-hangup.service
 	systemctl daemon-reload
@@ -67,6 +59,19 @@ start_runtime() {
 	guard_metadata
 	systemctl enable containerd kubelet
 	systemctl restart containerd
+}
+
+configure_containerd() {
+	local version format pause
+	version=$(containerd --version | grep -oE '[0-9]+\.[0-9]+' | sed -n 1p)
+	sort --version-sort --check=quiet <<<$'1.6\n'"$version" ||
+		fail "containerd $version is too old for Kubernetes; use an image that has, or can install, a later one"
+	format=$(containerd config default | sed -n 's/^version = //p')
+	pause=$(grep '/pause:' "$WORK/images")
+	place <(sed "s|@FORMAT@|$format|" "$BAY/containerd.toml") /etc/containerd/config.toml
+	place <(sed "s|@PAUSE@|$pause|" "$BAY/containerd-$((format > 2 ? 2 : 1)).toml") /etc/containerd/bay.toml
+	place "$BAY/containerd-proxy.conf" /etc/systemd/system/containerd.service.d/50-bay.conf
+	[[ -z $INSECURE_REGISTRY ]] || place "$BAY/hosts.toml" "/etc/containerd/certs.d/$INSECURE_REGISTRY/hosts.toml"
 }
 
 # Pulled ahead and side by side: a wrong tag then fails the boot at once, where

@@ -1,0 +1,33 @@
+package cluster
+
+import (
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
+)
+
+// Settle fills a configuration in with the cluster's own defaults.
+func (r *Record) Settle(config spec.Cluster) spec.Settings {
+	return config.Settle(r.defaultsAt(config.Release(r.LabelDefaults)))
+}
+
+// defaultsAt settles the defaults that go with a minor version of Kubernetes when the cluster
+// comes to it. They then stay, whatever a later release of the provider has for that minor.
+func (r *Record) defaultsAt(release string) label.Values {
+	applied := r.Applied.Settings.Labels[spec.KubeTag]
+	if applied == "" || versions.MinorOf(release) == versions.MinorOf(applied) {
+		return r.LabelDefaults
+	}
+	return spec.DefaultsAt(r.LabelDefaults, release)
+}
+
+// keepDefaults notes those that want was settled with. An add-on that is newer than the cluster keeps its own from its first use on.
+func (r *Record) keepDefaults(want spec.Settings) {
+	r.LabelDefaults = r.defaultsAt(want.Labels[spec.KubeTag])
+	for _, l := range addon.Labels() {
+		if l.Default != "" && want.Labels[l.Name] != "" {
+			r.LabelDefaults = overlay(r.LabelDefaults, map[string]string{l.Name: l.DefaultOr(r.LabelDefaults[l.Name])})
+		}
+	}
+}

@@ -1,0 +1,34 @@
+package spec
+
+import (
+	"maps"
+
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
+)
+
+// DefaultsAt returns the label defaults with those that go with a release of Kubernetes laid over them.
+// A release that is newer than the table gets the newest add-ons, and kubeadm's etcd.
+func DefaultsAt(defaults label.Values, release string) label.Values {
+	minor, known := versions.Of(release)
+	if !known {
+		minor = versions.Newest()
+		minor.Etcd = ""
+	}
+	at := label.Values{}
+	maps.Copy(at, defaults)
+	at[EtcdTag], at[netdriver.CalicoTag] = minor.Etcd, minor.Calico
+	for _, name := range addon.OpenStackTags {
+		at[name] = minor.OpenStack
+	}
+	maps.DeleteFunc(at, func(_, value string) bool { return value == "" })
+	return at
+}
+
+// Release returns the cluster's kube_tag, given its label defaults.
+func (c Cluster) Release(defaults label.Values) string {
+	l, _ := Labels.Find(KubeTag)
+	return c.labelValue(l, defaults)
+}
