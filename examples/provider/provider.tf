@@ -11,7 +11,7 @@ provider "bay" {}
 resource "bay_cluster_template" "k8s" {
   name  = "k8s"
   coe   = "kubernetes"
-  image = "kube-1.34"
+  image = "kube-1.36"
 }
 
 resource "bay_cluster" "dev" {

@@ -5,5 +5,5 @@ flavor: m1.small
 master_flavor: m1.medium
 external_network: public
 labels:
-  kube_tag: v1.34.3
+  kube_tag: v1.36.8
 node_count: 2

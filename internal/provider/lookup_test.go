@@ -46,7 +46,7 @@ func TestDataSourcesFindClustersOfAnyState(t *testing.T) {
 		}`
 	s.equal("the cluster", s.value(lookups, fmt.Sprintf(shared, "data.bay_cluster.by_name, data.bay_cluster.by_id")), want)
 	s.equal("the list", s.value(lookups, `[for c in data.bay_clusters.all.clusters : [c.name, c.created, c.status, c.master_count, c.node_count, c.coe_version]]`),
-		`[["half",false,null,null,null,null],["prod",true,"UPDATE_COMPLETE",1,3,"v1.34.3"]]`)
+		`[["half",false,null,null,null,null],["prod",true,"UPDATE_COMPLETE",1,3,"v1.36.8"]]`)
 	s.equal("a key in the state", strings.Contains(s.read("terraform.tfstate"), "PRIVATE KEY"), false)
 
 	for arguments, phrase := range map[string]string{``: "exactly one of name and id", `name = "half"`: "never finished", `name = "other"`: `0 clusters`} {

@@ -89,7 +89,7 @@ For the simulated cloud, unset OS_CLOUD`)
 	if text := os.Getenv("BAY_TEST_LABELS"); text != "" {
 		var labels map[string]any
 		if err := json.Unmarshal([]byte(text), &labels); err != nil {
-			return nil, fmt.Errorf(`BAY_TEST_LABELS must be a JSON object such as {"kube_tag":"v1.34.3"}: %w`, err)
+			return nil, fmt.Errorf(`BAY_TEST_LABELS must be a JSON object such as {"kube_tag":"v1.36.8"}: %w`, err)
 		}
 		variables["labels"] = labels
 	}

@@ -1,5 +1,5 @@
 // Command docs generates docs/ with tfplugindocs, from templates/, examples/, the
-// provider's schema and the table of labels.
+// provider's schema and the tables of labels and versions.
 package main
 
 import (
@@ -85,6 +85,7 @@ func generate(ctx context.Context, w *workspace.Workspace) error {
 		table("magnum-support", "cluster arguments", supportTable(clusterArguments, nil)),
 		table("magnum-support", "node group arguments", supportTable(groupArguments, nil)),
 		table("magnum-support", "Magnum's labels", supportTable(magnumLabels, spec.Labels)),
+		table("versions", "versions", versionTable()),
 		table("drivers", "drivers", driverTable()),
 	)
 }

@@ -1,7 +1,7 @@
 resource "bay_cluster_template" "k8s" {
   name          = "k8s"
   coe           = "kubernetes"
-  image         = "kube-1.34"
+  image         = "kube-1.36"
   flavor        = "m1.small"
   master_flavor = "m1.medium"
 }

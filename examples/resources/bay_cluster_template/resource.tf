@@ -1,7 +1,7 @@
 resource "bay_cluster_template" "k8s" {
   name                = "k8s"
   coe                 = "kubernetes"
-  image               = "kube-1.34" # every reference takes a name or an ID
+  image               = "kube-1.36" # every reference takes a name or an ID
   flavor              = "m1.small"
   master_flavor       = "m1.medium"
   external_network_id = "public"
@@ -9,7 +9,7 @@ resource "bay_cluster_template" "k8s" {
   floating_ip_enabled = false # none for nodes; the label below keeps one for the API
 
   labels = {
-    kube_tag                      = "v1.34.3"
+    kube_tag                      = "v1.36.8"
     fixed_subnet_cidr             = "10.0.0.0/22"
     master_lb_floating_ip_enabled = true
   }

@@ -9,6 +9,6 @@ resource "bay_network_driver" "fast" {
 resource "bay_cluster_template" "k8s" {
   name                = "k8s"
   coe                 = "kubernetes"
-  image               = "kube-1.34"
+  image               = "kube-1.36"
   network_driver_spec = bay_network_driver.fast.spec
 }
