@@ -38,8 +38,8 @@ func (c *cluster) checkLikeKubeadm(t *testing.T) {
 	}
 	contains(t, "kubeadm's objects", strings.Join(made, " "), "configmaps/kubeadm-config", "configmaps/cluster-info", "daemonsets/kube-proxy", "deployments/coredns")
 
-	// The last release made the second.
-	own := []string{"flannel", "bay:renew-node-certificates"}
+	// A dry run does not show the second, and the last release made the third.
+	own := []string{"flannel", "kubeadm:cluster-admins", "bay:renew-node-certificates"}
 	for _, binding := range must(c.client.RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{LabelSelector: "!kubernetes.io/bootstrapping"}))(t).Items {
 		if !slices.Contains(made, "clusterrolebindings/"+binding.Name) && !slices.Contains(own, binding.Name) {
 			t.Errorf("kubeadm makes no ClusterRoleBinding %s", binding.Name)
@@ -68,6 +68,7 @@ func (c *cluster) checkSameAs(t *testing.T, resource string, want *unstructured.
 		noError(t, json.Unmarshal(text, &object))
 		delete(object, "metadata")
 		delete(object, "status")
+		unstructured.RemoveNestedField(object, "spec", "updateStrategy", "rollingUpdate") // unused under OnDelete
 		return object
 	}
 	if want.GetName() == "kube-proxy" && resource == "daemonsets" {
