@@ -96,7 +96,7 @@ type Cloud struct {
 	OctaviaProvider string
 	// CinderLacksZones means that a volume cannot be made in every worker's zone.
 	CinderLacksZones bool
-	CredentialID    string
+	CredentialID     string
 	// CredentialSecret is a secret.
 	CredentialSecret string
 }

@@ -208,7 +208,7 @@ func TestEveryLabelIsUsed(t *testing.T) {
 	read := map[string]string{}
 	eachVariant(t, func(_ *testing.T, v variant) {
 		maps.Copy(v.labels, v.Labels.Defaults())
-		v.labels[cinderTopology] = "true" // it has no default
+		v.labels[CinderTopologyLabel] = "true" // it has no default
 		maps.Copy(read, v.Inputs(v.labels, v.site))
 	})
 	for _, a := range addons {

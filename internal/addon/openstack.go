@@ -21,12 +21,14 @@ const (
 	KeystoneAuthDir = "/etc/kubernetes/pki/keystone-auth"
 )
 
-// CinderName is that of the add-on for volumes.
-const CinderName = "cinder-csi"
+// The add-on for volumes, and its label that has it heed zones.
+const (
+	CinderName          = "cinder-csi"
+	CinderTopologyLabel = "cinder_csi_topology_enabled"
+)
 
 const (
 	cinderCSIEnabled = "cinder_csi_enabled"
-	cinderTopology   = "cinder_csi_topology_enabled"
 
 	cloudProviderTag = "cloud_provider_tag"
 	cinderPluginTag  = "cinder_csi_plugin_tag"
@@ -63,7 +65,7 @@ var cinderCSI = Addon{
 	Labels: label.Table{
 		switchLabel(cinderCSIEnabled, "Give claims Cinder volumes through a default storage class, as `volume_driver = \"cinder\"` does."),
 		{
-			Name: cinderTopology, Type: label.Bool, Effect: label.InPlace,
+			Name: CinderTopologyLabel, Type: label.Bool, Effect: label.InPlace,
 			Help: "Make each volume in its pod's zone, and keep the pod there. By default that is so if Cinder has the workers' zones when the driver is switched on.",
 		},
 		openStackTagLabel(cinderPluginTag, "cinder-csi-plugin"),

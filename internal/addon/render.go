@@ -167,8 +167,8 @@ func (v *view) OctaviaProvider() string {
 
 // VolumesAnywhere reports whether the Cinder driver is to disregard zones.
 func (v *view) VolumesAnywhere() bool {
-	if given := v.read(cinderTopology, v.labels[cinderTopology]); given != "" {
-		return !v.labels.Bool(cinderTopology)
+	if given := v.read(CinderTopologyLabel, v.labels[CinderTopologyLabel]); given != "" {
+		return !v.labels.Bool(CinderTopologyLabel)
 	}
 	if v.site.Cloud.CinderLacksZones {
 		v.read("site.CinderLacksZones", "true")

@@ -64,9 +64,12 @@ func (r *run) evict(ctx context.Context, node spec.Node, ready bool) error {
 	draining, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	r.Log(ctx, "Draining "+node.Name)
+	var unmanaged []string
 	for {
-		var unmanaged []string
-		if unmanaged, err = api.Drain(draining, node.Name, ready, converge.PollTicks*r.Tick); err == nil {
+		// A try that fails may have evicted some.
+		var found []string
+		found, err = api.Drain(draining, node.Name, ready, converge.PollTicks*r.Tick)
+		if unmanaged = sortedSet(append(unmanaged, found...)); err == nil {
 			if len(unmanaged) > 0 {
 				r.Warn("Pods without a controller were evicted from "+node.Name, "Nothing will make them again:"+bullets(unmanaged))
 			}

@@ -151,7 +151,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	}
 	record.Midway = false
 	if len(plan.obstacles) == 0 {
-		record.Previous = nil
+		record.Previous, record.PreviousDefaults = nil, nil
 	}
 	if record.promised.withoutAPI {
 		record.heard(m.look(ctx, record.view(), m.WaitForReady && m.mayReach(record.Applied)))
@@ -185,7 +185,7 @@ func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
 
 // Adopt makes want what the cluster is held to from now on.
 func (r *Record) Adopt(want Desired) {
-	r.keepDefaults(want.Settings)
+	r.keepDefaults(want)
 	r.Applied = want
 	r.AddedGroups = sortedSet(slices.AppendSeq(r.AddedGroups, maps.Values(want.SecurityGroups)))
 	r.spendSnapshot()

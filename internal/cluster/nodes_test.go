@@ -45,7 +45,8 @@ func TestVolumesDisregardZonesThatCinderLacks(t *testing.T) {
 		cinder   string
 		anywhere bool
 	}{
-		"Nova chooses":          {nil, "nova", false},
+		"Nova chooses":          {nil, "nova", true},
+		"Cinder has several":    {nil, `nova"}, {"zoneName": "storage`, false},
 		"a zone of both":        {map[string]string{spec.AvailabilityZone: "nova"}, "nova", false},
 		"a zone of Nova's":      {map[string]string{spec.AvailabilityZone: "zone-b"}, "nova", true},
 		"no zone in common":     {nil, "storage", true},
@@ -54,7 +55,9 @@ func TestVolumesDisregardZonesThatCinderLacks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, simcloud.Config{PageSize: 100})
 			f.Inject(simcloud.Fault{
-				Match: func(c simcloud.Call) bool { return c.Service == "volume" && on(http.MethodGet, "/os-availability-zone")(c) },
+				Match: func(c simcloud.Call) bool {
+					return c.Service == "volume" && on(http.MethodGet, "/os-availability-zone")(c)
+				},
 				Reply: `{"availabilityZoneInfo": [{"zoneName": "` + test.cinder + `"}]}`,
 			})
 			f.config.NodeCount, f.config.Template.VolumeDriver, f.config.Labels = new(0), "cinder", test.labels

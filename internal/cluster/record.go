@@ -34,6 +34,8 @@ type Record struct {
 	Applied Desired `json:"applied"`
 	// Previous is the last Desired that was fully reached, and nil once Applied is.
 	Previous *Desired `json:"previous,omitempty"`
+	// PreviousDefaults are its LabelDefaults, if an upgrade has changed those.
+	PreviousDefaults label.Values `json:"previous_label_defaults,omitempty"`
 	// Midway is set from the start of an apply until one succeeds.
 	Midway bool `json:"unfinished,omitempty"`
 	// Restored is the checksum of the snapshot that the argument restore has been used for.

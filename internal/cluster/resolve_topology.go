@@ -13,10 +13,10 @@ import (
 // The driver asks for each volume in its pod's zone, and Cinder refuses a zone that is only Nova's.
 func (r *resolver) volumeZones(ctx context.Context) {
 	now := r.want.Settings
-	if !now.HasAddon(addon.CinderName) || !r.cloud.HasVolumes() {
+	if !now.HasAddon(addon.CinderName) || now.Labels[addon.CinderTopologyLabel] != "" || !r.cloud.HasVolumes() {
 		return
 	}
-	if r.was.Settings.HasAddon(addon.CinderName) {
+	if was := r.was.Settings; was.HasAddon(addon.CinderName) && was.Labels[addon.CinderTopologyLabel] == "" {
 		r.want.CinderLacksZones = r.was.CinderLacksZones
 		return
 	}
@@ -29,7 +29,11 @@ func (r *resolver) volumeZones(ctx context.Context) {
 		return
 	}
 	inCinder := func(zone cloud.Named) bool { return slices.Contains(cinder, zone) }
-	r.want.CinderLacksZones = !slices.ContainsFunc(nova, inCinder) || slices.ContainsFunc(nova, func(zone cloud.Named) bool {
-		return !inCinder(zone) && slices.ContainsFunc(now.Groups, func(g spec.Group) bool { return g.Name != spec.MasterGroup && slices.Contains(g.Zones, zone.Name) })
-	})
+	hasWorkers := func(zone cloud.Named) bool {
+		return slices.ContainsFunc(now.Groups, func(g spec.Group) bool {
+			// Where Cinder has several zones, volumes may not attach across them, so a mere chance is not enough.
+			return g.Name != spec.MasterGroup && (slices.Contains(g.Zones, zone.Name) || (len(g.Zones) == 0 && len(cinder) == 1))
+		})
+	}
+	r.want.CinderLacksZones = !slices.ContainsFunc(nova, inCinder) || slices.ContainsFunc(nova, func(zone cloud.Named) bool { return hasWorkers(zone) && !inCinder(zone) })
 }

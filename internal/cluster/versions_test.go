@@ -7,6 +7,8 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -56,6 +58,20 @@ func TestDefaultsFollowTheMinorVersionAndThenStay(t *testing.T) {
 		f.equal("etcd at "+step.release, strings.Contains(master.Files["cluster.yaml"], "etcd\n    imageTag: \""+step.etcd+`"`), true)
 		f.equal("the kept default", f.record.LabelDefaults["cloud_provider_tag"], step.controller)
 	}
+}
+
+func TestAnUpgradeThatIsUndoneGetsItsDefaultsBack(t *testing.T) {
+	f := newFixture(t, simcloud.Config{PageSize: 100})
+	f.config.Labels = map[string]string{spec.KubeTag: "v1.35.1", addon.CloudProviderLabel: "true"}
+	f.madeWithDefaults(map[string]string{"cloud_provider_tag": "v1.34.1"})
+	before := f.saved().LabelDefaults
+	f.SetOutcome(failing("prod-master-10", simnode.Outcome{Step: "images", Cause: "cannot pull"}))
+	f.config.Labels[spec.KubeTag] = "v1.36.8"
+	simtest.WantError(t, f.tryApply(), "cannot pull")
+
+	f.config.Labels[spec.KubeTag] = "v1.35.1"
+	f.applies("remove master prod-master-10: its boot failed")
+	f.equal("the defaults", f.record.LabelDefaults, before)
 }
 
 func TestEtcdUpgradesOnlyFromAReleaseThatItSupports(t *testing.T) {

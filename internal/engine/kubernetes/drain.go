@@ -77,7 +77,7 @@ func (a *API) Holdouts(ctx context.Context, node string) ([]string, error) {
 	}
 	volumes, err := a.detaching(ctx, node)
 	for _, volume := range volumes {
-		holdouts = append(holdouts, "volume "+volume+" is still attached; see the log of its CSI driver")
+		holdouts = append(holdouts, "volume "+volume+" is still attached; if its CSI driver cannot detach it, set rollout.skip_drain now that the pods have gone")
 	}
 	return holdouts, err
 }

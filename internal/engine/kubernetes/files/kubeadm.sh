@@ -2,18 +2,25 @@
 # Starts a cluster or joins one.
 
 init_cluster() {
+	local flags=(--skip-token-print)
+	# That phase would restart kube-proxy on the workers.
+	[[ $ACTION != restore ]] || flags+=(--skip-phases addon)
 	prepare_kubelet
 	prepare_master admin super-admin
 	# Pointed at this machine, kubeadm need not wait for the load balancer, which may not be built yet.
 	use_own_api_server
-	run_kubeadm init --config "$WORK/init.yaml" --skip-token-print || fail "kubeadm init failed: $(kubeadm_error)"
+	run_kubeadm init --config "$WORK/init.yaml" "${flags[@]}" || fail "kubeadm init failed: $(kubeadm_error)"
 	# The snapshot's other masters are gone, and their Nodes would keep new ones from joining.
 	[[ $ACTION != restore ]] || retry 6 as_admin delete nodes --selector node-role.kubernetes.io/control-plane --field-selector "metadata.name!=$NODE_NAME"
 	retry 6 publish_api_address
 	publish_daemons
 	if [[ $ACTION == restore ]]; then
 		delete_old_pods /etc/kubernetes/admin.conf
+		# Or it would take a minute to show the static pods again, through one of which the provider reaches etcd.
+		systemctl restart kubelet
 		phase addon coredns
+		# kubeadm has noted the skipped add-ons as disabled.
+		phase upload-config kubeadm
 	fi
 	finish_publishing
 }

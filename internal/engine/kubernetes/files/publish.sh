@@ -53,6 +53,8 @@ finish_publishing() {
 }
 
 publish_before_joining() {
+	# In a new cluster, nodes are admitted a moment before the first master has published.
+	wait_until 120 as_admin --namespace kube-system get configmap "$PUBLISHED_MAP" || true
 	# Despite its name, this phase has the roles that a kubeadm's nodes and API server count on.
 	# It runs whatever is published, as a new image may bring another kubeadm under the same labels.
 	phase bootstrap-token --skip-token-print
