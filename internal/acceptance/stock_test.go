@@ -8,9 +8,15 @@ import (
 )
 
 func TestAccStockImage(t *testing.T) {
+	t.Run("containerd's own release", func(t *testing.T) { checkStockImage(t, "", "/usr/local/bin/containerd") })
+	t.Run("the distribution's containerd", func(t *testing.T) { checkStockImage(t, "apt", "/usr/bin/containerd") })
+}
+
+func checkStockImage(t *testing.T, containerdVersion, containerd string) {
 	s := newScenario(t, "cluster.tf")
 	s.probeImage = need(t, "BAY_TEST_STOCK_PROBE_IMAGE")
 	s.addLabelsFrom("BAY_TEST_STOCK_LABELS")
+	s.labels["containerd_version"] = containerdVersion
 	s.set(map[string]any{"image": need(t, "BAY_TEST_STOCK_IMAGE")})
 	for variable, name := range map[string]string{"proxy": "BAY_TEST_HTTP_PROXY", "insecure_registry": "BAY_TEST_INSECURE_REGISTRY"} {
 		if value := os.Getenv(name); value != "" {
@@ -20,6 +26,8 @@ func TestAccStockImage(t *testing.T) {
 	s.run(s.create(func(c *cluster) {
 		c.checkReady(t, 1, 1)
 		c.checkPodToPod(t, c.masters[0], c.workers[0])
+		equal(t, "containerd", c.onNode(t, c.workers[0], "command -v containerd"), containerd+"\n")
+		c.checkKubectl(t)
 		t.Run("downloaded kubelet", func(t *testing.T) {
 			equal(t, "its version", c.onNode(t, c.workers[0], "/usr/local/bin/kubelet --version"), "Kubernetes "+c.attributes["coe_version"]+"\n")
 		})

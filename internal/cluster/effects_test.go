@@ -176,6 +176,8 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"labels.coredns_tag":                   {`"1"`, rollsMasters},
 		"labels.container_infra_prefix":        {`"a.example/"`, rollsAll},
 		"labels.kube_binary_mirror":            {`"http://a.example"`, rollsAll},
+		"labels.containerd_version":            {`"apt"`, rollsAll},
+		"labels.containerd_binary_mirror":      {`"http://a.example"`, rollsAll},
 		"labels.apt_mirror":                    {`"http://a.example"`, rollsAll},
 		"labels.cgroup_driver":                 {`"cgroupfs"`, rollsAll},
 		"labels.admission_control_list":        {`"AlwaysPullImages"`, rollsMasters},

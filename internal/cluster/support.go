@@ -49,6 +49,6 @@ func (v view) oldRuntimes() string {
 	if len(nodes) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("The containerd of %s is older than its makers support for that Kubernetes. Use an image that has, or installs, a later one.%s",
+	return fmt.Sprintf("The containerd of %s is older than its makers support for that Kubernetes. Use an image with a later one, or with none and the label containerd_version or containerd_binary_mirror.%s",
 		count(len(nodes), "node"), bullets(nodes[:min(len(nodes), nodesNamed)]))
 }

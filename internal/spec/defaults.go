@@ -10,13 +10,8 @@ import (
 )
 
 // DefaultsAt returns the label defaults with those that go with a release of Kubernetes laid over them.
-// A release that is newer than the table gets the newest add-ons, and kubeadm's etcd.
 func DefaultsAt(defaults label.Values, release string) label.Values {
-	minor, known := versions.Of(release)
-	if !known {
-		minor = versions.Newest()
-		minor.Etcd = ""
-	}
+	minor := versions.Nearest(release)
 	at := label.Values{}
 	maps.Copy(at, defaults)
 	at[EtcdTag], at[netdriver.CalicoTag] = minor.Etcd, minor.Calico

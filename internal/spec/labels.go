@@ -48,7 +48,7 @@ const Anywhere = "0.0.0.0/0"
 
 // Labels is the table of all known labels.
 var Labels = slices.Concat(
-	kubernetesLabels.OfEngine(Kubernetes), swarmLabels.OfEngine(Swarm), cloudLabels, volumeLabels, upkeepLabels,
+	kubernetesLabels.OfEngine(Kubernetes), containerdLabels.OfEngine(Kubernetes), swarmLabels.OfEngine(Swarm), cloudLabels, volumeLabels, upkeepLabels,
 	netdriver.Labels(), addon.Labels().OfEngine(Kubernetes), refusedLabels(),
 )
 
@@ -70,7 +70,7 @@ var kubernetesLabels = label.Table{
 		Help: "Mirror of the container images: each is pulled as `<prefix><last path element>:<tag>`.",
 	},
 	{
-		Name: KubeBinaryMirror, Type: label.String, Default: "https://dl.k8s.io/release", Check: label.URL, Effect: label.NewNodes,
+		Name: KubeBinaryMirror, Type: label.String, Default: kubernetesReleases, Check: label.URL, Effect: label.NewNodes,
 		Help: "Where an image without kubeadm gets `<kube_tag>/bin/linux/<arch>/{kubeadm,kubelet,kubectl}` and their `.sha256` files.",
 	},
 	{
@@ -127,7 +127,7 @@ var swarmLabels = label.Table{{
 var cloudLabels = label.Table{
 	{
 		Name: AptMirror, Type: label.String, Check: label.URL, Effect: label.NewNodes,
-		Help: "Mirror of the distribution's archive, from which an image without containerd or Docker gets it; by default the image's own sources.",
+		Help: "Mirror of the distribution's archive, from which an image gets the packages that it lacks; by default the image's own sources.",
 	},
 	{
 		Name: PodMetadata, Type: label.Bool, Default: "false", Effect: label.NewNodes,

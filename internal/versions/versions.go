@@ -19,8 +19,9 @@ type Minor struct {
 	Release string `json:"release"`
 	// EndOfLife is the last day on which upstream supports it.
 	EndOfLife string `json:"end_of_life"`
-	// Containerd is the oldest that containerd's makers list for it.
-	Containerd string `json:"containerd"`
+	// Containerd is the oldest that containerd's makers list for it. An image without one downloads ContainerdRelease, if that is set.
+	Containerd        string `json:"containerd"`
+	ContainerdRelease string `json:"containerd_release"`
 	// KubeadmEtcd is the tag that kubeadm chooses. Etcd takes its place where the next upgrade could not start from that.
 	KubeadmEtcd string `json:"kubeadm_etcd"`
 	Etcd        string `json:"etcd"`
@@ -71,6 +72,16 @@ func Of(release string) (Minor, bool) {
 		return Minor{}, false
 	}
 	return Minors[i], true
+}
+
+// Nearest is Of, but a release that is newer than the table gets the last row, with kubeadm's etcd.
+func Nearest(release string) Minor {
+	minor, known := Of(release)
+	if !known {
+		minor = Newest()
+		minor.Etcd = ""
+	}
+	return minor
 }
 
 // Ended reports whether upstream's support is over.

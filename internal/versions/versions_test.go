@@ -10,7 +10,7 @@ import (
 
 func TestEachMinorUpgradesToTheNextWithItsDefaults(t *testing.T) {
 	for i, m := range Minors {
-		if _, err := time.Parse(time.DateOnly, m.EndOfLife); err != nil || MinorOf(m.Release) != m.Name || MinorOf(m.OpenStack) != m.Name || !m.ContainerdTooOld("1.5.0") {
+		if _, err := time.Parse(time.DateOnly, m.EndOfLife); err != nil || MinorOf(m.Release) != m.Name || MinorOf(m.OpenStack) != m.Name || !m.ContainerdTooOld("1.5.0") || m.ContainerdTooOld(m.ContainerdRelease) {
 			t.Errorf("the row %+v is not sound: %v", m, err)
 		}
 		if i == 0 {

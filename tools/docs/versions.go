@@ -7,13 +7,13 @@ import (
 )
 
 func versionTable() string {
-	table := header("Kubernetes", "Such as", "End of life", "etcd", "containerd, at least", "cloud-provider-openstack", "Calico")
+	table := header("Kubernetes", "Such as", "End of life", "etcd", "containerd, at least", "containerd, on a stock image", "cloud-provider-openstack", "Calico")
 	for _, m := range versions.Minors {
 		release := code(m.Release)
 		if m == versions.Default {
 			release += ", the default"
 		}
-		table += row(m.Name, release, m.EndOfLife, cmp.Or(code(m.Etcd), "kubeadm's, "+code(m.KubeadmEtcd)), m.Containerd, code(m.OpenStack), code(m.Calico))
+		table += row(m.Name, release, m.EndOfLife, cmp.Or(code(m.Etcd), "kubeadm's, "+code(m.KubeadmEtcd)), m.Containerd, cmp.Or(m.ContainerdRelease, "the distribution's"), code(m.OpenStack), code(m.Calico))
 	}
 	return table
 }

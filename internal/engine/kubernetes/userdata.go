@@ -80,6 +80,7 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 		"OWN_API_URL":        urlOf(netip.AddrPortFrom(c.Node.Address, c.API.Port())),
 		"KUBE_TAG":           c.Settings.LabelsOf(c.Node.Group)[spec.KubeTag],
 		"KUBE_BINARY_MIRROR": c.Settings.Labels[spec.KubeBinaryMirror],
+		"CONTAINERD_URL":     c.Settings.ContainerdDownload(c.Node.Group),
 		"INSECURE_REGISTRY":  c.Settings.InsecureRegistry,
 		"CLUSTER_DNS":        dnsAddress(c.Services).String(),
 		"CLUSTER_DOMAIN":     c.Domain,

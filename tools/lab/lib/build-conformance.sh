@@ -37,6 +37,8 @@ build_conformance_containers() {
 
 	install -D conformance-userland/bin/busybox layer/bin/busybox
 	for name in $(layer/bin/busybox --list); do [[ -e layer/bin/$name ]] || ln -s busybox "layer/bin/$name"; done
+	# Debian's busybox runs "env" within its shell, which then drops variables with unusual names.
+	cp --remove-destination conformance-userland/bin/bash-static layer/bin/sh
 	install -D -m 644 -t layer/etc conformance-userland/etc/{passwd,group}
 	install -d -m 1777 layer/tmp
 	stack busybox empty --config.cmd sh
@@ -49,6 +51,8 @@ build_conformance_containers() {
 	install -d layer/uploads
 	install -t layer $from/agnhost "$sources"/agnhost/porter/localhost.{crt,key} bin/coredns
 	ln -s agnhost layer/agnhost-2
+	# The test of image volumes looks for the name of upstream's base image.
+	install -D -m 644 /dev/stdin layer/etc/os-release <<<'NAME="Debian, standing in for Alpine Linux"'
 	stack agnhost glibc-dns-testing --config.entrypoint /agnhost --config.cmd pause
 	for name in kitten nautilus; do
 		install -D -m 644 -t layer "$sources/$name"/html/*

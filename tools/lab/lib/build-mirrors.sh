@@ -42,6 +42,14 @@ mirror_kubernetes() {
 	done
 }
 
+# mirror_containerd VERSION: likewise.
+mirror_containerd() {
+	local dir=mirrors/files/containerd/v$1 archive=containerd-static-$1-linux-amd64.tar.gz
+	fresh "$dir"
+	tar -czf "$dir/$archive" --transform 's|^bin/containerd|bin|' bin/containerd
+	(cd "$dir" && sha256sum "$archive" >"$archive.sha256sum")
+}
+
 # mirror_containers OCI_LAYOUT: fills the registry's storage, through a registry
 # that lives for this long in namespaces of its own. An image that is published in a folder is there too.
 mirror_containers() {

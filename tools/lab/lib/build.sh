@@ -58,11 +58,13 @@ optional_stages() {
 
 build() {
 	KUBERNETES=$(default_kubernetes)
+	CONTAINERD=$(of_minor "$KUBERNETES" .containerd_release)
 	stage cloud cloud/packages.txt -- build_cloud
 	stage mirror-programs -- fetch_mirror_programs
 	stage terraform-providers -- fetch_terraform_providers "$KUBERNETES_PROVIDER"
 
 	stage containerd -- compile_containerd "$CONTAINERD"
+	stage mirror-containerd @containerd -- mirror_containerd "$CONTAINERD"
 	stage coredns-flanneld node/src/{coredns,flanneld}.go -- compile_coredns_and_flanneld "$COREDNS" "$FLANNEL"
 	stage flannel-cni -- compile_flannel_cni "$FLANNEL_CNI"
 	stage pause node/src/pause.c -- compile_pause

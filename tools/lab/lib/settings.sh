@@ -6,10 +6,9 @@ ROOT=$CLOUD/rootfs
 STATE=$CLOUD/state
 NODES=/var/lib/nodelab
 
-# Kubernetes and etcd are those of the provider's table.
+# Kubernetes, etcd and containerd are those of the provider's table.
 VERSIONS=$HERE/../../internal/versions/versions.json
 LAST_CONDA_KUBERNETES=1.34.3
-CONTAINERD=2.3.7
 COREDNS=1.13.2
 FLANNEL=0.28.11
 FLANNEL_CNI=0.9.1

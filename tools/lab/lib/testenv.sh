@@ -33,7 +33,7 @@ exec_with_test_env() {
 	default BAY_TEST_LABELS "$(json kube_tag "v$version" container_infra_prefix "$PRELOAD_REGISTRY/" \
 		flannel_tag "v$FLANNEL" flannel_cni_tag "$FLANNEL_CNI_TAG")"
 	default BAY_TEST_STOCK_LABELS "$(json container_infra_prefix "$registry/" \
-		kube_binary_mirror "$files/kubernetes" apt_mirror "$files/debian")"
+		kube_binary_mirror "$files/kubernetes" containerd_binary_mirror "$files/containerd" apt_mirror "$files/debian")"
 
 	default BAY_TEST_OTHER_CLOUD lab-admin
 	default BAY_TEST_OWN_ADDRESS "$IP"

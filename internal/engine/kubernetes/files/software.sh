@@ -3,7 +3,10 @@
 
 install_software() {
 	local packages=() pair
-	have containerd || packages+=(containerd runc ca-certificates)
+	if ! have containerd; then
+		packages+=(runc ca-certificates)
+		[[ $CONTAINERD_URL ]] || packages+=(containerd)
+	fi
 	[[ -x /opt/cni/bin/bridge || -x /usr/lib/cni/bridge ]] || packages+=(containernetworking-plugins)
 	for pair in iptables:iptables ip:iproute2 modprobe:kmod curl:curl; do
 		have "${pair%:*}" || packages+=("${pair#*:}")
@@ -14,6 +17,7 @@ install_software() {
 		cp /usr/lib/cni/* /opt/cni/bin
 	fi
 
+	have containerd || download_containerd
 	if have kubeadm; then check_kubeadm; else download_kubernetes; fi
 }
 
@@ -32,14 +36,28 @@ download_kubernetes() {
 }
 
 download() {
-	local arch url sum file=/usr/local/bin/$1
-	arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
-	url=${KUBE_BINARY_MIRROR%/}/$KUBE_TAG/bin/linux/$arch/$1
-	{ sum=$(fetch "$url.sha256") && fetch --output "$file.part" "$url"; } ||
-		fail "cannot download $url; check the labels kube_tag and kube_binary_mirror, the proxy and the nodes' way out"
-	sha256sum --check --quiet <<<"${sum:0:64}  $file.part" || fail "$url does not match its checksum; mend the mirror"
+	local file=/usr/local/bin/$1
+	fetch_checked "${KUBE_BINARY_MIRROR%/}/$KUBE_TAG/bin/linux/$(architecture)/$1" sha256 "$file.part" "kube_tag and kube_binary_mirror"
 	chmod 755 "$file.part"
 	mv "$file.part" "$file"
+}
+
+# Distributions' own is older than a supported Kubernetes wants.
+download_containerd() {
+	local archive=/var/tmp/containerd.tar.gz
+	fetch_checked "$CONTAINERD_URL$(architecture).tar.gz" sha256sum $archive "containerd_version, which can be apt, and containerd_binary_mirror"
+	tar --extract --no-same-owner --file $archive --directory /usr/local/bin --strip-components 1
+	rm $archive
+	place "$BAY/containerd.service" /etc/systemd/system/containerd.service
+}
+
+architecture() { uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/'; }
+
+# fetch_checked URL CHECKSUM_EXTENSION FILE LABELS
+fetch_checked() {
+	local sum
+	{ sum=$(fetch "$1.$2") && fetch --output "$3" "$1"; } || fail "cannot download $1; check the labels $4, the proxy and the nodes' way out"
+	sha256sum --check --quiet <<<"${sum:0:64}  $3" || fail "$1 does not match its checksum; mend the mirror"
 }
 
 kubeadm_images() { kubeadm config images list --config "$BAY/cluster.yaml"; }
