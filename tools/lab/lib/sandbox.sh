@@ -52,11 +52,19 @@ start_sandbox() {
 	die "init did not start: $(<"$STATE/log/init.log")"
 }
 
+# Under cgroup v1 no signal ends a frozen process, which a server leaves if it is killed while runc is at work.
+thaw() {
+	find /sys/fs/cgroup/freezer/oslab -name freezer.state -exec tee {} + <<<THAWED &>/dev/null || true
+}
+
 stop_sandbox() {
 	local pid
 	if pid=$(init_pid); then
 		kill -KILL "$pid" # takes the whole pid namespace with it
-		while running; do sleep 0.1; done
+		while running; do
+			thaw
+			sleep 0.1
+		done
 	fi
 	rm -f "$CLOUD/init.pid"
 	# The servers' control groups outlive their processes.
