@@ -59,7 +59,9 @@ func texts(t *testing.T, names string, folders ...string) map[string]string {
 	return found
 }
 
-func manual(t *testing.T) map[string]string { return texts(t, `\.md$`, "README.md", "CHANGELOG.md", "docs") }
+func manual(t *testing.T) map[string]string {
+	return texts(t, `\.md$`, "README.md", "CHANGELOG.md", "docs")
+}
 
 // The pages of resources and data sources show the files of this folder, so those are validated too.
 func TestEverySnippetIsValid(t *testing.T) {

@@ -36,18 +36,23 @@ const FollowsKubeTag = "The default [follows `kube_tag`](versions.md)."
 //go:embed versions.json
 var tableJSON []byte
 
-// Minors has the oldest first, and no gaps. Default is what a new cluster gets.
-var Minors, Default = readTable()
+type table struct {
+	Default string
+	Minors  []Minor
+}
 
-func readTable() ([]Minor, Minor) {
-	var table struct {
-		Default string
-		Minors  []Minor
-	}
-	if err := json.Unmarshal(tableJSON, &table); err != nil {
+var (
+	// Minors has the oldest first, and no gaps.
+	Minors = readTable().Minors
+	// Default is what a new cluster gets.
+	Default = Nearest(readTable().Default)
+)
+
+func readTable() (t table) {
+	if err := json.Unmarshal(tableJSON, &t); err != nil {
 		panic(err)
 	}
-	return table.Minors, table.Minors[slices.IndexFunc(table.Minors, func(m Minor) bool { return m.Name == table.Default })]
+	return t
 }
 
 // Oldest is the first minor that the provider can run. Before 1.33, a master's kubelet did not use its own API server.

@@ -17,7 +17,7 @@ build_conformance_userland() {
 	chroot $root useradd --uid 1000 user-defined-in-image
 	chroot $root groupadd --gid 50000 --users user-defined-in-image group-defined-in-image
 	install -m 644 "$HERE/node/src/nginx.conf" $root/etc/nginx/nginx.conf
-	rm -rf $root/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
+	rm -rf conformance-userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
 }
 
 # build_conformance_containers KUBERNETES: the OCI layout oci-conformance, with the names that this e2e.test asks for.
