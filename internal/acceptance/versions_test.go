@@ -58,7 +58,6 @@ func TestAccUpgradeFromRelease(t *testing.T) {
 		t.Skip("BAY_TEST_VERSIONS lacks " + releasedKubernetes)
 	}
 	l := newLife(t, images[releasedKubernetes], "")
-	l.set(vars{"master_count": 3})
 	l.useProvider(checkOut(t, releasedCommit))
 	l.live(func() {
 		defer keepAsking(t, l.web)()

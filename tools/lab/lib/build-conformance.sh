@@ -37,8 +37,8 @@ build_conformance_containers() {
 
 	install -D conformance-userland/bin/busybox layer/bin/busybox
 	for name in $(layer/bin/busybox --list); do [[ -e layer/bin/$name ]] || ln -s busybox "layer/bin/$name"; done
-	# Debian's busybox runs "env" within its shell, which then drops variables with unusual names.
-	cp --remove-destination conformance-userland/bin/bash-static layer/bin/sh
+	install conformance-userland/bin/bash-static layer/bin
+	install "$HERE/node/src/conformance-sh" layer/bin/sh
 	install -D -m 644 -t layer/etc conformance-userland/etc/{passwd,group}
 	install -d -m 1777 layer/tmp
 	stack busybox empty --config.cmd sh

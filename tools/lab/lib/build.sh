@@ -33,7 +33,8 @@ addon_stages() {
 conformance_stages() {
 	stage conformance-programs ../build-kubernetes -- compile_conformance_programs "$KUBERNETES"
 	stage conformance-userland node/packages/conformance.txt node/src/nginx.conf -- build_conformance_userland
-	stage containers-conformance @conformance-{programs,userland} @coredns-flanneld -- build_conformance_containers "$KUBERNETES"
+	stage containers-conformance @conformance-{programs,userland} @coredns-flanneld node/src/conformance-sh \
+		-- build_conformance_containers "$KUBERNETES"
 	stage mirror-containers-conformance @containers-conformance -- mirror_containers oci-conformance
 }
 

@@ -67,7 +67,6 @@ join_cluster() {
 			# The kubelet has backed off while its API server was starting, and would see its pods late.
 			systemctl restart kubelet
 			use_own_api_server
-			publish_after_joining
 			return
 		fi
 		((try < 3)) || fail "kubeadm join failed: $(kubeadm_error)"

@@ -70,6 +70,14 @@ publish_after_joining() {
 	phase upload-config kubelet
 	# The join has done what the first three do to a master. The last would wait for the old masters to be upgraded.
 	retry 3 kubeadm upgrade apply "$KUBE_TAG" --skip-phases preflight,control-plane,kubelet-config,addon
+	# CoreDNS's new pods must be able to come here. On old nodes they may lack their image, and no drain could then end.
+	await_ready
+	wait_until 120 takes_pods || fail "the node is Ready, but keeps the taint node.kubernetes.io/not-ready"
 	phase addon coredns
 	finish_publishing
+}
+
+takes_pods() {
+	local taints
+	taints=$(as_admin get node "$NODE_NAME" --output 'jsonpath={.spec.taints[*].key}') && [[ $taints != *node.kubernetes.io/not-ready* ]]
 }

@@ -28,6 +28,7 @@ engine_steps() {
 		step join join_cluster
 	fi
 	step network start_network
+	[[ $ACTION != join-master ]] || step publish publish_after_joining
 	# Pods that are ports have no network until the provider has installed the agent.
 	[[ $NATIVE_PODS == true ]] || step dns wait_for_dns
 	step post-join run_user_commands post_join_commands
@@ -47,8 +48,12 @@ wait_for_dns() {
 	fail "cluster DNS at $CLUSTER_DNS did not answer this node in ten minutes; CoreDNS needs a name server in the nodes' resolv.conf (dns_nameserver), and the nodes must reach each other"
 }
 
-announce_ready() {
+await_ready() {
 	retry 4 as_node wait --for condition=Ready --timeout 2m node "$NODE_NAME" || fail "the node did not turn Ready"
+}
+
+announce_ready() {
+	await_ready
 	# Names the server, so that the mark of an earlier one with this node's name does not count.
 	retry 8 as_node annotate --overwrite node "$NODE_NAME" "$BOOTED_ANNOTATION=$(cloud-init query instance_id)" "$MANAGED_ANNOTATION"
 }
