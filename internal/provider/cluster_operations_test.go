@@ -21,15 +21,15 @@ func TestEditingATemplateRollsItsClusterWithTheCredentialsKnown(t *testing.T) {
 		return w.config(`labels = { kube_tag = "`+version+`" }`, cluster)
 	}
 	w.run(
-		resource.TestStep{Config: config("v1.33.4", "node_count = 2")},
+		resource.TestStep{Config: config("v1.34.3", "node_count = 2")},
 		resource.TestStep{Config: config("v1.35.0", "node_count = 2"), ExpectError: says("cannot be skipped")},
 		resource.TestStep{
-			Config: config("v1.34.3", "rollout = { max_surge = 0 }"),
+			Config: config("v1.35.12", "rollout = { max_surge = 0 }"),
 			ConfigPlanChecks: before(plancheck.ResourceActionUpdate, wholeKubeconfig, planned("authority", knownvalue.NotNull()),
-				planned("coe_version", knownvalue.StringExact("v1.34.3")), planned("changes", texts(
-					"replace master prod-master-0: kube_tag v1.33.4 to v1.34.3; prod-master-10 takes its place",
+				planned("coe_version", knownvalue.StringExact("v1.35.12")), planned("changes", texts(
+					"replace master prod-master-0: kube_tag v1.34.3 to v1.35.12; prod-master-10 takes its place",
 					"remove worker prod-worker-1: it is among the emptiest, with 0 pods",
-					"replace worker prod-worker-0: kube_tag v1.33.4 to v1.34.3",
+					"replace worker prod-worker-0: kube_tag v1.34.3 to v1.35.12",
 				))),
 			ConfigStateChecks: []statecheck.StateCheck{is("nodes", knownvalue.ListSizeExact(2)), is("health_status", knownvalue.StringExact("HEALTHY"))},
 		},
