@@ -22,7 +22,7 @@ func TestEditingATemplateRollsItsClusterWithTheCredentialsKnown(t *testing.T) {
 	}
 	w.run(
 		resource.TestStep{Config: config("v1.34.3", "node_count = 2")},
-		resource.TestStep{Config: config("v1.35.0", "node_count = 2"), ExpectError: says("cannot be skipped")},
+		resource.TestStep{Config: config("v1.36.0", "node_count = 2"), ExpectError: says("cannot be skipped")},
 		resource.TestStep{
 			Config: config("v1.35.12", "rollout = { max_surge = 0 }"),
 			ConfigPlanChecks: before(plancheck.ResourceActionUpdate, wholeKubeconfig, planned("authority", knownvalue.NotNull()),
