@@ -169,6 +169,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/label
             - terraform.local/local/terraform-provider-bay/internal/versions
+            - terraform.local/local/terraform-provider-bay/internal/pki
         cloud:
           files: ["**/internal/cloud/**"]
           list-mode: lax

@@ -22,8 +22,7 @@ resource "bay_cluster_template" "k8s" {
   master_flavor       = var.master_flavor
   external_network_id = var.external_network
   network_driver_spec = bay_network_driver.flannel.spec
-  floating_ip_enabled = false # none for nodes; the label below keeps one for the API
-  labels              = merge({ master_lb_floating_ip_enabled = true }, var.labels)
+  labels              = var.labels
 }
 
 resource "bay_cluster" "this" {

@@ -18,6 +18,7 @@ import (
 
 func (l *life) repair() {
 	t := l.t
+	l.label(map[string]string{"nodeport_allowed_cidrs": "0.0.0.0/0"})
 	l.startFrom(vars{"node_groups": vars{"spare": spares(2)}, "floating_ip_enabled": true})
 	sick, stopped := l.now.workers[2], l.now.workers[3]
 	for _, n := range []node{sick, stopped} {
@@ -25,7 +26,7 @@ func (l *life) repair() {
 	}
 	l.now.awaitNotReady(t, sick)
 	l.now.awaitNotReady(t, stopped)
-	l.planNothing("Auto-healing replaces nothing, because 2 of 5 nodes are not Ready")
+	l.planNothing("No node that may still run is replaced, because 2 of 5 are unhealthy")
 
 	l.cloud.stopServer(t, stopped.serverID)
 	l.apply("a dead kubelet and a stopped server", nil, sick.name+": it has been NotReady", "start the stopped server of "+stopped.name)

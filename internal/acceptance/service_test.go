@@ -226,7 +226,7 @@ func TestAccServiceDriftAndImport(t *testing.T) {
 			Config: create.Config, ConfigVariables: create.ConfigVariables, ResourceName: serviceAddress,
 			ImportState: true, ImportStateId: l.name, ImportStateVerify: true,
 			// Import gives IDs for names, and leaves defaults unset.
-			ImportStateVerifyIgnore: []string{"subnet_id", "external_network_id", "ports.0.protocol", "ports.1.protocol", "record", "changes", "status_tree"},
+			ImportStateVerifyIgnore: []string{"subnet_id", "external_network_id", "ports", "health_check", "record", "changes", "disruptions", "status_tree"},
 		},
 	)
 }

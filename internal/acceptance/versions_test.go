@@ -62,7 +62,8 @@ func TestAccUpgradeFromRelease(t *testing.T) {
 	l.live(func() {
 		defer keepAsking(t, l.web)()
 		l.useProvider(l.Checkout)
-		l.planNothing("is past its end of life")
+		l.apply("the safety fixes", nil, "is past its end of life", "close tcp 30000-32767 on the workers to anywhere")
+		l.checkReplaced()
 		for _, version := range path {
 			l.label(map[string]string{"kube_tag": version})
 			l.apply("upgrade to "+version, vars{"image": images[version]}, " to "+version)

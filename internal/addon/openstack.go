@@ -15,8 +15,10 @@ const CloudProviderLabel = "cloud_provider_enabled"
 // What the API server and the masters must know of the Keystone webhook.
 const (
 	KeystoneAuthLabel = "keystone_auth_enabled"
-	// KeystoneAuthPort is where it serves /webhook, on 127.0.0.1 of each master.
-	KeystoneAuthPort = 8443
+	// KeystoneAuthPort is where the API server asks, on 127.0.0.1 of each master. A filter
+	// answers there, in front of the webhook on KeystoneWebhookPort.
+	KeystoneAuthPort    = 8443
+	KeystoneWebhookPort = 18443
 	// KeystoneAuthDir holds its tls.crt and tls.key on each master.
 	KeystoneAuthDir = "/etc/kubernetes/pki/keystone-auth"
 )
@@ -98,6 +100,10 @@ var keystoneAuth = Addon{
 			Help: "Let the API accept Keystone tokens. Their users have no rights until a role is bound to them or to their project's ID.",
 		},
 		openStackTagLabel(keystoneAuthTag, "k8s-keystone-auth"),
+		{
+			Name: "keystone_auth_python_tag", Type: label.String, Default: pythonTag, Check: label.ImageTag, Effect: label.InPlace,
+			Help: "Tag of the `python` image that keeps Keystone's users and groups from taking Kubernetes' own names.",
+		},
 	},
 	wanted: whenTrue(KeystoneAuthLabel),
 }

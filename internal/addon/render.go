@@ -21,13 +21,14 @@ var (
 	//go:embed manifests/*
 	manifestFiles embed.FS
 	manifests     = template.Must(template.New("").Funcs(template.FuncMap{
-		"json":              toJSON,
-		"bytes":             func(text string) []byte { return []byte(text) },
-		"list":              func(items ...string) []string { return items },
-		"keystoneAuthPort":  func() int { return KeystoneAuthPort },
-		"keystoneAuthDir":   func() string { return KeystoneAuthDir },
-		"nodeExporterPort":  func() int { return nodeExporterPort },
-		"registryContainer": RegistryContainer,
+		"json":                toJSON,
+		"bytes":               func(text string) []byte { return []byte(text) },
+		"list":                func(items ...string) []string { return items },
+		"keystoneAuthPort":    func() int { return KeystoneAuthPort },
+		"keystoneWebhookPort": func() int { return KeystoneWebhookPort },
+		"keystoneAuthDir":     func() string { return KeystoneAuthDir },
+		"nodeExporterPort":    func() int { return nodeExporterPort },
+		"registryContainer":   RegistryContainer,
 	}).ParseFS(manifestFiles, "manifests/*"))
 
 	// notYAML is what JSON may hold unescaped, and YAML refuses or takes for a line break.

@@ -7,6 +7,8 @@ const (
 	dashboardEnabled     = "kube_dashboard_enabled"
 
 	nodeExporterPort = 9100
+
+	pythonTag = "3.13.7-alpine"
 )
 
 var monitoring = Addon{
@@ -43,7 +45,7 @@ var registry = Addon{
 			Help:  "Tag of the `registry` image, of version 2.",
 		},
 		{
-			Name: "registry_python_tag", Type: label.String, Default: "3.13.7-alpine", Check: label.ImageTag, Effect: label.InPlace,
+			Name: "registry_python_tag", Type: label.String, Default: pythonTag, Check: label.ImageTag, Effect: label.InPlace,
 			Help: "Tag of the `python` image that signs the registry in to Swift.",
 		},
 		{

@@ -12,29 +12,29 @@ import (
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
 const targetsShown = 10
 
 // Write is one call to Octavia. Writes must be made in order, one at a time.
 type Write struct {
-	Words string
-	do    func(context.Context, *cloud.Client) error
+	converge.Change
+	do func(context.Context, *cloud.Client) error
 }
 
-// Words returns what the writes do.
-func Words(writes []Write) []string {
-	words := make([]string, len(writes))
-	for i, w := range writes {
-		words[i] = w.Words
+// Changes returns what the writes do.
+func Changes(writes []Write) (changes converge.Changes) {
+	for _, w := range writes {
+		changes = append(changes, w.Change)
 	}
-	return words
+	return changes
 }
 
 // Finish returns the write that takes cloud.UnfinishedTag off a load balancer.
 func Finish(lb cloud.LoadBalancer, mark cloud.Mark) Write {
 	tags := slices.DeleteFunc(cloud.BalancerSpec{Mark: mark}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
-	return Write{"mark load balancer " + lb.Name + " as finished", func(ctx context.Context, c *cloud.Client) error {
+	return Write{converge.Change{What: "mark load balancer " + lb.Name + " as finished"}, func(ctx context.Context, c *cloud.Client) error {
 		return c.UpdatePart(ctx, cloud.BalancerPart, lb.ID, cloud.Settings{"tags": tags})
 	}}
 }
@@ -89,10 +89,7 @@ func (d *differ) route(want cloud.Route) {
 	name, unfit := "listener "+want.Listener.Name, have.Status == cloud.BalancerFailed || have.Protocol != want.Listener.Protocol
 	// An allow-list holds before the members that it is for are in.
 	if sources := want.Listener.Sources; have.ID != "" && !unfit && len(sources) > 0 {
-		narrowed := have
-		narrowed.Sources = sources
-		d.update(name, cloud.ListenerPart, have.ID, narrowed.Settings().Beyond(have.Settings()))
-		have = narrowed
+		d.admit(name, &have, sources)
 	}
 	poolID := d.pool(pool, want.Pool)
 
@@ -101,11 +98,15 @@ func (d *differ) route(want cloud.Route) {
 		have.ID = ""
 	}
 	if have.ID == "" {
-		d.add(fmt.Sprintf("create %s: %s %d", name, want.Listener.Protocol, want.Listener.Port), func(ctx context.Context, c *cloud.Client) error {
+		l := want.Listener
+		d.plan(converge.Disruption(fmt.Sprintf("create %s: %s %d, for %s", name, l.Protocol, l.Port, audience(l.Sources)), ""), func(ctx context.Context, c *cloud.Client) error {
 			return c.CreateListener(ctx, d.want, d.lb.ID, *poolID, want.Listener)
 		})
 		return
 	}
+	// Last, so that an allow-list holds until the members that it was for are out.
+	defer d.admit(name, new(have), want.Listener.Sources)
+	have.Sources = want.Listener.Sources
 	settings := want.Listener.Settings().Beyond(have.Settings())
 	if pool.ID == "" || pool.ID != have.PoolID {
 		settings["default_pool_id"] = poolID
@@ -115,6 +116,22 @@ func (d *differ) route(want cloud.Route) {
 		settings["tags"] = d.want.Tags(have.Tags)
 	}
 	d.update(name, cloud.ListenerPart, have.ID, settings)
+}
+
+// admit changes a listener's allow-list, if it differs.
+func (d *differ) admit(name string, l *cloud.Listener, sources []string) {
+	was := *l
+	l.Sources = sources
+	if settings := l.Settings().Beyond(was.Settings()); len(settings) > 0 {
+		change := converge.Disruption("let "+name+" admit "+audience(sources), "it admits "+audience(was.Sources)+" now")
+		d.plan(change, func(ctx context.Context, c *cloud.Client) error {
+			return c.UpdatePart(ctx, cloud.ListenerPart, was.ID, settings)
+		})
+	}
+}
+
+func audience(sources []string) string {
+	return cmp.Or(strings.Join(slices.Sorted(slices.Values(sources)), ", "), "anyone")
 }
 
 // transport is what a listener's port number is exclusive within.
@@ -230,14 +247,24 @@ func Describe(route cloud.Route) string {
 	if route.Pool.Monitor.Type != "" {
 		text += ", checked by " + strings.TrimSpace(route.Pool.Monitor.Type+" "+route.Pool.Monitor.Path)
 	}
-	if len(l.Sources) > 0 {
-		text += ", for " + strings.Join(l.Sources, ", ") + " only"
-	}
 	return text
 }
 
+// Admission says whom a listener of a new load balancer admits. That disrupts, unless the
+// load balancer is rebuilt and its listener was the same before.
+func Admission(l cloud.Listener, before []cloud.Route) converge.Change {
+	same := slices.ContainsFunc(before, func(r cloud.Route) bool {
+		return r.Listener.Port == l.Port && r.Listener.Protocol == l.Protocol && audience(r.Listener.Sources) == audience(l.Sources)
+	})
+	return converge.Change{What: "let listener " + l.Name + " admit " + audience(l.Sources), Disrupts: !same}
+}
+
 func (d *differ) add(words string, do func(context.Context, *cloud.Client) error) {
-	d.writes = append(d.writes, Write{Words: words, do: do})
+	d.plan(converge.Change{What: words}, do)
+}
+
+func (d *differ) plan(change converge.Change, do func(context.Context, *cloud.Client) error) {
+	d.writes = append(d.writes, Write{change, do})
 }
 
 func (d *differ) update(name string, kind cloud.PartKind, id string, settings cloud.Settings) {
@@ -260,5 +287,5 @@ func describeUpdate(name string, settings cloud.Settings) string {
 }
 
 func (d *differ) delete(name string, kind cloud.PartKind, part cloud.Part) {
-	d.add("delete "+name, func(ctx context.Context, c *cloud.Client) error { return c.DeletePart(ctx, kind, part) })
+	d.plan(converge.Disruption("delete "+name, ""), func(ctx context.Context, c *cloud.Client) error { return c.DeletePart(ctx, kind, part) })
 }

@@ -126,7 +126,7 @@ func (o Operator) halved() converge.Pace { return converge.Pace{Tick: o.Tick / 2
 // Write makes the writes one at a time, as Octavia locks a load balancer for each.
 func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, writes []Write) error {
 	for _, write := range writes {
-		o.Log(ctx, write.Words)
+		o.Log(ctx, write.String())
 		for try := 1; ; try++ {
 			refusal := write.do(ctx, o.Cloud)
 			if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"sync"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -29,6 +30,8 @@ type Client struct {
 	keystone, neutron, nova, glance, octavia, cinder, barbican service
 
 	balancerTurn chan struct{}
+	// deleted has the IDs of the Neutron objects that this client has deleted, which need no confirming.
+	deleted sync.Map
 }
 
 // service is one API. Its client is nil if the cloud does not have it.

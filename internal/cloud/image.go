@@ -2,8 +2,11 @@ package cloud
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -21,5 +24,26 @@ func (c *Client) FindImage(ctx context.Context, reference string) (Named, error)
 			return image.Named, err
 		}
 	}
-	return search[Named](ctx, c.glance, "active image", "images", "images", reference, url.Values{"status": {"active"}})
+	image, err := search[Named](ctx, c.glance, "active image", "images", "images", reference, url.Values{"status": {"active"}})
+	if lookup, ok := errors.AsType[*LookupError](err); ok && len(lookup.Matches) == 0 && !lookup.Mock() {
+		lookup.Reason = c.communityImages(ctx, reference)
+	}
+	return image, err
+}
+
+// communityImages says which have that name, if any. None is ever picked, as any project can publish one.
+func (c *Client) communityImages(ctx context.Context, name string) string {
+	type image struct{ ID, Name, Owner string }
+	// The look-up has failed whatever this says.
+	images, _ := list[image](ctx, c.glance, "images", "images", url.Values{"status": {"active"}, "visibility": {"community"}, "name": {name}})
+	var found []string
+	for _, i := range images {
+		if i.Name == name {
+			found = append(found, i.ID+" of project "+i.Owner)
+		}
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Only a community image, which any project can publish, is named %q: %s. If you trust its owner, give its ID.", name, strings.Join(found, ", "))
 }

@@ -57,11 +57,12 @@ type State struct {
 	Up *bool `json:"admin_state_up,omitempty"`
 }
 
-func (s State) up() bool { return s.Up == nil || *s.Up }
+// Enabled reports whether it is meant to carry traffic.
+func (s State) Enabled() bool { return s.Up == nil || *s.Up }
 
 // Settings returns what can be changed on the load balancer itself.
 func (lb LoadBalancer) Settings() Settings {
-	s := Settings{"name": lb.Name, "description": lb.Mark.String(), "admin_state_up": lb.up()}
+	s := Settings{"name": lb.Name, "description": lb.Mark.String(), "admin_state_up": lb.Enabled()}
 	if lb.Defaced {
 		s["description"] = ""
 	}

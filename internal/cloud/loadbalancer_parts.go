@@ -53,7 +53,7 @@ type Listener struct {
 // Settings returns all but the pool.
 func (l Listener) Settings() Settings {
 	s := Settings{
-		"name": l.Name, "description": l.Description, "admin_state_up": l.up(),
+		"name": l.Name, "description": l.Description, "admin_state_up": l.Enabled(),
 		"allowed_cidrs": orEmpty(slices.Sorted(slices.Values(l.Sources))), "connection_limit": cmp.Or(l.ConnectionLimit, -1),
 	}
 	for name, timeout := range map[string]int{"timeout_client_data": l.ClientIdle, "timeout_member_data": l.MemberIdle, "timeout_member_connect": l.MemberConnection} {
@@ -80,7 +80,7 @@ type Pool struct {
 
 // Settings returns all but the members and the monitor.
 func (p Pool) Settings() Settings {
-	s := Settings{"name": p.Name, "admin_state_up": p.up(), "lb_algorithm": p.Algorithm, "session_persistence": nil}
+	s := Settings{"name": p.Name, "admin_state_up": p.Enabled(), "lb_algorithm": p.Algorithm, "session_persistence": nil}
 	if p.Persistence.Type != "" {
 		s["session_persistence"] = object{"type": p.Persistence.Type}
 	}
@@ -113,7 +113,7 @@ func (m Member) Target() netip.AddrPort { return netip.AddrPortFrom(m.Address, m
 
 // Settings returns all but the target.
 func (m Member) Settings() Settings {
-	s := Settings{"admin_state_up": m.up(), "weight": *cmp.Or(m.Weight, new(1)), "backup": m.Backup, "monitor_address": nil, "monitor_port": nil}
+	s := Settings{"admin_state_up": m.Enabled(), "weight": *cmp.Or(m.Weight, new(1)), "backup": m.Backup, "monitor_address": nil, "monitor_port": nil}
 	if m.MonitorAddress != "" {
 		s["monitor_address"] = m.MonitorAddress
 	}
@@ -141,7 +141,7 @@ type Monitor struct {
 
 // Settings returns all but the type.
 func (m Monitor) Settings() Settings {
-	s := Settings{"name": m.Name, "admin_state_up": m.up(), "delay": m.Interval, "timeout": m.Timeout, "max_retries": m.Rise, "max_retries_down": m.Fall}
+	s := Settings{"name": m.Name, "admin_state_up": m.Enabled(), "delay": m.Interval, "timeout": m.Timeout, "max_retries": m.Rise, "max_retries_down": m.Fall}
 	if m.Path != "" {
 		s["http_method"], s["url_path"], s["expected_codes"] = cmp.Or(m.Method, "GET"), m.Path, cmp.Or(m.ExpectedCodes, "200")
 	}

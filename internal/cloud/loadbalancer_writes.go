@@ -63,6 +63,13 @@ func (c *Client) SetMembers(ctx context.Context, s BalancerSpec, poolID string, 
 	}, nil)
 }
 
+// SetMemberUp lets a pool send to a member, or stops it.
+func (c *Client) SetMemberUp(ctx context.Context, pool Pool, m Member, up bool) error {
+	_, err := update[Part](ctx, c.octavia, "updating member "+m.Target().String()+" of pool "+pool.Name,
+		PoolPart.path()+"/"+pool.ID+"/members/"+m.ID, "member", object{"admin_state_up": up})
+	return ignoreNotFound(err)
+}
+
 // UpdatePart changes some settings of a load balancer or of one of its parts.
 func (c *Client) UpdatePart(ctx context.Context, kind PartKind, id string, settings Settings) error {
 	_, err := update[Part](ctx, c.octavia, "updating "+string(kind)+" "+id, kind.path()+"/"+id, string(kind), settings)

@@ -11,6 +11,9 @@ import (
 // still read this one.
 const markFormat = "bay/1"
 
+// ServiceKind is that of a service's Owner. Clusters know it too, as they take nodes out of services.
+const ServiceKind = "service"
+
 // Owner is the Terraform resource that an object belongs to.
 type Owner struct {
 	Kind string `json:"kind"`
@@ -43,8 +46,9 @@ type Mark struct {
 
 	// Holder identifies the Terraform state that the owner belongs to.
 	Holder string
-	// Beat counts up while a Create is at work.
+	// Beat counts up while an apply is at work, and Lock says which. It is empty between applies.
 	Beat int
+	Lock string
 	// Served is set, for good, when a Create has succeeded.
 	Served bool
 }
@@ -56,6 +60,9 @@ func (m Mark) String() string {
 	text := fmt.Sprintf("%s %s=%s id=%s role=%s", markFormat, m.Kind, m.Name, m.ID, m.Role)
 	if m.Holder != "" {
 		text += fmt.Sprintf(" holder=%s beat=%d served=%t", m.Holder, m.Beat, m.Served)
+	}
+	if m.Lock != "" {
+		text += " lock=" + m.Lock
 	}
 	return text
 }
@@ -78,6 +85,8 @@ func ParseMark(text string) Mark {
 			m.Holder = value
 		case "beat":
 			m.Beat, _ = strconv.Atoi(value)
+		case "lock":
+			m.Lock = value
 		case "served":
 			m.Served = value == "true"
 		}

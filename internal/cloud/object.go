@@ -35,9 +35,10 @@ func (o Object) Tagged() bool { return slices.Contains(o.Tags, o.Mark.Tag()) }
 // Collection is a kind of object, as its URL names it.
 type Collection string
 
-// Neutron's collections, and one of Nova's.
+// Neutron's collections, and two of Nova's.
 const (
 	Servers        Collection = "servers"
+	ServerGroups   Collection = "os-server-groups"
 	Networks       Collection = "networks"
 	Subnets        Collection = "subnets"
 	SubnetPools    Collection = "subnetpools"
@@ -46,6 +47,11 @@ const (
 	SecurityGroups Collection = "security-groups"
 	FloatingIPs    Collection = "floatingips"
 )
+
+// key is what a body calls one object of the collection.
+func (in Collection) key() string {
+	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(string(in), "os-"), "s"), "-", "_")
+}
 
 // Tag gives a Neutron object its owner's tag, which no create call can. The tag
 // is for people and their filters; the provider goes by the mark.
@@ -58,7 +64,7 @@ func (c *Client) Tag(ctx context.Context, in Collection, o Object) error {
 func (c *Client) RestoreMark(ctx context.Context, in Collection, o Object) error {
 	doing, path := fmt.Sprintf("marking %s/%s", in, o.ID), string(in)+"/"+o.ID
 	if in != Servers {
-		_, err := update[Named](ctx, c.neutron, doing, path, strings.ReplaceAll(strings.TrimSuffix(string(in), "s"), "-", "_"), object{"description": o.Mark})
+		_, err := update[Named](ctx, c.neutron, doing, path, in.key(), object{"description": o.Mark})
 		return err
 	}
 	if _, err := update[object](ctx, c.nova, doing, path+"/metadata/"+markKey, "meta", object{markKey: o.Mark}); err != nil {
@@ -69,5 +75,9 @@ func (c *Client) RestoreMark(ctx context.Context, in Collection, o Object) error
 
 // Delete removes a Neutron object.
 func (c *Client) Delete(ctx context.Context, in Collection, o Object) error {
-	return c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, cmp.Or(o.Mark.Role, o.Name, "unnamed")), string(in)+"/"+o.ID)
+	err := c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, cmp.Or(o.Mark.Role, o.Name, "unnamed")), string(in)+"/"+o.ID)
+	if err == nil {
+		c.deleted.Store(o.ID, true)
+	}
+	return err
 }

@@ -20,7 +20,12 @@ type Port struct {
 	AddressPairs   []AddressPair `json:"allowed_address_pairs,omitempty"`
 	DeviceID       string        `json:"device_id,omitempty"`
 	DeviceOwner    string        `json:"device_owner,omitempty"`
+	// Security is unset on a cloud that cannot switch it off.
+	Security *bool `json:"port_security_enabled,omitempty"`
 }
+
+// Unfiltered reports whether port security is switched off.
+func (p Port) Unfiltered() bool { return p.Security != nil && !*p.Security }
 
 // PluggedPort is a port with what a pod needs to know of it, which changes too often to be stored.
 type PluggedPort struct {
@@ -138,10 +143,13 @@ func (c *Client) CreatePorts(ctx context.Context, ports []Port) ([]Port, error) 
 	return create[[]Port](ctx, c.neutron, fmt.Sprintf("creating %d ports", len(ports)), "ports", "ports", fields)
 }
 
-// UpdatePort writes a port's security groups and address pairs. Pairs are left
-// out if there are none, as only a network's owner may send that field.
+// UpdatePort writes a port's security groups and address pairs, and switches its security on.
+// What need not be sent is left out, as only a network's owner may send those fields.
 func (c *Client) UpdatePort(ctx context.Context, p Port) (Port, error) {
 	fields := object{"security_groups": p.SecurityGroups}
+	if p.Unfiltered() {
+		fields["port_security_enabled"] = true
+	}
 	if len(p.AddressPairs) > 0 {
 		fields["allowed_address_pairs"] = p.AddressPairs
 	}

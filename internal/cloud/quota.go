@@ -54,6 +54,13 @@ func (a Amounts) Add(others Amounts, times int) {
 	}
 }
 
+// Growth returns those that are above 0.
+func (a Amounts) Growth() Amounts {
+	growth := maps.Clone(a)
+	maps.DeleteFunc(growth, func(_ Quota, n int) bool { return n <= 0 })
+	return growth
+}
+
 // usage is how a quota stands. A negative limit is none.
 type usage struct{ used, limit int }
 
@@ -65,7 +72,8 @@ type QuotaReport struct {
 	Unread error
 }
 
-// CheckQuotas asks only the services of which something is needed.
+// CheckQuotas asks only the services of which something is needed. A need of 0 or less is for what
+// is given back and then taken again, which a project that is over its limit cannot do.
 func (c *Client) CheckQuotas(ctx context.Context, need Amounts) QuotaReport {
 	readers := map[string]func(context.Context) (map[Quota]usage, error){
 		c.neutron.name: c.neutronUsage, c.nova.name: c.novaUsage, c.octavia.name: c.octaviaUsage, c.cinder.name: c.cinderUsage,
@@ -75,7 +83,7 @@ func (c *Client) CheckQuotas(ctx context.Context, need Amounts) QuotaReport {
 	var calls sync.WaitGroup
 	for i, name := range services {
 		needed := maps.Clone(need)
-		if maps.DeleteFunc(needed, func(q Quota, n int) bool { return q.Service != name || n <= 0 }); len(needed) == 0 {
+		if maps.DeleteFunc(needed, func(q Quota, _ int) bool { return q.Service != name }); len(needed) == 0 {
 			continue
 		}
 		calls.Go(func() {
@@ -94,7 +102,11 @@ func (c *Client) CheckQuotas(ctx context.Context, need Amounts) QuotaReport {
 func shortfalls(need Amounts, usages map[Quota]usage) (lines []string) {
 	for quota, n := range need {
 		if u, known := usages[quota]; known && u.limit >= 0 && u.used+n > u.limit {
-			lines = append(lines, fmt.Sprintf("%s's %s: %d needed, %d in use, and the limit is %d", quota.Service, quota.Name, n, u.used, u.limit))
+			needed := fmt.Sprintf("%d needed", n)
+			if n <= 0 {
+				needed = "what is deleted could not be made again"
+			}
+			lines = append(lines, fmt.Sprintf("%s's %s: %s, %d in use, and the limit is %d", quota.Service, quota.Name, needed, u.used, u.limit))
 		}
 	}
 	slices.Sort(lines)

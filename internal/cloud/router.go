@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -15,6 +16,52 @@ type Router struct {
 	Gateway struct {
 		NetworkID string `json:"network_id"`
 	} `json:"external_gateway_info,omitzero"`
+}
+
+// Reach returns the ranges that a subnet's routers lead to, beside the external network: their subnets
+// and their routes. Where the network or a router is another project's, it cannot tell, and returns nil.
+func (c *Client) Reach(ctx context.Context, networkID, subnetID string) ([]netip.Prefix, error) {
+	network, err := c.FindNetwork(ctx, networkID)
+	if err != nil || network.ProjectID != c.ProjectID {
+		return nil, err
+	}
+	ports, err := c.ListPorts(ctx, networkID)
+	if err != nil {
+		return nil, err
+	}
+	type route struct{ Destination netip.Prefix }
+	var routes []route
+	attached := []string{subnetID}
+	for _, port := range slices.DeleteFunc(ports, func(p Port) bool { return !p.IsRouterInterfaceOn(subnetID) }) {
+		router, err := get[struct{ Routes []route }](ctx, c.neutron, "reading router "+port.DeviceID, "routers/"+port.DeviceID, "router")
+		if err != nil {
+			return nil, ignoreNotFound(err)
+		}
+		interfaces, err := c.PortsOf(ctx, port.DeviceID)
+		if err != nil {
+			return nil, err
+		}
+		routes = append(routes, router.Routes...)
+		for _, p := range interfaces {
+			for _, ip := range p.FixedIPs {
+				attached = append(attached, ip.SubnetID)
+			}
+		}
+	}
+	subnets, err := list[struct {
+		Subnet
+		Routes []route `json:"host_routes"`
+	}](ctx, c.neutron, "subnets", "subnets", nil)
+	var ranges []netip.Prefix
+	for _, s := range subnets {
+		if slices.Contains(attached, s.ID) {
+			ranges, routes = append(ranges, s.CIDR), append(routes, s.Routes...)
+		}
+	}
+	for _, r := range routes {
+		ranges = append(ranges, r.Destination)
+	}
+	return ranges, err
 }
 
 // ListRouters lists the project's routers.

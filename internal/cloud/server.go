@@ -33,10 +33,20 @@ type Server struct {
 	Status   string            `json:"status"`
 	Task     string            `json:"OS-EXT-STS:task_state,omitempty"`
 	Metadata map[string]string `json:"metadata"`
-	Size     Size              `json:"flavor,omitzero"`
-	Fault    struct {
+	Flavor   struct {
+		Size
+		Name string `json:"original_name,omitempty"`
+	} `json:"flavor,omitzero"`
+	Volumes []AttachedVolume `json:"os-extended-volumes:volumes_attached,omitempty"`
+	Fault   struct {
 		Message string `json:"message"`
 	} `json:"fault,omitzero"`
+}
+
+// AttachedVolume is a volume of a server.
+type AttachedVolume struct {
+	ID             string `json:"id"`
+	GoesWithServer bool   `json:"delete_on_termination,omitempty"`
 }
 
 // OwnerMark implements Marked.

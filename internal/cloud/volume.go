@@ -1,6 +1,9 @@
 package cloud
 
-import "context"
+import (
+	"context"
+	"net/http"
+)
 
 // Volume is a Cinder volume.
 type Volume struct {
@@ -25,6 +28,14 @@ func (c *Client) ListVolumes(ctx context.Context) ([]Volume, error) {
 // DeleteVolume starts to delete a volume. Cinder refuses one that is attached or has snapshots.
 func (c *Client) DeleteVolume(ctx context.Context, v Volume) error {
 	return c.cinder.remove(ctx, "deleting volume "+v.ID+" ("+v.Name+")", "volumes/"+v.ID)
+}
+
+// MarkVolume writes a mark into a volume's metadata. Nova, which makes a server's volumes, takes none for them.
+func (c *Client) MarkVolume(ctx context.Context, v Volume, mark Mark) error {
+	return c.cinder.send(ctx, request{
+		doing: "marking volume " + v.ID, method: http.MethodPost, repeatable: true,
+		path: "volumes/" + v.ID + "/metadata", body: object{"metadata": object{markKey: mark}},
+	}, nil)
 }
 
 // VolumeTypes lists Cinder's volume types.

@@ -9,6 +9,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -25,20 +26,27 @@ func (c *comparison) addonChanges() {
 	if c.startOver {
 		installed = engine.Installed{}
 	}
+	if c.restoring {
+		for _, old := range c.revocable(engine.Credential{}) {
+			line := c.revocation(old)
+			line.Why = "unless it is the snapshot's"
+			c.announce(line)
+		}
+	}
 	if c.restoring || c.record.promised.skipsAddons {
 		return
 	}
-	var lines []string
+	var lines converge.Changes
 	var steps []func(context.Context, *run) error
-	step := func(words string, do func(context.Context, *run) error) {
-		if !c.record.Served || c.can(words, c.needsAPI(whyNoAPI)) {
-			lines, steps = append(lines, words), append(steps, do)
+	step := func(line converge.Change, do func(context.Context, *run) error) {
+		if !c.record.Served || c.can(line, c.needsAPI(whyNoAPI)) {
+			lines, steps = append(lines, line), append(steps, do)
 		}
 	}
 
 	renewal := c.credentialChange(installed.Credential)
 	if renewal != "" && c.want.Settings.NeedsCredential() {
-		step(renewal, func(ctx context.Context, r *run) error { return r.renewCredential(ctx) })
+		step(converge.Change{What: renewal}, func(ctx context.Context, r *run) error { return r.renewCredential(ctx) })
 	}
 	var started []addon.Addon
 	unwanted := maps.Clone(installed.Addons)
@@ -46,20 +54,27 @@ func (c *comparison) addonChanges() {
 		delete(unwanted, a.Name)
 		if words := c.installation(a, installed, renewal != ""); words != "" {
 			started = append(started, a)
-			step(words, func(ctx context.Context, r *run) error { return r.install(ctx, a) })
+			step(converge.Change{What: words}, func(ctx context.Context, r *run) error { return r.install(ctx, a) })
 		}
 	}
 	for _, name := range sortedKeys(unwanted) {
 		// One that this release does not know is a later one's.
 		if a, known := addon.Find(name); known {
-			step("switch off "+a.Title, func(ctx context.Context, r *run) error { return r.uninstall(ctx, a) })
+			step(converge.Disruption("switch off "+a.Title, ""), func(ctx context.Context, r *run) error { return r.uninstall(ctx, a) })
 		}
 	}
 	if renewal != "" && !c.want.Settings.NeedsCredential() {
-		step(renewal, func(ctx context.Context, r *run) error { return r.keepCredential(ctx, engine.Credential{}) })
+		step(converge.Disruption(renewal, ""), func(ctx context.Context, r *run) error { return r.keepCredential(ctx, engine.Credential{}) })
 	}
 	if len(steps) > 0 {
-		c.then(joinLines(lines), func(ctx context.Context, r *run) error { return r.changeAddons(ctx, steps, started) })
+		c.then(lines, func(ctx context.Context, r *run) error { return r.changeAddons(ctx, steps, started) })
+		inUse := installed.Credential
+		if renewal != "" {
+			inUse = engine.Credential{}
+		}
+		for _, old := range c.revocable(inUse) {
+			c.announce(c.revocation(old))
+		}
 	} else if c.reachesAPI || !c.record.Served {
 		c.revocations(installed.Credential)
 	}
@@ -109,13 +124,7 @@ func (v view) addonSettings(a addon.Addon, credential engine.Credential) map[str
 
 func (r *run) changeAddons(ctx context.Context, steps []func(context.Context, *run) error, started []addon.Addon) error {
 	if !r.record.Served && !r.answers(ctx) {
-		// An error would taint a cluster that is sound.
-		r.record.promised.skipsAddons = true
-		summary := "The add-ons are not installed"
-		if r.want.Settings.NativePods() {
-			summary = "The agent is not installed, so no pod has a network"
-		}
-		r.Warn(summary, "That is done through the cluster's API, which does not answer here. "+bringInReach+" Then apply again, without repair = false.")
+		r.skipAddons(r.record, r.want)
 		return context.Cause(ctx)
 	}
 	for _, do := range steps {
@@ -129,6 +138,16 @@ func (r *run) changeAddons(ctx context.Context, steps []func(context.Context, *r
 		}
 	}
 	return nil
+}
+
+// skipAddons is for a new cluster whose API is out of reach. An error would taint one that is sound.
+func (m Manager) skipAddons(record *Record, want Desired) {
+	record.promised.skipsAddons = true
+	summary := "The add-ons are not installed"
+	if want.Settings.NativePods() {
+		summary = "The agent is not installed, so no pod has a network"
+	}
+	m.Warn(summary, "That is done through the cluster's API, which does not answer here. "+bringInReach+" Then apply again, without repair = false.")
 }
 
 func (r *run) answers(ctx context.Context) bool {

@@ -42,7 +42,7 @@ func withCloudController(t *testing.T) *fixture {
 
 func (f *fixture) applies(changes ...string) {
 	f.Helper()
-	f.equal("plan", f.plan().Changes(), changes)
+	f.equal("plan", f.plan().Changes().Lines(), changes)
 	f.apply()
 }
 
@@ -72,12 +72,12 @@ func TestCredentialIsRotatedReplacedWhenGoneAndNeverInTheState(t *testing.T) {
 	f := withCloudController(t)
 	first := f.credentials()
 	f.config.CredentialRotation = "1"
-	f.applies("rotate the cluster's application credential", "update the cloud controller")
+	f.applies("rotate the cluster's application credential", "update the cloud controller", "revoke application credential "+first[0])
 	second := f.credentials()
 	f.equal("one credential, a new one", len(second) == 1 && second[0] != first[0], true)
 
 	f.check(f.manager.Cloud.DeleteCredential(f.Context(), f.record.Seen.Credentials[0]))
-	f.applies("create an application credential for the cluster, as "+second[0]+" is gone", "update the cloud controller")
+	f.applies("create an application credential for the cluster, as "+second[0]+" is gone", "update the cloud controller", "revoke application credential "+second[0])
 
 	state := string(simtest.Must(json.Marshal([]any{f.record, f.record.Seen}))(t))
 	for _, call := range f.Calls() {
@@ -91,7 +91,7 @@ func TestCredentialIsRotatedReplacedWhenGoneAndNeverInTheState(t *testing.T) {
 	}
 	delete(f.config.Labels, addon.CloudProviderLabel)
 	f.config.CredentialRotation = ""
-	f.applies("switch off the cloud controller", "take the application credential out of the cluster")
+	f.applies("switch off the cloud controller", "take the application credential out of the cluster", "revoke application credential "+f.credentials()[0])
 	f.equal("credentials and objects", []any{f.credentials(), f.applied()}, []any{[]string{}, "{}"})
 }
 
@@ -103,7 +103,7 @@ func TestSuppliedCredentialIsCheckedAndNeverDeleted(t *testing.T) {
 	simtest.WantError(t, fmt.Errorf("%v", problems), "application_credential", "check the secret")
 
 	f.config.Credential.Secret = secret
-	f.applies("give the cluster application credential "+id, "update the cloud controller")
+	f.applies("give the cluster application credential "+id, "update the cloud controller", "revoke application credential "+f.record.Installed.Credential.ID)
 	f.equal("credentials", f.credentials(), []string{id})
 	f.destroy(simcloud.Object{Kind: "application_credential", ID: id, Name: "mine"})
 }
@@ -121,7 +121,7 @@ func TestAColleagueKeepsTheCredentialAndIsToldWhatTheyCannotRevoke(t *testing.T)
 	f := withCloudController(t)
 	first := f.credentials()
 	f.manager.Cloud = simtest.Connect(t, f.AddUser("colleague", simcloud.DefaultProject))
-	f.equal("the colleague's plan", f.plan().Changes(), nil)
+	f.equal("the colleague's plan", f.plan().Changes().Lines(), nil)
 	f.config.CredentialRotation = "1"
 	f.apply()
 	f.equal("warnings", f.warnings, []string{"An application credential is left"})
@@ -195,7 +195,7 @@ func toCredentials(c simcloud.Call) bool { return strings.Contains(c.Path, "/app
 func TestKeystoneThatRefusesCredentialsBlocksNeitherPlanNorDestroy(t *testing.T) {
 	f := withCloudController(t)
 	f.Inject(simcloud.Fault{Match: toCredentials, Status: http.StatusForbidden})
-	f.equal("plan", f.plan().Changes(), nil)
+	f.equal("plan", f.plan().Changes().Lines(), nil)
 	f.config.CredentialRotation = "1"
 	_, problems := f.resolve()
 	simtest.WantError(t, fmt.Errorf("%v", problems), "does not let this user")

@@ -4,11 +4,11 @@ import (
 	"context"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -62,9 +62,16 @@ func (c *comparison) balancer(role string, vip netip.Addr) {
 		vip = netip.Addr{}
 	}
 	masters := c.balanced(lb)
-	c.give(lb.Amounts())
-	c.take(c.balancerSpec(role, nil).Amounts())
-	c.take(cloud.Amounts{cloud.MemberQuota: len(masters)})
+	need := c.balancerSpec(role, nil).Amounts()
+	need[cloud.MemberQuota] = len(masters)
+	if lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
+		c.give(lb.Amounts())
+	} else {
+		need.Add(lb.Amounts(), -1)
+	}
+	c.take(need)
+	before := view{record: c.record, seen: c.seen, want: c.record.baseline()}.balancerSpec(role, nil).Routes
+	admission := balancer.Admission(c.balancerSpec(role, nil).Routes[0].Listener, before)
 	create := func(ctx context.Context, r *run) error {
 		want := r.balancerSpec(role, masters)
 		want.VIP = vip
@@ -81,12 +88,16 @@ func (c *comparison) balancer(role string, vip netip.Addr) {
 	after := []string{keySubnet, keyMasterPorts}
 	switch lb.Status {
 	case "":
-		c.add("create "+name, key, after, create)
+		line := converge.Change{What: "create " + name}
+		if c.record.Created() {
+			line.Why = "it is gone"
+		}
+		c.plan(converge.Changes{line, admission}, key, after, create)
 	case cloud.BalancerFailed, cloud.BalancerDeleting:
-		c.add("replace "+name+": its status is "+lb.Status, key, after, replace)
+		c.plan(converge.Changes{converge.Disruption("replace "+name, "its status is "+lb.Status), admission}, key, after, replace)
 	case cloud.BalancerActive:
 		if writes := balancer.Diff(lb, c.balancerSpec(role, masters)); len(writes) > 0 || c.planned(keyMasterPorts) {
-			c.add(strings.Join(balancer.Words(writes), "\n"), "", after, func(ctx context.Context, r *run) error {
+			c.plan(balancer.Changes(writes), "", after, func(ctx context.Context, r *run) error {
 				// Again, now that every master has its address.
 				return r.balancers().Write(ctx, lb, balancer.Diff(lb, r.balancerSpec(role, masters)))
 			})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -35,7 +36,7 @@ func readSecrets(ctx context.Context, client *cloud.Client, owner cloud.Owner) (
 
 // secrets notes a failure instead of returning it: all that needs no keys can go on.
 func (o observation) secrets(ctx context.Context) {
-	expected := o.applied.Settings.KeyStorage == spec.KeysInBarbican
+	expected := o.applied.Settings.KeyStorage == spec.KeysInBarbican || o.keysInEscrow
 	if !expected && (!o.destroying || !o.Cloud.HasSecrets()) {
 		return
 	}
@@ -78,10 +79,22 @@ func (r *run) store(ctx context.Context, keys engine.Keys) (err error) {
 	}
 }
 
+var retiringKeys = converge.Change{What: "take the keys of retired authorities out of Barbican", Disrupts: true, Upkeep: true}
+
+// announceRetirement says in the plan what the last pass will do, once no server trusts a set any more.
+func (c *comparison) announceRetirement() {
+	unused := func(s Secret) bool {
+		return c.record.predates(s.ID) && !slices.Contains(append(strings.Split(c.trust, "/"), ""), s.Set)
+	}
+	if c.record.Created() && !c.planned(keySecrets) && c.planned(keyKeys, keyStep) && !c.record.promised.keepsRetiredKeys && slices.ContainsFunc(c.seen.Secrets, unused) {
+		c.announce(retiringKeys)
+	}
+}
+
 // retiredKeys takes out of Barbican the sets that a rotation is done with, or made and
 // never saved. The servers must bear that out, as the state may be an old one.
 func (c *comparison) retiredKeys() {
-	if c.planned(keyKeys) {
+	if c.planned(keyKeys) || c.record.Creating {
 		return // a set that is unused now may be the one that this change stores
 	}
 	used := []string{"", c.record.Keys.ID(), c.record.Keys.Also.ID()}
@@ -95,7 +108,9 @@ func (c *comparison) retiredKeys() {
 	}
 	for _, secret := range c.seen.Secrets {
 		if len(servers) > 0 && !slices.Contains(used, secret.Set) && !c.record.promised.keepsRetiredKeys {
-			c.add("take the keys of retired authorities out of Barbican", keySecrets, nil, func(ctx context.Context, r *run) error { return r.unstore(ctx, secret) })
+			line := retiringKeys
+			line.Disrupts = c.record.predates(secret.ID)
+			c.plan(converge.Changes{line}, keySecrets, nil, func(ctx context.Context, r *run) error { return r.unstore(ctx, secret) })
 		}
 	}
 }

@@ -3,9 +3,9 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -47,10 +47,10 @@ func (c *comparison) removals() {
 		wanted[nodeRole(node)] = node
 	}
 	var doomed []cloud.Server
-	var surplus []string
+	var surplus converge.Changes
 	for _, server := range c.seen.Servers.All() {
 		if node, ok := wanted[server.OwnerMark().Role]; !ok {
-			doomed, surplus = append(doomed, server), append(surplus, server.Name)
+			doomed, surplus = append(doomed, server), append(surplus, converge.Disruption("delete the server of "+server.Name, ""))
 		} else if c.whyAnew(node) != "" {
 			doomed = append(doomed, server)
 		}
@@ -60,15 +60,13 @@ func (c *comparison) removals() {
 		c.giveServers(node)
 	}
 	if len(doomed) > 0 {
-		words := ""
-		if len(surplus) > 0 {
-			words = "delete the servers of " + strings.Join(surplus, ", ")
-		}
-		c.add(words, keyRemovals, []string{keyMarks}, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, doomed) })
+		c.plan(surplus, keyRemovals, []string{keyMarks}, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, doomed) })
 	}
 	c.surplusFloatingIPs(c.nodes)
 	for _, port := range c.seen.Ports.All() {
 		if _, ok := wanted[port.Mark.Role]; !ok {
+			node, _ := c.want.Settings.NodeNamed(nodeName(port.Mark.Role))
+			c.departing = append(c.departing, node)
 			c.delete("delete the port of "+nodeName(port.Mark.Role), "", []string{keyRemovals}, cloud.Ports, port.Object)
 		}
 	}

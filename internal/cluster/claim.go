@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/converge"
@@ -14,11 +13,8 @@ import (
 
 // Terraform saves nothing of a Create that is killed. So a cluster's name is
 // unique in its project, and its first object, the masters' security group, is
-// an anchor: its mark says which state holds the cluster, whether a Create is
-// still at work, and whether one has ever succeeded.
-
-// remarkTries allows for the rules and tag that change the anchor's revision meanwhile.
-const remarkTries = 10
+// an anchor: its mark says which state holds the cluster, whether an apply is
+// at work, and whether a Create has ever succeeded.
 
 // claim makes the cluster's anchor, or takes over an abandoned one of its name.
 // wrote reports whether the record may now have something in the cloud.
@@ -54,14 +50,14 @@ func (m Manager) claim(ctx context.Context, record *Record) (wrote bool, err err
 		if len(anchors) > 0 {
 			return true, nil
 		}
-		if failure == nil || try == converge.MaxPasses {
+		if failure == nil || try == converge.MaxStalls {
 			return true, errors.Join(errors.New("the cluster's first security group did not appear; apply again"), failure)
 		}
 	}
 }
 
 func (r *Record) anchorMark() cloud.Mark {
-	return cloud.Mark{Owner: r.Owner, Role: roleMasters, Holder: r.Holder, Served: r.Served}
+	return cloud.Mark{Owner: r.Owner, Role: roleMasters, Holder: r.Holder, Served: r.Created()}
 }
 
 func (m Manager) anchorsNamed(ctx context.Context, name string) ([]cloud.SecurityGroup, error) {
@@ -87,13 +83,17 @@ func busyError(name string) error {
 	return fmt.Errorf("another apply is creating a cluster named %q in this project; let it finish, or choose another name", name)
 }
 
+func nameTaken(by cloud.Owner) error {
+	return fmt.Errorf("this project already has a cluster named %q (ID %s), which was not touched; import it, or choose another name. "+
+		"Two clusters cannot share one even for a moment, so create_before_destroy needs a new name too", by.Name, by.ID)
+}
+
+// takeOver makes the record that of an abandoned cluster: one to finish if it has served, and else one that has been cleared.
 func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.SecurityGroup) (wrote bool, err error) {
 	for _, anchor := range anchors {
 		// Without a holder the mark was edited, and there is no telling.
 		if anchor.Mark.Served || anchor.Mark.Holder == "" {
-			return false, fmt.Errorf("this project already has a cluster named %q (ID %s), which was not touched; import it, or choose another name. "+
-				"Two clusters cannot share one even for a moment, so create_before_destroy needs a new name too",
-				anchor.Mark.Name, anchor.Mark.ID)
+			return false, nameTaken(anchor.Mark.Owner)
 		}
 	}
 	found := anchors[0]
@@ -108,6 +108,10 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 	if anchor.Mark != found.Mark {
 		return false, busyError(record.Owner.Name)
 	}
+	kept, err := m.worthKeeping(ctx, anchor.Mark, record.Applied)
+	if err != nil {
+		return false, err
+	}
 	record.Owner = anchor.Mark.Owner
 	if _, err = m.Cloud.ReplaceMarkIfUnchanged(ctx, anchor, record.anchorMark()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
 		// The change that it has met may be its own first try, whose reply was lost.
@@ -118,65 +122,13 @@ func (m Manager) takeOver(ctx context.Context, record *Record, anchors []cloud.S
 	if err != nil {
 		return false, err
 	}
+	if kept != nil {
+		kept.Holder = record.Holder
+		*record = *kept
+		return true, m.Refresh(ctx, record)
+	}
 	// It may have been begun in another shape, so it is cleared and not finished.
-	// Its servers are useless in any case: their keys were lost with that Create.
 	remains := *record
 	remains.Applied = Desired{}
 	return true, m.clear(ctx, &remains, keepAnchor)
-}
-
-// whileBeating runs work, and meanwhile shows in the anchor that it is running.
-func (m Manager) whileBeating(ctx context.Context, record *Record, work func(context.Context) error) error {
-	anchorID, holder := record.Seen.SecurityGroups.Get(roleMasters).ID, record.Holder
-	if anchorID == "" {
-		return errors.New("the masters' security group, which holds the cluster's claim to its name, is gone; destroy the unfinished cluster and apply again")
-	}
-	beat := func(ctx context.Context) error {
-		return m.remark(ctx, anchorID, holder, func(mark *cloud.Mark) { mark.Beat++ })
-	}
-	// At once, in case another Create is watching an anchor that had gone quiet.
-	if err := beat(ctx); err != nil {
-		return err
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	var heart sync.WaitGroup
-	defer heart.Wait()
-	defer stop(nil)
-	heart.Go(func() {
-		for m.Sleep(ctx, heartbeatTicks) == nil {
-			// Any other failure is made good by the next beat.
-			if err := beat(ctx); errors.Is(err, ErrTakenOver) {
-				stop(err)
-			}
-		}
-	})
-	return work(ctx)
-}
-
-// markServed is a Create's last call. From then on only an import can take a killed one up, so the note comes first.
-func (m Manager) markServed(ctx context.Context, record *Record) error {
-	served := *record
-	served.Served = true
-	m.LeaveNote(ctx, &served, m.Arguments)
-	err := m.remark(ctx, record.Seen.SecurityGroups.Get(roleMasters).ID, record.Holder, func(mark *cloud.Mark) { mark.Served = true })
-	record.Served = err == nil
-	return err
-}
-
-// remark edits the anchor's mark, as long as the anchor is still the holder's.
-func (m Manager) remark(ctx context.Context, anchorID, holder string, edit func(*cloud.Mark)) error {
-	for try := 1; ; try++ {
-		anchor, err := m.Cloud.GetSecurityGroup(ctx, anchorID)
-		if err != nil {
-			return err
-		}
-		if anchor.Mark.Holder != holder {
-			return ErrTakenOver
-		}
-		mark := anchor.Mark
-		edit(&mark)
-		if _, err = m.Cloud.ReplaceMarkIfUnchanged(ctx, anchor, mark); !cloud.HasStatus(err, http.StatusPreconditionFailed) || try == remarkTries {
-			return err
-		}
-	}
 }

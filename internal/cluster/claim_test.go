@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
@@ -35,8 +36,8 @@ func TestClustersWithLookAlikeNamesLeaveEachOtherAlone(t *testing.T) {
 
 func TestAbandonedClusterIsTakenOverAndItsOldStateLetsGo(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
-	f.SetOutcome(failing("prod-worker-0", simnode.Outcome{Step: "join", Cause: "no"}))
-	simtest.WantError(t, f.tryApply(), "prod-worker-0")
+	f.SetOutcome(failing("prod-master-0", simnode.Outcome{Step: "install", Cause: "no"}))
+	simtest.WantError(t, f.tryApply(), "prod-master-0")
 	f.SetOutcome(nil)
 
 	heir := fixtureIn(t, f.World, f.Env())
@@ -91,4 +92,35 @@ func TestCreateThatLosesTheRaceTakesItsAnchorBack(t *testing.T) {
 	if len(groups) != 1 || groups[0].Mark != rival || f.record != nil {
 		t.Errorf("left the anchors %v and the record %v, want only the rival's anchor", groups, f.record)
 	}
+}
+
+func TestBeatThatStallsIsFollowedByAnother(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	anchor := f.record.Seen.SecurityGroups.Get(roleMasters)
+	ctx, stop := context.WithCancel(t.Context())
+	f.check(f.manager.locked(ctx, f.record, anchor.Mark, func(ctx context.Context, _ bool) error {
+		f.Inject(simcloud.Fault{Match: on(http.MethodPut, anchor.ID), Times: 1, Stall: true})
+		f.Inject(simcloud.Fault{Times: 1, Match: func(c simcloud.Call) bool {
+			if on(http.MethodPut, anchor.ID)(c) {
+				stop()
+			}
+			return false
+		}})
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Minute):
+			return errors.New("no second beat has come")
+		}
+	}))
+}
+
+func TestLockOfAKilledApplyLapses(t *testing.T) {
+	f := running(t, 1, 0)
+	anchorID := f.record.Seen.SecurityGroups.Get(roleMasters).ID
+	simtest.Must(f.manager.acquire(t.Context(), anchorID, f.record.Holder, "dead"))(t)
+	f.config.NodeCount = new(1)
+	f.apply()
+	f.equal("the lock", f.record.Seen.SecurityGroups.Get(roleMasters).Mark.Lock, "")
 }

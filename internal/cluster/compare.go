@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -27,12 +27,14 @@ const (
 	keyBalancer    = "load balancer "
 	keyBalancerUp  = "active load balancer "
 	keyAPIAddress  = "api address"
+	keyAPIPointed  = "associated api address"
 	keyFloatingIPs = "floating IPs"
 	keyServerGroup = "server group"
 	keyRemovals    = "removals"
 	keyServers     = "servers"
 	keyCredentials = "credentials"
 	keySecrets     = "secrets"
+	keyAnnounced   = "announced"
 	keyActive      = "active"
 	keyStep        = "step" // made by comparison.then; a later add must name it to wait for it
 )
@@ -41,13 +43,27 @@ const (
 type Plan struct {
 	changes []change
 	// newNodes get a server.
-	newNodes  []spec.Node
-	movements []movement
+	newNodes []spec.Node
+	// departing lose their servers and ports.
+	departing []spec.Node
+	// successors has pairs of a master that goes, if any, and the one that joins.
+	successors [][2]spec.Node
+	movements  []movement
 	// grouped counts the servers that are in the masters' server group now.
-	grouped   int
+	grouped int
+	// lent is the subnet whose free addresses are as much a limit as the quotas.
+	lent      LentSubnet
 	obstacles []obstacle
 	// reachesAPI means that the changes count on the Kubernetes API.
 	reachesAPI bool
+	// startOver means that a cluster that has never served gets all its servers anew.
+	startOver bool
+	// holdsRepairs means that repair = false has kept some changes out.
+	holdsRepairs bool
+	// restoring means that a cluster that has lost all its masters gets them from a snapshot.
+	restoring bool
+	// spared are the broken workers that are left as they are. It is nil unless too many nodes are unhealthy.
+	spared map[string]bool
 	roster
 
 	// Refusals are edits that cannot be made safely. With one, nothing is done.
@@ -57,28 +73,24 @@ type Plan struct {
 	Forecast
 }
 
-// change is one thing to do. Its words have a line for each thing that the user
-// should see; one without any is a part of another.
-//
-// Code reads the words too: converge.CheckApproved guards the lines that begin with replace,
-// delete, release or remove, the update timeout counts "replace", and isUpkeep looks for expiry.
+// change is one thing to do. It has a line for each thing that the user should see; one without any is a part of another.
 type change struct {
-	words string
+	lines converge.Changes
 	key   string
 	after []string
 	do    func(context.Context, *run) error
 }
 
-// Changes returns what an apply would do, in words.
-func (p Plan) Changes() []string {
-	words := []string{}
+// Changes returns what an apply would do.
+func (p Plan) Changes() (lines converge.Changes) {
 	for _, c := range p.changes {
-		if c.words != "" {
-			words = append(words, strings.Split(c.words, "\n")...)
-		}
+		lines = append(lines, c.lines...)
 	}
-	return words
+	return lines
 }
+
+// Blocked reports whether a change that is called for cannot be made.
+func (p Plan) Blocked() bool { return len(p.obstacles) > 0 }
 
 func (p Plan) planned(keys ...string) bool {
 	return slices.ContainsFunc(p.changes, func(ch change) bool { return slices.Contains(keys, ch.key) })
@@ -89,10 +101,6 @@ func (p Plan) planned(keys ...string) bool {
 type comparison struct {
 	Plan
 	view
-	// startOver means that a cluster that has never served gets all its servers anew.
-	startOver bool
-	// restoring means that a cluster that has lost all its masters gets them from a snapshot.
-	restoring bool
 	// trust is the stamp of the authorities that nodes are to have.
 	trust string
 	// whyHalted says why no node may change, if none may.
@@ -100,6 +108,9 @@ type comparison struct {
 	// sick says, by name, why auto-healing replaces a node.
 	sick map[string]string
 }
+
+// afterAPI is what a change waits for that asks the cluster, whose load balancer may be rebuilt meanwhile.
+var afterAPI = []string{keyBalancerUp + roleAPI, keyAPIPointed}
 
 // view is a cluster as it is and as it should be.
 type view struct {
@@ -122,14 +133,14 @@ func Compare(record *Record, want Desired) Plan {
 	plan, unedited := newComparison(record, want).operate(), newComparison(record, applied).operate()
 	plan.judge(unedited)
 	// An apply that has failed is always finished.
-	if want.Settings.NoRepair && !record.Midway {
+	if want.Settings.NoRepair && (!record.Midway || record.promised.holdsRepairs) {
 		plan.withoutRepair(unedited)
 	}
 	return plan
 }
 
 func newComparison(record *Record, want Desired) *comparison {
-	return &comparison{view: view{record: record, seen: record.Seen, want: want}}
+	return &comparison{Plan: Plan{lent: want.Lent}, view: view{record: record, seen: record.Seen, want: want}}
 }
 
 // build plans for a cluster that has never served, of which nothing needs saving.
@@ -160,11 +171,13 @@ func (c *comparison) operate() Plan {
 	c.reachesAPI = c.seen.Cluster != nil || c.restoring
 	c.keyChanges()
 	c.retiredKeys()
+	c.leftoverEscrow()
 	c.checkVersions()
 	c.chooseNodes()
 	c.checkNamed()
 	c.leaveOutLost()
 	c.diagnose()
+	c.checkFlavors()
 
 	c.marks()
 	c.twins()
@@ -178,6 +191,7 @@ func (c *comparison) operate() Plan {
 	c.masterChanges()
 	c.workerChanges()
 	c.addonChanges()
+	c.announceRetirement()
 	return c.Plan
 }
 
@@ -190,17 +204,32 @@ func (c *comparison) surroundings() {
 	c.serverGroup()
 }
 
+func (c *comparison) plan(lines converge.Changes, key string, after []string, do func(context.Context, *run) error) {
+	c.changes = append(c.changes, change{lines: lines, key: key, after: append([]string{keyKeys}, after...), do: do})
+}
+
+// add plans a change that disrupts nothing.
 func (c *comparison) add(words, key string, after []string, do func(context.Context, *run) error) {
-	c.changes = append(c.changes, change{words: words, key: key, after: append([]string{keyKeys}, after...), do: do})
+	c.plan(converge.Say(words), key, after, do)
+}
+
+// disrupt plans a change that the user must have been shown.
+func (c *comparison) disrupt(what, key string, after []string, do func(context.Context, *run) error) {
+	c.plan(converge.Changes{converge.Disruption(what, "")}, key, after, do)
+}
+
+// announce shows a change that only a later pass can plan.
+func (c *comparison) announce(line converge.Change) {
+	c.plan(converge.Changes{line}, keyAnnounced, nil, func(context.Context, *run) error { return nil })
 }
 
 // then adds a step that begins when all before it have succeeded.
-func (c *comparison) then(words string, do func(context.Context, *run) error) {
+func (c *comparison) then(lines converge.Changes, do func(context.Context, *run) error) {
 	earlier := map[string]bool{}
 	for _, ch := range c.changes {
 		earlier[ch.key] = true
 	}
-	c.add(words, keyStep, sortedKeys(earlier), do)
+	c.plan(lines, keyStep, sortedKeys(earlier), do)
 }
 
 func (c *comparison) refuse(what, why string) {
@@ -220,7 +249,7 @@ func (c *comparison) delete(words, key string, after []string, in cloud.Collecti
 	if c.seen.unmarked(o.ID) {
 		return
 	}
-	c.add(words, key, after, func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, in, o) })
+	c.disrupt(words, key, after, func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, in, o) })
 }
 
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

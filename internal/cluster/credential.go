@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -78,22 +79,68 @@ func (r *Record) retire() {
 	}
 }
 
-// revocations plans to delete the credentials that were made for the cluster, but the one in use.
-func (c *comparison) revocations(inUse engine.Credential) {
+// revocable lists the credentials that were made for the cluster, but the one in use.
+func (v view) revocable(inUse engine.Credential) (credentials []cloud.Credential) {
 	users := map[string]string{}
-	for _, made := range append(slices.Clone(c.record.Retiring), c.record.Installed.Credential) {
+	for _, made := range append(slices.Clone(v.record.Retiring), v.record.Installed.Credential) {
 		users[made.ID] = made.UserID
 	}
-	for _, found := range c.seen.Credentials {
+	for _, found := range v.seen.Credentials {
 		users[found.ID] = found.UserID
 	}
 	for _, id := range sortedKeys(users) {
-		if id != inUse.ID && users[id] != "" && !slices.Contains(c.record.promised.revoked, id) {
-			c.add("revoke application credential "+id, keyCredentials, []string{keyServers, keyStep}, func(ctx context.Context, r *run) error {
-				return r.revoke(ctx, cloud.Credential{ID: id, UserID: users[id]})
-			})
+		if id != inUse.ID && users[id] != "" && !slices.Contains(v.record.promised.revoked, id) {
+			credentials = append(credentials, cloud.Credential{ID: id, UserID: users[id]})
 		}
 	}
+	return credentials
+}
+
+// revocation disrupts unless the credential is one that this apply has made in vain.
+func (v view) revocation(credential cloud.Credential) converge.Change {
+	return converge.Change{What: "revoke application credential " + credential.ID, Disrupts: v.record.predates(credential.ID), Upkeep: true}
+}
+
+func (c *comparison) revocations(inUse engine.Credential) {
+	for _, old := range c.revocable(inUse) {
+		c.plan(converge.Changes{c.revocation(old)}, keyCredentials, []string{keyServers, keyStep}, func(ctx context.Context, r *run) error {
+			if inUse.ID != "" {
+				if why, err := r.stillUsing(ctx); err != nil {
+					return err
+				} else if why != "" {
+					r.postponeRevocation(old, why)
+					return nil
+				}
+			}
+			return r.revoke(ctx, old)
+		})
+	}
+}
+
+// stillUsing names an add-on whose pods have not all been started again with the new credential.
+func (r *run) stillUsing(ctx context.Context) (why string, err error) {
+	if !r.record.Served {
+		return "", nil
+	}
+	err = r.askInstaller(ctx, "looking at the add-ons", func(installer engine.Installer) error {
+		for _, a := range r.want.Settings.Addons() {
+			if !a.Credential {
+				continue
+			}
+			if why, _, err = installer.Unready(ctx, a.Name); err != nil || why != "" {
+				return err
+			}
+		}
+		return nil
+	})
+	return why, err
+}
+
+func (r *run) postponeRevocation(old cloud.Credential, why string) {
+	r.Warn("Application credential "+old.ID+" is kept for now", "Pods may still use it, as "+why+". Mend that; the next apply then revokes it.")
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record.promised.revoked = append(r.record.promised.revoked, old.ID)
 }
 
 // revoke only warns of a refusal, which a colleague of the credential's user is bound to meet.

@@ -15,12 +15,12 @@ func (r *Record) Settle(config spec.Cluster) spec.Settings {
 // defaultsAt settles the defaults that go with a minor version of Kubernetes when the cluster
 // comes to it. They then stay, whatever a later release of the provider has for that minor.
 func (r *Record) defaultsAt(release string) label.Values {
-	switch minor := versions.MinorOf(release); {
-	case r.Applied.minor() == "" || minor == r.Applied.minor():
-		return r.LabelDefaults
-	case minor != r.baseline().minor():
+	minor := versions.MinorOf(release)
+	moves := r.Applied.minor() != "" && minor != r.Applied.minor()
+	switch {
+	case moves && minor != r.baseline().minor():
 		return spec.DefaultsAt(r.LabelDefaults, release)
-	case r.PreviousDefaults != nil:
+	case moves && r.PreviousDefaults != nil:
 		return r.PreviousDefaults // an upgrade is being undone
 	default:
 		return r.LabelDefaults

@@ -48,10 +48,13 @@ func (m Manager) Importable(ctx context.Context) (owners []cloud.Owner, err erro
 	return owners, err
 }
 
-// HasServed reports whether the project has a cluster of that name that has served.
-func (m Manager) HasServed(ctx context.Context, name string) (bool, error) {
-	owners, err := m.Importable(ctx)
-	return slices.ContainsFunc(owners, func(o cloud.Owner) bool { return o.Name == name }), err
+// Namesake returns the project's cluster of that name, or the zero Entry. Its Record is left out.
+func (m Manager) Namesake(ctx context.Context, name string) (Entry, error) {
+	entries, err := m.entries(ctx)
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
+		return entries[i], err
+	}
+	return Entry{}, err
 }
 
 func (m Manager) entries(ctx context.Context) (entries []Entry, err error) {

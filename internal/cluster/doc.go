@@ -7,8 +7,8 @@
 // and comparison.then one that waits for every earlier change.
 //
 // The package's own words:
-//   - served: a Create has succeeded, so etcd holds a user's data.
-//   - anchor: the masters' security group, whose mark claims the cluster's name.
+//   - served: the API has come up, so etcd may hold a user's data. Once its Create has succeeded too, a cluster is created.
+//   - anchor: the masters' security group, whose mark claims the cluster's name and holds its lock.
 //   - lent: the user's, and so never deleted.
 //   - twin: the other of the two names under which a master and its replacement take turns.
 //   - obstacle: a change that cannot be made. It is a refusal, which fails the plan, if an

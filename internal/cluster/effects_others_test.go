@@ -63,7 +63,7 @@ var otherClusters = []otherCluster{
 			c.Labels[name] = "true"
 		}
 	}, tagsAnd(`kube_network_policies cloud_provider cinder_csi_plugin csi_attacher csi_provisioner csi_resizer csi_node_driver_registrar csi_liveness_probe
-		k8s_keystone_auth dns_autoscaler traefik_ingress_controller prometheus node_exporter grafana headlamp registry registry_python registry_proxy`, map[string][2]string{
+		k8s_keystone_auth keystone_auth_python dns_autoscaler traefik_ingress_controller prometheus node_exporter grafana headlamp registry registry_python registry_proxy`, map[string][2]string{
 		"cinder_csi_topology_enabled": {"false", inPlace},
 		"dns_nodes_per_replica":       {"4", inPlace}, "ingress_controller_role": {"edge", inPlace}, "ingress_allowed_cidrs": {"192.0.2.0/24", inPlace},
 	})},

@@ -50,7 +50,7 @@ func (f *fixture) effectOf(base spec.Cluster, path, value string) string {
 	}
 	plan := Compare(f.record, want)
 	var rolled []string
-	for _, words := range plan.Changes() {
+	for _, words := range plan.Changes().Lines() {
 		if rest, ok := strings.CutPrefix(words, "replace "); ok {
 			rolled = append(rolled, strings.Fields(rest)[0])
 		}
@@ -60,7 +60,7 @@ func (f *fixture) effectOf(base spec.Cluster, path, value string) string {
 		return refusal
 	case len(rolled) > 0:
 		return "rolls " + strings.Join(sortedSet(rolled), " ")
-	case len(plan.Changes()) > 0:
+	case len(plan.Changes().Lines()) > 0:
 		return inPlace
 	default:
 		return noOp
@@ -142,7 +142,8 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"node_groups.big.labels.boot_volume_type": {`"fast"`, rollsWorkers},
 		"node_groups.big.labels.etcd_tag":         {`"1"`, refusal},
 
-		"template.version":             {`2`, refusal},
+		"template.version":             {`3`, refusal},
+		"template.private":             {`{}`, noOp},
 		"template.docker_volume_size":  {`10`, rollsAll},
 		"template.volume_driver":       {`"cinder"`, inPlace},
 		"template.registry_enabled":    {`true`, inPlace},
@@ -193,7 +194,10 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"labels.master_lb_floating_ip_enabled": {`"false"`, refusal},
 		"labels.master_lb_allowed_cidrs":       {`"192.0.2.0/24"`, inPlace},
 		"labels.ssh_allowed_cidrs":             {`"192.0.2.0/24"`, inPlace},
-		"labels.nodeport_allowed_cidrs":        {`"none"`, inPlace},
+		"labels.nodeport_allowed_cidrs":        {`"0.0.0.0/0"`, inPlace},
+		"labels.icmp_allowed_cidrs":            {`"0.0.0.0/0"`, inPlace},
+		"labels.host_ports_enabled":            {`"true"`, inPlace},
+		"labels.api_server_cert_sans":          {`"k8s.example.test"`, rollsMasters},
 		"labels.etcd_lb_enabled":               {`"true"`, refusal},
 		"labels.octavia_provider":              {`"ovn"`, refusal},
 		"labels.availability_zone":             {`"zone-b"`, rollsAll},

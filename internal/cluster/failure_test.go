@@ -32,11 +32,25 @@ func TestFailedBootNamesNodeStepAndCauseAndOnlyThatWorkerIsReplaced(t *testing.T
 	f.destroy()
 }
 
-func TestFailedMasterOfAnUnfinishedClusterRestartsAllServers(t *testing.T) {
+func TestFailedMasterOfAnUnfinishedClusterIsReplacedAlone(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.MasterCount = new(3)
 	f.SetOutcome(failing("prod-master-1", simnode.Outcome{Step: "join", Cause: "etcd said no"}))
 	simtest.WantError(t, f.tryApply(), "prod-master-1")
+	before := f.serverIDs()
+
+	f.SetOutcome(nil)
+	f.apply()
+	for name, id := range f.serverIDs() {
+		f.equal("whether "+name+" was kept", id == before[name], name != "prod-master-1")
+	}
+}
+
+func TestClusterThatNeverCameUpRestartsAllServers(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.config.MasterCount = new(3)
+	f.SetOutcome(failing("prod-master-0", simnode.Outcome{Step: "init", Cause: "etcd said no"}))
+	simtest.WantError(t, f.tryApply(), "prod-master-0")
 	before := f.serverIDs()
 
 	f.SetOutcome(nil)
@@ -90,7 +104,7 @@ func TestLoadBalancerInErrorIsSeenAtOnceAndReplacedOnResume(t *testing.T) {
 	f := newFixture(t, simcloud.Config{ServerBuild: time.Hour})
 	f.FailBalancers(true)
 	simtest.WantError(t, f.tryApply(), "load balancer prod-api", "ERROR")
-	f.equal("plan replaces it", strings.Contains(strings.Join(f.plan().Changes(), "\n"), "replace load balancer prod-api: its status is ERROR"), true)
+	f.equal("plan replaces it", strings.Contains(strings.Join(f.plan().Changes().Lines(), "\n"), "replace load balancer prod-api: its status is ERROR"), true)
 	f.destroy()
 }
 
@@ -256,5 +270,5 @@ func TestRulesThatNeutronRewordsAreNoChange(t *testing.T) {
 	f.config.Labels[spec.APIServerOptions] = "--service-node-port-range=1-65535"
 	f.config.Labels[spec.NodePortSources] = "10.0.0.7/24,10.0.0.0/24,0.0.0.0/0"
 	f.check(f.tryApply())
-	f.equal("the next plan", f.plan().Changes(), nil)
+	f.equal("the next plan", f.plan().Changes().Lines(), nil)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -44,7 +45,11 @@ func (c *comparison) nodeFloatingIP(node spec.Node) {
 	switch ip := c.seen.FloatingIPs.Get(role); {
 	case ip.ID == "":
 		c.take(cloud.Amounts{cloud.FloatingIPQuota: 1})
-		c.add("create a floating IP for "+node.Name, keyFloatingIPs, after, func(ctx context.Context, r *run) error {
+		// A master that this apply has brought in another's place gets what the plan has shown for that one.
+		port := c.seen.Ports.Get(role)
+		follows := port.ID != "" && !c.record.predates(port.ID)
+		opens := !c.record.baseline().Settings.NodeFloatingIPs && !follows
+		c.plan(converge.Changes{{What: "create a floating IP for " + node.Name, Disrupts: opens, Upkeep: follows}}, keyFloatingIPs, after, func(ctx context.Context, r *run) error {
 			return r.seen.FloatingIPs.Keep(r.Cloud.CreateFloatingIP(ctx, r.mark(role), r.want.ExternalNetworkID, r.seen.Ports.Get(role).ID))
 		})
 	case ip.PortID == "" || ip.PortID != c.seen.Ports.Get(role).ID:
@@ -87,7 +92,7 @@ func (c *comparison) apiFloatingIP() {
 	}
 	// OVN passes over a floating IP that comes before its load balancer.
 	after := []string{keyAPIAddress, keyRoute, keyMasterPorts, keyBalancerUp + roleAPI}
-	c.add("point the API's floating IP at it", "", after, func(ctx context.Context, r *run) error {
+	c.add("point the API's floating IP at it", keyAPIPointed, after, func(ctx context.Context, r *run) error {
 		_, err := r.Cloud.Associate(ctx, r.apiIP(), r.apiPortID())
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -46,7 +47,7 @@ func newFixture(t *testing.T, cfg simcloud.Config) *fixture {
 func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixture {
 	f := &fixture{T: t, World: world, encryption: map[string]string{}, config: spec.Cluster{
 		Name:     "prod",
-		Template: spec.Template{COE: spec.Kubernetes, Image: "node", MasterFlavor: "m1.medium"},
+		Template: spec.Template{COE: spec.Kubernetes, Image: "node", MasterFlavor: "m1.medium", FloatingIPEnabled: new(true)},
 		Labels:   map[string]string{},
 	}}
 	f.manager = Manager{
@@ -87,7 +88,6 @@ func (f *fixture) tryApply() (err error) {
 	if want := f.want(); f.record == nil {
 		f.record, err = f.manager.Create(f.Context(), want)
 	} else {
-		f.manager.Approved = Compare(f.record, want).Changes()
 		err = f.manager.Apply(f.Context(), f.record, want)
 	}
 	if f.record != nil {
@@ -113,7 +113,7 @@ func (f *fixture) interrupt(n int, killed bool) bool {
 	ctx, stop := context.WithCancel(f.Context())
 	defer stop()
 	var messages atomic.Int32
-	m.Approved, m.Log = Compare(f.record, want).Changes(), func(context.Context, string, ...map[string]any) {
+	m.Log = func(context.Context, string, ...map[string]any) {
 		if int(messages.Add(1)) == n {
 			stop()
 		}
@@ -136,6 +136,17 @@ func running(t *testing.T, masters, workers int) *fixture {
 	return f
 }
 
+var beat = regexp.MustCompile(` beat=\d+`)
+
+// Objects leaves out the beat, which every apply raises.
+func (f *fixture) Objects() []simcloud.Object {
+	objects := f.World.Objects()
+	for i := range objects {
+		objects[i].Description = beat.ReplaceAllString(objects[i].Description, "")
+	}
+	return objects
+}
+
 // events returns those that begin with one of the words.
 func (f *fixture) events(verbs ...string) []string {
 	return slices.DeleteFunc(f.Events(), func(event string) bool { return !slices.Contains(verbs, strings.Fields(event)[0]) })
@@ -155,7 +166,7 @@ func (f *fixture) refused(phrases ...string) {
 func (f *fixture) warned(phrases ...string) {
 	f.Helper()
 	plan := f.plan()
-	f.equal("changes and refusals", append(plan.Changes(), plan.Refusals...), nil)
+	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Refusals...), nil)
 	if len(plan.Faults) != 1 {
 		f.Fatalf("the faults are %q, want one", plan.Faults)
 	}
@@ -167,7 +178,7 @@ func (f *fixture) apply() {
 	f.Helper()
 	f.check(f.tryApply())
 	plan := f.plan()
-	f.equal("the next plan", append(plan.Changes(), plan.Refusals...), nil)
+	f.equal("the next plan", append(plan.Changes().Lines(), plan.Refusals...), nil)
 	f.checkDataKey()
 }
 
@@ -251,7 +262,7 @@ func (f *fixture) deleteServer(name string) {
 func (f *fixture) writes(from int) []string {
 	var writes []string
 	for _, call := range f.Calls()[from:] {
-		if call.Method != http.MethodGet && call.Service != "identity" {
+		if call.Method != http.MethodGet && call.Service != "identity" && !strings.Contains(call.Body, "os-getConsoleOutput") {
 			writes = append(writes, call.Method+" "+call.Path)
 		}
 	}

@@ -17,7 +17,7 @@ func TestAutoHealingReplacesANodeThatStaysNotReady(t *testing.T) {
 
 	f.config.Labels[spec.AutoHealing] = "true"
 	f.Sicken("prod-worker-2", time.Now())
-	f.equal("plan", f.plan().Changes(), []string{"replace worker prod-worker-1: it has been NotReady since 2020-01-02T03:04:05Z"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"replace worker prod-worker-1: it has been NotReady since 2020-01-02T03:04:05Z"})
 	f.apply()
 
 	f.Sicken("prod-master-1", longAgo)
@@ -26,7 +26,7 @@ func TestAutoHealingReplacesANodeThatStaysNotReady(t *testing.T) {
 
 	f.Sicken("prod-worker-0", longAgo)
 	f.Sicken("prod-worker-1", longAgo)
-	f.warned("replaces nothing", "3 of 6 nodes")
+	f.warned("No node that may still run is replaced", "3 of 6")
 }
 
 func TestRepairCanBeSwitchedOff(t *testing.T) {
@@ -50,7 +50,7 @@ func TestServerThatSomeoneHasPausedIsNamedAndLeft(t *testing.T) {
 	server.Status = "PAUSED"
 	f.check(f.record.Seen.Servers.Keep(server, nil))
 	plan := Compare(f.record, f.want())
-	f.equal("changes, faults", []any{plan.Changes(), plan.Faults}, []any{[]string{}, []string{
+	f.equal("changes, faults", []any{plan.Changes().Lines(), plan.Faults}, []any{[]string{}, []string{
 		"The server of prod-worker-0 is in the state PAUSED, and is left so. End that state in Nova, or name the node in rebuild.",
 	}})
 }
@@ -64,7 +64,7 @@ func TestServerThatHasLostItsStampsIsNotReplacedForThat(t *testing.T) {
 			f.check(f.manager.Cloud.DeleteMetadata(f.Context(), server, key))
 		}
 	}
-	f.equal("plan", f.plan().Changes(), nil)
+	f.equal("plan", f.plan().Changes().Lines(), nil)
 
 	f.config.Flavor = "m1.large"
 	old := f.server("prod-worker-0").ID
@@ -79,7 +79,7 @@ func TestRepairStaysOffAfterAnApplyAroundAnObstacle(t *testing.T) {
 	f.config.Repair, f.config.NodeCount = new(false), new(2)
 	f.apply()
 	f.deleteServer("prod-worker-0")
-	f.equal("plan", f.plan().Changes(), nil)
+	f.equal("plan", f.plan().Changes().Lines(), nil)
 }
 
 func TestSickNodeThatStillHasItsSealingKeyIsOnlyReplaced(t *testing.T) {
@@ -88,7 +88,7 @@ func TestSickNodeThatStillHasItsSealingKeyIsOnlyReplaced(t *testing.T) {
 	f.check(f.manager.Cloud.SetMetadata(f.Context(), server, map[string]string{boot.KeyName: "key"}))
 	f.config.Labels[spec.AutoHealing] = "true"
 	f.Sicken("prod-worker-1", longAgo)
-	f.equal("plan", f.plan().Changes(), []string{"replace worker prod-worker-1: it has been NotReady since 2020-01-02T03:04:05Z"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"replace worker prod-worker-1: it has been NotReady since 2020-01-02T03:04:05Z"})
 	f.apply()
 }
 

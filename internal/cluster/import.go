@@ -22,16 +22,21 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, json.Ra
 		return nil, nil, fmt.Errorf("region %s of the project has %s of this provider's with the name or ID %q; give that of exactly one",
 			m.Cloud.Region, count(len(anchors), "cluster"), reference)
 	}
-	anchor := anchors[0].Mark
-	if !anchor.Served {
-		return nil, nil, errors.New("its creation was never finished, so it holds nothing to keep; apply without importing, which takes it over")
-	}
-	servers, err := m.Cloud.ListServers(ctx, anchor.Owner)
+	servers, err := m.Cloud.ListServers(ctx, anchors[0].Mark.Owner)
 	if err != nil {
 		return nil, nil, err
 	}
+	return m.fromNote(ctx, anchors[0].Mark, servers)
+}
+
+// errNoNote is for the remains of a Create that ended before its first master was up.
+var errNoNote = errors.New("its creation was never finished, and has left no note; apply without importing")
+
+func (m Manager) fromNote(ctx context.Context, anchor cloud.Mark, servers []cloud.Server) (*Record, json.RawMessage, error) {
 	newest, err := newestNote(anchor.Owner, servers)
-	if err != nil {
+	if err != nil && !anchor.Served {
+		return nil, nil, errNoNote
+	} else if err != nil {
 		return nil, nil, err
 	}
 	record := &newest.Record

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
-	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -37,7 +36,7 @@ func TestImportedClusterPlansNothingAndScalesWithItsKeys(t *testing.T) {
 	f.loseState("prod")
 	f.equal("summary, private keys", []any{f.record.Summary(), f.privateKeys()}, []any{summary, 0})
 	f.equal("a secret in the note", strings.Contains(fmt.Sprint(f.record.Applied), "hunter2"), false)
-	f.equal("plan", f.plan().Changes(), nil)
+	f.equal("plan", f.plan().Changes().Lines(), nil)
 	f.config.NodeCount = new(3)
 	f.refused("no keys")
 
@@ -54,7 +53,7 @@ func TestImportFindsTheKeysInBarbican(t *testing.T) {
 	f.config.KeyStorage = spec.KeysInBarbican
 	f.apply()
 	f.loseState(f.record.Owner.ID)
-	f.equal("plan", f.plan().Changes(), nil)
+	f.equal("plan", f.plan().Changes().Lines(), nil)
 	f.config.NodeCount = new(0)
 	f.apply()
 	f.destroy()
@@ -68,11 +67,11 @@ func TestImportRefusesWhatItCannotRecover(t *testing.T) {
 		simtest.WantError(t, err, phrase)
 	}
 	expect("0 clusters")
-	f.SetOutcome(failing("prod-worker-0", simnode.Outcome{Step: "join", Cause: "no"}))
-	simtest.WantError(t, f.tryApply(), `boot step "join"`)
+	f.FailServers(func(string) bool { return true }, "No valid host")
+	simtest.WantError(t, f.tryApply(), "No valid host")
 	expect("never finished")
 
-	f.SetOutcome(nil)
+	f.FailServers(nil, "")
 	f.apply()
 	f.manager.LeaveNote(f.Context(), f.record, nil)
 	f.check(f.manager.Cloud.DeleteMetadata(f.Context(), f.record.Seen.Servers.Get("node/prod-master-0"), noteKey+"_1"))

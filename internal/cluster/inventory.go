@@ -54,6 +54,8 @@ type Inventory struct {
 	AttachedRouters []string `json:"attached_routers,omitempty"`
 	// ServicesRouted means that the cluster's router has an interface on the Services' subnet.
 	ServicesRouted bool `json:"services_routed,omitempty"`
+	// PassThrough names the load balancers of others on the subnet that keep each client's address. It is observed only while that matters.
+	PassThrough []string `json:"pass_through,omitempty"`
 	// Defaced lists those of the objects above that have lost their marks.
 	Defaced []Defaced `json:"defaced,omitempty"`
 	// LentIP is the floating IP that the user gave for the API.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -64,19 +65,25 @@ func (c *comparison) keyChanges() {
 	c.NewAuthority = stage.words != "" || storing != ""
 	c.NewCredentials = stage.words != "" || issuing || (c.want.Settings.KeyStorage == spec.KeysInBarbican && keys.Admin.Private != "")
 
-	lines := []string{stage.words, storing}
+	var lines converge.Changes
+	if stage.words != "" {
+		lines = append(lines, converge.Disruption(stage.words, ""))
+	}
+	if storing != "" {
+		lines = append(lines, converge.Change{What: storing, Disrupts: c.record.Keys.CanSign() && c.want.Settings.KeyStorage != spec.KeysInState})
+	}
 	if issuing {
-		lines = append(lines, "issue the administrator's credentials")
+		lines = append(lines, converge.Change{What: "issue the administrator's credentials"})
 	}
-	if renewed, words := c.renewal(keys); words != "" && !c.NewCredentials {
-		lines, c.Renewed = append(lines, words), &renewed
+	if renewed, why := c.renewal(keys); why != "" && !c.NewCredentials {
+		lines, c.Renewed = append(lines, converge.Change{What: "renew the administrator's certificate", Why: why, Upkeep: true}), &renewed
 	}
-	if words := joinLines(lines); words != "" {
+	if len(lines) > 0 {
 		renewed := c.Renewed
-		c.add(words, keyKeys, nil, func(ctx context.Context, r *run) error { return r.changeKeys(ctx, stage, renewed) })
+		c.plan(lines, keyKeys, nil, func(ctx context.Context, r *run) error { return r.changeKeys(ctx, stage, renewed) })
 	}
 	if term := pki.TermOf(keys.CA.Public); keys.Stage == "" && term.Due(c.want.Settings.Labels.Duration(spec.RenewalWindow), c.seen.At) {
-		c.fault("The cluster's certificate authority %s %s. Replace it before then with ca_rotation.", expiry, term.End.Format(time.DateOnly))
+		c.fault("The cluster's certificate authority %s. Replace it with ca_rotation.", ending(term, c.seen.At))
 	}
 }
 
@@ -118,7 +125,7 @@ func (v view) lacksClients(keys engine.Keys) bool {
 }
 
 // renewal goes by the labels of the last apply, which a plan always knows.
-func (v view) renewal(keys engine.Keys) (renewed engine.Keys, words string) {
+func (v view) renewal(keys engine.Keys) (renewed engine.Keys, why string) {
 	labels, term := v.record.baseline().Settings.Labels, pki.TermOf(keys.Admin.Public)
 	if !keys.CanSign() || !term.Due(labels.Duration(spec.RenewalWindow), v.seen.At) {
 		return keys, ""
@@ -132,7 +139,7 @@ func (v view) renewal(keys engine.Keys) (renewed engine.Keys, words string) {
 	if errors.Join(adminErr, etcdErr) != nil {
 		return keys, "" // keys that cannot sign fail the next node's creation, with the reason
 	}
-	return keys.Locked(), "renew the administrator's certificate, which " + expiry + " " + term.End.Format(time.DateOnly)
+	return keys.Locked(), "it " + ending(term, v.seen.At)
 }
 
 // withClients issues the credentials that the state is to have and lacks.

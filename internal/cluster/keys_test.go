@@ -53,7 +53,7 @@ func TestRotationEndsWithTheOldCertificatesRefused(t *testing.T) {
 		}
 	}
 	f.config.Rotation = spec.Rotation{}
-	f.equal("plan without the argument", f.plan().Changes(), nil)
+	f.equal("plan without the argument", f.plan().Changes().Lines(), nil)
 	_, now := f.Etcd(f.record.Summary().Nodes[0].Name)
 	f.equal("data", now, data)
 	for _, server := range f.Servers() {
@@ -86,17 +86,17 @@ func TestCertificatesAreRenewedOnceWhateverTheWindow(t *testing.T) {
 	later := time.Now().Add(11 * time.Hour)
 	f.manager.Now = func() time.Time { return later }
 	plan := f.plan()
-	day := func(text string) string { return strings.Split(text, expiry)[0] }
-	f.equal("plan", []any{len(plan.Changes()), day(plan.Changes()[0]), day(plan.Changes()[1]), plan.NewCredentials},
-		[]any{2, "renew the administrator's certificate, which ", "replace master prod-master-0: its certificates ", false})
+	day := func(text string) string { return strings.Split(text, "will expire on")[0] }
+	f.equal("plan", []any{len(plan.Changes().Lines()), day(plan.Changes().Lines()[0]), day(plan.Changes().Lines()[1]), plan.NewCredentials},
+		[]any{2, "renew the administrator's certificate: it ", "replace master prod-master-0: its certificates ", false})
 	f.equal("Terraform's second plan", Compare(f.saved(), f.want()).Renewed, plan.Renewed)
 
-	f.manager.Approved, f.manager.Now = plan.Changes(), func() time.Time { return later.Add(time.Minute) }
+	f.manager.Now = func() time.Time { return later.Add(time.Minute) }
 	f.check(f.manager.Apply(f.Context(), f.record, f.want()))
 	keys := f.record.Keys
 	f.equal("the certificates that the plan has shown", []any{keys.Admin, keys.EtcdClient}, []any{plan.Renewed.Admin, plan.Renewed.EtcdClient})
 	f.equal("new, admitted", []bool{keys.Admin != old.Admin, keys.EtcdClient != old.EtcdClient, f.admits(keys)}, []bool{true, true, true})
-	f.equal("the next plan", f.plan().Changes(), nil)
+	f.equal("the next plan", f.plan().Changes().Lines(), nil)
 }
 
 func TestKeysInBarbicanLeaveNoneInTheState(t *testing.T) {

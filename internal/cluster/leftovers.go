@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 
@@ -21,9 +20,6 @@ const (
 	keyVolumes   = "volumes"
 
 	defaultClusterName = "kubernetes"
-	volumeClusterKey   = "cinder.csi.openstack.org/cluster"
-	// detachPolls gives Cinder the time to learn that a volume's server is gone.
-	detachPolls = 30
 )
 
 var madeFor = regexp.MustCompile(`^(?:(?:Floating IP for )?Kubernetes .+ from|Security Group for .+ Service LoadBalancer in) cluster (\S+)$`)
@@ -37,7 +33,11 @@ func clusterOf(o cloud.Described) string {
 }
 
 // cleared says which of the leftovers a destroy is done with, as no observation shows them.
-type cleared struct{ objects, volumes bool }
+type cleared struct {
+	objects, volumes bool
+	// nodeVolumes has the role of each volume that is to go with its server, by ID.
+	nodeVolumes map[string]string
+}
 
 // leftovers looks only once the servers are gone, as until then the programs make anew what is deleted.
 func (c *comparison) leftovers(done *cleared) {
@@ -51,7 +51,10 @@ func (c *comparison) leftovers(done *cleared) {
 		}
 	}
 	once(&done.objects, keyLeftovers, []string{keyServers, keyPorts}, (*run).clearLeftovers)
-	once(&done.volumes, keyVolumes, []string{keyServers}, (*run).clearVolumes)
+	once(&done.volumes, keyVolumes, []string{keyServers}, func(r *run, ctx context.Context) error {
+		r.nameSurvivors(ctx, done.nodeVolumes)
+		return r.clearVolumes(ctx)
+	})
 }
 
 func (r *run) clearLeftovers(ctx context.Context) error {
@@ -122,60 +125,4 @@ func (r *run) madeBalancers(ctx context.Context) (made []cloud.Described, err er
 		r.Warn("Load balancers on the lent subnet are kept", "They do not have the cluster's ID, so they may be another cluster's:"+bullets(doubtful))
 	}
 	return made, err
-}
-
-func (r *run) madeVolumes(ctx context.Context) ([]cloud.Volume, error) {
-	all, err := r.Cloud.ListVolumes(ctx)
-	return slices.DeleteFunc(all, func(v cloud.Volume) bool { return v.Metadata[volumeClusterKey] != r.record.Owner.ID }), err
-}
-
-func (r *run) clearVolumes(ctx context.Context) error {
-	if !r.Cloud.HasVolumes() {
-		return nil
-	}
-	if r.DeleteVolumes {
-		return r.deleteVolumes(ctx)
-	}
-	if volumes, err := r.madeVolumes(ctx); err != nil {
-		r.Warn("The cluster may have left volumes", "They are kept, and cannot be named after "+err.Error())
-	} else if len(volumes) > 0 {
-		r.Warn("The cluster's volumes are kept", fmt.Sprintf("It has made them for its claims:%s\n\nEach has %s=%s in its metadata. Delete those whose data is not wanted.",
-			bullets(describeVolumes(volumes)), volumeClusterKey, r.record.Owner.ID))
-	}
-	return nil
-}
-
-func (r *run) deleteVolumes(ctx context.Context) error {
-	refusals, polls := map[string]error{}, 0
-	return r.Poll(ctx, func() (string, error) {
-		volumes, err := r.madeVolumes(ctx)
-		if err != nil {
-			return "", err
-		}
-		polls++
-		var failures []error
-		for _, v := range volumes {
-			switch {
-			case v.Status == cloud.VolumeDeleting: // even after a refusal, which may be that of a second try
-			case refusals[v.ID] != nil:
-				failures = append(failures, refusals[v.ID])
-			case polls > detachPolls:
-				failures = append(failures, fmt.Errorf("volume %s (%s) is still %s, so a server outside the cluster may be using it. To keep it, turn delete_volumes off; otherwise detach it or have its state reset. Then destroy again", v.ID, v.Name, v.Status))
-			case v.Status == cloud.VolumeAvailable || v.Status == cloud.VolumeFailed:
-				refusals[v.ID] = r.Cloud.DeleteVolume(ctx, v)
-			}
-		}
-		if len(failures) == len(volumes) {
-			return "", errors.Join(failures...)
-		}
-		return wordsIf(len(volumes), "%s to be deleted", "volume"), nil
-	})
-}
-
-func describeVolumes(volumes []cloud.Volume) []string {
-	lines := make([]string, len(volumes))
-	for i, v := range volumes {
-		lines[i] = fmt.Sprintf("%s (%s, %d GiB)", v.ID, v.Name, v.SizeGiB)
-	}
-	return lines
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,22 +13,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/graph"
-	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// Waits, in ticks.
-const (
-	heartbeatTicks = 15
-	lapseTicks     = 45
-	apiGraceTicks  = 30
-)
+// apiGraceTicks is the wait for an API that should answer.
+const apiGraceTicks = 30
 
 // Manager carries out one Terraform operation on a cluster.
 type Manager struct {
@@ -39,8 +33,6 @@ type Manager struct {
 	WaitForReady bool
 	// APIProxy, if set, is the way to the Kubernetes API.
 	APIProxy *url.URL
-	// Approved has the changes that the user was shown.
-	Approved []string
 	// Warn tells the user of something once the operation is over.
 	Warn func(summary, detail string)
 	// Arguments are those that an import is to find if the apply is killed.
@@ -52,6 +44,8 @@ type Manager struct {
 
 	// destroying makes an observation look even where the state knows of nothing.
 	destroying bool
+	// creating means that the plan has shown a new cluster, and so whatever that takes.
+	creating bool
 }
 
 func (m Manager) now() time.Time {
@@ -71,50 +65,20 @@ type run struct {
 	mu sync.Mutex
 	// keyName is the keypair to name in Nova, if any.
 	keyName func() (string, error)
-	// creating is held from the making of a server's user-data until Nova has it.
-	creating *semaphore.Weighted
+	// creatingServers is held from the making of a server's user-data until Nova has it.
+	creatingServers *semaphore.Weighted
 }
 
-// Create builds a cluster. Once anything may have been made, it returns a record
-// even with an error, so that the cluster can be destroyed or finished.
-func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
-	keys, err := view{want: want}.firstKeys(m.now())
-	if err != nil {
-		return nil, err
-	}
-	record := &Record{
-		Format:        RecordFormat,
-		Owner:         cloud.Owner{Kind: Kind, Name: want.Settings.Name, ID: uuid.NewString()},
-		ProjectID:     m.Cloud.ProjectID,
-		Region:        m.Cloud.Region,
-		Holder:        rand.Text(),
-		Keys:          keys,
-		LabelDefaults: spec.DefaultsAt(spec.Labels.Defaults(), want.Settings.Labels[spec.KubeTag]),
-		Applied:       want,
-		Seen:          &Inventory{},
-	}
-	if wrote, err := m.claim(ctx, record); err != nil {
-		if !wrote {
-			record = nil
-		}
-		return record, err
-	}
-	return record, m.Apply(ctx, record, want)
-}
-
-// Apply brings a cluster to what is wanted: it builds, resumes, changes and mends.
-// The record is kept up to date, also when it fails.
+// Apply brings a cluster to what is wanted: it builds, resumes, changes and mends. Of what disrupts, it does
+// only what a plan from the record's observation shows. The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error {
-	shown := Compare(record, want)
-	record.Applied.Brought = want.Brought
-	record.promised.leaving = names(shown.leaving)
-	record.promised.renewed = shown.Renewed
-	record.promised.withoutAPI = !shown.reachesAPI
-	if err := m.lookAgain(ctx, record); err != nil {
+	shown, anchor := Compare(record, want), record.Seen.SecurityGroups.Get(roleMasters).Mark
+	record.promise(shown, want)
+	if err := m.Retry(ctx, func(ctx context.Context) error { return m.lookAgain(ctx, record) }); err != nil {
 		return err
 	}
 	plan := Compare(record, want)
-	if err := m.vet(record, plan); err != nil {
+	if err := m.vet(plan, shown); err != nil {
 		return fmt.Errorf("nothing was changed. %w", err)
 	}
 	want, err := m.repin(ctx, record, want, plan.newNodes)
@@ -125,28 +89,13 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 		return err
 	}
 
-	if record.Served {
-		record.Previous, record.Midway = new(record.baseline()), true
-		record.Adopt(want)
-		// Midway overrides repair = false, so a plan that was empty for that reason must not be made again.
-		if len(plan.changes) > 0 {
-			err = m.reconcile(ctx, record, plan.obstacles)
-		}
-	} else {
-		record.Adopt(want)
-		err = m.whileBeating(ctx, record, func(ctx context.Context) error { return m.reconcile(ctx, record, nil) })
-		if err == nil {
-			err = m.markServed(ctx, record)
-		}
-	}
-	if err != nil {
-		// The state should show what was made, even after a timeout or an interrupt.
-		interrupted := ctx.Err() != nil
-		ctx, cancel := converge.Afterwards(ctx)
-		defer cancel()
-		if m.Refresh(ctx, record) == nil { // or else the next refresh looks again
-			(&run{Manager: m, view: record.view()}).unsealRest(ctx, !interrupted)
-		}
+	// Midway overrides repair = false, so a plan that was empty for that reason must not be made again.
+	if record.Created() && len(plan.changes) == 0 {
+		record.begin(plan, want)
+	} else if err := m.carryOut(ctx, record, anchor, func(ctx context.Context) error {
+		record.begin(plan, want)
+		return m.reconcile(ctx, record, plan.obstacles, shown)
+	}); err != nil {
 		return err
 	}
 	record.Midway = false
@@ -161,6 +110,56 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	}
 	record.spendSnapshot()
 	return nil
+}
+
+// promise notes what the plan that the user was shown has settled.
+func (r *Record) promise(shown Plan, want Desired) {
+	r.Applied.Brought = want.Brought
+	r.promised.leaving, r.promised.renewed, r.promised.withoutAPI = names(shown.leaving), shown.Renewed, !shown.reachesAPI
+	r.promised.braked, r.promised.existing = shown.spared != nil, map[string]bool{}
+	for _, port := range r.Seen.Ports.All() {
+		r.promised.existing[port.ID] = true
+	}
+	for _, credential := range r.view().revocable(engine.Credential{}) {
+		r.promised.existing[credential.ID] = true
+	}
+	for _, secret := range r.Seen.Secrets {
+		r.promised.existing[secret.ID] = true
+	}
+}
+
+func (r *Record) begin(plan Plan, want Desired) {
+	if r.Served {
+		r.Previous, r.Midway, r.promised.holdsRepairs = new(r.baseline()), true, plan.holdsRepairs
+	}
+	r.Adopt(want)
+}
+
+// carryOut runs work with the cluster's lock, and finishes a Create.
+func (m Manager) carryOut(ctx context.Context, record *Record, anchor cloud.Mark, work func(context.Context) error) error {
+	began := false
+	err := m.locked(ctx, record, anchor, func(ctx context.Context, disturbed bool) error {
+		if disturbed {
+			if err := m.lookAgain(ctx, record); err != nil {
+				return err
+			}
+		}
+		began = true
+		if err := work(ctx); err != nil || record.Created() {
+			return err
+		}
+		return m.finish(ctx, record)
+	})
+	if err != nil && began {
+		// The state should show what was made, even after a timeout or an interrupt.
+		interrupted := ctx.Err() != nil
+		ctx, cancel := converge.Afterwards(ctx)
+		defer cancel()
+		if m.Refresh(ctx, record) == nil { // or else the next refresh looks again
+			(&run{Manager: m, view: record.view()}).unsealRest(ctx, !interrupted)
+		}
+	}
+	return err
 }
 
 // lookAgain gives an API that has answered before the time to do so again. One that
@@ -192,24 +191,35 @@ func (r *Record) Adopt(want Desired) {
 }
 
 // reconcile fails at any obstacle but those that the plan has warned of.
-func (m Manager) reconcile(ctx context.Context, record *Record, known []obstacle) error {
+func (m Manager) reconcile(ctx context.Context, record *Record, known []obstacle, shown Plan) error {
 	if !m.WaitForReady {
 		maps.DeleteFunc(record.Boots, func(_ string, boot Boot) bool { return boot == bootRunning })
 	}
-	return m.loop(ctx, record, graph.StopAll, func() (Plan, error) {
+	held, editDone := record.promised.holdsRepairs, false
+	return m.loop(ctx, record, graph.StopAll, func(failure error) (Plan, error) {
+		// What a pass that has succeeded leaves to do is no part of the edit, except the add-ons after a restore.
+		record.promised.holdsRepairs = held || (editDone && failure == nil && record.Created())
 		plan := Compare(record, record.Applied)
+		editDone = !plan.restoring
+		// The first master may have come up since the last look.
+		if plan.startOver {
+			if m.settleServed(ctx, record); record.Served {
+				plan = Compare(record, record.Applied)
+			}
+		}
 		plan.judge(Plan{obstacles: known})
-		return plan, m.vet(record, plan)
+		return plan, m.vet(plan, shown)
 	}, m.lookAgain)
 }
 
-// loop acts and observes until compare finds nothing to do in record.Seen.
-func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, compare func() (Plan, error), observe func(context.Context, *Record) error) error {
+// loop acts and observes until compare finds nothing to do in record.Seen. It tells compare how the last pass has ended.
+func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, compare func(failure error) (Plan, error), observe func(context.Context, *Record) error) error {
+	var failure error
 	return m.Loop(ctx, func() (converge.Pass, error) {
-		plan, err := compare()
+		plan, err := compare(failure)
 		pass := converge.Pass{Changes: plan.Changes()}
 		if len(plan.changes) > 0 {
-			pass.Act = func(ctx context.Context) error { return m.act(ctx, record, plan, policy) }
+			pass.Act = func(ctx context.Context) error { failure = m.act(ctx, record, plan, policy); return failure }
 		}
 		return pass, err
 	}, func(ctx context.Context) error { return observe(ctx, record) })
@@ -218,14 +228,14 @@ func (m Manager) loop(ctx context.Context, record *Record, policy graph.Policy, 
 func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy graph.Policy) error {
 	// Nothing is taken away on the strength of a node that has not come up.
 	m.WaitForReady = m.WaitForReady || plan.planned(keyStep)
-	r := &run{Manager: m, view: record.view(), reachesAPI: plan.reachesAPI, creating: semaphore.NewWeighted(serversAtOnce)}
+	r := &run{Manager: m, view: record.view(), reachesAPI: plan.reachesAPI, creatingServers: semaphore.NewWeighted(serversAtOnce)}
 	r.keyName = sync.OnceValues(func() (string, error) { return r.usableKeypair(ctx) })
 	steps, total := make([]graph.Step, len(plan.changes)), len(plan.Changes())
 	var begun atomic.Int64
 	for i, c := range plan.changes {
 		steps[i] = graph.Step{Key: c.key, After: c.after, Do: func(ctx context.Context) error {
-			for words := range strings.Lines(c.words) {
-				m.Log(ctx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, strings.TrimSpace(words)))
+			for _, line := range c.lines {
+				m.Log(ctx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, line))
 			}
 			return c.do(ctx, r)
 		}}
@@ -237,14 +247,14 @@ func (m Manager) act(ctx context.Context, record *Record, plan Plan, policy grap
 }
 
 // vet stops a plan that must not be carried out.
-func (m Manager) vet(record *Record, plan Plan) error {
+func (m Manager) vet(plan, shown Plan) error {
 	if len(plan.Refusals) > 0 {
 		return errors.New(strings.Join(plan.Refusals, "\n\n"))
 	}
-	if !record.Served {
+	if m.creating {
 		return nil
 	}
-	return converge.CheckApproved(plan.Changes(), m.Approved)
+	return converge.CheckApproved(plan.Changes(), shown.Changes())
 }
 
 func (m Manager) balancers() balancer.Operator {

@@ -3,10 +3,10 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -47,8 +47,8 @@ func (c *comparison) masterChanges() {
 		p.keepUp(master, i == len(staying)-1)
 	}
 	for _, master := range where(c.vanished(), spec.Node.Master) {
-		if words := forgetting(master) + ", and take it out of " + c.storeName(); c.can(words, c.whyHalted) {
-			c.then(words, func(ctx context.Context, r *run) error { return r.forgetMaster(ctx, master, p.ailing) })
+		if line := converge.Say(forgetting(master) + ", and take it out of " + c.storeName()); c.can(line[0], c.whyHalted) {
+			c.then(line, func(ctx context.Context, r *run) error { return r.forgetMaster(ctx, master, p.ailing) })
 		}
 	}
 	for _, master := range where(going, func(n spec.Node) bool { return !down(n) }) {
@@ -60,54 +60,71 @@ func (c *comparison) masterChanges() {
 }
 
 func (p *masterPlan) remove(master spec.Node) {
-	words := p.removal(master)
+	line := p.removal(master)
 	if twin := p.want.Settings.Twin(master); slices.Contains(p.superseded, master) {
-		words = fmt.Sprintf("replace master %s: %s is there to take its place", master.Name, twin.Name)
+		line = converge.Disruption("replace master "+master.Name, twin.Name+" is there to take its place")
 		if server := p.server(master); server.ID == "" || server.Deleting() {
-			words = "clear away what is left of " + master.Name
+			line = converge.Change{What: "clear away what is left of " + master.Name}
 		} else if broken := p.broken(master); broken != "" {
-			words = fmt.Sprintf("remove master %s: %s", master.Name, broken)
+			line = converge.Disruption("remove master "+master.Name, broken)
 		}
 	}
-	if p.can(words, p.whyHalted, p.needsStore()) {
+	if p.can(line, p.whyHalted, p.needsStore(), p.needsPeers()) {
 		p.giveServersAndPorts(master)
+		p.departing = append(p.departing, master)
 		p.give(p.membership(master))
-		p.then(words, func(ctx context.Context, r *run) error { return r.removeMaster(ctx, master, p.ailing) })
+		p.then(converge.Changes{line}, func(ctx context.Context, r *run) error { return r.removeMaster(ctx, master, p.ailing) })
 	}
+}
+
+// needsPeers names a master that is down and is to be left so. An apply would wait for it in vain.
+func (p *masterPlan) needsPeers() string {
+	for _, master := range where(p.nodes, spec.Node.Master) {
+		if p.notReady(master) && p.mayRunPods(master) && p.server(master).Status != cloud.ServerStopped && p.hasOtherMaster(master) && p.whyNew(master) == "" {
+			return "The masters change only while all the others are healthy, and " + master.Name + " is not Ready. Mend that master, or name it in rebuild."
+		}
+	}
+	return ""
+}
+
+func (p *masterPlan) whyNew(master spec.Node) string {
+	return cmp.Or(p.broken(master), p.sick[master.Name], p.halfRemoved(master), p.outdated(master))
 }
 
 // keepUp plans whatever a master that stays needs.
 func (p *masterPlan) keepUp(master spec.Node, last bool) {
-	reason := cmp.Or(p.broken(master), p.sick[master.Name], p.halfRemoved(master), p.outdated(master))
+	reason := p.whyNew(master)
 	if reason == "" && last && len(p.joins) == 0 && p.publishedOther() {
 		reason = "only a new master can take back what an unfinished change wrote into the cluster"
 	}
 	down := p.broken(master) != "" || p.halfRemoved(master) != "" || (p.notReady(master) && p.hasOtherMaster(master))
-	switch words := p.replacement(master, reason); {
+	switch line := p.replacement(master, reason); {
 	case reason == "":
 	case !down:
-		p.roll(master, reason)
-	case p.can(words, p.whyHalted, p.needsStore()):
+		line.Upkeep = reason == p.expiring(master)
+		p.roll(master, line)
+	case p.can(line, p.whyHalted, p.needsStore(), p.needsPeers()):
 		p.giveServers(master)
 		p.give(p.membership(master))
+		lines := converge.Changes{line}
 		// It has nothing to hand over, so it comes back under its own name.
 		if server := p.server(master); server.ID != "" {
 			p.ailing[server.ID] = true
-			p.then(words, func(ctx context.Context, r *run) error { return r.retireMaster(ctx, master, p.ailing) })
-			words = ""
+			p.then(lines, func(ctx context.Context, r *run) error { return r.retireMaster(ctx, master, p.ailing) })
+			lines = nil
 		}
-		p.join(words, master, spec.Node{}, func(ctx context.Context, r *run) error { return r.addMaster(ctx, master) })
+		p.join(lines, master, spec.Node{}, func(ctx context.Context, r *run) error { return r.addMaster(ctx, master) })
 	}
 }
 
-func (p *masterPlan) roll(master spec.Node, reason string) {
+func (p *masterPlan) roll(master spec.Node, line converge.Change) {
 	twin, noTwin := p.want.Settings.Twin(master), ""
 	if !p.want.Settings.LoadBalancer {
 		noTwin = p.whyNoTwin()
 	}
-	words := p.replacement(master, reason)
-	if p.can(words, p.whyHalted, noTwin, p.needsStore(), p.needsRoom(1)) {
-		p.join(words+"; "+twin.Name+" takes its place", twin, master, func(ctx context.Context, r *run) error {
+	if p.can(line, p.whyHalted, noTwin, p.needsStore(), p.needsPeers(), p.needsRoom(1)) {
+		line.Why += "; " + twin.Name + " takes its place"
+		p.join(converge.Changes{line}, twin, master, func(ctx context.Context, r *run) error {
 			if err := r.addMaster(ctx, twin); err != nil {
 				return err
 			}
@@ -117,16 +134,17 @@ func (p *masterPlan) roll(master spec.Node, reason string) {
 }
 
 // join plans a new master for after all removals. If it takes the place of another, that one then goes.
-func (p *masterPlan) join(words string, master, replaced spec.Node, do func(context.Context, *run) error) {
+func (p *masterPlan) join(lines converge.Changes, master, replaced spec.Node, do func(context.Context, *run) error) {
 	p.joins = append(p.joins, func() {
 		p.takeServers(master)
+		p.successors = append(p.successors, [2]spec.Node{replaced, master})
 		p.take(cloud.Amounts{cloud.MemberQuota: len(p.want.Settings.Balancers())})
 		if replaced.Name != "" {
 			p.take(cloud.Amounts{cloud.PortQuota: p.portless(master)})
 			p.giveServersAndPorts(replaced)
 			p.give(p.membership(replaced))
 		}
-		p.then(words, do)
+		p.then(lines, do)
 	})
 }
 

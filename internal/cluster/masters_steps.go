@@ -14,7 +14,9 @@ func (r *run) addMaster(ctx context.Context, master spec.Node) error {
 	if err := r.expelLost(ctx, nil, master); err != nil {
 		return err
 	}
-	if err := r.bringUp(ctx, []spec.Node{master}); err != nil {
+	if err := r.bringUp(ctx, []spec.Node{master}); converge.Passing(err) {
+		return err // the next pass goes on with it
+	} else if err != nil {
 		return errors.Join(err, r.expelFailed(ctx, master))
 	}
 	r.leaveNote(ctx, r.record, r.Arguments, []spec.Node{master})

@@ -54,7 +54,7 @@ func TestFirstMasterIsReplacedByOneThatJoins(t *testing.T) {
 	data := f.checkMasters(0, 1, 2)
 	f.Events()
 	f.config.Rebuild = map[string]string{"prod-master-0": "1"}
-	f.equal("plan", f.plan().Changes(), []string{"replace master prod-master-0: rebuild asks for it; prod-master-10 takes its place"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"replace master prod-master-0: rebuild asks for it; prod-master-10 takes its place"})
 	f.apply()
 	events := f.Events()
 	f.equal("leadership moves before the removal", strings.HasPrefix(events[2], "lead "), true)
@@ -139,8 +139,8 @@ func TestFailedUpgradeCanBeUndone(t *testing.T) {
 
 	f.SetOutcome(nil)
 	delete(f.config.Labels, spec.KubeTag)
-	f.equal("plan", f.plan().Changes(), []string{
-		"remove master prod-master-10: its boot failed",
+	f.equal("plan", f.plan().Changes().Lines(), []string{
+		`remove master prod-master-10: its boot failed at step "join" (unknown flag)`,
 		"replace master prod-master-0: only a new master can take back what an unfinished change wrote into the cluster; prod-master-10 takes its place",
 	})
 	f.apply()
@@ -159,7 +159,7 @@ func TestRollThatIsInterruptedAnywhereResumes(t *testing.T) {
 			applies := 0
 			for f.interrupt(2+applies%5, killed) {
 				if applies++; applies > 100 {
-					t.Fatalf("the roll does not end: %q", f.plan().Changes())
+					t.Fatalf("the roll does not end: %q", f.plan().Changes().Lines())
 				}
 			}
 			f.apply()
@@ -189,7 +189,7 @@ func TestUndoneScaleInReplacesAMasterThatHasLeftEtcd(t *testing.T) {
 
 			allow()
 			f.config.MasterCount = new(3)
-			plan := strings.Join(f.plan().Changes(), "\n")
+			plan := strings.Join(f.plan().Changes().Lines(), "\n")
 			if !strings.Contains(plan, "replace master prod-master-1:") || strings.Contains(plan, "uncordon") {
 				t.Errorf("the plan is %q, want the master replaced and its cordon kept until then", plan)
 			}

@@ -20,18 +20,18 @@ func (c *comparison) nodeObjects() {
 	for _, node := range where(c.nodes, c.mayRunPods) {
 		state, registered := c.state(node)
 		if edits := state.Edits(c.want.Settings.Group(node.Group).NodeMarks); registered && len(edits) > 0 {
-			c.add("mark node "+node.Name+": "+strings.Join(edits, ", "), "", nil, func(ctx context.Context, r *run) error {
+			c.add("mark node "+node.Name+": "+strings.Join(edits, ", "), "", afterAPI, func(ctx context.Context, r *run) error {
 				return r.labelNodes(ctx, []spec.Node{node})
 			})
 		}
 		if state.Cordoned && cmp.Or(c.outdated(node), c.sick[node.Name], c.halfRemoved(node)) == "" {
-			c.add("uncordon node "+node.Name+", whose drain was interrupted", "", nil, func(ctx context.Context, r *run) error {
+			c.add("uncordon node "+node.Name+", whose drain was interrupted", "", afterAPI, func(ctx context.Context, r *run) error {
 				return r.uncordon(ctx, []spec.Node{node})
 			})
 		}
 	}
 	for _, node := range where(c.vanished(), func(n spec.Node) bool { return !n.Master() }) {
-		c.add(forgetting(node), "", nil, func(ctx context.Context, r *run) error { return r.forget(ctx, []spec.Node{node}) })
+		c.add(forgetting(node), "", afterAPI, func(ctx context.Context, r *run) error { return r.forget(ctx, []spec.Node{node}) })
 	}
 }
 

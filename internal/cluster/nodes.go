@@ -2,11 +2,11 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -22,13 +22,20 @@ func (v view) broken(node spec.Node) string {
 		return "its server is being deleted"
 	case server.Status == cloud.ServerFailed:
 		return "its server is in ERROR"
-	case v.record.Boots[server.ID].failed():
-		return "its boot failed"
+	case v.record.Boots[server.ID].failed() && !v.limping(node):
+		return v.record.bootFailure(server.ID)
 	case v.seen.lostPort(server):
 		return "its server has lost its port"
 	default:
 		return ""
 	}
+}
+
+// limping reports whether a master of an unfinished cluster works although its boot has failed,
+// as in a command of the user's. It can then hand over like any other.
+func (v view) limping(node spec.Node) bool {
+	state, _ := v.state(node)
+	return v.record.Creating && node.Master() && node.Index == node.Place() && state.Ready && v.record.Boots[v.server(node).ID].failed()
 }
 
 func (v view) booting(node spec.Node) bool {
@@ -39,17 +46,27 @@ func (v view) booting(node spec.Node) bool {
 // mayRunPods is false for a node that has never worked, or never will again.
 func (v view) mayRunPods(node spec.Node) bool { return v.broken(node) == "" && !v.booting(node) }
 
-func creation(node spec.Node) string {
+func creation(node spec.Node) converge.Change {
 	about := slices.DeleteFunc([]string{node.Flavor, node.Image, node.Zone}, func(s string) bool { return s == "" })
-	return fmt.Sprintf("create %s %s: %s", node.Kind(), node.Name, strings.Join(about, ", "))
+	return converge.Change{What: "create " + node.Kind() + " " + node.Name, Why: strings.Join(about, ", ")}
 }
 
 // replacement is a creation for a node without a server.
-func (v view) replacement(node spec.Node, reason string) string {
-	if v.server(node).ID == "" {
-		return creation(node)
+func (v view) replacement(node spec.Node, reason string) converge.Change {
+	if v.server(node).ID != "" {
+		return converge.Disruption("replace "+node.Kind()+" "+node.Name, reason)
 	}
-	return fmt.Sprintf("replace %s %s: %s", node.Kind(), node.Name, reason)
+	change := creation(node)
+	// A node that has lost its port too is known only by its number.
+	if v.record.Created() && (v.seen.Ports.Has(nodeRole(node)) || node.Place() < v.record.baseline().Settings.Group(node.Group).Count && v.short(node.Group)) {
+		change.Why = reason + "; " + change.Why
+	}
+	return change
+}
+
+// short reports whether a group has fewer nodes than the last apply left it with.
+func (v view) short(group string) bool {
+	return len(where(v.present(), inGroup(group))) < v.record.baseline().Settings.Group(group).Count
 }
 
 var beforeAnyServer = []string{
@@ -57,9 +74,9 @@ var beforeAnyServer = []string{
 }
 
 // newServer plans a server that boots as soon as all that it needs is there.
-func (c *comparison) newServer(words string, node spec.Node, first bool) {
+func (c *comparison) newServer(line converge.Change, node spec.Node, first bool) {
 	c.takeServers(node)
-	c.add(words, keyServers, append([]string{keyPortUpdate + nodeRole(node)}, beforeAnyServer...),
+	c.plan(converge.Changes{line}, keyServers, append([]string{keyPortUpdate + nodeRole(node)}, beforeAnyServer...),
 		func(ctx context.Context, r *run) error { return r.createServer(ctx, node, first) })
 }
 

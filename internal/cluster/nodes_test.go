@@ -34,9 +34,9 @@ func TestAWorkerStaysUntilItsVolumesAreDetached(t *testing.T) {
 func TestANodeWhoseDiskNovaHasWipedIsReplaced(t *testing.T) {
 	f := running(t, 1, 2)
 	f.Sicken("prod-worker-0", time.Now())
-	f.equal("the plan for a node that is only NotReady", f.plan().Changes(), nil)
+	f.equal("the plan for a node that is only NotReady", f.plan().Changes().Lines(), nil)
 	f.WriteConsole(f.server("prod-worker-0").ID, "bay-boot: begin unseal\nbay-boot: failed unseal: no key\n")
-	f.applies("replace worker prod-worker-0: its boot failed")
+	f.applies(`replace worker prod-worker-0: its boot failed at step "unseal" (no key)`)
 }
 
 func TestVolumesDisregardZonesThatCinderLacks(t *testing.T) {

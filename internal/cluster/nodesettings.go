@@ -18,7 +18,7 @@ const driverSetting = "the network driver"
 // setting is one thing that only a new server can change.
 type setting struct {
 	value string
-	// shown is the value in the user's terms; empty if it is long or secret.
+	// shown is the value in the user's terms; empty if it is long or may be secret.
 	shown string
 	// secret is for a value that may have a password in it.
 	secret bool
@@ -39,9 +39,9 @@ func (d Desired) nodeSettings(node spec.Node) map[string]setting {
 		"availability zone":  plain(node.Zone),
 		"keypair":            {value: d.SSHKey, shown: s.Keypair},
 		"dns_nameserver":     plain(strings.Join(s.DNSServers, ",")),
-		"http_proxy":         plain(s.Proxy.HTTP),
-		"https_proxy":        plain(s.Proxy.HTTPS),
-		"no_proxy":           plain(strings.Join(s.Proxy.Bypass, ",")),
+		"http_proxy":         {value: s.Proxy.HTTP},
+		"https_proxy":        {value: s.Proxy.HTTPS},
+		"no_proxy":           {value: strings.Join(s.Proxy.Bypass, ",")},
 		"insecure_registry":  plain(s.InsecureRegistry),
 		"extra_ca_bundle":    {value: s.CABundle},
 		"files":              secret(listJSON(s.Files)),
@@ -54,6 +54,10 @@ func (d Desired) nodeSettings(node spec.Node) map[string]setting {
 		// A node has one zone, whatever else is in the label's list.
 		if l.Name != spec.AvailabilityZone && (l.Effect == label.NewNodes || (l.Effect == label.NewMasters && node.Master())) {
 			settings[l.Name] = plain(labels[l.Name])
+			// Terraform does not tell a provider what the user has marked as sensitive.
+			if l.Type == label.Flags || strings.Contains(labels[l.Name], "://") {
+				settings[l.Name] = setting{value: labels[l.Name]}
+			}
 		}
 	}
 	// A type may be for another group.

@@ -43,7 +43,7 @@ func (m Manager) LeaveNote(ctx context.Context, record *Record, arguments json.R
 	masters := where(v.presentMasters(), func(n spec.Node) bool {
 		return slices.Contains([]string{cloud.ServerActive, cloud.ServerStopped}, v.server(n).Status)
 	})
-	if record.Served && len(masters) > 0 {
+	if len(masters) > 0 {
 		m.leaveNote(ctx, record, arguments, masters)
 	}
 }
@@ -71,12 +71,13 @@ func (r *Record) public() Record {
 		s.Files, s.PreJoinCommands, s.PostJoinCommands, s.CABundle, s.Proxy.Credentials, s.Restore = nil, nil, nil, "", "", spec.Restore{SHA256: s.Restore.SHA256}
 		if s.GrafanaPassword = ""; s.Custom != nil {
 			s.Custom = new(*s.Custom)
-			s.Custom.Manifest = ""
+			s.Custom.Manifest, s.Custom.ManifestURL, s.Custom.CNIConfig = "", "", ""
 		}
 		return &d
 	}
 	public := *r
 	public.Keys, public.Holder, public.Boots, public.Applied = r.Keys.Locked().WithoutClients(), "", nil, *scrub(r.Applied)
+	public.BootErrors = nil
 	if r.Previous != nil {
 		public.Previous = scrub(*r.Previous)
 	}

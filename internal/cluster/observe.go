@@ -22,6 +22,7 @@ type observation struct {
 	*sorter
 	applied      Desired
 	before, seen *Inventory
+	keysInEscrow bool
 }
 
 // observe replaces record.Seen with what the cloud has now. The number of calls
@@ -33,16 +34,19 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 	}
 	owner, before, seen := record.Owner, record.Seen, &Inventory{At: m.now()}
 	o := observation{Manager: m, sorter: &sorter{owner: owner, defaced: map[string]Defaced{}}, applied: record.Applied, before: before, seen: seen}
+	o.keysInEscrow = record.Escrowed && !record.Keys.CanSign()
 
 	var servers []cloud.Server
 	var calls errgroup.Group
 	calls.Go(func() error {
-		return sortInto(o.sorter, cloud.Routers, &before.Routers, &seen.Routers)(m.Cloud.ListRouters(ctx))
+		return gather(ctx, o, cloud.Routers, &before.Routers, &seen.Routers, m.Cloud.ListRouters)
 	})
 	calls.Go(func() error {
-		return sortInto(o.sorter, cloud.SecurityGroups, &before.SecurityGroups, &seen.SecurityGroups)(m.Cloud.ListSecurityGroups(ctx))
+		return gather(ctx, o, cloud.SecurityGroups, &before.SecurityGroups, &seen.SecurityGroups, m.Cloud.ListSecurityGroups)
 	})
-	calls.Go(func() error { return ownedBy(owner, &seen.ServerGroups)(m.Cloud.ListServerGroups(ctx)) })
+	calls.Go(func() error {
+		return ownedBy(owner, &seen.ServerGroups)(cloud.Confirmed(ctx, m.Cloud, cloud.ServerGroups, before.ServerGroups.All(), m.Cloud.ListServerGroups))
+	})
 	calls.Go(func() (err error) { servers, err = m.Cloud.ListServers(ctx, owner); return err })
 	calls.Go(func() error { return o.network(ctx) })
 	calls.Go(func() error { return o.floatingIPs(ctx) })
@@ -56,7 +60,7 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 		return err
 	}
 	seen.putUsedFirst(before, record.Endpoints)
-	if err := o.podNetwork(ctx); err != nil {
+	if err := errors.Join(o.podNetwork(ctx), o.passThrough(ctx, view{record, seen, record.Applied})); err != nil {
 		return err
 	}
 	// The ports may have been listed just before a server came up, and losing its port costs a server its life.
@@ -71,13 +75,18 @@ func (m Manager) observe(ctx context.Context, record *Record) error {
 	}
 
 	if anchor := seen.SecurityGroups.Get(roleMasters); anchor.ID != "" && anchor.Mark.Holder != record.Holder {
-		if record.Served || anchor.Mark.Holder == "" {
+		if record.Created() || anchor.Mark.Holder == "" {
 			return fmt.Errorf("the description of security group %s says that another state holds this cluster. If none does, set it back to %q", anchor.ID, record.anchorMark())
 		}
 		return ErrTakenOver
 	}
 	record.Saw(seen)
 	return nil
+}
+
+// gather lists the cluster's objects of one kind. The list is not believed against the last look.
+func gather[T cloud.Marked, P markable[T]](ctx context.Context, o observation, in cloud.Collection, before, into *set[T], list func(context.Context) ([]T, error)) error {
+	return sortInto[T, P](o.sorter, in, before, into)(cloud.Confirmed(ctx, o.Cloud, in, before.All(), list))
 }
 
 // servers asks for each server that should have been listed and was not. Nova
@@ -110,15 +119,17 @@ func (o observation) servers(ctx context.Context, listed []cloud.Server) error {
 func (o observation) network(ctx context.Context) error {
 	lent, seen := o.applied.Lent, o.seen
 	if lent.ID == "" {
-		if err := sortInto(o.sorter, cloud.Networks, &o.before.Networks, &seen.Networks)(o.Cloud.ListNetworks(ctx)); err != nil {
+		if err := gather(ctx, o, cloud.Networks, &o.before.Networks, &seen.Networks, o.Cloud.ListNetworks); err != nil {
 			return err
 		}
-		if err := sortInto(o.sorter, cloud.Subnets, &o.before.Subnets, &seen.Subnets)(o.Cloud.ListSubnets(ctx)); err != nil {
+		if err := gather(ctx, o, cloud.Subnets, &o.before.Subnets, &seen.Subnets, o.Cloud.ListSubnets); err != nil {
 			return err
 		}
 	}
 	subnet := seen.Subnets.Get(roleSubnet)
-	ports, err := o.Cloud.ListPorts(ctx, cmp.Or(lent.NetworkID, subnet.NetworkID))
+	ports, err := cloud.Confirmed(ctx, o.Cloud, cloud.Ports, o.before.Ports.All(), func(ctx context.Context) ([]cloud.Port, error) {
+		return o.Cloud.ListPorts(ctx, cmp.Or(lent.NetworkID, subnet.NetworkID))
+	})
 	seen.AttachedRouters = nil
 	for _, port := range ports {
 		if port.IsRouterInterfaceOn(cmp.Or(lent.ID, subnet.ID)) {
@@ -130,7 +141,7 @@ func (o observation) network(ctx context.Context) error {
 }
 
 func (o observation) floatingIPs(ctx context.Context) error {
-	ips, err := o.Cloud.ListFloatingIPs(ctx)
+	ips, err := cloud.Confirmed(ctx, o.Cloud, cloud.FloatingIPs, append(o.before.FloatingIPs.All(), o.before.LentIP), o.Cloud.ListFloatingIPs)
 	for _, ip := range ips {
 		if ip.Address.String() == o.applied.Settings.APIFloatingIP {
 			o.seen.LentIP = ip
@@ -149,4 +160,22 @@ func (o observation) loadBalancers(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// passThrough looks for what needs the NodePorts open to anyone, if they are.
+func (o observation) passThrough(ctx context.Context, v view) error {
+	if o.destroying || !v.record.Served || !o.Cloud.HasLoadBalancers() || !v.nodePortsOpen() {
+		return nil
+	}
+	all, err := o.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
+	if cloud.Refused(err) && len(o.applied.Settings.Balancers()) == 0 {
+		return nil // whoever may not list them has made none
+	}
+	for _, lb := range all {
+		if lb.Provider == cloud.OVN && lb.SubnetID == v.subnetID() && lb.Mark.Owner != o.owner {
+			o.seen.PassThrough = append(o.seen.PassThrough, lb.Name)
+		}
+	}
+	slices.Sort(o.seen.PassThrough)
+	return err
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"slices"
 
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -23,10 +24,10 @@ func (c *comparison) obstruct(what, why string) {
 }
 
 // can reports whether a change may be planned, and otherwise notes the first reason why not.
-func (c *comparison) can(what string, reasons ...string) bool {
+func (c *comparison) can(change converge.Change, reasons ...string) bool {
 	i := slices.IndexFunc(reasons, func(why string) bool { return why != "" })
 	if i >= 0 {
-		c.obstruct(what, reasons[i])
+		c.obstruct(change.String(), reasons[i])
 	}
 	return i < 0
 }

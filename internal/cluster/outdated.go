@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,25 +62,47 @@ func (c *comparison) outdated(node spec.Node) string {
 		return ""
 	}
 	reasons := c.edits(node, server.Metadata[settingsKey])
+	if c.limping(node) {
+		reasons = append(reasons, c.record.bootFailure(server.ID))
+	}
 	if trust := server.Metadata[trustKey]; trust != "" && trust != c.trust {
 		reasons = append(reasons, "the authorities change")
 	}
 	if !c.record.Served {
 		return strings.Join(reasons, ", ")
 	}
-	done := server.Metadata[rebuiltKey]
-	if done == "" {
-		done = strings.Join(view{want: c.record.baseline()}.rebuilds(node), " ")
-	}
-	if slices.ContainsFunc(c.rebuilds(node), func(asked string) bool { return !strings.Contains(done, asked) }) {
+	if c.rebuildAsked(node) {
 		reasons = append(reasons, "rebuild asks for it")
 	}
-	labels := c.want.Settings.Labels
-	term := pki.Term{Begin: born(server), End: born(server).Add(labels.Duration(spec.CertificateLife))}
-	if len(reasons) == 0 && node.Master() && !term.Begin.IsZero() && term.Due(labels.Duration(spec.RenewalWindow), c.seen.At) {
-		return "its certificates " + expiry + " " + term.End.Format(time.DateOnly)
+	return cmp.Or(strings.Join(reasons, ", "), c.expiring(node))
+}
+
+func (v view) rebuildAsked(node spec.Node) bool {
+	done := v.server(node).Metadata[rebuiltKey]
+	if done == "" {
+		done = strings.Join(view{want: v.record.baseline()}.rebuilds(node), " ")
 	}
-	return strings.Join(reasons, ", ")
+	return slices.ContainsFunc(v.rebuilds(node), func(asked string) bool { return !strings.Contains(done, asked) })
+}
+
+// expiring says when a master's certificates end, if they are due.
+func (v view) expiring(node spec.Node) string {
+	labels, begin := v.want.Settings.Labels, born(v.server(node))
+	term := pki.Term{Begin: begin, End: begin.Add(labels.Duration(spec.CertificateLife))}
+	if node.Master() && !begin.IsZero() && term.Due(labels.Duration(spec.RenewalWindow), v.seen.At) {
+		return "its certificates " + ending(term, v.seen.At)
+	}
+	return ""
+}
+
+// checkFlavors warns of servers that someone has resized. Nova names a server's flavor, and gives no ID.
+func (c *comparison) checkFlavors() {
+	for _, node := range c.nodes {
+		has, wanted := c.server(node).Flavor.Name, cmp.Or(c.want.FlavorNames[node.Flavor], node.Flavor)
+		if has != "" && has != wanted && wanted != c.want.Flavors[node.Flavor] && c.outdated(node) == "" {
+			c.fault("The server of %s was resized from %s to %s, and is left so. Resize it back, or name the node in rebuild.", node.Name, wanted, has)
+		}
+	}
 }
 
 // edits says how the settings with that fingerprint differ from the node's wanted ones.

@@ -34,7 +34,7 @@ func (o observation) podNetwork(ctx context.Context) error {
 	if !o.seen.hasPodNetwork() && !o.applied.Settings.NativePods() {
 		return nil
 	}
-	if err := sortInto(o.sorter, cloud.SubnetPools, &o.before.SubnetPools, &o.seen.SubnetPools)(o.Cloud.ListSubnetPools(ctx)); err != nil {
+	if err := gather(ctx, o, cloud.SubnetPools, &o.before.SubnetPools, &o.seen.SubnetPools, o.Cloud.ListSubnetPools); err != nil {
 		return err
 	}
 	prefer(&o.seen.SubnetPools, &o.before.SubnetPools, func(cloud.SubnetPool) bool { return false })

@@ -67,11 +67,11 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 	bystanders := slices.DeleteFunc(f.Objects(), func(o simcloud.Object) bool { return slices.Contains(before, o) })
 	f.playAgent(f.record.Owner, services.ID)
 	plan := f.plan()
-	f.equal("the plan beside the agent's objects", append(plan.Changes(), plan.Faults...), nil)
+	f.equal("the plan beside the agent's objects", append(plan.Changes().Lines(), plan.Faults...), nil)
 
 	f.check(f.manager.Cloud.DetachSubnet(t.Context(), seen.Routers.Get(roleRouter), f.vacated(services)))
 	f.config.Labels["neutron_warm_ports"] = "5"
-	f.equal("the plan", f.plan().Changes(), []string{"attach subnet prod-services to the router", "update the agent"})
+	f.equal("the plan", f.plan().Changes().Lines(), []string{"attach subnet prod-services to the router", "update the agent"})
 	f.apply()
 
 	f.record.Applied.Settings.Driver, f.record.Seen = "flannel", &Inventory{} // as when another state clears an abandoned cluster

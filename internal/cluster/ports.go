@@ -44,6 +44,8 @@ func (c *comparison) ports() {
 		case isNew[node.Name]:
 			// No worker boots before the last call, which takes thrice as long while Neutron binds servers.
 			after = append(after, previous)
+		case c.seen.Ports.Get(nodeRole(node)).Unfiltered():
+			words = "switch port security back on for port " + node.Name
 		case differs:
 			words = "set the security groups and address pairs of port " + node.Name
 		default:
@@ -96,7 +98,7 @@ func (v view) wantedPort(node spec.Node) (port cloud.Port, differs bool) {
 	port = v.seen.Ports.Get(nodeRole(node))
 	others := slices.DeleteFunc(slices.Clone(port.SecurityGroups), func(id string) bool { return slices.Contains(v.record.AddedGroups, id) })
 	groups := sortedSet(append(others, v.groupsOf(node)...))
-	differs = !slices.Equal(groups, sortedSet(port.SecurityGroups))
+	differs = port.Unfiltered() || !slices.Equal(groups, sortedSet(port.SecurityGroups))
 	port.SecurityGroups = groups
 
 	needs := v.want.Settings.DriverNeeds()

@@ -51,7 +51,7 @@ func (c *comparison) serverOf(node spec.Node, sign int) movement {
 func (c *comparison) giveServers(nodes ...spec.Node) {
 	for _, node := range nodes {
 		if server := c.server(node); server.ID != "" {
-			c.give(server.Size.Amounts())
+			c.give(server.Flavor.Amounts())
 			c.give(c.record.baseline().besideServer(node))
 		}
 	}
@@ -110,20 +110,24 @@ func (r *Record) Holdings() cloud.Amounts {
 	return held
 }
 
-// need returns the most of each quota that the plan ever holds beyond what the cluster has now.
+// need returns, for each quota that the plan takes anything of, the most that it then holds beyond what the cluster has now.
 func (p Plan) need(flavors []cloud.Flavor) cloud.Amounts {
 	held, peak := cloud.Amounts{}, cloud.Amounts{}
 	for _, m := range p.movements {
-		held.Add(m.amounts, m.sign)
+		moved := cloud.Amounts{}
+		moved.Add(m.amounts, m.sign)
 		if m.flavorID != "" {
 			flavor, _ := cloud.Pick("flavor", m.flavorID, flavors) // one that is gone counts as a server of no size
-			held.Add(flavor.Amounts(), m.sign)
+			moved.Add(flavor.Amounts(), m.sign)
 		}
-		for quota, n := range held {
-			peak[quota] = max(peak[quota], n)
+		held.Add(moved, 1)
+		for quota := range moved.Growth() {
+			if most, taken := peak[quota]; !taken || held[quota] > most {
+				peak[quota] = held[quota]
+			}
 		}
 	}
-	if peak[cloud.GroupMemberQuota] > 0 {
+	if _, taken := peak[cloud.GroupMemberQuota]; taken {
 		peak[cloud.GroupMemberQuota] += p.grouped
 	}
 	return peak
@@ -136,8 +140,17 @@ func (m Manager) CheckQuotas(ctx context.Context, plan Plan) cloud.QuotaReport {
 	if len(plan.newNodes) > 0 {
 		flavors, err = m.Cloud.Flavors(ctx)
 	}
-	report := m.Cloud.CheckQuotas(ctx, plan.need(flavors))
+	need := plan.need(flavors)
+	report := m.Cloud.CheckQuotas(ctx, need)
 	report.Unread = errors.Join(err, report.Unread)
+	// Each port takes an address.
+	if lent, ports := plan.lent, need[cloud.PortQuota]; lent.ID != "" && ports > 0 {
+		free, err := m.Cloud.FreeAddresses(ctx, lent.NetworkID, lent.ID)
+		if report.Unread = errors.Join(report.Unread, err); err == nil && free < ports {
+			report.Short = errors.Join(report.Short, fmt.Errorf("subnet %s has too few addresses in its allocation pools: %d needed, and %d free. "+
+				"Widen its pools, free some, or ask for fewer nodes", lent.ID, ports, free))
+		}
+	}
 	return report
 }
 

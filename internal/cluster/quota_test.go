@@ -29,13 +29,13 @@ func TestCreateNeedsExactlyWhatItTakes(t *testing.T) {
 	f.config.MasterCount, f.config.NodeCount, f.config.Labels[spec.BootVolumeSize] = new(3), new(2), "10"
 	// The project's default security group comes with the first list.
 	f.exactly(cloud.Amounts{cloud.SecurityGroupQuota: 1, cloud.RuleQuota: 4}, cloud.Amounts{
-		cloud.NetworkQuota: 1, cloud.SubnetQuota: 1, cloud.RouterQuota: 1, cloud.PortQuota: 8, cloud.FloatingIPQuota: 6, cloud.SecurityGroupQuota: 2, cloud.RuleQuota: 20,
+		cloud.NetworkQuota: 1, cloud.SubnetQuota: 1, cloud.RouterQuota: 1, cloud.PortQuota: 8, cloud.FloatingIPQuota: 6, cloud.SecurityGroupQuota: 2, cloud.RuleQuota: 18,
 		cloud.ServerQuota: 5, cloud.CoreQuota: 8, cloud.MemoryQuota: 16384, cloud.ServerGroupQuota: 1, cloud.GroupMemberQuota: 3,
 		cloud.BalancerQuota: 1, cloud.ListenerQuota: 1, cloud.PoolQuota: 1, cloud.MemberQuota: 3, cloud.MonitorQuota: 1,
 		cloud.VolumeQuota: 5, cloud.GigabyteQuota: 50,
 	})
 	census := simtest.Census(f.World)
-	f.equal("ports and rules", []int{census["port"], census["security_group_rule"]}, []int{8, 20})
+	f.equal("ports and rules", []int{census["port"], census["security_group_rule"]}, []int{8, 18})
 }
 
 func TestRollNeedsRoomForItsSurgeAndItsLargerFlavor(t *testing.T) {

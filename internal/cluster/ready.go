@@ -57,6 +57,9 @@ func (r *run) awaitNodes(ctx context.Context, nodes []spec.Node) error {
 	if err := r.PollEvery(ctx, pause, func() (string, error) { return w.round(ctx) }); err != nil {
 		return err
 	}
+	if err := r.resumeTraffic(ctx, nodes); err != nil {
+		return err
+	}
 	if err := w.awaitAPI(ctx); err != nil || w.apiErr != nil {
 		return err
 	}
@@ -104,7 +107,9 @@ func (w *readiness) readConsoles(ctx context.Context) error {
 			w.setBoot(server.ID, "")
 			continue
 		case report.Failed:
-			w.setBoot(server.ID, w.want.failedAt(report.Step))
+			w.mu.Lock()
+			w.record.failBoot(server.ID, report)
+			w.mu.Unlock()
 			return bootError(server, report)
 		case err == nil:
 			w.steps[server.ID] = report.Step

@@ -24,9 +24,13 @@ type Record struct {
 	Region    string      `json:"region"`
 	// Holder is in the anchor's mark for as long as the cluster belongs to this state.
 	Holder string `json:"holder"`
-	// Served is set, for good, when a Create has succeeded. From then on etcd holds a user's data.
-	Served bool        `json:"served"`
-	Keys   engine.Keys `json:"keys"`
+	// Served is set once an API server has answered. From then on etcd holds a user's data.
+	Served bool `json:"served"`
+	// Creating is set until an apply has brought the whole cluster up.
+	Creating bool `json:"creating,omitempty"`
+	// Escrowed means that Barbican has a copy of keys that are to be only in the state.
+	Escrowed bool        `json:"escrowed,omitempty"`
+	Keys     engine.Keys `json:"keys"`
 
 	// LabelDefaults are those of the release that made the cluster, or that took it to its minor version of Kubernetes.
 	LabelDefaults label.Values `json:"label_defaults"`
@@ -49,6 +53,8 @@ type Record struct {
 	AddedGroups []string `json:"added_groups,omitempty"`
 	// Boots has the servers, by ID, that have not been seen to finish booting.
 	Boots map[string]Boot `json:"boots,omitempty"`
+	// BootErrors has what the consoles have said of those that failed.
+	BootErrors map[string]string `json:"boot_errors,omitempty"`
 
 	// Installed is what the API last said of the add-ons, which counts while it is out of reach.
 	Installed engine.Installed `json:"installed,omitzero"`
@@ -74,11 +80,29 @@ type Record struct {
 		revoked []string
 		// keepsRetiredKeys means that Barbican has refused to delete some.
 		keepsRetiredKeys bool
+		// keepsEscrow means the same of the copy from the Create.
+		keepsEscrow bool
 		// withoutAPI means that the plan was made without the cluster's API.
 		withoutAPI bool
 		// quotasChecked means that the quotas have been checked already.
 		quotasChecked bool
+		// holdsRepairs means that all that is left to do may be damage, which repair = false leaves alone.
+		holdsRepairs bool
+		// braked means that the plan has held repairs back, as too many nodes were unhealthy.
+		braked bool
+		// switchedOff means that a service's traffic to a worker has been stopped, and leavesServices that this has failed.
+		switchedOff, leavesServices bool
+		// existing has the IDs of the credentials, secrets and ports that there were before the apply.
+		existing map[string]bool
 	}
+}
+
+// Created reports whether the cluster has ever been whole.
+func (r *Record) Created() bool { return r.Served && !r.Creating }
+
+// predates reports whether a credential, a secret or a port is from before the apply, and not one that this has made.
+func (r *Record) predates(id string) bool {
+	return r.promised.existing == nil || r.promised.existing[id]
 }
 
 // baseline is the last Desired that was fully reached.
@@ -99,36 +123,6 @@ func (r *Record) heard(state *engine.State) {
 	}
 }
 
-// Boot is how far a server's first boot has come.
-type Boot string
-
-const (
-	bootRunning Boot = "running"
-	bootFailed  Boot = "failed"
-	// bootFailedEarly means that the boot failed before init, so a restoring master has taken no writes.
-	bootFailedEarly Boot = "failed early"
-)
-
-func (d Desired) failedAt(step string) Boot {
-	if d.engine().MayHaveServed(step) {
-		return bootFailed
-	}
-	return bootFailedEarly
-}
-
-func (b Boot) failed() bool { return b == bootFailed || b == bootFailedEarly }
-
-// setBoot notes how far a server's boot has come, or with "" that it is over.
-func (r *Record) setBoot(serverID string, state Boot) {
-	if r.Boots == nil {
-		r.Boots = map[string]Boot{}
-	}
-	r.Boots[serverID] = state
-	if state == "" {
-		delete(r.Boots, serverID)
-	}
-}
-
 // Endpoints are a cluster's fixed addresses. PublicAPI and Etcd may be absent.
 type Endpoints struct {
 	API       netip.Addr `json:"api,omitzero"`
@@ -140,9 +134,11 @@ type Endpoints struct {
 type Desired struct {
 	Settings spec.Settings `json:"settings"`
 	// Images, Flavors and SecurityGroups have the ID for each name or ID as the user wrote it.
-	Images            map[string]string `json:"images"`
-	Flavors           map[string]string `json:"flavors"`
-	SecurityGroups    map[string]string `json:"security_groups,omitempty"`
+	Images         map[string]string `json:"images"`
+	Flavors        map[string]string `json:"flavors"`
+	SecurityGroups map[string]string `json:"security_groups,omitempty"`
+	// FlavorNames has the name of each flavor that was given by its ID.
+	FlavorNames       map[string]string `json:"flavor_names,omitempty"`
 	SSHKey            string            `json:"ssh_key,omitempty"`
 	ExternalNetworkID string            `json:"external_network_id,omitempty"`
 	Lent              LentSubnet        `json:"lent,omitzero"`

@@ -4,10 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
-	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
-	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // Refresh replaces record.Seen with what the cloud and the cluster's API say now.
@@ -30,50 +27,8 @@ func (m Manager) Refresh(ctx context.Context, record *Record) error {
 	}
 	record.heard(state)
 	m.settleBoots(ctx, record)
-	m.findWiped(ctx, record)
+	m.settleServed(ctx, record)
 	return nil
-}
-
-// settleBoots finds out how the boots have ended that no apply has waited for.
-func (m Manager) settleBoots(ctx context.Context, record *Record) {
-	v, unknown := record.view(), 0
-	for _, node := range v.present() {
-		server := v.server(node)
-		if state, _ := v.state(node); server.ID == "" || state.BootedServer == server.ID {
-			delete(record.Boots, server.ID)
-			continue
-		}
-		// The state of an apply that was killed knows of no boot.
-		if record.Boots[server.ID] != bootRunning {
-			if unknown++; v.seen.Cluster == nil || v.broken(node) != "" || unknown > consolesPerRound {
-				continue
-			}
-		}
-		console, _ := m.Cloud.Console(ctx, server) // without one, the boot counts as it did
-		switch report := boot.ReadConsole(console); {
-		case report.Done:
-			record.setBoot(server.ID, "")
-		case report.Failed:
-			record.setBoot(server.ID, v.want.failedAt(report.Step))
-		case m.WaitForReady && report.Step != "":
-			record.setBoot(server.ID, bootRunning)
-		}
-	}
-}
-
-// findWiped counts the boot of a node as failed if Nova has since rebuilt or evacuated its server onto a blank disk.
-func (m Manager) findWiped(ctx context.Context, record *Record) {
-	v := record.view()
-	down := where(v.present(), func(n spec.Node) bool {
-		state, _ := v.state(n)
-		return !state.Ready && v.server(n).Status == cloud.ServerActive && state.BootedServer == v.server(n).ID
-	})
-	for _, node := range down[:min(len(down), consolesPerRound)] {
-		console, _ := m.Cloud.Console(ctx, v.server(node)) // without one, the node is only NotReady
-		if report := boot.ReadConsole(console); report.Failed && report.Step == boot.UnsealStep {
-			record.setBoot(v.server(node).ID, bootFailed)
-		}
-	}
 }
 
 func (m Manager) look(ctx context.Context, v view, expected bool) *engine.State {

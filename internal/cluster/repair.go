@@ -2,26 +2,34 @@ package cluster
 
 import (
 	"slices"
-	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// expiry is in the words of every renewal.
-const expiry = "will expire on"
-
-// isUpkeep reports whether a change is one that time brings, and no damage.
-func isUpkeep(words string) bool { return strings.Contains(words, expiry) }
-
 // withoutRepair makes sure that nothing is mended. An edit cannot be made around
-// damage that it may depend on, so it is refused.
+// damage that it may depend on, so it is refused. Upkeep goes ahead.
 func (p *Plan) withoutRepair(unedited Plan) {
 	standing, all := unedited.Changes(), p.Changes()
-	repairs := slices.DeleteFunc(slices.Clone(all), func(words string) bool { return !slices.Contains(standing, words) || isUpkeep(words) })
+	// By name, as an edit can change the reason that is given for a repair.
+	damage := standing.Where(func(c converge.Change) bool { return !c.Upkeep }).Names()
+	repairs := all.Where(func(c converge.Change) bool { return slices.Contains(damage, c.What) }).Lines()
 	switch {
 	case len(repairs) == 0:
-	case slices.ContainsFunc(all, func(words string) bool { return !slices.Contains(standing, words) }):
+	case slices.ContainsFunc(all, func(c converge.Change) bool { return !slices.Contains(standing, c) }):
 		p.Refusals = append(p.Refusals, "With repair = false, the provider makes no edit while it would also have to:"+bullets(repairs)+"\n\nSet repair = true, or mend that yourself.")
 	default:
-		p.changes, p.newNodes, p.movements, p.Forecast = nil, nil, nil, Forecast{}
-		p.Faults = append(p.Faults, "With repair = true, the provider would:"+bullets(all))
+		p.holdsRepairs, p.departing = true, nil
+		p.changes = slices.DeleteFunc(p.changes, func(c change) bool {
+			return len(c.lines) == 0 || c.key == keyAnnounced || slices.ContainsFunc(c.lines, func(line converge.Change) bool { return !line.Upkeep })
+		})
+		if !p.planned(keyKeys) {
+			p.Forecast = Forecast{}
+		}
+		if !p.planned(keyStep) {
+			p.newNodes, p.movements, p.successors = nil, nil, nil
+		}
+		p.newNodes = where(p.newNodes, spec.Node.Master)
+		p.Faults = append(p.Faults, "With repair = true, the provider would:"+bullets(repairs))
 	}
 }

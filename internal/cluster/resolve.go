@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +32,7 @@ type resolver struct {
 	// was is the zero Desired for a new cluster.
 	was, want Desired
 	flavors   func() ([]cloud.Flavor, error)
+	novaZones func() ([]cloud.Named, error)
 	failures  []error
 }
 
@@ -41,9 +41,11 @@ type resolver struct {
 func (m Manager) Resolve(ctx context.Context, config spec.Cluster, unknown spec.Unknowns, record *Record) (Desired, spec.Problems, error) {
 	r := &resolver{Unknowns: unknown, cloud: m.Cloud, config: config}
 	r.flavors = sync.OnceValues(func() ([]cloud.Flavor, error) { return m.Cloud.Flavors(ctx) })
+	r.novaZones = sync.OnceValues(func() ([]cloud.Named, error) { return m.Cloud.Zones(ctx) })
 	r.want = Desired{Settings: config.Settle(nil), Images: map[string]string{}, Flavors: map[string]string{}, SecurityGroups: map[string]string{}}
 	if record != nil {
 		r.was, r.want.Settings, r.want.Former = record.Applied, record.Settle(config), record.Applied.Former
+		r.want.FlavorNames = record.Applied.FlavorNames
 		// An edit that is undone halfway finds the IDs that the remaining nodes have.
 		r.was.Images, r.was.Flavors = overlay(record.baseline().Images, r.was.Images), overlay(record.baseline().Flavors, r.was.Flavors)
 	}
@@ -52,7 +54,7 @@ func (m Manager) Resolve(ctx context.Context, config spec.Cluster, unknown spec.
 		r.flavor(group)
 	}
 	r.volumes(ctx)
-	r.zones(ctx)
+	r.zones()
 	r.keypair(ctx)
 	r.securityGroups(ctx)
 	r.networks(ctx)
@@ -60,6 +62,9 @@ func (m Manager) Resolve(ctx context.Context, config spec.Cluster, unknown spec.
 	r.volumeZones(ctx)
 	r.support(m.now())
 	r.keyStorage(record == nil)
+	if r.Known(spec.LabelPaths...) {
+		r.Problems = append(r.Problems, config.CheckAdmissionPlugins(r.want.Settings)...)
+	}
 	if len(unknown) == 0 && r.ok() && !r.want.sameAs(r.was) {
 		r.userDataSize()
 	}
@@ -139,6 +144,9 @@ func (r *resolver) flavor(group spec.Group) {
 		if err == nil {
 			r.checkFlavor(at, group, flavor)
 		}
+		if flavor.ID == group.Flavor {
+			r.want.FlavorNames = overlay(r.want.FlavorNames, map[string]string{flavor.ID: flavor.Name})
+		}
 		return flavor.ID, err
 	})
 }
@@ -156,14 +164,13 @@ func (r *resolver) checkFlavor(at spec.Path, group spec.Group, f cloud.Flavor) {
 	}
 }
 
-func (r *resolver) zones(ctx context.Context) {
+func (r *resolver) zones() {
 	checked := map[string]bool{"": true}
 	for _, group := range r.was.Settings.Groups {
 		for _, zone := range group.Zones {
 			checked[zone] = true
 		}
 	}
-	zones := sync.OnceValues(func() ([]cloud.Named, error) { return r.cloud.Zones(ctx) })
 	for _, group := range r.want.Settings.Groups {
 		at := r.config.LabelPath(spec.AvailabilityZone)
 		if len(r.config.NodeGroups[group.Name].AvailabilityZones) > 0 {
@@ -174,7 +181,7 @@ func (r *resolver) zones(ctx context.Context) {
 				continue
 			}
 			checked[zone] = true
-			known, err := zones()
+			known, err := r.novaZones()
 			if err == nil {
 				_, err = cloud.Pick("availability zone", zone, known)
 			}
@@ -236,7 +243,7 @@ func (r *resolver) securityGroups(ctx context.Context) {
 
 var standInKeys = sync.OnceValues(func() (engine.Authorities, error) { return engine.NewAuthorities(time.Now()) })
 
-// userDataSize renders the largest documents, the masters', with stand-in keys and addresses.
+// userDataSize renders each kind of node's document, with stand-in keys and addresses.
 func (r *resolver) userDataSize() {
 	set, err := standInKeys()
 	if !r.found(nil, err) {
@@ -245,18 +252,23 @@ func (r *resolver) userDataSize() {
 	keys := engine.Keys{Authorities: set}
 	address := r.want.subnetCIDR().Addr()
 	cluster := r.want.told(keys, Endpoints{API: address, PublicAPI: netip.IPv4Unspecified(), Etcd: address})
-	master := r.want.Settings.Node(spec.MasterGroup, 0)
-	var sizes []int
-	for _, first := range []bool{true, false} {
-		userData, _, err := r.want.engine().UserData(cluster, engine.Node{Node: master, Address: address, First: first}, time.Now())
+	nodes := []engine.Node{{Node: r.want.Settings.Node(spec.MasterGroup, 0), Address: address, First: true}}
+	for _, group := range r.want.Settings.Groups {
+		// A worker's has less than a master's, but for what is the group's own.
+		if group.Name == spec.MasterGroup || len(group.Labels)+len(group.NodeLabels)+len(group.NodeTaints) > 0 {
+			nodes = append(nodes, engine.Node{Node: r.want.Settings.Node(group.Name, 0), Address: address})
+		}
+	}
+	for _, node := range nodes {
+		userData, _, err := r.want.engine().UserData(cluster, node, time.Now())
 		if !r.found(nil, err) {
 			return
 		}
-		sizes = append(sizes, len(userData)+userDataSlack)
-	}
-	if size := slices.Max(sizes); size > boot.MaxUserData {
-		r.Errorf(spec.Path{"template"}, "User-data too large",
-			"A master's user-data would be %d bytes when compressed, and Nova takes %d. Shorten the template's files, commands or extra_ca_bundle, or a driver's manifest: "+
-				"put large files in the image, or fetch them in pre_join_commands.", size, boot.MaxUserData)
+		if size := len(userData) + userDataSlack; size > boot.MaxUserData {
+			r.Errorf(spec.Path{"template"}, "User-data too large",
+				"The user-data of %s would be %d bytes when compressed, and Nova takes %d. Shorten the template's files, commands or extra_ca_bundle, a driver's manifest, "+
+					"or the group's labels and taints: put large files in the image, or fetch them in pre_join_commands.", node.Name, size, boot.MaxUserData)
+			return
+		}
 	}
 }

@@ -80,6 +80,6 @@ func TestAnIDInPlaceOfItsNameIsNoChange(t *testing.T) {
 	applied := f.record.Applied
 	f.config.Template.Image, f.config.Flavor, f.config.Template.ExternalNetwork = applied.Images["node"], applied.Flavors["m1.small"], f.publicID()
 	plan := f.plan()
-	f.equal("changes and refusals", append(plan.Changes(), plan.Refusals...), nil)
+	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Refusals...), nil)
 	f.equal("identity changes", len(f.record.IdentityChanges(f.record.Region, f.config, nil, f.want())), 0)
 }

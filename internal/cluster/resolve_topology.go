@@ -24,7 +24,7 @@ func (r *resolver) volumeZones(ctx context.Context) {
 	if !r.found(nil, err) {
 		return
 	}
-	nova, err := r.cloud.Zones(ctx)
+	nova, err := r.novaZones()
 	if !r.found(nil, err) {
 		return
 	}

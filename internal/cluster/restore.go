@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -68,7 +69,12 @@ func (c *comparison) restoreMasters() {
 	c.giveServers(c.presentMasters()...)
 	c.takeServers(masters...)
 	surplus := slices.Concat(c.superseded, where(c.leaving, spec.Node.Master))
-	c.then("restore etcd from the snapshot "+c.want.Settings.Restore.SHA256+"\n"+c.replacement(masters[0], "its restore failed"), func(ctx context.Context, r *run) error {
+	c.departing = append(c.departing, surplus...)
+	first := c.replacement(masters[0], "its restore failed")
+	if c.server(masters[0]).ID == "" {
+		first = creation(masters[0])
+	}
+	c.then(converge.Changes{converge.Disruption("restore etcd from the snapshot "+c.want.Settings.Restore.SHA256, ""), first}, func(ctx context.Context, r *run) error {
 		if err := r.withoutAPI().discard(ctx, r.presentMasters()); err != nil {
 			return err
 		}
@@ -90,5 +96,5 @@ func (c *comparison) restoreMasters() {
 
 // withoutAPI is for a step that runs alone, and must work in a private cluster too.
 func (r *run) withoutAPI() *run {
-	return &run{Manager: r.Manager, view: r.view, keyName: r.keyName, creating: r.creating}
+	return &run{Manager: r.Manager, view: r.view, keyName: r.keyName, creatingServers: r.creatingServers}
 }

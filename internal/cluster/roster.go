@@ -2,11 +2,11 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -189,7 +189,7 @@ func (c *comparison) soonerToLeave(a, b spec.Node) int {
 }
 
 // removal says in the plan why this node is the one to go.
-func (c *comparison) removal(node spec.Node) string {
+func (c *comparison) removal(node spec.Node) converge.Change {
 	state, _ := c.state(node)
 	var why string
 	switch broken := c.broken(node); {
@@ -210,7 +210,7 @@ func (c *comparison) removal(node spec.Node) string {
 	default:
 		why = "it is among the emptiest, with " + count(state.Pods, "pod")
 	}
-	return fmt.Sprintf("remove %s %s: %s", node.Kind(), node.Name, why)
+	return converge.Disruption("remove "+node.Kind()+" "+node.Name, why)
 }
 
 // checkNamed refuses a new name that no node has, if a wrong node would go for it
@@ -225,6 +225,9 @@ func (c *comparison) checkNamed() {
 		another := slices.ContainsFunc(c.leaving, func(n spec.Node) bool { return n.Group == node.Group && !c.inNodesToRemove(n) && c.broken(n) == "" })
 		if another && !slices.Contains(present, node) && !slices.Contains(was.NodesToRemove, name) {
 			refuse("nodes_to_remove", name)
+		}
+		if slices.Contains(present, node) && slices.Contains(c.nodes, node) {
+			c.fault("%s is in nodes_to_remove and stays, as that only says who goes first when a count is lowered. Lower the count of group %s, or to replace the node, name it in rebuild.", name, node.Group)
 		}
 	}
 	for _, name := range sortedKeys(now.Rebuild) {

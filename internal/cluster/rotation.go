@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -63,7 +64,7 @@ func (c *comparison) rotation(keys engine.Keys) stage {
 		c.obstruct("go to that stage of ca_rotation", misstep(keys))
 		return stage{}
 	}
-	if !c.can(next.words, c.whyNotNextStage(keys, next.move(keys, standIn(c.want.Brought.Next)))) {
+	if !c.can(converge.Disruption(next.words, ""), c.whyNotNextStage(keys, next.move(keys, standIn(c.want.Brought.Next)))) {
 		return stage{}
 	}
 	return next

@@ -38,8 +38,8 @@ func (v view) rules(role string) []rule {
 		}
 	}
 
-	// Without ICMP, path MTU discovery fails and large replies vanish.
-	allow("icmp", 0, 0, spec.Anywhere)
+	// The ICMP that path MTU discovery needs belongs to its connection, and passes without a rule.
+	allow("icmp", 0, 0, append(s.Labels.CIDRs(spec.ICMPSources), subnet)...)
 	allow("tcp", sshPort, sshPort, s.Labels.CIDRs(spec.SSHSources)...)
 	fromNodes(traits.Peers)
 
@@ -58,7 +58,7 @@ func (v view) rules(role string) []rule {
 		}
 	} else {
 		first, last := s.NodePorts()
-		sources := append(s.Labels.CIDRs(spec.NodePortSources), subnet)
+		sources := append(v.nodePortSources(), subnet)
 		allow("tcp", first, last, sources...)
 		allow("udp", first, last, sources...)
 	}
@@ -78,22 +78,57 @@ func (v view) rules(role string) []rule {
 	for _, port := range needs.Tunnel {
 		allow(port.Protocol, port.Number, port.Number, roleMasters, roleWorkers)
 	}
-	if needs.Routed || needs.Native != nil {
-		// Where a rule cannot tell a pod's address from its node's, the store's ports must be left out by number.
-		peers := []string{needs.Pods.CIDR.String(), roleMasters, roleWorkers}
-		if needs.Native != nil {
-			peers = []string{needs.Pods.CIDR.String(), s.Labels[spec.ServiceRange]}
-		}
+	var peers []string
+	switch {
+	case needs.Native != nil:
+		peers = []string{needs.Pods.CIDR.String(), s.Labels[spec.ServiceRange]}
+	case needs.Routed:
+		peers = []string{needs.Pods.CIDR.String(), roleMasters, roleWorkers}
+	}
+	// Where a rule cannot tell a pod's address from its node's, the store's ports must be left out by number.
+	hostPorts := func(sources ...string) {
 		if role == roleMasters && store.First != 0 {
-			allow("tcp", 1, store.First-1, peers...)
-			allow("tcp", store.Last+1, lastPort, peers...)
-			allow("udp", 0, 0, peers...)
-			allow("sctp", 0, 0, peers...)
+			allow("tcp", 1, store.First-1, sources...)
+			allow("tcp", store.Last+1, lastPort, sources...)
 		} else {
-			allow("", 0, 0, peers...)
+			allow("tcp", 0, 0, sources...)
 		}
+		allow("udp", 0, 0, sources...)
+	}
+	if role == roleMasters && store.First != 0 {
+		hostPorts(peers...)
+		allow("sctp", 0, 0, peers...)
+		allow("icmp", 0, 0, slices.DeleteFunc(slices.Clone(peers), func(from string) bool { return slices.Contains(groupRoles, from) })...)
+	} else {
+		allow("", 0, 0, peers...)
+	}
+	if s.Labels.Bool(spec.HostPorts) && !needs.Routed {
+		hostPorts(groupRoles...)
 	}
 	return rules
+}
+
+// nodePortSources is by default what the load balancers need. OVN's keep each client's address, so
+// there that is anyone, provided that no way but a load balancer leads to the nodes.
+// Otherwise they are not opened for that, nor closed while such a load balancer needs them.
+func (v view) nodePortSources() []string {
+	if s := v.want.Settings; s.Labels[spec.NodePortSources] == "" && (v.onlyBehindOVN() || len(v.seen.PassThrough) > 0) {
+		return []string{spec.Anywhere}
+	}
+	return v.want.Settings.Labels.CIDRs(spec.NodePortSources)
+}
+
+func (v view) onlyBehindOVN() bool {
+	return v.onOVN() && !v.want.Settings.NodeFloatingIPs && !v.want.Settings.LentNetwork()
+}
+
+// nodePortsOpen reports whether a rule of the cluster's admits anyone to the NodePorts.
+func (v view) nodePortsOpen() bool {
+	first, last := v.want.Settings.NodePorts()
+	open := v.traffic(rule{"tcp", first, last, spec.Anywhere})
+	return slices.ContainsFunc(v.seen.SecurityGroups.Get(roleWorkers).Rules, func(r cloud.Rule) bool {
+		return r.Mark.Owner == v.record.Owner && r.Canonical() == open
+	})
 }
 
 // egress stands for all outgoing traffic. Most clouds give a new group that rule,

@@ -13,21 +13,21 @@ import (
 
 func exposure(config spec.Cluster) []string {
 	config.Name = "prod"
-	changes := Compare(nil, Desired{Settings: config.Settle(nil)}).Changes()
+	changes := Compare(nil, Desired{Settings: config.Settle(nil)}).Changes().Lines()
 	return slices.DeleteFunc(changes, func(line string) bool { return !strings.HasPrefix(line, "open ") })
 }
 
 func TestDefaultExposure(t *testing.T) {
 	want := []string{
-		"open icmp on the masters to 0.0.0.0/0",
+		"open icmp on the masters to 10.0.0.0/24",
 		"open tcp 10250 on the masters to masters, workers",
 		"open tcp 6443 on the masters to 10.0.0.0/24",
 		"open tcp 2379-2380 on the masters to masters",
 		"open udp 8472 on the masters to masters, workers",
-		"open icmp on the workers to 0.0.0.0/0",
+		"open icmp on the workers to 10.0.0.0/24",
 		"open tcp 10250 on the workers to masters, workers",
-		"open tcp 30000-32767 on the workers to 0.0.0.0/0, 10.0.0.0/24",
-		"open udp 30000-32767 on the workers to 0.0.0.0/0, 10.0.0.0/24",
+		"open tcp 30000-32767 on the workers to 10.0.0.0/24",
+		"open udp 30000-32767 on the workers to 10.0.0.0/24",
 		"open udp 8472 on the workers to masters, workers",
 	}
 	if diff := cmp.Diff(want, exposure(spec.Cluster{})); diff != "" {
@@ -37,11 +37,15 @@ func TestDefaultExposure(t *testing.T) {
 
 func TestExposureFollowsTheSettings(t *testing.T) {
 	for want, config := range map[string]spec.Cluster{
-		"open tcp 8443 on the masters to 10.0.0.0/24, 0.0.0.0/0":     {MasterLBEnabled: new(false), Template: spec.Template{APIServerPort: new(8443)}},
-		"open udp 8285 on the workers to masters, workers":           {Labels: map[string]string{"flannel_backend": "udp"}},
-		"open tcp 2379 on the masters to 10.0.0.0/24":                {Labels: map[string]string{spec.EtcdBalancer: "true"}},
-		"open tcp 80-32767 on the workers to 0.0.0.0/0, 10.0.0.0/24": {Labels: map[string]string{spec.APIServerOptions: "--service-node-port-range=80-32767"}},
-		"open udp 4789 on the workers to masters, workers":           {Template: spec.Template{NetworkDriver: "calico"}},
+		"open tcp 8443 on the masters to 10.0.0.0/24, 0.0.0.0/0":        {MasterLBEnabled: new(false), Template: spec.Template{APIServerPort: new(8443)}},
+		"open udp 8285 on the workers to masters, workers":              {Labels: map[string]string{"flannel_backend": "udp"}},
+		"open tcp on the workers to masters, workers":                   {Labels: map[string]string{spec.HostPorts: "true"}},
+		"open icmp on the workers to 192.0.2.0/24, 10.0.0.0/24":         {Labels: map[string]string{spec.ICMPSources: "192.0.2.0/24"}},
+		"open tcp 30000-32767 on the workers to 0.0.0.0/0, 10.0.0.0/24": {Labels: map[string]string{spec.OctaviaProvider: "ovn"}},
+		"open tcp 30000-32767 on the workers to 10.0.0.0/24":            {FloatingIPEnabled: new(true), Labels: map[string]string{spec.OctaviaProvider: "ovn"}},
+		"open tcp 2379 on the masters to 10.0.0.0/24":                   {Labels: map[string]string{spec.EtcdBalancer: "true"}},
+		"open tcp 80-32767 on the workers to 10.0.0.0/24":               {Labels: map[string]string{spec.APIServerOptions: "--service-node-port-range=80-32767"}},
+		"open udp 4789 on the workers to masters, workers":              {Template: spec.Template{NetworkDriver: "calico"}},
 		"open tcp 1-2378 on the masters to 10.7.0.0/16, masters, workers": {
 			Template: spec.Template{NetworkDriver: "calico"}, Labels: map[string]string{"calico_ipv4pool_vxlan": "Never", "calico_ipv4pool": "10.7.0.0/16"},
 		},
@@ -57,16 +61,17 @@ func TestExposureFollowsTheSettings(t *testing.T) {
 	}
 }
 
-func TestRoutedDriverKeepsEtcdFromWorkers(t *testing.T) {
-	config := spec.Cluster{Labels: map[string]string{"flannel_backend": "host-gw"}}
-	v := view{record: &Record{}, seen: &Inventory{}, want: Desired{Settings: config.Settle(nil)}}
-	var sources []string
-	for _, r := range v.rules(roleMasters) {
-		if r.protocol == "" || (r.protocol == "tcp" && (r.first == 0 || (r.first <= 2380 && r.last >= 2379))) {
-			sources = append(sources, r.from)
+func TestNoSettingOpensEtcdToWorkers(t *testing.T) {
+	for _, labels := range []map[string]string{{"flannel_backend": "host-gw"}, {spec.HostPorts: "true"}} {
+		v := view{record: &Record{}, seen: &Inventory{}, want: Desired{Settings: spec.Cluster{Labels: labels}.Settle(nil)}}
+		var sources []string
+		for _, r := range v.rules(roleMasters) {
+			if r.protocol == "" || (r.protocol == "tcp" && (r.first == 0 || (r.first <= 2380 && r.last >= 2379))) {
+				sources = append(sources, r.from)
+			}
 		}
-	}
-	if !slices.Equal(sources, []string{roleMasters}) {
-		t.Errorf("etcd is open to %v, want only the masters", sources)
+		if !slices.Equal(sources, []string{roleMasters}) {
+			t.Errorf("with %v etcd is open to %v, want only the masters", labels, sources)
+		}
 	}
 }

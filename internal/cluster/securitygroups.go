@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 func (c *comparison) securityGroups() {
@@ -24,11 +26,15 @@ func (c *comparison) securityGroups() {
 			return r.seen.SecurityGroups.Keep(r.Cloud.CreateSecurityGroup(ctx, mark, r.name(role)))
 		})
 	}
+	if len(c.seen.PassThrough) > 0 && c.want.Settings.Labels[spec.NodePortSources] == "" && !c.onlyBehindOVN() {
+		c.fault("The NodePorts admit anyone, and are left so, because OVN's load balancers keep each client's address: %s. "+
+			"Name their clients in the label %s.", strings.Join(c.seen.PassThrough, ", "), spec.NodePortSources)
+	}
 	for _, role := range groupRoles {
 		missing, stale := c.compareRules(role)
 		if len(missing) > 0 {
 			c.take(cloud.Amounts{cloud.RuleQuota: len(missing)})
-			c.add(describeRules(role, missing), keyRules, []string{keyGroups}, func(ctx context.Context, r *run) error {
+			c.plan(c.describeRules(role, missing, stale), keyRules, []string{keyGroups}, func(ctx context.Context, r *run) error {
 				// Again, now that both groups have IDs and their default rules.
 				missing, _ := r.compareRules(role)
 				if len(missing) == 0 {
@@ -42,9 +48,10 @@ func (c *comparison) securityGroups() {
 			})
 		}
 		for _, old := range stale {
-			was := rule{old.Protocol, old.FirstPort, old.LastPort, cmp.Or(old.RemoteRange, old.RemoteGroup, "anywhere")}
+			was := rule{old.Protocol, old.FirstPort, old.LastPort, cmp.Or(old.RemoteRange, c.roleOfGroup(old.RemoteGroup), "anywhere")}
 			// After the additions, so that narrowing a range cuts nobody who stays in it.
-			c.add(fmt.Sprintf("close %s on the %s to %s", was.ports(), role, was.from), "", []string{keyRules}, func(ctx context.Context, r *run) error {
+			line := converge.Change{What: fmt.Sprintf("close %s on the %s to %s", was.ports(), role, was.from), Disrupts: true, Upkeep: true}
+			c.plan(converge.Changes{line}, "", []string{keyRules}, func(ctx context.Context, r *run) error {
 				return r.Cloud.DeleteRule(ctx, old)
 			})
 		}
@@ -75,18 +82,34 @@ func (v view) compareRules(role string) (missing []rule, stale []cloud.Rule) {
 	return missing, stale
 }
 
+func (v view) roleOfGroup(id string) string {
+	for _, role := range groupRoles {
+		if id != "" && v.seen.SecurityGroups.Get(role).ID == id {
+			return role
+		}
+	}
+	return id
+}
+
 // describeRules gives each range of ports a line, so that a plan shows what is exposed.
-func describeRules(role string, rules []rule) string {
-	var lines []string
+// A rule that takes the place of a stale one mends no damage.
+func (v view) describeRules(role string, rules []rule, stale []cloud.Rule) (lines converge.Changes) {
+	s := v.want.Settings
+	own := append([]string{v.want.subnetCIDR().String(), s.DriverNeeds().Pods.CIDR.String(), s.Labels[spec.ServiceRange]}, groupRoles...)
 	for i, r := range rules {
 		switch {
 		case r == egress:
-			lines = append(lines, "let the "+role+" send anywhere")
+			lines = append(lines, converge.Change{What: "let the " + role + " send anywhere"})
+			continue
 		case i > 0 && r.ports() == rules[i-1].ports():
-			lines[len(lines)-1] += ", " + r.from
+			lines[len(lines)-1].What += ", " + r.from
 		default:
-			lines = append(lines, fmt.Sprintf("open %s on the %s to %s", r.ports(), role, r.from))
+			succeeds := slices.ContainsFunc(stale, func(old cloud.Rule) bool { return rule{old.Protocol, old.FirstPort, old.LastPort, r.from} == r })
+			lines = append(lines, converge.Change{What: fmt.Sprintf("open %s on the %s to %s", r.ports(), role, r.from), Upkeep: succeeds})
+		}
+		if !slices.Contains(own, r.from) {
+			lines[len(lines)-1].Disrupts = true
 		}
 	}
-	return strings.Join(lines, "\n")
+	return lines
 }

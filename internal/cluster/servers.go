@@ -24,10 +24,10 @@ const shutdownTicks = 30
 const serversAtOnce = 6
 
 func (r *run) createServer(ctx context.Context, node spec.Node, first bool) error {
-	if err := r.creating.Acquire(ctx, 1); err != nil {
+	if err := r.creatingServers.Acquire(ctx, 1); err != nil {
 		return fmt.Errorf("waiting to create server %s: %w", node.Name, context.Cause(ctx))
 	}
-	defer r.creating.Release(1)
+	defer r.creatingServers.Release(1)
 	role, s := nodeRole(node), r.want.Settings
 	port, endpoints := r.seen.Ports.Get(role), r.endpoints()
 	// A cluster that has served is never initialised again, except on a snapshot of it.

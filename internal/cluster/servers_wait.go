@@ -40,7 +40,10 @@ func (r *run) awaitServers(ctx context.Context, nodes []spec.Node) error {
 				if r.WaitForReady {
 					r.setBoot(server.ID, bootRunning)
 				}
-				unsealing.Go(func() error { return r.unseal(ctx, r.server(node)) })
+				unsealing.Go(func() error {
+					r.noteFirstMaster(ctx, node)
+					return r.unseal(ctx, r.server(node))
+				})
 			}
 			return isBuilt
 		})

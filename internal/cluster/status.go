@@ -83,15 +83,50 @@ func (r *Record) Summary() Summary {
 		WorkerGroupID: v.seen.SecurityGroups.Get(roleWorkers).ID,
 	}
 	for _, node := range v.present() {
-		role := nodeRole(node)
-		if node.Temporary || !v.seen.Ports.Has(role) {
-			continue
+		if !node.Temporary && v.seen.Ports.Has(nodeRole(node)) {
+			s.Nodes = append(s.Nodes, v.summarize(node))
 		}
-		ip := v.seen.FloatingIPs.Get(role)
-		if v.hasAPIFloatingIP(node) {
-			ip = v.apiIP()
-		}
-		s.Nodes = append(s.Nodes, NodeSummary{Node: node, ServerID: v.seen.Servers.Get(role).ID, Private: v.seen.Ports.Get(role).Address(), Floating: ip.Address})
 	}
 	return s
+}
+
+// NodeOutlook is a node as an apply will leave it. What is new is not known yet.
+type NodeOutlook struct {
+	NodeSummary
+	NewServer, NewPort, NewFloatingIP bool
+}
+
+// Outlook lists the nodes that the plan leaves, in the order of a Summary. The record of a new cluster is nil.
+func (p Plan) Outlook(record *Record, want Desired) []NodeOutlook {
+	v := view{record: cmp.Or(record, &Record{Seen: &Inventory{}}), want: want}
+	v.seen = v.record.Seen
+	nodes := where(v.present(), func(n spec.Node) bool { return !n.Temporary && v.seen.Ports.Has(nodeRole(n)) })
+	if !p.holdsRepairs {
+		nodes = append(nodes, without(p.nodes, nodes)...)
+	}
+	for _, pair := range p.successors {
+		nodes = append(without(nodes, pair[:]), pair[1])
+	}
+	nodes = without(nodes, p.departing)
+	slices.SortFunc(nodes, inOrder)
+	renewed, outlook := nameSet(p.newNodes), make([]NodeOutlook, len(nodes))
+	for i, node := range nodes {
+		n := NodeOutlook{NodeSummary: v.summarize(node), NewServer: renewed[node.Name], NewPort: !v.seen.Ports.Has(nodeRole(node))}
+		if !v.hasOwnFloatingIP(node) && !v.hasAPIFloatingIP(node) {
+			n.Floating = netip.Addr{}
+		} else {
+			n.NewFloatingIP = !n.Floating.IsValid()
+		}
+		outlook[i] = n
+	}
+	return outlook
+}
+
+func (v view) summarize(node spec.Node) NodeSummary {
+	role := nodeRole(node)
+	ip := v.seen.FloatingIPs.Get(role)
+	if v.hasAPIFloatingIP(node) {
+		ip = v.apiIP()
+	}
+	return NodeSummary{Node: node, ServerID: v.seen.Servers.Get(role).ID, Private: v.seen.Ports.Get(role).Address(), Floating: ip.Address}
 }

@@ -25,7 +25,7 @@ func (f *fixture) applySwarm() string {
 	f.Helper()
 	f.check(f.tryApply())
 	plan := f.plan()
-	f.equal("the next plan", slices.Concat(plan.Changes(), plan.Refusals, plan.Faults), nil)
+	f.equal("the next plan", slices.Concat(plan.Changes().Lines(), plan.Refusals, plan.Faults), nil)
 	f.equal("health", f.record.Health(), Healthy)
 	managers, nodes, data := f.Swarm(f.names()[0])
 	f.equal("the swarm's nodes", slices.Compact(nodes), f.names())

@@ -40,7 +40,7 @@ func newSwept(t *testing.T, masters, workers int) *swept {
 		Name: "prod-worker-0", Mark: cloud.Owner{Kind: Kind, Name: "prod", ID: "another"}.Mark("node/prod-worker-0"),
 		PortID: port["id"].(string), ImageID: want.Images["node"], FlavorID: want.Flavors["m1.medium"], UserData: []byte("#"),
 	}))(t)
-	return &swept{fixture: f, bystanders: world.Objects()}
+	return &swept{fixture: f, bystanders: f.Objects()}
 }
 
 // terraform is tryApply, or a destroy, with nothing in it that may not fail.
@@ -74,7 +74,6 @@ func (s *swept) terraform(ctx context.Context, client *cloud.Client) (err error)
 		s.record, err = m.Create(ctx, want)
 		return err
 	}
-	m.Approved = Compare(s.record, want).Changes()
 	return m.Apply(ctx, s.record, want)
 }
 
@@ -93,7 +92,7 @@ func (s *swept) subject() simtest.Subject {
 				return
 			}
 			plan := s.plan()
-			s.equal("the next plan", append(append(plan.Changes(), plan.Refusals...), plan.Faults...), nil)
+			s.equal("the next plan", append(append(plan.Changes().Lines(), plan.Refusals...), plan.Faults...), nil)
 			masters := names(s.record.view().presentMasters())
 			members, now := s.Etcd(masters[0])
 			s.equal("etcd's members", sortedSet(members), sortedSet(masters))

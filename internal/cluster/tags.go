@@ -41,7 +41,9 @@ func (r *run) tagAll(ctx context.Context) error {
 	if !cloud.Refused(err) {
 		return err
 	}
+	r.mu.Lock()
 	r.record.NoTags = true
+	r.mu.Unlock()
 	r.Warn("The cluster's Neutron objects get no tags", "Nothing depends on them, so the provider will not try again after "+err.Error())
 	return nil
 }

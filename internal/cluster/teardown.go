@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (m Manager) Delete(ctx context.Context, record *Record) error {
 
 func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) error {
 	m.destroying = true
-	if err := m.observe(ctx, record); err != nil {
+	if err := m.Retry(ctx, func(ctx context.Context) error { return m.observe(ctx, record) }); err != nil {
 		return err
 	}
 	for _, d := range record.Seen.Defaced {
@@ -40,8 +41,8 @@ func (m Manager) clear(ctx context.Context, record *Record, anchor anchorFate) e
 	if why := record.Seen.SecretsError; why != "" && !cloud.Unclear(record.Seen.secretsFault) {
 		m.Warn("The cluster's keys may be left in Barbican", fmt.Sprintf("Delete the secrets named %q yourself.%s", record.Owner.Mark(roleKeys), why))
 	}
-	var done cleared
-	return m.loop(ctx, record, graph.KeepGoing, func() (Plan, error) { return teardown(record, anchor, &done), nil }, m.observe)
+	done := cleared{nodeVolumes: record.view().nodeVolumes()}
+	return m.loop(ctx, record, graph.KeepGoing, func(error) (Plan, error) { return teardown(record, anchor, &done), nil }, m.observe)
 }
 
 // teardown is Compare's mirror: the plan from what is there to nothing.
@@ -77,7 +78,7 @@ func teardown(record *Record, anchor anchorFate, done *cleared) Plan {
 	c.teardownNetwork()
 	for _, group := range c.seen.SecurityGroups.All() {
 		if group.Mark.Role != roleMasters {
-			c.delete("delete security group "+group.Name, keyGroups, []string{keyPorts}, cloud.SecurityGroups, group.Object)
+			c.deleteGroup(group, keyGroups, []string{keyPorts})
 		}
 	}
 	for _, secret := range c.seen.Secrets {
@@ -93,10 +94,36 @@ func teardown(record *Record, anchor anchorFate, done *cleared) Plan {
 	everything := []string{keyCredentials, keySecrets, keyVolumes, keyLeftovers, keyServers, keyFloatingIPs, keyBalancer, keyServerGroup, keyPorts, keyRouter, keySubnetPool, keyNetwork, keyGroups}
 	for _, group := range c.seen.SecurityGroups.All() {
 		if group.Mark.Role == roleMasters && anchor == deleteAnchor {
-			c.delete("delete security group "+group.Name, "", everything, cloud.SecurityGroups, group.Object)
+			c.deleteGroup(group, "", everything)
 		}
 	}
 	return c.Plan
+}
+
+// deleteGroup names the ports of others that keep a security group from being deleted.
+func (c *comparison) deleteGroup(group cloud.SecurityGroup, key string, after []string) {
+	if c.seen.unmarked(group.ID) {
+		return
+	}
+	c.add("delete security group "+group.Name, key, after, func(ctx context.Context, r *run) error {
+		refusal := r.Cloud.Delete(ctx, cloud.SecurityGroups, group.Object)
+		if !cloud.HasStatus(refusal, http.StatusConflict) {
+			return refusal
+		}
+		ports, _ := r.Cloud.ListPorts(ctx, "") // without them, the refusal must do
+		if ports = slices.DeleteFunc(ports, func(p cloud.Port) bool { return !slices.Contains(p.SecurityGroups, group.ID) }); len(ports) == 0 {
+			return refusal
+		}
+		return fmt.Errorf("security group %s is on ports that are not the cluster's, and they were left alone:%s\n\nTake the group off them, and destroy again", group.Name, describePorts(ports))
+	})
+}
+
+func describePorts(ports []cloud.Port) string {
+	var list strings.Builder
+	for _, p := range ports {
+		fmt.Fprintf(&list, "\n  port %s (name %q, address %s, owner %q, device %q)", p.ID, p.Name, p.Address(), p.DeviceOwner, p.DeviceID)
+	}
+	return list.String()
 }
 
 // deleteServerAndPort spares Nova the unbinding of the port, which costs Neutron as much as deleting it.
@@ -164,11 +191,7 @@ func (r *run) checkVacated(ctx context.Context, network cloud.Network) error {
 		if polls++; err != nil || len(ports) == 0 || polls < strangerPolls {
 			return wordsIf(len(ports), "%s to leave the network", "port"), err
 		}
-		var list strings.Builder
-		for _, p := range ports {
-			fmt.Fprintf(&list, "\n  port %s (name %q, address %s, owner %q, device %q)", p.ID, p.Name, p.Address(), p.DeviceOwner, p.DeviceID)
-		}
 		return "", fmt.Errorf("network %s still has ports that are not the cluster's, and they were left alone:%s\n\nRemove them, or what they belong to, and destroy again",
-			network.Name, list.String())
+			network.Name, describePorts(ports))
 	})
 }

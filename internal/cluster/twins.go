@@ -51,7 +51,7 @@ func (s *set[T]) spares() []T {
 // twins deletes the spares that are idle. Neutron itself keeps a network, router or security group that is not.
 func (c *comparison) twins() {
 	words := func(kind string, o cloud.Marked) string {
-		return "delete a second " + kind + " in the role " + o.OwnerMark().Role + ": " + o.Identity().ID
+		return "delete a second " + kind + " in the role " + o.OwnerMark().Role + ", " + o.Identity().ID
 	}
 	inUse := func(kind string, o cloud.Marked) {
 		c.fault("The cluster has a second %s in the role %s, and %s may be in use. Delete it, or remove its mark.", kind, o.OwnerMark().Role, o.Identity().ID)
@@ -82,16 +82,16 @@ func (c *comparison) twins() {
 		drop("floating IP", cloud.FloatingIPs, o.Object, o, o.PortID == "")
 	}
 	for _, o := range c.seen.Balancers.spares() {
-		c.add(words("load balancer", o), "", nil, func(ctx context.Context, r *run) error { return r.balancers().Delete(ctx, o) })
+		c.disrupt(words("load balancer", o), "", nil, func(ctx context.Context, r *run) error { return r.balancers().Delete(ctx, o) })
 	}
 	for _, o := range c.seen.ServerGroups.spares() {
-		c.add(words("server group", o), "", nil, func(ctx context.Context, r *run) error { return r.Cloud.DeleteServerGroup(ctx, o) })
+		c.disrupt(words("server group", o), "", nil, func(ctx context.Context, r *run) error { return r.Cloud.DeleteServerGroup(ctx, o) })
 	}
 	for _, o := range c.seen.Servers.spares() {
 		if o.Status != cloud.ServerFailed {
 			inUse("server", o)
 			continue
 		}
-		c.add(words("server", o), "", nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, []cloud.Server{o}) })
+		c.disrupt(words("server", o), "", nil, func(ctx context.Context, r *run) error { return r.deleteServers(ctx, []cloud.Server{o}) })
 	}
 }

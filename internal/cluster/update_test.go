@@ -23,11 +23,11 @@ func TestEditsThatAreMadeInPlace(t *testing.T) {
 		"SSH opened": {func(c *spec.Cluster) { c.Labels[spec.SSHSources] = "192.0.2.9/24" }, []string{
 			"open tcp 22 on the masters to 192.0.2.0/24", "open tcp 22 on the workers to 192.0.2.0/24",
 		}},
-		"NodePorts closed": {func(c *spec.Cluster) { c.Labels[spec.NodePortSources] = "none" }, []string{
-			"close tcp 30000-32767 on the workers to anywhere", "close udp 30000-32767 on the workers to anywhere",
+		"NodePorts opened": {func(c *spec.Cluster) { c.Labels[spec.NodePortSources] = spec.Anywhere }, []string{
+			"open tcp 30000-32767 on the workers to 0.0.0.0/0", "open udp 30000-32767 on the workers to 0.0.0.0/0",
 		}},
 		"API narrowed": {func(c *spec.Cluster) { c.Labels[spec.APISources] = "192.0.2.0/24" }, []string{
-			"set allowed_cidrs of listener prod-api",
+			"let listener prod-api admit 10.0.0.0/24, 192.0.2.0/24: it admits anyone now",
 		}},
 		"a default spelt out": {func(c *spec.Cluster) { c.Labels[spec.CgroupDriver], c.Flavor = "systemd", "m1.small" }, nil},
 	} {
@@ -36,7 +36,7 @@ func TestEditsThatAreMadeInPlace(t *testing.T) {
 			f.apply()
 			before := f.serverIDs()
 			test.edit(&f.config)
-			f.equal("plan", sortedSet(f.plan().Changes()), sortedSet(test.want))
+			f.equal("plan", sortedSet(f.plan().Changes().Lines()), sortedSet(test.want))
 			f.apply()
 			for name, id := range before {
 				f.equal("server "+name, f.server(name).ID, id)
@@ -55,7 +55,7 @@ func TestNeitherARetiredImageNorANewDefaultChangesThePlan(t *testing.T) {
 	// As if this release's default were not the one that the cluster was made with.
 	f.record.LabelDefaults[spec.KubeTag] = "v1.33.0"
 	plan := f.plan()
-	f.equal("plan", slices.Concat(plan.Changes(), plan.Refusals), nil)
+	f.equal("plan", slices.Concat(plan.Changes().Lines(), plan.Refusals), nil)
 	f.equal("version", f.want().Settings.Labels[spec.KubeTag], "v1.33.0")
 }
 
@@ -64,7 +64,7 @@ func TestLostWorkerComesBackOnItsPort(t *testing.T) {
 	f.apply()
 	old := f.server("prod-worker-0")
 	f.deleteServer("prod-worker-0")
-	f.equal("plan", f.plan().Changes(), []string{"create worker prod-worker-0: m1.small, node"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"create worker prod-worker-0: its server is gone; m1.small, node"})
 	f.equal("health", f.record.Health(), Unhealthy)
 	f.apply()
 	now := f.server("prod-worker-0")
@@ -76,7 +76,7 @@ func TestStoppedServerIsStartedAndNeverReplaced(t *testing.T) {
 	f.apply()
 	before := f.serverIDs()
 	f.StopServer(before["prod-master-0"])
-	f.equal("plan", f.plan().Changes(), []string{"start the stopped server of prod-master-0"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"start the stopped server of prod-master-0"})
 	f.apply()
 	f.equal("servers", f.serverIDs(), before)
 	f.equal("health and warnings", []any{f.record.Health(), len(f.warnings)}, []any{Healthy, 0})
@@ -110,10 +110,11 @@ func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {
 	f.check(c.Delete(ctx, cloud.FloatingIPs, seen.FloatingIPs.Get("node/prod-worker-0").Object))
 	f.check(f.manager.balancers().Delete(ctx, seen.Balancers.Get(roleAPI)))
 
-	f.equal("plan", f.plan().Changes(), []string{
-		"open icmp on the workers to 0.0.0.0/0",
+	f.equal("plan", f.plan().Changes().Lines(), []string{
+		"open icmp on the workers to 10.0.0.0/24",
 		"set the security groups and address pairs of port prod-worker-0",
-		"create load balancer prod-api",
+		"create load balancer prod-api: it is gone",
+		"let listener prod-api admit anyone",
 		"point the API's floating IP at it",
 		"create a floating IP for prod-worker-0",
 	})
@@ -164,7 +165,7 @@ func TestApplyDestroysNothingThatThePlanDidNotShow(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()
 	f.config.Labels[spec.SSHSources] = "192.0.2.0/24"
-	f.manager.Approved = f.plan().Changes()
+	f.plan()
 	f.BreakBalancer(f.record.Seen.Balancers.Get(roleAPI).ID)
 	from := len(f.Calls())
 	simtest.WantError(t, f.manager.Apply(f.Context(), f.record, f.want()), "would now also replace load balancer", "Plan again")
@@ -194,7 +195,7 @@ func TestEditsWithoutEffectAreNoChange(t *testing.T) {
 	f.apply()
 	f.config.Labels, f.config.Template.PreJoinCommands = nil, []string{"\ufeffa\r\nb\r\n"}
 	plan := f.plan()
-	f.equal("changes and refusals", append(plan.Changes(), plan.Refusals...), nil)
+	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Refusals...), nil)
 	f.equal("identity changes", len(f.record.IdentityChanges(f.record.Region, f.config, nil, f.want())), 0)
 }
 

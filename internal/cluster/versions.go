@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -57,4 +58,15 @@ func (c *comparison) mastersBehind(worker spec.Node) string {
 		}
 	}
 	return ""
+}
+
+// Version is the Kubernetes of the oldest master that works, or else the one that is wanted.
+func (r *Record) Version() string {
+	v, oldest := r.view(), ""
+	for _, master := range where(v.presentMasters(), v.mayRunPods) {
+		if version := v.server(master).Metadata[versionKey]; version != "" && (oldest == "" || spec.Older(version, oldest)) {
+			oldest = version
+		}
+	}
+	return cmp.Or(oldest, r.Applied.Settings.Labels[spec.KubeTag])
 }

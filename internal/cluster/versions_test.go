@@ -70,7 +70,7 @@ func TestAnUpgradeThatIsUndoneGetsItsDefaultsBack(t *testing.T) {
 	simtest.WantError(t, f.tryApply(), "cannot pull")
 
 	f.config.Labels[spec.KubeTag] = "v1.35.1"
-	f.applies("remove master prod-master-10: its boot failed")
+	f.applies(`remove master prod-master-10: its boot failed at step "images" (cannot pull)`)
 	f.equal("the defaults", f.record.LabelDefaults, before)
 }
 

@@ -18,7 +18,7 @@ func TestDataVolumesGoToTheirGroupsAndWithTheirServers(t *testing.T) {
 	}
 
 	f.config.Labels[spec.EtcdVolumeSize] = "8"
-	f.equal("plan", f.plan().Changes(), []string{"replace master prod-master-0: etcd_volume_size 5 to 8; prod-master-10 takes its place"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"replace master prod-master-0: etcd_volume_size 5 to 8; prod-master-10 takes its place"})
 	simtest.WantError(t, f.tryApply(), "nothing was changed", "gigabytes", "28")
 	f.destroy()
 }

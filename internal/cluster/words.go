@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -33,14 +35,18 @@ func bullets(lines []string) string {
 	return text
 }
 
-func joinLines(lines []string) string {
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+func lineEach(nodes []spec.Node, line func(spec.Node) converge.Change) converge.Changes {
+	lines := make(converge.Changes, len(nodes))
+	for i, node := range nodes {
+		lines[i] = line(node)
+	}
+	return lines
 }
 
-func lineEach(nodes []spec.Node, words func(spec.Node) string) string {
-	lines := make([]string, len(nodes))
-	for i, node := range nodes {
-		lines[i] = words(node)
+// ending says when a certificate ends, or did.
+func ending(term pki.Term, now time.Time) string {
+	if term.End.Before(now) {
+		return "expired on " + term.End.Format(time.DateOnly)
 	}
-	return strings.Join(lines, "\n")
+	return "will expire on " + term.End.Format(time.DateOnly)
 }

@@ -5,21 +5,27 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// workerChanges adds capacity before it takes any away, and rolls last.
+// workerChanges adds capacity before it takes any away. Workers leave last: until the
+// apply has succeeded, Terraform does not update what points at them.
 func (c *comparison) workerChanges() {
 	workers := where(c.nodes, func(n spec.Node) bool { return !n.Master() })
+	leaving := where(c.leaving, func(n spec.Node) bool { return !n.Master() })
 	fresh := c.mendAndGrow(workers)
-	c.shrink()
-	if !slices.ContainsFunc(workers, c.mayRunPods) && len(fresh) > 0 && slices.ContainsFunc(c.leaving, func(n spec.Node) bool { return !n.Master() && c.mayRunPods(n) }) {
+	if !slices.ContainsFunc(workers, c.mayRunPods) && len(fresh) > 0 && slices.ContainsFunc(leaving, c.mayRunPods) {
 		c.fault("Every worker goes, and others with new addresses come. A bay_service that points at them is down until Terraform has updated it too. " +
 			"To keep it up, add the new workers in one apply and remove the old ones in the next.")
+	}
+	if s := c.want.Settings; s.SpareNodes(c.want.subnetCIDR()) < len(leaving)+s.Rollout.MaxSurge {
+		c.shrink(leaving) // a roll would need their addresses
+	} else {
+		defer c.shrink(leaving)
 	}
 
 	outdated := where(without(workers, fresh), func(n spec.Node) bool {
@@ -48,44 +54,48 @@ func inGroup(group string) func(spec.Node) bool {
 	return func(n spec.Node) bool { return n.Group == group }
 }
 
-// mendAndGrow gives a server, at once, to each worker that is of no use as it is.
-func (c *comparison) mendAndGrow(workers []spec.Node) (fresh []spec.Node) {
-	words := map[string]string{}
+// mendAndGrow gives a server to each worker that is of no use as it is: at once where that
+// loses nothing, and one at a time where the old server may still run.
+func (c *comparison) mendAndGrow(workers []spec.Node) (mended []spec.Node) {
+	lines := map[string]converge.Change{}
+	var fresh, running []spec.Node
 	for _, node := range workers {
 		reason := cmp.Or(c.broken(node), c.sick[node.Name])
 		if c.booting(node) {
 			reason = cmp.Or(reason, c.outdated(node))
 		}
-		if reason != "" && c.can(c.replacement(node, reason), c.whyHalted, c.mastersBehind(node)) {
-			fresh, words[node.Name] = append(fresh, node), c.replacement(node, reason)
+		if reason == "" || (c.spared[node.Name] && c.outdated(node) == "") {
+			continue
+		}
+		switch lines[node.Name] = c.replacement(node, reason); {
+		case !c.can(lines[node.Name], c.whyHalted, c.mastersBehind(node)):
+		case c.mayStillRun(node) || c.sick[node.Name] != "":
+			running = append(running, node)
+		default:
+			fresh = append(fresh, node)
 		}
 	}
-	if len(fresh) == 0 {
-		return nil
-	}
-	c.add("", keyRemovals, []string{keyMarks, keyStep}, func(ctx context.Context, r *run) error {
-		if err := r.drain(ctx, fresh); err != nil {
-			return err
+	if len(fresh) > 0 {
+		c.add("", keyRemovals, append([]string{keyMarks, keyStep}, afterAPI...), func(ctx context.Context, r *run) error { return r.retireWorkers(ctx, fresh) })
+		c.giveServers(fresh...)
+		for _, node := range fresh {
+			c.newServer(lines[node.Name], node, false)
 		}
-		return r.discard(ctx, fresh)
-	})
-	c.giveServers(fresh...)
-	for _, node := range fresh {
-		c.newServer(words[node.Name], node, false)
+		c.awaitBoots(nil, fresh)
 	}
-	c.awaitBoots(nil, fresh)
-	return fresh
+	for _, node := range running {
+		c.giveServers(node)
+		c.takeServers(node)
+		c.then(converge.Changes{lines[node.Name]}, func(ctx context.Context, r *run) error { return r.renewWorkers(ctx, []spec.Node{node}) })
+	}
+	return slices.Concat(fresh, running)
 }
 
-func (c *comparison) shrink() {
-	var lines []string
-	leaving := where(c.leaving, func(n spec.Node) bool { return !n.Master() && c.can(c.removal(n), c.whyHalted, c.needsDrain(n)) })
-	for _, node := range leaving {
-		lines = append(lines, c.removal(node))
-	}
-	if len(leaving) > 0 {
+func (c *comparison) shrink(leaving []spec.Node) {
+	if leaving = where(leaving, func(n spec.Node) bool { return c.can(c.removal(n), c.whyHalted, c.needsDrain(n)) }); len(leaving) > 0 {
 		c.giveServersAndPorts(leaving...)
-		c.then(strings.Join(lines, "\n"), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, leaving) })
+		c.departing = append(c.departing, leaving...)
+		c.then(lineEach(leaving, c.removal), func(ctx context.Context, r *run) error { return r.removeWorkers(ctx, leaving) })
 	}
 }
 
@@ -103,7 +113,9 @@ func (c *comparison) dismiss(temporary []spec.Node) {
 	}
 }
 
-func dismissal(node spec.Node) string { return "dismiss temporary worker " + node.Name }
+func dismissal(node spec.Node) converge.Change {
+	return converge.Disruption("dismiss temporary worker "+node.Name, "")
+}
 
 // roll replaces nodes of one group: one as a canary, and the rest in batches. Each
 // keeps its port, so that load balancers which point at it need no change.
@@ -116,14 +128,14 @@ func (c *comparison) roll(nodes, reused, expected []spec.Node) {
 	if missing := without(surge, reused); len(missing) > 0 {
 		c.take(cloud.Amounts{cloud.PortQuota: len(missing)})
 		c.takeServers(missing...)
-		c.then(lineEach(missing, func(n spec.Node) string { return "add temporary worker " + n.Name }),
+		c.then(lineEach(missing, func(n spec.Node) converge.Change { return converge.Change{What: "add temporary worker " + n.Name} }),
 			func(ctx context.Context, r *run) error { return r.bringUp(ctx, missing) })
 	}
 	expected = slices.Concat(expected, surge)
 	for _, batch := range append([][]spec.Node{nodes[:1]}, slices.Collect(slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable))...) {
 		c.giveServers(batch...)
 		c.takeServers(batch...)
-		c.then(lineEach(batch, func(n spec.Node) string { return c.replacement(n, c.outdated(n)) }),
+		c.then(lineEach(batch, func(n spec.Node) converge.Change { return c.replacement(n, c.outdated(n)) }),
 			func(ctx context.Context, r *run) error { return r.replaceWorkers(ctx, batch, without(expected, batch)) })
 	}
 	for _, node := range surge {
@@ -144,20 +156,29 @@ func (r *run) replaceWorkers(ctx context.Context, batch, others []spec.Node) err
 			return fmt.Errorf("the roll stops before %s: %w. Mend that, or name the node in rebuild", batch[0].Name, err)
 		}
 	}
-	if err := r.drain(ctx, batch); err != nil {
-		return err
-	}
-	if err := r.discard(ctx, batch); err != nil {
-		return err
-	}
-	return r.bringUp(ctx, batch)
+	return r.renewWorkers(ctx, batch)
 }
 
-func (r *run) removeWorkers(ctx context.Context, nodes []spec.Node) error {
+// retireWorkers deletes the servers of workers, once those have neither pods nor traffic.
+func (r *run) retireWorkers(ctx context.Context, nodes []spec.Node) error {
 	if err := r.drain(ctx, nodes); err != nil {
 		return err
 	}
-	if err := r.discard(ctx, nodes); err != nil {
+	if err := r.stopTraffic(ctx, where(nodes, func(n spec.Node) bool { return r.server(n).ID != "" })); err != nil {
+		return err
+	}
+	return r.discard(ctx, nodes)
+}
+
+func (r *run) renewWorkers(ctx context.Context, nodes []spec.Node) error {
+	if err := r.retireWorkers(ctx, nodes); err != nil {
+		return err
+	}
+	return r.bringUp(ctx, nodes)
+}
+
+func (r *run) removeWorkers(ctx context.Context, nodes []spec.Node) error {
+	if err := r.retireWorkers(ctx, nodes); err != nil {
 		return err
 	}
 	return r.deletePortsAndIPs(ctx, nodes)

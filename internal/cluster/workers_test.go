@@ -34,7 +34,7 @@ func TestScaleInTakesTheNamedThenTheBrokenThenTheEmptiest(t *testing.T) {
 	}
 	for count, lines := range map[int][]string{4: want[:1], 3: {want[0], want[2]}, 2: want} {
 		f.config.NodeCount = &count
-		f.equal(fmt.Sprint("plan for ", count), f.plan().Changes(), lines)
+		f.equal(fmt.Sprint("plan for ", count), f.plan().Changes().Lines(), lines)
 	}
 	f.config.NodeCount = new(2)
 	f.apply()
@@ -57,14 +57,14 @@ func TestPlanSaysThatAWorkerGoesForItsStoppedServer(t *testing.T) {
 	server.Status = cloud.ServerStopped
 	f.check(f.record.Seen.Servers.Keep(server, nil))
 	f.config.NodeCount = new(1)
-	f.equal("plan", Compare(f.record, f.want()).Changes(), []string{"remove worker prod-worker-0: its server is SHUTOFF"})
+	f.equal("plan", Compare(f.record, f.want()).Changes().Lines(), []string{"remove worker prod-worker-0: its server is SHUTOFF"})
 }
 
 func TestScaleInTakesTheNodeThatThePlanHasShown(t *testing.T) {
 	f := running(t, 1, 2)
 	f.AddPod("prod-worker-0", "a")
 	f.config.NodeCount = new(1)
-	f.manager.Approved = f.plan().Changes()
+	f.plan()
 	f.AddPod("prod-worker-1", "b")
 	f.AddPod("prod-worker-1", "c")
 	f.check(f.manager.Apply(f.Context(), f.record, f.want()))
@@ -117,7 +117,7 @@ func TestRollGoesSurgeCanaryBatchesAndKeepsTheAddresses(t *testing.T) {
 	replace := func(i int) string {
 		return fmt.Sprintf("replace worker prod-worker-%d: flavor m1.small to m1.large", i)
 	}
-	f.equal("plan", f.plan().Changes(), []string{
+	f.equal("plan", f.plan().Changes().Lines(), []string{
 		"add temporary worker prod-worker-t0", replace(0), replace(1), replace(2), replace(3), "dismiss temporary worker prod-worker-t0",
 	})
 	f.apply()
@@ -219,7 +219,7 @@ func TestWithTheAPIOutOfReach(t *testing.T) {
 	f.config.NodeCount, f.config.Flavor, f.config.Rollout.SkipDrain = new(1), "m1.large", true
 	f.apply()
 	f.SetReachable(true)
-	f.equal("once it is in reach", f.plan().Changes(), []string{
+	f.equal("once it is in reach", f.plan().Changes().Lines(), []string{
 		"forget node prod-worker-1, which has no server", "forget node prod-worker-2, which has no server", "forget node prod-worker-t0, which has no server",
 	})
 	f.apply()
@@ -237,7 +237,7 @@ func TestLabelsAndTaintsChangeInPlaceAndThoseOfOthersStay(t *testing.T) {
 	f.EditNode("prod-gpu-0", func(n *corev1.Node) { n.Labels["theirs"], n.Spec.Taints = "y", append(n.Spec.Taints, theirs) })
 
 	f.config.NodeGroups = map[string]spec.NodeGroup{"gpu": {NodeLabels: map[string]string{"tier": "b", role: ""}, NodeTaints: []string{"gpu=b:NoSchedule"}}}
-	f.equal("plan", f.plan().Changes(), []string{"mark node prod-gpu-0: label tier=b, taint gpu=b:NoSchedule, drop old, drop old:NoExecute"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"mark node prod-gpu-0: label tier=b, taint gpu=b:NoSchedule, drop old, drop old:NoExecute"})
 	f.apply()
 	node := f.Node("prod-gpu-0")
 	_, hasRole := node.Labels[role]
@@ -252,13 +252,14 @@ func TestKilledRollWaitsForANodeThatIsReadyAndStillBooting(t *testing.T) {
 	f.SetOutcome(failing("prod-worker-0", simnode.Outcome{Step: "post-join"}))
 	ctx, kill := context.WithCancel(f.Context())
 	defer kill()
-	f.manager.Approved, f.manager.Log = f.plan().Changes(), func(_ context.Context, message string, _ ...map[string]any) {
+	f.plan()
+	f.manager.Log = func(_ context.Context, message string, _ ...map[string]any) {
 		if strings.Contains(message, "prod-worker-0: post-join") {
 			kill()
 		}
 	}
 	simtest.WantError(t, f.manager.Apply(ctx, f.saved(), f.want()), "post-join")
-	f.equal("plan", f.plan().Changes(), []string{"wait for 1 node to finish booting", "replace worker prod-worker-1: flavor m1.small to m1.large"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"wait for 1 node to finish booting", "replace worker prod-worker-1: flavor m1.small to m1.large"})
 }
 
 func TestTemporaryWorkerOfAnInterruptedRollLosesItsSealingKeyBeforeItServes(t *testing.T) {
@@ -272,7 +273,7 @@ func TestTemporaryWorkerOfAnInterruptedRollLosesItsSealingKeyBeforeItServes(t *t
 		f.plan()
 		return wordsIf(len(f.record.Boots), "%s to boot", "node"), nil
 	}))
-	f.equal("plan", f.plan().Changes(), []string{
+	f.equal("plan", f.plan().Changes().Lines(), []string{
 		"take the sealing key out of the metadata of 1 server",
 		"replace worker prod-worker-0: flavor m1.small to m1.large", "dismiss temporary worker prod-worker-t0",
 	})

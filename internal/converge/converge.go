@@ -3,7 +3,9 @@
 package converge
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,9 +16,8 @@ import (
 )
 
 const (
-	// MaxPasses bounds the loop. A pass that succeeds is followed by one that finds
-	// nothing to do; the others are for calls whose outcome was unclear.
-	MaxPasses = 8
+	// MaxStalls is how often in a row the loop may get no further.
+	MaxStalls = 8
 	// PollTicks is the pause between two looks at something slow.
 	PollTicks = 2
 
@@ -38,32 +39,52 @@ type Pace struct {
 
 // Pass is what one comparison has found to do. Act is nil if that is nothing.
 type Pass struct {
-	Changes []string
+	Changes Changes
 	Act     func(context.Context) error
 }
 
-// Loop starts from an observation that has been made already.
+// Loop starts from an observation that has been made already. It outlasts any number of passing
+// faults, as long as it gets further: as long as it is rid of a change, and has not met before what is left.
 func (p Pace) Loop(ctx context.Context, compare func() (Pass, error), observe func(context.Context) error) error {
 	var unclear error
-	for n := 1; ; n++ {
+	var last Changes
+	met, stalls := map[[sha256.Size]byte]bool{}, 0
+	for {
 		pass, err := compare()
-		switch {
-		case err != nil || pass.Act == nil:
+		if err != nil || pass.Act == nil {
 			return err
-		case n > MaxPasses && unclear != nil:
-			return unclear
-		case n > MaxPasses:
-			return fmt.Errorf("the cloud accepts these changes and does not keep them: %s. Look for another tool that undoes them, and apply again", strings.Join(pass.Changes, "; "))
+		}
+		left := strings.Join(pass.Changes.Lines(), "; ")
+		sum := sha256.Sum256([]byte(left))
+		if stalls++; !met[sum] && (len(met) == 0 || len(last.Beyond(pass.Changes.Names())) > 0) {
+			stalls = 0
+		}
+		met[sum], last = true, pass.Changes
+		if stalls == MaxStalls {
+			return cmp.Or(unclear, fmt.Errorf("the cloud accepts these changes and does not keep them: %s. Look for another tool that undoes them, and apply again", left))
 		}
 		if unclear = pass.Act(ctx); unclear != nil {
-			if ctx.Err() != nil || !passing(unclear) {
+			if ctx.Err() != nil || !Passing(unclear) {
 				return unclear
 			}
-			if err := p.Settle(ctx, n, unclear); err != nil {
+			if err := p.Settle(ctx, stalls+1, unclear); err != nil {
 				return err
 			}
 		}
-		if err := observe(ctx); err != nil {
+		if err := p.Retry(ctx, observe); err != nil {
+			return err
+		}
+	}
+}
+
+// Retry repeats what is safe to repeat, while it fails in passing.
+func (p Pace) Retry(ctx context.Context, try func(context.Context) error) error {
+	for n := 1; ; n++ {
+		err := try(ctx)
+		if err == nil || ctx.Err() != nil || !Passing(err) || n == MaxStalls {
+			return err
+		}
+		if err := p.Settle(ctx, n, err); err != nil {
 			return err
 		}
 	}
@@ -78,10 +99,10 @@ func (p Pace) Settle(ctx context.Context, n int, unclear error) error {
 	return nil
 }
 
-// passing reports whether another pass may get past every one of the errors.
-func passing(err error) bool {
+// Passing reports whether another pass may get past every one of the errors.
+func Passing(err error) bool {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !passing(err) })
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !Passing(err) })
 	}
 	return cloud.Unclear(err) || errors.Is(err, ErrLookAgain)
 }
@@ -134,18 +155,4 @@ func (p Pace) PollEvery(ctx context.Context, pause func() int, check func() (wai
 // Afterwards is the context for the little that is still done after a timeout or an interrupt.
 func Afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), afterwardsTimeout)
-}
-
-// CheckApproved fails if the changes would destroy something that the user was not shown.
-func CheckApproved(changes, approved []string) error {
-	surprises := slices.DeleteFunc(slices.Clone(changes), func(words string) bool {
-		verb, _, _ := strings.Cut(words, " ")
-		what, _, _ := strings.Cut(words, ":") // the reason may differ
-		return !slices.Contains([]string{"replace", "delete", "release", "remove"}, verb) ||
-			slices.ContainsFunc(approved, func(shown string) bool { return strings.HasPrefix(shown+":", what+":") })
-	})
-	if len(surprises) > 0 {
-		return fmt.Errorf("the cloud has changed since the plan, and the apply would now also %s. Plan again", strings.Join(surprises, "; "))
-	}
-	return nil
 }

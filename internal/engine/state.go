@@ -12,6 +12,8 @@ import (
 type State struct {
 	Nodes     map[string]NodeState `json:"nodes"`
 	Published string               `json:"published,omitempty"`
+	// At is the time on the cluster's own clock, which its nodes' times are to be compared with.
+	At time.Time `json:"at,omitzero"`
 	Installed
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -24,6 +25,9 @@ func ParseFlags(text string) ([]Flag, error) {
 	words, err := shlex.Split(text)
 	if err != nil {
 		return nil, errors.New("a quote is left open or a backslash ends the text; close or remove it")
+	}
+	if commentHidesFlag(text) {
+		return nil, errors.New("a # after a flag makes a comment of the rest of its line, with the flags there; remove it, quote it, or give the comment a line of its own")
 	}
 	var flags []Flag
 	for i := 0; i < len(words); i++ {
@@ -46,6 +50,31 @@ func ParseFlags(text string) ([]Flag, error) {
 		flags = append(flags, Flag{Name: strings.ReplaceAll(name[1], "_", "-"), Value: value})
 	}
 	return flags, nil
+}
+
+var flagInComment = regexp.MustCompile(`[#\s]--[a-zA-Z]`)
+
+// commentHidesFlag reports whether a line has flags both before and after the start of its comment.
+func commentHidesFlag(text string) bool {
+	for line := range strings.Lines(text) {
+		words, err := shlex.Split(line)
+		if err != nil || len(words) == 0 {
+			continue
+		}
+		// The comment begins at the first # without which, and all after it, the words are the same.
+		for i, r := range line {
+			if r != '#' {
+				continue
+			}
+			if before, _ := shlex.Split(line[:i]); slices.Equal(before, words) {
+				if flagInComment.MatchString(line[i:]) {
+					return true
+				}
+				break
+			}
+		}
+	}
+	return false
 }
 
 // formatFlags is the inverse of ParseFlags.

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/agext/levenshtein"
 )
 
 // Effect is what changing a label does to a cluster that exists.
@@ -36,7 +34,9 @@ type Label struct {
 	Effect                Effect
 	// PerGroup lets a node group have a value of its own.
 	PerGroup bool
-	Help     string
+	// Guards is set if the label limits access, beside the allow-lists. A misspelling of it is an error.
+	Guards bool
+	Help   string
 	// Refusal marks a Magnum label that cannot be honoured, and says what to do
 	// instead. A value that switches the feature off is still accepted.
 	Refusal string
@@ -50,11 +50,15 @@ func (l Label) DefaultOr(settled string) string {
 	return settled
 }
 
+// LimitsAccess reports whether a cluster can be more open without the label than its user thinks.
+func (l Label) LimitsAccess() bool { return l.Guards || l.Type == CIDRs }
+
 // IsFor reports whether the label means something to an engine.
 func (l Label) IsFor(engine string) bool { return l.Engine == "" || l.Engine == engine }
 
 // Parse checks a value and returns its canonical spelling, so that two ways of
-// writing one value never look like a change. An empty value means the default.
+// writing one value never look like a change. An empty value means the default,
+// except that an empty allow-list admits nobody.
 func (l Label) Parse(value string) (string, error) {
 	// The last flag's value may end in an escaped space.
 	if trimmed := strings.TrimSpace(value); l.Type != Flags || !strings.HasSuffix(trimmed, `\`) {
@@ -66,7 +70,7 @@ func (l Label) Parse(value string) (string, error) {
 		}
 		return "", fmt.Errorf("this label cannot be honoured: %s", l.Refusal)
 	}
-	if value == "" {
+	if value == "" && l.Type != CIDRs {
 		return "", nil
 	}
 	canonical, err := l.Type.parse(value)
@@ -97,12 +101,13 @@ func (t Table) Find(name string) (Label, bool) {
 	return t[i], true
 }
 
-// Nearest returns the known name that is most like the given one.
-func (t Table) Nearest(name string) string {
-	name = strings.ToLower(name)
-	return slices.MinFunc(t, func(a, b Label) int {
-		return levenshtein.Distance(name, a.Name, nil) - levenshtein.Distance(name, b.Name, nil)
-	}).Name
+// Names lists the labels' names.
+func (t Table) Names() []string {
+	names := make([]string, len(t))
+	for i, l := range t {
+		names[i] = l.Name
+	}
+	return names
 }
 
 // Defaults returns the value of every label that has one when left out.

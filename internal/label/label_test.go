@@ -19,6 +19,9 @@ func TestParseGivesOneSpellingForEachValue(t *testing.T) {
 		{CIDR, "10.1.2.3/16", "10.1.0.0/16"},
 		{CIDRs, "192.0.2.9/24, 10.0.0.0/8,192.0.2.0/24", "10.0.0.0/8,192.0.2.0/24"},
 		{CIDRs, "None", None},
+		{CIDRs, "", None},
+		{CIDRs, " ,", None},
+		{Flags, "# --v=4\n--a=b#c --d='# --e' # why", `--a=b#c --d=#\ --e`},
 		{Flags, "--max_pods 20\n -v=4 --quiet --note='a b'", `--max-pods=20 --v=4 --quiet=true --note=a\ b`},
 		{String, "  ", ""},
 	} {
@@ -38,7 +41,7 @@ func TestParseNamesTheRemedy(t *testing.T) {
 		{Number, "1e99", "whole number"},
 		{CIDR, "10.0.0.1", "/32"},
 		{CIDR, "fd00::/8", "IPv4"},
-		{CIDRs, ",", `"none"`},
+		{Flags, "--max-pods=50 #why --v=4", "comment"},
 		{Flags, "max-pods=3", "--name=value"},
 		{Flags, `--a="b`, "quote"},
 		{Flags, "--a='b\nc'", "line break"},

@@ -29,7 +29,7 @@ const (
 	Duration Type = "duration"
 )
 
-// None empties a list whose default is not empty.
+// None is the allow-list that admits nobody.
 const None = "none"
 
 func (t Type) parse(value string) (string, error) {
@@ -89,12 +89,9 @@ func parseCIDR(value string) (string, error) {
 }
 
 func parseCIDRs(value string) (string, error) {
-	if strings.EqualFold(value, None) {
-		return None, nil
-	}
 	ranges := Split(value)
-	if len(ranges) == 0 {
-		return "", fmt.Errorf("%q lists no range; write %q to admit nobody", value, None)
+	if len(ranges) == 0 || strings.EqualFold(value, None) {
+		return None, nil
 	}
 	for i, item := range ranges {
 		var err error

@@ -38,6 +38,8 @@ type Request struct {
 	Lifetime time.Duration
 	// Addresses, if given, make it a server's certificate instead of a client's.
 	Addresses []net.IP
+	// Hosts are further names of such a server.
+	Hosts []string
 }
 
 // NewAuthority makes a self-signed CA.
@@ -77,6 +79,7 @@ func (r Request) template(now time.Time) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:               pkix.Name{CommonName: r.Name, Organization: r.Groups},
 		IPAddresses:           r.Addresses,
+		DNSNames:              r.Hosts,
 		NotBefore:             now.Add(-backdating),
 		NotAfter:              now.Add(r.Lifetime),
 		KeyUsage:              x509.KeyUsageDigitalSignature,

@@ -60,6 +60,9 @@ func (r *clusterResource) rebuildState(ctx context.Context, target identity, sta
 
 // statusOfFound is for a cluster that is known only by its note.
 func statusOfFound(record *cluster.Record) string {
+	if !record.Created() {
+		return statusCreateFailed
+	}
 	if record.Midway {
 		return statusUpdateFailed
 	}
@@ -69,23 +72,24 @@ func statusOfFound(record *cluster.Record) string {
 // noteArguments returns a cluster's arguments as Terraform's state has them in JSON,
 // less those that may hold a secret. cluster.Record leaves the same out of its own part of the note.
 func noteArguments(value tftypes.Value, diags *diag.Diagnostics) json.RawMessage {
-	var d decoder
-	arguments, _ := d.plain(nil, value).(map[string]any)
+	arguments, _ := plainAttributes(value, diags)
 	for name := range arguments {
 		if input, ok := clusterArgumentSchemas[name]; name != "timeouts" && (!ok || input.IsSensitive() || input.IsWriteOnly() || name == "restore" || name == "grafana") {
 			delete(arguments, name)
 		}
 	}
 	template, _ := arguments["template"].(map[string]any)
-	for _, name := range []string{"files", "pre_join_commands", "post_join_commands", "extra_ca_bundle"} {
+	for _, name := range append([]string{privateField, "extra_ca_bundle"}, templateTexts...) {
 		delete(template, name)
 	}
 	driver, _ := template["network_driver_spec"].(map[string]any)
 	declared, _ := driver["custom"].(map[string]any)
-	delete(declared, "manifest")
+	for _, name := range []string{"manifest", "manifest_url", "cni_config"} {
+		delete(declared, name)
+	}
 	if groups, ok := arguments["node_groups"]; ok {
 		// An untyped argument is stored with the type that it has turned out to have.
-		arguments["node_groups"] = map[string]any{"value": groups, "type": as[map[string]tftypes.Value](&d, value)["node_groups"].Type()}
+		arguments["node_groups"] = map[string]any{"value": groups, "type": attributesOf(value)["node_groups"].Type()}
 	}
 	return json.RawMessage(toJSON(arguments, diags))
 }

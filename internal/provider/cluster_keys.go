@@ -90,9 +90,6 @@ func (a clusterArguments) brought(unknown spec.Unknowns) (brought cluster.Brough
 
 // forecast is for a plan that cannot compare the whole cluster yet.
 func (a clusterArguments) forecast(unknown spec.Unknowns, record *cluster.Record) cluster.Forecast {
-	if record == nil {
-		return cluster.Forecast{}
-	}
 	for name := range keyInputs {
 		if !unknown.Known(spec.Path{name}) {
 			return cluster.Forecast{NewAuthority: true, NewCredentials: true}

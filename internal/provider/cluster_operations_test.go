@@ -28,8 +28,8 @@ func TestEditingATemplateRollsItsClusterWithTheCredentialsKnown(t *testing.T) {
 			ConfigPlanChecks: before(plancheck.ResourceActionUpdate, wholeKubeconfig, planned("authority", knownvalue.NotNull()),
 				planned("coe_version", knownvalue.StringExact("v1.35.12")), planned("changes", texts(
 					"replace master prod-master-0: kube_tag v1.34.3 to v1.35.12; prod-master-10 takes its place",
-					"remove worker prod-worker-1: it is among the emptiest, with 0 pods",
 					"replace worker prod-worker-0: kube_tag v1.34.3 to v1.35.12",
+					"remove worker prod-worker-1: it is among the emptiest, with 0 pods",
 				))),
 			ConfigStateChecks: []statecheck.StateCheck{is("nodes", knownvalue.ListSizeExact(2)), is("health_status", knownvalue.StringExact("HEALTHY"))},
 		},

@@ -2,168 +2,167 @@ package provider
 
 import (
 	"context"
-	"slices"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// volatileOutputs can change whenever an apply touches the cloud. All others stay
-// known once the cluster has served, except in a change of its keys, so that providers configured from them work on.
-var volatileOutputs = []string{"status", "health_status", "changes", "coe_version", "nodes", "master_addresses", "node_addresses", "node_private_addresses"}
+// ownArguments say how the provider is to work, and have no bearing on what it does.
+var ownArguments = []string{"timeouts", "create_timeout", "wait_for_ready", "api_proxy_url", "deletion_protection", "delete_volumes", "allow_replace"}
+
+// clusterPlan is one call of ModifyPlan.
+type clusterPlan struct {
+	*connected
+	req     resource.ModifyPlanRequest
+	resp    *resource.ModifyPlanResponse
+	diags   *diag.Diagnostics
+	args    clusterArguments
+	unknown spec.Unknowns
+	// record is nil for a new cluster, and edited says whether the arguments differ from the state's.
+	record *cluster.Record
+	edited bool
+}
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
 // cloud only whether names that are new to the cluster exist, and how its quotas stand.
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	if req.Plan.Raw.IsNull() {
-		// Now and not only in Delete, which comes after all that depends on the cluster is gone.
-		checkStateUnprotected(ctx, req, &resp.Diagnostics)
-		return
-	}
-	defer hintAtDestroy(&resp.Diagnostics)
-	diags := &resp.Diagnostics
-	args, unknown := decodeCluster(req.Config.Raw, diags)
-	var record *cluster.Record
-	observed := true
+	p, observed := clusterPlan{connected: &r.connected, req: req, resp: resp, diags: &resp.Diagnostics}, false
 	if !req.State.Raw.IsNull() {
-		record, observed = loadCluster(ctx, req.State, req.Private, diags)
+		p.record, observed = loadCluster(ctx, req.State, req.Private, p.diags)
+		was, _ := decodeCluster(req.State.Raw, p.diags)
+		held := holder{cluster: p.record, protected: was.Protected}
+		r.connection.holders.set(placeOf(p.record), held)
+		held.noteProtection(ctx, resp.Private, p.diags)
 	}
-	if diags.HasError() {
+	if req.Plan.Raw.IsNull() {
+		forgetSuccessor(ctx, resp.Private, p.diags)
+		// Now and not only in Delete, which comes after all that depends on the cluster is gone.
+		r.connection.holders.get(placeOf(p.record)).checkUnprotected(p.diags)
+		r.connection.noteMove(placeOf(p.record), leaving, p.diags)
 		return
 	}
-	planWithoutComparing := func() { planOutputs(ctx, req, resp, record, true, args.forecast(unknown, record)) }
-	// Terraform plans again during the apply, when all is known and before the first write.
-	if !r.connection.known || !unknown.Known(spec.Path{"region"}) {
-		planWithoutComparing()
+	p.edited = planStrict(req, resp)
+	if p.args, p.unknown = decodeCluster(req.Config.Raw, p.diags); p.diags.HasError() {
 		return
 	}
-
-	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
+	ctx, cancel := withTimeout(ctx, "read", p.args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	manager := r.clusterManager(ctx, args, diags)
-	want, problems := resolveCluster(ctx, manager, args, unknown, record, diags)
-	if diags.HasError() {
-		return
-	}
-	if passMocks(problems, req, func() (bool, error) { return manager.HasServed(ctx, args.Name) }, diags) {
-		planWithoutComparing()
-		return
-	}
-	last, found := r.connection.lastRefresh(manager.Cloud.Region, args.Name)
-	if record == nil && found && !last.served {
-		// The remains of a failed Create are planned as a new cluster, even by a destroy.
-		// Their image may be gone by now, so the apply is left to refuse.
-		report(problems.AsWarnings(), req.Config.Raw, diags)
+	if p.unknown = concerning(p.unknown, ownArguments...); p.record == nil {
+		p.planCreate(ctx)
 	} else {
-		report(problems, req.Config.Raw, diags)
+		p.planUpdate(ctx, observed)
 	}
-	if problems.HasError() {
+}
+
+func placeOf(record *cluster.Record) place {
+	return place{cluster.Kind, record.Region, record.Owner.Name}
+}
+
+// canAsk reports whether it is known which cloud the cluster is in.
+func (p clusterPlan) canAsk() bool { return p.connection.known && p.unknown.Known(spec.Path{"region"}) }
+
+func (p clusterPlan) title() string { return "cluster " + p.args.Name }
+
+func (p clusterPlan) planUpdate(ctx context.Context, observed bool) {
+	if !p.canAsk() {
+		p.planInPart(ctx, nil)
 		return
 	}
-	if record != nil {
-		if edits := record.IdentityChanges(manager.Cloud.Region, args.Cluster, unknown, want); len(edits) > 0 {
-			r.planReplacement(ctx, record, edits, args.AllowReplace, req, resp)
-			if len(unknown) == 0 && !diags.HasError() {
-				// Terraform drops the warnings of the plan that it now makes for the new cluster.
-				warnOfQuotas(manager.CheckQuotas(ctx, cluster.Compare(nil, want).Replacing(record.Holdings())), "cluster "+args.Name, diags)
+	manager := p.clusterManager(ctx, p.args, p.diags)
+	want, problems := resolveCluster(ctx, manager, p.args, p.unknown, p.record, p.diags)
+	if p.diags.HasError() {
+		return
+	}
+	if passMocks(problems, p.req, nil, p.diags) {
+		p.planInPart(ctx, nil)
+		return
+	}
+	if report(problems, p.req.Config.Raw, p.diags); p.diags.HasError() {
+		return
+	}
+	switch edits := p.record.IdentityChanges(manager.Cloud.Region, p.args.Cluster, p.unknown, want); {
+	case len(edits) > 0:
+		p.planReplacement(ctx, manager, edits)
+	case !observed:
+		p.planInPart(ctx, nil)
+	case len(p.unknown) > 0:
+		p.planInPart(ctx, &manager)
+	default:
+		p.planWhole(ctx, manager, want)
+	}
+}
+
+// planInPart is for an update that cannot be compared whole yet. With a manager, it says what it can.
+func (p clusterPlan) planInPart(ctx context.Context, manager *cluster.Manager) {
+	p.planOutputs(ctx, true, p.args.forecast(p.unknown, p.record))
+	var changes converge.Changes
+	if manager != nil {
+		// What is wrong with values that are only assumed is left to the second plan.
+		var faults diag.Diagnostics
+		assumed := decodeAssuming[clusterArguments](p.req.Config.Raw, p.req.State.Raw, &faults).settled(nil)
+		if problems := assumed.Validate(nil); !problems.HasError() {
+			if want, problems := resolveCluster(ctx, *manager, assumed, nil, p.record, &faults); !faults.HasError() && !problems.HasError() {
+				plan := cluster.Compare(p.record, want)
+				if changes = plan.Changes(); p.knowsNodes() && len(plan.Refusals) == 0 && p.record.Created() {
+					p.planNodes(ctx, plan.Outlook(p.record, want))
+				}
 			}
-			return
 		}
 	}
-	if len(unknown) > 0 || !observed {
-		planWithoutComparing()
+	planDisruptions(ctx, p.resp, changes)
+	announce(changes, p.title(), p.diags)
+	leaveMemo(ctx, p.record.Owner.ID, p.req.Private, changes)
+}
+
+func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, want cluster.Desired) {
+	plan := cluster.Compare(p.record, want)
+	p.reportPlan(plan)
+	memo, repeated := takeMemo(ctx, p.record.Owner.ID, p.req.Private, p.connection.refreshed.get(p.record.Owner.ID))
+	if repeated && !p.diags.HasError() {
+		memo.holdTo(plan.Changes(), p.title(), p.diags)
+	}
+	warnOfQuotas(manager.CheckQuotas(ctx, plan), p.title(), p.diags)
+	var status string
+	p.diags.Append(p.req.State.GetAttribute(ctx, path.Root("status"), &status)...)
+	acts := len(plan.Changes()) > 0 || (status != statusCreated && status != statusUpdated)
+	if !acts && !p.edited && !repeated {
+		p.resp.Plan.Raw = p.req.State.Raw
 		return
 	}
-
-	plan := cluster.Compare(record, want)
-	reportPlan(plan, args.Name, diags)
-	if record == nil {
-		// It may take the place of a tainted one.
-		plan = plan.Replacing(last.holdings)
+	p.planOutputs(ctx, acts, plan.Forecast)
+	planDisruptions(ctx, p.resp, plan.Changes())
+	if !acts {
+		return
 	}
-	warnOfQuotas(manager.CheckQuotas(ctx, plan), "cluster "+args.Name, diags)
-	var status string
-	if record != nil {
-		diags.Append(req.State.GetAttribute(ctx, path.Root("status"), &status)...)
-	}
-	acts := len(plan.Changes()) > 0 || (status != statusCreated && status != statusUpdated)
-	planOutputs(ctx, req, resp, record, acts, plan.Forecast)
-	if acts {
-		diags.Append(resp.Plan.SetAttribute(ctx, path.Root("changes"), plan.Changes())...)
+	planChanges(ctx, p.req, p.resp, plan.Changes(), p.title())
+	p.planNodes(ctx, plan.Outlook(p.record, want))
+	if !p.record.Served {
+		p.planNewNodes(ctx)
 	}
 	// Known in advance, as other resources choose their own versions by it.
-	setIfChanged(ctx, &resp.Plan, "coe_version", orNull(want.Settings.Labels[spec.KubeTag]), diags)
+	version := want.Settings.Labels[spec.KubeTag]
+	if plan.Blocked() {
+		version = p.record.Version()
+	}
+	setIfChanged(ctx, &p.resp.Plan, "coe_version", orNull(version), p.diags)
 }
 
-// planOutputs plans each output as it is, or as unknown if an apply that acts may change it.
-func planOutputs(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, record *cluster.Record, acts bool, keys cluster.Forecast) {
-	if record == nil {
-		return
-	}
-	edited := !req.Plan.Raw.Equal(req.State.Raw)
-	rotated := map[string]bool{
-		"authority": keys.NewAuthority, "ca_certificate": keys.NewAuthority && keys.NewCredentials,
-		"kubeconfig": keys.NewCredentials, "docker_client": keys.NewCredentials, "etcd_client": keys.NewCredentials,
-	}
-	for name := range clusterOutputs {
-		planOutput(ctx, req.State, &resp.Plan, name, func(was attr.Value) bool {
-			if name == recordAttribute {
-				return acts || edited
-			}
-			// The null ID of a router or a group is one that a repair brings back.
-			mended := was.IsNull() && strings.HasSuffix(name, "_id")
-			return acts && name != "id" && (!record.Served || mended || rotated[name] || slices.Contains(volatileOutputs, name))
-		}, &resp.Diagnostics)
-	}
-	if keys.Renewed != nil && record.Served {
-		for name, value := range credentialsOf(record, *keys.Renewed, &resp.Diagnostics) {
-			resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root(name), value)...)
-		}
-	}
-}
-
-func (r *clusterResource) planReplacement(ctx context.Context, record *cluster.Record, edits []cluster.IdentityChange, allowed bool,
-	req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse,
-) {
-	// Without a refresh this is the apply of a plan that showed an update, or -refresh=false.
-	_, refreshed := r.connection.lastRefresh(record.Region, record.Owner.Name)
-	for _, edit := range edits {
-		at, effect := attributePath(edit.Path, req.Config.Raw), "Changing "+edit.Words+" destroys the cluster and all that is in it."
-		switch {
-		case !allowed:
-			resp.Diagnostics.AddAttributeError(at, "This edit needs a new cluster", effect+" Undo the edit, or set allow_replace = true if that is what you want.")
-		case !refreshed:
-			resp.Diagnostics.AddAttributeError(at, "This edit needs a new plan",
-				effect+" The plan did not show that, as the value was not known yet or the refresh was skipped. Plan again, with a refresh.")
-		default:
-			resp.Diagnostics.AddAttributeWarning(at, "The cluster will be replaced", effect)
-		}
-	}
-	if allowed {
-		checkStateUnprotected(ctx, req, &resp.Diagnostics)
-	}
-	requireReplacement(ctx, resp)
-}
-
-func reportPlan(plan cluster.Plan, name string, diags *diag.Diagnostics) {
-	for _, fault := range plan.Faults {
-		diags.AddWarning("Cluster "+name+" needs attention", fault)
+func (p clusterPlan) reportPlan(plan cluster.Plan) {
+	if len(plan.Faults) > 0 {
+		p.diags.AddWarning("Cluster "+p.args.Name+" needs attention", strings.Join(plan.Faults, "\n\n"))
 	}
 	for _, refusal := range plan.Refusals {
-		diags.AddError("This edit cannot be applied to cluster "+name, refusal)
-	}
-}
-
-// checkStateUnprotected goes by the state, so that lifting the protection takes an apply of its own.
-func checkStateUnprotected(ctx context.Context, req resource.ModifyPlanRequest, diags *diag.Diagnostics) {
-	if args, _ := decodeCluster(req.State.Raw, diags); args.Protected {
-		record, _ := loadCluster(ctx, req.State, req.Private, diags)
-		checkUnprotected(args, record, diags)
+		if p.edited {
+			p.diags.AddError("This edit cannot be applied to "+p.title(), refusal)
+		} else {
+			// A failed edit is undone. A destroy begins with this plan, so only the apply refuses.
+			p.diags.AddWarning("The last edit of "+p.title()+" cannot be undone", refusal+"\n\nAn apply will refuse it. Make that edit again, and finish it.")
+		}
 	}
 }

@@ -21,9 +21,9 @@ const maxCreateMinutes = 7 * 24 * 60
 
 func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		Version:             schemaVersion,
+		Version:             strictSchemaVersion,
 		MarkdownDescription: "A Kubernetes or Swarm cluster, with its network, security groups, load balancer and servers.",
-		Attributes:          merge(clusterArgumentSchemas, clusterOutputs),
+		Attributes:          published(merge(clusterArgumentSchemas, clusterOutputs)),
 		Blocks:              timeoutsBlock(ctx),
 	}
 }
@@ -38,7 +38,7 @@ var clusterInputs = attributes{
 	"name": requiredString("Name of the cluster, unique in its project. Nodes are named `<name>-<group>-<index>`."),
 	"template": schema.SingleNestedAttribute{
 		// Were it required, Terraform would say so before we could explain cluster_template_id.
-		Optional: true, Attributes: specAttributes(templateFields),
+		Optional: true, Attributes: specAttributes(merge(templateFields, attributes{privateField: privateSchema(templateFields, templateTexts)})),
 		MarkdownDescription: "Required. The `spec` of a `bay_cluster_template`.",
 	},
 	"region":       optionalString("Region of the cluster. Default: the provider's."),
@@ -87,7 +87,8 @@ var clusterOutputs = attributes{
 	"status":                   computedString("How the last apply ended: `CREATE_COMPLETE`, `CREATE_FAILED`, `UPDATE_COMPLETE` or `UPDATE_FAILED`."),
 	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is out of reach."),
 	"changes":                  changesSchema,
-	"coe_version":              computedString("Kubernetes version of the masters. Null under Swarm, whose nodes run the Docker of their image."),
+	disruptionsAttribute:       disruptionsSchema,
+	"coe_version":              computedString("Kubernetes version of the oldest master. Null under Swarm, whose nodes run the Docker of their image."),
 	"api_address":              computedString("URL of the Kubernetes or Docker API: at its floating IP if it has one."),
 	"master_addresses":         computedStrings("Each master's floating IP, or else its private address."),
 	"node_addresses":           computedStrings("Each worker's floating IP, or else its private address."),
@@ -156,9 +157,15 @@ type clusterArguments struct {
 
 func decodeCluster(value tftypes.Value, diags *diag.Diagnostics) (clusterArguments, spec.Unknowns) {
 	args, unknown := decode[clusterArguments](value, diags)
-	args.NodeGroups, args.groupProblems = spec.ParseNodeGroups(args.Groups)
-	args.BringsKeys = args.Keys != nil || !unknown.Known(spec.Path{"keys_wo"})
-	return args, unknown
+	return args.settled(unknown), unknown
+}
+
+// settled reads what decode leaves untyped.
+func (a clusterArguments) settled(unknown spec.Unknowns) clusterArguments {
+	a.NodeGroups, a.groupProblems = spec.ParseNodeGroups(a.Groups)
+	a.Template = a.Template.Unfolded()
+	a.BringsKeys = a.Keys != nil || !unknown.Known(spec.Path{"keys_wo"})
+	return a
 }
 
 func (a clusterArguments) Validate(unknown spec.Unknowns) spec.Problems {

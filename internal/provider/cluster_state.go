@@ -71,7 +71,8 @@ func outputsOf(record *cluster.Record, status string, diags *diag.Diagnostics) m
 		"status":                   status,
 		"health_status":            string(record.Health()),
 		"changes":                  []string{},
-		"coe_version":              orNull(record.Applied.Settings.Labels[spec.KubeTag]),
+		disruptionsAttribute:       []string{},
+		"coe_version":              orNull(record.Version()),
 		"api_address":              orNull(summary.APIURL),
 		"master_addresses":         masters,
 		"node_addresses":           workers,
@@ -120,12 +121,14 @@ func credentialsOf(record *cluster.Record, keys engine.Keys, diags *diag.Diagnos
 }
 
 // refreshedOutputs returns the outputs that a refresh is to write. before is the record as it was loaded.
+// The changes are emptied, or the next plan would show them as removed, and hide those that it repeats.
 func refreshedOutputs(ctx context.Context, state tfsdk.State, record *cluster.Record, before string, diags *diag.Diagnostics) map[string]any {
 	values := outputsOf(record, "", diags)
 	delete(values, "status")
-	// The list is emptied on drift, or a repair like the last would not show in the plan.
-	if len(cluster.Compare(record, record.Applied).Changes()) == 0 {
-		delete(values, "changes")
+	// Nothing brings these back, and a null would fail the plan, and so the destroy, of what refers to them.
+	if record.Summary().SubnetID == "" {
+		delete(values, "subnet_id")
+		delete(values, "network_id")
 	}
 	// A later release may word the same record and kubeconfig differently.
 	if values[recordAttribute] == before {
@@ -134,7 +137,7 @@ func refreshedOutputs(ctx context.Context, state tfsdk.State, record *cluster.Re
 	}
 	var kubeconfig map[string]types.String
 	diags.Append(state.GetAttribute(ctx, path.Root("kubeconfig"), &kubeconfig)...)
-	if record.Served && kubeconfig["client_certificate"].ValueString() == record.Keys.Admin.Public && kubeconfig["cluster_ca_certificate"].ValueString() == record.Keys.Bundle() {
+	if record.Created() && kubeconfig["client_certificate"].ValueString() == record.Keys.Admin.Public && kubeconfig["cluster_ca_certificate"].ValueString() == record.Keys.Bundle() {
 		delete(values, "kubeconfig")
 	}
 	return values

@@ -28,27 +28,7 @@ type connection struct {
 	mu      sync.Mutex
 	clients map[string]*cloud.Client
 
-	// refreshed has what Read has seen: clusters by name, and services by ID.
-	// Terraform shows the plan of a tainted resource nothing of its state, and does
-	// not say whether a plan is the one that it repeats during an apply.
-	refreshed sync.Map
-}
-
-// refresh is what Read has learnt of a resource.
-type refresh struct {
-	served bool
-	// holdings is what a cluster would give back of the project's quotas.
-	holdings cloud.Amounts
-}
-
-func (c *connection) noteRefresh(region, key string, seen refresh) {
-	c.refreshed.Store([2]string{region, key}, seen)
-}
-
-func (c *connection) lastRefresh(region, key string) (seen refresh, found bool) {
-	value, _ := c.refreshed.Load([2]string{region, key})
-	seen, found = value.(refresh)
-	return seen, found
+	run
 }
 
 // paceOf adds a resource's name to what is logged, as resources are at work side by side.

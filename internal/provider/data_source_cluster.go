@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -61,7 +62,7 @@ func clusterLookupAttributes() attributes {
 		},
 	})
 	// These need the keys, or the state.
-	for _, name := range []string{"kubeconfig", "docker_client", "etcd_client", "health_status", "changes", recordAttribute} {
+	for _, name := range []string{"kubeconfig", "docker_client", "etcd_client", "health_status", "changes", disruptionsAttribute, recordAttribute} {
 		delete(all, name)
 	}
 	return all
@@ -93,6 +94,9 @@ func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest
 		return
 	}
 	record, _, err := manager.Import(ctx, reference)
+	if err == nil && !record.Created() {
+		err = errors.New("its creation was never finished")
+	}
 	if failed(diags, "Cannot read cluster "+reference, err) {
 		return
 	}

@@ -21,16 +21,27 @@ import (
 // that the checks in other packages can do their work on whatever is known,
 // with no Terraform types in them.
 func decode[T any](value tftypes.Value, diags *diag.Diagnostics) (T, spec.Unknowns) {
-	var result T
+	plain, unknown := plainAttributes(value, diags)
+	return fromPlain[T](plain, diags), unknown
+}
+
+func plainAttributes(value tftypes.Value, diags *diag.Diagnostics) (map[string]any, spec.Unknowns) {
 	var d decoder
-	text, err := json.Marshal(d.plain(nil, value))
+	if !value.IsKnown() {
+		return nil, spec.Unknowns{nil}
+	}
+	plain := d.fields(nil, typedAttributes(value, diags))
+	failed(diags, "Cannot read the configuration", d.err)
+	return plain, d.unknown
+}
+
+func fromPlain[T any](plain map[string]any, diags *diag.Diagnostics) (result T) {
+	text, err := json.Marshal(plain)
 	if err == nil {
 		err = json.Unmarshal(text, &result)
 	}
-	if err = errors.Join(d.err, err); err != nil {
-		diags.AddError("Cannot read the configuration", err.Error())
-	}
-	return result, d.unknown
+	failed(diags, "Cannot read the configuration", err)
+	return result
 }
 
 type decoder struct {
@@ -59,15 +70,19 @@ func (d *decoder) plain(at spec.Path, value tftypes.Value) any {
 		}
 		return items
 	default:
-		fields := map[string]any{}
-		for name, field := range as[map[string]tftypes.Value](d, value) {
-			// A null is left out, which is what `big = var.wanted ? {...} : null` means.
-			if !field.IsNull() {
-				fields[name] = d.plain(at.At(name), field)
-			}
-		}
-		return fields
+		return d.fields(at, as[map[string]tftypes.Value](d, value))
 	}
+}
+
+func (d *decoder) fields(at spec.Path, values map[string]tftypes.Value) map[string]any {
+	fields := map[string]any{}
+	for name, field := range values {
+		// A null is left out, which is what `big = var.wanted ? {...} : null` means.
+		if !field.IsNull() {
+			fields[name] = d.plain(at.At(name), field)
+		}
+	}
+	return fields
 }
 
 func as[T any](d *decoder, value tftypes.Value) T {
@@ -77,7 +92,23 @@ func as[T any](d *decoder, value tftypes.Value) T {
 }
 
 // fillFromJSON is the inverse of decode. It passes over names that the schema lacks.
-func fillFromJSON(ctx context.Context, state *tfsdk.State, text []byte) (err error) {
+func fillFromJSON(ctx context.Context, state *tfsdk.State, text []byte) error {
+	var values map[string]json.RawMessage
+	if err := json.Unmarshal(text, &values); err != nil {
+		return err
+	}
+	stored := map[string]any{}
+	for name, value := range values {
+		// A dynamic attribute is stored with its type.
+		if stored[name] = value; strictArguments[name] != nil && string(value) != "null" {
+			stored[name] = map[string]any{"value": value, "type": terraformType(strictArguments[name])}
+		}
+	}
+	stored["changes"], stored[disruptionsAttribute] = []string{}, []string{}
+	text, err := json.Marshal(stored)
+	if err != nil {
+		return err
+	}
 	lenient := tfprotov6.UnmarshalOpts{ValueFromJSONOpts: tftypes.ValueFromJSONOpts{IgnoreUndefinedAttributes: true}}
 	state.Raw, err = tfprotov6.RawState{JSON: text}.UnmarshalWithOpts(state.Schema.Type().TerraformType(ctx), lenient)
 	return err

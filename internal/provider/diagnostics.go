@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -16,13 +17,25 @@ import (
 
 // report turns problems into diagnostics at their attributes in config.
 func report(problems spec.Problems, config tftypes.Value, diags *diag.Diagnostics) {
-	for _, p := range problems {
+	for _, p := range joinWarnings(problems) {
 		if at := attributePath(p.Path, config); p.Warning {
 			diags.AddAttributeWarning(at, p.Summary, p.Detail)
 		} else {
 			diags.AddAttributeError(at, p.Summary, p.Detail)
 		}
 	}
+}
+
+// joinWarnings makes one of those with one summary, of which Terraform would show only the first.
+func joinWarnings(problems spec.Problems) (joined spec.Problems) {
+	for _, p := range problems {
+		if i := slices.IndexFunc(joined, func(first spec.Problem) bool { return p.Warning && first.Warning && first.Summary == p.Summary }); i >= 0 {
+			joined[i].Detail += "\n\n" + p.Detail
+		} else {
+			joined = append(joined, p)
+		}
+	}
+	return joined
 }
 
 // attributePath goes no deeper than an argument and its key. Given more,
@@ -56,20 +69,11 @@ func sentence(err error) string {
 // warnOfQuotas does not fail a plan, whose other changes may free what is lacking.
 func warnOfQuotas(report cloud.QuotaReport, of string, diags *diag.Diagnostics) {
 	if report.Short != nil {
-		diags.AddWarning("Not enough quota for "+of, sentence(report.Short)+" Otherwise the apply stops before it builds anything. What is to be replaced is destroyed by then.")
+		diags.AddWarning("Not enough quota for "+of, sentence(report.Short)+" Otherwise the apply stops before it builds anything.")
 	}
 	if report.Unread != nil {
 		diags.AddWarning("Cannot check the quota for "+of, "The apply goes ahead, and may meet a limit halfway. "+sentence(report.Unread))
 	}
 }
 
-// hintAtDestroy is for a failed plan. Terraform begins a destroy with an ordinary
-// one, and does not tell the provider.
-func hintAtDestroy(diags *diag.Diagnostics) {
-	if diags.HasError() {
-		diags.AddWarning("If you meant to destroy", "`terraform destroy -refresh=false` skips the checks that have failed here.")
-	}
-}
-
-const resumeHint = "\n\nWhat was built is in the state, marked as tainted. `terraform destroy` removes it, and `terraform apply` rebuilds it. " +
-	"To go on from here instead, mend the cause, run `terraform untaint` on this resource, and apply."
+const resumeHint = "\n\nWhat was built is in the state, marked as tainted. Mend the cause, and apply again. `terraform destroy` removes it."

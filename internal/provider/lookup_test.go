@@ -93,7 +93,7 @@ func TestQueryFindsWhatALostStateHeld(t *testing.T) {
 	s.succeeds("query", "-generate-config-out=found.tf")
 	from := len(s.Calls())
 	s.said(s.succeeds("apply", "-auto-approve"), "2 imported, 0 added", "0 destroyed")
-	s.equal("writes", slices.DeleteFunc(s.Calls()[from:], func(c simcloud.Call) bool { return c.Method == http.MethodGet || c.Service == "identity" }), []simcloud.Call{})
+	s.equal("writes", slices.DeleteFunc(s.Calls()[from:], func(c simcloud.Call) bool { return !isWrite(c) }), []simcloud.Call{})
 	s.succeeds("plan", "-detailed-exitcode")
 
 	// A cluster without its note cannot be imported, and hides no other result.

@@ -32,11 +32,11 @@ func (r templateResource) moveFromMagnum(ctx context.Context, req resource.MoveS
 		return
 	}
 	if old["floating_ip_enabled"] != true {
-		diags.AddWarning("Floating IPs are on by default here", "The template that is moved gives nodes none. For the same, it must say floating_ip_enabled = false.")
+		diags.AddWarning("The API has a floating IP by default here", "The template that is moved gives none. For the same, it must say floating_ip_enabled = false.")
 	}
 	maps.DeleteFunc(old, func(name string, value any) bool { return r.fields[name] == nil || standsForUnset(value) })
 	if !failed(diags, summary, fillFromJSON(ctx, &resp.TargetState, []byte(toJSON(old, diags)))) {
-		r.derive(ctx, &resp.TargetState, diags)
+		resp.TargetState.Raw = r.derive(resp.TargetState.Raw, diags)
 	}
 }
 

@@ -37,7 +37,7 @@ func TestMovedBlockCarriesAMagnumTemplateOver(t *testing.T) {
 		}`)
 	out := s.succeeds("apply", "-auto-approve")
 	s.said(out, "has moved to", "0 added, 0 changed, 0 destroyed")
-	s.said(out, "Floating IPs are on by default here")
+	s.said(out, "The API has a floating IP by default here")
 	s.equal("the spec", s.value("", "bay_cluster_template.k8s.spec.image"), `"node"`)
 }
 

@@ -2,6 +2,8 @@ package provider
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -11,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"terraform.local/local/terraform-provider-bay/internal/converge"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -18,12 +21,59 @@ import (
 // promised stays, even if the cloud has moved on since: the next refresh sees to that.
 func stateFromPlan(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
 	state.Raw = plan.Raw
-	for name := range values {
-		if !plannedUnknown(ctx, plan, name, diags) {
-			delete(values, name)
-		}
-	}
+	planned := attributesOf(plan.Raw)
+	maps.DeleteFunc(values, func(name string, _ any) bool { return planned[name].IsFullyKnown() })
 	setAll(ctx, state, values, diags)
+	actual := attributesOf(state.Raw)
+	for name := range values {
+		actual[name] = fillIn(planned[name], actual[name])
+	}
+	state.Raw = tftypes.NewValue(state.Raw.Type(), actual)
+}
+
+// fillIn takes from actual what planned leaves unknown. Only lists and objects are ever known in part.
+func fillIn(planned, actual tftypes.Value) tftypes.Value {
+	var items, actualItems []tftypes.Value
+	switch {
+	case planned.IsFullyKnown():
+		return planned
+	case !planned.IsKnown():
+		return actual
+	case planned.As(&items) == nil:
+		_ = actual.As(&actualItems) // it has the same type
+		items = slices.Clone(items)
+		for i, item := range items {
+			found := tftypes.NewValue(item.Type(), nil)
+			if i < len(actualItems) {
+				found = actualItems[i]
+			}
+			items[i] = fillIn(item, found)
+		}
+		return tftypes.NewValue(planned.Type(), items)
+	}
+	fields, actualFields := attributesOf(planned), attributesOf(actual)
+	for name, field := range fields {
+		found, ok := actualFields[name]
+		if !ok {
+			found = tftypes.NewValue(field.Type(), nil)
+		}
+		fields[name] = fillIn(field, found)
+	}
+	return tftypes.NewValue(planned.Type(), fields)
+}
+
+// planChanges shows what an apply will do. Terraform folds away the lines that the state
+// has too, as it may if the refresh was skipped, so then a warning has them.
+func planChanges(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, changes converge.Changes, of string) {
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("changes"), changes.Lines())...)
+	var before []tftypes.Value
+	if !req.State.Raw.IsNull() && attributesOf(req.State.Raw)["changes"].As(&before) == nil && len(before) > 0 {
+		announce(changes, of, &resp.Diagnostics)
+	}
+}
+
+func planDisruptions(ctx context.Context, resp *resource.ModifyPlanResponse, changes converge.Changes) {
+	setIfChanged(ctx, &resp.Plan, disruptionsAttribute, changes.Disruptions().Names(), &resp.Diagnostics)
 }
 
 func plannedUnknown(ctx context.Context, plan tfsdk.Plan, name string, diags *diag.Diagnostics) bool {
@@ -32,8 +82,8 @@ func plannedUnknown(ctx context.Context, plan tfsdk.Plan, name string, diags *di
 	return planned != nil && planned.IsUnknown()
 }
 
-// approved returns the changes that the plan has shown.
-func approved(ctx context.Context, plan tfsdk.Plan, diags *diag.Diagnostics) (changes []string) {
+// plannedChanges returns those that the plan has shown.
+func plannedChanges(ctx context.Context, plan tfsdk.Plan, diags *diag.Diagnostics) (changes []string) {
 	if !plannedUnknown(ctx, plan, "changes", diags) {
 		diags.Append(plan.GetAttribute(ctx, path.Root("changes"), &changes)...)
 	}

@@ -67,7 +67,7 @@ func (p *bayProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 		return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
 	}
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Kubernetes clusters and Services on an ordinary OpenStack project. Each argument wins over `clouds.yaml` and over its `OS_*` variable.",
+		MarkdownDescription: "Kubernetes clusters and Services on an ordinary OpenStack project. Each argument wins over `clouds.yaml` and over its `OS_*` variable, and so does the entry that `cloud` names.",
 		Attributes: map[string]schema.Attribute{
 			"cloud":                         text("Entry of `clouds.yaml` (`OS_CLOUD`)."),
 			"region":                        text("Region (`OS_REGION_NAME`)."),
@@ -82,6 +82,9 @@ func (p *bayProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 			"tenant_id":                     text("ID of the project (`OS_PROJECT_ID`)."),
 			"project_domain_name":           text("Name of the project's domain (`OS_PROJECT_DOMAIN_NAME`)."),
 			"project_domain_id":             text("ID of the project's domain (`OS_PROJECT_DOMAIN_ID`)."),
+			"domain_name":                   text("Name of the domain of both user and project (`OS_DOMAIN_NAME`)."),
+			"domain_id":                     text("ID of the domain of both user and project (`OS_DOMAIN_ID`)."),
+			"default_domain":                text("ID of their domain if nothing else names it (`OS_DEFAULT_DOMAIN`)."),
 			"application_credential_id":     text("ID of an application credential (`OS_APPLICATION_CREDENTIAL_ID`)."),
 			"application_credential_name":   text("Name of an application credential (`OS_APPLICATION_CREDENTIAL_NAME`)."),
 			"application_credential_secret": secret("Secret of the application credential (`OS_APPLICATION_CREDENTIAL_SECRET`)."),

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,11 +21,13 @@ var (
 	_ resource.ResourceWithConfigure      = (*clusterResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*clusterResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*clusterResource)(nil)
+	_ resource.ResourceWithUpgradeState   = (*clusterResource)(nil)
 )
 
 type clusterResource struct {
 	connected
 	identified
+	upgraded
 }
 
 func newClusterResource() resource.Resource { return &clusterResource{} }
@@ -52,24 +55,36 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	owner := cloud.Owner{Kind: cluster.Kind, Name: args.Name}
 	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
 	manager.Arguments = noteArguments(req.Plan.Raw, diags)
-	want := resolveForApply(ctx, manager, args, req.Config.Raw, nil, diags)
-	if diags.HasError() {
+	if manager.Cloud == nil {
 		return
 	}
 
-	record, err := manager.Create(ctx, want)
+	// An unfinished cluster that Delete has left goes back into the state, whatever else happens.
+	left := r.connection.unfinished.get(place{cluster.Kind, manager.Cloud.Region, args.Name})
+	record := left.record
+	var err error
+	switch want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags); {
+	case diags.HasError():
+	case record == nil:
+		record, err = manager.Create(ctx, want)
+	default:
+		err = manager.Resume(ctx, record, want, left.Disruptions)
+	}
 	if record == nil {
 		failed(diags, "Cannot create cluster "+args.Name, err)
 		return
 	}
 	owner = record.Owner
 	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
-	status := statusCreated
 	if err != nil {
-		status = statusCreateFailed
 		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
 	}
-	stateFromPlan(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
+	if diags.HasError() {
+		resp.State.Raw = req.Plan.Raw
+		setAll(ctx, &resp.State, outputsOf(record, statusCreateFailed, diags), diags)
+	} else {
+		stateFromPlan(ctx, req.Plan, &resp.State, outputsOf(record, statusCreated, diags), diags)
+	}
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
 
@@ -96,7 +111,8 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if failed(diags, "Cannot read cluster "+args.Name, err) {
 		return
 	}
-	r.connection.noteRefresh(record.Region, args.Name, refresh{served: record.Served, holdings: record.Holdings()})
+	r.connection.refreshed.set(record.Owner.ID, true)
+	r.connection.holders.set(placeOf(record), holder{cluster: record, protected: args.Protected})
 	setAll(ctx, &resp.State, refreshedOutputs(ctx, req.State, record, before, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
@@ -104,9 +120,15 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
 	args, _ := decodeCluster(req.Config.Raw, diags)
-	changes := approved(ctx, req.Plan, diags)
-	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultUpdateTimeout(changes))
+	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultUpdateTimeout(plannedChanges(ctx, req.Plan, diags)))
 	defer cancel()
+	// What a destroy goes by counts even if the rest of the edit fails.
+	planned := attributesOf(req.Plan.Raw)
+	for _, name := range []string{"deletion_protection", "delete_volumes"} {
+		var on *bool
+		failed(diags, "Cannot read "+name, planned[name].As(&on))
+		setIfChanged(ctx, &resp.State, name, on, diags)
+	}
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
 	manager := r.clusterManager(ctx, args, diags)
@@ -124,9 +146,9 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		return
 	}
 	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
-	manager.Approved, manager.Arguments = changes, noteArguments(req.State.Raw, diags)
+	manager.Arguments = noteArguments(resp.State.Raw, diags)
 	status, failure := statusUpdated, statusUpdateFailed
-	if !record.Served {
+	if !record.Created() {
 		status, failure = statusCreated, statusCreateFailed
 	}
 	if failed(diags, "Cannot update cluster "+args.Name, manager.Apply(ctx, record, want)) {
@@ -147,12 +169,39 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.clusterManager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
-	if checkUnprotected(args, record, diags); diags.HasError() {
+	if next, replacing := loadSuccessor(ctx, req.Private); diags.HasError() || (replacing && r.keepUnfinished(ctx, manager, record, next, diags)) {
+		return
+	}
+	if (holder{cluster: record, protected: args.Protected}).checkUnprotected(diags); diags.HasError() {
 		return
 	}
 	if err := manager.Delete(ctx, record); !takenOver(err, args.Name, diags) {
 		failed(diags, "Cannot destroy cluster "+args.Name, err)
 	}
+}
+
+// keepUnfinished reports whether a cluster is to outlive its replacement: one whose Create
+// failed after its API had come up. Terraform taints it, though the user has not asked for a new one.
+func (r *clusterResource) keepUnfinished(ctx context.Context, m cluster.Manager, record *cluster.Record, next successor, diags *diag.Diagnostics) bool {
+	if record.Created() || next.Anew {
+		return false
+	}
+	name := record.Owner.Name
+	if err := m.Refresh(ctx, record); takenOver(err, name, diags) || failed(diags, "Cannot read cluster "+name, err) {
+		return true
+	}
+	switch {
+	case !record.Served || record.Created():
+		return false
+	case next.Name == name && cmp.Or(next.Region, record.Region) == record.Region:
+		r.connection.unfinished.set(placeOf(record), handover{record, next})
+	case next.Name != "" && next.AllowReplace:
+		return false
+	default:
+		diags.AddError("Cluster "+name+" is kept", "Its create has failed, but its API has come up, so it may hold data. "+
+			"To finish it, keep its name and region, and apply. To be rid of it, destroy it, or set allow_replace = true.")
+	}
+	return true
 }
 
 func (c *connected) clusterManager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
@@ -193,11 +242,17 @@ func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArgumen
 	return want
 }
 
-// checkUnprotected lets the remains of a failed Create go, as they hold nothing.
-func checkUnprotected(args clusterArguments, record *cluster.Record, diags *diag.Diagnostics) {
-	if args.Protected && record.Served {
-		diags.AddError("Cluster "+args.Name+" is protected", "It has deletion_protection = true. To destroy or replace it, set that to false and apply first.")
+// checkUnprotected goes by the state, so that lifting the protection takes an apply of its own.
+// It lets the remains of a failed Create go, if they hold nothing.
+func (h holder) checkUnprotected(diags *diag.Diagnostics) {
+	if h.protected && h.cluster.Served {
+		refuseProtected(h.cluster.Owner.Name, diags)
 	}
+}
+
+func refuseProtected(name string, diags *diag.Diagnostics) {
+	diags.AddError("Cluster "+name+" is protected", "It has deletion_protection = true. To destroy or replace it, set that to false and apply first. "+
+		"If it is tainted, untaint it for that.")
 }
 
 func takenOver(err error, name string, diags *diag.Diagnostics) bool {

@@ -31,7 +31,7 @@ var templateFields = attributes{
 		Optional: true, Attributes: specAttributes(driverFields),
 		MarkdownDescription: "The `spec` of a `bay_network_driver`.",
 	},
-	"floating_ip_enabled": optionalBool("Give every node a floating IP, and the API too unless the label `master_lb_floating_ip_enabled` says otherwise. Default: `true`."),
+	"floating_ip_enabled": optionalBool("Whether every node has a floating IP, and the API too unless the label `master_lb_floating_ip_enabled` says otherwise. Default: only the API has one."),
 	"master_lb_enabled":   optionalBool("Put a load balancer before the API. Without one there can be only one master. Default: `true`."),
 	"apiserver_port":      optionalNumber("Port of the API. Default: `6443`, or under Swarm `2376`."),
 	"http_proxy":          optionalString("Proxy through which nodes fetch packages, programs and images over HTTP."),
@@ -43,17 +43,20 @@ var templateFields = attributes{
 	"volume_driver":       optionalString("`cinder` installs Cinder CSI with a default storage class. See [Add-ons](../guides/addons.md)."),
 	"registry_enabled":    optionalBool("Run an image registry that keeps its data in Swift, at `localhost:5000` on every worker. See [Add-ons](../guides/addons.md)."),
 	"files": schema.ListNestedAttribute{
-		Optional: true, MarkdownDescription: "Files to write on every node, before anything is installed. Plans show them, even if made from sensitive values: secrets go in the cluster's `secret_files`.",
+		Optional: true, MarkdownDescription: "Files to write on every node, before anything is installed. Secrets go in the cluster's `secret_files`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 			"path":        requiredString("Absolute path."),
 			"content":     requiredString("Text of the file."),
 			"permissions": optionalString("Octal mode. Default: `0644`."),
 		}},
 	},
-	"pre_join_commands":  optionalStrings("Scripts that `bash -e` runs as root on every node, once containerd runs and before images are pulled. One that fails, fails the boot. Plans show them, so keep secrets in the cluster's `secret_files`."),
-	"post_join_commands": optionalStrings("Scripts that `bash -e` runs as root on every node, once cluster DNS answers it. One that fails, fails the boot. Plans show them, so keep secrets in the cluster's `secret_files`."),
+	"pre_join_commands":  optionalStrings("Scripts that `bash -e` runs as root on every node, once containerd runs and before images are pulled. One that fails, fails the boot."),
+	"post_join_commands": optionalStrings("Scripts that `bash -e` runs as root on every node, once cluster DNS answers it. One that fails, fails the boot."),
 	"labels":             labelsAttribute("Further options, which win over the network driver's."),
 }
+
+// templateTexts are the fields that are sensitive in a spec.
+var templateTexts = []string{"files", "pre_join_commands", "post_join_commands"}
 
 type templateArguments struct {
 	spec.Template
@@ -74,6 +77,7 @@ func newClusterTemplateResource() resource.Resource {
 		description: "What clusters have in common: image, flavors, network and labels. It makes nothing in the cloud, and must hold no secret.",
 		fields:      templateFields,
 		idField:     "name",
+		private:     templateTexts,
 		nullIfOff:   []string{"docker_volume_size", "volume_driver", "registry_enabled"},
 		own: merge(magnumTemplateAttributes, attributes{
 			"name":  requiredString(templateNameHelp),

@@ -73,7 +73,7 @@ func TestGrowingAndMendingKeepTheCredentialsKnown(t *testing.T) {
 		}
 	}
 	grown := w.config("floating_ip_enabled = false", "node_count = 2")
-	mended := resource.TestStep{PreConfig: deleteWorker, Config: grown, ConfigPlanChecks: update("create worker prod-worker-1: m1.small, node")}
+	mended := resource.TestStep{PreConfig: deleteWorker, Config: grown, ConfigPlanChecks: update("create worker prod-worker-1: its server is gone; m1.small, node")}
 	w.run(
 		resource.TestStep{Config: w.config("floating_ip_enabled = false", "")},
 		resource.TestStep{
@@ -130,7 +130,7 @@ func TestFailedCreateIsSavedAndCanBeDestroyedAfterItsImageIsGone(t *testing.T) {
 	w := newWorld(t)
 	w.SetOutcome(func(string) simnode.Outcome { return simnode.Outcome{Step: "install", Cause: "no mirror"} })
 	w.run(
-		resource.TestStep{Config: w.config("", ""), ExpectError: says(`failed at boot step "install": no mirror`, "terraform untaint")},
+		resource.TestStep{Config: w.config("", ""), ExpectError: says(`failed at boot step "install": no mirror`, "apply again")},
 		resource.TestStep{PreConfig: func() { w.RemoveImage(w.Servers()[0].ImageID) }, Config: w.config("", ""), Destroy: true},
 	)
 }

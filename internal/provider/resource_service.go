@@ -18,11 +18,13 @@ var (
 	_ resource.ResourceWithConfigure      = (*serviceResource)(nil)
 	_ resource.ResourceWithValidateConfig = (*serviceResource)(nil)
 	_ resource.ResourceWithModifyPlan     = (*serviceResource)(nil)
+	_ resource.ResourceWithUpgradeState   = (*serviceResource)(nil)
 )
 
 type serviceResource struct {
 	connected
 	identified
+	upgraded
 }
 
 func newServiceResource() resource.Resource { return &serviceResource{} }
@@ -44,7 +46,9 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 	defer cancel()
 	manager := r.manager(ctx, args, diags)
 	request, problems := resolveService(ctx, manager, args, nil, nil, diags)
-	report(problems, req.Config.Raw, diags)
+	if problems.HasError() {
+		report(problems, req.Config.Raw, diags)
+	}
 	owner := cloud.Owner{Kind: service.Kind, Name: cmp.Or(request.Name, args.Name)}
 	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
 	if diags.HasError() {
@@ -78,13 +82,10 @@ func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if diags.HasError() || failed(diags, "Cannot read service "+record.Owner.Name, manager.Refresh(ctx, record)) {
 		return
 	}
-	r.connection.noteRefresh(record.Region, record.Owner.ID, refresh{served: true})
+	r.connection.refreshed.set(record.Owner.ID, true)
+	r.connection.holders.set(placeOfService(record), holder{service: record})
 	values := serviceOutputsOf(record, diags)
 	delete(values, recordAttribute)
-	// The list is emptied on drift, or a repair like the last would not show in the plan.
-	if len(service.Compare(record, record.Applied).Changes) == 0 {
-		delete(values, "changes")
-	}
 	setAll(ctx, &resp.State, values, diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }
@@ -108,7 +109,6 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 		stateFromPlan(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
 		return
 	}
-	manager.Approved = approved(ctx, req.Plan, diags)
 	if failed(diags, "Cannot update service "+request.Name, manager.Apply(ctx, record, request)) {
 		// The arguments stay as they were, so that the next plan shows the edit again.
 		setAll(ctx, &resp.State, serviceOutputsOf(record, diags), diags)
@@ -126,8 +126,14 @@ func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest
 	record, _ := loadService(ctx, req.State, req.Private, diags)
 	manager := r.manager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
+	remove, name := manager.Delete, record.Owner.Name
+	if next, _ := loadSuccessor(ctx, req.Private); next.WantsAddress && cmp.Or(next.Region, record.Region) == record.Region {
+		remove = func(ctx context.Context, record *service.Record) error {
+			return manager.MakeWay(ctx, record, cmp.Or(next.Name, name))
+		}
+	}
 	if !diags.HasError() {
-		failed(diags, "Cannot destroy service "+record.Owner.Name, manager.Delete(ctx, record))
+		failed(diags, "Cannot destroy service "+name, remove(ctx, record))
 	}
 }
 
@@ -137,7 +143,7 @@ func (r *serviceResource) manager(ctx context.Context, args serviceArguments, di
 		s, _ := args.settle(nil) // only for the log; its problems are reported elsewhere
 		name = s.Name
 	}
-	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, args.Region, diags), Pace: r.connection.paceOf("service", name)}}
+	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, args.Region, diags), Pace: r.connection.paceOf("service", name)}, Warn: diags.AddWarning}
 }
 
 // resolveService looks the service's references up, unless something has failed already.

@@ -79,7 +79,9 @@ func (w serviceWorld) readOnly(step resource.TestStep) resource.TestStep {
 	return step
 }
 
-func isWrite(c simcloud.Call) bool { return c.Method != http.MethodGet && c.Service != "identity" }
+func isWrite(c simcloud.Call) bool {
+	return c.Method != http.MethodGet && c.Service != "identity" && !strings.Contains(c.Body, "os-getConsoleOutput")
+}
 
 func webIs(attribute string, want knownvalue.Check) statecheck.StateCheck {
 	return statecheck.ExpectKnownValue(webService, tfjsonpath.New(attribute), want)
@@ -141,7 +143,7 @@ func TestServiceDriftIsRepairedAtTheSameAddresses(t *testing.T) {
 		w.hand.Delete(members + "/" + w.hand.List(members)[0]["id"].(string))
 		w.hand.Delete(w.hand.Part("healthmonitor", "web-9999"))
 		w.hand.Delete(w.hand.Part("listener", "web-9999"))
-	}, "set the members of pool web-8888: add 10.0.0.101:8000, 10.0.0.102:8000", "create the TCP monitor of pool web-9999", "create listener web-9999: TCP 9999")
+	}, "set the members of pool web-8888: add 10.0.0.101:8000, 10.0.0.102:8000", "create the TCP monitor of pool web-9999", "create listener web-9999: TCP 9999, for anyone")
 	w.run(keeping([]string{"id", "vip_address", "floating_ip"},
 		resource.TestStep{Config: config},
 		parts, parts,
@@ -255,7 +257,7 @@ func TestServiceAfterAFailedCreateAndAFailedUpdate(t *testing.T) {
 		return writes == 2
 	}}
 	w.run(
-		resource.TestStep{Config: w.web(exposed + referenceHCL), ExpectError: says("went to ERROR", "terraform untaint")},
+		resource.TestStep{Config: w.web(exposed + referenceHCL), ExpectError: says("went to ERROR", "apply again")},
 		resource.TestStep{PreConfig: func() { w.FailBalancers(false) }, Config: w.web(exposed + referenceHCL)},
 		resource.TestStep{PreConfig: func() { w.Inject(second) }, Config: fewer, ExpectError: says("Setting the members of pool web-9999", "403")},
 		w.readOnly(resource.TestStep{Config: fewer, ConfigStateChecks: []statecheck.StateCheck{webIs("endpoints", knownvalue.SetSizeExact(1))}}),

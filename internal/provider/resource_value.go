@@ -2,15 +2,15 @@ package provider
 
 import (
 	"context"
+	"maps"
 	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -18,6 +18,7 @@ import (
 var (
 	_ resource.ResourceWithValidateConfig = valueResource[spec.Driver]{}
 	_ resource.ResourceWithModifyPlan     = valueResource[spec.Driver]{}
+	_ resource.ResourceWithUpgradeState   = valueResource[spec.Driver]{}
 )
 
 // valueResource is a resource with nothing in the cloud. It checks its arguments
@@ -25,6 +26,7 @@ var (
 type valueResource[T interface {
 	Validate(spec.Unknowns) spec.Problems
 }] struct {
+	upgraded
 	name, description string
 	// fields go into the spec. They are all optional there, so that a spec written
 	// by an older release stays valid.
@@ -35,6 +37,8 @@ type valueResource[T interface {
 	idField string
 	// nullIfOff are fields that stored specs lack, though the argument could be switched off.
 	nullIfOff []string
+	// private are fields that the spec has apart, in an object that is null if they all are.
+	private []string
 }
 
 // specAttributes returns the attributes of a spec that is made from fields.
@@ -42,12 +46,49 @@ func specAttributes(fields attributes) attributes {
 	return merge(fields, attributes{"version": optionalNumber("Format of the spec.")})
 }
 
-func (r valueResource[T]) specTypes() map[string]attr.Type {
-	kinds := map[string]attr.Type{}
-	for name, attribute := range specAttributes(r.fields) {
-		kinds[name] = attribute.GetType()
+// privateField has what a user may have marked as sensitive. Terraform does not tell a provider that,
+// nor carry the mark to a spec. Being null when it is empty, it makes no other spec sensitive.
+const privateField = "private"
+
+func privateSchema(fields attributes, names []string) schema.Attribute {
+	private := attributes{}
+	for _, name := range names {
+		private[name] = fields[name]
 	}
-	return kinds
+	return schema.SingleNestedAttribute{Optional: true, Attributes: private}
+}
+
+// computedAs returns an output of an argument's type.
+func computedAs(argument schema.Attribute, sensitive bool) schema.Attribute {
+	switch kind := argument.GetType().(type) {
+	case types.ListType:
+		return schema.ListAttribute{Computed: true, Sensitive: sensitive, ElementType: kind.ElemType}
+	case types.MapType:
+		return schema.MapAttribute{Computed: true, ElementType: kind.ElemType}
+	case types.ObjectType:
+		return schema.ObjectAttribute{Computed: true, AttributeTypes: kind.AttrTypes}
+	case basetypes.BoolType:
+		return schema.BoolAttribute{Computed: true}
+	case basetypes.Int64Type:
+		return schema.Int64Attribute{Computed: true}
+	default:
+		return schema.StringAttribute{Computed: true}
+	}
+}
+
+func (r valueResource[T]) specSchema() schema.Attribute {
+	fields, private := attributes{}, attributes{}
+	for name, field := range specAttributes(r.fields) {
+		if fields[name] = computedAs(field, false); slices.Contains(r.private, name) {
+			private[name] = computedAs(field, true)
+		}
+	}
+	description := "The arguments as one plain object, known at plan time. It survives JSON, so it can cross module and Terragrunt boundaries."
+	if len(private) > 0 {
+		fields[privateField] = schema.SingleNestedAttribute{Computed: true, Attributes: private}
+		description += " Files and commands are sensitive in it, so an output of one that has any needs `sensitive = true`."
+	}
+	return schema.SingleNestedAttribute{Computed: true, Attributes: fields, MarkdownDescription: description}
 }
 
 func (r valueResource[T]) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -56,12 +97,9 @@ func (r valueResource[T]) Metadata(_ context.Context, req resource.MetadataReque
 
 func (r valueResource[T]) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		Version:             schemaVersion,
+		Version:             strictSchemaVersion,
 		MarkdownDescription: r.description,
-		Attributes: merge(r.fields, r.own, attributes{"id": computedString("The same as `" + r.idField + "`."), "spec": schema.ObjectAttribute{
-			Computed: true, AttributeTypes: r.specTypes(),
-			MarkdownDescription: "The arguments as one plain object, known at plan time. It survives JSON, so it can cross module and Terragrunt boundaries.",
-		}}),
+		Attributes:          published(merge(r.fields, r.own, attributes{"id": computedString("The same as `" + r.idField + "`."), "spec": r.specSchema()})),
 	}
 }
 
@@ -71,39 +109,49 @@ func (r valueResource[T]) ValidateConfig(_ context.Context, req resource.Validat
 	}
 }
 
-func (r valueResource[T]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	if !req.Plan.Raw.IsNull() {
-		r.derive(ctx, (*tfsdk.State)(&resp.Plan), &resp.Diagnostics)
+func (r valueResource[T]) ModifyPlan(_ context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	switch {
+	case req.Plan.Raw.IsNull():
+	case planStrict(req, resp) || len(lateArguments(req)) > 0:
+		resp.Plan.Raw = r.derive(resp.Plan.Raw, &resp.Diagnostics)
+	default:
+		resp.Plan.Raw = req.State.Raw
 	}
 }
 
 // derive sets spec and id from the arguments beside them.
-func (r valueResource[T]) derive(ctx context.Context, state *tfsdk.State, diags *diag.Diagnostics) {
-	values := map[string]attr.Value{"version": types.Int64Value(spec.Version)}
+func (r valueResource[T]) derive(state tftypes.Value, diags *diag.Diagnostics) tftypes.Value {
+	arguments, kind := typedAttributes(state, diags), terraformType(r.specSchema()).(tftypes.Object)
+	fields, private := map[string]tftypes.Value{"version": tftypes.NewValue(tftypes.Number, spec.PlainVersion)}, map[string]tftypes.Value{}
 	for name := range r.fields {
-		var value attr.Value
-		diags.Append(state.GetAttribute(ctx, path.Root(name), &value)...)
-		if values[name] = value; slices.Contains(r.nullIfOff, name) {
-			values[name] = nullIfOff(value)
+		value := arguments[name]
+		if fields[name] = value; slices.Contains(r.private, name) || (slices.Contains(r.nullIfOff, name) && isOff(value)) {
+			fields[name] = tftypes.NewValue(value.Type(), nil)
+		}
+		if slices.Contains(r.private, name) {
+			private[name] = value
 		}
 	}
-	if diags.HasError() {
-		return
+	if values := slices.Collect(maps.Values(private)); len(values) > 0 {
+		var texts any
+		var version any = spec.PlainVersion
+		if slices.ContainsFunc(values, func(v tftypes.Value) bool { return v.IsKnown() && !isOff(v) }) {
+			texts, version = private, spec.Version
+		} else if slices.ContainsFunc(values, func(v tftypes.Value) bool { return !v.IsKnown() }) {
+			texts, version = tftypes.UnknownValue, tftypes.UnknownValue
+		}
+		fields[privateField], fields["version"] = tftypes.NewValue(kind.AttributeTypes[privateField], texts), tftypes.NewValue(tftypes.Number, version)
 	}
-	object, more := types.ObjectValue(r.specTypes(), values)
-	diags.Append(more...)
-	setAll(ctx, state, map[string]any{"spec": object, "id": values[r.idField]}, diags)
+	all := attributesOf(state)
+	all["spec"], all["id"] = tftypes.NewValue(kind, fields), arguments[r.idField]
+	return tftypes.NewValue(state.Type(), all)
 }
 
-func nullIfOff(value attr.Value) attr.Value {
-	for off, null := range map[attr.Value]attr.Value{
-		types.BoolValue(false): types.BoolNull(), types.Int64Value(0): types.Int64Null(), types.StringValue(""): types.StringNull(),
-	} {
-		if off.Equal(value) {
-			return null
-		}
-	}
-	return value
+// isOff holds for null, false, 0 and what is empty.
+func isOff(value tftypes.Value) bool {
+	var items []tftypes.Value
+	off := []tftypes.Value{tftypes.NewValue(tftypes.Bool, false), tftypes.NewValue(tftypes.Number, 0), tftypes.NewValue(tftypes.String, "")}
+	return value.IsNull() || slices.ContainsFunc(off, value.Equal) || (value.As(&items) == nil && len(items) == 0)
 }
 
 func (valueResource[T]) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

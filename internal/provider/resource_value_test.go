@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
@@ -42,7 +43,6 @@ func TestSpecSurvivesJSONAndMayLackFields(t *testing.T) {
 				name   = "k8s"
 				coe    = "kubernetes"
 				image  = "node"
-				files  = [{ path = "/etc/motd", content = "hello" }]
 				labels = { boot_volume_size = 20 }
 			}
 			resource "bay_cluster" "prod" {
@@ -56,4 +56,13 @@ func TestSpecSurvivesJSONAndMayLackFields(t *testing.T) {
 		resource.TestStep{Config: config("jsondecode(jsonencode(bay_cluster_template.k8s.spec))"), PlanOnly: true},
 		resource.TestStep{Config: config("{ for name, value in jsondecode(jsonencode(bay_cluster_template.k8s.spec)) : name => value if value != null }"), PlanOnly: true},
 	)
+}
+
+func TestFilesAndCommandsCrossJSONToo(t *testing.T) {
+	s := newShell(t)
+	config := s.config("files = [{ path = \"/etc/motd\", content = \"hello\" }]\npre_join_commands = [\"true\"]", "")
+	s.apply(config)
+	servers := s.servers("")
+	s.apply(strings.Replace(config, "bay_cluster_template.k8s.spec", "jsondecode(jsonencode(bay_cluster_template.k8s.spec))", 1))
+	s.equal("the servers", s.servers(""), servers)
 }

@@ -26,9 +26,7 @@ func TestQuotaWarnsInThePlanAndStopsTheApply(t *testing.T) {
 	s.SetQuota("cores", 5)
 	s.succeeds("apply", "-auto-approve")
 	s.write("main.tf", s.config("apiserver_port = 8443", "node_count = 4\nallow_replace = true"))
-	if plan := s.succeeds("plan"); !says("must be replaced", "cores: 1 needed, 5 in use").MatchString(plan) {
-		t.Errorf("the plan of a larger replacement lacks the warning:\n%s", plan)
-	}
+	s.refuses("plan", "cannot be replaced", "cores: 1 needed, 5 in use")
 	s.write("main.tf", s.config("", "node_count = 3"))
 	s.succeeds("taint", prod)
 	if plan := s.succeeds("plan"); strings.Contains(plan, "Not enough quota") {

@@ -3,8 +3,10 @@ package provider
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -13,162 +15,262 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// routeArguments cannot change the load balancer's ID or addresses, so those stay
-// planKnown while these are not, as when a cluster is given more nodes.
-var routeArguments = []string{"endpoints", "ports", "health_check", "source_ranges", "timeouts"}
+// routeArguments cannot change where the load balancer is, so that is checked while these are not known.
+var routeArguments = []string{"endpoints", "ports", "node_ports", "health_check", "source_ranges"}
 
 // servicePlan is one call of ModifyPlan.
 type servicePlan struct {
-	req    resource.ModifyPlanRequest
-	resp   *resource.ModifyPlanResponse
+	*serviceResource
+	req     resource.ModifyPlanRequest
+	resp    *resource.ModifyPlanResponse
+	diags   *diag.Diagnostics
+	args    serviceArguments
+	unknown spec.Unknowns
+	// record is nil for a new service, and edited says whether the arguments differ from the state's.
 	record *service.Record
-	// refreshed is false in the plan that Terraform repeats during an apply.
-	refreshed bool
+	edited bool
 }
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
 // cloud only whether names that are new to the service exist, and how its quotas stand.
 func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	if req.Plan.Raw.IsNull() {
-		return
-	}
-	defer hintAtDestroy(&resp.Diagnostics)
-	diags, p, observed := &resp.Diagnostics, servicePlan{req: req, resp: resp}, true
-	args, unknown := decode[serviceArguments](req.Config.Raw, diags)
+	p, observed := servicePlan{serviceResource: r, req: req, resp: resp, diags: &resp.Diagnostics}, false
 	if !req.State.Raw.IsNull() {
-		p.record, observed = loadService(ctx, req.State, req.Private, diags)
-		_, p.refreshed = r.connection.lastRefresh(p.record.Region, p.record.Owner.ID)
+		p.record, observed = loadService(ctx, req.State, req.Private, p.diags)
+		r.connection.holders.set(placeOfService(p.record), holder{service: p.record})
 	}
-	if diags.HasError() {
-		return
-	}
-	p.keepManifest(ctx, args.Manifest)
-	if !r.connection.known || slices.ContainsFunc(unknown, func(at spec.Path) bool { return !slices.Contains(routeArguments, at[0]) }) {
-		p.allUnknown(ctx)
-		// The old subnet may be about to go, and cannot while the load balancer is on it.
-		if p.record != nil && !p.record.Applied.Headless && !unknown.Known(spec.Path{"subnet_id"}, spec.Path{"region"}) {
-			requireReplacement(ctx, resp)
+	if req.Plan.Raw.IsNull() {
+		if forgetSuccessor(ctx, resp.Private, p.diags); !p.record.Applied.Headless {
+			r.connection.noteMove(placeOfService(p.record), leaving, p.diags)
 		}
 		return
+	}
+	if p.args, p.unknown = decode[serviceArguments](req.Config.Raw, p.diags); p.diags.HasError() {
+		return
+	}
+	p.keepManifest(ctx)
+	p.edited = planStrict(req, resp)
+	ctx, cancel := withTimeout(ctx, "read", p.args.Timeouts.Read, defaultReadTimeout)
+	defer cancel()
+	if p.unknown = concerning(p.unknown, "timeouts"); p.record == nil {
+		p.planCreate(ctx)
+	} else {
+		p.planUpdate(ctx, observed)
+	}
+}
+
+func placeOfService(record *service.Record) place {
+	return place{service.Kind, record.Region, record.Owner.Name}
+}
+
+func (p servicePlan) canAsk() bool { return p.connection.known && p.unknown.Known(spec.Path{"region"}) }
+
+// resolve checks the service against the cloud, unless more than its routes is unknown. It reports whether it has.
+func (p servicePlan) resolve(ctx context.Context, manager service.Manager) (service.Request, bool) {
+	args, unknown := p.args, p.unknown
+	if len(concerning(unknown, routeArguments...)) > 0 {
+		return service.Request{}, false
 	}
 	// Half-known routes are left out, as they would fail checks that they may yet pass.
 	if len(unknown) > 0 {
 		args.Ports, args.HealthCheck, args.SourceRanges = nil, nil, nil
-		unknown = append(unknown, spec.Path{"ports"}, spec.Path{"health_check"}, spec.Path{"source_ranges"})
+		unknown = append(slices.Clone(unknown), spec.Path{"ports"}, spec.Path{"health_check"}, spec.Path{"source_ranges"})
 	}
+	request, problems := resolveService(ctx, manager, args, unknown, p.record, p.diags)
+	if passMocks(problems, p.req, func() (bool, error) { return manager.Has(ctx, request.Name) }, p.diags) {
+		return request, false
+	}
+	report(problems, p.req.Config.Raw, p.diags)
+	return request, !p.diags.HasError()
+}
 
-	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
-	defer cancel()
-	manager := r.manager(ctx, args, diags)
-	request, problems := resolveService(ctx, manager, args, unknown, p.record, diags)
-	if passMocks(problems, req, func() (bool, error) { return manager.Has(ctx, request.Name) }, diags) {
-		p.allUnknown(ctx)
+// planCreate also plans the successor of a service that Terraform destroys first.
+func (p servicePlan) planCreate(ctx context.Context) {
+	s, _ := p.args.settle(p.unknown) // validation has reported any fault
+	next := successor{Name: s.Name, WantsAddress: s.External || !p.unknown.Known(spec.Path{"external_network_id"}, spec.Path{"manifest"})}
+	defer func() { next.save(ctx, p.resp.Private, p.diags) }()
+	if planDisruptions(ctx, p.resp, nil); !p.canAsk() {
 		return
 	}
-	if report(problems, req.Config.Raw, diags); diags.HasError() {
+	manager := p.manager(ctx, p.args, p.diags)
+	if p.diags.HasError() {
 		return
 	}
-	if p.record != nil && p.record.MustMove(manager.Cloud.Region, request.Desired) {
-		requireReplacement(ctx, resp)
+	at := place{service.Kind, manager.Cloud.Region, s.Name}
+	if next.Region = at.region; s.Name != "" && !s.Headless {
+		p.connection.noteMove(at, arriving, p.diags)
+	}
+	request, resolved := p.resolve(ctx, manager)
+	if !resolved {
 		return
 	}
-	plan := service.Compare(p.record, request.Desired)
-	if observed {
-		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+request.Name, diags)
+	plan := service.Compare(nil, request.Desired)
+	if old := p.connection.holders.get(at).service; old != nil && !old.Unfinished && !s.Headless {
+		failed(p.diags, "Service "+s.Name+" cannot be replaced", manager.CheckBuild(ctx, old, request))
+	} else {
+		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+s.Name, p.diags)
 	}
+	if len(p.unknown) == 0 {
+		setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(request.Addresses), p.diags)
+		planChanges(ctx, p.req, p.resp, plan.Changes, "service "+s.Name)
+	}
+}
+
+func (p servicePlan) planUpdate(ctx context.Context, observed bool) {
+	name, refreshed := p.record.Owner.Name, p.connection.refreshed.get(p.record.Owner.ID)
+	// A subnet cannot go while a load balancer is on it, and Terraform would update the service only afterwards.
+	if !p.record.Applied.Headless && p.connection.doomedSubnets.get(p.record.Applied.Site.SubnetID) {
+		p.diags.AddWarning("Service "+name+" goes with its cluster", "It is down until the new cluster is up. "+p.fateOfAddress())
+		requireReplacement(ctx, p.resp)
+		return
+	}
+	if !p.canAsk() {
+		p.planInPart(ctx, nil)
+		return
+	}
+	manager := p.manager(ctx, p.args, p.diags)
+	request, resolved := p.resolve(ctx, manager)
 	switch {
-	case !observed:
-		p.allUnknown(ctx)
-	case len(unknown) > 0:
-		p.warn(plan, request.Name)
-		p.planOutputs(ctx, plan, outlook{acts: true, differs: true})
+	case p.diags.HasError():
+	case manager.Cloud.Region != p.record.Region && !refreshed:
+		p.diags.AddError("This edit needs a new plan", "Changing the region replaces service "+name+". "+
+			"The plan did not show that, as the value was not known yet or the refresh was skipped. Plan again, with a refresh.")
+	case manager.Cloud.Region != p.record.Region:
+		p.diags.AddWarning("Service "+name+" moves to another region", "It is down until the new one is up, and gets new addresses.")
+		if resolved && !request.Headless {
+			failed(p.diags, "Service "+name+" cannot be replaced", manager.CheckBuild(ctx, &service.Record{}, request))
+		}
+		requireReplacement(ctx, p.resp)
+	// Only a replacement takes the load balancer off the old subnet before Terraform may destroy that.
+	case refreshed && resolved && p.leavesSubnet(request):
+		p.check(ctx, manager, service.Compare(p.record, request.Desired), request)
+		requireReplacement(ctx, p.resp)
+	case !observed || (!resolved && len(p.unknown) == 0):
+		p.planInPart(ctx, nil)
+	case len(p.unknown) > 0:
+		p.planInPart(ctx, &manager)
 	default:
-		p.warn(plan, request.Name)
-		p.planKnown(ctx, plan, request.Desired)
+		p.planWhole(ctx, manager, request, refreshed)
 	}
 }
 
-func (p servicePlan) warn(plan service.Plan, name string) {
-	diags := &p.resp.Diagnostics
-	for _, fault := range plan.Faults {
-		diags.AddWarning("Service "+name+" cannot get its floating IP", fault)
+func (p servicePlan) leavesSubnet(request service.Request) bool {
+	return !request.Headless && !p.record.Applied.Headless && request.Site.SubnetID != p.record.Applied.Site.SubnetID
+}
+
+func (p servicePlan) fateOfAddress() string {
+	if s, _ := p.args.settle(p.unknown); s.Name == "" {
+		return "Its new name is not known yet, so a floating IP of its own stays in the project, and the new service gets another."
 	}
-	if plan.Outage != "" {
-		diags.AddWarning("The load balancer of "+name+" will be rebuilt",
-			"Octavia cannot change this in place ("+plan.Outage+"), so the service is down until the new one is up. It keeps its floating IP.")
+	return "It keeps its floating IP."
+}
+
+// planInPart is for an update that cannot be compared whole yet. With a manager, it says what it can.
+func (p servicePlan) planInPart(ctx context.Context, manager *service.Manager) {
+	plan := service.Plan{NewBalancer: true, NewVIP: true, NewFloatingIP: true}
+	if manager != nil {
+		// What is wrong with values that are only assumed is left to the second plan.
+		var faults diag.Diagnostics
+		assumed := decodeAssuming[serviceArguments](p.req.Config.Raw, p.req.State.Raw, &faults)
+		if request, problems := resolveService(ctx, *manager, assumed, nil, p.record, &faults); !faults.HasError() && !problems.HasError() {
+			plan = service.Compare(p.record, request.Desired)
+			p.check(ctx, *manager, plan, request)
+		}
+	}
+	if !p.unknown.Known(spec.Path{"subnet_id"}) && !p.record.Applied.Headless {
+		p.diags.AddWarning("The subnet of service "+p.record.Owner.Name+" is not known yet",
+			"It is taken to stay. If this plan destroys that subnet, which the load balancer would prevent, plan with -replace for this service. It keeps its floating IP.")
+	}
+	p.planOutputs(ctx, plan, true)
+	planDisruptions(ctx, p.resp, plan.Changes)
+	announce(plan.Changes, "service "+p.record.Owner.Name, p.diags)
+	leaveMemo(ctx, p.record.Owner.ID, p.req.Private, plan.Changes)
+}
+
+// check fails the plan of a rebuild that could not be finished.
+func (p servicePlan) check(ctx context.Context, manager service.Manager, plan service.Plan, request service.Request) {
+	if len(plan.Faults) > 0 {
+		p.diags.AddWarning("Service "+request.Name+" cannot get its floating IP", strings.Join(plan.Faults, "\n\n"))
+	}
+	if plan.Outage == "" {
+		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+request.Name, p.diags)
+		return
+	}
+	detail := "Octavia cannot change this in place (" + plan.Outage + "), so the service is down until the new one is up."
+	if p.record.Seen.FloatingIP().ID != "" && !plan.NewFloatingIP {
+		detail += " It keeps its floating IP."
+	}
+	if !failed(p.diags, "The load balancer of "+request.Name+" cannot be rebuilt", manager.CheckBuild(ctx, p.record, request)) {
+		p.diags.AddWarning("The load balancer of "+request.Name+" will be rebuilt", detail)
 	}
 }
 
-// planKnown plans a service of which every argument is known.
-func (p servicePlan) planKnown(ctx context.Context, plan service.Plan, want service.Desired) {
-	diags := &p.resp.Diagnostics
-	acts := p.record == nil || len(plan.Changes)+len(plan.Faults) > 0 || want.Headless != p.record.Applied.Headless
+// planWhole plans an update of which every argument is known.
+func (p servicePlan) planWhole(ctx context.Context, manager service.Manager, request service.Request, refreshed bool) {
+	want, title := request.Desired, "service "+request.Name
+	plan := service.Compare(p.record, want)
+	memo, repeated := takeMemo(ctx, p.record.Owner.ID, p.req.Private, refreshed)
+	if repeated {
+		memo.holdTo(plan.Changes, title, p.diags)
+	}
+	if p.diags.HasError() {
+		return
+	}
+	p.check(ctx, manager, plan, request)
+	acts := len(plan.Changes)+len(plan.Faults) > 0 || want.Headless != p.record.Applied.Headless
 	differs := acts || !p.record.Holds(want)
-	p.planOutputs(ctx, plan, outlook{acts: acts, differs: differs})
-	setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(want.Addresses), diags)
-	if acts {
-		diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("changes"), append([]string{}, plan.Changes...))...)
+	if !differs && !repeated && (!p.edited || (refreshed && p.onlyRespelled())) {
+		p.resp.Plan.Raw = p.req.State.Raw
+		return
 	}
-	if !differs && p.refreshed {
-		p.keepSpelling(ctx)
-	}
-	// Any other edit is written to the record too.
-	if p.record != nil && !p.resp.Plan.Raw.Equal(p.req.State.Raw) {
-		planOutput(ctx, p.req.State, &p.resp.Plan, recordAttribute, func(attr.Value) bool { return true }, diags)
+	p.planOutputs(ctx, plan, acts)
+	setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(want.Addresses), p.diags)
+	if planDisruptions(ctx, p.resp, plan.Changes); acts {
+		planChanges(ctx, p.req, p.resp, plan.Changes, title)
 	}
 }
 
 // keepManifest plans the old text for one that means the same. Terraform takes an
 // argument's old value in place of the configured one, but wants the same answer
 // again during the apply. So this depends on nothing that may be unknown now.
-func (p servicePlan) keepManifest(ctx context.Context, now *string) {
-	if p.record == nil || now == nil {
+func (p servicePlan) keepManifest(ctx context.Context) {
+	if p.record == nil || p.args.Manifest == nil {
 		return
 	}
 	var was *string
-	p.resp.Diagnostics.Append(p.req.State.GetAttribute(ctx, path.Root("manifest"), &was)...)
-	if was != nil && *was != *now && manifest.Same(*was, *now) {
-		p.resp.Diagnostics.Append(p.resp.Plan.SetAttribute(ctx, path.Root("manifest"), was)...)
+	p.diags.Append(p.req.State.GetAttribute(ctx, path.Root("manifest"), &was)...)
+	if now := *p.args.Manifest; was != nil && *was != now && manifest.Same(*was, now) {
+		p.diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root("manifest"), was)...)
 	}
 }
 
-// keepSpelling does the same for other arguments, such as a name for the ID that an
-// import found. That depends on all of them, so it is done only if it leaves no apply.
-func (p servicePlan) keepSpelling(ctx context.Context) {
-	respelled := p.resp.Plan
-	for name := range merge(serviceInputs, serviceOutputs) {
-		var was, now attr.Value
-		p.resp.Diagnostics.Append(p.req.State.GetAttribute(ctx, path.Root(name), &was)...)
-		p.resp.Diagnostics.Append(p.req.Config.GetAttribute(ctx, path.Root(name), &now)...)
-		if was != nil && now != nil && !was.IsNull() && !now.IsNull() {
-			setIfChanged(ctx, &respelled, name, was, &p.resp.Diagnostics)
+// onlyRespelled reports whether the state can stand for arguments that mean the same service, such as
+// a name for the ID that an import found. Terraform allows that unless one was added or removed.
+func (p servicePlan) onlyRespelled() bool {
+	was, now := attributesOf(p.req.State.Raw), attributesOf(p.req.Config.Raw)
+	for name := range serviceInputs {
+		if was[name].IsNull() != now[name].IsNull() {
+			return false
 		}
 	}
-	if respelled.Raw.Equal(p.req.State.Raw) {
-		p.resp.Plan = respelled
+	for name := range serviceOutputs {
+		if was[name].IsNull() && !now[name].IsNull() {
+			return false
+		}
 	}
+	return was["timeouts"].Equal(now["timeouts"])
 }
-
-func (p servicePlan) allUnknown(ctx context.Context) {
-	p.planOutputs(ctx, service.Plan{NewBalancer: true, NewVIP: true, NewFloatingIP: true}, outlook{acts: true, differs: true})
-}
-
-// outlook says whether an apply acts in the cloud, and whether it differs from the last in any way.
-type outlook struct{ acts, differs bool }
 
 // planOutputs plans each output as it is, or as unknown if the apply may change it.
-func (p servicePlan) planOutputs(ctx context.Context, plan service.Plan, o outlook) {
-	if p.record == nil {
-		return
-	}
+func (p servicePlan) planOutputs(ctx context.Context, plan service.Plan, acts bool) {
 	changing := map[string]bool{
-		"loadbalancer_id": o.acts && plan.NewBalancer, "vip_address": o.acts && plan.NewVIP, "floating_ip": o.acts && plan.NewFloatingIP,
-		"changes": o.acts, "operating_status": o.acts, "status_tree": o.acts, "endpoint_addresses": o.differs, recordAttribute: o.differs,
+		"loadbalancer_id": acts && plan.NewBalancer, "vip_address": acts && plan.NewVIP, "floating_ip": acts && plan.NewFloatingIP,
+		"changes": acts, "operating_status": acts, "status_tree": acts, "endpoint_addresses": true, recordAttribute: true,
 	}
+	configured := attributesOf(p.req.Config.Raw)
 	for name := range serviceOutputs {
-		var given attr.Value
-		if p.resp.Diagnostics.Append(p.req.Config.GetAttribute(ctx, path.Root(name), &given)...); given != nil && given.IsNull() {
-			planOutput(ctx, p.req.State, &p.resp.Plan, name, func(attr.Value) bool { return changing[name] }, &p.resp.Diagnostics)
+		if configured[name].IsNull() {
+			planOutput(ctx, p.req.State, &p.resp.Plan, name, func(attr.Value) bool { return changing[name] }, p.diags)
 		}
 	}
 }

@@ -15,9 +15,9 @@ import (
 
 func (r *serviceResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		Version:             schemaVersion,
+		Version:             strictSchemaVersion,
 		MarkdownDescription: "A Kubernetes Service as an Octavia load balancer, written in HCL or given as a manifest.",
-		Attributes:          merge(serviceInputs, serviceOutputs),
+		Attributes:          published(merge(serviceInputs, serviceOutputs)),
 		Blocks:              timeoutsBlock(ctx),
 	}
 }
@@ -25,9 +25,14 @@ func (r *serviceResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 var serviceInputs = attributes{
 	"manifest": optionalString("A Service with its Endpoints or EndpointSlices, as YAML or JSON, in place of `ports`. Other arguments win over it. " +
 		"See [Services from manifests](../guides/manifests.md)."),
+	"manifest_service": optionalString("Which of the manifest's Services to take, as `name` or `namespace/name`. Default: the only one, or the only one of type `LoadBalancer`."),
+	"node_ports": schema.MapAttribute{
+		Optional: true, ElementType: types.Int64Type,
+		MarkdownDescription: "Beside `manifest` and `endpoints`, the node port for each of the Service's ports, by that port's name or number.",
+	},
 	"name":      optionalString("Name of the service, unique in its project. Default: the manifest's."),
 	"region":    optionalString("Region of the service. Default: the provider's."),
-	"subnet_id": optionalString("Name or ID of the VIP's subnet, IPv4 or IPv6. Required unless the service is headless or its manifest names one. A change replaces the service."),
+	"subnet_id": optionalString("Name or ID of the VIP's subnet, IPv4 or IPv6. Required unless the service is headless or its manifest names one. A change replaces the service, which keeps its floating IP."),
 	"ports": schema.SetNestedAttribute{
 		Optional: true, MarkdownDescription: "The ports, each of which gets a listener and a pool. Required without `manifest`.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
@@ -79,6 +84,7 @@ var serviceOutputs = attributes{
 	},
 	"endpoint_addresses": computedStrings("The addresses of the ready endpoints, sorted."),
 	"changes":            changesSchema,
+	disruptionsAttribute: disruptionsSchema,
 	"operating_status":   computedString("Octavia's operating status, such as `ONLINE`, `DEGRADED` or `ERROR`, at the last refresh."),
 	"status_tree": schema.MapNestedAttribute{
 		Computed: true, MarkdownDescription: "Each listener, under a key such as `80/TCP`.",
@@ -97,9 +103,11 @@ var serviceOutputs = attributes{
 // serviceArguments adds, to the service itself, how the provider is to treat it.
 type serviceArguments struct {
 	service.Arguments
-	Manifest *string          `json:"manifest"`
-	Region   string           `json:"region"`
-	Timeouts timeoutArguments `json:"timeouts"`
+	Manifest  *string          `json:"manifest"`
+	Service   string           `json:"manifest_service"`
+	NodePorts map[string]int32 `json:"node_ports"`
+	Region    string           `json:"region"`
+	Timeouts  timeoutArguments `json:"timeouts"`
 }
 
 func (a serviceArguments) Validate(unknown spec.Unknowns) spec.Problems {
@@ -114,8 +122,18 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 	problems = append(problems, a.Blanks(unknown)...)
 	var s service.Service
 	var more spec.Problems
-	if a.Manifest != nil && !problems.HasError() {
-		s, more = manifest.Parse(*a.Manifest, addresses, a.Endpoints != nil || !known("endpoints"))
+	if a.Endpoints != nil && len(a.Endpoints) == 0 && !a.Headless {
+		problems.Warnf(spec.Path{"endpoints"}, "Service "+a.Name+" has no endpoints", "endpoints is empty, so nothing will answer. If that is not meant, see where the list comes from.")
+	}
+	if a.Manifest == nil && known("manifest") && (a.Service != "" || a.NodePorts != nil) {
+		problems.Errorf(spec.Path{"manifest"}, "Missing manifest", "manifest_service and node_ports are about a manifest. Set that, or remove them.")
+	}
+	if a.Manifest != nil && known("manifest_service") && !problems.HasError() {
+		beside := manifest.Beside{Service: a.Service, Endpoints: addresses, Override: a.Endpoints != nil || !known("endpoints"), NodePortsPending: !known("node_ports")}
+		if known("node_ports") {
+			beside.NodePorts = a.NodePorts
+		}
+		s, more = manifest.Parse(*a.Manifest, beside)
 		problems = append(problems, more...)
 	}
 	// What a later value may overrule must not fail a check now.
@@ -126,7 +144,7 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 		s.SourceRanges = nil
 	}
 	s, more = a.Over(s, addresses)
-	if problems = append(problems, more...); problems.HasError() || !known("manifest") || !known("headless") {
+	if problems = append(problems, more...); problems.HasError() || !known("manifest") || !known("manifest_service") || !known("headless") {
 		return s, problems
 	}
 

@@ -42,6 +42,7 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 		"floating_ip":        addressOrNull(record.Seen.FloatingIP().Address),
 		"endpoint_addresses": addressTexts(record.Applied.Addresses),
 		"changes":            []string{},
+		disruptionsAttribute: []string{},
 		"operating_status":   orNull(lb.OperatingStatus),
 		"status_tree":        tree,
 		recordAttribute:      toJSON(record, diags),

@@ -16,12 +16,13 @@ import (
 )
 
 const (
-	// schemaVersion is that of every resource. Adding an attribute needs no new one; any other
+	// schemaVersion is that of a resource without strict arguments. Adding an attribute needs no new one; any other
 	// change does, with an UpgradeState for each earlier one.
 	schemaVersion = 1
 	// What cannot be made again is in an attribute. Private state will not do for
 	// that: Terraform withholds it from the Delete of a tainted resource, and then drops it.
-	recordAttribute = "record"
+	recordAttribute      = "record"
+	disruptionsAttribute = "disruptions"
 	// The last look at the cloud is in private state, where a refresh can change it unseen.
 	observationKey = "observation"
 )
@@ -31,7 +32,15 @@ type privateState interface {
 	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
 }
 
-var changesSchema = computedStrings("In a plan, what the apply will do in the cloud; afterwards, what it set out to do.")
+var (
+	changesSchema = computedStrings("In a plan, what the apply will do in the cloud, and why. The next refresh empties it.")
+
+	disruptionsSchema = schema.SetAttribute{
+		Computed: true, ElementType: types.StringType,
+		MarkdownDescription: "In the plan of an update, those changes that delete or replace something, or alter who may connect. " +
+			"It is always known, and the apply makes no others. The next refresh empties it.",
+	}
+)
 
 func recordSchema(of string) schema.Attribute {
 	return schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The provider's own notes on the " + of + ". Not for use in a configuration."}

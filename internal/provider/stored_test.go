@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,24 @@ type replies map[string]map[string]any
 
 func pathOf(call simcloud.Call) string { return call.Service + call.Path }
 
-func TestWhatEveryReleaseStoredPlansNoChange(t *testing.T) {
+// safetyFix matches the changes that the changelog says a plan may show without an edit.
+var safetyFix = regexp.MustCompile(`^(close (icmp|(tcp|udp) 30000-32767) on the \w+ to anywhere|open icmp on the \w+ to 10\..*)$`)
+
+// plansOnlySafetyFixes also expects every node to keep its server and its addresses.
+func (s shell) plansOnlySafetyFixes(arguments ...string) {
+	s.t.Helper()
+	s.succeeds(append([]string{"plan", "-out=saved"}, arguments...)...)
+	for _, r := range s.savedPlan() {
+		if slices.Equal(r.Change.Actions, []string{"no-op"}) {
+			continue
+		}
+		others := slices.DeleteFunc(slices.Clone(r.Change.After.Changes), safetyFix.MatchString)
+		s.equal(r.Address+": its actions, whether it has fixes, its other changes, and its nodes",
+			[]any{r.Change.Actions, len(r.Change.After.Changes) > 0, len(others), r.Change.After.Nodes}, []any{[]string{"update"}, true, 0, r.Change.Before.Nodes})
+	}
+}
+
+func TestWhatEveryReleaseStoredPlansOnlySafetyFixes(t *testing.T) {
 	t.Parallel()
 	releases := simtest.Must(os.ReadDir(stored))(t)
 	if len(releases) == 0 {
@@ -46,11 +64,11 @@ func TestWhatEveryReleaseStoredPlansNoChange(t *testing.T) {
 			for path, reply := range cloud {
 				s.Inject(simcloud.Fault{Match: func(c simcloud.Call) bool { return c.Method == http.MethodGet && pathOf(c) == path }, Reply: string(reply)})
 			}
-			s.succeeds("plan", "-detailed-exitcode", "-refresh=false")
-			s.succeeds("plan", "-detailed-exitcode")
+			s.plansOnlySafetyFixes("-refresh=false")
+			s.plansOnlySafetyFixes()
 			s.succeeds("state", "rm", "bay_cluster.private")
 			s.succeeds("import", "bay_cluster.private", "private")
-			s.succeeds("plan", "-detailed-exitcode")
+			s.plansOnlySafetyFixes()
 		})
 	}
 }

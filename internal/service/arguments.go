@@ -118,6 +118,10 @@ func (a Arguments) Over(s Service, addresses []netip.Addr) (Service, spec.Proble
 	if a.SourceRanges != nil {
 		s.SourceRanges = r.ranges(a.SourceRanges)
 	}
+	if a.SourceRanges == nil && s.SourceRanges != nil && len(s.SourceRanges) == 0 {
+		r.Errorf(spec.Path{"manifest"}, "Empty allow-list", `The manifest's source ranges are empty, which Kubernetes takes for everyone. `+
+			`Say who may connect in source_ranges: ["0.0.0.0/0"] is everyone.`)
+	}
 	if a.HealthCheck != nil {
 		s.Probe = r.probe(*a.HealthCheck)
 	}

@@ -63,7 +63,7 @@ func (m Manager) clearAbandoned(ctx context.Context, lb cloud.LoadBalancer) erro
 		return err
 	}
 	remains := &Record{Owner: lb.Mark.Owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Seen: Inventory{Balancers: []cloud.LoadBalancer{lb}}}
-	return m.deleteIf(ctx, remains, func() error {
+	return m.deleteIf(ctx, remains, "", func() error {
 		if slices.ContainsFunc(remains.Seen.Balancers, func(now cloud.LoadBalancer) bool { return !now.Unfinished() }) {
 			return nameTaken{lb}
 		}
@@ -80,7 +80,7 @@ func (c *comparison) finish() {
 	if c.NewBalancer && c.record.Unfinished {
 		c.add(finish)
 	} else if !c.NewBalancer && lb.Unfinished() {
-		c.add(finish, balancer.Finish(lb, mark).Words)
+		c.add(finish, balancer.Finish(lb, mark).Change)
 	}
 }
 

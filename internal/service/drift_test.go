@@ -32,21 +32,21 @@ func TestDriftIsPlannedAndRepaired(t *testing.T) {
 		"set the members of pool web-8888: remove 10.0.0.9:1": func(f *fixture) {
 			f.hand.Create(f.hand.Part("pool", name)+"/members", fields{"address": "10.0.0.9", "protocol_port": 1})
 		},
-		"create the HTTP monitor of pool web-8888":     remove("healthmonitor"),
-		"create listener web-8888: TCP 8888":           remove("listener"),
-		"create pool web-8888":                         remove("pool"),
-		"set url_path of the monitor of pool web-8888": edit("healthmonitor", name, fields{"url_path": "/other"}),
-		"set allowed_cidrs of listener web-8888":       edit("listener", name, fields{"allowed_cidrs": []string{"10.0.0.0/8"}}),
-		"set default_pool_id of listener web-8888":     edit("listener", name, fields{"default_pool_id": nil}),
-		"set tags of listener web-8888":                edit("listener", name, fields{"tags": []string{}}),
-		"set admin_state_up, name of pool web-8888":    edit("pool", name, fields{"admin_state_up": false, "name": "x"}),
-		"set description of load balancer web":         edit("loadbalancer", "web", fields{"description": "mine"}),
-		"set tags of load balancer web":                edit("loadbalancer", "web", fields{"tags": []string{"team=a"}}),
+		"create the HTTP monitor of pool web-8888":                     remove("healthmonitor"),
+		"create listener web-8888: TCP 8888, for anyone":               remove("listener"),
+		"create pool web-8888":                                         remove("pool"),
+		"set url_path of the monitor of pool web-8888":                 edit("healthmonitor", name, fields{"url_path": "/other"}),
+		"let listener web-8888 admit anyone: it admits 10.0.0.0/8 now": edit("listener", name, fields{"allowed_cidrs": []string{"10.0.0.0/8"}}),
+		"set default_pool_id of listener web-8888":                     edit("listener", name, fields{"default_pool_id": nil}),
+		"set tags of listener web-8888":                                edit("listener", name, fields{"tags": []string{}}),
+		"set admin_state_up, name of pool web-8888":                    edit("pool", name, fields{"admin_state_up": false, "name": "x"}),
+		"set description of load balancer web":                         edit("loadbalancer", "web", fields{"description": "mine"}),
+		"set tags of load balancer web":                                edit("loadbalancer", "web", fields{"tags": []string{"team=a"}}),
 		"set default_pool_id of listener web-9999": func(f *fixture) {
 			f.hand.Edit(f.hand.Part("listener", "web-9999"), fields{"default_pool_id": f.hand.ID("pool", name)})
 		},
 		"replace load balancer web: its status is ERROR, at 10.0.0.3": func(f *fixture) { f.BreakBalancer(f.hand.ID("loadbalancer", "web")) },
-		"create load balancer web, at 10.0.0.3":                       func(f *fixture) { f.hand.Delete(f.hand.Part("loadbalancer", "web") + "?cascade=true") },
+		"create load balancer web: it is gone, at 10.0.0.3":           func(f *fixture) { f.hand.Delete(f.hand.Part("loadbalancer", "web") + "?cascade=true") },
 	} {
 		t.Run(plan, func(t *testing.T) {
 			f := newFixture(t, simcloud.Config{})
@@ -55,7 +55,7 @@ func TestDriftIsPlannedAndRepaired(t *testing.T) {
 			f.apply()
 			tree, addresses := f.tree(), f.addresses()
 			drift(f)
-			equal(t, "the plan", append(f.plan().Changes, "nothing")[0], plan)
+			equal(t, "the plan", append(f.plan().Changes.Lines(), "nothing")[0], plan)
 			f.apply()
 			equal(t, "the tree", f.tree(), tree)
 			equal(t, "addresses", f.addresses(), addresses)
@@ -92,7 +92,7 @@ func TestTheServicesOwnFloatingIPIsMended(t *testing.T) {
 	equal(t, "addresses", f.addresses(), addresses)
 
 	f.hand.Delete(f.ipPath(f.floatingIP()))
-	equal(t, "the plan", f.plan().Changes, []string{"create a floating IP"})
+	equal(t, "the plan", f.plan().Changes.Lines(), []string{"create a floating IP"})
 	f.apply()
 
 	// An edited description must not keep the service exposed.
@@ -119,7 +119,7 @@ func TestALentFloatingIPIsGivenBackAndNeverTaken(t *testing.T) {
 	f.Inject(simcloud.Fault{Match: on(http.MethodPut, "floatingips/"+f.hand.ID("floatingip", second)), LoseReply: true, Status: http.StatusForbidden, Times: 1})
 	simtest.WantError(t, f.tryApply(), "403")
 	f.args.FloatingIP = ""
-	equal(t, "the plan", f.plan().Changes, []string{"give floating IP " + second + " back"})
+	equal(t, "the plan", f.plan().Changes.Lines(), []string{"give floating IP " + second + " back"})
 	f.args.FloatingIP = first
 	f.apply()
 	f.destroy(before)

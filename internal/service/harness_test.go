@@ -92,7 +92,7 @@ func (f *fixture) plan() Plan {
 // tryApply creates or updates, and passes the record through JSON as Terraform would.
 func (f *fixture) tryApply() (err error) {
 	f.Helper()
-	f.manager.Approved = f.plan().Changes
+	f.plan()
 	if request := simtest.Must(f.resolve())(f.T); f.record == nil {
 		f.record, err = f.manager.Create(f.Context(), request)
 	} else {
@@ -118,7 +118,7 @@ func (f *fixture) apply() []string {
 	from := len(f.Calls())
 	f.check(f.tryApply())
 	next := f.plan()
-	equal(f.T, "the next plan", slices.Concat(next.Changes, next.Faults), nil)
+	equal(f.T, "the next plan", slices.Concat(next.Changes.Lines(), next.Faults), nil)
 	return f.writes(from)
 }
 

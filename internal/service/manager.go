@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,8 @@ import (
 // Manager carries out one Terraform operation on a service.
 type Manager struct {
 	balancer.Operator
-	// Approved has the changes that the user was shown.
-	Approved []string
+	// Warn, if set, tells the user of something once the operation is over.
+	Warn func(summary, detail string)
 }
 
 // Create builds a service. If that fails and anything may have been made, it
@@ -52,8 +53,10 @@ func (e mappingError) Error() string { return string(e) }
 
 // Apply brings a service to what is requested. The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
+	shown := Compare(record, request.Desired).Changes
+	record.wantsAddress = record.Unfinished && request.ExternalNetworkID != ""
 	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP, m.Observe) }
-	if err := observe(ctx); err != nil {
+	if err := m.Retry(ctx, observe); err != nil {
 		return err
 	}
 	if err := m.preflight(ctx, record, request); err != nil {
@@ -70,7 +73,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 		if len(plan.Faults) > 0 {
 			return converge.Pass{}, errors.New(strings.Join(plan.Faults, " "))
 		}
-		if err := converge.CheckApproved(plan.Changes, m.Approved); err != nil && !created && !record.resident() {
+		if err := converge.CheckApproved(plan.Changes, shown); err != nil && !created && !record.resident() {
 			return converge.Pass{}, err
 		}
 		record.begin(request)
@@ -130,22 +133,27 @@ func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr, b
 	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
 		return err
 	}
-	if !record.mayHaveObjects() && !lent.IsValid() {
+	if !record.mayHaveObjects() && !lent.IsValid() && !record.wantsAddress {
 		return nil
 	}
 	var seen Inventory
 	var err error
-	if seen.Balancers, err = balancers(ctx, record.Owner, record.Seen.Balancers...); err != nil {
-		return err
+	if record.mayHaveObjects() {
+		if seen.Balancers, err = balancers(ctx, record.Owner, record.Seen.Balancers...); err != nil {
+			return err
+		}
 	}
-	ips, err := m.Cloud.ListFloatingIPs(ctx)
+	ips, err := cloud.Confirmed(ctx, m.Cloud, cloud.FloatingIPs, slices.Concat(record.Seen.IPs, record.Seen.OtherIPs), m.Cloud.ListFloatingIPs)
 	if err != nil {
 		return err
 	}
+	seen.putUsedFirst(ips, record.VIP)
 	port := seen.Balancer().VIPPortID
 	for _, ip := range ips {
 		// A description is there for anyone to edit, and losing the address for that would be dear.
-		if ip.Mark.ID == "" && slices.ContainsFunc(record.Seen.IPs, func(old cloud.FloatingIP) bool { return old.ID == ip.ID }) {
+		defaced := ip.Mark.ID == "" && slices.ContainsFunc(record.Seen.IPs, func(old cloud.FloatingIP) bool { return old.ID == ip.ID })
+		inherited := record.Unfinished && ip.Mark.Role == roleKept && ip.Mark.Name == record.Owner.Name && ip.Mark.ID != record.Owner.ID && ip.PortID == ""
+		if defaced || inherited {
 			ip.Mark, seen.Defaced = record.Owner.Mark(roleAddress), ip.ID
 		}
 		if ip.Mark.ID == record.Owner.ID {
@@ -155,7 +163,7 @@ func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr, b
 		}
 	}
 	record.Seen = seen
-	if lb := seen.Balancer(); lb.ID != "" {
+	if lb := seen.Balancer(); lb.ID != "" && lb.SubnetID == cmp.Or(record.Applied.Site.SubnetID, lb.SubnetID) {
 		record.VIP = lb.VIP
 	}
 	return nil
@@ -163,16 +171,36 @@ func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr, b
 
 // Delete removes the load balancer and the service's own floating IP.
 func (m Manager) Delete(ctx context.Context, record *Record) error {
-	return m.deleteIf(ctx, record, func() error { return nil })
+	return m.deleteIf(ctx, record, "", func() error { return nil })
 }
 
-// deleteIf stops as soon as allowed objects to an observation.
-func (m Manager) deleteIf(ctx context.Context, record *Record, allowed func() error) error {
+// MakeWay is Delete for a service whose successor, of that name, is to have its floating IP.
+func (m Manager) MakeWay(ctx context.Context, record *Record, successor string) error {
+	return m.deleteIf(ctx, record, successor, func() error { return nil })
+}
+
+// deleteIf stops as soon as allowed objects to an observation. With an heir, it keeps the floating IP for the service of that name.
+func (m Manager) deleteIf(ctx context.Context, record *Record, heir string, allowed func() error) error {
+	address := releaseAddress
+	if heir != "" {
+		address = keepAddress
+	}
 	observe := func(ctx context.Context) error { return m.observe(ctx, record, record.Applied.FloatingIP, m.Find) }
-	if err := observe(ctx); err != nil {
+	if err := m.Retry(ctx, observe); err != nil {
 		return err
 	}
-	return m.Loop(ctx, func() (converge.Pass, error) {
-		return m.pass(record, Compare(record, Desired{Name: record.Owner.Name, Headless: true})), allowed()
+	err := m.Loop(ctx, func() (converge.Pass, error) {
+		return m.pass(record, compare(record, Desired{Name: cmp.Or(heir, record.Owner.Name), Headless: true}, address)), allowed()
 	}, observe)
+	if err != nil || m.Warn == nil {
+		return err
+	}
+	for _, ip := range record.Seen.IPs {
+		if address == keepAddress {
+			m.Warn("Floating IP "+ip.Address.String()+" is kept", "It goes to the next service named "+heir+". If there is to be none, release it yourself.")
+		} else {
+			m.Warn("Floating IP "+ip.Address.String()+" is left", "It was the service's, but is not marked so and was not on its VIP. Release it yourself if it is not wanted.")
+		}
+	}
+	return nil
 }

@@ -94,13 +94,27 @@ func (m *mapper) vip() netip.Addr {
 	if m.VIP.IsValid() {
 		if !m.site.CIDR.Contains(m.VIP) {
 			m.refuse("vip_address", "The VIP %s is outside the subnet %s. Choose an address within it, or leave the choice to Neutron.", m.VIP, m.site.CIDR)
+		} else if why := m.unfitForVIP(m.VIP); why != "" {
+			m.refuse("vip_address", "The VIP %s is %s. Choose another, or leave the choice to Neutron.", m.VIP, why)
 		}
 		return m.VIP
 	}
-	if i := slices.IndexFunc(m.ClusterIPs, m.site.CIDR.Contains); i >= 0 {
+	if i := slices.IndexFunc(m.ClusterIPs, func(a netip.Addr) bool { return m.site.CIDR.Contains(a) && m.unfitForVIP(a) == "" }); i >= 0 {
 		return m.ClusterIPs[i]
 	}
 	return netip.Addr{}
+}
+
+func (m *mapper) unfitForVIP(address netip.Addr) (why string) {
+	switch subnet := m.site.CIDR; {
+	case address == subnet.Masked().Addr():
+		return "the first address of the subnet " + subnet.String() + ", which Neutron gives to nobody"
+	case address.Is4() && !subnet.Contains(address.Next()):
+		return "the broadcast address of the subnet " + subnet.String()
+	case slices.Contains(m.Addresses, address):
+		return "that of an endpoint"
+	}
+	return ""
 }
 
 // partName adds the protocol only where one number has several, as pools must differ in name.

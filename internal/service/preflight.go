@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,7 +13,15 @@ func (m Manager) preflight(ctx context.Context, record *Record, request Request)
 	if request.Headless {
 		return nil
 	}
-	for _, check := range []func(context.Context, *Record, Request) error{m.checkName, m.checkVIP, m.checkRoute, m.checkQuotas} {
+	if err := m.checkName(ctx, record, request); err != nil {
+		return err
+	}
+	return m.CheckBuild(ctx, record, request)
+}
+
+// CheckBuild finds out whether the requested load balancer can be built in the place of the record's.
+func (m Manager) CheckBuild(ctx context.Context, record *Record, request Request) error {
+	for _, check := range []func(context.Context, *Record, Request) error{m.checkVIP, m.checkRoute, m.checkQuotas} {
 		if err := check(ctx, record, request); err != nil {
 			return err
 		}
@@ -29,8 +36,8 @@ func (m Manager) checkQuotas(ctx context.Context, record *Record, request Reques
 
 // checkVIP matters most to a rebuild, which deletes the old load balancer first.
 func (m Manager) checkVIP(ctx context.Context, record *Record, request Request) error {
-	vip := cmp.Or(request.Balancer.VIP, record.VIP)
-	if !vip.IsValid() || vip == record.Seen.Balancer().VIP {
+	vip, lb := record.vipFor(request.Desired), record.Seen.Balancer()
+	if !vip.IsValid() || (vip == lb.VIP && request.Site.SubnetID == lb.SubnetID) {
 		return nil
 	}
 	ports, err := m.Cloud.ListPorts(ctx, request.Site.NetworkID)
@@ -44,7 +51,7 @@ func (m Manager) checkVIP(ctx context.Context, record *Record, request Request) 
 
 func (m Manager) checkRoute(ctx context.Context, record *Record, request Request) error {
 	network := request.ExternalNetworkID
-	if network == "" || network == record.Applied.ExternalNetworkID {
+	if network == "" || (network == record.Applied.ExternalNetworkID && !record.moves(request.Desired)) {
 		return nil
 	}
 	routed, err := m.Cloud.MayRoute(ctx, request.Site.NetworkID, request.Site.SubnetID, network)

@@ -1,8 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/netip"
+	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
@@ -13,10 +15,12 @@ const RecordFormat = 1
 // The kind and roles in the marks of a service's objects. They are a stored format.
 const (
 	// Kind is that of every service's Owner.
-	Kind = "service"
+	Kind = cloud.ServiceKind
 
 	roleBalancer = "load-balancer"
 	roleAddress  = "floating-ip"
+	// roleKept is that of a floating IP between a service that is replaced and its successor.
+	roleKept = "kept-floating-ip"
 )
 
 // Record is what Terraform's state keeps of a service beside its arguments.
@@ -42,12 +46,22 @@ type Record struct {
 
 	// Seen is the last observation. It is stored apart, as it changes with every refresh.
 	Seen Inventory `json:"-"`
+	// wantsAddress makes a new service look for a floating IP that its predecessor has left.
+	wantsAddress bool
 }
 
-// MustMove reports whether the service is wanted in another region or subnet, which only a new one can be.
-func (r *Record) MustMove(region string, want Desired) bool {
+// moves reports whether the service is wanted on another subnet than it was.
+func (r *Record) moves(want Desired) bool {
 	was, now := r.Applied.Site.SubnetID, want.Site.SubnetID
-	return region != r.Region || (was != "" && now != "" && was != now)
+	return was != "" && now != "" && was != now
+}
+
+// vipFor returns the VIP that a new load balancer is to ask for, if any.
+func (r *Record) vipFor(want Desired) netip.Addr {
+	if r.moves(want) {
+		return want.Balancer.VIP
+	}
+	return cmp.Or(want.Balancer.VIP, r.VIP)
 }
 
 // Holds reports whether the last apply succeeded, and was for that same service.
@@ -56,8 +70,11 @@ func (r *Record) Holds(want Desired) bool { return !r.Midway && want.Equal(r.App
 // begin makes the request what the service is held to from now on.
 func (r *Record) begin(request Request) {
 	s := request.service
+	if r.moves(request.Desired) {
+		r.VIP = netip.Addr{}
+	}
 	r.Owner.Name, r.Applied, r.Midway = request.Name, request.Desired, true
-	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor}
+	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor, SharedWith: s.SharedWith}
 }
 
 // Adopt notes that the cloud is as requested.
@@ -79,6 +96,7 @@ type References struct {
 	Subnet          string `json:"subnet,omitempty"`
 	ExternalNetwork string `json:"external_network,omitempty"`
 	Flavor          string `json:"flavor,omitempty"`
+	SharedWith      string `json:"shared_with,omitempty"`
 }
 
 // Desired is a service in the cloud's terms. A headless one has only its name and addresses.
@@ -105,10 +123,24 @@ type Inventory struct {
 	// There is a second of either only if a create call took effect long after it failed.
 	Balancers []cloud.LoadBalancer `json:"load_balancers,omitempty"`
 	IPs       []cloud.FloatingIP   `json:"floating_ips,omitempty"`
-	// Defaced is the ID of the service's floating IP if that has lost its mark.
+	// Defaced is the ID of the service's floating IP if that has lost its mark, or still has its predecessor's.
 	Defaced string `json:"defaced,omitempty"`
 	// OtherIPs are not the service's own: one that is lent, and one that is on the VIP.
 	OtherIPs []cloud.FloatingIP `json:"other_ips,omitempty"`
+}
+
+// putUsedFirst orders the load balancers by the signs of use: a floating IP, and then the VIP that the service has had.
+func (i Inventory) putUsedFirst(ips []cloud.FloatingIP, vip netip.Addr) {
+	use := func(lb cloud.LoadBalancer) (signs int) {
+		if slices.ContainsFunc(ips, func(ip cloud.FloatingIP) bool { return ip.PortID != "" && ip.PortID == lb.VIPPortID }) {
+			signs += 2
+		}
+		if lb.VIP == vip {
+			signs++
+		}
+		return signs
+	}
+	slices.SortStableFunc(i.Balancers, func(a, b cloud.LoadBalancer) int { return use(b) - use(a) })
 }
 
 // Balancer returns the load balancer, or the zero one.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -43,10 +45,55 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 	if s.External && request.Site.CIDR.Addr().Is4() {
 		request.ExternalNetworkID, request.FloatingIP = r.externalNetwork(ctx), s.FloatingIP
 	}
+	if len(r.failures) == 0 && !r.HasError() && !r.record.resident() {
+		r.podsInReach(ctx, request)
+		r.sharing(ctx)
+	}
 	if len(r.failures) > 0 || r.HasError() {
 		return request, r.Problems, errors.Join(r.failures...)
 	}
-	return request, request.mapFor(r.record), nil
+	return request, append(r.Problems, request.mapFor(r.record)...), nil
+}
+
+// podsInReach checks new endpoints that are pods, to which most network drivers give OpenStack no way.
+func (r *resolver) podsInReach(ctx context.Context, request Request) {
+	site := request.Site
+	outside := slices.DeleteFunc(slices.Clone(request.Addresses), func(a netip.Addr) bool {
+		known := slices.Contains(r.record.Applied.Addresses, a) && !r.record.moves(request.Desired)
+		return !r.service.ToPods || known || site.CIDR.Contains(a) || a.Is4() != site.CIDR.Addr().Is4()
+	})
+	if len(outside) == 0 {
+		return
+	}
+	ranges, err := r.cloud.Reach(ctx, site.NetworkID, site.SubnetID)
+	unreached := func(a netip.Addr) bool {
+		return !slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(a) })
+	}
+	if i := slices.IndexFunc(outside, unreached); r.found("manifest", err) && ranges != nil && i >= 0 {
+		r.Errorf(spec.Path{"manifest"}, "Pods out of reach", "The manifest's endpoint %s is a pod, and no subnet or route leads there from %s. "+
+			"Set endpoints to the nodes' addresses, so that traffic goes to the Service's node ports.", outside[i], site.CIDR)
+	}
+}
+
+// sharing refuses a manifest that counts on another service's load balancer, and so on its address.
+func (r *resolver) sharing(ctx context.Context) {
+	id := r.service.SharedWith
+	if uuid.Validate(id) != nil || id == r.record.References.SharedWith {
+		return
+	}
+	lb, err := r.cloud.GetLoadBalancer(ctx, id)
+	if cloud.Refused(err) || !r.found("manifest", err) {
+		return // it is another project's
+	}
+	switch mark := lb.WithMarkFromTags().Mark; {
+	case lb.ID == "" || (mark.Kind == Kind && (mark.ID == r.record.Owner.ID || mark.Name == r.service.Name)):
+	case mark.Kind == Kind:
+		r.Errorf(spec.Path{"manifest"}, "Shared load balancer", "The annotation load-balancer-id names the load balancer of service %s, and services share none. "+
+			"For one address, give that service both sets of ports. Otherwise remove the annotation.", mark.Name)
+	default:
+		r.Warnf(spec.Path{"manifest"}, "Service "+r.service.Name+" gets another address",
+			"The annotation load-balancer-id names load balancer %s, at %s. That one stays as it is, and the service gets its own.", lb.ID, lb.VIP)
+	}
 }
 
 func (q *Request) mapFor(record *Record) (problems spec.Problems) {

@@ -34,6 +34,8 @@ type Service struct {
 	Addresses []netip.Addr
 	// DualStack means that the targets are the same endpoints once in each address family.
 	DualStack bool
+	// ToPods means that they are pods, which have no node ports, and which only some networks lead to.
+	ToPods bool
 
 	// Subnet is the name or ID of the VIP's subnet.
 	Subnet string
@@ -48,8 +50,11 @@ type Service struct {
 
 	Probe *Probe
 	// Affinity sends each client to the same endpoint.
-	Affinity     bool
+	Affinity bool
+	// SourceRanges is empty and not nil if an empty list was given.
 	SourceRanges []netip.Prefix
+	// SharedWith is the ID of the load balancer that a manifest says it has.
+	SharedWith string
 
 	// Algorithm is Octavia's name for it, such as ROUND_ROBIN.
 	Algorithm string

@@ -49,7 +49,6 @@ func (s *swept) terraform(ctx context.Context, client *cloud.Client) error {
 	case s.record == nil:
 		s.record, err = m.Create(ctx, request)
 	default:
-		m.Approved = Compare(s.record, request.Desired).Changes
 		err = m.Apply(ctx, s.record, request)
 	}
 	return err
@@ -78,7 +77,7 @@ func (s *swept) subject() simtest.Subject {
 				return
 			}
 			plan := s.plan()
-			equal(s.T, "the next plan", append(plan.Changes, plan.Faults...), nil)
+			equal(s.T, "the next plan", append(plan.Changes.Lines(), plan.Faults...), nil)
 			if before != nil {
 				equal(s.T, "the addresses", []string{s.record.VIP.String(), s.floatingIP()}, []string{before.VIP.String(), before.Seen.FloatingIP().Address.String()})
 			}

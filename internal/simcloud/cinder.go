@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 )
 
@@ -17,6 +18,7 @@ type volume struct {
 	size                     int
 	typeName, serverID       string
 	deleting, goesWithServer bool
+	hasSnapshot              bool
 	metadata                 map[string]string
 }
 
@@ -66,6 +68,7 @@ func (c *Cloud) serveCinder(mux *http.ServeMux) {
 		return object{"volume": v.view()}, nil
 	})
 	s.handle("DELETE /v3/{project}/volumes/{id}", http.StatusAccepted, c.deleteVolume)
+	s.handle("POST /v3/{project}/volumes/{id}/metadata", http.StatusOK, c.mergeVolumeMetadata)
 	s.handle("POST /v3/{project}/volumes", http.StatusAccepted, c.createVolume)
 	s.handle("GET /v3/{project}/os-quota-sets/{id}", http.StatusOK, c.showCinderQuota)
 }
@@ -87,6 +90,28 @@ func (c *Cloud) createVolume(r *request) (any, error) {
 	return object{"volume": v.view()}, nil
 }
 
+func (c *Cloud) mergeVolumeMetadata(r *request) (any, error) {
+	v, err := c.findVolume(r)
+	if err != nil {
+		return nil, err
+	}
+	in := struct{ Metadata map[string]string }{v.metadata}
+	if json.Unmarshal(r.body, &in) != nil {
+		return nil, badRequest("Malformed request body")
+	}
+	v.metadata = in.Metadata
+	return object{"metadata": v.metadata}, nil
+}
+
+// SnapshotVolumes takes a snapshot of each volume of a server, which then cannot be deleted.
+func (c *Cloud) SnapshotVolumes(serverID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, v := range c.volumes.where(func(v *volume) bool { return v.serverID == serverID }) {
+		v.hasSnapshot = true
+	}
+}
+
 func (c *Cloud) findVolume(r *request) (*volume, error) {
 	v, ok := c.volumes.get(r.id())
 	if !ok || v.ProjectID != r.project {
@@ -100,7 +125,7 @@ func (c *Cloud) deleteVolume(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.serverID != "" || v.deleting {
+	if v.serverID != "" || v.deleting || v.hasSnapshot {
 		return nil, badRequest("Invalid volume: Volume status must be available or error and must not be attached.")
 	}
 	v.deleting = true

@@ -5,11 +5,14 @@ import (
 	"net/http"
 )
 
-type image struct{ resource }
+type image struct {
+	resource
+	visibility string
+}
 
 func (i *image) view() object {
 	return object{
-		"id": i.ID, "name": i.Name, "owner": i.ProjectID, "tags": i.Tags, "status": "active", "visibility": "public",
+		"id": i.ID, "name": i.Name, "owner": i.ProjectID, "tags": i.Tags, "status": "active", "visibility": i.visibility,
 		"disk_format": "raw", "container_format": "bare", "size": 1024, "min_disk": 0, "min_ram": 0,
 	}
 }
@@ -27,10 +30,15 @@ func (c *Cloud) serveGlance(mux *http.ServeMux) {
 }
 
 // AddImage adds a public image. Its name need not be unique.
-func (c *Cloud) AddImage(name string) (id string) {
+func (c *Cloud) AddImage(name string) (id string) { return c.addImage(name, "public") }
+
+// AddCommunityImage adds one of another project, which is listed only on request.
+func (c *Cloud) AddCommunityImage(name string) (id string) { return c.addImage(name, "community") }
+
+func (c *Cloud) addImage(name, visibility string) (id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := &image{newResource(operatorProject, name, "", nil)}
+	i := &image{newResource(operatorProject, name, "", nil), visibility}
 	c.images.add(i)
 	return i.ID
 }
@@ -51,7 +59,7 @@ func (c *Cloud) listImages(r *request) (any, error) {
 				return false
 			}
 		}
-		return true
+		return (i.visibility == "community") == (query.Get("visibility") == "community")
 	})
 	body := object{"images": mapped(found, (*image).view)}
 	if next != "" {

@@ -216,7 +216,7 @@ func (c *Cloud) deleteServer(_ *request, s *server) (any, error) {
 			p.bind("", "", statusDown)
 		}
 		for _, v := range s.volumes {
-			if v.serverID = ""; v.goesWithServer {
+			if v.serverID = ""; v.goesWithServer && !v.hasSnapshot {
 				c.volumes.remove(v.ID)
 			}
 		}

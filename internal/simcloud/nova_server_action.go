@@ -25,6 +25,24 @@ func (c *Cloud) StopServer(serverID string) {
 	}
 }
 
+// SetServerStatus puts a server in a state such as ERROR or PAUSED, as its host or its operator would.
+func (c *Cloud) SetServerStatus(serverID, status string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s, ok := c.servers.get(serverID); ok {
+		s.status = status
+	}
+}
+
+// ResizeServer gives a server the flavor of that name.
+func (c *Cloud) ResizeServer(serverID, flavorName string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s, ok := c.servers.get(serverID); ok {
+		s.flavor, _ = c.flavors.first(func(f *flavor) bool { return f.Name == flavorName })
+	}
+}
+
 func (c *Cloud) serverAction(r *request, s *server) (any, error) {
 	var action map[string]json.RawMessage
 	if err := json.Unmarshal(r.body, &action); err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"path"
 	"regexp"
@@ -64,12 +65,31 @@ func checkAddress(text string) error {
 	return nil
 }
 
+var checkHostName = label.Matches(`(\*\.)?`+dnsLabel+`(\.`+dnsLabel+`)*`, "an address or a lower-case name such as k8s.example.com, with no scheme or port")
+
+func checkAPINames(list string) error {
+	for _, name := range label.Split(list) {
+		if err := checkHostName(name); err != nil && net.ParseIP(name) == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// joinedBlocks is the end of a PEM block with the next one's beginning on the same line.
+var joinedBlocks = regexp.MustCompile(`-----END [A-Z ]+-----.*-----BEGIN`)
+
 func checkCABundle(text string) error {
+	if joinedBlocks.MatchString(text) {
+		return errors.New(`one certificate begins on the line where another ends; put a newline between them, as join("\n", [...]) does`)
+	}
 	block, rest := pem.Decode([]byte(text))
 	if block == nil {
 		return errors.New(`the value holds no PEM certificate; give the file's content, as file("ca.pem") does`)
 	}
-	for n := 1; block != nil; n++ {
+	n := 0
+	for block != nil {
+		n++
 		if block.Type != "CERTIFICATE" {
 			return fmt.Errorf("block %d is a %s; keep only certificates in the bundle", n, block.Type)
 		}
@@ -78,8 +98,9 @@ func checkCABundle(text string) error {
 		}
 		block, rest = pem.Decode(rest)
 	}
-	if strings.Contains(string(rest), "-----BEGIN") {
-		return errors.New("the last certificate is cut short; replace or remove it")
+	// The decoder passes over a block that it cannot read.
+	if begun := strings.Count(text, "-----BEGIN"); begun > n {
+		return fmt.Errorf("only %d of its %d certificates are whole; replace or remove what is cut short or damaged", n, begun)
 	}
 	return nil
 }

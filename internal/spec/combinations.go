@@ -2,6 +2,9 @@ package spec
 
 import (
 	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
 // combinations checks how a cluster's arguments, each valid alone, go together.
@@ -56,4 +59,17 @@ func (v *validator) nodeNames(s Settings) {
 			return
 		}
 	}
+}
+
+// CheckAdmissionPlugins returns a fault for each plugin that the cluster's version lacks.
+func (c Cluster) CheckAdmissionPlugins(s Settings) (problems Problems) {
+	minor, known := versions.Of(s.Labels[KubeTag])
+	for _, name := range s.Labels.List(AdmissionPlugins) {
+		if plugins := minor.AdmissionPlugins(); known && !slices.Contains(plugins, name) {
+			nearest, _ := label.Nearest(name, plugins)
+			problems.Errorf(c.LabelPath(AdmissionPlugins), "Unknown admission plugin",
+				"Kubernetes %s has no plugin %s, and its API server would not start. Remove it from %s; the nearest that it has is %s.", minor.Name, name, AdmissionPlugins, nearest)
+		}
+	}
+	return problems
 }

@@ -9,6 +9,17 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
+// nodeFloatingIPs is kept among a cluster's label defaults, as the default of the argument of that name.
+// A cluster that has none was made when that was true.
+const nodeFloatingIPs = "floating_ip_enabled"
+
+// NewDefaults returns the defaults of a new cluster on a release of Kubernetes.
+func NewDefaults(release string) label.Values {
+	defaults := DefaultsAt(Labels.Defaults(), release)
+	defaults[nodeFloatingIPs] = "false"
+	return defaults
+}
+
 // DefaultsAt returns the label defaults with those that go with a release of Kubernetes laid over them.
 func DefaultsAt(defaults label.Values, release string) label.Values {
 	minor := versions.Nearest(release)

@@ -50,8 +50,8 @@ func (v *validator) warnOfIdleLabels(c Cluster, s Settings) {
 	for _, name := range slices.Sorted(maps.Keys(idle)) {
 		l, _ := Labels.Find(name)
 		given, at := c.lookUp(name)
-		if value, _ := l.Parse(given); value != "" && value != "false" && idle[name] != "" && v.Known(IdlingPaths[name]...) {
-			v.Warnf(at, "Label has no effect", "%s does nothing here: %s. Remove the label.", name, idle[name])
+		if value, _ := l.Parse(given); at != nil && value != "" && value != "false" && idle[name] != "" && v.Known(IdlingPaths[name]...) {
+			v.Warnf(at, "Label "+name+" has no effect", "%s does nothing here: %s. Remove the label.", name, idle[name])
 		}
 	}
 }

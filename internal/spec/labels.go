@@ -33,6 +33,9 @@ const (
 	APISources        = "master_lb_allowed_cidrs"
 	SSHSources        = "ssh_allowed_cidrs"
 	NodePortSources   = "nodeport_allowed_cidrs"
+	ICMPSources       = "icmp_allowed_cidrs"
+	HostPorts         = "host_ports_enabled"
+	APINames          = "api_server_cert_sans"
 	EtcdBalancer      = "etcd_lb_enabled"
 	OctaviaProvider   = "octavia_provider"
 	AvailabilityZone  = "availability_zone"
@@ -78,7 +81,7 @@ var kubernetesLabels = label.Table{
 		Help: "Control group driver of the kubelet and containerd: `systemd` or `cgroupfs`.",
 	},
 	{
-		Name: AdmissionPlugins, Type: label.List, Check: label.Matches(`[A-Za-z]+(,[A-Za-z]+)*`, "plugin names with commas between them"), Effect: label.NewMasters,
+		Name: AdmissionPlugins, Type: label.List, Guards: true, Check: label.Matches(`[A-Za-z]+(,[A-Za-z]+)*`, "plugin names with commas between them"), Effect: label.NewMasters,
 		Help: "Admission plugins to enable beside Kubernetes' defaults and `NodeRestriction`.",
 	},
 	{
@@ -138,8 +141,8 @@ var cloudLabels = label.Table{
 		Help: "Range of the subnet that the cluster makes for its nodes.",
 	},
 	{
-		Name: PublicAPILabel, Type: label.Bool, Effect: label.NewCluster,
-		Help: "Give the API a floating IP, with or without a load balancer; by default as `floating_ip_enabled`.",
+		Name: PublicAPILabel, Type: label.Bool, Guards: true, Effect: label.NewCluster,
+		Help: "Give the API a floating IP, with or without a load balancer; by default it has one, unless `floating_ip_enabled` is `false`.",
 	},
 	{
 		Name: APISources, Type: label.CIDRs, Default: Anywhere, Effect: label.InPlace,
@@ -150,8 +153,20 @@ var cloudLabels = label.Table{
 		Help: "Who may reach the nodes' SSH port.",
 	},
 	{
-		Name: NodePortSources, Type: label.CIDRs, Default: Anywhere, Effect: label.InPlace,
-		Help: "Who may reach the workers' ports 30000-32767 (NodePorts, or those that Swarm publishes), or `none`. The nodes' subnet always may.",
+		Name: NodePortSources, Type: label.CIDRs, Withdrawn: Anywhere, Effect: label.InPlace,
+		Help: "Who may reach the workers' ports 30000-32767 (NodePorts, or those that Swarm publishes), beside the nodes' subnet. By default only [load balancers](networking.md#what-is-open).",
+	},
+	{
+		Name: ICMPSources, Type: label.CIDRs, Effect: label.InPlace,
+		Help: "Who may ping the nodes, beside the nodes' subnet.",
+	},
+	{
+		Name: HostPorts, Type: label.Bool, Default: "false", Effect: label.InPlace,
+		Help: "Let the cluster's nodes and pods reach every TCP and UDP port of its other nodes, but etcd's.",
+	},
+	{
+		Name: APINames, Type: label.List, Check: checkAPINames, Effect: label.NewMasters,
+		Help: "Further DNS names and addresses for the API's certificate.",
 	},
 	{
 		Name: OctaviaProvider, Type: label.String, Effect: label.NewCluster,

@@ -43,8 +43,7 @@ func ParseNodeGroups(text json.RawMessage) (map[string]NodeGroup, Problems) {
 		for _, key := range slices.Sorted(maps.Keys(given[name])) {
 			at := Path{"node_groups", name, key}
 			if kind, ok := nodeGroupKeys[key]; !ok {
-				problems.Errorf(at, "Unsupported node group key", "%s is not something that a node group has. Choose from: %s.",
-					at, strings.Join(slices.Sorted(maps.Keys(nodeGroupKeys)), ", "))
+				problems.UnknownKey(at, slices.Sorted(maps.Keys(nodeGroupKeys)))
 			} else if coerce(given[name][key], kind, fields[key]) != nil {
 				problems.Errorf(at, "Invalid value", "%s has the wrong type. Give it a %s.", at, strings.Replace(kind.FriendlyName(), "number", "whole number", 1))
 			}
@@ -74,7 +73,7 @@ func coerce(text json.RawMessage, kind cty.Type, into any) error {
 func ownLabels(given map[string]string) label.Values {
 	var own label.Values
 	for _, l := range Labels {
-		if value, _ := l.Parse(given[l.Name]); value != "" {
+		if value, _ := l.Parse(given[l.Name]); l.PerGroup && value != "" {
 			if own == nil {
 				own = label.Values{}
 			}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
 // Path leads to an argument through attribute names, map keys and list indexes.
@@ -36,6 +38,12 @@ func (p *Problems) Errorf(at Path, summary, format string, args ...any) {
 // Warnf adds a fault that does not stop the run.
 func (p *Problems) Warnf(at Path, summary, format string, args ...any) {
 	*p = append(*p, Problem{Path: at, Summary: summary, Detail: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// UnknownKey adds a key that its object does not have.
+func (p *Problems) UnknownKey(at Path, known []string) {
+	nearest, _ := label.Nearest(at[len(at)-1], known)
+	p.Errorf(at, "Unsupported key", "%s is not a known key. The nearest is %s. Choose from: %s.", at, nearest, strings.Join(known, ", "))
 }
 
 // Unresolved adds a reference that leads to no single object.

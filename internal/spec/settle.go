@@ -26,8 +26,7 @@ const (
 func (c Cluster) Settle(labelDefaults label.Values) Settings {
 	t := c.Template
 	if labelDefaults == nil {
-		labelDefaults = Labels.Defaults()
-		labelDefaults = DefaultsAt(labelDefaults, c.Release(labelDefaults))
+		labelDefaults = NewDefaults(c.Release(Labels.Defaults()))
 	}
 	s := Settings{
 		Name:             c.Name,
@@ -41,7 +40,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		FixedSubnet:      t.FixedSubnet,
 		DNSServers:       label.Split(t.DNSNameserver),
 		SecurityGroups:   slices.DeleteFunc(slices.Sorted(slices.Values(c.SecurityGroups)), func(name string) bool { return name == "" }),
-		NodeFloatingIPs:  withDefault(true, c.FloatingIPEnabled, t.FloatingIPEnabled),
+		NodeFloatingIPs:  withDefault(labelDefaults[nodeFloatingIPs] != "false", c.FloatingIPEnabled, t.FloatingIPEnabled),
 		LoadBalancer:     withDefault(true, c.MasterLBEnabled, t.MasterLBEnabled),
 		APIFloatingIP:    c.APIFloatingIP,
 		APIPort:          withDefault(defaultAPIPorts[t.engine()], t.APIServerPort),
@@ -66,7 +65,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 			s.Labels[l.Name] = value
 		}
 	}
-	s.PublicAPI = s.NodeFloatingIPs || s.APIFloatingIP != ""
+	s.PublicAPI = withDefault(true, c.FloatingIPEnabled, t.FloatingIPEnabled) || s.APIFloatingIP != ""
 	if _, given := s.Labels[PublicAPILabel]; given {
 		s.PublicAPI = s.Labels.Bool(PublicAPILabel)
 		delete(s.Labels, PublicAPILabel)
@@ -89,10 +88,13 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 }
 
 func (c Cluster) labelValue(l label.Label, defaults label.Values) string {
-	given, _ := c.lookUp(l.Name)
-	value, _ := l.Parse(given)
-	if l.Addon != "" {
-		return cmp.Or(value, l.DefaultOr(defaults[l.Name])) // the add-on may be newer than the cluster
+	var value string
+	if given, at := c.lookUp(l.Name); at != nil {
+		value, _ = l.Parse(given)
+	}
+	// An add-on may be newer than the cluster.
+	if l.Addon != "" || l.Withdrawn != "" {
+		return cmp.Or(value, l.DefaultOr(defaults[l.Name]))
 	}
 	return cmp.Or(value, defaults[l.Name])
 }
@@ -122,14 +124,22 @@ func (c Cluster) groups(zones []string) []Group {
 // lookUp returns the value that the user gave a label and where, or a nil path.
 // The cluster wins over the template, and the template over its driver.
 func (c Cluster) lookUp(name string) (string, Path) {
-	if value, ok := c.Labels[name]; ok && strings.TrimSpace(value) != "" {
-		return value, Path{"labels", name}
+	// A blank value is none, except in an allow-list.
+	given := func(labels map[string]string) bool {
+		value, ok := labels[name]
+		if blank := strings.TrimSpace(value) == ""; !ok || !blank {
+			return ok
+		}
+		l, _ := Labels.Find(name)
+		return l.Type == label.CIDRs
 	}
 	replaced := len(c.Labels) > 0 && !withDefault(true, c.MergeLabels)
-	if value := c.Template.Labels[name]; strings.TrimSpace(value) != "" && !replaced {
-		return value, Path{"template", "labels", name}
-	}
-	if d := c.Template.NetworkDriverSpec; d != nil && strings.TrimSpace(d.Labels[name]) != "" {
+	switch d := c.Template.NetworkDriverSpec; {
+	case given(c.Labels):
+		return c.Labels[name], Path{"labels", name}
+	case given(c.Template.Labels) && !replaced:
+		return c.Template.Labels[name], Path{"template", "labels", name}
+	case d != nil && given(d.Labels):
 		return d.Labels[name], Path{"template", "network_driver_spec", "labels", name}
 	}
 	return "", nil

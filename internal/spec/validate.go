@@ -88,7 +88,9 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 }
 
 func (v *validator) template(at Path, t Template) {
-	v.version(at, t.Version)
+	if v.version(at, t.Version); t.Version == Version && t.Private == nil && v.Known(at.At("private")) {
+		v.Errorf(at, "Incomplete spec", "This spec has lost its field private, with the template's files and commands. Give the variable that it passes through the type any.")
+	}
 	v.required(at.At("coe"), t.COE)
 	v.required(at.At("image"), t.Image)
 	v.check(at.At("coe"), t.COE, checkEngine)
@@ -131,11 +133,21 @@ func (v *validator) labels(at Path, labels map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		l, known := Labels.Find(name)
 		if !known {
-			v.Warnf(at.At(name), "Unknown label", "The label %q is not known and is ignored. The nearest known label is %q.", name, Labels.Nearest(name))
+			v.unknownLabel(at.At(name), name)
 		} else if _, err := l.Parse(labels[name]); err != nil {
 			v.Errorf(at.At(name), "Invalid label", "%s: %s.", name, err)
 		}
 	}
+}
+
+func (v *validator) unknownLabel(at Path, name string) {
+	nearest, meant := label.Nearest(name, Labels.Names())
+	if l, _ := Labels.Find(nearest); meant && l.LimitsAccess() {
+		v.Errorf(at, "Misspelt label", "The label %q is not known, and the cluster could be more open than you think. Write %q.", name, nearest)
+		return
+	}
+	// The name is in the summary, as Terraform shows only the first of the warnings that share one.
+	v.Warnf(at, "Unknown label "+strconv.Quote(name), "The label %q is not known and is ignored. The nearest known label is %q.", name, nearest)
 }
 
 func (v *validator) version(at Path, version int) {

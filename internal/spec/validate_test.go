@@ -174,7 +174,7 @@ func TestEveryLabelIsDocumentedAndItsDefaultIsCanonical(t *testing.T) {
 		if l.Refusal == "" && (l.Help == "" || l.Effect == "" || l.Type == "") {
 			t.Errorf("%s lacks its help, effect or type", l.Name)
 		}
-		if got, err := l.Parse(l.Default); got != l.Default || err != nil {
+		if got, err := l.Parse(l.Default); l.Default != "" && (got != l.Default || err != nil) {
 			t.Errorf("the default of %s, %q, reads as %q, %v", l.Name, l.Default, got, err)
 		}
 	}

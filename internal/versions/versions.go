@@ -28,6 +28,8 @@ type Minor struct {
 	// OpenStack is the release of cloud-provider-openstack.
 	OpenStack string `json:"openstack"`
 	Calico    string `json:"calico"`
+	// MorePlugins are the admission plugins that not every minor has.
+	MorePlugins []string `json:"more_admission_plugins"`
 }
 
 // FollowsKubeTag ends the help of each label whose default is in the table.

@@ -28,7 +28,7 @@ func TestEachMinorUpgradesToTheNextWithItsDefaults(t *testing.T) {
 
 // Upstream supports three minors, and the next may be out before the table has it.
 func TestTheDefaultIsOneOfTheTwoNewest(t *testing.T) {
-	if Default != Newest() && Default != Minors[len(Minors)-2] {
+	if Default.Name != Newest().Name && Default.Name != Minors[len(Minors)-2].Name {
 		t.Errorf("the default is %s, and the newest %s", Default.Name, Newest().Name)
 	}
 }

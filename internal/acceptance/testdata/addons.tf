@@ -17,6 +17,7 @@ resource "bay_cluster" "test" {
     insecure_registry   = var.insecure_registry
     registry_enabled    = var.registry_enabled
     volume_driver       = var.volume_driver
+    floating_ip_enabled = true
     labels              = var.labels
   }
   node_count          = var.node_count

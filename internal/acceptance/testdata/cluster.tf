@@ -18,7 +18,7 @@ resource "bay_cluster_template" "test" {
   https_proxy         = var.proxy
   insecure_registry   = var.insecure_registry
   pre_join_commands   = var.pre_join_commands
-  labels              = var.labels
+  labels              = merge({ nodeport_allowed_cidrs = "0.0.0.0/0" }, var.labels)
 }
 
 resource "bay_cluster" "test" {

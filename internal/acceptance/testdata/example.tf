@@ -12,12 +12,8 @@ resource "bay_cluster_template" "k8s" {
   flavor              = var.flavor
   master_flavor       = var.master_flavor
   external_network_id = var.external_network
-  floating_ip_enabled = false
   network_driver_spec = bay_network_driver.fast.spec
-  labels = merge(var.labels, {
-    fixed_subnet_cidr             = "10.0.0.0/22"
-    master_lb_floating_ip_enabled = true
-  })
+  labels              = merge(var.labels, { fixed_subnet_cidr = "10.0.0.0/22" })
 }
 
 resource "bay_cluster" "test" {

@@ -28,6 +28,11 @@ type Options struct {
 	ProjectDomainName string `json:"project_domain_name"`
 	ProjectDomainID   string `json:"project_domain_id"`
 
+	// These stand in for the user's and the project's domain.
+	DomainName    string `json:"domain_name"`
+	DomainID      string `json:"domain_id"`
+	DefaultDomain string `json:"default_domain"`
+
 	ApplicationCredentialID     string `json:"application_credential_id"`
 	ApplicationCredentialName   string `json:"application_credential_name"`
 	ApplicationCredentialSecret string `json:"application_credential_secret"`

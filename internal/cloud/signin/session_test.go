@@ -48,6 +48,33 @@ func TestSignInRequest(t *testing.T) {
 		"arguments over variables": {
 			prodWith("", vars{"OS_CLOUD": "other", "OS_PASSWORD": "new"}).and(Options{Cloud: "prod", Password: secret}), asProd,
 		},
+		"the argument's cloud over a stale openrc": {
+			prodWith("", vars{"OS_USERNAME": "bob", "OS_PASSWORD": "old", "OS_PROJECT_NAME": "other", "OS_PROJECT_ID": "p2"}).and(Options{Cloud: "prod"}), asProd,
+		},
+		"the argument's cloud over a stale credential": {prodWith("", credential).and(Options{Cloud: "prod"}), asProd},
+		"a variable for what the argument's cloud lacks": {
+			setup{
+				files: vars{"work/clouds.yaml": "clouds: {prod: {auth: {auth_url: '$URL', user_id: u1, project_id: p1}}}"},
+				env:   vars{"OS_PASSWORD": secret, "OS_PROJECT_ID": "p2"},
+			}.and(Options{Cloud: "prod"}),
+			asProd,
+		},
+		"a credential from variables for the argument's cloud": {
+			setup{
+				files: vars{"work/clouds.yaml": "clouds: {prod: {auth: {username: ann, project_id: p1}}}"},
+				env:   with(credential, vars{"OS_AUTH_URL": "$URL"}),
+			}.and(Options{Cloud: "prod"}),
+			asCredential,
+		},
+		"the token of the argument's cloud as it is": {
+			setup{
+				files: vars{"work/clouds.yaml": "clouds: {prod: {auth: {auth_url: '$URL', token: hush}}}"}, env: vars{"OS_PROJECT_ID": "p2"},
+			}.and(Options{Cloud: "prod"}),
+			"validate hush",
+		},
+		"a domain as argument over the variables' own": {
+			openrc(vars{"OS_USER_DOMAIN_NAME": "old"}).and(Options{DomainName: "corp"}), "user.domain.name=corp user.name=ann user.password=hush project.id=p1",
+		},
 		"names as arguments over IDs": {
 			prodWith("      user_domain_id: d1", nil).and(Options{UserName: "bob", UserDomainName: "corp", ProjectName: "web", ProjectDomainID: "d2"}),
 			"user.domain.name=corp user.name=bob user.password=hush project.domain.id=d2 project.name=web",

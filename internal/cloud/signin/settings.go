@@ -106,6 +106,9 @@ func (o Options) settings() settings {
 		"project_id":                    argument("tenant_id", o.ProjectID),
 		"project_domain_name":           argument("project_domain_name", o.ProjectDomainName),
 		"project_domain_id":             argument("project_domain_id", o.ProjectDomainID),
+		"domain_name":                   argument("domain_name", o.DomainName),
+		"domain_id":                     argument("domain_id", o.DomainID),
+		"default_domain":                argument("default_domain", o.DefaultDomain),
 		"application_credential_id":     argument("application_credential_id", o.ApplicationCredentialID),
 		"application_credential_name":   argument("application_credential_name", o.ApplicationCredentialName),
 		"application_credential_secret": argument("application_credential_secret", o.ApplicationCredentialSecret),
@@ -132,6 +135,8 @@ func overriddenBy(key string) []string {
 		return []string{"trust_id"}
 	case "user_domain_name", "project_domain_name", "application_credential_name":
 		return []string{strings.TrimSuffix(key, "name") + "id"}
+	case "domain_name", "domain_id":
+		return []string{"domain_id", "user_domain_name", "user_domain_id", "project_domain_name", "project_domain_id"}
 	case "interface":
 		var keys []string
 		for service := range apis {
@@ -143,6 +148,7 @@ func overriddenBy(key string) []string {
 }
 
 // load merges the named cloud, the environment and the arguments, each over the one before.
+// A cloud that the configuration names outranks the environment.
 func load(opts Options, h host) (settings, error) {
 	env, err := envSettings(h)
 	if err != nil {
@@ -163,8 +169,15 @@ func load(opts Options, h host) (settings, error) {
 		if entry, err = findCloud(h, name); err != nil {
 			return nil, err
 		}
-		if cfg, err = entry.settings(cmp.Or(args["region_name"], env["region_name"])); err != nil {
+		region := args["region_name"]
+		if name.rank != fromArgument {
+			region = cmp.Or(region, env["region_name"])
+		}
+		if cfg, err = entry.settings(region); err != nil {
 			return nil, err
+		}
+		if name.rank == fromArgument {
+			env = env.completing(cfg)
 		}
 	}
 	maps.Copy(cfg, env)

@@ -11,6 +11,9 @@ const consoleMark = "bay-boot: "
 // UnsealStep is the first of boot.sh. It fails on every disk but a server's first.
 const UnsealStep = "unseal"
 
+// InitStep is the one, under every engine, that starts a cluster.
+const InitStep = "init"
+
 // Report is what a node's console says of its boot.
 type Report struct {
 	// Step is the last one begun; empty until the boot script starts.

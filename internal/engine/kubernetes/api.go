@@ -20,6 +20,7 @@ type API struct {
 	client *clientset.Clientset
 	config *rest.Config
 	keys   engine.Keys
+	clock  *engine.Clock
 }
 
 // Connect prepares a client for the API at server. Without a proxy URL, it
@@ -48,23 +49,30 @@ func Connect(server string, keys engine.Keys, proxy *url.URL) (*API, error) {
 	if proxy != nil {
 		config.Proxy = http.ProxyURL(proxy)
 	}
-	calls := rest.CopyConfig(config)
-	calls.Wrap(func(next http.RoundTripper) http.RoundTripper { return oneShot{next} })
+	calls, clock := rest.CopyConfig(config), &engine.Clock{}
+	calls.Wrap(func(next http.RoundTripper) http.RoundTripper { return oneShot{next, clock} })
 	client, err := clientset.NewForConfig(calls)
 	if err != nil {
 		return nil, fmt.Errorf("preparing a client for %s: %w", server, err)
 	}
-	return &API{client: client, config: config, keys: keys}, nil
+	return &API{client: client, config: config, keys: keys, clock: clock}, nil
 }
 
 // oneShot gives each request a connection of its own. One that is kept would
 // lead to the same master after that has been stopped or removed.
-type oneShot struct{ http.RoundTripper }
+type oneShot struct {
+	http.RoundTripper
+	clock *engine.Clock
+}
 
 func (o oneShot) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Close = true
-	return o.RoundTripper.RoundTrip(request)
+	response, err := o.RoundTripper.RoundTrip(request)
+	if err == nil {
+		o.clock.Hear(response.Header)
+	}
+	return response, err
 }
 
 // WrappedRoundTripper lets client-go cancel a request without a complaint in the log.

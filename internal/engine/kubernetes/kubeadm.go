@@ -53,7 +53,7 @@ type configuration struct {
 	VersionLabel                                  string
 	Pods, Services                                netip.Prefix
 	MaxPods, WebhookPort                          int
-	APINames, EtcdNames                           []netip.Addr
+	APINames, EtcdNames                           []string
 
 	KubeletFlags, APIServerFlags, ControllerFlags, SchedulerFlags []label.Flag
 	KubeProxy                                                     map[string]any
@@ -81,7 +81,7 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 		Services:            c.Settings.ClusterIPs(),
 		MaxPods:             maxPods(needs),
 		NoKubeProxy:         needs.NoKubeProxy,
-		APINames:            valid(c.API.Addr(), c.PublicAPI),
+		APINames:            append(valid(c.API.Addr(), c.PublicAPI), labels.List(spec.APINames)...),
 		EtcdNames:           valid(c.Etcd),
 		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], marks), labels.Flags(spec.KubeletOptions)...),
 		APIServerFlags: append([]label.Flag{
@@ -164,6 +164,12 @@ func toJSON(value any) (string, error) {
 	return string(text), err
 }
 
-func valid(addresses ...netip.Addr) []netip.Addr {
-	return slices.DeleteFunc(addresses, func(a netip.Addr) bool { return !a.IsValid() })
+func valid(addresses ...netip.Addr) []string {
+	texts := []string{}
+	for _, address := range addresses {
+		if address.IsValid() {
+			texts = append(texts, address.String())
+		}
+	}
+	return texts
 }

@@ -32,13 +32,13 @@ const (
 	// PublishedKey says there for which settings kubeadm's configuration and the add-ons were last written.
 	PublishedKey = "settings"
 
-	// lookTimeout is what an API that is out of reach costs a refresh.
-	lookTimeout = 4 * time.Second
+	// extrasTimeout is for what a plan can do without.
+	extrasTimeout = 4 * time.Second
 )
 
 // Nodes returns the state of every node, by name, without the number of its pods.
 func (a *API) Nodes(ctx context.Context) (map[string]engine.NodeState, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := engine.OnContact(ctx)
 	defer cancel()
 	// With no retry: a load balancer that has no master closes each connection at once.
 	var list corev1.NodeList
@@ -70,8 +70,7 @@ func stateOf(node *corev1.Node) engine.NodeState {
 	return state
 }
 
-// Look implements engine.API. An API that lists its nodes in time is given longer for the add-ons.
-// The pods may be missing: on a cluster too large to list them in time, every node counts as empty.
+// Look implements engine.API. The pods may be missing: on a cluster too large to list them in time, every node counts as empty.
 func (a *API) Look(ctx context.Context) (*engine.State, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -82,7 +81,7 @@ func (a *API) Look(ctx context.Context) (*engine.State, error) {
 		installedErr = persist(ctx, 2*requestTimeout, func(ctx context.Context) (err error) { state.Installed, err = a.installed(ctx); return err })
 	})
 	extras.Go(func() {
-		_ = persist(ctx, lookTimeout, func(ctx context.Context) error {
+		_ = persist(ctx, extrasTimeout, func(ctx context.Context) error {
 			published, err := a.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, PublishedMap, metav1.GetOptions{})
 			if err == nil {
 				state.Published = published.Data[PublishedKey]
@@ -91,7 +90,7 @@ func (a *API) Look(ctx context.Context) (*engine.State, error) {
 		})
 	})
 	extras.Go(func() {
-		_ = persist(ctx, lookTimeout, func(ctx context.Context) error {
+		_ = persist(ctx, extrasTimeout, func(ctx context.Context) error {
 			// Version 0 is served from the API server's cache, and costs etcd nothing.
 			list, err := a.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 			if err == nil {
@@ -113,7 +112,7 @@ func (a *API) Look(ctx context.Context) (*engine.State, error) {
 		node.Pods = pods[name]
 		nodes[name] = node
 	}
-	state.Nodes = nodes
+	state.Nodes, state.At = nodes, a.clock.Last()
 	return state, nil
 }
 

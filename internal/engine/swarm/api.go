@@ -25,6 +25,7 @@ const requestTimeout = 20 * time.Second
 type api struct {
 	host      string
 	transport *http.Transport
+	clock     engine.Clock
 }
 
 // Connect implements engine.Engine.
@@ -93,6 +94,7 @@ func (a *api) exchange(ctx context.Context, connection http.RoundTripper, method
 	response, err := connection.RoundTrip(request)
 	if err == nil {
 		defer response.Body.Close()
+		a.clock.Hear(response.Header)
 		text, err = io.ReadAll(response.Body)
 	}
 	switch {

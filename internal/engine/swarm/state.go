@@ -16,12 +16,12 @@ const (
 	bootIDLabel = engine.Prefix + "boot-id"
 )
 
-// lookTimeout is what an API that is out of reach costs a refresh.
-const lookTimeout = 4 * time.Second
+// tasksTimeout is for what a plan can do without.
+const tasksTimeout = 4 * time.Second
 
 // Nodes implements engine.API.
 func (a *api) Nodes(ctx context.Context) (map[string]engine.NodeState, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := engine.OnContact(ctx)
 	defer cancel()
 	nodes, err := a.list(ctx)
 	if err != nil {
@@ -33,14 +33,16 @@ func (a *api) Nodes(ctx context.Context) (map[string]engine.NodeState, error) {
 // Look implements engine.API. Only the nodes must be there: on a cluster too
 // large to list its tasks in time, every node counts as empty.
 func (a *api) Look(ctx context.Context) (*engine.State, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := engine.OnContact(ctx)
 	defer cancel()
 	nodes, err := a.list(ctx)
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel = context.WithTimeout(ctx, tasksTimeout)
+	defer cancel()
 	tasks, _ := a.tasks(ctx, `{"desired-state":{"running":true}}`)
-	return &engine.State{Nodes: statesOf(nodes, tasks)}, nil
+	return &engine.State{Nodes: statesOf(nodes, tasks), At: a.clock.Last()}, nil
 }
 
 func statesOf(nodes []node, tasks []task) map[string]engine.NodeState {

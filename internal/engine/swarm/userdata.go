@@ -98,6 +98,13 @@ func addServerIdentity(doc *boot.Document, c engine.Cluster, node engine.Node, n
 			request.Addresses = append(request.Addresses, net.IP(address.AsSlice()))
 		}
 	}
+	for _, name := range c.Settings.Labels.List(spec.APINames) {
+		if address := net.ParseIP(name); address != nil {
+			request.Addresses = append(request.Addresses, address)
+		} else {
+			request.Hosts = append(request.Hosts, name)
+		}
+	}
 	server, err := c.Keys.CA.Issue(request, now)
 	doc.AddSecret("server.pem", server.Public+server.Private)
 	doc.Files["join-ca.crt"] = []byte(c.Keys.EtcdBundle())

@@ -87,6 +87,9 @@ func (c *converter) readSourceRanges() {
 			add(at, text)
 		}
 	}
+	if _, listed := c.meta.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]; c.out.SourceRanges == nil && (listed || c.spec.LoadBalancerSourceRanges != nil) {
+		c.out.SourceRanges = []netip.Prefix{}
+	}
 	slices.SortFunc(c.out.SourceRanges, netip.Prefix.Compare)
 	c.out.SourceRanges = slices.Compact(c.out.SourceRanges)
 }

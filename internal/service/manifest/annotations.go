@@ -3,10 +3,13 @@ package manifest
 import (
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
 // prefix begins the annotations of cloud-provider-openstack, whose names, units and values these are.
@@ -56,10 +59,41 @@ func (c *converter) milliseconds(key string) time.Duration {
 
 func (c *converter) readAnnotations() {
 	for _, key := range slices.Sorted(maps.Keys(c.meta.Annotations)) {
-		if value, at := c.annotation(key); value != "" && strings.HasPrefix(key, prefix) {
+		value, at := c.annotation(key)
+		if nearest := meantBy(key); nearest != "" {
+			c.errorf(at, "Misspelt annotation", "it has no meaning, and %s would be left at its default. Write that.", nearest)
+		} else if value != "" && strings.HasPrefix(key, prefix) {
 			c.readAnnotation(at, key, value)
 		}
 	}
+}
+
+// knownAnnotations has the names of those that are read or refused, by their domains.
+var knownAnnotations = map[string][]string{
+	"service.beta.kubernetes.io/": {"openstack-internal-load-balancer", "load-balancer-source-ranges"},
+	prefix: {
+		"floating-network-id", "subnet-id", "flavor-id", "availability-zone", "lb-method", "proxy-protocol", "connection-limit",
+		"timeout-client-data", "timeout-member-data", "timeout-member-connect",
+		enableMonitor, monitorDelay, monitorTimeout, monitorRetries, monitorRetriesDown, "load-balancer-id", "load-balancer-address",
+		"default-tls-container-ref", "x-forwarded-for", "keep-floatingip", "floating-subnet", "floating-subnet-id", "floating-subnet-tags",
+		"port-id", "member-subnet-id", "network-id", "class", "node-selector",
+	},
+}
+
+// meantBy returns the known annotation that a key is a misspelling of, if it is.
+func meantBy(key string) (meant string) {
+	domain, name := path.Split(key)
+	if slices.Contains(knownAnnotations[domain], name) {
+		return ""
+	}
+	for known, names := range knownAnnotations {
+		// One of ours under the other domain, or under none, was meant too. Another project's own was not.
+		_, ours := label.Nearest(domain, slices.Collect(maps.Keys(knownAnnotations)))
+		if nearest, near := label.Nearest(name, names); near && (ours || (domain == "" && known != prefix)) {
+			meant = known + nearest
+		}
+	}
+	return meant
 }
 
 func (c *converter) readAnnotation(at Origin, key, value string) {
@@ -97,8 +131,10 @@ func (c *converter) readAnnotation(at Origin, key, value string) {
 
 	case enableMonitor, monitorDelay, monitorTimeout, monitorRetries, monitorRetriesDown:
 		// Read with the probe.
-	case "load-balancer-id", "load-balancer-address":
-		// The controller writes these itself.
+	case "load-balancer-id":
+		c.out.SharedWith = value
+	case "load-balancer-address":
+		// The controller writes this itself.
 
 	case "default-tls-container-ref":
 		refuse("this load balancer does not terminate TLS. Terminate it at the endpoints, and remove the annotation.")

@@ -37,8 +37,6 @@ type converter struct {
 	spec     corev1.ServiceSpec
 	override bool
 	out      service.Service
-	// toPods means that the endpoints are pods, which have no node ports.
-	toPods bool
 }
 
 func convert(r *report, objects Objects, endpoints []netip.Addr, override bool) service.Service {

@@ -75,7 +75,10 @@ func TestAnnotations(t *testing.T) {
 		{name: "the controller's and others'", text: with("LB/load-balancer-id: a, LB/load-balancer-address: b, example.org/c: d", ""), want: web(nil)},
 		{name: "a lent IP is kept anyway", text: with("LB/keep-floatingip: true, LB/floating-subnet: a", "loadBalancerIP: 203.0.113.5"), want: lent},
 		{name: "a network exposes nothing", text: with(internal+", LB/floating-network-id: public", balancer), want: web(nil), warnings: says("floating-network-id")},
-		{name: "unknown", text: with("LB/hostname: a, LB/lb-methd: b", ""), want: web(nil), warnings: says("/hostname", "/lb-methd")},
+		{name: "unknown", text: with("LB/hostname: a, service.beta.kubernetes.io/aws-load-balancer-internal: a, example.org/class: a", ""), want: web(nil), warnings: says("/hostname")},
+		{name: "misspelt", text: with("LB/lb-methd: b", ""), errors: says("loadbalancer.openstack.org/lb-method")},
+		{name: "misspelt domain", text: with(replace(internal, ".beta", ".betta"), balancer), errors: says("beta.kubernetes.io/openstack-internal-load-balancer would")},
+		{name: "under the other domain", text: with("LB/openstack-internal-load-balancer: true", balancer), errors: says("beta.kubernetes.io/openstack-internal-load-balancer would")},
 		{name: "unclear internal", text: with(replace(internal, "true", "1"), balancer), errors: says("Choose from: true, false")},
 	})
 	for name, value := range map[string]string{

@@ -84,7 +84,7 @@ func (c *converter) adopt(b *backends) {
 	if c.failed() {
 		return
 	}
-	c.toPods, c.out.DualStack = b.pods, b.dualStack
+	c.out.ToPods, c.out.DualStack = b.pods, b.dualStack
 	c.out.Addresses = slices.SortedFunc(maps.Keys(b.addresses), netip.Addr.Compare)
 	for i, p := range c.out.Ports {
 		c.out.Ports[i].Targets = slices.SortedFunc(maps.Keys(b.targets[portKey{p.Name, p.Protocol}]), netip.AddrPort.Compare)

@@ -78,7 +78,7 @@ func TestOverride(t *testing.T) {
 		{name: "no addresses", text: svc(port80) + oneEndpoint, override: []netip.Addr{}, want: to("", "")},
 		{name: "faulty slice ignored", text: svc(port80) + slice("a", "FQDN", "x", ""), override: node, want: to("10.0.0.9", "10.0.0.9:80")},
 		{name: "named port", text: svc("ports: [{port: 80, targetPort: http}]"), override: node, errors: says("such as targetPort: 8080")},
-		{name: "node port not filled in", text: svc("type: LoadBalancer, " + port80), override: node, errors: says("such as nodePort: 30080")},
+		{name: "node port not filled in", text: svc("type: LoadBalancer, " + port80), override: node, errors: says("node_ports = { 80 = 30080 }")},
 		{name: "loopback", text: svc(port80), override: addrs("127.0.0.1"), errors: says("endpoints argument")},
 	})
 }

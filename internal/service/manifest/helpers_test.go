@@ -85,7 +85,7 @@ func web(change func(*service.Service)) service.Service {
 }
 
 func diff(want, got any) string {
-	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}))
+	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{}, netip.Prefix{}), cmpopts.IgnoreFields(service.Service{}, "ToPods", "SharedWith"))
 }
 
 type parseCase struct {
@@ -103,7 +103,7 @@ func run(t *testing.T, cases []parseCase) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			got, problems := manifest.Parse(c.text, c.override, c.override != nil)
+			got, problems := manifest.Parse(c.text, manifest.Beside{Endpoints: c.override, Override: c.override != nil})
 			if d := diff(c.want, got); d != "" {
 				t.Errorf("service (-want +got):\n%s", d)
 			}

@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -74,6 +76,33 @@ func targetPort(p corev1.ServicePort) intstr.IntOrString {
 	return p.TargetPort
 }
 
+// pendingNodePort stands in for one that is not known yet.
+const pendingNodePort = 1
+
+// fillNodePorts gives the chosen Service the node ports that stand beside the manifest.
+func (r *reader) fillNodePorts(beside Beside) {
+	s, left := &r.objects.Service, maps.Clone(beside.NodePorts)
+	if len(left) > 0 && !beside.Override {
+		r.errorf(s.Origin, "Node ports without nodes", "node_ports says where the endpoints argument sends traffic, and that is not set. Set it to the nodes' addresses.")
+	}
+	s.Value.Spec.Ports = slices.Clone(s.Value.Spec.Ports)
+	for i := range s.Value.Spec.Ports {
+		p := &s.Value.Spec.Ports[i]
+		for _, key := range []string{strconv.Itoa(int(p.Port)), p.Name} {
+			if number, given := beside.NodePorts[key]; given {
+				p.NodePort = number
+				delete(left, key)
+			}
+		}
+		if p.NodePort == 0 && beside.NodePortsPending && s.Value.Spec.Type != "" && s.Value.Spec.Type != corev1.ServiceTypeClusterIP {
+			p.NodePort = pendingNodePort
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(left)) {
+		r.errorf(s.Origin.at("spec.ports"), "No such port", "none has the name or number %.80q, which is in node_ports. Write that of one of them.", key)
+	}
+}
+
 // useAddresses makes the given addresses the endpoints of every port.
 func (c *converter) useAddresses(addresses []netip.Addr) {
 	at := c.field("with the endpoints argument")
@@ -90,8 +119,8 @@ func (c *converter) useAddresses(addresses []netip.Addr) {
 		at, target := c.field("spec.ports[%d]", i), targetPort(p)
 		if p.NodePort == 0 && c.hasNodePorts() {
 			c.errorf(at+".nodePort", "Missing node port",
-				"the endpoints argument gives the nodes of a %s Service, but its node port is not filled in. Write the one that the cluster uses, such as nodePort: 30080. "+
-					"If the endpoints listen on targetPort themselves, write type: ClusterIP.", c.spec.Type)
+				"the endpoints argument gives the nodes of a %s Service, but its node port is not filled in. Give the one that the cluster uses beside the manifest, as in node_ports = { %d = 30080 }. "+
+					"If the endpoints listen on targetPort themselves, write type: ClusterIP.", c.spec.Type, p.Port)
 		} else if p.NodePort == 0 && target.Type == intstr.String {
 			c.errorf(at+".targetPort", "Named target port",
 				"the endpoints argument gives only addresses, so nothing says which port %.80q is. Write its number, such as targetPort: 8080.", target.StrVal)

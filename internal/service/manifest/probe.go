@@ -30,7 +30,7 @@ func (c *converter) readProbe() {
 	if port != 0 {
 		c.checkPort(c.field("spec.healthCheckNodePort"), port)
 	}
-	if port != 0 && !c.toPods {
+	if port != 0 && !c.out.ToPods {
 		c.out.Probe = &service.Probe{Type: "HTTP", Path: "/healthz", Port: int(port)}
 	} else if !c.override {
 		c.out.Probe = c.readinessProbe()

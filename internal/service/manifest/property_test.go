@@ -52,7 +52,7 @@ func TestOrderDoesNotMatter(t *testing.T) {
 		var first service.Service
 		for order := range uint64(5) {
 			text := shuffledManifest(rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1+order)))
-			got, problems := manifest.Parse(text, nil, false)
+			got, problems := manifest.Parse(text, manifest.Beside{})
 			if problems.HasError() {
 				t.Fatalf("seed %d: %v", seed, problems)
 			}
@@ -68,7 +68,7 @@ func TestOrderDoesNotMatter(t *testing.T) {
 func TestParseSortsWithoutChangingItsArguments(t *testing.T) {
 	const text = `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: b, port: 81}, {name: a, port: 80}]}}`
 	given := addrs("10.0.0.2 10.0.0.1")
-	got, problems := manifest.Parse(text, given, true)
+	got, problems := manifest.Parse(text, manifest.Beside{Endpoints: given, Override: true})
 	want := service.Service{
 		Name: "web", Addresses: addrs("10.0.0.1 10.0.0.2"),
 		Ports: []service.Port{tcp("a", 80, "10.0.0.1:80 10.0.0.2:80"), tcp("b", 81, "10.0.0.1:81 10.0.0.2:81")},
@@ -87,8 +87,8 @@ func FuzzParse(f *testing.F) {
 	f.Add(jsonService+jsonEndpoints, false)
 	f.Add("&a [*a]", false)
 	f.Fuzz(func(t *testing.T, text string, override bool) {
-		got, problems := manifest.Parse(text, addrs("10.0.0.9"), override)
-		again, sameProblems := manifest.Parse(text, addrs("10.0.0.9"), override)
+		got, problems := manifest.Parse(text, manifest.Beside{Endpoints: addrs("10.0.0.9"), Override: override})
+		again, sameProblems := manifest.Parse(text, manifest.Beside{Endpoints: addrs("10.0.0.9"), Override: override})
 		if d := diff(got, again) + diff(problems, sameProblems); d != "" {
 			t.Fatalf("two readings differ:\n%s", d)
 		}

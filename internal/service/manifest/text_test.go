@@ -62,7 +62,7 @@ func TestDocuments(t *testing.T) {
 			"[{metadata: {labels: {kubernetes.io/service-name: web}}, addressType: IPv4, ports: [{port: 8080}], endpoints: [{addresses: [10.0.0.1]}]}]}"},
 		{name: "another group's Service", text: plain + "---\n{apiVersion: serving.knative.dev/v1, kind: Service, spec: {ports: 1}}", want: web(nil)},
 		{name: "faults in other kinds", text: plain + secret + "hunter2\n  password: hunter2\n", want: web(nil)},
-		{name: "built-in Service", text: builtIn + plain, want: web(nil), warnings: says(`so document 2 (Service "web") is used`)},
+		{name: "built-in Service", text: builtIn + plain, want: web(nil)},
 
 		{name: "empty", errors: says("no document has")},
 		{name: "a file's name", text: "service.yaml", errors: says("file(")},

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
@@ -25,16 +26,17 @@ type api struct {
 func (a api) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]func(*http.Request) (int, any){
-		"GET /api/v1":                                          listResources,
-		"GET /api/v1/nodes":                                    a.listNodes,
-		"GET /api/v1/nodes/{name}":                             a.withNode(a.getNode),
-		"PATCH /api/v1/nodes/{name}":                           a.withNode(a.patchNode),
-		"DELETE /api/v1/nodes/{name}":                          a.withNode(a.deleteNode),
-		"GET /api/v1/pods":                                     a.listPods,
-		"GET /api/v1/namespaces/kube-system/pods/{name}":       a.getStaticPod,
-		"GET /api/v1/namespaces/default/pods/{name}":           a.getPod,
-		"POST /api/v1/namespaces/default/pods/{name}/eviction": a.evict,
-		"GET /apis/policy/v1/poddisruptionbudgets":             a.listBudgets,
+		"GET /api/v1":                                                              listResources,
+		"GET /api/v1/nodes":                                                        a.listNodes,
+		"GET /api/v1/nodes/{name}":                                                 a.withNode(a.getNode),
+		"PATCH /api/v1/nodes/{name}":                                               a.withNode(a.patchNode),
+		"DELETE /api/v1/nodes/{name}":                                              a.withNode(a.deleteNode),
+		"GET /api/v1/namespaces/kube-system/pods":                                  func(*http.Request) (int, any) { return list("v1", "Pod", []corev1.Pod{}) },
+		"GET /api/v1/pods":                                                         a.listPods,
+		"GET /api/v1/namespaces/kube-system/pods/{name}":                           a.getStaticPod,
+		"GET /api/v1/namespaces/default/pods/{name}":                               a.getPod,
+		"POST /api/v1/namespaces/default/pods/{name}/eviction":                     a.evict,
+		"GET /apis/policy/v1/poddisruptionbudgets":                                 a.listBudgets,
 		"GET /api/v1/namespaces/kube-system/configmaps/" + kubernetes.PublishedMap: a.getPublished,
 	} {
 		mux.HandleFunc(pattern, a.serve("kubernetes", handler))
@@ -55,6 +57,7 @@ func (w *World) serve(service string, handler func(*http.Request) (int, any)) ht
 			code, body = handler(r)
 		}
 		text, _ := json.Marshal(body) // plain data cannot fail
+		reply.Header().Set("Date", time.Now().Add(w.skew).UTC().Format(http.TimeFormat))
 		w.mu.Unlock()
 		if !spoil(reply, r, fault) {
 			answer(reply, code, text)

@@ -183,3 +183,10 @@ func (w *World) SetRuntime(runtime string) {
 	defer w.mu.Unlock()
 	w.runtime = runtime
 }
+
+// SkewClocks sets the clusters' clocks ahead of the machine's.
+func (w *World) SkewClocks(by time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.skew = by
+}

@@ -46,7 +46,11 @@ func (a api) listObjects(r *http.Request, kind metav1.TypeMeta) (int, any) {
 	items := []object{}
 	for _, at := range slices.Sorted(maps.Keys(a.objects)) {
 		if o := (unstructured.Unstructured{Object: a.objects[at]}); o.GetKind() == kind.Kind && selector.Matches(labels.Set(o.GetLabels())) {
-			items = append(items, o.Object)
+			item := maps.Clone(o.Object)
+			if a.stalled {
+				item["status"] = object{"replicas": 1, "desiredNumberScheduled": 1}
+			}
+			items = append(items, item)
 		}
 	}
 	return list(kind.APIVersion, kind.Kind, items)
@@ -79,4 +83,11 @@ func (w *World) EditObjects(node string, edit func(map[string]map[string]any)) {
 		c.objects = map[string]object{}
 	}
 	edit(c.objects)
+}
+
+// StallRollouts decides whether every Deployment and DaemonSet keeps its old pods.
+func (w *World) StallRollouts(stalled bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stalled = stalled
 }

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,12 +49,20 @@ func (w *World) masterAt(address string) *node {
 	defer w.mu.Unlock()
 	for _, n := range w.running((*node).isJoinedMaster) {
 		if !w.unreachable && w.hasQuorum(n.cluster) && strings.Contains(n.Files["cluster.yaml"], strconv.Quote(address)) {
-			w.turn++
-			masters := w.serving(n.cluster)
-			return masters[w.turn%len(masters)]
+			return w.pick(w.serving(n.cluster), address)
 		}
 	}
 	return nil
+}
+
+// pick takes, in turn, those of the masters that the cloud leads to from an address.
+func (w *World) pick(masters []*node, address string) *node {
+	behind := w.Behind(address)
+	if masters = slices.DeleteFunc(masters, func(n *node) bool { return !slices.Contains(behind, n.ID) }); len(masters) == 0 {
+		return nil
+	}
+	w.turn++
+	return masters[w.turn%len(masters)]
 }
 
 // serveTLS serves a connection with a certificate from one of a master's authorities,

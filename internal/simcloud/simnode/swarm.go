@@ -131,11 +131,10 @@ func (w *World) managerAt(address, port string) *node {
 	managers := w.running(func(n *node) bool {
 		return w.manages(n) && slices.Contains(n.daemon().Hosts, "tcp://0.0.0.0:"+port) && verified(n.Secret("server.pem"), n.Files["ca.crt"], address) != nil
 	})
-	if w.unreachable || len(managers) == 0 {
+	if w.unreachable {
 		return nil
 	}
-	w.turn++
-	return managers[w.turn%len(managers)]
+	return w.pick(managers, address)
 }
 
 // reconcile does a step of what the leader does in its own time, so that no change is over when its call returns.

@@ -31,8 +31,11 @@ type World struct {
 	outcome     func(name string) Outcome
 	events      []string
 	unreachable bool
+	stalled     bool
 	turn        int
 	runtime     string
+	// skew is how far the clusters' clocks are ahead of the machine's.
+	skew time.Duration
 }
 
 // Outcome is how a node's boot goes. The zero value succeeds.

@@ -113,6 +113,12 @@ func (h *Hand) Edit(path string, fields Fields) {
 	h.write(http.MethodPut, path, Fields{kindAt(path, 1): fields})
 }
 
+// SetMetadata sets an item of a server's.
+func (h *Hand) SetMetadata(serverID, key, value string) {
+	h.t.Helper()
+	h.write(http.MethodPost, Nova+"servers/"+serverID+"/metadata", Fields{"metadata": Fields{key: value}})
+}
+
 // Delete removes the object at a path.
 func (h *Hand) Delete(path string) {
 	h.t.Helper()

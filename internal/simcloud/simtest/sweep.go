@@ -6,29 +6,33 @@ import (
 	"hash/fnv"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 )
 
-// stallTimeout is how long a sweep's client waits for a reply. On a busy machine it
-// may also give up on one that would have come, which is just one more passing fault.
-const stallTimeout = 2 * time.Second
+const (
+	// stallTimeout is how long a sweep's client waits for a reply. On a busy machine it
+	// may also give up on one that would have come, which is just one more passing fault.
+	stallTimeout = 2 * time.Second
+	// A storm is a run with several passing faults.
+	blowsPerStorm, stormsInAll = 5, 20
+	// aims is how often a run is made before a fault that has not struck fails it.
+	aims = 6
+)
 
 // Subject is a resource in a cloud of its own, just before an operation.
 type Subject struct {
 	World *simnode.World
 	// Run is one run of Terraform: it refreshes, plans and applies with that client.
 	Run func(context.Context, *cloud.Client) error
+	// Terraform, in place of Run, runs the program itself, and interrupts it when the context ends.
+	Terraform func(context.Context) error
 	// Forget puts the state back as it was before Run.
 	Forget func()
 	// Recover does as a user would after a Run that has failed. Of a Create, Terraform
@@ -42,124 +46,116 @@ type Subject struct {
 	Only string
 }
 
-// mishap is what happens to one call.
-type mishap struct {
-	name  string
-	fault simcloud.Fault
-	// passing means that the same apply must ride it out.
-	passing bool
-	effect  effect
-}
-
-// effect is what a mishap does beside its fault.
-type effect int
-
-const (
-	none effect = iota
-	expireTokens
-	cancelRun
-	kill
-)
-
-var mishaps = []mishap{
-	{"refused", simcloud.Fault{Status: http.StatusForbidden}, false, none},
-	{"reply lost", simcloud.Fault{LoseReply: true}, true, none},
-	{"503", simcloud.Fault{Status: http.StatusServiceUnavailable}, true, none},
-	{"429", simcloud.Fault{Status: http.StatusTooManyRequests}, true, none},
-	{"token expired", simcloud.Fault{}, true, expireTokens},
-	{"stalled", simcloud.Fault{Stall: true, LoseReply: true}, true, none},
-	{"cancelled", simcloud.Fault{}, false, cancelRun},
-	{"killed", simcloud.Fault{LoseReply: true}, false, kill},
-}
-
-// point is the nth call of a kind. Calls run side by side, so their order alone would not tell them apart.
-type point struct {
-	kind string
-	nth  int
-	// inCluster is for a call to Kubernetes or etcd, and not to OpenStack.
-	inCluster bool
-}
-
-var anyID = regexp.MustCompile(`[0-9a-f]{8}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}`)
-
-func kindOf(call simcloud.Call) string {
-	return call.Method + " " + call.Service + strings.ReplaceAll(anyID.ReplaceAllString(call.Path, "ID"), "/", ".")
-}
-
-// Sweep runs an operation undisturbed, and then anew for each of its calls with each mishap.
-// Unless BAY_SWEEP is "all", it takes for each mishap one call, chosen by a fixed seed.
+// Sweep runs an operation undisturbed, then anew for each of its calls with each mishap, and then in storms.
+// Unless BAY_SWEEP is "all", it takes one storm and for each mishap one call, chosen by a fixed seed.
 func Sweep(t *testing.T, prepare func(*testing.T) Subject) {
 	t.Parallel()
-	points, census := undisturbed(t, prepare(t))
+	first := prepare(t)
+	points, census := undisturbed(t, first)
 	seed := fnv.New64()
 	seed.Write([]byte(t.Name()))
-	random := rand.New(rand.NewPCG(seed.Sum64(), 1))
-	var runs, struck atomic.Int32
-	t.Cleanup(func() {
-		t.Logf("%d calls, %d runs, and the fault struck in %d", len(points), runs.Load(), struck.Load())
-		// A poll that is not needed this time is never made.
-		if 2*struck.Load() < runs.Load() {
-			t.Error("most faults never struck")
-		}
-	})
-	for _, m := range mishaps {
-		chosen := points
-		if os.Getenv("BAY_SWEEP") != "all" {
-			chosen = []point{sample(random, points)}
-		}
-		// A parallel test's cloud stays in memory until its parent ends.
-		t.Run(m.name, func(t *testing.T) {
-			for _, p := range chosen {
-				untaint := random.IntN(2) == 0
-				t.Run(fmt.Sprintf("%s %d", p.kind, p.nth), func(t *testing.T) {
+	p := planner{random: rand.New(rand.NewPCG(seed.Sum64(), 1)), points: points, mishaps: mishaps, all: os.Getenv("BAY_SWEEP") == "all", dear: first.Terraform != nil}
+	if p.dear {
+		// The provider itself would wait three minutes for a reply that stalls.
+		p.mishaps = slices.DeleteFunc(slices.Clone(mishaps), func(m mishap) bool { return m.fault.Stall })
+	}
+	total := 0
+	// A parallel test's cloud stays in memory until its parent ends.
+	group := func(name string, runs [][]blow) {
+		total += len(runs)
+		t.Run(name, func(t *testing.T) {
+			for _, blows := range runs {
+				untaint := p.random.IntN(2) == 0
+				t.Run(fmt.Sprintf("%s %d", blows[0].at.kind, blows[0].at.nth), func(t *testing.T) {
 					t.Parallel()
-					runs.Add(1)
-					if m.survive(t, prepare(t), p, untaint, census) {
-						struck.Add(1)
-					}
+					survive(t, prepare, blows, untaint, census)
 				})
 			}
 		})
 	}
+	for i, m := range p.mishaps {
+		group(m.name, p.singles(i))
+	}
+	group("storm", p.storms())
+	t.Logf("%d calls, %d runs", len(points), total)
 }
 
-// survive expects the operation to end as if undisturbed, and reports whether the mishap struck.
-func (m mishap) survive(t *testing.T, s Subject, at point, untaint bool, census map[string]int) bool {
-	struck, err := m.strike(t, s, at)
-	if err != nil && (m.passing || !struck) {
-		t.Fatalf("the apply failed: %v", err)
+// planner chooses the blows of each run.
+type planner struct {
+	random  *rand.Rand
+	points  []point
+	mishaps []mishap
+	all     bool
+	// dear means that a run costs seconds. Then the mishaps take the writes in turn.
+	dear bool
+}
+
+// singles returns the runs of the ith mishap.
+func (p planner) singles(i int) (runs [][]blow) {
+	if !p.all {
+		return [][]blow{{{p.mishaps[i], p.sample()}}}
 	}
-	if !m.passing {
-		s.Recover(untaint)
+	for n, at := range slices.DeleteFunc(slices.Clone(p.points), func(at point) bool { return p.dear && !at.writes() }) {
+		if !p.dear || n%len(p.mishaps) == i {
+			runs = append(runs, []blow{{p.mishaps[i], at}})
+		}
 	}
-	s.Check()
-	if now := Census(s.World); !maps.Equal(now, census) {
-		t.Errorf("the cloud has %v, want %v", now, census)
+	return runs
+}
+
+func (p planner) storms() [][]blow {
+	runs := make([][]blow, 1, stormsInAll)
+	if p.all {
+		runs = runs[:stormsInAll]
 	}
-	s.Destroy()
-	return struck
+	passing := slices.DeleteFunc(slices.Clone(p.mishaps), func(m mishap) bool { return !m.passing })
+	for i := range runs {
+		for range blowsPerStorm {
+			// Of two blows at one kind of call, the first could do away with the other's.
+			if at := p.sample(); !slices.ContainsFunc(runs[i], func(b blow) bool { return b.at.kind == at.kind }) {
+				runs[i] = append(runs[i], blow{passing[p.random.IntN(len(passing))], at})
+			}
+		}
+	}
+	return runs
 }
 
 // sample picks a write to OpenStack or, one time in three, any call to the cluster.
-func sample(random *rand.Rand, points []point) point {
-	inCluster := random.IntN(3) == 0 && slices.ContainsFunc(points, func(p point) bool { return p.inCluster })
-	points = slices.DeleteFunc(slices.Clone(points), func(p point) bool {
-		return p.inCluster != inCluster || (!inCluster && strings.HasPrefix(p.kind, http.MethodGet))
-	})
-	return points[random.IntN(len(points))]
+func (p planner) sample() point {
+	inCluster := p.random.IntN(3) == 0 && slices.ContainsFunc(p.points, func(at point) bool { return at.inCluster })
+	points := slices.DeleteFunc(slices.Clone(p.points), func(at point) bool { return at.inCluster != inCluster || (!inCluster && !at.writes()) })
+	return points[p.random.IntN(len(points))]
 }
 
-func pointsOf(calls []simcloud.Call, inCluster bool) (points []point) {
-	counts := map[string]int{}
-	for _, call := range calls {
-		counts[kindOf(call)]++
-	}
-	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		for n := range counts[kind] {
-			points = append(points, point{kind, n + 1, inCluster})
+// survive expects the operation to end as if undisturbed. The number of polls varies, so a
+// blow whose call does not come is aimed at an earlier one, in a new run.
+func survive(t *testing.T, prepare func(*testing.T) Subject, blows []blow, untaint bool, census map[string]int) {
+	passing := !slices.ContainsFunc(blows, func(b blow) bool { return !b.passing })
+	for aim := 1; ; aim++ {
+		s := prepare(t)
+		missed, err := s.strike(t.Context(), blows)
+		if err != nil && (passing || len(missed) > 0) {
+			t.Fatalf("under %v the apply failed: %v", blows, err)
 		}
+		if len(missed) > 0 && aim == aims {
+			t.Fatalf("%v never struck", blows[missed[0]])
+		}
+		for _, i := range missed {
+			blows[i].at.nth = (blows[i].at.nth + 1) / 2
+		}
+		if len(missed) > 0 {
+			continue
+		}
+		if !passing {
+			s.Recover(untaint)
+		}
+		s.Check()
+		if now := Census(s.World); !maps.Equal(now, census) {
+			t.Errorf("after %v the cloud has %v, want %v", blows, now, census)
+		}
+		s.Destroy()
+		return
 	}
-	return points
 }
 
 func undisturbed(t *testing.T, s Subject) (points []point, census map[string]int) {
@@ -176,6 +172,9 @@ func undisturbed(t *testing.T, s Subject) (points []point, census map[string]int
 }
 
 func (s Subject) run(ctx context.Context) error {
+	if s.Terraform != nil {
+		return s.Terraform(ctx)
+	}
 	throttle := cloud.NewThrottle(time.Millisecond, Discard)
 	throttle.TryTimeout = stallTimeout
 	client, err := cloud.Connect(ctx, Options(s.World.Env()), throttle)
@@ -183,47 +182,4 @@ func (s Subject) run(ctx context.Context) error {
 		return err
 	}
 	return s.Run(ctx, client)
-}
-
-// strike runs the operation with the mishap at one call, and reports whether that call came.
-func (m mishap) strike(t *testing.T, s Subject, at point) (struck bool, err error) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	var hit, dead atomic.Bool
-	seen, fault, wire := 0, m.fault, &s.World.Wire
-	if at.inCluster {
-		wire = &s.World.Clusters
-		// It takes certificates and no tokens, but answers the same while its authorities change.
-		if m.effect == expireTokens {
-			fault.Status = http.StatusUnauthorized
-		}
-	}
-	fault.Times, fault.Match = 1, func(call simcloud.Call) bool {
-		if kindOf(call) != at.kind {
-			return false
-		}
-		if seen++; seen < at.nth {
-			return false
-		}
-		switch hit.Store(true); m.effect {
-		case none:
-		case expireTokens:
-			s.World.ExpireTokens()
-		case cancelRun:
-			cancel()
-		case kill:
-			// Nothing that the process would still do reaches the cloud or the cluster.
-			dead.Store(true)
-			s.World.SetReachable(false)
-			cancel()
-		}
-		return true
-	}
-	defer wire.Inject(fault)()
-	defer s.World.Inject(simcloud.Fault{Match: func(simcloud.Call) bool { return dead.Load() }, Status: http.StatusGone})()
-	if err = s.run(ctx); dead.Load() {
-		s.World.SetReachable(true)
-		s.Forget()
-	}
-	return hit.Load(), err
 }

@@ -19,10 +19,10 @@ resource "bay_cluster_template" "this" {
   flavor              = var.flavor
   master_flavor       = var.master_flavor
   external_network_id = var.external_network
-  floating_ip_enabled = false
-  labels              = merge({ master_lb_floating_ip_enabled = true }, var.labels)
+  labels              = var.labels
 }
 
 output "spec" {
-  value = bay_cluster_template.this.spec
+  value     = bay_cluster_template.this.spec
+  sensitive = true # for its files and commands
 }

@@ -1,0 +1,107 @@
+package provider
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// This file plans a cluster's outputs.
+
+// volatileOutputs can change whenever an apply touches the cloud. All others stay
+// known once the cluster is created, except in a change of its keys, so that providers configured from them work on.
+var volatileOutputs = []string{"status", "health_status", "changes", "coe_version", "nodes", "master_addresses", "node_addresses", "node_private_addresses"}
+
+// planOutputs plans each output as it is, or as unknown if an apply that acts may change it.
+func (p clusterPlan) planOutputs(ctx context.Context, acts bool, keys cluster.Forecast) {
+	rotated := map[string]bool{
+		"authority": keys.NewAuthority, "ca_certificate": keys.NewAuthority && keys.NewCredentials,
+		"kubeconfig": keys.NewCredentials, "docker_client": keys.NewCredentials, "etcd_client": keys.NewCredentials,
+	}
+	for name := range clusterOutputs {
+		planOutput(ctx, p.req.State, &p.resp.Plan, name, func(was attr.Value) bool {
+			if name == recordAttribute {
+				return acts || p.edited
+			}
+			// The null ID of a router or a group is one that a repair brings back.
+			mended := was.IsNull() && strings.HasSuffix(name, "_id")
+			return acts && name != "id" && (!p.record.Created() || mended || rotated[name] || slices.Contains(volatileOutputs, name))
+		}, p.diags)
+	}
+	if keys.Renewed != nil && p.record.Created() {
+		for name, value := range credentialsOf(p.record, *keys.Renewed, p.diags) {
+			p.diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root(name), value)...)
+		}
+	}
+}
+
+// knowsNodes reports whether no unknown value can change which nodes there are, short of a disruption.
+func (p clusterPlan) knowsNodes() bool {
+	paths := []spec.Path{{"name"}, {"master_count"}, {"node_count"}, {"nodes_to_remove"}, {"repair"}, {"restore"}, {"node_groups", ""}, {"floating_ip_enabled"}, {"template", "floating_ip_enabled"}}
+	for name := range p.args.NodeGroups {
+		paths = append(paths, spec.Path{"node_groups", name, "node_count"})
+	}
+	for name := range keyInputs {
+		paths = append(paths, spec.Path{name})
+	}
+	return p.unknown.Known(paths...)
+}
+
+type plannedNode struct {
+	Name           string       `tfsdk:"name"`
+	Group          string       `tfsdk:"group"`
+	ServerID       types.String `tfsdk:"server_id"`
+	PrivateAddress types.String `tfsdk:"private_address"`
+	FloatingIP     types.String `tfsdk:"floating_ip"`
+}
+
+// planNodes leaves unknown only what the apply is to make.
+func (p clusterPlan) planNodes(ctx context.Context, outlook []cluster.NodeOutlook) {
+	value := func(known *string, isNew bool) types.String {
+		if isNew {
+			return types.StringUnknown()
+		}
+		return types.StringPointerValue(known)
+	}
+	nodes, masters, workers, private := []plannedNode{}, []types.String{}, []types.String{}, []types.String{}
+	for _, n := range outlook {
+		node := plannedNode{
+			Name: n.Name, Group: n.Group, ServerID: value(orNull(n.ServerID), n.NewServer),
+			PrivateAddress: value(addressOrNull(n.Private), n.NewPort), FloatingIP: value(addressOrNull(n.Floating), n.NewFloatingIP),
+		}
+		address := node.FloatingIP
+		if address.IsNull() {
+			address = node.PrivateAddress
+		}
+		if nodes = append(nodes, node); n.Master() {
+			masters = append(masters, address)
+		} else {
+			workers, private = append(workers, address), append(private, node.PrivateAddress)
+		}
+	}
+	for name, planned := range map[string]any{"nodes": nodes, "master_addresses": masters, "node_addresses": workers, "node_private_addresses": private} {
+		setIfChanged(ctx, &p.resp.Plan, name, planned, p.diags)
+	}
+}
+
+// planNewNodes gives only the names, which is all that holds whatever the apply finds.
+func (p clusterPlan) planNewNodes(ctx context.Context) {
+	if p.knowsNodes() {
+		p.planNodeNames(ctx, p.args.Settle(nil).Nodes())
+	}
+}
+
+func (p clusterPlan) planNodeNames(ctx context.Context, nodes []spec.Node) {
+	var outlook []cluster.NodeOutlook
+	for _, node := range nodes {
+		outlook = append(outlook, cluster.NodeOutlook{NodeSummary: cluster.NodeSummary{Node: node}, NewServer: true, NewPort: true, NewFloatingIP: true})
+	}
+	p.planNodes(ctx, outlook)
+}

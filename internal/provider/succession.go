@@ -1,0 +1,120 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/service"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// Terraform plans the successor of a tainted or replaced resource as if there had been none, and does
+// not say whether a plan is the one that it repeats during an apply. So one run's calls share what they learn.
+
+// place is what no two clusters, and no two services, can share.
+type place struct{ kind, region, name string }
+
+// holder is the resource that has a place in the state.
+type holder struct {
+	cluster   *cluster.Record
+	service   *service.Record
+	protected bool
+}
+
+// run is what one run of the provider has met.
+type run struct {
+	// refreshed has the IDs that Read has seen.
+	refreshed memory[string, bool]
+	holders   memory[place, holder]
+	// moves has, for a place that one resource leaves or another takes, which of the two was planned first.
+	moves memory[place, move]
+	// doomedSubnets has those of the clusters that are to be replaced.
+	doomedSubnets memory[string, bool]
+	// unfinished has the clusters that a Delete has left for their successor's Create to finish.
+	unfinished memory[place, handover]
+}
+
+// handover is an unfinished cluster, with what the plan has said of finishing it.
+type handover struct {
+	record *cluster.Record
+	successor
+}
+
+type memory[K comparable, V any] struct{ values sync.Map }
+
+func (m *memory[K, V]) set(key K, value V) { m.values.Store(key, value) }
+
+func (m *memory[K, V]) get(key K) V {
+	stored, _ := m.values.Load(key)
+	value, _ := stored.(V)
+	return value
+}
+
+type move bool
+
+const (
+	leaving  move = false
+	arriving move = true
+)
+
+// noteMove fails the second of two plans that destroy a resource and create another in its place. Terraform would run both at once.
+func (r *run) noteMove(at place, m move, diags *diag.Diagnostics) {
+	if first, _ := r.moves.values.LoadOrStore(at, m); first != m {
+		diags.AddError("Two resources for "+at.kind+" "+at.name, "This plan destroys the "+at.kind+" of that name under one address, and creates it under another. "+
+			"If you have renamed the resource, add a moved block from its old address to the new. To start afresh, remove the old one in an apply of its own.")
+	}
+}
+
+// successorKey is in the private data of a plan that creates. Terraform gives that to the Delete of what the plan replaces.
+const successorKey = "successor"
+
+// successor is what is to take the place of a resource.
+type successor struct {
+	// Name and Region are empty if they are not known.
+	Name, Region string
+	// Anew means that the user has asked for another cluster of this name, and AllowReplace that one of another name will do.
+	Anew, AllowReplace bool
+	// WantsAddress means that the service may want a floating IP of its own.
+	WantsAddress bool
+	// Nodes and Disruptions are what the plan has shown of finishing a cluster.
+	Nodes       []spec.Node
+	Disruptions []string
+}
+
+func (s successor) save(ctx context.Context, private privateState, diags *diag.Diagnostics) {
+	diags.Append(private.SetKey(ctx, successorKey, []byte(toJSON(s, diags)))...)
+}
+
+// forgetSuccessor is for the plan of a destroy. After a replacement that failed, Terraform keeps that one's data in the state.
+func forgetSuccessor(ctx context.Context, private privateState, diags *diag.Diagnostics) {
+	diags.Append(private.SetKey(ctx, successorKey, nil)...)
+}
+
+// loadSuccessor reports false in a destroy that was asked for.
+func loadSuccessor(ctx context.Context, private privateState) (s successor, replacing bool) {
+	data, _ := private.GetKey(ctx, successorKey)
+	return s, json.Unmarshal(data, &s) == nil
+}
+
+// protectedKey names a protected cluster in the private data of its plan. Terraform gives that to the plan of its successor.
+const protectedKey = "protected"
+
+func (h holder) noteProtection(ctx context.Context, private privateState, diags *diag.Diagnostics) {
+	var name []byte
+	if h.protected && h.cluster.Served {
+		name = []byte(toJSON(h.cluster.Owner.Name, diags))
+	}
+	diags.Append(private.SetKey(ctx, protectedKey, name)...)
+}
+
+// checkPredecessor is for the plan of a create, whose name may not be known.
+func checkPredecessor(ctx context.Context, private privateState, diags *diag.Diagnostics) {
+	var name string
+	if data, _ := private.GetKey(ctx, protectedKey); json.Unmarshal(data, &name) == nil {
+		refuseProtected(name, diags)
+	}
+}

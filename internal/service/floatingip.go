@@ -1,0 +1,89 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/converge"
+)
+
+// floatingIP comes after the load balancer is ACTIVE, since OVN passes over one that comes sooner.
+func (c *comparison) floatingIP() {
+	seen, mark, network := c.record.Seen, c.owner.Mark(roleAddress), c.want.ExternalNetworkID
+	own := func(ip cloud.FloatingIP) bool { return ip.Mark.ID != "" && ip.Mark.ID == c.owner.ID }
+	wanted := seen.find(func(ip cloud.FloatingIP) bool {
+		if c.want.FloatingIP.IsValid() {
+			return ip.Address == c.want.FloatingIP
+		}
+		return own(ip) && ip.NetworkID == network
+	})
+	// Deleting a load balancer frees whatever is on its VIP.
+	current := seen.onVIP()
+	inTheWay := current.ID != "" && current.ID != wanted.ID && !own(current) && !c.NewBalancer
+	switch {
+	case inTheWay && current.Address == c.record.LentIP:
+		c.add(func(ctx context.Context, r *run) error { return r.Cloud.Disassociate(ctx, current) }, converge.Disruption("give floating IP "+current.Address.String()+" back", ""))
+	case inTheWay && network != "":
+		c.Faults = append(c.Faults, fmt.Sprintf("Someone has put floating IP %s on the VIP. Disassociate it, or lend it with floating_ip.", current.Address))
+		return
+	case inTheWay: // someone else's, and none is asked for, so it stays
+		wanted = current
+	}
+	if wanted.PortID != "" && wanted.PortID != seen.Balancer().VIPPortID && !own(wanted) {
+		c.Faults = append(c.Faults, fmt.Sprintf("Floating IP %s points at port %s, and is left there. Disassociate it first.", wanted.Address, wanted.PortID))
+		return
+	}
+	c.NewFloatingIP = wanted.ID != seen.FloatingIP().ID || (wanted.ID == "" && network != "")
+
+	c.releaseOtherIPs(wanted, current)
+	if own(wanted) && (wanted.Mark != mark || wanted.ID == seen.Defaced) {
+		c.add(func(ctx context.Context, r *run) error {
+			return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: wanted.ID, Mark: mark})
+		}, converge.Change{What: "set the mark on floating IP " + wanted.Address.String()})
+	}
+	c.attachIP(wanted, current)
+}
+
+func (c *comparison) releaseOtherIPs(wanted, current cloud.FloatingIP) {
+	seen := c.record.Seen
+	for _, ip := range slices.DeleteFunc(slices.Clone(seen.IPs), func(ip cloud.FloatingIP) bool { return ip.ID == wanted.ID }) {
+		switch {
+		case ip.ID == seen.Defaced && ip.ID != current.ID: // it may have been put to another use
+		case c.address == releaseAddress:
+			c.freedAddresses++
+			c.add(func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) },
+				converge.Disruption("release floating IP "+ip.Address.String(), ""))
+		case ip.Mark.Role != roleKept:
+			c.add(func(ctx context.Context, r *run) error {
+				return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: ip.ID, Mark: c.owner.Mark(roleKept)})
+			}, converge.Change{What: "keep floating IP " + ip.Address.String() + " for the service's successor"})
+		}
+	}
+}
+
+func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
+	mark, network := c.owner.Mark(roleAddress), c.want.ExternalNetworkID
+	// A service that was internal is now opened.
+	opens := c.record.Applied.ExternalNetworkID == ""
+	switch address := cmp.Or(wanted.Address, c.want.FloatingIP); {
+	case network == "":
+	case !address.IsValid():
+		c.Need[cloud.FloatingIPQuota] = 1 - c.freedAddresses
+		c.add(func(ctx context.Context, r *run) error {
+			_, err := r.Cloud.CreateFloatingIP(ctx, mark, network, r.lb.VIPPortID)
+			return err
+		}, converge.Change{What: "create a floating IP", Disrupts: opens})
+	case c.NewBalancer || wanted.ID == "" || wanted.ID != current.ID:
+		c.add(func(ctx context.Context, r *run) error {
+			if wanted.ID == "" {
+				return fmt.Errorf("the project no longer has floating IP %s; allocate one, and lend that", address)
+			}
+			r.record.LentIP = c.want.FloatingIP // first, as the call may take effect and still fail
+			_, err := r.Cloud.Associate(ctx, wanted, r.lb.VIPPortID)
+			return err
+		}, converge.Change{What: "point floating IP " + address.String() + " at the VIP", Disrupts: opens})
+	}
+}

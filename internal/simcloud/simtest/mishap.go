@@ -1,0 +1,132 @@
+package simtest
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+)
+
+// mishap is what happens to one call.
+type mishap struct {
+	name  string
+	fault simcloud.Fault
+	// passing means that the same apply must ride it out.
+	passing bool
+	effect  effect
+}
+
+// effect is what a mishap does beside its fault.
+type effect int
+
+const (
+	none effect = iota
+	expireTokens
+	cancelRun
+	kill
+)
+
+var mishaps = []mishap{
+	{"refused", simcloud.Fault{Status: http.StatusForbidden}, false, none},
+	{"reply lost", simcloud.Fault{LoseReply: true}, true, none},
+	{"503", simcloud.Fault{Status: http.StatusServiceUnavailable}, true, none},
+	{"429", simcloud.Fault{Status: http.StatusTooManyRequests}, true, none},
+	{"token expired", simcloud.Fault{}, true, expireTokens},
+	{"stalled", simcloud.Fault{Stall: true, LoseReply: true}, true, none},
+	{"cancelled", simcloud.Fault{}, false, cancelRun},
+	{"killed", simcloud.Fault{LoseReply: true}, false, kill},
+}
+
+// point is the nth call of a kind. Calls run side by side, so their order alone would not tell them apart.
+type point struct {
+	kind string
+	nth  int
+	// inCluster is for a call to Kubernetes or etcd, and not to OpenStack.
+	inCluster bool
+}
+
+func (p point) writes() bool { return !strings.HasPrefix(p.kind, http.MethodGet) }
+
+var anyID = regexp.MustCompile(`[0-9a-f]{8}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}`)
+
+func kindOf(call simcloud.Call) string {
+	return call.Method + " " + call.Service + strings.ReplaceAll(anyID.ReplaceAllString(call.Path, "ID"), "/", ".")
+}
+
+func pointsOf(calls []simcloud.Call, inCluster bool) (points []point) {
+	counts := map[string]int{}
+	for _, call := range calls {
+		counts[kindOf(call)]++
+	}
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		for n := range counts[kind] {
+			points = append(points, point{kind, n + 1, inCluster})
+		}
+	}
+	return points
+}
+
+// blow is a mishap at a point.
+type blow struct {
+	mishap
+	at point
+}
+
+func (b blow) String() string { return fmt.Sprintf("%s at %s %d", b.name, b.at.kind, b.at.nth) }
+
+// strike runs the operation under the blows, and returns the indexes of those whose call never came.
+func (s Subject) strike(ctx context.Context, blows []blow) (missed []int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var dead atomic.Bool
+	hit := make([]atomic.Bool, len(blows))
+	for i, b := range blows {
+		seen, fault, wire := 0, b.fault, &s.World.Wire
+		if b.at.inCluster {
+			wire = &s.World.Clusters
+			// It takes certificates and no tokens, but answers the same while its authorities change.
+			if b.effect == expireTokens {
+				fault.Status = http.StatusUnauthorized
+			}
+		}
+		fault.Times, fault.Match = 1, func(call simcloud.Call) bool {
+			if kindOf(call) != b.at.kind {
+				return false
+			}
+			if seen++; seen < b.at.nth {
+				return false
+			}
+			switch hit[i].Store(true); b.effect {
+			case none:
+			case expireTokens:
+				s.World.ExpireTokens()
+			case cancelRun:
+				cancel()
+			case kill:
+				// Nothing that the process would still do reaches the cloud or the cluster.
+				dead.Store(true)
+				s.World.SetReachable(false)
+				cancel()
+			}
+			return true
+		}
+		defer wire.Inject(fault)()
+	}
+	defer s.World.Inject(simcloud.Fault{Match: func(simcloud.Call) bool { return dead.Load() }, Status: http.StatusGone})()
+	if err = s.run(ctx); dead.Load() {
+		s.World.SetReachable(true)
+		s.Forget()
+	}
+	for i := range hit {
+		if !hit[i].Load() {
+			missed = append(missed, i)
+		}
+	}
+	return missed, err
+}
