@@ -55,7 +55,13 @@ func (p point) writes() bool { return !strings.HasPrefix(p.kind, http.MethodGet)
 
 var anyID = regexp.MustCompile(`[0-9a-f]{8}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}`)
 
+// console is a read, though Nova takes it as a POST.
+const console = http.MethodGet + " compute.console"
+
 func kindOf(call simcloud.Call) string {
+	if strings.Contains(call.Body, "os-getConsoleOutput") {
+		return console
+	}
 	return call.Method + " " + call.Service + strings.ReplaceAll(anyID.ReplaceAllString(call.Path, "ID"), "/", ".")
 }
 
@@ -117,6 +123,9 @@ func (s Subject) strike(ctx context.Context, blows []blow) (missed []int, err er
 			return true
 		}
 		defer wire.Inject(fault)()
+		if b.at.kind == console {
+			defer s.silenceNewNodes(&hit[i])()
+		}
 	}
 	defer s.World.Inject(simcloud.Fault{Match: func(simcloud.Call) bool { return dead.Load() }, Status: http.StatusGone})()
 	if err = s.run(ctx); dead.Load() {
@@ -129,4 +138,17 @@ func (s Subject) strike(ctx context.Context, blows []blow) (missed []int, err er
 		}
 	}
 	return missed, err
+}
+
+// silenceNewNodes makes the API fail from the first new server on, until told. A node that it shows Ready at once has no console read.
+func (s Subject) silenceNewNodes(until *atomic.Bool) (remove func()) {
+	var booting atomic.Bool
+	unwatch := s.World.Inject(simcloud.Fault{Match: func(call simcloud.Call) bool {
+		if call.Method == http.MethodPost && strings.HasSuffix(call.Path, "/servers") {
+			booting.Store(true)
+		}
+		return false
+	}})
+	unfail := s.World.Clusters.Inject(simcloud.Fault{Status: http.StatusServiceUnavailable, Match: func(simcloud.Call) bool { return booting.Load() && !until.Load() }})
+	return func() { unwatch(); unfail() }
 }
