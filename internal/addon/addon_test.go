@@ -487,3 +487,25 @@ func TestACABundleAddsToTheImagesOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestCredentialStaysOnTheMasters(t *testing.T) {
+	eachVariant(t, func(t *testing.T, v variant) {
+		holders := 0
+		for _, o := range v.objects(t) {
+			pod := podOf(o)
+			if pod == nil || !v.Credential {
+				continue
+			}
+			mounts := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil })
+			if mounts || slices.ContainsFunc(containersOf(o), func(c corev1.Container) bool { return len(c.EnvFrom) > 0 }) {
+				holders++
+				if _, pinned := pod.Spec.NodeSelector["node-role.kubernetes.io/control-plane"]; !pinned {
+					t.Errorf("%s can run on a worker", o.GetName())
+				}
+			}
+		}
+		if v.Credential && holders == 0 {
+			t.Error("no pod has the credential")
+		}
+	})
+}

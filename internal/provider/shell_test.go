@@ -182,7 +182,7 @@ func (s shell) kill(argument string, at func(simcloud.Call) bool) bool {
 	before, _ := os.ReadFile(state) // there is none before the first apply
 	var dead atomic.Bool
 	defer s.SetReachable(true)
-	defer s.Inject(simcloud.Fault{Status: http.StatusGone, Match: func(c simcloud.Call) bool { return dead.Load() }})()
+	defer s.Inject(simcloud.Fault{Status: http.StatusGone, Match: func(simcloud.Call) bool { return dead.Load() }})()
 	command := s.Command(s.t.Context(), "apply", argument)
 	started := make(chan struct{})
 	defer s.Inject(simcloud.Fault{LoseReply: true, Status: http.StatusGone, Match: func(c simcloud.Call) bool {

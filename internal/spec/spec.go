@@ -5,9 +5,12 @@
 // a spec written by an older release stays valid.
 package spec
 
-// Version is the newest format of a driver's or template's spec that this
-// release reads. One without Private is written as PlainVersion, which every release reads.
-const Version, PlainVersion = 2, 1
+const (
+	// Version is the newest format of a driver's or template's spec that this release reads.
+	Version = 2
+	// PlainVersion is that of a spec without Private, which every release reads.
+	PlainVersion = 1
+)
 
 // Template is the part of a cluster's description that clusters share.
 type Template struct {

@@ -70,9 +70,11 @@ func generate(ctx context.Context, w *workspace.Workspace) error {
 	}
 
 	docs := filepath.Join(w.Dir, "docs")
-	for page := range collapsed {
-		if err := replace(filepath.Join(docs, "resources", strings.TrimPrefix(page, providerName+"_")+".md"), "(Dynamic)", "(Object)"); err != nil {
-			return err
+	for page, names := range collapsed {
+		for _, name := range names {
+			if err := replace(filepath.Join(docs, "resources", strings.TrimPrefix(page, providerName+"_")+".md"), "`"+name+"` (Dynamic)", "`"+name+"` (Object)"); err != nil {
+				return err
+			}
 		}
 	}
 	table := func(guide, of, text string) error {
