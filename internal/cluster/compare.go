@@ -79,6 +79,8 @@ type change struct {
 	key   string
 	after []string
 	do    func(context.Context, *run) error
+	// aroundNodes marks one that touches no node, and may be needed for the API to answer.
+	aroundNodes bool
 }
 
 // Changes returns what an apply would do.
@@ -91,6 +93,14 @@ func (p Plan) Changes() (lines converge.Changes) {
 
 // Blocked reports whether a change that is called for cannot be made.
 func (p Plan) Blocked() bool { return len(p.obstacles) > 0 }
+
+// mendingTheWayIn returns the plan without its nodes' changes, if anything else is left to do.
+func (p Plan) mendingTheWayIn() Plan {
+	if around := slices.DeleteFunc(slices.Clone(p.changes), func(c change) bool { return !c.aroundNodes }); len(around) > 0 {
+		return Plan{changes: around}
+	}
+	return p
+}
 
 func (p Plan) planned(keys ...string) bool {
 	return slices.ContainsFunc(p.changes, func(ch change) bool { return slices.Contains(keys, ch.key) })
@@ -185,6 +195,9 @@ func (c *comparison) operate() Plan {
 	c.securityGroups()
 	c.surplusFloatingIPs(c.present())
 	c.surroundings()
+	for i := range c.changes {
+		c.changes[i].aroundNodes = true
+	}
 	c.restarts()
 	c.awaitBoots(where(c.nodes, func(n spec.Node) bool { return c.broken(n)+c.outdated(n)+c.sick[n.Name] == "" }), nil)
 	c.nodeObjects()

@@ -116,6 +116,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 func (r *Record) promise(shown Plan, want Desired) {
 	r.Applied.Brought = want.Brought
 	r.promised.leaving, r.promised.renewed, r.promised.withoutAPI = names(shown.leaving), shown.Renewed, !shown.reachesAPI
+	r.promised.answered = r.Seen.Cluster != nil
 	r.promised.braked, r.promised.existing = shown.spared != nil, map[string]bool{}
 	for _, port := range r.Seen.Ports.All() {
 		r.promised.existing[port.ID] = true
@@ -168,7 +169,7 @@ func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
 	if record.promised.withoutAPI {
 		return m.observe(ctx, record)
 	}
-	answered := record.Seen.Cluster != nil
+	answered := record.promised.answered || record.Seen.Cluster != nil
 	if err := m.Refresh(ctx, record); err != nil || !answered || record.Seen.Cluster != nil {
 		return err
 	}
@@ -208,6 +209,10 @@ func (m Manager) reconcile(ctx context.Context, record *Record, known []obstacle
 			}
 		}
 		plan.judge(Plan{obstacles: known})
+		// A fault may have ended the last pass while it rebuilt the API's load balancer.
+		if record.promised.answered && record.Seen.Cluster == nil {
+			plan, editDone = plan.mendingTheWayIn(), false
+		}
 		return plan, m.vet(plan, shown)
 	}, m.lookAgain)
 }

@@ -202,3 +202,25 @@ func TestBrakeHoldsThroughTheApplyThatLiftsIt(t *testing.T) {
 	s.equal("the worker that was not named", s.servers("")["prod-worker-2"], workers["prod-worker-2"])
 	s.said(s.succeeds("plan"), "replace worker prod-worker-2")
 }
+
+func TestFaultWhileTheAPIsLoadBalancerIsRebuiltEndsNoRoll(t *testing.T) {
+	s := newShell(t)
+	s.apply(s.config("", ""))
+	s.BreakBalancer(s.hand().ID("loadbalancer", "prod-api"))
+	s.Inject(simcloud.Fault{Match: on(http.MethodPost, "/loadbalancers"), Status: http.StatusInternalServerError, Times: 1})
+	s.apply(s.config("", `rebuild = { master = "1" }`))
+	s.equal("the new masters", len(s.servers("master-10")), 1)
+}
+
+func TestDestroyThatStoppedAfterTheSubnetGoesOn(t *testing.T) {
+	s := newShell(t)
+	s.apply(s.config("", "") + serviceOnProd)
+	allow := s.Inject(simcloud.Fault{Status: http.StatusForbidden, Match: func(c simcloud.Call) bool {
+		return c.Method == http.MethodDelete && strings.Contains(c.Path, "/security-groups/")
+	}})
+	out, _ := s.try("destroy", "-auto-approve")
+	s.said(out, "403")
+	allow()
+	s.succeeds("destroy", "-auto-approve")
+	s.equal("what is left", len(s.Objects()), 0)
+}

@@ -24,6 +24,8 @@ type model struct {
 	generation int
 
 	etcd, address string
+	// history is shown if the life fails.
+	history []string
 }
 
 // TestModel checks, after each step of a random life, what must never happen. "make sweep" lives more of them.
@@ -36,6 +38,11 @@ func TestModel(t *testing.T) {
 	for seed := range lives {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := &model{shell: newShell(t), random: rand.New(rand.NewPCG(uint64(seed), 14)), arguments: map[string]string{"node_count": "2"}}
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Log(strings.Join(m.history, "\n"))
+				}
+			})
 			m.apply(m.text())
 			m.etcd, m.address = m.data(), m.attribute("floating_ip")
 			for range steps {
@@ -46,6 +53,10 @@ func TestModel(t *testing.T) {
 			m.equal("what is left", m.Objects(), []simcloud.Object(nil))
 		})
 	}
+}
+
+func (m *model) note(format string, args ...any) {
+	m.history = append(m.history, fmt.Sprintf(format, args...))
 }
 
 func oneOf[T any](m *model, choices ...T) T { return choices[m.random.IntN(len(choices))] }
@@ -72,7 +83,7 @@ func (m *model) edit() {
 	)
 	m.arguments[edit[0]] = oneOf(m, edit[1:]...)
 	m.late = oneOf(m, "", "", edit[0], "node_count")
-	m.t.Logf("edit: %s = %s; not known: %q", edit[0], m.arguments[edit[0]], m.late)
+	m.note("edit: %s = %s; not known: %q", edit[0], m.arguments[edit[0]], m.late)
 }
 
 func (m *model) drift() {
@@ -93,7 +104,7 @@ func (m *model) drift() {
 		},
 	}
 	name := oneOf(m, slices.Sorted(maps.Keys(drifts))...)
-	m.t.Logf("drift: %s (%s)", name, worker)
+	m.note("drift: %s (%s)", name, worker)
 	drifts[name]()
 }
 
@@ -121,14 +132,14 @@ func (m *model) step() {
 	m.drift()
 	m.write("main.tf", m.text())
 	if _, err := m.try("plan", "-out=saved"); err != nil {
-		m.t.Log("the plan has refused")
+		m.note("the plan has refused")
 		m.check()
 		return
 	}
 	announced, before := m.announced(), m.servers("")
 	switch mishap := oneOf(m, "none", "faults", "empty lists", "kill"); mishap {
 	case "kill":
-		m.t.Logf("killed: %t", m.kill("saved", nthWrite(1+m.random.IntN(12))))
+		m.note("killed: %t", m.kill("saved", nthWrite(1+m.random.IntN(12))))
 	case "faults":
 		for range 4 {
 			fault := oneOf(m, simcloud.Fault{LoseReply: true}, simcloud.Fault{Status: http.StatusServiceUnavailable})
@@ -155,7 +166,7 @@ func (m *model) step() {
 // applySaved may stop only for what the plan could not know.
 func (m *model) applySaved(mishap string) {
 	out, err := m.try("apply", "saved")
-	m.t.Logf("mishap: %s; the apply has failed: %t", mishap, err != nil)
+	m.note("mishap: %s; the apply has failed: %t", mishap, err != nil)
 	if err != nil && (m.late == "" || (!says("needs a new plan").MatchString(out) && !says("cannot be applied").MatchString(out))) {
 		m.t.Fatalf("the apply has failed:\n%s", out)
 	}

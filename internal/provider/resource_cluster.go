@@ -113,6 +113,10 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 	r.connection.refreshed.set(record.Owner.ID, true)
 	r.connection.holders.set(placeOf(record), holder{cluster: record, protected: args.Protected})
+	var subnet string
+	if attributesOf(req.State.Raw)["subnet_id"].As(&subnet) == nil && subnet != "" && record.Summary().SubnetID == "" {
+		r.connection.lostSubnets.set(subnet, true)
+	}
 	setAll(ctx, &resp.State, refreshedOutputs(ctx, req.State, record, before, diags), diags)
 	saveObservation(ctx, resp.Private, record.Seen, diags)
 }

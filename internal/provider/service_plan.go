@@ -71,6 +71,11 @@ func (p servicePlan) resolve(ctx context.Context, manager service.Manager) (serv
 	if len(concerning(unknown, routeArguments...)) > 0 {
 		return service.Request{}, false
 	}
+	// A destroy that has stopped halfway begins again with this plan, so only an apply refuses.
+	if p.connection.lostSubnets.get(args.Subnet) {
+		p.diags.AddWarning("A service's subnet is gone", "Its cluster has lost subnet "+args.Subnet+", so an apply cannot build the load balancer.")
+		return service.Request{}, false
+	}
 	// Half-known routes are left out, as they would fail checks that they may yet pass.
 	if len(unknown) > 0 {
 		args.Ports, args.HealthCheck, args.SourceRanges = nil, nil, nil

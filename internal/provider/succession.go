@@ -34,6 +34,8 @@ type run struct {
 	moves memory[place, move]
 	// doomedSubnets has those of the clusters that are to be replaced.
 	doomedSubnets memory[string, bool]
+	// lostSubnets has those that a refresh has found their clusters to be without, as after half a destroy.
+	lostSubnets memory[string, bool]
 	// unfinished has the clusters that a Delete has left for their successor's Create to finish.
 	unfinished memory[place, handover]
 }
