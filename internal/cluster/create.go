@@ -48,7 +48,7 @@ func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
 		return record, m.Resume(ctx, record, want, nil)
 	}
 	m.escrow(ctx, record)
-	m.creating = true
+	m.check = func(Plan) error { return nil } // the plan has shown a new cluster, and so whatever that takes
 	return record, m.Apply(ctx, record, want)
 }
 
@@ -67,13 +67,12 @@ func (m Manager) Resume(ctx context.Context, record *Record, want Desired, shown
 	for _, node := range where(v.present(), func(n spec.Node) bool { return !n.Master() && v.booting(n) }) {
 		record.setBoot(v.server(node).ID, bootFailedEarly)
 	}
-	if more := v.againstWorkingNodes(Compare(record, want)).Beyond(shown); len(more) > 0 {
-		return fmt.Errorf("the cluster has served, so it is kept, and finishing it needs a new plan. Nothing was changed, as the apply would also:%s", bullets(more.Lines()))
+	m.check = func(plan Plan) error {
+		if more := record.view().againstWorkingNodes(plan).Beyond(shown); len(more) > 0 {
+			return fmt.Errorf("the cluster has served, so it is kept, and finishing it needs a new plan. The apply would also:%s", bullets(more.Lines()))
+		}
+		return nil
 	}
-	if record.Seen.Cluster == nil && len(want.Settings.Addons()) > 0 {
-		m.skipAddons(record, want)
-	}
-	m.creating = true
 	return m.Apply(ctx, record, want)
 }
 
@@ -189,6 +188,9 @@ func (r *run) noteFirstMaster(ctx context.Context, node spec.Node) {
 
 // finish ends a Create that has nothing left to do.
 func (m Manager) finish(ctx context.Context, record *Record) error {
+	if record.Served && record.Seen.Cluster == nil && len(record.Applied.Settings.Addons()) > 0 && !record.promised.skipsAddons {
+		m.skipAddons(record, record.Applied)
+	}
 	if stuck := explain(Compare(record, record.Applied).obstacles); len(stuck) > 0 {
 		return fmt.Errorf("the cluster has served, so it is kept, but it cannot be finished. %s\n\nTo start afresh, destroy it", strings.Join(stuck, "\n\n"))
 	}

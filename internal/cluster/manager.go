@@ -44,8 +44,8 @@ type Manager struct {
 
 	// destroying makes an observation look even where the state knows of nothing.
 	destroying bool
-	// creating means that the plan has shown a new cluster, and so whatever that takes.
-	creating bool
+	// check, in a Create, says in the plan's place whether changes may go ahead.
+	check func(Plan) error
 }
 
 func (m Manager) now() time.Time {
@@ -74,6 +74,10 @@ type run struct {
 func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error {
 	shown, anchor := Compare(record, want), record.Seen.SecurityGroups.Get(roleMasters).Mark
 	record.promise(shown, want)
+	// What an unfinished cluster lacks may be the way to its API.
+	if record.Creating && m.mayReach(want) {
+		record.promised.withoutAPI, record.promised.expectsAPI = false, true
+	}
 	if err := m.Retry(ctx, func(ctx context.Context) error { return m.lookAgain(ctx, record) }); err != nil {
 		return err
 	}
@@ -116,7 +120,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 func (r *Record) promise(shown Plan, want Desired) {
 	r.Applied.Brought = want.Brought
 	r.promised.leaving, r.promised.renewed, r.promised.withoutAPI = names(shown.leaving), shown.Renewed, !shown.reachesAPI
-	r.promised.answered = r.Seen.Cluster != nil
+	r.promised.expectsAPI = r.Seen.Cluster != nil
 	r.promised.braked, r.promised.existing = shown.spared != nil, map[string]bool{}
 	for _, port := range r.Seen.Ports.All() {
 		r.promised.existing[port.ID] = true
@@ -169,7 +173,7 @@ func (m Manager) lookAgain(ctx context.Context, record *Record) (err error) {
 	if record.promised.withoutAPI {
 		return m.observe(ctx, record)
 	}
-	answered := record.promised.answered || record.Seen.Cluster != nil
+	answered := record.promised.expectsAPI || record.Seen.Cluster != nil
 	if err := m.Refresh(ctx, record); err != nil || !answered || record.Seen.Cluster != nil {
 		return err
 	}
@@ -210,7 +214,7 @@ func (m Manager) reconcile(ctx context.Context, record *Record, known []obstacle
 		}
 		plan.judge(Plan{obstacles: known})
 		// A fault may have ended the last pass while it rebuilt the API's load balancer.
-		if record.promised.answered && record.Seen.Cluster == nil {
+		if record.promised.expectsAPI && record.Seen.Cluster == nil {
 			plan, editDone = plan.mendingTheWayIn(), false
 		}
 		return plan, m.vet(plan, shown)
@@ -256,8 +260,8 @@ func (m Manager) vet(plan, shown Plan) error {
 	if len(plan.Refusals) > 0 {
 		return errors.New(strings.Join(plan.Refusals, "\n\n"))
 	}
-	if m.creating {
-		return nil
+	if m.check != nil {
+		return m.check(plan)
 	}
 	return converge.CheckApproved(plan.Changes(), shown.Changes())
 }

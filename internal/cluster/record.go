@@ -82,8 +82,8 @@ type Record struct {
 		keepsRetiredKeys bool
 		// keepsEscrow means the same of the copy from the Create.
 		keepsEscrow bool
-		// withoutAPI means that the plan was made without the cluster's API, and answered that this has answered for it.
-		withoutAPI, answered bool
+		// withoutAPI means that the plan was made without the cluster's API, and expectsAPI that this should answer.
+		withoutAPI, expectsAPI bool
 		// quotasChecked means that the quotas have been checked already.
 		quotasChecked bool
 		// holdsRepairs means that all that is left to do may be damage, which repair = false leaves alone.
