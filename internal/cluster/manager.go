@@ -75,7 +75,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, want Desired) error 
 	shown, anchor := Compare(record, want), record.Seen.SecurityGroups.Get(roleMasters).Mark
 	record.promise(shown, want)
 	// What an unfinished cluster lacks may be the way to its API.
-	if record.Creating && m.mayReach(want) {
+	if record.Served && record.Creating && m.mayReach(want) {
 		record.promised.withoutAPI, record.promised.expectsAPI = false, true
 	}
 	if err := m.Retry(ctx, func(ctx context.Context) error { return m.lookAgain(ctx, record) }); err != nil {

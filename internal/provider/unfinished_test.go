@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -159,4 +160,13 @@ func TestCopyOfTheKeysThatStaysGoesWithTheNextApply(t *testing.T) {
 	s.succeeds("apply", "-auto-approve")
 	s.equal("the copies", simtest.Census(s.World)["secret"], 0)
 	s.succeeds("plan", "-detailed-exitcode")
+}
+
+func TestNewClusterWaitsForNoAPIBeforeItHasOne(t *testing.T) {
+	s := newShell(t)
+	s.Set(map[string]string{"TF_LOG_PROVIDER": "info", "TF_LOG_PATH": filepath.Join(s.Dir, "log")})
+	s.apply(s.config("", ""))
+	before, _, found := strings.Cut(s.read("log"), "create network prod")
+	s.equal("whether the log has the first change", found, true)
+	s.didNotSay(before, "cluster's API")
 }
