@@ -28,7 +28,7 @@ type replies map[string]map[string]any
 func pathOf(call simcloud.Call) string { return call.Service + call.Path }
 
 // safetyFix matches the changes that the changelog says a plan may show without an edit.
-var safetyFix = regexp.MustCompile(`^(close (icmp|(tcp|udp) 30000-32767) on the \w+ to anywhere|open icmp on the \w+ to 10\..*)$`)
+var safetyFix = regexp.MustCompile(`^(close (icmp|(tcp|udp) 30000-32767) on the \w+ to anywhere|open icmp on the \w+ to (10|192\.168)\..*)$`)
 
 // plansOnlySafetyFixes also expects every node to keep its server and its addresses.
 func (s shell) plansOnlySafetyFixes(arguments ...string) {
@@ -85,6 +85,7 @@ func TestStoreARelease(t *testing.T) {
 	}
 	s.write("main.tf", string(simtest.Must(os.ReadFile("testdata/stored.tf"))(t)))
 	s.write("request.pem", newRequest(t))
+	simtest.ByHand(t, s.Cloud).Subnet("mine", "192.168.7.0/24", true)
 	s.succeeds("apply", "-auto-approve", "-var", "proxy="+s.ProxyURL())
 	from := len(s.Calls())
 	s.succeeds("plan", "-detailed-exitcode", "-var", "proxy="+s.ProxyURL())

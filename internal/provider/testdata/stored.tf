@@ -85,3 +85,26 @@ resource "bay_cluster" "swarm" {
   node_count    = 0
   api_proxy_url = var.proxy
 }
+
+resource "bay_cluster" "ha" {
+  name          = "ha"
+  template      = { coe = "kubernetes", image = "node", master_flavor = "m1.medium", network_driver = "calico" }
+  labels        = { certificate_lifetime = "87600h" }
+  master_count  = 3
+  node_count    = 3
+  api_proxy_url = var.proxy
+}
+
+resource "bay_network_driver" "custom" {
+  driver = "custom"
+  custom = { manifest = "text", ports = ["4240/tcp"] }
+}
+
+resource "bay_cluster" "custom" {
+  name          = "custom"
+  template      = { coe = "kubernetes", image = "node", master_flavor = "m1.medium", network_driver_spec = bay_network_driver.custom.spec }
+  labels        = { certificate_lifetime = "87600h" }
+  fixed_subnet  = "mine"
+  node_count    = 0
+  api_proxy_url = var.proxy
+}

@@ -62,3 +62,49 @@ resource "bay_service" "web" {
 resource "bay_service" "headless" {
   manifest = "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: None}}"
 }
+
+resource "bay_cluster" "native" {
+  name     = "native"
+  template = { coe = "kubernetes", image = "node", master_flavor = "m1.medium", network_driver = "neutron", volume_driver = "cinder" }
+  labels = {
+    certificate_lifetime  = "87600h"
+    bay_agent_image       = "registry.example/bay-agent"
+    prometheus_monitoring = true
+    etcd_volume_size      = 5
+  }
+  node_count         = 0
+  docker_volume_size = 10
+  grafana            = { admin_password = "text" }
+  api_proxy_url      = var.proxy
+}
+
+resource "bay_cluster" "swarm" {
+  name          = "swarm"
+  template      = { coe = "swarm", image = "node" }
+  labels        = { certificate_lifetime = "87600h" }
+  node_count    = 0
+  api_proxy_url = var.proxy
+}
+
+resource "bay_cluster" "ha" {
+  name          = "ha"
+  template      = { coe = "kubernetes", image = "node", master_flavor = "m1.medium", network_driver = "calico" }
+  labels        = { certificate_lifetime = "87600h" }
+  master_count  = 3
+  node_count    = 3
+  api_proxy_url = var.proxy
+}
+
+resource "bay_network_driver" "custom" {
+  driver = "custom"
+  custom = { manifest = "text", ports = ["4240/tcp"] }
+}
+
+resource "bay_cluster" "custom" {
+  name          = "custom"
+  template      = { coe = "kubernetes", image = "node", master_flavor = "m1.medium", network_driver_spec = bay_network_driver.custom.spec }
+  labels        = { certificate_lifetime = "87600h" }
+  fixed_subnet  = "mine"
+  node_count    = 0
+  api_proxy_url = var.proxy
+}
