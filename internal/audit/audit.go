@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
+
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 // Action is one of CADF's.
@@ -43,6 +46,31 @@ type Activity struct {
 	Initiator, Target, Observer Resource
 
 	correlation string
+	mu          sync.Mutex
+	attachments []attachment
+}
+
+// attachment is one change that the operation has made, or tried to.
+type attachment struct {
+	TypeURI string `json:"typeURI"`
+	Name    string `json:"name"`
+	Content struct {
+		reconcile.Change
+		Outcome string `json:"outcome"`
+	} `json:"content"`
+}
+
+// Record keeps changes for the last event.
+func (a *Activity) Record(changes reconcile.Changes, failure error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, change := range changes {
+		made := attachment{TypeURI: "service/bay/change", Name: change.Summary()}
+		if made.Content.Change, made.Content.Outcome = change, "success"; failure != nil {
+			made.Content.Outcome = "failure"
+		}
+		a.attachments = append(a.attachments, made)
+	}
 }
 
 type event struct {
@@ -57,6 +85,8 @@ type event struct {
 	Target    Resource `json:"target"`
 	Observer  Resource `json:"observer"`
 	Tags      []string `json:"tags"`
+
+	Attachments []attachment `json:"attachments,omitempty"`
 }
 
 type reason struct {
@@ -85,7 +115,7 @@ func (a *Activity) write(outcome string, why reason) error {
 		TypeURI: "http://schemas.dmtf.org/cloud/audit/1.0/event", EventType: "activity",
 		ID: uuid.NewString(), Time: time.Now().UTC().Format("2006-01-02T15:04:05.000000-07:00"),
 		Action: a.Action, Outcome: outcome, Reason: why, Initiator: a.Initiator, Target: target, Observer: a.Observer,
-		Tags: []string{"correlation_id?value=" + a.correlation},
+		Tags: []string{"correlation_id?value=" + a.correlation}, Attachments: a.attachments,
 	})
 	if err != nil {
 		return fmt.Errorf("encoding an audit event: %w", err)

@@ -12,29 +12,35 @@ import (
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
-const targetsShown = 10
+// The kinds of object that a plan changes in Octavia.
+const (
+	LoadBalancer reconcile.Kind = "load balancer"
+	listenerKind reconcile.Kind = "listener"
+	allowList    reconcile.Kind = "allow-list"
+	poolKind     reconcile.Kind = "pool"
+	poolMembers  reconcile.Kind = "pool members"
+	monitorKind  reconcile.Kind = "health monitor"
+)
 
 // Write is one call to Octavia. Writes must be made in order, one at a time.
 type Write struct {
-	converge.Change
+	reconcile.Change
 	do func(context.Context, *cloud.Client) error
 }
 
 // Changes returns what the writes do.
-func Changes(writes []Write) (changes converge.Changes) {
-	for _, w := range writes {
-		changes = append(changes, w.Change)
-	}
-	return changes
+func Changes(writes []Write) reconcile.Changes {
+	return reconcile.Each(writes, func(w Write) reconcile.Change { return w.Change })
 }
 
 // Finish returns the write that takes cloud.UnfinishedTag off a load balancer.
 func Finish(lb cloud.LoadBalancer, mark cloud.Mark) Write {
 	tags := slices.DeleteFunc(cloud.BalancerSpec{Mark: mark}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
-	return Write{converge.Change{What: "mark load balancer " + lb.Name + " as finished"}, func(ctx context.Context, c *cloud.Client) error {
+	return Write{LoadBalancer.Update(lb.Name).To("finished").As("mark load balancer {name} as finished"), func(ctx context.Context, c *cloud.Client) error {
 		return c.UpdatePart(ctx, cloud.BalancerPart, lb.ID, cloud.Settings{"tags": tags})
 	}}
 }
@@ -56,7 +62,7 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 	if !slices.Contains(lb.Tags, want.Mark.Tag()) || !slices.Contains(lb.Tags, want.Mark.String()) {
 		settings["tags"] = want.Tags(lb.Tags)
 	}
-	d.update("load balancer "+want.Name, cloud.BalancerPart, lb.ID, settings)
+	d.update(LoadBalancer, want.Name, cloud.BalancerPart, lb.ID, settings)
 	for _, route := range want.Routes {
 		d.route(route)
 	}
@@ -64,14 +70,14 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 		switch {
 		case d.kept[l.ID]:
 		case l.OwnedBy(want.Mark.Owner):
-			d.delete("listener "+l.Name, cloud.ListenerPart, l.Part)
+			d.delete(listenerKind.Delete(l.Name), cloud.ListenerPart, l.Part)
 		default:
 			d.kept[l.PoolID] = true
 		}
 	}
 	for _, p := range lb.Tree.Pools {
 		if !d.kept[p.ID] && p.OwnedBy(want.Mark.Owner) {
-			d.delete("pool "+p.Name, cloud.PoolPart, p.Part)
+			d.delete(poolKind.Delete(p.Name), cloud.PoolPart, p.Part)
 		}
 	}
 	return d.writes
@@ -86,7 +92,7 @@ func (d *differ) route(want cloud.Route) {
 	}
 	pool := d.choosePool(have, want.Pool)
 	d.kept[have.ID], d.kept[pool.ID] = true, true
-	name, unfit := "listener "+want.Listener.Name, have.Status == cloud.BalancerFailed || have.Protocol != want.Listener.Protocol
+	name, unfit := want.Listener.Name, have.Status == cloud.BalancerFailed || have.Protocol != want.Listener.Protocol
 	// An allow-list holds before the members that it is for are in.
 	if sources := want.Listener.Sources; have.ID != "" && !unfit && len(sources) > 0 {
 		d.admit(name, &have, sources)
@@ -94,12 +100,13 @@ func (d *differ) route(want cloud.Route) {
 	poolID := d.pool(pool, want.Pool)
 
 	if have.ID != "" && unfit {
-		d.delete("listener "+have.Name+", which is in ERROR or of another protocol", cloud.ListenerPart, have.Part)
+		d.delete(listenerKind.Replace(have.Name).As("delete listener {name}, which is in ERROR or of another protocol"), cloud.ListenerPart, have.Part)
 		have.ID = ""
 	}
 	if have.ID == "" {
 		l := want.Listener
-		d.plan(converge.Disruption(fmt.Sprintf("create %s: %s %d, for %s", name, l.Protocol, l.Port, audience(l.Sources)), ""), func(ctx context.Context, c *cloud.Client) error {
+		change := listenerKind.Create(name).To(fmt.Sprintf("%s %d, for %s", l.Protocol, l.Port, audience(l.Sources))).As("create listener {name}: {value}")
+		d.add(change.With(reconcile.Access), func(ctx context.Context, c *cloud.Client) error {
 			return c.CreateListener(ctx, d.want, d.lb.ID, *poolID, want.Listener)
 		})
 		return
@@ -115,7 +122,7 @@ func (d *differ) route(want cloud.Route) {
 	if !have.OwnedBy(d.want.Mark.Owner) {
 		settings["tags"] = d.want.Tags(have.Tags)
 	}
-	d.update(name, cloud.ListenerPart, have.ID, settings)
+	d.update(listenerKind, name, cloud.ListenerPart, have.ID, settings)
 }
 
 // admit changes a listener's allow-list, if it differs.
@@ -123,11 +130,14 @@ func (d *differ) admit(name string, l *cloud.Listener, sources []string) {
 	was := *l
 	l.Sources = sources
 	if settings := l.Settings().Beyond(was.Settings()); len(settings) > 0 {
-		change := converge.Disruption("let "+name+" admit "+audience(sources), "it admits "+audience(was.Sources)+" now")
-		d.plan(change, func(ctx context.Context, c *cloud.Client) error {
+		d.add(admitting(name, sources).Because("it admits "+audience(was.Sources)+" now"), func(ctx context.Context, c *cloud.Client) error {
 			return c.UpdatePart(ctx, cloud.ListenerPart, was.ID, settings)
 		})
 	}
+}
+
+func admitting(listener string, sources []string) reconcile.Change {
+	return allowList.Update(listener).To(audience(sources)).With(reconcile.Access).As("let listener {name} admit {value}")
 }
 
 func audience(sources []string) string {
@@ -163,29 +173,31 @@ func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool
 
 // pool returns where the pool's ID is, or will be once it has been created.
 func (d *differ) pool(have, want cloud.Pool) (id *string) {
-	id, name := &have.ID, "pool "+want.Name
+	id, name := &have.ID, want.Name
 	if have.ID == "" {
-		d.add("create "+name, func(ctx context.Context, c *cloud.Client) (err error) {
+		d.add(poolKind.Create(name), func(ctx context.Context, c *cloud.Client) (err error) {
 			*id, err = c.CreatePool(ctx, d.want, d.lb.ID, want)
 			return err
 		})
 	} else {
-		d.update(name, cloud.PoolPart, have.ID, want.Settings().Beyond(have.Settings()))
+		d.update(poolKind, name, cloud.PoolPart, have.ID, want.Settings().Beyond(have.Settings()))
 	}
 
 	// An old monitor goes first and a new one comes last: neither may judge members on the other's port.
 	monitor := have.Monitor
 	if monitor.ID != "" && (monitor.Type != want.Monitor.Type || monitor.Status == cloud.BalancerFailed || checkMoves(have, want)) {
-		d.delete("the "+monitor.Type+" monitor of "+name, cloud.MonitorPart, monitor.Part)
+		d.delete(monitorKind.Delete(name).To(monitor.Type).As("delete the {value} monitor of pool {name}"), cloud.MonitorPart, monitor.Part)
 		monitor.ID = ""
 	}
 	if edits := memberEdits(have.Members, want.Members); edits != "" {
-		d.add("set the members of "+name+": "+edits, func(ctx context.Context, c *cloud.Client) error { return c.SetMembers(ctx, d.want, *id, want) })
+		d.add(poolMembers.Update(name).To(edits).As("set the members of pool {name}: {value}"), func(ctx context.Context, c *cloud.Client) error {
+			return c.SetMembers(ctx, d.want, *id, want)
+		})
 	}
 	if monitor.ID != "" {
-		d.updateMonitor("the monitor of "+name, monitor, want.Monitor)
+		d.updateMonitor(name, monitor, want.Monitor)
 	} else if want.Monitor.Type != "" {
-		d.add("create the "+want.Monitor.Type+" monitor of "+name, func(ctx context.Context, c *cloud.Client) error {
+		d.add(monitorKind.Create(name).To(want.Monitor.Type).As("create the {value} monitor of pool {name}"), func(ctx context.Context, c *cloud.Client) error {
 			return c.CreateMonitor(ctx, d.want, *id, want.Monitor)
 		})
 	}
@@ -227,7 +239,7 @@ func memberEdits(have, want []cloud.Member) string {
 
 func listTargets(targets []netip.AddrPort) string {
 	var shown []string
-	for _, target := range targets[:min(len(targets), targetsShown)] {
+	for _, target := range targets[:min(len(targets), phrase.Shown)] {
 		shown = append(shown, target.String())
 	}
 	if more := len(targets) - len(shown); more > 0 {
@@ -236,56 +248,52 @@ func listTargets(targets []netip.AddrPort) string {
 	return strings.Join(shown, ", ")
 }
 
-// Describe says what a route of a new load balancer does.
-func Describe(route cloud.Route) string {
+// Creation is the change that a route of a new load balancer is.
+func Creation(route cloud.Route) reconcile.Change {
 	var targets []netip.AddrPort
 	for _, m := range route.Pool.Members {
 		targets = append(targets, m.Target())
 	}
 	l := route.Listener
-	text := fmt.Sprintf("create listener and pool %s: %s %d to %s", l.Name, l.Protocol, l.Port, cmp.Or(listTargets(targets), "no members"))
+	text := fmt.Sprintf("%s %d to %s", l.Protocol, l.Port, cmp.Or(listTargets(targets), "no members"))
 	if route.Pool.Monitor.Type != "" {
 		text += ", checked by " + strings.TrimSpace(route.Pool.Monitor.Type+" "+route.Pool.Monitor.Path)
 	}
-	return text
+	return poolKind.Create(l.Name).Because(text).As("create listener and pool {name}")
 }
 
 // Admission says whom a listener of a new load balancer admits. That disrupts, unless the
 // load balancer is rebuilt and its listener was the same before.
-func Admission(l cloud.Listener, before []cloud.Route) converge.Change {
+func Admission(l cloud.Listener, before []cloud.Route) reconcile.Change {
 	same := slices.ContainsFunc(before, func(r cloud.Route) bool {
 		return r.Listener.Port == l.Port && r.Listener.Protocol == l.Protocol && audience(r.Listener.Sources) == audience(l.Sources)
 	})
-	return converge.Change{What: "let listener " + l.Name + " admit " + audience(l.Sources), Disrupts: !same}
+	return admitting(l.Name, l.Sources).WithIf(!same, reconcile.Access)
 }
 
-func (d *differ) add(words string, do func(context.Context, *cloud.Client) error) {
-	d.plan(converge.Change{What: words}, do)
-}
-
-func (d *differ) plan(change converge.Change, do func(context.Context, *cloud.Client) error) {
+func (d *differ) add(change reconcile.Change, do func(context.Context, *cloud.Client) error) {
 	d.writes = append(d.writes, Write{change, do})
 }
 
-func (d *differ) update(name string, kind cloud.PartKind, id string, settings cloud.Settings) {
+func (d *differ) update(kind reconcile.Kind, name string, part cloud.PartKind, id string, settings cloud.Settings) {
 	if len(settings) > 0 {
-		d.add(describeUpdate(name, settings), func(ctx context.Context, c *cloud.Client) error { return c.UpdatePart(ctx, kind, id, settings) })
+		d.add(setting(kind, name, settings), func(ctx context.Context, c *cloud.Client) error { return c.UpdatePart(ctx, part, id, settings) })
 	}
 }
 
 // updateMonitor sends every setting, as Octavia fails with 500 on a UDP monitor's update without its delay.
-func (d *differ) updateMonitor(name string, have, want cloud.Monitor) {
+func (d *differ) updateMonitor(pool string, have, want cloud.Monitor) {
 	if differing := want.Settings().Beyond(have.Settings()); len(differing) > 0 {
-		d.add(describeUpdate(name, differing), func(ctx context.Context, c *cloud.Client) error {
+		d.add(setting(monitorKind, pool, differing).As("set {value} of the monitor of pool {name}"), func(ctx context.Context, c *cloud.Client) error {
 			return c.UpdatePart(ctx, cloud.MonitorPart, have.ID, want.Settings())
 		})
 	}
 }
 
-func describeUpdate(name string, settings cloud.Settings) string {
-	return "set " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + " of " + name
+func setting(kind reconcile.Kind, name string, settings cloud.Settings) reconcile.Change {
+	return kind.Update(name).To(strings.Join(slices.Sorted(maps.Keys(settings)), ", ")).As("set {value} of " + string(kind) + " {name}")
 }
 
-func (d *differ) delete(name string, kind cloud.PartKind, part cloud.Part) {
-	d.plan(converge.Disruption("delete "+name, ""), func(ctx context.Context, c *cloud.Client) error { return c.DeletePart(ctx, kind, part) })
+func (d *differ) delete(change reconcile.Change, kind cloud.PartKind, part cloud.Part) {
+	d.add(change, func(ctx context.Context, c *cloud.Client) error { return c.DeletePart(ctx, kind, part) })
 }

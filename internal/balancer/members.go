@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
 )
 
 // SwitchMembers returns the writes that start or stop the traffic to those addresses. The members stay.
@@ -16,7 +15,7 @@ func SwitchMembers(tree cloud.Tree, addresses []netip.Addr, up bool) (writes []W
 		for _, m := range pool.Members {
 			if m.Enabled() != up && slices.Contains(addresses, m.Address) {
 				writes = append(writes, Write{
-					converge.Change{What: verb + " the traffic of pool " + pool.Name + " to " + m.Target().String()},
+					poolMembers.Update(pool.Name).To(m.Target().String()).As(verb + " the traffic of pool {name} to {value}"),
 					func(ctx context.Context, c *cloud.Client) error { return c.SetMemberUp(ctx, pool, m, up) },
 				})
 			}

@@ -6,25 +6,26 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 const (
 	// conflictTries allows for others who write to the load balancer meanwhile.
 	conflictTries = 5
-	// The pause, in half ticks, grows by one after each quickLooks, up to longestPause.
-	quickLooks, longestPause = 3, 10
+	// The pause grows by shortestPause after each quickLooks, up to longestPause.
+	quickLooks, shortestPause, longestPause = 3, time.Second / 2, 5 * time.Second
 )
 
 // ErrDefaultIsOVN asks for another pass, with a load balancer that OVN can make.
-var ErrDefaultIsOVN = fmt.Errorf("the cloud's default Octavia provider is OVN: %w", converge.ErrLookAgain)
+var ErrDefaultIsOVN = fmt.Errorf("the cloud's default Octavia provider is OVN: %w", reconcile.ErrLookAgain)
 
 // Operator makes the calls that change load balancers, and waits for Octavia.
 type Operator struct {
 	Cloud *cloud.Client
-	converge.Pace
+	reconcile.Pace
 }
 
 // Lookup is Find or Observe.
@@ -94,7 +95,7 @@ func (o Operator) Create(ctx context.Context, want cloud.BalancerSpec) (cloud.Lo
 // Await returns once the load balancer can take a write.
 func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 	// No change is ever done at once, so the first look would be wasted.
-	if err := o.halved().Sleep(ctx, 1); err != nil {
+	if err := o.Sleep(ctx, shortestPause); err != nil {
 		return fmt.Errorf("waiting for load balancer %s: %w", lb.Name, err)
 	}
 	return o.poll(ctx, func() (string, error) {
@@ -115,32 +116,34 @@ func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 // poll suits both a change, which can take under a second, and an amphora, which takes minutes to boot.
 func (o Operator) poll(ctx context.Context, check func() (waitingFor string, err error)) error {
 	looks := 0
-	return o.halved().PollEvery(ctx, func() int {
+	return o.PollEvery(ctx, func() time.Duration {
 		looks++
-		return min(1+looks/quickLooks, longestPause)
+		return min(time.Duration(1+looks/quickLooks)*shortestPause, longestPause)
 	}, check)
 }
 
-func (o Operator) halved() converge.Pace { return converge.Pace{Tick: o.Tick / 2, Log: o.Log} }
-
-// Write makes the writes one at a time, as Octavia locks a load balancer for each.
-func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, writes []Write) error {
+// WriteAll makes the writes one at a time, as Octavia locks a load balancer for each.
+func (o Operator) WriteAll(ctx context.Context, lb cloud.LoadBalancer, writes ...Write) error {
 	for _, write := range writes {
 		o.Log(ctx, write.String())
-		for try := 1; ; try++ {
-			refusal := write.do(ctx, o.Cloud)
-			if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {
-				return refusal
-			}
-			if err := o.Await(ctx, lb); err != nil {
-				return err
-			}
-			if refusal == nil {
-				break
-			}
+		if err := o.Write(ctx, lb, write); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// Write returns once the load balancer can take the next.
+func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write) error {
+	for try := 1; ; try++ {
+		refusal := write.do(ctx, o.Cloud)
+		if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {
+			return refusal
+		}
+		if err := o.Await(ctx, lb); err != nil || refusal == nil {
+			return err
+		}
+	}
 }
 
 // Delete returns once the load balancer is gone. It first waits out any change

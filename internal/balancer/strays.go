@@ -3,17 +3,18 @@ package balancer
 import (
 	"context"
 	"slices"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 // When Octavia refuses a populated create call, it leaves behind the VIP port
 // that it had made for it. That port has no mark, blocks the subnet's deletion,
 // and holds the address.
 
-// strayTicks lets someone else's create call, whose port looks the same while it runs, come to its end.
-const strayTicks = 10
+// strayGrace lets someone else's create call, whose port looks the same while it runs, come to its end.
+const strayGrace = 10 * time.Second
 
 // ReleaseStrayVIPs deletes those of the ports that are the VIP of no load balancer.
 func (o Operator) ReleaseStrayVIPs(ctx context.Context, ports []cloud.Port) error {
@@ -21,7 +22,7 @@ func (o Operator) ReleaseStrayVIPs(ctx context.Context, ports []cloud.Port) erro
 	if len(ports) == 0 || !o.Cloud.HasLoadBalancers() {
 		return nil
 	}
-	if err := o.Sleep(ctx, strayTicks); err != nil {
+	if err := o.Sleep(ctx, strayGrace); err != nil {
 		return err
 	}
 	for _, port := range ports {
@@ -38,7 +39,7 @@ func (o Operator) ReleaseStrayVIPs(ctx context.Context, ports []cloud.Port) erro
 
 // releaseVIPsSince looks only at new ports, since on a lent network an older stray is not ours.
 func (o Operator) releaseVIPsSince(ctx context.Context, networkID string, before []cloud.Port) error {
-	ctx, cancel := converge.Afterwards(ctx)
+	ctx, cancel := reconcile.Afterwards(ctx)
 	defer cancel()
 	ports, err := o.Cloud.ListPorts(ctx, networkID)
 	if err != nil {

@@ -77,8 +77,11 @@ func (e *Error) remedy() string {
 // taken effect. The way on is to look again, never to repeat it blind.
 func Unclear(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Status == 0 || passingStatus(e.Status))
+	return ok && e.Ambiguous()
 }
+
+// Ambiguous tells the reconcile loop the same.
+func (e *Error) Ambiguous() bool { return e.Status == 0 || passingStatus(e.Status) }
 
 // Refused reports whether the cloud has answered a call with a definite no.
 func Refused(err error) bool {

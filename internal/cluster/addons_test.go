@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -76,10 +77,10 @@ func TestCredentialIsRotatedReplacedWhenGoneAndNeverInTheState(t *testing.T) {
 	second := f.credentials()
 	f.equal("one credential, a new one", len(second) == 1 && second[0] != first[0], true)
 
-	f.check(f.manager.Cloud.DeleteCredential(f.Context(), f.record.Seen.Credentials[0]))
+	f.check(f.manager.Cloud.DeleteCredential(f.Context(), f.record.Observed.Credentials[0]))
 	f.applies("create an application credential for the cluster, as "+second[0]+" is gone", "update the cloud controller", "revoke application credential "+second[0])
 
-	state := string(simtest.Must(json.Marshal([]any{f.record, f.record.Seen}))(t))
+	state := string(simtest.Must(json.Marshal([]any{f.record.State, f.record.Observed}))(t))
 	for _, call := range f.Calls() {
 		var reply struct {
 			Credential struct{ Secret string } `json:"application_credential"`
@@ -103,7 +104,7 @@ func TestSuppliedCredentialIsCheckedAndNeverDeleted(t *testing.T) {
 	simtest.WantError(t, fmt.Errorf("%v", problems), "application_credential", "check the secret")
 
 	f.config.Credential.Secret = secret
-	f.applies("give the cluster application credential "+id, "update the cloud controller", "revoke application credential "+f.record.Installed.Credential.ID)
+	f.applies("give the cluster application credential "+id, "update the cloud controller", "revoke application credential "+f.record.State.Installed.Credential.ID)
 	f.equal("credentials", f.credentials(), []string{id})
 	f.destroy(simcloud.Object{Kind: "application_credential", ID: id, Name: "mine"})
 }
@@ -161,17 +162,17 @@ func TestAddonsWaitForAnAPIThatIsOutOfReach(t *testing.T) {
 	f.SetReachable(true)
 	f.applies("switch on the dashboard")
 	f.SetReachable(false)
-	f.equal("faults once it is installed", f.plan().Faults, nil)
+	f.equal("faults once it is installed", f.plan().Warnings, nil)
 	f.config.Labels["headlamp_tag"] = "v1"
 	f.refused("update the dashboard")
 }
 
 func TestAddonThatIsNewerThanTheClusterKeepsItsFirstDefaults(t *testing.T) {
 	f := running(t, 1, 0)
-	delete(f.record.LabelDefaults, "headlamp_tag")
+	delete(f.record.State.LabelDefaults, "headlamp_tag")
 	f.config.Labels["kube_dashboard_enabled"] = "true"
 	f.apply()
-	f.equal("the default", f.record.LabelDefaults["headlamp_tag"], spec.Labels.Defaults()["headlamp_tag"])
+	f.equal("the default", f.record.State.LabelDefaults["headlamp_tag"], spec.Labels.Defaults()["headlamp_tag"])
 }
 
 func TestKeystoneWebhookComesWithNewMasters(t *testing.T) {
@@ -187,7 +188,7 @@ func TestCloudControllersOctaviaProviderNeedsNoNewCluster(t *testing.T) {
 	f.config.NodeCount, f.config.MasterLBEnabled = new(0), new(false)
 	f.apply()
 	f.config.Labels[addon.CloudProviderLabel], f.config.Labels[spec.OctaviaProvider] = "true", "ovn"
-	f.equal("edits that need a new cluster", len(f.record.IdentityChanges(f.record.Region, f.config, nil, f.want())), 0)
+	f.equal("edits that need a new cluster", len(planner.IdentityChanges(f.record.State, f.record.State.Region, f.config, nil, f.want())), 0)
 }
 
 func toCredentials(c simcloud.Call) bool { return strings.Contains(c.Path, "/application_credentials") }

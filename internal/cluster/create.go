@@ -5,89 +5,86 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/addons"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // A Create can fail, or be killed, after the API has come up. The next one then finishes that
-// cluster. For that the first master has a note from the start, and Barbican a copy of the keys.
+// cluster. For that the first master has import metadata from the start, and Barbican a copy of the keys.
 
-// Create builds a cluster. Once anything may have been made, it returns a record
-// even with an error, so that the cluster can be destroyed or finished.
-func (m Manager) Create(ctx context.Context, want Desired) (*Record, error) {
-	keys, err := view{want: want}.firstKeys(m.now())
+// Create builds a cluster. Once anything may have been made, it returns the cluster
+// even with an error, so that it can be destroyed or finished.
+func (m Manager) Create(ctx context.Context, want model.Spec) (*model.Cluster, error) {
+	keys, err := certs.New(want, m.Now())
 	if err != nil {
 		return nil, err
 	}
-	record := &Record{
-		Format:        RecordFormat,
-		Owner:         cloud.Owner{Kind: Kind, Name: want.Settings.Name, ID: uuid.NewString()},
-		ProjectID:     m.Cloud.ProjectID,
-		Region:        m.Cloud.Region,
-		Holder:        rand.Text(),
-		Creating:      true,
-		Keys:          keys,
-		LabelDefaults: spec.NewDefaults(want.Settings.Labels[spec.KubeTag]),
-		Applied:       want,
-		Seen:          &Inventory{},
-	}
-	if wrote, err := m.claim(ctx, record); err != nil {
+	c := m.owned(cloud.Owner{Kind: model.Kind, Name: want.Settings.Name, ID: uuid.NewString()}, rand.Text(), want)
+	c.State.Creating, c.State.Keys, c.State.LabelDefaults = true, keys, spec.NewDefaults(want.Settings.Labels[spec.KubeTag])
+	if wrote, err := m.reserveName(ctx, c); err != nil {
 		if !wrote {
-			record = nil
+			c = nil
 		}
-		return record, err
+		return c, err
 	}
-	if record.Served {
-		return record, m.Resume(ctx, record, want, nil)
+	if c.State.Provisioned {
+		return c, m.Resume(ctx, c, want, nil)
 	}
-	m.escrow(ctx, record)
-	m.check = func(Plan) error { return nil } // the plan has shown a new cluster, and so whatever that takes
-	return record, m.Apply(ctx, record, want)
+	certs.Escrow(ctx, m.Env(ctx, c))
+	// The plan has shown a new cluster, and so whatever that takes.
+	return c, m.apply(ctx, c, planner.Update(c, want), func(reconcile.Changes) error { return nil })
 }
 
-// Resume is Create for a cluster that has served and was never finished. It takes no
-// working node away but by those disruptions, which its plan has shown.
-func (m Manager) Resume(ctx context.Context, record *Record, want Desired, shown []string) error {
-	if err := record.checkResumable(want); err != nil {
+// owned returns a cluster in the signed-in project of which only its identity is known.
+func (m Manager) owned(owner cloud.Owner, holder string, want model.Spec) *model.Cluster {
+	applied := want
+	applied.WriteOnly = model.WriteOnly{}
+	return model.New(model.State{Format: model.StateFormat, Owner: owner, Holder: holder, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Applied: applied}).With(want)
+}
+
+// Resume is Create for a cluster that is provisioned and was never finished. It takes no
+// working node away but by those changes, which its plan has shown.
+func (m Manager) Resume(ctx context.Context, c *model.Cluster, want model.Spec, shown []reconcile.Key) error {
+	if err := checkResumable(c.State, want); err != nil {
 		return err
 	}
-	record.Applied.Brought = want.Brought
-	if err := m.Retry(ctx, func(ctx context.Context) error { return m.Refresh(ctx, record) }); err != nil {
+	c.Spec.WriteOnly = want.WriteOnly
+	if err := m.Retry(ctx, func(ctx context.Context) error { return m.Refresh(ctx, c) }); err != nil {
 		return err
 	}
 	// It may be what the last apply was ended for, and it has nothing to lose.
-	v := record.view()
-	for _, node := range where(v.present(), func(n spec.Node) bool { return !n.Master() && v.booting(n) }) {
-		record.setBoot(v.server(node).ID, bootFailedEarly)
+	for _, node := range c.Present().Workers().Where(c.Booting) {
+		c.SetBoot(c.Server(node).ID, model.BootFailedEarly)
 	}
-	m.check = func(plan Plan) error {
-		if more := record.view().againstWorkingNodes(plan).Beyond(shown); len(more) > 0 {
-			return fmt.Errorf("the cluster has served, so it is kept, and finishing it needs a new plan. The apply would also:%s", bullets(more.Lines()))
+	return m.apply(ctx, c, planner.Update(c, want), func(changes reconcile.Changes) error {
+		working := c.Present().Where(c.MayRunPods).NameSet()
+		more := changes.Disruptions().Beyond(shown).Where(func(change reconcile.Change) bool {
+			return (change.Kind == infra.Master || change.Kind == infra.Worker) && working[change.Name]
+		})
+		if len(more) > 0 {
+			return fmt.Errorf("the cluster has served, so it is kept, and finishing it needs a new plan. The apply would also:%s", phrase.Bullets(more.Lines()))
 		}
 		return nil
-	}
-	return m.Apply(ctx, record, want)
+	})
 }
 
-// againstWorkingNodes returns the changes of a plan that replace or remove a node which may run pods.
-func (v view) againstWorkingNodes(plan Plan) converge.Changes {
-	c, guarded := newComparison(v.record, v.want), map[string]bool{}
-	for _, node := range where(v.present(), v.mayRunPods) {
-		guarded[c.replacement(node, "").What], guarded[c.removal(node).What] = true, true
-	}
-	return plan.Changes().Where(func(change converge.Change) bool { return guarded[change.What] })
-}
-
-func (r *Record) checkResumable(want Desired) error {
+func checkResumable(state *model.State, want model.Spec) error {
 	var edits []string
-	for _, edit := range r.IdentityChanges(r.Region, spec.Cluster{}, nil, want) {
+	for _, edit := range planner.IdentityChanges(state, state.Region, spec.Cluster{}, nil, want) {
 		edits = append(edits, edit.Words)
 	}
 	if len(edits) == 0 {
@@ -97,50 +94,48 @@ func (r *Record) checkResumable(want Desired) error {
 		"Undo that edit, or destroy the cluster first; if it is in no state, import it for that", strings.Join(edits, ", "))
 }
 
-// worthKeeping returns the record of an abandoned cluster that has served, or nil if it is known not to have.
-func (m Manager) worthKeeping(ctx context.Context, anchor cloud.Mark, want Desired) (*Record, error) {
+// worthKeeping returns an abandoned cluster that is provisioned, or nil if it is known not to be.
+func (m Manager) worthKeeping(ctx context.Context, lock cloud.Mark, want model.Spec) (*model.Cluster, error) {
 	// An observation finds a server by its port too, and so does not hang on one list.
-	remains := &Record{Owner: anchor.Owner, Holder: anchor.Holder, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Applied: want, Seen: &Inventory{}}
+	remains := m.owned(lock.Owner, lock.Holder, want)
 	if err := m.observe(ctx, remains); err != nil {
 		return nil, err
 	}
 	var masters []cloud.Server
-	for _, master := range remains.view().presentMasters() {
-		if id := remains.view().server(master).ID; id != "" {
-			server, err := m.Cloud.GetServer(ctx, id) // with its note
-			if err != nil {
-				return nil, err
-			}
-			masters = append(masters, server)
+	for _, master := range remains.Present().Masters().Where(remains.HasServer) {
+		server, err := m.Cloud.GetServer(ctx, remains.Server(master).ID) // with its import metadata
+		if err != nil {
+			return nil, err
 		}
+		masters = append(masters, server)
 	}
-	record, _, err := m.fromNote(ctx, anchor, masters)
-	if errors.Is(err, errNoNote) {
-		return nil, m.checkNeverServed(ctx, masters, want)
+	c, _, err := m.importFrom(ctx, lock, masters)
+	if errors.Is(err, errNeverFinished) {
+		return nil, m.checkNeverProvisioned(ctx, masters, want)
 	} else if err != nil {
 		return nil, err
 	}
-	record.Applied.Brought = want.Brought
-	if err := m.Refresh(ctx, record); err != nil {
+	c.Spec.WriteOnly = want.WriteOnly
+	if err := m.Refresh(ctx, c); err != nil {
 		return nil, err
-	} else if !record.Served {
-		return nil, m.checkNeverServed(ctx, masters, want)
+	} else if !c.State.Provisioned {
+		return nil, m.checkNeverProvisioned(ctx, masters, want)
 	}
-	if !record.view().keys().CanSign() {
+	if !c.Keys().CanSign() {
 		return nil, fmt.Errorf("an unfinished cluster of this name has served, so it was not touched, and its keys went with the apply that began it.%s "+
-			"Import it by its ID, %s. Then destroy it, or give it the keys from a master's disk in keys_wo", record.Seen.SecretsError, anchor.ID)
+			"Import it by its ID, %s. Then destroy it, or give it the keys from a master's disk in keys_wo", c.Observed.SecretsError, lock.ID)
 	}
-	return record, record.checkResumable(want)
+	return c, checkResumable(c.State, want)
 }
 
-// checkNeverServed needs each master to be one that no apply has seen ACTIVE, or to say that it has got no further than a failed init.
-func (m Manager) checkNeverServed(ctx context.Context, masters []cloud.Server, want Desired) error {
+// checkNeverProvisioned needs each master to be one that no apply has seen ACTIVE, or to say that it has got no further than a failed init.
+func (m Manager) checkNeverProvisioned(ctx context.Context, masters []cloud.Server, want model.Spec) error {
 	for _, server := range masters {
 		if server.ID == "" || server.Metadata[boot.KeyName] != "" {
 			continue
 		}
 		console, err := m.Cloud.Console(ctx, server)
-		if report := boot.ReadConsole(console); err != nil || report.Step == "" || want.servedBy(report) {
+		if report := boot.ReadConsole(console); err != nil || report.Step == "" || machine.MayHaveServed(want, report) {
 			return errors.Join(fmt.Errorf("an unfinished cluster of this name may have served, so it was not touched, and it cannot be finished from here. "+
 				"If %s is still booting, apply again later. If the cluster holds nothing that you need, delete its masters' servers, and apply again", server.Name), err)
 		}
@@ -148,61 +143,23 @@ func (m Manager) checkNeverServed(ctx context.Context, masters []cloud.Server, w
 	return nil
 }
 
-func (d Desired) servedBy(report boot.Report) bool {
-	return report.Done || (d.engine().MayHaveServed(report.Step) && (report.Step != boot.InitStep || !report.Failed))
-}
-
-// settleServed finds out whether an unfinished cluster has an etcd to lose.
-func (m Manager) settleServed(ctx context.Context, record *Record) {
-	v := record.view()
-	masters := where(v.presentMasters(), func(n spec.Node) bool { return v.server(n).ID != "" })
-	hasServed := func(master spec.Node) bool {
-		server := v.server(master)
-		if server.Status == cloud.ServerBuilding || (server.Status == cloud.ServerFailed && server.Metadata[boot.KeyName] != "") {
-			return false
-		}
-		console, err := m.Cloud.Console(ctx, server)
-		if err != nil {
-			return !record.Boots[server.ID].failed() // when in doubt, it has
-		}
-		return v.want.servedBy(boot.ReadConsole(console))
-	}
-	switch {
-	case record.Created():
-	case len(masters) == 0:
-		record.Served = v.seen.SecurityGroups.Get(roleMasters).Mark.Served
-	case !record.Served && (v.seen.Cluster != nil || slices.ContainsFunc(masters, hasServed)):
-		record.Served, record.Creating, record.Midway = true, true, true
-	}
-}
-
-// noteFirstMaster leaves the note as soon as there is a master to hold it.
-func (r *run) noteFirstMaster(ctx context.Context, node spec.Node) {
-	r.mu.Lock()
-	record := *r.record
-	r.mu.Unlock()
-	if !record.Served && node.Master() && node.Index == 0 {
-		r.leaveNote(ctx, &record, r.Arguments, []spec.Node{node})
-	}
-}
-
 // finish ends a Create that has nothing left to do.
-func (m Manager) finish(ctx context.Context, record *Record) error {
-	if record.Served && record.Seen.Cluster == nil && len(record.Applied.Settings.Addons()) > 0 && !record.promised.skipsAddons {
-		m.skipAddons(record, record.Applied)
+func (m Manager) finish(ctx context.Context, c *model.Cluster) error {
+	e, state := m.Env(ctx, c), c.State
+	if state.Provisioned && c.Observed.API == nil && len(c.Spec.Settings.Addons()) > 0 && !c.InFlight.SkipsAddons {
+		addons.Skip(e)
 	}
-	if stuck := explain(Compare(record, record.Applied).obstacles); len(stuck) > 0 {
+	if stuck := task.Explain(planner.Update(c, c.Spec).Blocked); len(stuck) > 0 {
 		return fmt.Errorf("the cluster has served, so it is kept, but it cannot be finished. %s\n\nTo start afresh, destroy it", strings.Join(stuck, "\n\n"))
 	}
-	err := m.remark(ctx, record.Seen.SecurityGroups.Get(roleMasters).ID, record.Holder, func(mark *cloud.Mark) error { mark.Served = true; return nil })
-	if err != nil {
+	if err := m.editLock(ctx, c.LockGroup().ID, state.Holder, func(mark *cloud.Mark) error { mark.Served = true; return nil }); err != nil {
 		return err
 	}
-	record.Served, record.Creating = true, true
-	if err := m.endEscrow(ctx, record); err != nil {
+	state.Provisioned, state.Creating = true, true
+	if err := certs.EndEscrow(ctx, e); err != nil {
 		return err
 	}
-	record.Creating, record.Midway, record.Previous = false, false, nil
-	m.LeaveNote(ctx, record, m.Arguments)
+	state.Creating, state.Midway, state.Previous = false, false, nil
+	m.WriteImportMetadata(ctx, c, m.Arguments)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -43,7 +44,7 @@ func TestEveryShapeOfReachability(t *testing.T) {
 				[]int{test.masters + 1, test.floatingIPs, test.balancers, test.balancers * test.masters})
 			f.equal("API is public", !strings.HasPrefix(f.record.Summary().APIURL, "https://10.0.0."), test.publicAPI)
 			f.equal("master has a floating IP", f.server("prod-master-0").FloatingIP != "", test.masterHasOne)
-			f.equal("health", f.record.Health(), Healthy)
+			f.equal("health", f.record.Health(), model.Healthy)
 			f.equal("warnings", f.warnings, nil)
 			f.destroy()
 		})
@@ -68,8 +69,8 @@ func TestServersAreMadeAsConfigured(t *testing.T) {
 	f.equal("zones", zones, map[string]string{"prod-master-0": "nova", "prod-master-1": "zone-b", "prod-master-2": "nova", "prod-big-0": "zone-b"})
 	f.equal("actions", actions, map[string]string{"prod-master-0": "init", "prod-master-1": "join-master", "prod-master-2": "join-master", "prod-big-0": "join-worker"})
 	f.equal("image of the group", f.server("prod-big-0").ImageID, otherImage)
-	f.equal("flavor of the group", f.server("prod-big-0").FlavorID, f.record.Applied.Flavors["m1.large"])
-	f.equal("untagged objects", len(f.record.Seen.untagged()), 0)
+	f.equal("flavor of the group", f.server("prod-big-0").FlavorID, f.record.State.Applied.Flavors["m1.large"])
+	f.equal("untagged objects", f.plan().Changes().Lines(), nil)
 	f.destroy()
 }
 
@@ -78,7 +79,7 @@ func TestBareMetalNeedsNoServerGroupOrConsole(t *testing.T) {
 	f.config.Template.ServerType = "bm"
 	f.apply()
 	f.equal("server groups", simtest.Census(f.World)["server_group"], 0)
-	f.equal("nodes not seen ready", len(f.record.Boots), 0)
+	f.equal("nodes not seen ready", len(f.record.State.Boots), 0)
 }
 
 func TestConsolesAreTheSignalWhereTheAPIIsOutOfReach(t *testing.T) {
@@ -87,7 +88,7 @@ func TestConsolesAreTheSignalWhereTheAPIIsOutOfReach(t *testing.T) {
 			f := newFixture(t, simcloud.Config{})
 			f.manager.APIProxy, f.config.FloatingIPEnabled, f.config.NodeCount = nil, &floating, new(6)
 			f.apply()
-			f.equal("health", f.record.Health(), Unknown)
+			f.equal("health", f.record.Health(), model.Unknown)
 			f.equal("warned that the API does not answer", len(f.warnings) == 1, floating)
 		})
 	}
@@ -105,7 +106,7 @@ func TestRoutedDriverGetsItsAddressPairs(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.Labels["flannel_backend"] = "host-gw"
 	f.apply()
-	for _, port := range f.record.Seen.Ports.All() {
+	for _, port := range f.record.Observed.Ports.All() {
 		if len(port.AddressPairs) != 1 || port.AddressPairs[0].Range != "10.100.0.0/16" {
 			t.Errorf("port %s has the pairs %v, want the pod range", port.Name, port.AddressPairs)
 		}
@@ -120,8 +121,8 @@ func TestAllowListIsEnforcedByAmphoraOrElseBySecurityGroup(t *testing.T) {
 			f.config.Labels[spec.EtcdBalancer] = "true"
 			f.apply()
 
-			f.equal("listener's allow-list", sortedSet(f.record.Seen.Balancers.Get(roleAPI).Tree.Listeners[0].Sources), onListener)
-			inGroup := slices.ContainsFunc(f.record.Seen.SecurityGroups.Get(roleMasters).Rules, func(r cloud.Rule) bool { return r.RemoteRange == "192.0.2.0/24" })
+			f.equal("listener's allow-list", model.SortedSet(f.record.Observed.Balancers.Get(model.RoleAPI).Tree.Listeners[0].Sources), onListener)
+			inGroup := slices.ContainsFunc(f.record.Observed.SecurityGroups.Get(model.RoleMasters).Rules, func(r cloud.Rule) bool { return r.RemoteRange == "192.0.2.0/24" })
 			f.equal("range is in the masters' group", inGroup, provider == "ovn")
 			f.equal("etcd has an address", strings.HasSuffix(f.record.Summary().EtcdURL, ":2379"), true)
 			f.destroy()
@@ -142,7 +143,7 @@ func TestWhatWasLentOutlivesTheCluster(t *testing.T) {
 	f.equal("subnet and API", []string{summary.SubnetID, summary.APIURL}, []string{subnet.ID, "https://" + ip.Address.String() + ":6443"})
 	f.equal("lent router is shown", summary.RouterID != "", true)
 	f.equal("node is on the subnet", subnet.CIDR.Contains(netip.MustParseAddr(f.server("prod-worker-0").Address)), true)
-	f.equal("port has the user's group", slices.Contains(f.record.Seen.Ports.Get("node/prod-worker-0").SecurityGroups, group.ID), true)
+	f.equal("port has the user's group", slices.Contains(f.record.Observed.Ports.Get("node/prod-worker-0").SecurityGroups, group.ID), true)
 	f.destroy(before...)
 }
 
@@ -190,7 +191,7 @@ func TestSealingKeyLeavesNovaWhileOtherServersAreYetToBeMade(t *testing.T) {
 
 func TestNoWorkerIsMadeBeforeTheLastPort(t *testing.T) {
 	f := newFixture(t, simcloud.Config{PageSize: 100})
-	f.config.NodeCount, f.config.FloatingIPEnabled = new(2*portsPerCall+1), new(false)
+	f.config.NodeCount, f.config.FloatingIPEnabled = new(2*20+1), new(false)
 	f.apply()
 	calls := f.Calls()
 	firstWorker := slices.IndexFunc(calls, func(c simcloud.Call) bool {
@@ -200,7 +201,7 @@ func TestNoWorkerIsMadeBeforeTheLastPort(t *testing.T) {
 }
 
 func TestServersAreAwaitedWithoutTheirDetails(t *testing.T) {
-	f := newFixture(t, simcloud.Config{ServerBuild: 20 * simtest.Pace.Tick})
+	f := newFixture(t, simcloud.Config{ServerBuild: 20 * simtest.Pace.Second})
 	f.check(f.tryApply())
 	details := slices.DeleteFunc(f.Calls(), func(c simcloud.Call) bool { return !on(http.MethodGet, "/servers/detail")(c) })
 	f.equal("detailed lists, one before the create and one after", len(details), 2)

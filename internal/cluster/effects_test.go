@@ -11,8 +11,11 @@ import (
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -45,21 +48,21 @@ func (f *fixture) effectOf(base spec.Cluster, path, value string) string {
 		return refusal
 	}
 	want := f.want()
-	if len(f.record.IdentityChanges(f.record.Region, f.config, nil, want)) > 0 {
+	if len(planner.IdentityChanges(f.record.State, f.record.State.Region, f.config, nil, want)) > 0 {
 		return refusal
 	}
-	plan := Compare(f.record, want)
+	plan := planner.Update(f.record, want)
 	var rolled []string
-	for _, words := range plan.Changes().Lines() {
-		if rest, ok := strings.CutPrefix(words, "replace "); ok {
-			rolled = append(rolled, strings.Fields(rest)[0])
+	for _, change := range plan.Changes() {
+		if change.Action == reconcile.Replace {
+			rolled = append(rolled, string(change.Kind))
 		}
 	}
 	switch {
-	case len(plan.Refusals) > 0:
+	case len(plan.Errors) > 0:
 		return refusal
 	case len(rolled) > 0:
-		return "rolls " + strings.Join(sortedSet(rolled), " ")
+		return "rolls " + strings.Join(model.SortedSet(rolled), " ")
 	case len(plan.Changes().Lines()) > 0:
 		return inPlace
 	default:

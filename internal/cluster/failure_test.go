@@ -11,6 +11,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
@@ -28,7 +29,7 @@ func TestFailedBootNamesNodeStepAndCauseAndOnlyThatWorkerIsReplaced(t *testing.T
 	f.apply()
 	after := f.serverIDs()
 	f.equal("master kept, worker kept", []bool{before["prod-master-0"] == after["prod-master-0"], before["prod-worker-0"] == after["prod-worker-0"]}, []bool{true, false})
-	f.equal("served", f.record.Seen.SecurityGroups.Get(roleMasters).Mark.Served, true)
+	f.equal("served", f.record.Observed.SecurityGroups.Get(model.RoleMasters).Mark.Served, true)
 	f.destroy()
 }
 
@@ -82,7 +83,7 @@ func TestServerThatCannotBeScheduledLeaksNothingOverThreeApplies(t *testing.T) {
 	f.FailServers(func(name string) bool { return name == "prod-worker-0" }, "No valid host was found.")
 	for range 3 {
 		simtest.WantError(t, f.tryApply(), "prod-worker-0", "No valid host was found.")
-		f.equal("node ports", f.record.Seen.Ports.Len(), 2)
+		f.equal("node ports", f.record.Observed.Ports.Len(), 2)
 		f.equal("servers", simtest.Census(f.World)["server"], 2)
 	}
 	f.destroy()
@@ -158,7 +159,7 @@ func TestFailedPageIsAnErrorAndNeverALostServer(t *testing.T) {
 	}})
 	err := f.manager.Refresh(f.Context(), f.record)
 	simtest.WantError(t, err, "listing servers", "500")
-	f.equal("servers in the record", f.record.Seen.Servers.Len(), 5)
+	f.equal("servers in the record", f.record.Observed.Servers.Len(), 5)
 }
 
 func TestAnotherProjectIsAnErrorAndNeverAnEmptyCloud(t *testing.T) {
@@ -166,13 +167,13 @@ func TestAnotherProjectIsAnErrorAndNeverAnEmptyCloud(t *testing.T) {
 	f.apply()
 	f.manager.Cloud = simtest.Connect(t, f.AddUser("stranger", "elsewhere"))
 	err := f.manager.Refresh(f.Context(), f.record)
-	simtest.WantError(t, err, f.record.ProjectID, f.manager.Cloud.ProjectID)
-	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), f.record.ProjectID)
+	simtest.WantError(t, err, f.record.State.ProjectID, f.manager.Cloud.ProjectID)
+	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), f.record.State.ProjectID)
 }
 
 func TestAnotherRegionIsAnErrorAndNeverAnEmptyCloud(t *testing.T) {
 	f := running(t, 1, 0)
-	f.record.Region = "RegionTwo"
+	f.record.State.Region = "RegionTwo"
 	from := len(f.Calls())
 	simtest.WantError(t, f.manager.Refresh(f.Context(), f.record), "region RegionTwo", "region RegionOne")
 	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), "use credentials for the former")
@@ -205,7 +206,7 @@ func TestStrangersPortStaysAndIsNamed(t *testing.T) {
 	census := simtest.Census(f.World)
 	maps.DeleteFunc(census, func(kind string, _ int) bool { return kind == "port" || kind == "security_group_rule" })
 	f.equal("what is left", census, map[string]int{"network": 1, "subnet": 1, "router": 1, "security_group": 1})
-	f.equal("the stranger keeps its route", len(f.record.Seen.AttachedRouters), 1)
+	f.equal("the stranger keeps its route", len(f.record.Observed.AttachedRouters), 1)
 
 	f.check(f.manager.Cloud.Delete(f.Context(), cloud.Ports, stranger.Object))
 	f.destroy()

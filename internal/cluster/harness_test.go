@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -17,6 +18,11 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/resolve"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -31,8 +37,8 @@ type fixture struct {
 	*simnode.World
 	manager  Manager
 	config   spec.Cluster
-	brought  Brought
-	record   *Record
+	supplied model.WriteOnly
+	record   *model.Cluster
 	warnings []string
 	// encryption has, by cluster, the file with the key for Secrets that its first master got.
 	encryption map[string]string
@@ -50,27 +56,35 @@ func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixtu
 		Template: spec.Template{COE: spec.Kubernetes, Image: "node", MasterFlavor: "m1.medium", FloatingIPEnabled: new(true)},
 		Labels:   map[string]string{},
 	}}
-	f.manager = Manager{
+	f.manager = Manager{task.Options{
 		Cloud: simtest.Connect(t, env), Pace: simtest.Pace, WaitForReady: true,
 		APIProxy: simtest.Must(url.Parse(world.ProxyURL()))(t),
 		Warn:     func(summary, _ string) { f.warnings = append(f.warnings, summary) },
-	}
+	}}
 	return f
 }
 
-func (f *fixture) resolve() (Desired, spec.Problems) {
+func (f *fixture) resolve() (model.Spec, spec.Problems) {
 	f.Helper()
-	f.config.BringsKeys = f.brought.Keys.CanSign()
+	f.config.BringsKeys = f.supplied.Keys.CanSign()
 	if problems := f.config.Validate(nil); problems.HasError() {
 		f.Fatalf("invalid configuration: %v", problems)
 	}
-	want, problems, err := f.manager.Resolve(f.Context(), f.config, nil, f.record)
+	want, problems, err := resolve.Spec(f.Context(), f.manager.Options, f.config, nil, f.state())
 	f.check(err)
-	want.Brought = f.brought
+	want.WriteOnly = f.supplied
+	want.WriteOnly.CredentialSecret = f.config.Credential.Secret
 	return want, problems
 }
 
-func (f *fixture) want() Desired {
+func (f *fixture) state() *model.State {
+	if f.record == nil {
+		return nil
+	}
+	return f.record.State
+}
+
+func (f *fixture) want() model.Spec {
 	f.Helper()
 	want, problems := f.resolve()
 	if problems.HasError() {
@@ -97,10 +111,11 @@ func (f *fixture) tryApply() (err error) {
 }
 
 // saved returns the record as it comes back from Terraform's state.
-func (f *fixture) saved() *Record {
-	record := &Record{Seen: &Inventory{}}
-	f.check(json.Unmarshal(simtest.Must(json.Marshal(f.record))(f.T), record))
-	f.check(json.Unmarshal(simtest.Must(json.Marshal(f.record.Seen))(f.T), record.Seen))
+func (f *fixture) saved() *model.Cluster {
+	var state model.State
+	f.check(json.Unmarshal(simtest.Must(json.Marshal(f.record.State))(f.T), &state))
+	record := model.New(state)
+	f.check(json.Unmarshal(simtest.Must(json.Marshal(f.record.Observed))(f.T), record.Observed))
 	return record
 }
 
@@ -152,7 +167,7 @@ func (f *fixture) events(verbs ...string) []string {
 	return slices.DeleteFunc(f.Events(), func(event string) bool { return !slices.Contains(verbs, strings.Fields(event)[0]) })
 }
 
-func (f *fixture) names() []string { return sortedKeys(f.serverIDs()) }
+func (f *fixture) names() []string { return slices.Sorted(maps.Keys(f.serverIDs())) }
 
 // refused expects an apply to fail with those phrases before any write.
 func (f *fixture) refused(phrases ...string) {
@@ -166,11 +181,11 @@ func (f *fixture) refused(phrases ...string) {
 func (f *fixture) warned(phrases ...string) {
 	f.Helper()
 	plan := f.plan()
-	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Refusals...), nil)
-	if len(plan.Faults) != 1 {
-		f.Fatalf("the faults are %q, want one", plan.Faults)
+	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Errors...), nil)
+	if len(plan.Warnings) != 1 {
+		f.Fatalf("the faults are %q, want one", plan.Warnings)
 	}
-	simtest.WantError(f.T, errors.New(plan.Faults[0]), phrases...)
+	simtest.WantError(f.T, errors.New(plan.Warnings[0]), phrases...)
 }
 
 // apply succeeds, and leaves nothing for the next plan.
@@ -178,16 +193,16 @@ func (f *fixture) apply() {
 	f.Helper()
 	f.check(f.tryApply())
 	plan := f.plan()
-	f.equal("the next plan", append(plan.Changes().Lines(), plan.Refusals...), nil)
+	f.equal("the next plan", append(plan.Changes().Lines(), plan.Errors...), nil)
 	f.checkDataKey()
 }
 
 // checkDataKey holds every master that the cluster ever has to one key. With another, its Secrets would be lost.
 func (f *fixture) checkDataKey() {
 	f.Helper()
-	id, v := f.record.Owner.ID, f.record.view()
-	for _, master := range where(v.presentMasters(), v.mayRunPods) {
-		payload := f.Payload(v.server(master).ID)
+	id, v := f.record.State.Owner.ID, f.record
+	for _, master := range v.Present().Masters().Where(v.MayRunPods) {
+		payload := f.Payload(v.Server(master).ID)
 		if payload == nil {
 			continue // it has only just become ACTIVE
 		}
@@ -201,11 +216,11 @@ func (f *fixture) checkDataKey() {
 	}
 }
 
-func (f *fixture) plan() Plan {
+func (f *fixture) plan() planner.Result {
 	f.Helper()
 	f.check(f.manager.Refresh(f.Context(), f.record))
 	f.record = f.saved()
-	return Compare(f.record, f.want())
+	return planner.Update(f.record, f.want())
 }
 
 // destroy succeeds, and leaves only what was there before.
@@ -254,8 +269,7 @@ func (f *fixture) serverIDs() map[string]string {
 
 func (f *fixture) deleteServer(name string) {
 	f.Helper()
-	r := &run{Manager: f.manager, view: f.record.view()}
-	f.check(r.deleteServers(f.Context(), []cloud.Server{f.record.Seen.Servers.Get(nodeRolePrefix + name)}))
+	f.check(infra.DeleteServers(f.Context(), f.manager.Env(f.Context(), f.record), f.record.Observed.Servers.Get("node/"+name)))
 }
 
 // writes lists the calls that change something, from the nth call on.

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -41,16 +43,16 @@ func TestRepairCanBeSwitchedOff(t *testing.T) {
 	// An edit that leaves nothing to mend goes ahead.
 	f.config.NodeCount = new(1)
 	f.apply()
-	f.equal("ports", f.record.Seen.Ports.Len(), 2)
+	f.equal("ports", f.record.Observed.Ports.Len(), 2)
 }
 
 func TestServerThatSomeoneHasPausedIsNamedAndLeft(t *testing.T) {
 	f := running(t, 1, 1)
-	server := f.record.Seen.Servers.Get("node/prod-worker-0")
+	server := f.record.Observed.Servers.Get("node/prod-worker-0")
 	server.Status = "PAUSED"
-	f.check(f.record.Seen.Servers.Keep(server, nil))
-	plan := Compare(f.record, f.want())
-	f.equal("changes, faults", []any{plan.Changes().Lines(), plan.Faults}, []any{[]string{}, []string{
+	f.check(f.record.Observed.Servers.Keep(server, nil))
+	plan := planner.Update(f.record, f.want())
+	f.equal("changes, faults", []any{plan.Changes().Lines(), plan.Warnings}, []any{[]string{}, []string{
 		"The server of prod-worker-0 is in the state PAUSED, and is left so. End that state in Nova, or name the node in rebuild.",
 	}})
 }
@@ -59,8 +61,8 @@ func TestServerThatHasLostItsStampsIsNotReplacedForThat(t *testing.T) {
 	f := running(t, 1, 1)
 	f.config.Rebuild = map[string]string{"worker": "1"}
 	f.apply()
-	for _, server := range f.record.Seen.Servers.All() {
-		for _, key := range []string{settingsKey, versionKey, trustKey, rebuiltKey, bornKey} {
+	for _, server := range f.record.Observed.Servers.All() {
+		for _, key := range []string{model.SpecHashKey, model.VersionKey, model.TrustKey, model.RebuiltKey, model.BornKey} {
 			f.check(f.manager.Cloud.DeleteMetadata(f.Context(), server, key))
 		}
 	}
@@ -84,7 +86,7 @@ func TestRepairStaysOffAfterAnApplyAroundAnObstacle(t *testing.T) {
 
 func TestSickNodeThatStillHasItsSealingKeyIsOnlyReplaced(t *testing.T) {
 	f := running(t, 1, 3)
-	server := f.record.Seen.Servers.Get(nodeRolePrefix + "prod-worker-1")
+	server := f.record.Observed.Servers.Get("node/prod-worker-1")
 	f.check(f.manager.Cloud.SetMetadata(f.Context(), server, map[string]string{boot.KeyName: "key"}))
 	f.config.Labels[spec.AutoHealing] = "true"
 	f.Sicken("prod-worker-1", longAgo)

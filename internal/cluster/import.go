@@ -7,60 +7,101 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// Import finds a cluster by its name or ID, and returns its record and the
-// arguments of its last apply. It writes nothing.
-func (m Manager) Import(ctx context.Context, reference string) (*Record, json.RawMessage, error) {
-	anchors, err := m.anchors(ctx)
+// errNeverFinished is for the remains of a Create that ended before its first master was up.
+var errNeverFinished = errors.New("its creation was never finished, and has left no note; apply without importing")
+
+// Import finds a cluster by its name or ID, and returns it with the arguments of its last apply. It writes nothing.
+func (m Manager) Import(ctx context.Context, reference string) (*model.Cluster, json.RawMessage, error) {
+	locks, err := m.lockGroups(ctx, func(g cloud.SecurityGroup) bool { return g.Mark.Name == reference || g.Mark.ID == reference })
 	if err != nil {
 		return nil, nil, err
 	}
-	anchors = slices.DeleteFunc(anchors, func(g cloud.SecurityGroup) bool { return g.Mark.Name != reference && g.Mark.ID != reference })
-	if len(anchors) != 1 {
+	if len(locks) != 1 {
 		return nil, nil, fmt.Errorf("region %s of the project has %s of this provider's with the name or ID %q; give that of exactly one",
-			m.Cloud.Region, count(len(anchors), "cluster"), reference)
+			m.Cloud.Region, phrase.Count(len(locks), "cluster"), reference)
 	}
-	servers, err := m.Cloud.ListServers(ctx, anchors[0].Mark.Owner)
+	servers, err := m.Cloud.ListServers(ctx, locks[0].Mark.Owner)
 	if err != nil {
 		return nil, nil, err
 	}
-	return m.fromNote(ctx, anchors[0].Mark, servers)
+	return m.importFrom(ctx, locks[0].Mark, servers)
 }
 
-// errNoNote is for the remains of a Create that ended before its first master was up.
-var errNoNote = errors.New("its creation was never finished, and has left no note; apply without importing")
-
-func (m Manager) fromNote(ctx context.Context, anchor cloud.Mark, servers []cloud.Server) (*Record, json.RawMessage, error) {
-	newest, err := newestNote(anchor.Owner, servers)
-	if err != nil && !anchor.Served {
-		return nil, nil, errNoNote
-	} else if err != nil {
+func (m Manager) importFrom(ctx context.Context, lock cloud.Mark, servers []cloud.Server) (*model.Cluster, json.RawMessage, error) {
+	newest, err := model.NewestImportMetadata(lock.Owner, servers)
+	switch {
+	case err != nil && !lock.Served:
+		return nil, nil, errNeverFinished
+	case err != nil:
 		return nil, nil, err
-	}
-	record := &newest.Record
-	if record.Format > RecordFormat {
+	case newest.State.Format > model.StateFormat:
 		return nil, nil, errors.New("a later release of the provider has last changed it; upgrade the provider")
 	}
-	record.Holder, record.Seen = anchor.Holder, &Inventory{}
-	return record, newest.Arguments, m.observe(ctx, record)
+	newest.State.Holder = lock.Holder
+	c := model.New(newest.State)
+	return c, newest.Arguments, m.observe(ctx, c)
 }
 
-func newestNote(owner cloud.Owner, servers []cloud.Server) (newest note, err error) {
-	failures := []error{errors.New("no master has the note from which its state is made again; restore the state from a backup")}
-	for _, server := range servers {
-		if server.Metadata[noteKey] == "" {
-			continue
-		}
-		if n, err := readNote(server); err != nil {
-			failures = append(failures, err)
-		} else if n.Record.Owner == owner && n.At.After(newest.At) {
-			newest = n
-		}
+// WriteImportMetadata leaves on the masters what Import needs. It only warns if it fails.
+func (m Manager) WriteImportMetadata(ctx context.Context, c *model.Cluster, arguments json.RawMessage) {
+	m.Arguments = arguments
+	if masters := c.Present().Masters().Where(func(n spec.Node) bool { return c.Server(n).Status == cloud.ServerActive || c.Stopped(n) }); len(masters) > 0 {
+		machine.WriteImportMetadata(ctx, m.Env(ctx, c), masters...)
 	}
-	if newest.At.IsZero() {
-		return newest, errors.Join(failures...)
+}
+
+// Entry is one of the project's clusters.
+type Entry struct {
+	cloud.Owner
+	// Created is false while its Create is at work, and if that was given up.
+	Created bool
+	// State is that of its last apply, without keys. Only Directory fills it in, and only if a master has it.
+	State *model.State
+}
+
+// List returns the project's clusters by name, whichever state holds them.
+func (m Manager) List(ctx context.Context) (entries []Entry, err error) {
+	locks, err := m.lockGroups(ctx, func(cloud.SecurityGroup) bool { return true })
+	for _, lock := range locks {
+		entries = append(entries, Entry{Owner: lock.Mark.Owner, Created: lock.Mark.Served})
 	}
-	return newest, nil
+	slices.SortFunc(entries, func(a, b Entry) int { return a.Compare(b.Owner) })
+	return entries, err
+}
+
+// Directory is List with each cluster's State.
+func (m Manager) Directory(ctx context.Context) ([]Entry, error) {
+	entries, err := m.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var calls errgroup.Group
+	for i, entry := range entries {
+		calls.Go(func() error {
+			servers, err := m.Cloud.ListServers(ctx, entry.Owner)
+			if newest, unread := model.NewestImportMetadata(entry.Owner, servers); unread == nil && entry.Created {
+				entries[i].State = &newest.State
+			}
+			return err
+		})
+	}
+	return entries, calls.Wait()
+}
+
+// Namesake returns the project's cluster of that name, or the zero Entry.
+func (m Manager) Namesake(ctx context.Context, name string) (Entry, error) {
+	entries, err := m.List(ctx)
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
+		return entries[i], err
+	}
+	return Entry{}, err
 }

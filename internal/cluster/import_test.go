@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -14,7 +15,7 @@ import (
 // loseState replaces the record with an imported one.
 func (f *fixture) loseState(reference string) {
 	f.Helper()
-	f.manager.LeaveNote(f.Context(), f.record, json.RawMessage(`{"name":"prod"}`))
+	f.manager.WriteImportMetadata(f.Context(), f.record, json.RawMessage(`{"name":"prod"}`))
 	from := len(f.Calls())
 	record, arguments, err := f.manager.Import(f.Context(), reference)
 	f.check(err)
@@ -29,20 +30,20 @@ func TestImportedClusterPlansNothingAndScalesWithItsKeys(t *testing.T) {
 	f.apply()
 	f.config.NodeCount, f.config.NodesToRemove = new(2), []string{"prod-worker-0"}
 	f.apply()
-	keys, summary := f.record.Keys, f.record.Summary()
-	f.RemoveImage(f.record.Applied.Images["node"])
+	keys, summary := f.record.State.Keys, f.record.Summary()
+	f.RemoveImage(f.record.State.Applied.Images["node"])
 	f.AddImage("node")
 
 	f.loseState("prod")
 	f.equal("summary, private keys", []any{f.record.Summary(), f.privateKeys()}, []any{summary, 0})
-	f.equal("a secret in the note", strings.Contains(fmt.Sprint(f.record.Applied), "hunter2"), false)
+	f.equal("a secret in the note", strings.Contains(fmt.Sprint(f.record.State.Applied), "hunter2"), false)
 	f.equal("plan", f.plan().Changes().Lines(), nil)
 	f.config.NodeCount = new(3)
 	f.refused("no keys")
 
-	f.brought.Keys, f.config.KeyStorage, f.warnings = keys.Authorities, spec.KeysInState, nil
+	f.supplied.Keys, f.config.KeyStorage, f.warnings = keys.Authorities, spec.KeysInState, nil
 	f.apply()
-	f.brought, f.config.NodeCount, f.config.Rebuild = Brought{}, new(1), map[string]string{spec.MasterGroup: "1"}
+	f.supplied, f.config.NodeCount, f.config.Rebuild = model.WriteOnly{}, new(1), map[string]string{spec.MasterGroup: "1"}
 	f.apply()
 	f.equal("servers", len(f.Servers()), 2)
 	f.destroy()
@@ -52,7 +53,7 @@ func TestImportFindsTheKeysInBarbican(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.KeyStorage = spec.KeysInBarbican
 	f.apply()
-	f.loseState(f.record.Owner.ID)
+	f.loseState(f.record.State.Owner.ID)
 	f.equal("plan", f.plan().Changes().Lines(), nil)
 	f.config.NodeCount = new(0)
 	f.apply()
@@ -73,18 +74,18 @@ func TestImportRefusesWhatItCannotRecover(t *testing.T) {
 
 	f.FailServers(nil, "")
 	f.apply()
-	f.manager.LeaveNote(f.Context(), f.record, nil)
-	f.check(f.manager.Cloud.DeleteMetadata(f.Context(), f.record.Seen.Servers.Get("node/prod-master-0"), noteKey+"_1"))
+	f.manager.WriteImportMetadata(f.Context(), f.record, nil)
+	f.check(f.manager.Cloud.DeleteMetadata(f.Context(), f.record.Observed.Servers.Get("node/prod-master-0"), model.ImportKey+"_1"))
 	expect("that of prod-master-0 is damaged")
 }
 
 func TestFirstApplyWithKeysDoesOnlyWhatItsPlanCouldSee(t *testing.T) {
 	f := running(t, 1, 1)
 	f.config.Labels[spec.AutoHealing] = "true"
-	keys := f.record.Keys
+	keys := f.record.State.Keys
 	f.Sicken("prod-worker-0", longAgo)
 	f.loseState("prod")
-	f.brought.Keys = keys.Authorities
+	f.supplied.Keys = keys.Authorities
 	f.check(f.tryApply())
 	f.equal("events", f.Events(), nil)
 	f.apply()

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -21,20 +24,21 @@ func (f *fixture) newAuthorities() engine.Authorities {
 
 // privateKeys counts those in the state.
 func (f *fixture) privateKeys() int {
-	text := simtest.Must(json.Marshal([]any{f.record, f.record.Seen, f.record.Authority()}))(f.T)
+	text := simtest.Must(json.Marshal([]any{f.record.State, f.record.Observed, certs.AuthorityOf(f.record)}))(f.T)
 	return strings.Count(string(text), "PRIVATE KEY-----") / 2
 }
 
 // admits reports whether the API takes the administrator of those keys, who trusts the cluster's present authorities.
 func (f *fixture) admits(keys engine.Keys) bool {
-	client := f.record.Keys.Locked()
-	client.Admin = keys.Admin
-	return f.manager.apiState(f.Context(), f.record.Applied.engine(), f.record.Summary().APIURL, client, false) != nil
+	client := f.saved()
+	client.State.Keys = client.State.Keys.Locked()
+	client.State.Keys.Admin = keys.Admin
+	return f.manager.Env(f.Context(), client).Look(f.Context(), false) != nil
 }
 
 func TestRotationEndsWithTheOldCertificatesRefused(t *testing.T) {
 	f := running(t, 1, 1)
-	old, data := f.record.Keys, f.checkMasters(0)
+	old, data := f.record.State.Keys, f.checkMasters(0)
 	f.config.Rotation = spec.Rotation{Name: "2026", Stage: spec.StageSign}
 	f.refused(`begins with stage = "trust"`)
 
@@ -47,7 +51,7 @@ func TestRotationEndsWithTheOldCertificatesRefused(t *testing.T) {
 		// No stage may depend on a state that a killed apply never wrote.
 		f.equal("killed", f.interrupt(6, true), true)
 		f.apply()
-		f.equal("old and present administrator at "+step.stage, []bool{f.admits(old), f.admits(f.record.Keys)}, []bool{step.oldAdmitted, true})
+		f.equal("old and present administrator at "+step.stage, []bool{f.admits(old), f.admits(f.record.State.Keys)}, []bool{step.oldAdmitted, true})
 		if f.config.Rotation.Stage = step.skipped; step.skipped != "" {
 			f.refused("is at the stage " + step.stage)
 		}
@@ -67,7 +71,7 @@ func TestRotationEndsWithTheOldCertificatesRefused(t *testing.T) {
 
 func TestRotationGoesOnOnlyWhenEveryNodeHasFollowedAndCanBeGivenUp(t *testing.T) {
 	f := running(t, 1, 1)
-	old := f.record.Keys
+	old := f.record.State.Keys
 	f.config.Rotation = spec.Rotation{Name: "2026", Stage: spec.StageTrust}
 	f.equal("interrupted", f.interrupt(6, false), true)
 	f.config.Rotation.Stage = spec.StageSign
@@ -75,25 +79,25 @@ func TestRotationGoesOnOnlyWhenEveryNodeHasFollowedAndCanBeGivenUp(t *testing.T)
 
 	f.config.Rotation = spec.Rotation{}
 	f.apply()
-	f.equal("keys", f.record.Keys, old)
+	f.equal("keys", f.record.State.Keys, old)
 }
 
 func TestCertificatesAreRenewedOnceWhateverTheWindow(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.Labels = map[string]string{spec.CertificateLife: "20h", spec.RenewalWindow: "1000h", spec.EtcdBalancer: "true"}
 	f.apply()
-	old := f.record.Keys
+	old := f.record.State.Keys
 	later := time.Now().Add(11 * time.Hour)
-	f.manager.Now = func() time.Time { return later }
+	f.manager.Clock = func() time.Time { return later }
 	plan := f.plan()
 	day := func(text string) string { return strings.Split(text, "will expire on")[0] }
 	f.equal("plan", []any{len(plan.Changes().Lines()), day(plan.Changes().Lines()[0]), day(plan.Changes().Lines()[1]), plan.NewCredentials},
 		[]any{2, "renew the administrator's certificate: it ", "replace master prod-master-0: its certificates ", false})
-	f.equal("Terraform's second plan", Compare(f.saved(), f.want()).Renewed, plan.Renewed)
+	f.equal("Terraform's second plan", planner.Update(f.saved(), f.want()).Renewed, plan.Renewed)
 
-	f.manager.Now = func() time.Time { return later.Add(time.Minute) }
+	f.manager.Clock = func() time.Time { return later.Add(time.Minute) }
 	f.check(f.manager.Apply(f.Context(), f.record, f.want()))
-	keys := f.record.Keys
+	keys := f.record.State.Keys
 	f.equal("the certificates that the plan has shown", []any{keys.Admin, keys.EtcdClient}, []any{plan.Renewed.Admin, plan.Renewed.EtcdClient})
 	f.equal("new, admitted", []bool{keys.Admin != old.Admin, keys.EtcdClient != old.EtcdClient, f.admits(keys)}, []bool{true, true, true})
 	f.equal("the next plan", f.plan().Changes().Lines(), nil)
@@ -111,7 +115,7 @@ func TestKeysInBarbicanLeaveNoneInTheState(t *testing.T) {
 			f.apply()
 			f.config.NodeCount = new(1)
 			f.apply()
-			f.equal("private keys, secrets, health", []any{f.privateKeys(), simtest.Census(f.World)["secret"], f.record.Health()}, []any{0, 1, Healthy})
+			f.equal("private keys, secrets, health", []any{f.privateKeys(), simtest.Census(f.World)["secret"], f.record.Health()}, []any{0, 1, model.Healthy})
 			f.config.KeyStorage = ""
 			f.refused("take the keys out of Barbican")
 			f.destroy()
@@ -126,8 +130,8 @@ func TestRotationInBarbicanLeavesOnlyTheNewKeys(t *testing.T) {
 		f.apply()
 		f.equal("private keys at "+stage, f.privateKeys(), 0)
 	}
-	secrets := f.record.Seen.Secrets
-	f.equal("secrets", []any{len(secrets), secrets[0].Set}, []any{1, f.record.Keys.ID()})
+	secrets := f.record.Observed.Secrets
+	f.equal("secrets", []any{len(secrets), secrets[0].Set}, []any{1, f.record.State.Keys.ID()})
 
 	f.check(f.manager.Cloud.DeleteSecret(f.Context(), cloud.Secret{ID: secrets[0].ID}))
 	f.config.NodeCount = new(1)
@@ -141,24 +145,24 @@ func TestKeysStayInTheStateIfBarbicanRefusesThem(t *testing.T) {
 	simtest.WantError(t, f.tryApply(), "403")
 	f.config.KeyStorage = ""
 	f.apply()
-	f.equal("can sign", f.record.Keys.CanSign(), true)
+	f.equal("can sign", f.record.State.Keys.CanSign(), true)
 }
 
 func TestKeysThatTheUserBringsNeverReachTheState(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	mine, next := f.newAuthorities(), f.newAuthorities()
-	f.brought, f.config.NodeCount = Brought{Keys: mine}, new(0)
+	f.supplied, f.config.NodeCount = model.WriteOnly{Keys: mine}, new(0)
 	f.apply()
-	f.equal("only the administrator's key, CA", []any{f.privateKeys(), f.record.Keys.CA.Public}, []any{1, mine.CA.Public})
+	f.equal("only the administrator's key, CA", []any{f.privateKeys(), f.record.State.Keys.CA.Public}, []any{1, mine.CA.Public})
 
-	f.brought = Brought{Keys: next}
+	f.supplied = model.WriteOnly{Keys: next}
 	f.refused("not this cluster's keys")
-	f.brought, f.config.NodeCount = Brought{}, new(1)
+	f.supplied, f.config.NodeCount = model.WriteOnly{}, new(1)
 	f.refused("create worker prod-worker-0", "keys_wo")
-	f.brought, f.config.NodeCount, f.config.Rotation = Brought{Keys: mine}, new(0), spec.Rotation{Name: "1", Stage: spec.StageTrust}
+	f.supplied, f.config.NodeCount, f.config.Rotation = model.WriteOnly{Keys: mine}, new(0), spec.Rotation{Name: "1", Stage: spec.StageTrust}
 	f.refused("next_keys_wo")
 
-	f.brought.Next = next
+	f.supplied.NextKeys = next
 	for _, stage := range []string{spec.StageTrust, spec.StageSign, spec.StageComplete} {
 		f.config.Rotation.Stage = stage
 		f.apply()
@@ -169,16 +173,16 @@ func TestKeysThatTheUserBringsNeverReachTheState(t *testing.T) {
 			f.config.Rotation = rotation
 		}
 	}
-	f.brought = Brought{Keys: next}
+	f.supplied = model.WriteOnly{Keys: next}
 	f.apply()
-	f.equal("CA", f.record.Keys.Bundle(), next.CA.Public)
+	f.equal("CA", f.record.State.Keys.Bundle(), next.CA.Public)
 }
 
 func TestKeysLeaveTheStateOnlyForAUserWhoHasThem(t *testing.T) {
 	f := running(t, 1, 0)
 	f.config.KeyStorage = spec.KeysWithUser
 	f.refused("only copy")
-	f.brought.Keys = f.record.Keys.Authorities
+	f.supplied.Keys = f.record.State.Keys.Authorities
 	f.apply()
 	f.equal("private keys", f.privateKeys(), 1)
 }
@@ -219,7 +223,7 @@ func TestAnOldStateTakesNoLiveKeysOutOfBarbican(t *testing.T) {
 	old := f.saved()
 	f.rotate(spec.StageTrust, spec.StageSign)
 	f.record, f.config.Rotation = old, spec.Rotation{}
-	f.equal("whether the plan touches Barbican", f.plan().planned(keySecrets), false)
+	f.equal("whether the plan touches Barbican", f.plan().Has(certs.Secret.Any()), false)
 }
 
 func TestDestroyIsNotOverWhileBarbicanIsDown(t *testing.T) {

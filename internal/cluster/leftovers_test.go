@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -31,7 +32,7 @@ func TestWhatTheClusterMadeGoesAfterItsServersAndAnothersStays(t *testing.T) {
 	f.exposeService("prod", elsewhere) // by a cluster of another kind, with the same name
 	before := f.Objects()
 	f.apply()
-	id, own := f.record.Owner.ID, f.record.Summary().SubnetID
+	id, own := f.record.State.Owner.ID, f.record.Summary().SubnetID
 	made := f.exposeService(id, elsewhere)
 	f.exposeService("prod", own)
 	simtest.ByHand(t, f.Cloud).Create(simtest.Neutron+"security-groups",
@@ -62,7 +63,7 @@ func TestWhatMayBeAnothersByNowIsNamedAndKept(t *testing.T) {
 	// The address has moved on to that other load balancer.
 	for i, o := range before {
 		if o.Kind == "floatingip" {
-			before[i].Description = "Floating IP for Kubernetes external service default/web from cluster " + f.record.Owner.ID
+			before[i].Description = "Floating IP for Kubernetes external service default/web from cluster " + f.record.State.Owner.ID
 			hand.Edit(simtest.Neutron+"floatingips/"+o.ID, simtest.Fields{"description": before[i].Description})
 		}
 	}
@@ -76,7 +77,7 @@ func TestVolumesAreKeptAndNamedUnlessTheyAreToGo(t *testing.T) {
 	before := f.Objects()
 	f.config.Labels[spec.BootVolumeSize] = "10"
 	f.apply()
-	id, details := f.claimVolume(f.record.Owner.ID), ""
+	id, details := f.claimVolume(f.record.State.Owner.ID), ""
 	f.manager.Warn = func(_, detail string) { details += detail }
 	f.check(f.manager.Delete(t.Context(), f.record))
 	f.equal("what is left", simtest.Census(f.World), map[string]int{"volume": 2})
@@ -89,8 +90,8 @@ func TestVolumesAreKeptAndNamedUnlessTheyAreToGo(t *testing.T) {
 func TestDestroyGoesOnPastWhatItCannotRemove(t *testing.T) {
 	f := running(t, 1, 1)
 	f.manager.DeleteVolumes = true
-	stuck := f.claimVolume(f.record.Owner.ID)
-	f.claimVolume(f.record.Owner.ID)
+	stuck := f.claimVolume(f.record.State.Owner.ID)
+	f.claimVolume(f.record.State.Owner.ID)
 	remove := f.Inject(simcloud.Fault{Match: on(http.MethodDelete, stuck), Status: http.StatusBadRequest})
 	simtest.WantError(t, f.manager.Delete(t.Context(), f.record), "deleting volume "+stuck, "request req-")
 	left := slices.DeleteFunc(f.Objects(), func(o simcloud.Object) bool { return o.Kind == "security_group_rule" })
@@ -104,7 +105,7 @@ func TestDestroyNeedsOnlyTheClustersIdentity(t *testing.T) {
 	f.config.KeyStorage = spec.KeysInBarbican
 	f.apply()
 	f.SetReachable(false)
-	f.record = &Record{Owner: f.record.Owner, Holder: f.record.Holder, ProjectID: f.record.ProjectID, Region: f.record.Region, Seen: &Inventory{}}
+	f.record = f.manager.owned(f.record.State.Owner, f.record.State.Holder, model.Spec{})
 	f.destroy()
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -23,12 +25,12 @@ func (f *fixture) checkMasters(numbers ...int) string {
 		addresses = append(addresses, f.server(want[len(want)-1]).Address)
 	}
 	members, data := f.Etcd(want[0])
-	for _, member := range f.record.Seen.Balancers.Get(roleAPI).Tree.Pools[0].Members {
+	for _, member := range f.record.Observed.Balancers.Get(model.RoleAPI).Tree.Pools[0].Members {
 		balanced = append(balanced, member.Address.String())
 	}
-	f.equal("members of etcd", members, sortedSet(want))
-	f.equal("masters", sortedSet(names(f.record.view().presentMasters())), sortedSet(want))
-	f.equal("members of the load balancer", sortedSet(balanced), sortedSet(addresses))
+	f.equal("members of etcd", members, model.SortedSet(want))
+	f.equal("masters", model.SortedSet(f.record.Present().Masters().Names()), model.SortedSet(want))
+	f.equal("members of the load balancer", model.SortedSet(balanced), model.SortedSet(addresses))
 	return data
 }
 
@@ -61,7 +63,7 @@ func TestFirstMasterIsReplacedByOneThatJoins(t *testing.T) {
 	f.equal("events", slices.Delete(events, 2, 3), []string{"join prod-master-10", "cordon prod-master-0", "remove member prod-master-0", "forget prod-master-0"})
 	f.equal("data", f.checkMasters(10, 1, 2), data)
 	f.equal("zone", f.server("prod-master-10").Zone, "nova")
-	f.equal("floating IPs", f.record.Seen.FloatingIPs.roles(), []string{"api", "node/prod-master-1", "node/prod-master-10", "node/prod-master-2", "node/prod-worker-0"})
+	f.equal("floating IPs", f.record.Observed.FloatingIPs.Roles(), []string{"api", "node/prod-master-1", "node/prod-master-10", "node/prod-master-2", "node/prod-worker-0"})
 }
 
 func TestDeadMembersGoBeforeAnyIsAdded(t *testing.T) {
@@ -98,7 +100,7 @@ func TestInitNeverRunsAgainOnceTheClusterHasServed(t *testing.T) {
 	f := running(t, 1, 1)
 	f.deleteServer("prod-master-0")
 	// The mark in the cloud is enough, even if the state has lost the fact.
-	f.record.Served = false
+	f.record.State.Provisioned = false
 	f.warned("Every master is gone")
 	from := len(f.Calls())
 	f.apply()
@@ -221,7 +223,7 @@ func TestUndoneRollDoesNotCountOnAMasterThatHasLeftEtcd(t *testing.T) {
 
 func TestRestoreStartsFromTheSnapshotOnlyWhenEveryMasterIsGone(t *testing.T) {
 	f := running(t, 3, 0)
-	sum, endpoints := strings.Repeat("ab", 32), f.record.Endpoints
+	sum, endpoints := strings.Repeat("ab", 32), f.record.State.Endpoints
 	f.config.Restore = spec.Restore{URL: "https://objects.example/etcd.db?signature=hunter2", SHA256: sum}
 	f.refused("restore a snapshot while a master has a server")
 
@@ -237,9 +239,10 @@ func TestRestoreStartsFromTheSnapshotOnlyWhenEveryMasterIsGone(t *testing.T) {
 	before := f.saved()
 	f.apply()
 	// As if that apply had been killed.
-	f.record, before.Applied.Settings.Restore = before, spec.Restore{}
+	before.State.Applied.Settings.Restore = spec.Restore{}
+	f.record, before.Spec = before, before.State.Applied
 	f.apply()
-	f.equal("data, addresses", []any{f.checkMasters(0, 1, 2), f.record.Endpoints}, []any{sum, endpoints})
+	f.equal("data, addresses", []any{f.checkMasters(0, 1, 2), f.record.State.Endpoints}, []any{sum, endpoints})
 	f.equal("the URL is sealed", strings.Contains(f.Payload(f.server("prod-master-0").ID).Text, "hunter2"), false)
 
 	loseMasters()
@@ -256,7 +259,7 @@ func TestRestoredMasterThatMayHaveTakenWritesIsNeverRestoredOver(t *testing.T) {
 	f.warned("replace master prod-master-0", "only copy")
 
 	f.record = nil
-	f.equal("refusals of a new cluster", len(Compare(nil, f.want()).Refusals), 1)
+	f.equal("refusals of a new cluster", len(planner.Create(f.want()).Errors), 1)
 }
 
 func TestMasterThatFailsAfterJoiningLeavesEtcdAtOnce(t *testing.T) {
@@ -273,7 +276,7 @@ func TestMastersThatHaveVanishedLeaveNoMemberBehind(t *testing.T) {
 			f := running(t, 5, 0)
 			for _, name := range lost {
 				f.deleteServer(name)
-				f.check(f.manager.Cloud.Delete(f.Context(), cloud.Ports, f.record.Seen.Ports.Get(nodeRolePrefix+name).Object))
+				f.check(f.manager.Cloud.Delete(f.Context(), cloud.Ports, f.record.Observed.Ports.Get("node/"+name).Object))
 			}
 			f.config.MasterCount = new(3)
 			f.apply()
@@ -288,7 +291,7 @@ func TestApplyThatWasKilledAtItsEndIsResumedWithItsNames(t *testing.T) {
 	f.config.Rebuild, f.config.NodesToRemove, f.config.NodeCount = map[string]string{"prod-master-0": "1"}, []string{"prod-worker-0"}, new(1)
 	f.apply()
 	f.record = before
-	f.equal("importable", simtest.Must(newestNote(f.record.Owner, simtest.Must(f.manager.Cloud.ListServers(f.Context(), f.record.Owner))(t)))(t).Record.Midway, true)
+	f.equal("importable", simtest.Must(model.NewestImportMetadata(f.record.State.Owner, simtest.Must(f.manager.Cloud.ListServers(f.Context(), f.record.State.Owner))(t)))(t).State.Midway, true)
 	f.apply()
 
 	f.config.NodesToRemove, f.config.NodeCount = []string{"prod-worker-7"}, new(0)

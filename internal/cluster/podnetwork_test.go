@@ -8,6 +8,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -19,21 +20,21 @@ func (f *fixture) useNativePods() {
 
 // playAgent makes one object of each kind that the agent of that cluster does.
 func (f *fixture) playAgent(cluster cloud.Owner, vipSubnet string) {
-	c, ctx, agent, seen := f.manager.Cloud, f.Context(), cluster.Agent(), f.record.Seen
+	c, ctx, agent, seen := f.manager.Cloud, f.Context(), cluster.Agent(), f.record.Observed
 	network := simtest.Must(c.CreateNetwork(ctx, agent.Mark("namespace/u1"), "prod shop"))(f.T)
 	group := simtest.Must(c.CreateSecurityGroup(ctx, agent.Mark("group/1"), "prod open"))(f.T)
 	owner := cluster.AgentService("prod.shop.web", "u2")
 	lb := simtest.Must(c.CreateLoadBalancer(ctx, cloud.BalancerSpec{Mark: owner.Mark("load-balancer"), Name: owner.Name, SubnetID: vipSubnet}))(f.T)
-	f.check(f.manager.balancers().Await(ctx, lb))
+	f.check(f.manager.Octavia().Await(ctx, lb))
 	simtest.Must(c.CreateFloatingIP(ctx, owner.Mark("floating-ip"), f.publicID(), lb.VIPPortID))(f.T)
-	if cluster != f.record.Owner {
+	if cluster != f.record.State.Owner {
 		return
 	}
-	subnet := simtest.Must(c.CreatePooledSubnet(ctx, network, seen.SubnetPools.Get(rolePods).ID))(f.T)
-	f.check(c.AttachSubnet(ctx, seen.Routers.Get(roleRouter), subnet.ID))
+	subnet := simtest.Must(c.CreatePooledSubnet(ctx, network, seen.SubnetPools.Get(model.RolePods).ID))(f.T)
+	f.check(c.AttachSubnet(ctx, seen.Routers.Get(model.RoleRouter), subnet.ID))
 	ports := simtest.Must(c.CreatePorts(ctx, []cloud.Port{
 		{Object: cloud.Object{Mark: agent.Mark("pool/prod-master-0")}, NetworkID: network.ID, FixedIPs: []cloud.FixedIP{{SubnetID: subnet.ID}}, SecurityGroups: []string{group.ID}},
-		{Object: cloud.Object{Mark: agent.Mark("kept/u1/1")}, NetworkID: f.record.view().networkID(), FixedIPs: []cloud.FixedIP{{SubnetID: f.record.view().subnetID()}}},
+		{Object: cloud.Object{Mark: agent.Mark("kept/u1/1")}, NetworkID: f.record.NetworkID(), FixedIPs: []cloud.FixedIP{{SubnetID: f.record.SubnetID()}}},
 	}))(f.T)
 	f.check(c.AttachPort(ctx, f.server("prod-master-0").ID, ports[0]))
 }
@@ -43,8 +44,8 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 	f.useNativePods()
 	f.config.Labels["neutron_kube_proxy_enabled"] = "false"
 	f.apply()
-	seen := f.record.Seen
-	services := seen.Subnets.Get(roleServices)
+	seen := f.record.Observed
+	services := seen.Subnets.Get(model.RoleServices)
 	f.equal("the Services' gateway", services.Gateway, netip.MustParseAddr("10.254.255.254"))
 	port := simtest.Must(f.manager.Cloud.CreatePorts(t.Context(), []cloud.Port{{NetworkID: services.NetworkID, FixedIPs: []cloud.FixedIP{{SubnetID: services.ID}}}}))(t)[0]
 	f.equal("the first address that Neutron hands out", port.Address(), netip.MustParseAddr("10.254.128.0"))
@@ -55,7 +56,7 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 		files["cluster.yaml"]:    {`serviceSubnet: "10.254.0.0/17"`, "proxy: {disabled: true}"},
 		files["components.yaml"]: {"maxPods: 20"},
 		files["cni.json"]:        {`"type": "bay-agent"`, `"allowMetadata": false`},
-		f.applied():              {"registry.example/bay-agent:v1", "-subnet-pool=" + seen.SubnetPools.Get(rolePods).ID, "-vip-subnet=" + services.ID},
+		f.applied():              {"registry.example/bay-agent:v1", "-subnet-pool=" + seen.SubnetPools.Get(model.RolePods).ID, "-vip-subnet=" + services.ID},
 	} {
 		for _, part := range wanted {
 			f.equal("whether the cluster is told "+part, strings.Contains(text, part), true)
@@ -63,26 +64,26 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 	}
 
 	before := f.Objects()
-	f.playAgent(cloud.Owner{Kind: Kind, Name: "prod", ID: "another"}, f.lend("10.9.0.0/24", true).ID)
+	f.playAgent(cloud.Owner{Kind: model.Kind, Name: "prod", ID: "another"}, f.lend("10.9.0.0/24", true).ID)
 	bystanders := slices.DeleteFunc(f.Objects(), func(o simcloud.Object) bool { return slices.Contains(before, o) })
-	f.playAgent(f.record.Owner, services.ID)
+	f.playAgent(f.record.State.Owner, services.ID)
 	plan := f.plan()
-	f.equal("the plan beside the agent's objects", append(plan.Changes().Lines(), plan.Faults...), nil)
+	f.equal("the plan beside the agent's objects", append(plan.Changes().Lines(), plan.Warnings...), nil)
 
-	f.check(f.manager.Cloud.DetachSubnet(t.Context(), seen.Routers.Get(roleRouter), f.vacated(services)))
+	f.check(f.manager.Cloud.DetachSubnet(t.Context(), seen.Routers.Get(model.RoleRouter), f.vacated(services)))
 	f.config.Labels["neutron_warm_ports"] = "5"
 	f.equal("the plan", f.plan().Changes().Lines(), []string{"attach subnet prod-services to the router", "update the agent"})
 	f.apply()
 
-	f.record.Applied.Settings.Driver, f.record.Seen = "flannel", &Inventory{} // as when another state clears an abandoned cluster
-	f.record.Applied.Settings.Labels = spec.Cluster{Template: spec.Template{COE: spec.Kubernetes}}.Settle(nil).Labels
+	f.record.Spec.Settings.Driver, f.record.Observed = "flannel", &model.Observed{} // as when another state clears an abandoned cluster
+	f.record.Spec.Settings.Labels = spec.Cluster{Template: spec.Template{COE: spec.Kubernetes}}.Settle(nil).Labels
 	f.destroy(bystanders...)
 }
 
 // vacated takes the floating IPs off a subnet, which could not leave its router with them.
 func (f *fixture) vacated(subnet cloud.Subnet) string {
 	for _, ip := range simtest.Must(f.manager.Cloud.ListFloatingIPs(f.Context()))(f.T) {
-		if _, made := ip.Mark.MadeIn(f.record.Owner); made {
+		if _, made := ip.Mark.MadeIn(f.record.State.Owner); made {
 			f.check(f.manager.Cloud.Disassociate(f.Context(), ip))
 		}
 	}
@@ -106,7 +107,7 @@ func TestSweepDestroyOfNativePods(t *testing.T) {
 		s.useNativePods()
 		s.config.MasterLBEnabled = new(false)
 		s.check(s.tryApply())
-		s.playAgent(s.record.Owner, s.record.Seen.Subnets.Get(roleServices).ID)
+		s.playAgent(s.record.State.Owner, s.record.Observed.Subnets.Get(model.RoleServices).ID)
 		s.destroying = true
 		return s.subject()
 	})

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -65,8 +67,9 @@ func TestWhatTakesNothingMoreWorksOverQuota(t *testing.T) {
 
 func TestAbandonedClusterDoesNotCountAgainstItsSuccessor(t *testing.T) {
 	f := newFixture(t, simcloud.Config{Quotas: map[string]int{"router": 1, "security_group": 3}})
-	f.Inject(simcloud.Fault{Match: on(http.MethodPost, "servers"), Status: http.StatusForbidden, Times: 1})
+	remove := f.Inject(simcloud.Fault{Match: on(http.MethodPost, "servers"), Status: http.StatusForbidden})
 	simtest.WantError(t, f.tryApply(), "403")
+	remove()
 	f.record = nil
 	f.apply()
 }
@@ -74,20 +77,21 @@ func TestAbandonedClusterDoesNotCountAgainstItsSuccessor(t *testing.T) {
 func TestQuotaThatIsUnlimitedPassesAndOneThatCannotBeReadIsNamed(t *testing.T) {
 	f := newFixture(t, simcloud.Config{Quotas: map[string]int{"instances": -1, "router": 0}})
 	f.Inject(simcloud.Fault{Match: on(http.MethodGet, "details"), Status: http.StatusNotFound})
-	report := f.manager.CheckQuotas(t.Context(), Compare(nil, f.want()))
+	report := f.manager.CheckQuotas(t.Context(), planner.Create(f.want()))
 	f.check(report.Short)
 	simtest.WantError(t, report.Unread, "quotas: Neutron answered 404")
 	f.SetQuota("router", 1)
 	f.apply()
 
 	from := len(f.Calls())
-	f.check(f.manager.CheckQuotas(t.Context(), Compare(f.record, f.want())).Unread)
+	f.check(f.manager.CheckQuotas(t.Context(), planner.Update(f.record, f.want())).Unread)
 	f.equal("calls about quotas for an empty plan", fmt.Sprint(f.Calls()[from:]), "[]")
 }
 
 func TestDeadMasterComesBackInAProjectThatIsFull(t *testing.T) {
 	f := running(t, 3, 0)
-	for quota, n := range f.record.Holdings() {
+	_, held := infra.Holdings(f.record)
+	for quota, n := range held {
 		f.SetQuota(quota.Name, n)
 	}
 	f.deleteServer("prod-master-1")
@@ -99,7 +103,9 @@ func TestReplacementNeedsOnlyWhatItsPredecessorDoesNotGiveBack(t *testing.T) {
 	f.config.Labels[spec.BootVolumeSize] = "10"
 	f.apply()
 	f.config.NodeCount = new(2)
-	need := Compare(nil, f.want()).Replacing(f.record.Holdings()).need(simtest.Must(f.manager.Cloud.Flavors(t.Context()))(t))
+	plan := planner.Create(f.want())
+	plan.Replacing(f.record)
+	need := plan.Quota.Need(simtest.Must(f.manager.Cloud.Flavors(t.Context()))(t))
 	maps.DeleteFunc(need, func(_ cloud.Quota, n int) bool { return n == 0 })
 	f.equal("the need", need, cloud.Amounts{
 		cloud.ServerQuota: 1, cloud.CoreQuota: 1, cloud.MemoryQuota: 2048, cloud.GroupMemberQuota: 1,

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/resolve"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -68,7 +70,7 @@ func TestResolveChecksWhatIsKnownAndWaitsForTheRest(t *testing.T) {
 	f.AddExternalNetwork("other")
 	f.config.Template.Image, f.config.Flavor = "", "huge"
 	unknown := spec.Unknowns{{"template", "image"}, {"template", "external_network_id"}}
-	_, problems, err := f.manager.Resolve(f.Context(), f.config, unknown, nil)
+	_, problems, err := resolve.Spec(f.Context(), f.manager.Options, f.config, unknown, nil)
 	if err != nil || len(problems) != 1 || problems[0].Path[0] != "flavor" {
 		t.Errorf("got %+v and %v, want only the flavor's problem", problems, err)
 	}
@@ -77,9 +79,9 @@ func TestResolveChecksWhatIsKnownAndWaitsForTheRest(t *testing.T) {
 func TestAnIDInPlaceOfItsNameIsNoChange(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()
-	applied := f.record.Applied
+	applied := f.record.Spec
 	f.config.Template.Image, f.config.Flavor, f.config.Template.ExternalNetwork = applied.Images["node"], applied.Flavors["m1.small"], f.publicID()
 	plan := f.plan()
-	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Refusals...), nil)
-	f.equal("identity changes", len(f.record.IdentityChanges(f.record.Region, f.config, nil, f.want())), 0)
+	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Errors...), nil)
+	f.equal("identity changes", len(planner.IdentityChanges(f.record.State, f.record.State.Region, f.config, nil, f.want())), 0)
 }

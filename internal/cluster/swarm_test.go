@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -25,11 +26,11 @@ func (f *fixture) applySwarm() string {
 	f.Helper()
 	f.check(f.tryApply())
 	plan := f.plan()
-	f.equal("the next plan", slices.Concat(plan.Changes().Lines(), plan.Refusals, plan.Faults), nil)
-	f.equal("health", f.record.Health(), Healthy)
+	f.equal("the next plan", slices.Concat(plan.Changes().Lines(), plan.Errors, plan.Warnings), nil)
+	f.equal("health", f.record.Health(), model.Healthy)
 	managers, nodes, data := f.Swarm(f.names()[0])
 	f.equal("the swarm's nodes", slices.Compact(nodes), f.names())
-	f.equal("its managers", managers, sortedSet(names(f.record.view().presentMasters())))
+	f.equal("its managers", managers, model.SortedSet(f.record.Present().Masters().Names()))
 	return data
 }
 
@@ -106,11 +107,11 @@ func TestSwarmRotationRollsEveryNodeAndKeepsTheServices(t *testing.T) {
 	f := runningSwarm(t, 1, 1)
 	f.AddService("prod-worker-0", simnode.Service{Name: "web"})
 	_, _, data := f.Swarm("prod-master-0")
-	old := f.record.Keys
+	old := f.record.State.Keys
 	for _, stage := range []string{spec.StageTrust, spec.StageSign, spec.StageComplete} {
 		f.config.Rotation = spec.Rotation{Name: "2026", Stage: stage}
 		f.equal("data", f.applySwarm(), data)
-		f.equal("old and present administrator at "+stage, []bool{f.admits(old), f.admits(f.record.Keys)}, []bool{stage != spec.StageComplete, true})
+		f.equal("old and present administrator at "+stage, []bool{f.admits(old), f.admits(f.record.State.Keys)}, []bool{stage != spec.StageComplete, true})
 		f.equal("tasks at "+stage, f.events("move", "lose"), []string{"move web from prod-worker-0", "move web from prod-worker-t0"})
 	}
 	for _, server := range f.Servers() {

@@ -5,15 +5,21 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/resolve"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
+
+var standInKeys = sync.OnceValues(func() (engine.Authorities, error) { return engine.NewAuthorities(time.Now()) })
 
 // swept is a fixture beside objects that look like its own.
 type swept struct {
@@ -27,7 +33,7 @@ func newSwept(t *testing.T, masters, workers int) *swept {
 	f := fixtureIn(t, world, world.Env())
 	f.config.MasterCount, f.config.NodeCount = &masters, &workers
 	// Making keys is slow.
-	f.config.KeyStorage, f.brought.Keys = spec.KeysInState, simtest.Must(standInKeys())(t)
+	f.config.KeyStorage, f.supplied.Keys = spec.KeysInState, simtest.Must(standInKeys())(t)
 
 	hand := simtest.ByHand(t, world.Cloud)
 	subnet := hand.Subnet("prod", "10.0.0.0/24", true)
@@ -37,7 +43,7 @@ func newSwept(t *testing.T, masters, workers int) *swept {
 	port := hand.Create(simtest.Neutron+"ports", simtest.Fields{"name": "prod-worker-0", "network_id": subnet["network_id"]})
 	want := f.want()
 	simtest.Must(f.manager.Cloud.CreateServer(t.Context(), cloud.NewServer{
-		Name: "prod-worker-0", Mark: cloud.Owner{Kind: Kind, Name: "prod", ID: "another"}.Mark("node/prod-worker-0"),
+		Name: "prod-worker-0", Mark: cloud.Owner{Kind: model.Kind, Name: "prod", ID: "another"}.Mark("node/prod-worker-0"),
 		PortID: port["id"].(string), ImageID: want.Images["node"], FlavorID: want.Flavors["m1.medium"], UserData: []byte("#"),
 	}))(t)
 	return &swept{fixture: f, bystanders: f.Objects()}
@@ -63,11 +69,11 @@ func (s *swept) terraform(ctx context.Context, client *cloud.Client) (err error)
 	if s.destroying {
 		return m.Delete(ctx, s.record)
 	}
-	if s.record != nil && s.record.Seen.Empty() {
+	if s.record != nil && Gone(s.record) {
 		s.record = nil // as Read does
 	}
-	want, _, err := m.Resolve(ctx, s.config, nil, s.record)
-	if want.Brought = s.brought; err != nil {
+	want, _, err := resolve.Spec(ctx, m.Options, s.config, nil, s.state())
+	if want.WriteOnly = s.supplied; err != nil {
 		return err
 	}
 	if s.record == nil {
@@ -78,7 +84,7 @@ func (s *swept) terraform(ctx context.Context, client *cloud.Client) (err error)
 }
 
 func (s *swept) subject() simtest.Subject {
-	var before *Record
+	var before *model.Cluster
 	var data string
 	if s.record != nil {
 		before = s.saved()
@@ -92,13 +98,13 @@ func (s *swept) subject() simtest.Subject {
 				return
 			}
 			plan := s.plan()
-			s.equal("the next plan", append(append(plan.Changes().Lines(), plan.Refusals...), plan.Faults...), nil)
-			masters := names(s.record.view().presentMasters())
+			s.equal("the next plan", append(append(plan.Changes().Lines(), plan.Errors...), plan.Warnings...), nil)
+			masters := s.record.Present().Masters().Names()
 			members, now := s.Etcd(masters[0])
-			s.equal("etcd's members", sortedSet(members), sortedSet(masters))
+			s.equal("etcd's members", model.SortedSet(members), model.SortedSet(masters))
 			s.equal("whether etcd has its data", before == nil || now == data, true)
 			s.equal("pods that went with their nodes", s.events("lose"), nil)
-			for name, node := range s.record.Seen.Cluster.Nodes {
+			for name, node := range s.record.Observed.API.Nodes {
 				s.equal("whether "+name+" takes pods", node.Ready && !s.Node(name).Spec.Unschedulable, true)
 			}
 		},
@@ -107,8 +113,8 @@ func (s *swept) subject() simtest.Subject {
 }
 
 func (s *swept) recover(untaint bool) {
-	if s.record != nil && !s.record.Served && !untaint {
-		s.record.Seen = &Inventory{}
+	if s.record != nil && !s.record.State.Provisioned && !untaint {
+		s.record.Observed = &model.Observed{}
 		s.check(s.manager.Delete(s.Context(), s.record))
 		s.record = nil
 	}
@@ -179,7 +185,7 @@ func TestSweepRotation(t *testing.T) {
 		s := newSwept(t, 1, 0)
 		s.config.KeyStorage = spec.KeysInBarbican
 		s.check(s.tryApply())
-		s.brought.Keys, s.config.Rotation = engine.Authorities{}, spec.Rotation{Name: "1", Stage: spec.StageTrust}
+		s.supplied.Keys, s.config.Rotation = engine.Authorities{}, spec.Rotation{Name: "1", Stage: spec.StageTrust}
 		subject := s.subject()
 		// The rest is a roll.
 		subject.Only = "key-manager"
@@ -197,7 +203,7 @@ func TestSweepAddons(t *testing.T) {
 		check := subject.Check
 		subject.Check = func() {
 			check()
-			s.equal("the cluster's credential", s.credentials(), []string{s.record.Installed.Credential.ID})
+			s.equal("the cluster's credential", s.credentials(), []string{s.record.State.Installed.Credential.ID})
 			s.equal("whether the dashboard has left anything", strings.Contains(s.applied(), "dashboard"), false)
 		}
 		return subject
@@ -208,16 +214,16 @@ func TestSweepRepair(t *testing.T) {
 	simtest.Sweep(t, func(t *testing.T) simtest.Subject {
 		s := newSwept(t, 1, 2)
 		s.check(s.tryApply())
-		seen, hand := s.record.Seen, simtest.ByHand(t, s.Cloud)
+		seen, hand := s.record.Observed, simtest.ByHand(t, s.Cloud)
 		s.deleteServer("prod-worker-0")
 		s.StopServer(seen.Servers.Get("node/prod-worker-1").ID)
 		hand.Delete(simtest.Neutron + "floatingips/" + seen.FloatingIPs.Get("node/prod-worker-1").ID)
-		for _, rule := range seen.SecurityGroups.Get(roleWorkers).Rules {
+		for _, rule := range seen.SecurityGroups.Get(model.RoleWorkers).Rules {
 			if rule.Protocol == "icmp" {
 				hand.Delete(simtest.Neutron + "security-group-rules/" + rule.ID)
 			}
 		}
-		s.BreakBalancer(seen.Balancers.Get(roleAPI).ID)
+		s.BreakBalancer(seen.Balancers.Get(model.RoleAPI).ID)
 		return s.subject()
 	})
 }
@@ -227,8 +233,8 @@ func TestSweepDestroy(t *testing.T) {
 		s := newSwept(t, 1, 1)
 		s.config.KeyStorage = spec.KeysInBarbican
 		s.check(s.tryApply())
-		s.exposeService(s.record.Owner.ID, s.record.Summary().SubnetID)
-		s.claimVolume(s.record.Owner.ID)
+		s.exposeService(s.record.State.Owner.ID, s.record.Summary().SubnetID)
+		s.claimVolume(s.record.State.Owner.ID)
 		s.destroying, s.manager.DeleteVolumes = true, true
 		return s.subject()
 	})

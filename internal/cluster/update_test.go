@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
@@ -36,7 +38,7 @@ func TestEditsThatAreMadeInPlace(t *testing.T) {
 			f.apply()
 			before := f.serverIDs()
 			test.edit(&f.config)
-			f.equal("plan", sortedSet(f.plan().Changes().Lines()), sortedSet(test.want))
+			f.equal("plan", model.SortedSet(f.plan().Changes().Lines()), model.SortedSet(test.want))
 			f.apply()
 			for name, id := range before {
 				f.equal("server "+name, f.server(name).ID, id)
@@ -50,12 +52,12 @@ func TestNeitherARetiredImageNorANewDefaultChangesThePlan(t *testing.T) {
 	f.config.Labels[spec.KubeTag] = "v1.33.0"
 	f.apply()
 	delete(f.config.Labels, spec.KubeTag)
-	f.RemoveImage(f.record.Applied.Images["node"])
+	f.RemoveImage(f.record.State.Applied.Images["node"])
 	f.AddImage("node")
 	// As if this release's default were not the one that the cluster was made with.
-	f.record.LabelDefaults[spec.KubeTag] = "v1.33.0"
+	f.record.State.LabelDefaults[spec.KubeTag] = "v1.33.0"
 	plan := f.plan()
-	f.equal("plan", slices.Concat(plan.Changes().Lines(), plan.Refusals), nil)
+	f.equal("plan", slices.Concat(plan.Changes().Lines(), plan.Errors), nil)
 	f.equal("version", f.want().Settings.Labels[spec.KubeTag], "v1.33.0")
 }
 
@@ -65,7 +67,7 @@ func TestLostWorkerComesBackOnItsPort(t *testing.T) {
 	old := f.server("prod-worker-0")
 	f.deleteServer("prod-worker-0")
 	f.equal("plan", f.plan().Changes().Lines(), []string{"create worker prod-worker-0: its server is gone; m1.small, node"})
-	f.equal("health", f.record.Health(), Unhealthy)
+	f.equal("health", f.record.Health(), model.Unhealthy)
 	f.apply()
 	now := f.server("prod-worker-0")
 	f.equal("addresses", []string{now.Address, now.FloatingIP}, []string{old.Address, old.FloatingIP})
@@ -79,7 +81,7 @@ func TestStoppedServerIsStartedAndNeverReplaced(t *testing.T) {
 	f.equal("plan", f.plan().Changes().Lines(), []string{"start the stopped server of prod-master-0"})
 	f.apply()
 	f.equal("servers", f.serverIDs(), before)
-	f.equal("health and warnings", []any{f.record.Health(), len(f.warnings)}, []any{Healthy, 0})
+	f.equal("health and warnings", []any{f.record.Health(), len(f.warnings)}, []any{model.Healthy, 0})
 }
 
 func TestWorkerWhoseServerWasDeletedCanBeScaledIn(t *testing.T) {
@@ -98,17 +100,17 @@ func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.Labels["flannel_backend"] = "host-gw"
 	f.apply()
-	c, ctx, seen, servers, api := f.manager.Cloud, f.Context(), f.record.Seen, f.serverIDs(), f.record.Summary().APIURL
+	c, ctx, seen, servers, api := f.manager.Cloud, f.Context(), f.record.Observed, f.serverIDs(), f.record.Summary().APIURL
 
 	port := seen.Ports.Get("node/prod-worker-0")
 	port.AddressPairs = []cloud.AddressPair{{Range: "192.0.2.1"}}
 	simtest.Must(c.UpdatePort(ctx, port))(t)
-	workers := seen.SecurityGroups.Get(roleWorkers)
+	workers := seen.SecurityGroups.Get(model.RoleWorkers)
 	f.check(c.DeleteRule(ctx, workers.Rules[slices.IndexFunc(workers.Rules, func(r cloud.Rule) bool { return r.Protocol == "icmp" })]))
 	theirs := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: "tcp", FirstPort: 80, LastPort: 80}
 	f.check(c.CreateRules(ctx, workers, cloud.Mark{}, []cloud.Traffic{theirs}))
 	f.check(c.Delete(ctx, cloud.FloatingIPs, seen.FloatingIPs.Get("node/prod-worker-0").Object))
-	f.check(f.manager.balancers().Delete(ctx, seen.Balancers.Get(roleAPI)))
+	f.check(f.manager.Octavia().Delete(ctx, seen.Balancers.Get(model.RoleAPI)))
 
 	f.equal("plan", f.plan().Changes().Lines(), []string{
 		"open icmp on the workers to 10.0.0.0/24",
@@ -119,11 +121,11 @@ func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {
 		"create a floating IP for prod-worker-0",
 	})
 	f.apply()
-	seen = f.record.Seen
+	seen = f.record.Observed
 	f.equal("servers", f.serverIDs(), servers)
-	f.equal("API", []any{f.record.Summary().APIURL, seen.Balancers.Get(roleAPI).VIP}, []any{api, f.record.Endpoints.API})
+	f.equal("API", []any{f.record.Summary().APIURL, seen.Balancers.Get(model.RoleAPI).VIP}, []any{api, f.record.State.Endpoints.API})
 	f.equal("address pairs", len(seen.Ports.Get("node/prod-worker-0").AddressPairs), 2)
-	f.equal("their rule stays", slices.ContainsFunc(seen.SecurityGroups.Get(roleWorkers).Rules, func(r cloud.Rule) bool { return r.Traffic == theirs }), true)
+	f.equal("their rule stays", slices.ContainsFunc(seen.SecurityGroups.Get(model.RoleWorkers).Rules, func(r cloud.Rule) bool { return r.Traffic == theirs }), true)
 }
 
 func TestUsersSecurityGroupComesOffAndAStrangersStaysOn(t *testing.T) {
@@ -134,13 +136,13 @@ func TestUsersSecurityGroupComesOffAndAStrangersStaysOn(t *testing.T) {
 	group("mine")
 	f.config.SecurityGroups = []string{"mine"}
 	f.apply()
-	port, theirs := f.record.Seen.Ports.Get("node/prod-worker-0"), group("theirs")
+	port, theirs := f.record.Observed.Ports.Get("node/prod-worker-0"), group("theirs")
 	port.SecurityGroups = append(port.SecurityGroups, theirs)
 	simtest.Must(f.manager.Cloud.UpdatePort(f.Context(), port))(t)
 
 	f.config.SecurityGroups = nil
 	f.apply()
-	f.equal("groups", sortedSet(f.record.Seen.Ports.Get("node/prod-worker-0").SecurityGroups), sortedSet([]string{theirs, f.record.Summary().WorkerGroupID}))
+	f.equal("groups", model.SortedSet(f.record.Observed.Ports.Get("node/prod-worker-0").SecurityGroups), model.SortedSet([]string{theirs, f.record.Summary().WorkerGroupID}))
 }
 
 func TestScaleOutWhoseBootsAllFailCanBeCorrectedOrUndone(t *testing.T) {
@@ -166,7 +168,7 @@ func TestApplyDestroysNothingThatThePlanDidNotShow(t *testing.T) {
 	f.apply()
 	f.config.Labels[spec.SSHSources] = "192.0.2.0/24"
 	f.plan()
-	f.BreakBalancer(f.record.Seen.Balancers.Get(roleAPI).ID)
+	f.BreakBalancer(f.record.Observed.Balancers.Get(model.RoleAPI).ID)
 	from := len(f.Calls())
 	simtest.WantError(t, f.manager.Apply(f.Context(), f.record, f.want()), "would now also replace load balancer", "Plan again")
 	f.equal("writes", f.writes(from), nil)
@@ -185,7 +187,7 @@ func TestNewNodesTakeTheImageThatHasReplacedARetiredOne(t *testing.T) {
 	image := f.AddImage("node")
 	f.apply()
 	f.equal("new node's image, old node", []string{f.server("prod-worker-1").ImageID, f.server("prod-worker-0").ID}, []string{image, old.ID})
-	f.equal("refusals", f.plan().Refusals, nil)
+	f.equal("refusals", f.plan().Errors, nil)
 }
 
 func TestEditsWithoutEffectAreNoChange(t *testing.T) {
@@ -195,8 +197,8 @@ func TestEditsWithoutEffectAreNoChange(t *testing.T) {
 	f.apply()
 	f.config.Labels, f.config.Template.PreJoinCommands = nil, []string{"\ufeffa\r\nb\r\n"}
 	plan := f.plan()
-	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Refusals...), nil)
-	f.equal("identity changes", len(f.record.IdentityChanges(f.record.Region, f.config, nil, f.want())), 0)
+	f.equal("changes and refusals", append(plan.Changes().Lines(), plan.Errors...), nil)
+	f.equal("identity changes", len(planner.IdentityChanges(f.record.State, f.record.State.Region, f.config, nil, f.want())), 0)
 }
 
 func TestCustomDriversManifestIsPublishedByNewNodes(t *testing.T) {
@@ -207,13 +209,15 @@ func TestCustomDriversManifestIsPublishedByNewNodes(t *testing.T) {
 	f.config.NodeCount = new(0)
 	declare("first")
 	f.apply()
-	published := f.record.Seen.Cluster.Published
+	published := f.record.Observed.API.Published
 	declare("second")
 	f.applies("replace master prod-master-0: the network driver changed; prod-master-10 takes its place")
 	f.equal("the manifest", f.Payload(f.server("prod-master-10").ID).Secret("driver.yaml"), "second")
-	f.equal("whether it is applied again", f.record.Seen.Cluster.Published != published, true)
-	f.equal("address pairs", f.record.Seen.Ports.All()[0].AddressPairs[0].Range, "10.100.0.0/16")
-	f.equal("the manifest in the note", f.record.public().Applied.Settings.Custom.Manifest, "")
+	f.equal("whether it is applied again", f.record.Observed.API.Published != published, true)
+	f.equal("address pairs", f.record.Observed.Ports.All()[0].AddressPairs[0].Range, "10.100.0.0/16")
+	imported, _, err := f.manager.Import(f.Context(), "prod")
+	f.check(err)
+	f.equal("the manifest in the import metadata", imported.Spec.Settings.Custom.Manifest, "")
 	f.config.Template.NetworkDriverSpec.Custom.Routed = false
-	f.equal("edits that need a new cluster", len(f.record.IdentityChanges(f.record.Region, f.config, nil, f.want())), 1)
+	f.equal("edits that need a new cluster", len(planner.IdentityChanges(f.record.State, f.record.State.Region, f.config, nil, f.want())), 1)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -15,16 +16,16 @@ import (
 // madeWithDefaults creates the cluster as a release with those defaults would have.
 func (f *fixture) madeWithDefaults(defaults map[string]string) {
 	want := f.want()
-	all := overlay(spec.DefaultsAt(spec.Labels.Defaults(), want.Settings.Labels[spec.KubeTag]), defaults)
+	all := model.Overlay(spec.DefaultsAt(spec.Labels.Defaults(), want.Settings.Labels[spec.KubeTag]), defaults)
 	want.Settings = f.config.Settle(all)
 	record, err := f.manager.Create(f.Context(), want)
 	f.check(err)
-	f.record, record.LabelDefaults = record, all
+	f.record, record.State.LabelDefaults = record, all
 }
 
 func TestPlansWarnOfVersionsOutsideSupport(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
-	f.manager.Now = func() time.Time { return time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC) }
+	f.manager.Clock = func() time.Time { return time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC) }
 	for _, test := range []struct{ masters, group, want string }{
 		{"", "", ""},
 		{"v1.35.0", "", ""},
@@ -56,7 +57,7 @@ func TestDefaultsFollowTheMinorVersionAndThenStay(t *testing.T) {
 		f.equal("the controller at "+step.release, strings.Contains(f.applied(), "controller-manager:"+step.controller), true)
 		master := f.Payload(f.record.Summary().Nodes[0].ServerID)
 		f.equal("etcd at "+step.release, strings.Contains(master.Files["cluster.yaml"], "etcd\n    imageTag: \""+step.etcd+`"`), true)
-		f.equal("the kept default", f.record.LabelDefaults["cloud_provider_tag"], step.controller)
+		f.equal("the kept default", f.record.State.LabelDefaults["cloud_provider_tag"], step.controller)
 	}
 }
 
@@ -64,14 +65,14 @@ func TestAnUpgradeThatIsUndoneGetsItsDefaultsBack(t *testing.T) {
 	f := newFixture(t, simcloud.Config{PageSize: 100})
 	f.config.Labels = map[string]string{spec.KubeTag: "v1.35.1", addon.CloudProviderLabel: "true"}
 	f.madeWithDefaults(map[string]string{"cloud_provider_tag": "v1.34.1"})
-	before := f.saved().LabelDefaults
+	before := f.saved().State.LabelDefaults
 	f.SetOutcome(failing("prod-master-10", simnode.Outcome{Step: "images", Cause: "cannot pull"}))
 	f.config.Labels[spec.KubeTag] = "v1.36.8"
 	simtest.WantError(t, f.tryApply(), "cannot pull")
 
 	f.config.Labels[spec.KubeTag] = "v1.35.1"
 	f.applies(`remove master prod-master-10: its boot failed at step "images" (cannot pull)`)
-	f.equal("the defaults", f.record.LabelDefaults, before)
+	f.equal("the defaults", f.record.State.LabelDefaults, before)
 }
 
 func TestEtcdUpgradesOnlyFromAReleaseThatItSupports(t *testing.T) {

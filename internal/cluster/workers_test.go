@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -41,7 +46,7 @@ func TestScaleInTakesTheNamedThenTheBrokenThenTheEmptiest(t *testing.T) {
 	f.equal("servers", f.names(), []string{"prod-master-0", "prod-worker-3", "prod-worker-4"})
 	// Each pod moves once, so none went to a node that was about to go.
 	f.equal("pods evicted or lost", len(f.events("evict", "lose")), 6)
-	f.equal("ports", f.record.Seen.Ports.Len(), 3)
+	f.equal("ports", f.record.Observed.Ports.Len(), 3)
 
 	f.config.NodeCount = new(3)
 	f.apply()
@@ -53,11 +58,11 @@ func TestPlanSaysThatAWorkerGoesForItsStoppedServer(t *testing.T) {
 	f.AddPod("prod-worker-0", "web")
 	f.plan()
 	// The API shows a node as Ready for most of a minute after its server has stopped.
-	server := f.record.Seen.Servers.Get(nodeRolePrefix + "prod-worker-0")
+	server := f.record.Observed.Servers.Get("node/prod-worker-0")
 	server.Status = cloud.ServerStopped
-	f.check(f.record.Seen.Servers.Keep(server, nil))
+	f.check(f.record.Observed.Servers.Keep(server, nil))
 	f.config.NodeCount = new(1)
-	f.equal("plan", Compare(f.record, f.want()).Changes().Lines(), []string{"remove worker prod-worker-0: its server is SHUTOFF"})
+	f.equal("plan", planner.Update(f.record, f.want()).Changes().Lines(), []string{"remove worker prod-worker-0: its server is SHUTOFF"})
 }
 
 func TestScaleInTakesTheNodeThatThePlanHasShown(t *testing.T) {
@@ -84,7 +89,7 @@ func TestScaleInThatMeetsABudgetNamesItAndChangesNothing(t *testing.T) {
 	f.config.Rollout = spec.RolloutArguments{SkipDrain: true}
 	f.apply()
 	f.equal("events", f.Events(), []string{"lose web", "forget prod-worker-0"})
-	f.equal("health without workers", f.record.Health(), Healthy)
+	f.equal("health without workers", f.record.Health(), model.Healthy)
 }
 
 func TestFailedDrainLeavesSomeoneElsesCordon(t *testing.T) {
@@ -105,7 +110,7 @@ func TestPodsMoveToANewGroupBeforeTheOldOneGoes(t *testing.T) {
 	f.equal("events", f.events("join", "evict", "lose"), []string{"join prod-big-0", "evict web from prod-worker-0"})
 
 	f.config.NodeCount, f.config.NodeGroups = new(1), nil
-	f.equal("the plan warns of a gap in service", strings.Contains(fmt.Sprint(f.plan().Faults), "bay_service"), true)
+	f.equal("the plan warns of a gap in service", strings.Contains(fmt.Sprint(f.plan().Warnings), "bay_service"), true)
 	f.apply()
 	f.equal("servers", f.names(), []string{"prod-master-0", "prod-worker-0"})
 }
@@ -127,7 +132,7 @@ func TestRollGoesSurgeCanaryBatchesAndKeepsTheAddresses(t *testing.T) {
 	}
 	f.equal("order", strings.Join(verbs, " "), "join cordon join cordon cordon join join cordon join cordon")
 	after := f.record.Summary().Nodes
-	f.equal("nodes and ports", []int{len(after), f.record.Seen.Ports.Len()}, []int{5, 5})
+	f.equal("nodes and ports", []int{len(after), f.record.Observed.Ports.Len()}, []int{5, 5})
 	for i, node := range after {
 		f.equal("address, server kept of "+node.Name, []any{node.Private, node.ServerID == before[i].ServerID}, []any{before[i].Private, node.Master()})
 	}
@@ -157,7 +162,7 @@ func TestRollStopsAtTheFirstNodeThatDoesNotComeUp(t *testing.T) {
 			f.SetOutcome(nil)
 			f.config.Flavor = ""
 			f.apply()
-			f.equal("after the edit is undone", []any{f.names(), f.server("prod-worker-2").ID}, []any{sortedKeys(before), before["prod-worker-2"]})
+			f.equal("after the edit is undone", []any{f.names(), f.server("prod-worker-2").ID}, []any{slices.Sorted(maps.Keys(before)), before["prod-worker-2"]})
 		})
 	}
 }
@@ -271,7 +276,7 @@ func TestTemporaryWorkerOfAnInterruptedRollLosesItsSealingKeyBeforeItServes(t *t
 	remove()
 	f.check(simtest.Pace.Poll(f.Context(), func() (string, error) {
 		f.plan()
-		return wordsIf(len(f.record.Boots), "%s to boot", "node"), nil
+		return phrase.Pending(len(f.record.State.Boots), "node", "to boot"), nil
 	}))
 	f.equal("plan", f.plan().Changes().Lines(), []string{
 		"take the sealing key out of the metadata of 1 server",

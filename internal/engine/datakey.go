@@ -22,9 +22,6 @@ func (k Keys) WithNewDataKey() (Keys, error) {
 
 // Rewrapped returns the keys with the data key wrapped for each of their sets, and for no other.
 func (k Keys) Rewrapped() (Keys, error) {
-	if len(k.DataKey) == 0 {
-		return k, nil
-	}
 	key, err := k.OpenDataKey()
 	if err != nil {
 		return k, err

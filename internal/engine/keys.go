@@ -68,7 +68,7 @@ type Keys struct {
 	Rotation string `json:"rotation,omitempty"`
 	Stage    string `json:"stage,omitempty"`
 
-	// DataKey has the key for Secrets, wrapped for each set, by that set's ID. Without one, they are not encrypted.
+	// DataKey has the key for Secrets, wrapped for each set, by that set's ID.
 	DataKey map[string][]byte `json:"data_key,omitempty"`
 
 	Admin      pki.Pair `json:"admin,omitzero"`

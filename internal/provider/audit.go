@@ -7,11 +7,12 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/audit"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 // audit notes that an operation begins, and fails it if that cannot be noted. The
-// function that it returns notes the outcome, as diags and target have it by then.
-func (c *connection) audit(client *cloud.Client, action audit.Action, target *cloud.Owner, diags *diag.Diagnostics) (end func()) {
+// function that it returns notes the outcome, as diags and target have it by then, with the changes that pace has reported.
+func (c *connection) audit(client *cloud.Client, pace *reconcile.Pace, action audit.Action, target *cloud.Owner, diags *diag.Diagnostics) (end func()) {
 	if c.auditFile == "" || client == nil {
 		return func() {}
 	}
@@ -25,6 +26,7 @@ func (c *connection) audit(client *cloud.Client, action audit.Action, target *cl
 		diags.AddError("Cannot write the audit log", "Nothing was changed: "+err.Error()+". Set the provider's audit_log to a file that can be written, in a directory that exists.")
 		return func() {}
 	}
+	pace.Report = activity.Record
 	return func() {
 		failure := ""
 		if errs := diags.Errors(); len(errs) > 0 {

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -28,9 +28,9 @@ type authorityArguments struct {
 	Keys      *keyArguments `json:"keys_wo"`
 }
 
-func (a authorityArguments) authority(unknown spec.Unknowns, problems *spec.Problems) (authority cluster.Authority, brought engine.Authorities) {
+func (a authorityArguments) authority(unknown spec.Unknowns, problems *spec.Problems) (authority certs.Authority, supplied engine.Authorities) {
 	if at := (spec.Path{"authority"}); unknown.Known(at) {
-		if err := decodeRecord([]byte(a.Authority), cluster.AuthorityFormat, &authority); err != nil || authority.Keys.ID() == "" {
+		if err := decodeRecord([]byte(a.Authority), certs.AuthorityFormat, &authority); err != nil || authority.Keys.ID() == "" {
 			problems.Errorf(at, "Invalid value", "This is not the authority of a cluster, or it is from a later release of the provider. Write `authority = bay_cluster.<name>.authority`.")
 		}
 	}
@@ -45,12 +45,12 @@ func (a authorityArguments) needKubernetes(unknown spec.Unknowns, problems *spec
 }
 
 // unlock returns the cluster's keys, once the arguments have been validated with all values known.
-func (a authorityArguments) unlock(ctx context.Context, c *connection, diags *diag.Diagnostics) (cluster.Authority, engine.Keys) {
-	authority, brought := a.authority(nil, new(spec.Problems))
+func (a authorityArguments) unlock(ctx context.Context, c *connection, diags *diag.Diagnostics) (certs.Authority, engine.Keys) {
+	authority, supplied := a.authority(nil, new(spec.Problems))
 	if diags.HasError() {
 		return authority, engine.Keys{}
 	}
-	keys, err := authority.Unlock(ctx, brought, c.client)
+	keys, err := authority.Unlock(ctx, supplied, c.client)
 	failed(diags, "Cannot get the keys of cluster "+authority.Owner.Name, err)
 	return authority, keys
 }

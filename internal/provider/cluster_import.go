@@ -12,6 +12,8 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 )
 
 var (
@@ -23,8 +25,8 @@ var (
 func (r *clusterResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	diags := &resp.Diagnostics
 	if record := r.rebuildState(ctx, importTarget(req, diags), &resp.State, diags); !diags.HasError() {
-		identify(ctx, resp.Identity, record.Owner, record.Region, diags)
-		saveObservation(ctx, resp.Private, record.Seen, diags)
+		identify(ctx, resp.Identity, record.State.Owner, record.State.Region, diags)
+		saveObservation(ctx, resp.Private, record.Observed, diags)
 	}
 }
 
@@ -33,8 +35,14 @@ func (r *clusterResource) ListResourceConfigSchema(_ context.Context, _ list.Lis
 }
 
 func (r *clusterResource) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
-	owners := func(ctx context.Context, client *cloud.Client) ([]cloud.Owner, error) {
-		return cluster.Manager{Cloud: client}.Importable(ctx)
+	owners := func(ctx context.Context, client *cloud.Client) (created []cloud.Owner, err error) {
+		entries, err := cluster.Manager{Options: task.Options{Cloud: client}}.List(ctx)
+		for _, entry := range entries {
+			if entry.Created {
+				created = append(created, entry.Owner)
+			}
+		}
+		return created, err
 	}
 	stream.Results = r.query(ctx, req, owners, func(target identity, state *tfsdk.State, diags *diag.Diagnostics) {
 		r.rebuildState(ctx, target, state, diags)
@@ -42,7 +50,7 @@ func (r *clusterResource) List(ctx context.Context, req list.ListRequest, stream
 }
 
 // rebuildState makes a cluster's state from the cloud alone.
-func (r *clusterResource) rebuildState(ctx context.Context, target identity, state *tfsdk.State, diags *diag.Diagnostics) *cluster.Record {
+func (r *clusterResource) rebuildState(ctx context.Context, target identity, state *tfsdk.State, diags *diag.Diagnostics) *model.Cluster {
 	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
 	manager, summary := r.clusterManager(ctx, clusterArguments{Region: target.Region}, diags), "Cannot import cluster "+target.ID
@@ -53,40 +61,37 @@ func (r *clusterResource) rebuildState(ctx context.Context, target identity, sta
 	if failed(diags, summary, err) || failed(diags, summary, fillFromJSON(ctx, state, arguments)) {
 		return nil
 	}
-	setAll(ctx, state, outputsOf(record, statusOfFound(record), diags), diags)
-	r.pinRegion(ctx, state, record.Region, diags)
+	setAll(ctx, state, outputsOf(record, statusOfFound(record.State), diags), diags)
+	r.pinRegion(ctx, state, record.State.Region, diags)
 	return record
 }
 
-// statusOfFound is for a cluster that is known only by its note.
-func statusOfFound(record *cluster.Record) string {
-	if !record.Created() {
+// statusOfFound is for a cluster that is known only by its import metadata.
+func statusOfFound(state *model.State) string {
+	switch {
+	case !state.Created():
 		return statusCreateFailed
-	}
-	if record.Midway {
+	case state.Midway:
 		return statusUpdateFailed
 	}
 	return statusUpdated
 }
 
-// noteArguments returns a cluster's arguments as Terraform's state has them in JSON,
-// less those that may hold a secret. cluster.Record leaves the same out of its own part of the note.
-func noteArguments(value tftypes.Value, diags *diag.Diagnostics) json.RawMessage {
-	arguments, _ := plainAttributes(value, diags)
-	for name := range arguments {
-		if input, ok := clusterArgumentSchemas[name]; name != "timeouts" && (!ok || input.IsSensitive() || input.IsWriteOnly() || name == "restore" || name == "grafana") {
-			delete(arguments, name)
-		}
-	}
-	template, _ := arguments["template"].(map[string]any)
-	for _, name := range append([]string{privateField, "extra_ca_bundle"}, templateTexts...) {
-		delete(template, name)
-	}
-	driver, _ := template["network_driver_spec"].(map[string]any)
-	declared, _ := driver["custom"].(map[string]any)
-	for _, name := range []string{"manifest", "manifest_url", "cni_config"} {
-		delete(declared, name)
-	}
+// publicArguments are those that an import brings back. Pods on a master can read them, so never list what may hold a secret.
+var publicArguments = model.Allow(`name region master_count node_count node_labels node_taints flavor master_flavor docker_volume_size keypair
+	fixed_network fixed_subnet floating_ip_enabled master_lb_enabled api_floating_ip security_groups labels merge_labels wait_for_ready allow_replace
+	create_timeout timeouts rollout rebuild nodes_to_remove repair deletion_protection delete_volumes key_storage ca_rotation credential_rotation
+	cluster_template_id discovery_url`).
+	And("application_credential", model.Allow("id")).
+	And("node_groups", model.AllowList{"*": model.Allow("node_count flavor image availability_zones docker_volume_size labels node_labels node_taints")}).
+	And("template", model.Allow(`version name coe image flavor master_flavor keypair_id server_type external_network_id fixed_network fixed_subnet dns_nameserver
+		network_driver floating_ip_enabled master_lb_enabled apiserver_port http_proxy https_proxy no_proxy insecure_registry docker_volume_size
+		volume_driver registry_enabled labels`).And("network_driver_spec", model.Allow("version driver labels").And("custom", model.PublicDriver)))
+
+// importArguments returns the public ones as Terraform's state has them in JSON.
+func importArguments(value tftypes.Value, diags *diag.Diagnostics) json.RawMessage {
+	all, _ := plainAttributes(value, diags)
+	arguments := publicArguments.Filter(all).(map[string]any)
 	if groups, ok := arguments["node_groups"]; ok {
 		// An untyped argument is stored with the type that it has turned out to have.
 		arguments["node_groups"] = map[string]any{"value": groups, "type": attributesOf(value)["node_groups"].Type()}

@@ -3,7 +3,9 @@ package provider
 import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -83,18 +85,19 @@ func (k *keyArguments) read(name string, unknown spec.Unknowns, problems *spec.P
 	return set
 }
 
-func (a clusterArguments) brought(unknown spec.Unknowns) (brought cluster.Brought, problems spec.Problems) {
-	brought.Keys, brought.Next = a.Keys.read("keys_wo", unknown, &problems), a.NextKeys.read("next_keys_wo", unknown, &problems)
-	return brought, problems
+func (a clusterArguments) writeOnly(unknown spec.Unknowns) (supplied model.WriteOnly, problems spec.Problems) {
+	supplied.Keys, supplied.NextKeys = a.Keys.read("keys_wo", unknown, &problems), a.NextKeys.read("next_keys_wo", unknown, &problems)
+	supplied.CredentialSecret = a.Credential.Secret
+	return supplied, problems
 }
 
 // forecast is for a plan that cannot compare the whole cluster yet.
-func (a clusterArguments) forecast(unknown spec.Unknowns, record *cluster.Record) cluster.Forecast {
+func (a clusterArguments) forecast(unknown spec.Unknowns, record *model.Cluster) certs.Forecast {
 	for name := range keyInputs {
 		if !unknown.Known(spec.Path{name}) {
-			return cluster.Forecast{NewAuthority: true, NewCredentials: true}
+			return certs.Forecast{NewAuthority: true, NewCredentials: true}
 		}
 	}
-	brought, _ := a.brought(unknown) // validation has reported any fault
-	return record.Forecast(cluster.Desired{Settings: record.Settle(a.Cluster), Brought: brought})
+	supplied, _ := a.writeOnly(unknown) // validation has reported any fault
+	return planner.Forecast(record, model.Spec{Settings: record.State.Settle(a.Cluster), WriteOnly: supplied})
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -20,7 +22,7 @@ import (
 var volatileOutputs = []string{"status", "health_status", "changes", "coe_version", "nodes", "master_addresses", "node_addresses", "node_private_addresses"}
 
 // planOutputs plans each output as it is, or as unknown if an apply that acts may change it.
-func (p clusterPlan) planOutputs(ctx context.Context, acts bool, keys cluster.Forecast) {
+func (p clusterPlan) planOutputs(ctx context.Context, acts bool, keys certs.Forecast) {
 	rotated := map[string]bool{
 		"authority": keys.NewAuthority, "ca_certificate": keys.NewAuthority && keys.NewCredentials,
 		"kubeconfig": keys.NewCredentials, "docker_client": keys.NewCredentials, "etcd_client": keys.NewCredentials,
@@ -32,10 +34,10 @@ func (p clusterPlan) planOutputs(ctx context.Context, acts bool, keys cluster.Fo
 			}
 			// The null ID of a router or a group is one that a repair brings back.
 			mended := was.IsNull() && strings.HasSuffix(name, "_id")
-			return acts && name != "id" && (!p.record.Created() || mended || rotated[name] || slices.Contains(volatileOutputs, name))
+			return acts && name != "id" && (!p.record.State.Created() || mended || rotated[name] || slices.Contains(volatileOutputs, name))
 		}, p.diags)
 	}
-	if keys.Renewed != nil && p.record.Created() {
+	if keys.Renewed != nil && p.record.State.Created() {
 		for name, value := range credentialsOf(p.record, *keys.Renewed, p.diags) {
 			p.diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root(name), value)...)
 		}
@@ -63,7 +65,7 @@ type plannedNode struct {
 }
 
 // planNodes leaves unknown only what the apply is to make.
-func (p clusterPlan) planNodes(ctx context.Context, outlook []cluster.NodeOutlook) {
+func (p clusterPlan) planNodes(ctx context.Context, outlook []planner.NodeOutlook) {
 	value := func(known *string, isNew bool) types.String {
 		if isNew {
 			return types.StringUnknown()
@@ -99,9 +101,9 @@ func (p clusterPlan) planNewNodes(ctx context.Context) {
 }
 
 func (p clusterPlan) planNodeNames(ctx context.Context, nodes []spec.Node) {
-	var outlook []cluster.NodeOutlook
+	var outlook []planner.NodeOutlook
 	for _, node := range nodes {
-		outlook = append(outlook, cluster.NodeOutlook{NodeSummary: cluster.NodeSummary{Node: node}, NewServer: true, NewPort: true, NewFloatingIP: true})
+		outlook = append(outlook, planner.NodeOutlook{NodeSummary: model.NodeSummary{Node: node}, NewServer: true, NewPort: true, NewFloatingIP: true})
 	}
 	p.planNodes(ctx, outlook)
 }

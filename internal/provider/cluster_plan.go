@@ -9,7 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -25,7 +27,7 @@ type clusterPlan struct {
 	args    clusterArguments
 	unknown spec.Unknowns
 	// record is nil for a new cluster, and edited says whether the arguments differ from the state's.
-	record *cluster.Record
+	record *model.Cluster
 	edited bool
 }
 
@@ -60,8 +62,8 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 }
 
-func placeOf(record *cluster.Record) place {
-	return place{cluster.Kind, record.Region, record.Owner.Name}
+func placeOf(record *model.Cluster) place {
+	return place{model.Kind, record.State.Region, record.State.Owner.Name}
 }
 
 // canAsk reports whether it is known which cloud the cluster is in.
@@ -86,7 +88,7 @@ func (p clusterPlan) planUpdate(ctx context.Context, observed bool) {
 	if report(problems, p.req.Config.Raw, p.diags); p.diags.HasError() {
 		return
 	}
-	switch edits := p.record.IdentityChanges(manager.Cloud.Region, p.args.Cluster, p.unknown, want); {
+	switch edits := planner.IdentityChanges(p.record.State, manager.Cloud.Region, p.args.Cluster, p.unknown, want); {
 	case len(edits) > 0:
 		p.planReplacement(ctx, manager, edits)
 	case !observed:
@@ -101,29 +103,29 @@ func (p clusterPlan) planUpdate(ctx context.Context, observed bool) {
 // planInPart is for an update that cannot be compared whole yet. With a manager, it says what it can.
 func (p clusterPlan) planInPart(ctx context.Context, manager *cluster.Manager) {
 	p.planOutputs(ctx, true, p.args.forecast(p.unknown, p.record))
-	var changes converge.Changes
+	var changes reconcile.Changes
 	if manager != nil {
 		// What is wrong with values that are only assumed is left to the second plan.
 		var faults diag.Diagnostics
 		assumed := decodeAssuming[clusterArguments](p.req.Config.Raw, p.req.State.Raw, &faults).settled(nil)
 		if problems := assumed.Validate(nil); !problems.HasError() {
 			if want, problems := resolveCluster(ctx, *manager, assumed, nil, p.record, &faults); !faults.HasError() && !problems.HasError() {
-				plan := cluster.Compare(p.record, want)
-				if changes = plan.Changes(); p.knowsNodes() && len(plan.Refusals) == 0 && p.record.Created() {
-					p.planNodes(ctx, plan.Outlook(p.record, want))
+				plan := planner.Update(p.record, want)
+				if changes = plan.Changes(); p.knowsNodes() && len(plan.Errors) == 0 && p.record.State.Created() {
+					p.planNodes(ctx, plan.Outlook())
 				}
 			}
 		}
 	}
 	planDisruptions(ctx, p.resp, changes)
 	announce(changes, p.title(), p.diags)
-	leaveMemo(ctx, p.record.Owner.ID, p.req.Private, changes)
+	leaveMemo(ctx, p.record.State.Owner.ID, p.req.Private, changes)
 }
 
-func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, want cluster.Desired) {
-	plan := cluster.Compare(p.record, want)
+func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, want model.Spec) {
+	plan := planner.Update(p.record, want)
 	p.reportPlan(plan)
-	memo, repeated := takeMemo(ctx, p.record.Owner.ID, p.req.Private, p.connection.refreshed.get(p.record.Owner.ID))
+	memo, repeated := takeMemo(ctx, p.record.State.Owner.ID, p.req.Private, p.connection.refreshed.get(p.record.State.Owner.ID))
 	if repeated && !p.diags.HasError() {
 		memo.holdTo(plan.Changes(), p.title(), p.diags)
 	}
@@ -141,23 +143,23 @@ func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, wan
 		return
 	}
 	planChanges(ctx, p.req, p.resp, plan.Changes(), p.title())
-	p.planNodes(ctx, plan.Outlook(p.record, want))
-	if !p.record.Served {
+	p.planNodes(ctx, plan.Outlook())
+	if !p.record.State.Provisioned {
 		p.planNewNodes(ctx)
 	}
 	// Known in advance, as other resources choose their own versions by it.
 	version := want.Settings.Labels[spec.KubeTag]
-	if plan.Blocked() {
+	if len(plan.Blocked) > 0 {
 		version = p.record.Version()
 	}
 	setIfChanged(ctx, &p.resp.Plan, "coe_version", orNull(version), p.diags)
 }
 
-func (p clusterPlan) reportPlan(plan cluster.Plan) {
-	if len(plan.Faults) > 0 {
-		p.diags.AddWarning("Cluster "+p.args.Name+" needs attention", strings.Join(plan.Faults, "\n\n"))
+func (p clusterPlan) reportPlan(plan planner.Result) {
+	if len(plan.Warnings) > 0 {
+		p.diags.AddWarning("Cluster "+p.args.Name+" needs attention", strings.Join(plan.Warnings, "\n\n"))
 	}
-	for _, refusal := range plan.Refusals {
+	for _, refusal := range plan.Errors {
 		if p.edited {
 			p.diags.AddError("This edit cannot be applied to "+p.title(), refusal)
 		} else {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -23,7 +25,7 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 	if p.diags.HasError() {
 		return
 	}
-	at := place{cluster.Kind, manager.Cloud.Region, p.args.Name}
+	at := place{model.Kind, manager.Cloud.Region, p.args.Name}
 	old := p.connection.holders.get(at)
 	next.Region = at.region
 	left := p.connection.unfinished.get(at)
@@ -32,12 +34,12 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 	}
 	exists := func() (bool, error) {
 		namesake, err := manager.Namesake(ctx, p.args.Name)
-		return namesake.Served, err
+		return namesake.Created, err
 	}
 	switch {
 	case passMocks(problems, p.req, exists, p.diags):
 		return
-	case left.record != nil || (old.cluster != nil && !old.cluster.Created()):
+	case left.record != nil || (old.cluster != nil && !old.cluster.State.Created()):
 		// The remains of a failed Create are planned as a new cluster, even by a destroy.
 		// Their image may be gone by now, so the apply is left to refuse.
 		report(problems.AsWarnings(), p.req.Config.Raw, p.diags)
@@ -51,16 +53,16 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 		p.connection.noteMove(at, arriving, p.diags)
 	}
 
-	plan := cluster.Compare(nil, want)
+	plan := planner.Create(want)
 	switch {
 	case old.cluster == nil:
 		p.checkNamesake(ctx, manager, at)
-	case old.cluster.Served && !old.cluster.Created() && p.planResume(ctx, manager, old.cluster, &next):
+	case old.cluster.State.Provisioned && !old.cluster.State.Created() && p.planResume(ctx, manager, old.cluster, &next):
 		return
 	default:
-		next.Anew = old.cluster.Served
+		next.Anew = old.cluster.State.Provisioned
 		p.checkSuccession(ctx, manager, old, want)
-		plan = plan.Replacing(old.cluster.Holdings())
+		plan.Replacing(old.cluster)
 	}
 	if len(p.unknown) == 0 && !p.diags.HasError() {
 		p.reportPlan(plan)
@@ -71,18 +73,18 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 }
 
 // planResume reports whether the apply is to finish an unfinished cluster, and says so. Otherwise the edit asks for another.
-func (p clusterPlan) planResume(ctx context.Context, manager cluster.Manager, old *cluster.Record, next *successor) bool {
+func (p clusterPlan) planResume(ctx context.Context, manager cluster.Manager, old *model.Cluster, next *successor) bool {
 	want, problems := resolveCluster(ctx, manager, p.args, p.unknown, old, p.diags)
-	if edits := old.IdentityChanges(old.Region, p.args.Cluster, p.unknown, want); len(edits) > 0 {
+	if edits := planner.IdentityChanges(old.State, old.State.Region, p.args.Cluster, p.unknown, want); len(edits) > 0 {
 		p.reportIdentityChanges(edits, true)
 		return false
 	}
 	detail := "Terraform calls this a replacement, because the create has failed. But the cluster's API has come up, so the apply keeps it with its etcd, and finishes it. " +
 		"Only a destroy deletes it."
 	if len(p.unknown) == 0 && !problems.HasError() && !p.diags.HasError() {
-		plan := cluster.Compare(old, want)
-		next.Disruptions = plan.Changes().Disruptions().Names()
-		for _, node := range plan.Outlook(old, want) {
+		plan := planner.Update(old, want)
+		next.Disruptions = plan.Changes().Disruptions().Keys()
+		for _, node := range plan.Outlook() {
 			next.Nodes = append(next.Nodes, node.Node)
 		}
 		if next.Nodes != nil {
@@ -97,12 +99,12 @@ func (p clusterPlan) planResume(ctx context.Context, manager cluster.Manager, ol
 }
 
 // checkSuccession fails the plan of a replacement that the apply would refuse only after Terraform has destroyed something.
-func (p clusterPlan) checkSuccession(ctx context.Context, manager cluster.Manager, old holder, want cluster.Desired) {
-	if !old.cluster.Applied.Settings.LentNetwork() {
+func (p clusterPlan) checkSuccession(ctx context.Context, manager cluster.Manager, old holder, want model.Spec) {
+	if !old.cluster.Spec.Settings.LentNetwork() {
 		p.connection.doomedSubnets.set(old.cluster.Summary().SubnetID, true)
 	}
-	if old.checkUnprotected(p.diags); old.cluster.Served && len(p.unknown) == 0 && !p.diags.HasError() {
-		failed(p.diags, "Cluster "+old.cluster.Owner.Name+" cannot be replaced", manager.CheckSuccessor(ctx, old.cluster, want))
+	if old.checkUnprotected(p.diags); old.cluster.State.Provisioned && len(p.unknown) == 0 && !p.diags.HasError() {
+		failed(p.diags, "Cluster "+old.cluster.State.Owner.Name+" cannot be replaced", manager.CheckSuccessor(ctx, old.cluster, want))
 	}
 }
 
@@ -115,7 +117,7 @@ func (p clusterPlan) checkNamesake(ctx context.Context, manager cluster.Manager,
 	if failed(p.diags, "Cannot search the project", err) || namesake.ID == "" {
 		return
 	}
-	if !namesake.Served {
+	if !namesake.Created {
 		p.diags.AddWarning("The project has an unfinished "+p.title(), "Unless another apply is at work on it, this one takes it over. "+
 			"If its API has come up, it is finished with its etcd, and nodes that have failed or differ are replaced. If not, it is built anew.")
 		return
@@ -132,9 +134,9 @@ func (p clusterPlan) checkNamesake(ctx context.Context, manager cluster.Manager,
 }
 
 // planReplacement is for an edit that only a new cluster can follow.
-func (p clusterPlan) planReplacement(ctx context.Context, manager cluster.Manager, edits []cluster.IdentityChange) {
+func (p clusterPlan) planReplacement(ctx context.Context, manager cluster.Manager, edits []planner.IdentityChange) {
 	// Without a refresh this is the apply of a plan that showed an update, or -refresh=false.
-	p.reportIdentityChanges(edits, p.connection.refreshed.get(p.record.Owner.ID))
+	p.reportIdentityChanges(edits, p.connection.refreshed.get(p.record.State.Owner.ID))
 	old := p.connection.holders.get(placeOf(p.record))
 	if p.args.AllowReplace {
 		old.checkUnprotected(p.diags)
@@ -146,7 +148,7 @@ func (p clusterPlan) planReplacement(ctx context.Context, manager cluster.Manage
 	requireReplacement(ctx, p.resp)
 }
 
-func (p clusterPlan) reportIdentityChanges(edits []cluster.IdentityChange, refreshed bool) {
+func (p clusterPlan) reportIdentityChanges(edits []planner.IdentityChange, refreshed bool) {
 	for _, edit := range edits {
 		at, effect := attributePath(edit.Path, p.req.Config.Raw), "Changing "+edit.Words+" destroys the cluster and all that is in it."
 		switch {

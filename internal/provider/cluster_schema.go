@@ -174,7 +174,7 @@ func (a clusterArguments) Validate(unknown spec.Unknowns) spec.Problems {
 		problems.Errorf(spec.Path{"template"}, "Missing template", "A cluster needs one. Write `template = bay_cluster_template.<name>.spec`.")
 		return problems
 	}
-	_, keyProblems := a.brought(unknown)
+	_, keyProblems := a.writeOnly(unknown)
 	problems = slices.Concat(problems, a.Cluster.Validate(unknown), keyProblems)
 	checkProxyURL(a.APIProxyURL, &problems)
 	switch minutes := a.CreateMinutes; {

@@ -10,7 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -25,12 +26,12 @@ const (
 )
 
 // loadCluster returns the record with the last observation, if there still is one.
-func loadCluster(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) (record *cluster.Record, observed bool) {
-	record = &cluster.Record{Seen: &cluster.Inventory{}}
-	loadRecord(ctx, state, cluster.RecordFormat, record, diags)
-	seen := &cluster.Inventory{}
-	if observed = loadObservation(ctx, private, seen); observed {
-		record.Saw(seen)
+func loadCluster(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) (record *model.Cluster, observed bool) {
+	var stored model.State
+	loadRecord(ctx, state, model.StateFormat, &stored, diags)
+	record, last := model.New(stored), &model.Observed{}
+	if observed = loadObservation(ctx, private, last); observed {
+		record.SetObserved(last)
 	}
 	return record, observed
 }
@@ -51,7 +52,7 @@ type dockerClientModel struct {
 }
 
 // outputsOf returns a value for each of clusterOutputs.
-func outputsOf(record *cluster.Record, status string, diags *diag.Diagnostics) map[string]any {
+func outputsOf(record *model.Cluster, status string, diags *diag.Diagnostics) map[string]any {
 	summary := record.Summary()
 	nodes, masters, workers, private := []nodeModel{}, []string{}, []string{}, []string{}
 	for _, n := range summary.Nodes {
@@ -65,9 +66,9 @@ func outputsOf(record *cluster.Record, status string, diags *diag.Diagnostics) m
 	}
 
 	values := map[string]any{
-		"id":                       record.Owner.ID,
-		recordAttribute:            toJSON(record, diags),
-		"project_id":               record.ProjectID,
+		"id":                       record.State.Owner.ID,
+		recordAttribute:            toJSON(record.State, diags),
+		"project_id":               record.State.ProjectID,
 		"status":                   status,
 		"health_status":            string(record.Health()),
 		"changes":                  []string{},
@@ -83,22 +84,22 @@ func outputsOf(record *cluster.Record, status string, diags *diag.Diagnostics) m
 		"master_security_group_id": orNull(summary.MasterGroupID),
 		"worker_security_group_id": orNull(summary.WorkerGroupID),
 		"nodes":                    nodes,
-		"ca_certificate":           orNull(record.Keys.Bundle()),
-		"authority":                toJSON(record.Authority(), diags),
+		"ca_certificate":           orNull(record.State.Keys.Bundle()),
+		"authority":                toJSON(certs.AuthorityOf(record), diags),
 	}
-	maps.Copy(values, credentialsOf(record, record.Keys, diags))
+	maps.Copy(values, credentialsOf(record, record.State.Keys, diags))
 	return values
 }
 
 // credentialsOf returns the outputs for clients, given those keys. What
 // the state lacks is null and not absent, or a reference to it would fail an import.
-func credentialsOf(record *cluster.Record, keys engine.Keys, diags *diag.Diagnostics) map[string]any {
+func credentialsOf(record *model.Cluster, keys engine.Keys, diags *diag.Diagnostics) map[string]any {
 	var kubeconfig, etcdClient map[string]*string
 	var dockerClient *dockerClientModel
-	summary, name := record.Summary(), record.Owner.Name
+	summary, name := record.Summary(), record.State.Owner.Name
 	switch {
 	case summary.APIURL == "":
-	case record.Applied.Settings.Engine == spec.Swarm:
+	case record.Spec.Settings.Engine == spec.Swarm:
 		dockerClient = &dockerClientModel{summary.APIURL, keys.Bundle(), orNull(keys.Admin.Public), orNull(keys.Admin.Private)}
 	default:
 		kubeconfig = map[string]*string{
@@ -122,7 +123,7 @@ func credentialsOf(record *cluster.Record, keys engine.Keys, diags *diag.Diagnos
 
 // refreshedOutputs returns the outputs that a refresh is to write. before is the record as it was loaded.
 // The changes are emptied, or the next plan would show them as removed, and hide those that it repeats.
-func refreshedOutputs(ctx context.Context, state tfsdk.State, record *cluster.Record, before string, diags *diag.Diagnostics) map[string]any {
+func refreshedOutputs(ctx context.Context, state tfsdk.State, record *model.Cluster, before string, diags *diag.Diagnostics) map[string]any {
 	values := outputsOf(record, "", diags)
 	delete(values, "status")
 	// Nothing brings these back, and a null would fail the plan, and so the destroy, of what refers to them.
@@ -137,7 +138,7 @@ func refreshedOutputs(ctx context.Context, state tfsdk.State, record *cluster.Re
 	}
 	var kubeconfig map[string]types.String
 	diags.Append(state.GetAttribute(ctx, path.Root("kubeconfig"), &kubeconfig)...)
-	if record.Created() && kubeconfig["client_certificate"].ValueString() == record.Keys.Admin.Public && kubeconfig["cluster_ca_certificate"].ValueString() == record.Keys.Bundle() {
+	if record.State.Created() && kubeconfig["client_certificate"].ValueString() == record.State.Keys.Admin.Public && kubeconfig["cluster_ca_certificate"].ValueString() == record.State.Keys.Bundle() {
 		delete(values, "kubeconfig")
 	}
 	return values

@@ -12,7 +12,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 // connection signs in when a resource first needs the cloud, so that a
@@ -32,8 +32,8 @@ type connection struct {
 }
 
 // paceOf adds a resource's name to what is logged, as resources are at work side by side.
-func (c *connection) paceOf(kind, name string) converge.Pace {
-	return converge.Pace{Tick: c.tick, Log: func(ctx context.Context, message string, fields ...map[string]any) {
+func (c *connection) paceOf(kind, name string) reconcile.Pace {
+	return reconcile.Pace{Second: c.tick, Log: func(ctx context.Context, message string, fields ...map[string]any) {
 		tflog.Info(ctx, strings.TrimSpace(kind+" "+name)+": "+message, fields...)
 	}}
 }

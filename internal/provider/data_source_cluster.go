@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -44,10 +44,10 @@ type briefModel struct {
 	NodeCount   *int    `tfsdk:"node_count"`
 }
 
-func briefOf(record *cluster.Record) briefModel {
-	s := record.Applied.Settings
+func briefOf(state *model.State) briefModel {
+	s := state.Applied.Settings
 	masters := s.Group(spec.MasterGroup).Count
-	return briefModel{new(statusOfFound(record)), orNull(s.Labels[spec.KubeTag]), &masters, new(s.NodeCount() - masters)}
+	return briefModel{new(statusOfFound(state)), orNull(s.Labels[spec.KubeTag]), &masters, new(s.NodeCount() - masters)}
 }
 
 func clusterLookupAttributes() attributes {
@@ -94,15 +94,15 @@ func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest
 		return
 	}
 	record, _, err := manager.Import(ctx, reference)
-	if err == nil && !record.Created() {
+	if err == nil && !record.State.Created() {
 		err = errors.New("its creation was never finished")
 	}
 	if failed(diags, "Cannot read cluster "+reference, err) {
 		return
 	}
-	values, brief, attributesOfLookup := outputsOf(record, statusOfFound(record), diags), briefOf(record), clusterLookupAttributes()
+	values, brief, attributesOfLookup := outputsOf(record, statusOfFound(record.State), diags), briefOf(record.State), clusterLookupAttributes()
 	maps.DeleteFunc(values, func(name string, _ any) bool { return attributesOfLookup[name] == nil })
-	values["name"], values["labels"] = record.Owner.Name, record.Applied.Settings.Labels
+	values["name"], values["labels"] = record.State.Owner.Name, record.Spec.Settings.Labels
 	values["master_count"], values["node_count"] = brief.MasterCount, brief.NodeCount
 	setAll(ctx, &resp.State, values, diags)
 }

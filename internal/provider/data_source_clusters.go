@@ -55,8 +55,8 @@ func (d *clustersDataSource) Read(ctx context.Context, req datasource.ReadReques
 	}
 	clusters := make([]entryModel, len(entries))
 	for i, entry := range entries {
-		if clusters[i] = (entryModel{ID: entry.ID, Name: entry.Name, Created: entry.Served}); entry.Record != nil {
-			clusters[i].briefModel = briefOf(entry.Record)
+		if clusters[i] = (entryModel{ID: entry.ID, Name: entry.Name, Created: entry.Created}); entry.State != nil {
+			clusters[i].briefModel = briefOf(entry.State)
 		}
 	}
 	setAll(ctx, &resp.State, map[string]any{"clusters": clusters}, diags)

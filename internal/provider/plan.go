@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -64,7 +64,7 @@ func fillIn(planned, actual tftypes.Value) tftypes.Value {
 
 // planChanges shows what an apply will do. Terraform folds away the lines that the state
 // has too, as it may if the refresh was skipped, so then a warning has them.
-func planChanges(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, changes converge.Changes, of string) {
+func planChanges(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, changes reconcile.Changes, of string) {
 	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("changes"), changes.Lines())...)
 	var before []tftypes.Value
 	if !req.State.Raw.IsNull() && attributesOf(req.State.Raw)["changes"].As(&before) == nil && len(before) > 0 {
@@ -72,22 +72,14 @@ func planChanges(ctx context.Context, req resource.ModifyPlanRequest, resp *reso
 	}
 }
 
-func planDisruptions(ctx context.Context, resp *resource.ModifyPlanResponse, changes converge.Changes) {
-	setIfChanged(ctx, &resp.Plan, disruptionsAttribute, changes.Disruptions().Names(), &resp.Diagnostics)
+func planDisruptions(ctx context.Context, resp *resource.ModifyPlanResponse, changes reconcile.Changes) {
+	setIfChanged(ctx, &resp.Plan, disruptionsAttribute, changes.Disruptions().Summaries(), &resp.Diagnostics)
 }
 
 func plannedUnknown(ctx context.Context, plan tfsdk.Plan, name string, diags *diag.Diagnostics) bool {
 	var planned attr.Value
 	diags.Append(plan.GetAttribute(ctx, path.Root(name), &planned)...)
 	return planned != nil && planned.IsUnknown()
-}
-
-// plannedChanges returns those that the plan has shown.
-func plannedChanges(ctx context.Context, plan tfsdk.Plan, diags *diag.Diagnostics) (changes []string) {
-	if !plannedUnknown(ctx, plan, "changes", diags) {
-		diags.Append(plan.GetAttribute(ctx, path.Root("changes"), &changes)...)
-	}
-	return changes
 }
 
 // planOutput plans an attribute as it is in the state, or as unknown if changes says so of that value.

@@ -14,6 +14,10 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/audit"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/resolve"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -52,15 +56,15 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, fallback)
 	defer cancel()
 	manager := r.clusterManager(ctx, args, diags)
-	owner := cloud.Owner{Kind: cluster.Kind, Name: args.Name}
-	defer r.connection.audit(manager.Cloud, audit.Create, &owner, diags)()
-	manager.Arguments = noteArguments(req.Plan.Raw, diags)
+	owner := cloud.Owner{Kind: model.Kind, Name: args.Name}
+	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Create, &owner, diags)()
+	manager.Arguments = importArguments(req.Plan.Raw, diags)
 	if manager.Cloud == nil {
 		return
 	}
 
 	// An unfinished cluster that Delete has left goes back into the state, whatever else happens.
-	left := r.connection.unfinished.get(place{cluster.Kind, manager.Cloud.Region, args.Name})
+	left := r.connection.unfinished.get(place{model.Kind, manager.Cloud.Region, args.Name})
 	record := left.record
 	var err error
 	switch want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags); {
@@ -74,8 +78,8 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 		failed(diags, "Cannot create cluster "+args.Name, err)
 		return
 	}
-	owner = record.Owner
-	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
+	owner = record.State.Owner
+	identify(ctx, resp.Identity, record.State.Owner, record.State.Region, diags)
 	if err != nil {
 		diags.AddError("Cannot create cluster "+args.Name, sentence(err)+resumeHint)
 	}
@@ -85,13 +89,13 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	} else {
 		stateFromPlan(ctx, req.Plan, &resp.State, outputsOf(record, statusCreated, diags), diags)
 	}
-	saveObservation(ctx, resp.Private, record.Seen, diags)
+	saveObservation(ctx, resp.Private, record.Observed, diags)
 }
 
 func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
-	if identify(ctx, resp.Identity, record.Owner, record.Region, diags); !r.connection.known {
+	if identify(ctx, resp.Identity, record.State.Owner, record.State.Region, diags); !r.connection.known {
 		return
 	}
 	args, _ := decodeCluster(req.State.Raw, diags)
@@ -102,29 +106,29 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 		return
 	}
 
-	before := toJSON(record, diags)
+	before := toJSON(record.State, diags)
 	err := manager.Refresh(ctx, record)
-	if takenOver(err, args.Name, diags) || (err == nil && record.Seen.Empty()) {
+	if takenOver(err, args.Name, diags) || (err == nil && cluster.Gone(record)) {
 		resp.State.RemoveResource(ctx)
 		return
 	}
 	if failed(diags, "Cannot read cluster "+args.Name, err) {
 		return
 	}
-	r.connection.refreshed.set(record.Owner.ID, true)
+	r.connection.refreshed.set(record.State.Owner.ID, true)
 	r.connection.holders.set(placeOf(record), holder{cluster: record, protected: args.Protected})
 	var subnet string
 	if attributesOf(req.State.Raw)["subnet_id"].As(&subnet) == nil && subnet != "" && record.Summary().SubnetID == "" {
 		r.connection.lostSubnets.set(subnet, true)
 	}
 	setAll(ctx, &resp.State, refreshedOutputs(ctx, req.State, record, before, diags), diags)
-	saveObservation(ctx, resp.Private, record.Seen, diags)
+	saveObservation(ctx, resp.Private, record.Observed, diags)
 }
 
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
 	args, _ := decodeCluster(req.Config.Raw, diags)
-	ctx, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultUpdateTimeout(plannedChanges(ctx, req.Plan, diags)))
+	resolving, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
 	defer cancel()
 	// What a destroy goes by counts even if the rest of the edit fails.
 	planned := attributesOf(req.Plan.Raw)
@@ -134,10 +138,10 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		setIfChanged(ctx, &resp.State, name, on, diags)
 	}
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
-	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
-	manager := r.clusterManager(ctx, args, diags)
-	defer r.connection.audit(manager.Cloud, audit.Update, &record.Owner, diags)()
-	want := resolveForApply(ctx, manager, args, req.Config.Raw, record, diags)
+	identify(ctx, resp.Identity, record.State.Owner, record.State.Region, diags)
+	manager := r.clusterManager(resolving, args, diags)
+	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Update, &record.State.Owner, diags)()
+	want := resolveForApply(resolving, manager, args, req.Config.Raw, record, diags)
 	if diags.HasError() {
 		return
 	}
@@ -145,23 +149,25 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	// A plan that keeps the status has promised to change nothing that runs.
 	if !plannedUnknown(ctx, req.Plan, "status", diags) {
 		record.Adopt(want)
-		manager.LeaveNote(ctx, record, noteArguments(req.Plan.Raw, diags))
-		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record, diags)}, diags)
+		manager.WriteImportMetadata(ctx, record, importArguments(req.Plan.Raw, diags))
+		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record.State, diags)}, diags)
 		return
 	}
-	defer func() { saveObservation(ctx, resp.Private, record.Seen, diags) }()
-	manager.Arguments = noteArguments(resp.State.Raw, diags)
+	ctx, cancel = withTimeout(ctx, "update", args.Timeouts.Update, defaultUpdateTimeout(planner.Update(record, want).Changes()))
+	defer cancel()
+	defer func() { saveObservation(ctx, resp.Private, record.Observed, diags) }()
+	manager.Arguments = importArguments(resp.State.Raw, diags)
 	status, failure := statusUpdated, statusUpdateFailed
-	if !record.Created() {
+	if !record.State.Created() {
 		status, failure = statusCreated, statusCreateFailed
 	}
 	if failed(diags, "Cannot update cluster "+args.Name, manager.Apply(ctx, record, want)) {
 		// The arguments stay as they were, so that the next plan shows the edit again.
-		manager.LeaveNote(ctx, record, manager.Arguments)
+		manager.WriteImportMetadata(ctx, record, manager.Arguments)
 		setAll(ctx, &resp.State, outputsOf(record, failure, diags), diags)
 		return
 	}
-	manager.LeaveNote(ctx, record, noteArguments(req.Plan.Raw, diags))
+	manager.WriteImportMetadata(ctx, record, importArguments(req.Plan.Raw, diags))
 	stateFromPlan(ctx, req.Plan, &resp.State, outputsOf(record, status, diags), diags)
 }
 
@@ -172,7 +178,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.clusterManager(ctx, args, diags)
-	defer r.connection.audit(manager.Cloud, audit.Delete, &record.Owner, diags)()
+	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Delete, &record.State.Owner, diags)()
 	if next, replacing := loadSuccessor(ctx, req.Private); diags.HasError() || (replacing && r.keepUnfinished(ctx, manager, record, next, diags)) {
 		return
 	}
@@ -186,18 +192,18 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 
 // keepUnfinished reports whether a cluster is to outlive its replacement: one whose Create
 // failed after its API had come up. Terraform taints it, though the user has not asked for a new one.
-func (r *clusterResource) keepUnfinished(ctx context.Context, m cluster.Manager, record *cluster.Record, next successor, diags *diag.Diagnostics) bool {
-	if record.Created() || next.Anew {
+func (r *clusterResource) keepUnfinished(ctx context.Context, m cluster.Manager, record *model.Cluster, next successor, diags *diag.Diagnostics) bool {
+	if record.State.Created() || next.Anew {
 		return false
 	}
-	name := record.Owner.Name
+	name := record.State.Owner.Name
 	if err := m.Refresh(ctx, record); takenOver(err, name, diags) || failed(diags, "Cannot read cluster "+name, err) {
 		return true
 	}
 	switch {
-	case !record.Served || record.Created():
+	case !record.State.Provisioned || record.State.Created():
 		return false
-	case next.Name == name && cmp.Or(next.Region, record.Region) == record.Region:
+	case next.Name == name && cmp.Or(next.Region, record.State.Region) == record.State.Region:
 		r.connection.unfinished.set(placeOf(record), handover{record, next})
 	case next.Name != "" && next.AllowReplace:
 		return false
@@ -210,7 +216,7 @@ func (r *clusterResource) keepUnfinished(ctx context.Context, m cluster.Manager,
 
 func (c *connected) clusterManager(ctx context.Context, args clusterArguments, diags *diag.Diagnostics) cluster.Manager {
 	var diagsMu sync.Mutex // steps run side by side
-	return cluster.Manager{
+	return cluster.Manager{Options: task.Options{
 		Cloud:         c.signIn(ctx, args.Region, diags),
 		Pace:          c.connection.paceOf("cluster", args.Name),
 		WaitForReady:  args.WaitForReady == nil || *args.WaitForReady,
@@ -221,24 +227,28 @@ func (c *connected) clusterManager(ctx context.Context, args clusterArguments, d
 			defer diagsMu.Unlock()
 			diags.AddWarning(summary, detail)
 		},
-	}
+	}}
 }
 
 // resolveCluster looks the configuration's references up, unless something has failed already.
-func resolveCluster(ctx context.Context, m cluster.Manager, args clusterArguments, unknown spec.Unknowns, record *cluster.Record, diags *diag.Diagnostics) (cluster.Desired, spec.Problems) {
+func resolveCluster(ctx context.Context, m cluster.Manager, args clusterArguments, unknown spec.Unknowns, record *model.Cluster, diags *diag.Diagnostics) (model.Spec, spec.Problems) {
 	if diags.HasError() {
-		return cluster.Desired{}, nil
+		return model.Spec{}, nil
 	}
-	want, problems, err := m.Resolve(ctx, args.Cluster, unknown, record)
+	var state *model.State
+	if record != nil {
+		state = record.State
+	}
+	want, problems, err := resolve.Spec(ctx, m.Options, args.Cluster, unknown, state)
 	failed(diags, "Cannot check cluster "+args.Name+" against the cloud", err)
 	var keyProblems spec.Problems
-	want.Brought, keyProblems = args.brought(unknown)
+	want.WriteOnly, keyProblems = args.writeOnly(unknown)
 	problems = append(problems, keyProblems...)
 	return want, problems
 }
 
 // resolveForApply leaves out warnings, which the plan has shown.
-func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArguments, config tftypes.Value, record *cluster.Record, diags *diag.Diagnostics) cluster.Desired {
+func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArguments, config tftypes.Value, record *model.Cluster, diags *diag.Diagnostics) model.Spec {
 	want, problems := resolveCluster(ctx, m, args, nil, record, diags)
 	if problems.HasError() {
 		report(problems, config, diags)
@@ -249,8 +259,8 @@ func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArgumen
 // checkUnprotected goes by the state, so that lifting the protection takes an apply of its own.
 // It lets the remains of a failed Create go, if they hold nothing.
 func (h holder) checkUnprotected(diags *diag.Diagnostics) {
-	if h.protected && h.cluster.Served {
-		refuseProtected(h.cluster.Owner.Name, diags)
+	if h.protected && h.cluster.State.Provisioned {
+		refuseProtected(h.cluster.State.Owner.Name, diags)
 	}
 }
 

@@ -117,7 +117,7 @@ func (p servicePlan) planCreate(ctx context.Context) {
 	}
 	if len(p.unknown) == 0 {
 		setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(request.Addresses), p.diags)
-		planChanges(ctx, p.req, p.resp, plan.Changes, "service "+s.Name)
+		planChanges(ctx, p.req, p.resp, plan.Changes(), "service "+s.Name)
 	}
 }
 
@@ -187,15 +187,15 @@ func (p servicePlan) planInPart(ctx context.Context, manager *service.Manager) {
 			"It is taken to stay. If this plan destroys that subnet, which the load balancer would prevent, plan with -replace for this service. It keeps its floating IP.")
 	}
 	p.planOutputs(ctx, plan, true)
-	planDisruptions(ctx, p.resp, plan.Changes)
-	announce(plan.Changes, "service "+p.record.Owner.Name, p.diags)
-	leaveMemo(ctx, p.record.Owner.ID, p.req.Private, plan.Changes)
+	planDisruptions(ctx, p.resp, plan.Changes())
+	announce(plan.Changes(), "service "+p.record.Owner.Name, p.diags)
+	leaveMemo(ctx, p.record.Owner.ID, p.req.Private, plan.Changes())
 }
 
 // check fails the plan of a rebuild that could not be finished.
 func (p servicePlan) check(ctx context.Context, manager service.Manager, plan service.Plan, request service.Request) {
-	if len(plan.Faults) > 0 {
-		p.diags.AddWarning("Service "+request.Name+" cannot get its floating IP", strings.Join(plan.Faults, "\n\n"))
+	if len(plan.Blocked) > 0 {
+		p.diags.AddWarning("Service "+request.Name+" cannot get its floating IP", strings.Join(plan.Blocked, "\n\n"))
 	}
 	if plan.Outage == "" {
 		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+request.Name, p.diags)
@@ -216,13 +216,13 @@ func (p servicePlan) planWhole(ctx context.Context, manager service.Manager, req
 	plan := service.Compare(p.record, want)
 	memo, repeated := takeMemo(ctx, p.record.Owner.ID, p.req.Private, refreshed)
 	if repeated {
-		memo.holdTo(plan.Changes, title, p.diags)
+		memo.holdTo(plan.Changes(), title, p.diags)
 	}
 	if p.diags.HasError() {
 		return
 	}
 	p.check(ctx, manager, plan, request)
-	acts := len(plan.Changes)+len(plan.Faults) > 0 || want.Headless != p.record.Applied.Headless
+	acts := len(plan.Changes())+len(plan.Blocked) > 0 || want.Headless != p.record.Applied.Headless
 	differs := acts || !p.record.Holds(want)
 	if !differs && !repeated && (!p.edited || (refreshed && p.onlyRespelled())) {
 		p.resp.Plan.Raw = p.req.State.Raw
@@ -230,8 +230,8 @@ func (p servicePlan) planWhole(ctx context.Context, manager service.Manager, req
 	}
 	p.planOutputs(ctx, plan, acts)
 	setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(want.Addresses), p.diags)
-	if planDisruptions(ctx, p.resp, plan.Changes); acts {
-		planChanges(ctx, p.req, p.resp, plan.Changes, title)
+	if planDisruptions(ctx, p.resp, plan.Changes()); acts {
+		planChanges(ctx, p.req, p.resp, plan.Changes(), title)
 	}
 }
 

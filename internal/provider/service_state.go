@@ -14,7 +14,7 @@ import (
 // loadService returns the record with the last observation, if there still is one.
 func loadService(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) (record *service.Record, observed bool) {
 	record = &service.Record{}
-	loadRecord(ctx, state, service.RecordFormat, record, diags)
+	loadRecord(ctx, state, service.RecordFormat, &record.State, diags)
 	return record, loadObservation(ctx, private, &record.Seen)
 }
 
@@ -45,7 +45,7 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 		disruptionsAttribute: []string{},
 		"operating_status":   orNull(lb.OperatingStatus),
 		"status_tree":        tree,
-		recordAttribute:      toJSON(record, diags),
+		recordAttribute:      toJSON(record.State, diags),
 	}
 }
 

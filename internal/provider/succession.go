@@ -7,7 +7,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -20,7 +21,7 @@ type place struct{ kind, region, name string }
 
 // holder is the resource that has a place in the state.
 type holder struct {
-	cluster   *cluster.Record
+	cluster   *model.Cluster
 	service   *service.Record
 	protected bool
 }
@@ -42,7 +43,7 @@ type run struct {
 
 // handover is an unfinished cluster, with what the plan has said of finishing it.
 type handover struct {
-	record *cluster.Record
+	record *model.Cluster
 	successor
 }
 
@@ -84,7 +85,7 @@ type successor struct {
 	WantsAddress bool
 	// Nodes and Disruptions are what the plan has shown of finishing a cluster.
 	Nodes       []spec.Node
-	Disruptions []string
+	Disruptions []reconcile.Key
 }
 
 func (s successor) save(ctx context.Context, private privateState, diags *diag.Diagnostics) {
@@ -107,8 +108,8 @@ const protectedKey = "protected"
 
 func (h holder) noteProtection(ctx context.Context, private privateState, diags *diag.Diagnostics) {
 	var name []byte
-	if h.protected && h.cluster.Served {
-		name = []byte(toJSON(h.cluster.Owner.Name, diags))
+	if h.protected && h.cluster.State.Provisioned {
+		name = []byte(toJSON(h.cluster.State.Owner.Name, diags))
 	}
 	diags.Append(private.SetKey(ctx, protectedKey, name)...)
 }

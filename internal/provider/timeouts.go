@@ -3,11 +3,12 @@ package provider
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 const (
@@ -26,14 +27,9 @@ func timeoutsBlock(ctx context.Context) map[string]schema.Block {
 	})}
 }
 
-func defaultUpdateTimeout(changes []string) time.Duration {
-	limit := defaultApplyTimeout
-	for _, words := range changes {
-		if strings.HasPrefix(words, "replace ") {
-			limit += timePerReplacement
-		}
-	}
-	return limit
+func defaultUpdateTimeout(changes reconcile.Changes) time.Duration {
+	replacements := changes.Where(func(c reconcile.Change) bool { return c.Action == reconcile.Replace })
+	return defaultApplyTimeout + time.Duration(len(replacements))*timePerReplacement
 }
 
 // timeoutArguments is the timeouts block.

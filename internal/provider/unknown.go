@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -52,7 +52,7 @@ func concerning(unknown spec.Unknowns, except ...string) spec.Unknowns {
 type planMemo struct {
 	// Observation tells the memo of this run from that of another.
 	Observation [sha256.Size]byte
-	Disruptions []string
+	Disruptions []reconcile.Key
 }
 
 func memoFile(name string) string {
@@ -81,8 +81,8 @@ func observationSum(ctx context.Context, private privateState) [sha256.Size]byte
 }
 
 // leaveMemo is for a plan with unknown values.
-func leaveMemo(ctx context.Context, id string, private privateState, changes converge.Changes) {
-	writeMemo(id, planMemo{observationSum(ctx, private), changes.Disruptions().Names()})
+func leaveMemo(ctx context.Context, id string, private privateState, changes reconcile.Changes) {
+	writeMemo(id, planMemo{observationSum(ctx, private), changes.Disruptions().Keys()})
 }
 
 // takeMemo returns what a plan with unknown values has shown, if this is the one that Terraform repeats for it.
@@ -94,18 +94,18 @@ func takeMemo(ctx context.Context, id string, private privateState, refreshed bo
 }
 
 // holdTo fails unless the changes disrupt just what was shown.
-func (m planMemo) holdTo(changes converge.Changes, of string, diags *diag.Diagnostics) {
+func (m planMemo) holdTo(changes reconcile.Changes, of string, diags *diag.Diagnostics) {
 	const remedy = "\n\nNothing was changed in it. Plan again: the values are known now. If they are new in every run, apply first what they come from, with -target."
 	disruptions := changes.Disruptions()
 	if more := disruptions.Beyond(m.Disruptions); len(more) > 0 {
 		diags.AddError("The change of "+of+" needs a new plan", "With the values that the plan did not know, the apply would also:"+bullets(more.Lines())+remedy)
-	} else if !slices.Equal(disruptions.Names(), m.Disruptions) {
+	} else if slices.ContainsFunc(m.Disruptions, func(shown reconcile.Key) bool { return !slices.Contains(disruptions.Keys(), shown) }) {
 		diags.AddError("The change of "+of+" needs a new plan", "With the values that the plan did not know, the apply would not do all that the plan has shown."+remedy)
 	}
 }
 
 // announce is for a plan whose attribute changes does not show its disruptions, with their reasons.
-func announce(changes converge.Changes, of string, diags *diag.Diagnostics) {
+func announce(changes reconcile.Changes, of string, diags *diag.Diagnostics) {
 	if disruptions := changes.Disruptions(); len(disruptions) > 0 {
 		diags.AddWarning("This plan disrupts "+of, "The apply will:"+bullets(disruptions.Lines()))
 	}

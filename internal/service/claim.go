@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -14,8 +15,8 @@ import (
 // Terraform saves nothing of a Create that is killed. So a service's name is unique
 // in its project, and its load balancer has a tag until a Create has succeeded.
 
-// lapseTicks is far more than a Create takes to finish once its load balancer is up.
-const lapseTicks = 45
+// lapse is far more than a Create takes to finish once its load balancer is up.
+const lapse = 45 * time.Second
 
 // nameTaken has the load balancer of another service with the name.
 type nameTaken struct{ by cloud.LoadBalancer }
@@ -56,13 +57,13 @@ func (m Manager) clearAbandoned(ctx context.Context, lb cloud.LoadBalancer) erro
 	if err := m.Poll(ctx, look); err != nil {
 		return err
 	}
-	if err := m.Sleep(ctx, lapseTicks); err != nil {
+	if err := m.Sleep(ctx, lapse); err != nil {
 		return err
 	}
 	if err := m.Poll(ctx, look); err != nil {
 		return err
 	}
-	remains := &Record{Owner: lb.Mark.Owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Seen: Inventory{Balancers: []cloud.LoadBalancer{lb}}}
+	remains := m.newRecord(lb.Mark.Owner, lb)
 	return m.deleteIf(ctx, remains, "", func() error {
 		if slices.ContainsFunc(remains.Seen.Balancers, func(now cloud.LoadBalancer) bool { return !now.Unfinished() }) {
 			return nameTaken{lb}
@@ -74,11 +75,11 @@ func (m Manager) clearAbandoned(ctx context.Context, lb cloud.LoadBalancer) erro
 // finish is the last step of a Create.
 func (c *comparison) finish() {
 	lb, mark := c.record.Seen.Balancer(), c.owner.Mark(roleBalancer)
-	finish := func(ctx context.Context, r *run) error {
-		return r.Write(ctx, r.lb, []balancer.Write{balancer.Finish(r.lb, mark)})
+	finish := func(ctx context.Context, r *env) error {
+		return r.Write(ctx, r.lb, balancer.Finish(r.lb, mark))
 	}
 	if c.NewBalancer && c.record.Unfinished {
-		c.add(finish)
+		c.add(finish, balancer.Finish(lb, mark).Hidden())
 	} else if !c.NewBalancer && lb.Unfinished() {
 		c.add(finish, balancer.Finish(lb, mark).Change)
 	}

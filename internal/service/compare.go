@@ -3,22 +3,21 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 // Plan is the difference between a service and what is wanted of it. Its steps
 // run in order, as a load balancer takes one write at a time.
 type Plan struct {
-	steps []step
-	// Changes says what the steps do.
-	Changes converge.Changes
-	// Faults are what stands in the way. They stop an apply, and no plan, as a destroy begins with one.
-	Faults []string
+	reconcile.Steps[*env]
+	// Blocked is what stands in the way. They stop an apply, and no plan, as a destroy begins with one.
+	Blocked []string
 	// NewBalancer, NewVIP and NewFloatingIP say which outputs will change.
 	NewBalancer, NewVIP, NewFloatingIP bool
 	// Outage says why a working load balancer is to be rebuilt, if it is.
@@ -27,10 +26,8 @@ type Plan struct {
 	Need cloud.Amounts
 }
 
-type step func(context.Context, *run) error
-
-// run is a plan at work. lb is the load balancer as of the last step.
-type run struct {
+// env is what the steps work in. lb is the load balancer as of the last one.
+type env struct {
 	balancer.Operator
 	record *Record
 	lb     cloud.LoadBalancer
@@ -55,7 +52,15 @@ const (
 
 // Compare says what would turn the service, as last seen, into the one wanted.
 // It asks neither the cloud nor the clock. The record of a new service is nil.
-func Compare(record *Record, want Desired) Plan { return compare(record, want, releaseAddress) }
+func Compare(record *Record, want Desired) Plan {
+	plan := compare(record, want, releaseAddress)
+	if record != nil && record.Applied.Name != "" {
+		cause := map[bool]reconcile.Cause{false: reconcile.Drift, true: reconcile.Resume}[record.Midway]
+		unedited := compare(record, record.Applied, releaseAddress).Changes()
+		plan.Attribute(reconcile.Each(unedited, func(c reconcile.Change) reconcile.Change { return c.For(cause) }))
+	}
+	return plan
+}
 
 func compare(record *Record, want Desired, address addressFate) Plan {
 	record = cmp.Or(record, &Record{})
@@ -76,19 +81,12 @@ func compare(record *Record, want Desired, address addressFate) Plan {
 
 func (c *comparison) deleteAll(balancers []cloud.LoadBalancer) {
 	for _, lb := range balancers {
-		c.add(func(ctx context.Context, r *run) error { return r.Delete(ctx, lb) }, converge.Disruption("delete load balancer "+lb.ID, ""))
+		c.add(func(ctx context.Context, r *env) error { return r.Delete(ctx, lb) }, balancer.LoadBalancer.Delete(lb.ID))
 	}
 }
 
-// add plans a step whose first change is logged as it begins.
-func (c *comparison) add(do step, changes ...converge.Change) {
-	c.Changes = append(c.Changes, changes...)
-	c.steps = append(c.steps, func(ctx context.Context, r *run) error {
-		if len(changes) > 0 {
-			r.Log(ctx, changes[0].String())
-		}
-		return do(ctx, r)
-	})
+func (c *comparison) add(run func(context.Context, *env) error, changes ...reconcile.Change) {
+	c.Steps = append(c.Steps, reconcile.Step[*env]{Changes: changes, Alone: true, Run: run})
 }
 
 func (c *comparison) balancer() {
@@ -96,27 +94,26 @@ func (c *comparison) balancer() {
 	want.Mark, want.Unfinished = c.owner.Mark(roleBalancer), c.record.Unfinished
 	c.Need.Add(want.Amounts(), 1)
 	c.Need.Add(lb.Amounts(), -1)
-	name, reason := "load balancer "+want.Name, rebuildReason(lb, want)
+	reason := rebuildReason(lb, want)
 	if reason == "" {
 		c.Need = c.Need.Growth()
 	}
 	switch {
 	case lb.ID == "" && c.record.VIP.IsValid():
-		c.create(want, converge.Change{What: "create " + name, Why: "it is gone"})
+		c.create(want, balancer.LoadBalancer.Create(want.Name).Because("it is gone"))
 	case lb.ID == "":
-		c.create(want, converge.Change{What: "create " + name})
+		c.create(want, balancer.LoadBalancer.Create(want.Name))
 	case reason != "":
 		if lb.Status == cloud.BalancerActive {
 			c.Outage = reason
 		}
-		c.add(func(ctx context.Context, r *run) error { return r.Delete(ctx, lb) })
-		c.create(want, converge.Disruption("replace "+name, reason))
+		c.add(func(ctx context.Context, r *env) error { return r.Delete(ctx, lb) }, balancer.LoadBalancer.Delete(lb.ID).Hidden())
+		c.create(want, balancer.LoadBalancer.Replace(want.Name).Because(reason))
 	case lb.Status != cloud.BalancerActive:
-		c.add(func(ctx context.Context, r *run) error { return r.Await(ctx, lb) }, converge.Change{What: "wait for " + name})
+		c.add(func(ctx context.Context, r *env) error { return r.Await(ctx, lb) }, balancer.LoadBalancer.Wait(want.Name))
 	default:
-		if writes := balancer.Diff(lb, want); len(writes) > 0 {
-			c.Changes = append(c.Changes, balancer.Changes(writes)...) // each write logs its own
-			c.add(func(ctx context.Context, r *run) error { return r.Write(ctx, lb, writes) })
+		for _, write := range balancer.Diff(lb, want) {
+			c.add(func(ctx context.Context, r *env) error { return r.Write(ctx, lb, write) }, write.Change)
 		}
 	}
 }
@@ -140,18 +137,19 @@ func rebuildReason(lb cloud.LoadBalancer, want cloud.BalancerSpec) string {
 	return ""
 }
 
-func (c *comparison) create(want cloud.BalancerSpec, change converge.Change) {
+func (c *comparison) create(want cloud.BalancerSpec, change reconcile.Change) {
 	want.VIP = c.record.vipFor(c.want)
 	c.NewBalancer, c.NewVIP = true, !want.VIP.IsValid() || want.VIP != c.record.VIP
 	if want.VIP.IsValid() {
-		change.Why = strings.TrimPrefix(change.Why+", at "+want.VIP.String(), ", ")
+		change.Detail = strings.TrimPrefix(change.Detail+", at "+want.VIP.String(), ", ")
 	}
-	lines := converge.Changes{change}
+	lines := reconcile.Changes{change}
 	for _, route := range want.Routes {
-		lines = append(lines, converge.Change{What: balancer.Describe(route)}, balancer.Admission(route.Listener, c.record.Applied.Balancer.Routes))
+		lines = append(lines, balancer.Creation(route), balancer.Admission(route.Listener, c.record.Applied.Balancer.Routes))
 	}
-	c.add(func(ctx context.Context, r *run) (err error) {
+	c.add(func(ctx context.Context, r *env) (err error) {
 		if r.lb, err = r.Create(ctx, want); err != nil {
+			r.record.OnOVN = r.record.OnOVN || errors.Is(err, balancer.ErrDefaultIsOVN)
 			return err
 		}
 		r.record.VIP = r.lb.VIP

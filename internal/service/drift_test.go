@@ -55,7 +55,7 @@ func TestDriftIsPlannedAndRepaired(t *testing.T) {
 			f.apply()
 			tree, addresses := f.tree(), f.addresses()
 			drift(f)
-			equal(t, "the plan", append(f.plan().Changes.Lines(), "nothing")[0], plan)
+			equal(t, "the plan", append(f.plan().Changes().Lines(), "nothing")[0], plan)
 			f.apply()
 			equal(t, "the tree", f.tree(), tree)
 			equal(t, "addresses", f.addresses(), addresses)
@@ -92,7 +92,7 @@ func TestTheServicesOwnFloatingIPIsMended(t *testing.T) {
 	equal(t, "addresses", f.addresses(), addresses)
 
 	f.hand.Delete(f.ipPath(f.floatingIP()))
-	equal(t, "the plan", f.plan().Changes.Lines(), []string{"create a floating IP"})
+	equal(t, "the plan", f.plan().Changes().Lines(), []string{"create a floating IP"})
 	f.apply()
 
 	// An edited description must not keep the service exposed.
@@ -119,7 +119,7 @@ func TestALentFloatingIPIsGivenBackAndNeverTaken(t *testing.T) {
 	f.Inject(simcloud.Fault{Match: on(http.MethodPut, "floatingips/"+f.hand.ID("floatingip", second)), LoseReply: true, Status: http.StatusForbidden, Times: 1})
 	simtest.WantError(t, f.tryApply(), "403")
 	f.args.FloatingIP = ""
-	equal(t, "the plan", f.plan().Changes.Lines(), []string{"give floating IP " + second + " back"})
+	equal(t, "the plan", f.plan().Changes().Lines(), []string{"give floating IP " + second + " back"})
 	f.args.FloatingIP = first
 	f.apply()
 	f.destroy(before)

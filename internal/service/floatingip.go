@@ -7,7 +7,12 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+)
+
+const (
+	floatingIPKind reconcile.Kind = "floating IP"
+	association    reconcile.Kind = "floating IP association"
 )
 
 // floatingIP comes after the load balancer is ACTIVE, since OVN passes over one that comes sooner.
@@ -25,24 +30,25 @@ func (c *comparison) floatingIP() {
 	inTheWay := current.ID != "" && current.ID != wanted.ID && !own(current) && !c.NewBalancer
 	switch {
 	case inTheWay && current.Address == c.record.LentIP:
-		c.add(func(ctx context.Context, r *run) error { return r.Cloud.Disassociate(ctx, current) }, converge.Disruption("give floating IP "+current.Address.String()+" back", ""))
+		c.add(func(ctx context.Context, r *env) error { return r.Cloud.Disassociate(ctx, current) },
+			association.Delete(current.Address.String()).As("give floating IP {name} back"))
 	case inTheWay && network != "":
-		c.Faults = append(c.Faults, fmt.Sprintf("Someone has put floating IP %s on the VIP. Disassociate it, or lend it with floating_ip.", current.Address))
+		c.Blocked = append(c.Blocked, fmt.Sprintf("Someone has put floating IP %s on the VIP. Disassociate it, or lend it with floating_ip.", current.Address))
 		return
 	case inTheWay: // someone else's, and none is asked for, so it stays
 		wanted = current
 	}
 	if wanted.PortID != "" && wanted.PortID != seen.Balancer().VIPPortID && !own(wanted) {
-		c.Faults = append(c.Faults, fmt.Sprintf("Floating IP %s points at port %s, and is left there. Disassociate it first.", wanted.Address, wanted.PortID))
+		c.Blocked = append(c.Blocked, fmt.Sprintf("Floating IP %s points at port %s, and is left there. Disassociate it first.", wanted.Address, wanted.PortID))
 		return
 	}
 	c.NewFloatingIP = wanted.ID != seen.FloatingIP().ID || (wanted.ID == "" && network != "")
 
 	c.releaseOtherIPs(wanted, current)
 	if own(wanted) && (wanted.Mark != mark || wanted.ID == seen.Defaced) {
-		c.add(func(ctx context.Context, r *run) error {
+		c.add(func(ctx context.Context, r *env) error {
 			return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: wanted.ID, Mark: mark})
-		}, converge.Change{What: "set the mark on floating IP " + wanted.Address.String()})
+		}, floatingIPKind.Update(wanted.Address.String()).As("set the mark on floating IP {name}"))
 	}
 	c.attachIP(wanted, current)
 }
@@ -54,12 +60,12 @@ func (c *comparison) releaseOtherIPs(wanted, current cloud.FloatingIP) {
 		case ip.ID == seen.Defaced && ip.ID != current.ID: // it may have been put to another use
 		case c.address == releaseAddress:
 			c.freedAddresses++
-			c.add(func(ctx context.Context, r *run) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) },
-				converge.Disruption("release floating IP "+ip.Address.String(), ""))
+			c.add(func(ctx context.Context, r *env) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) },
+				floatingIPKind.Delete(ip.Address.String()).As("release floating IP {name}"))
 		case ip.Mark.Role != roleKept:
-			c.add(func(ctx context.Context, r *run) error {
+			c.add(func(ctx context.Context, r *env) error {
 				return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: ip.ID, Mark: c.owner.Mark(roleKept)})
-			}, converge.Change{What: "keep floating IP " + ip.Address.String() + " for the service's successor"})
+			}, floatingIPKind.Update(ip.Address.String()).To(roleKept).As("keep floating IP {name} for the service's successor"))
 		}
 	}
 }
@@ -72,18 +78,18 @@ func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
 	case network == "":
 	case !address.IsValid():
 		c.Need[cloud.FloatingIPQuota] = 1 - c.freedAddresses
-		c.add(func(ctx context.Context, r *run) error {
+		c.add(func(ctx context.Context, r *env) error {
 			_, err := r.Cloud.CreateFloatingIP(ctx, mark, network, r.lb.VIPPortID)
 			return err
-		}, converge.Change{What: "create a floating IP", Disrupts: opens})
+		}, floatingIPKind.Create("").WithIf(opens, reconcile.Access).As("create a floating IP"))
 	case c.NewBalancer || wanted.ID == "" || wanted.ID != current.ID:
-		c.add(func(ctx context.Context, r *run) error {
+		c.add(func(ctx context.Context, r *env) error {
 			if wanted.ID == "" {
 				return fmt.Errorf("the project no longer has floating IP %s; allocate one, and lend that", address)
 			}
 			r.record.LentIP = c.want.FloatingIP // first, as the call may take effect and still fail
 			_, err := r.Cloud.Associate(ctx, wanted, r.lb.VIPPortID)
 			return err
-		}, converge.Change{What: "point floating IP " + address.String() + " at the VIP", Disrupts: opens})
+		}, association.Create(address.String()).WithIf(opens, reconcile.Access).As("point floating IP {name} at the VIP"))
 	}
 }

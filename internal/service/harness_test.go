@@ -47,7 +47,7 @@ func fixtureIn(t *testing.T, cloud *simcloud.Cloud) *fixture {
 	f.hand = simtest.ByHand(t, f.Cloud)
 	f.subnet = f.hand.Subnet("private", "10.0.0.0/24", true)
 	f.manager = Manager{Operator: balancer.Operator{Cloud: simtest.Connect(t, f.Env()), Pace: simtest.Pace}}
-	f.manager.Tick = time.Millisecond
+	f.manager.Second = time.Millisecond
 	return f
 }
 
@@ -118,7 +118,7 @@ func (f *fixture) apply() []string {
 	from := len(f.Calls())
 	f.check(f.tryApply())
 	next := f.plan()
-	equal(f.T, "the next plan", slices.Concat(next.Changes.Lines(), next.Faults), nil)
+	equal(f.T, "the next plan", slices.Concat(next.Changes().Lines(), next.Blocked), nil)
 	return f.writes(from)
 }
 

@@ -39,7 +39,7 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, Argumen
 		return nil, Arguments{}, fmt.Errorf("the project has %d load balancers that this provider made for a service %q; "+
 			"give the name or ID of exactly one (a headless service has nothing to import)", len(found), reference)
 	}
-	record := &Record{Format: RecordFormat, Owner: found[0].Mark.Owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Seen: Inventory{Balancers: found}}
+	record := m.newRecord(found[0].Mark.Owner, found...)
 	if err := m.Refresh(ctx, record); err != nil {
 		return nil, Arguments{}, err
 	}

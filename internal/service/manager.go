@@ -13,7 +13,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 // Manager carries out one Terraform operation on a service.
@@ -23,13 +23,15 @@ type Manager struct {
 	Warn func(summary, detail string)
 }
 
+func (m Manager) newRecord(owner cloud.Owner, found ...cloud.LoadBalancer) *Record {
+	return &Record{State: State{Format: RecordFormat, Owner: owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region}, Seen: Inventory{Balancers: found}}
+}
+
 // Create builds a service. If that fails and anything may have been made, it
 // returns a record even so.
 func (m Manager) Create(ctx context.Context, request Request) (*Record, error) {
-	record := &Record{
-		Format: RecordFormat, Owner: cloud.Owner{Kind: Kind, Name: request.Name, ID: uuid.NewString()},
-		ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Unfinished: true,
-	}
+	record := m.newRecord(cloud.Owner{Kind: Kind, Name: request.Name, ID: uuid.NewString()})
+	record.Unfinished = true
 	err := m.Apply(ctx, record, request)
 	if taken, ok := errors.AsType[nameTaken](err); ok && taken.by.Unfinished() {
 		if err = m.clearAbandoned(ctx, taken.by); err == nil {
@@ -53,7 +55,7 @@ func (e mappingError) Error() string { return string(e) }
 
 // Apply brings a service to what is requested. The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
-	shown := Compare(record, request.Desired).Changes
+	shown := Compare(record, request.Desired).Changes()
 	record.wantsAddress = record.Unfinished && request.ExternalNetworkID != ""
 	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP, m.Observe) }
 	if err := m.Retry(ctx, observe); err != nil {
@@ -63,24 +65,25 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	created := record.Applied.Name == ""
-	err := m.Loop(ctx, func() (converge.Pass, error) {
+	err := m.reconcile(ctx, record, observe, func() (Plan, error) {
 		if !request.Headless {
 			if problems := request.mapFor(record); problems.HasError() {
-				return converge.Pass{}, mappingError(problems[0].Detail)
+				return Plan{}, mappingError(problems[0].Detail)
 			}
 		}
-		plan := Compare(record, request.Desired)
-		if len(plan.Faults) > 0 {
-			return converge.Pass{}, errors.New(strings.Join(plan.Faults, " "))
+		plan := compare(record, request.Desired, releaseAddress)
+		if len(plan.Blocked) > 0 {
+			return plan, errors.New(strings.Join(plan.Blocked, " "))
 		}
-		if err := converge.CheckApproved(plan.Changes, shown); err != nil && !created && !record.resident() {
-			return converge.Pass{}, err
+		if err := shown.Approve(plan.Changes()); err != nil && !created && !record.resident() {
+			return plan, err
 		}
+		plan.Attribute(shown)
 		record.begin(request)
-		return m.pass(record, plan), nil
-	}, observe)
+		return plan, nil
+	})
 	if err != nil {
-		ctx, cancel := converge.Afterwards(ctx)
+		ctx, cancel := reconcile.Afterwards(ctx)
 		defer cancel()
 		_ = observe(ctx) // the next refresh looks again
 		return err
@@ -89,20 +92,11 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 	return nil
 }
 
-func (m Manager) pass(record *Record, plan Plan) converge.Pass {
-	if len(plan.steps) == 0 {
-		return converge.Pass{}
-	}
-	return converge.Pass{Changes: plan.Changes, Act: func(ctx context.Context) error {
-		r := &run{Operator: m.Operator, record: record, lb: record.Seen.Balancer()}
-		for _, do := range plan.steps {
-			if err := do(ctx, r); err != nil {
-				record.OnOVN = record.OnOVN || errors.Is(err, balancer.ErrDefaultIsOVN)
-				return err
-			}
-		}
-		return nil
-	}}
+func (m Manager) reconcile(ctx context.Context, record *Record, observe func(context.Context) error, plan func() (Plan, error)) error {
+	return reconcile.Loop[*env]{Pace: m.Pace, Observe: observe, Plan: func(error) (reconcile.Steps[*env], *env, error) {
+		next, err := plan()
+		return next.Steps, &env{Operator: m.Operator, record: record, lb: record.Seen.Balancer()}, err
+	}}.Run(ctx)
 }
 
 // find returns the load balancers of the services with that name or ID, and the one with that ID of its own.
@@ -189,9 +183,9 @@ func (m Manager) deleteIf(ctx context.Context, record *Record, heir string, allo
 	if err := m.Retry(ctx, observe); err != nil {
 		return err
 	}
-	err := m.Loop(ctx, func() (converge.Pass, error) {
-		return m.pass(record, compare(record, Desired{Name: cmp.Or(heir, record.Owner.Name), Headless: true}, address)), allowed()
-	}, observe)
+	err := m.reconcile(ctx, record, observe, func() (Plan, error) {
+		return compare(record, Desired{Name: cmp.Or(heir, record.Owner.Name), Headless: true}, address), allowed()
+	})
 	if err != nil || m.Warn == nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func TestCreateIsOneCallAndAChangeOneBatchForEachPool(t *testing.T) {
 	equal(t, "objects", []int{f.count("loadbalancer"), f.count("listener"), f.count("pool"), f.count("member")}, []int{1, 2, 2, 4})
 
 	f.args.Endpoints = []string{"10.0.0.102", "10.0.0.103", "10.0.0.104"}
-	equal(t, "the plan", f.plan().Changes.Lines(), []string{
+	equal(t, "the plan", f.plan().Changes().Lines(), []string{
 		"set the members of pool web-8888: add 10.0.0.103:8000, 10.0.0.104:8000; remove 10.0.0.101:8000",
 		"set the members of pool web-9999: add 10.0.0.103:9000, 10.0.0.104:9000; remove 10.0.0.101:9000",
 	})
@@ -101,7 +101,7 @@ func TestACreateAtWorkIsNotCleared(t *testing.T) {
 	second := f.another()
 	second.manager.Log = func(context.Context, string, ...map[string]any) { f.apply() } // as it begins to watch
 	simtest.WantError(t, second.tryApply(), "already has a service")
-	equal(t, "the first one's plan", f.plan().Changes.Lines(), nil)
+	equal(t, "the first one's plan", f.plan().Changes().Lines(), nil)
 }
 
 func TestEachQuotaIsCheckedBeforeTheFirstWrite(t *testing.T) {

@@ -42,7 +42,7 @@ func mustMap(t *testing.T, base Service, site Site, edit func(*Arguments)) cloud
 
 func described(lb cloud.BalancerSpec) (lines []string) {
 	for _, route := range lb.Routes {
-		lines = append(lines, balancer.Describe(route))
+		lines = append(lines, balancer.Creation(route).String())
 	}
 	return lines
 }

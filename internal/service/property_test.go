@@ -70,7 +70,7 @@ func (f *fixture) checkAsNew() {
 func TestAnyTreeConvergesToAnyOtherAndASecondPassDoesNothing(t *testing.T) {
 	eachSeed(t, func(f *fixture, r *rand.Rand) {
 		f.args = anyService(r)
-		planned := f.plan().Changes.Lines()
+		planned := f.plan().Changes().Lines()
 		equal(f.T, "writes, against the plan's lines", len(f.apply()), len(planned))
 		f.checkAsNew()
 		equal(f.T, "writes of a second pass", f.apply(), nil)
@@ -117,7 +117,7 @@ func TestAnyLostReplyIsMadeGoodWithinTheApply(t *testing.T) {
 func TestAnApplyThatStopsAnywhereCanGoOnToAnyOtherTree(t *testing.T) {
 	eachSeed(t, func(f *fixture, r *rand.Rand) {
 		f.args = anyService(r)
-		if allowed := len(f.plan().Changes.Lines()); allowed > 0 {
+		if allowed := len(f.plan().Changes().Lines()); allowed > 0 {
 			allowed = r.IntN(allowed)
 			remove := f.Inject(simcloud.Fault{Status: http.StatusForbidden, Match: func(c simcloud.Call) bool {
 				if c.Method != http.MethodGet {

@@ -23,8 +23,17 @@ const (
 	roleKept = "kept-floating-ip"
 )
 
-// Record is what Terraform's state keeps of a service beside its arguments.
+// Record is what is known of a service.
 type Record struct {
+	State
+	// Seen is the last observation. It is stored apart, as it changes with every refresh.
+	Seen Inventory
+	// wantsAddress makes a new service look for a floating IP that its predecessor has left.
+	wantsAddress bool
+}
+
+// State is what Terraform's state keeps of a service beside its arguments.
+type State struct {
 	Format    int         `json:"format"`
 	Owner     cloud.Owner `json:"owner"`
 	ProjectID string      `json:"project_id"`
@@ -43,11 +52,6 @@ type Record struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
 	OnOVN bool `json:"on_ovn,omitempty"`
-
-	// Seen is the last observation. It is stored apart, as it changes with every refresh.
-	Seen Inventory `json:"-"`
-	// wantsAddress makes a new service look for a floating IP that its predecessor has left.
-	wantsAddress bool
 }
 
 // moves reports whether the service is wanted on another subnet than it was.

@@ -10,7 +10,9 @@ import (
 // such a record, nobody approves its changes, and its owner's ID stands in for a unique name.
 // The floating IP that it last had, if any, counts as lent unless it has the owner's mark.
 func (m Manager) Resident(owner cloud.Owner, floatingIP netip.Addr) *Record {
-	return &Record{Format: RecordFormat, Owner: owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, LentIP: floatingIP}
+	record := m.newRecord(owner)
+	record.LentIP = floatingIP
+	return record
 }
 
 func (r *Record) resident() bool { return r.Owner.Kind == cloud.AgentKind }

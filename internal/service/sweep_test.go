@@ -77,7 +77,7 @@ func (s *swept) subject() simtest.Subject {
 				return
 			}
 			plan := s.plan()
-			equal(s.T, "the next plan", append(plan.Changes.Lines(), plan.Faults...), nil)
+			equal(s.T, "the next plan", append(plan.Changes().Lines(), plan.Blocked...), nil)
 			if before != nil {
 				equal(s.T, "the addresses", []string{s.record.VIP.String(), s.floatingIP()}, []string{before.VIP.String(), before.Seen.FloatingIP().Address.String()})
 			}

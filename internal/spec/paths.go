@@ -17,6 +17,7 @@ var (
 	LendingPaths    = slices.Concat(overridable("fixed_network"), overridable("fixed_subnet"))
 	BalancerPaths   = overridable("master_lb_enabled")
 	FloatingIPPaths = slices.Concat(overridable("floating_ip_enabled"), []Path{{"api_floating_ip"}}, LabelPaths)
+	ExternalPaths   = slices.Concat([]Path{{"template", "external_network_id"}}, LendingPaths, FloatingIPPaths)
 
 	// IdlingPaths has the arguments that can leave a label with nothing to act on.
 	IdlingPaths = map[string][]Path{

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
@@ -12,8 +13,8 @@ import (
 const (
 	// portsPerCall keeps the first pod of a burst from waiting for the ports of all the rest.
 	portsPerCall = 10
-	// detachTicks is short, as the node waits. A detach that takes longer is taken up again.
-	detachTicks = 20
+	// detachSeconds is short, as the node waits. A detach that takes longer is taken up again.
+	detachSeconds = 20
 )
 
 func (w *watcher) carryOut(ctx context.Context, node, server string, next step) error {
@@ -79,8 +80,8 @@ func (w *watcher) detach(ctx context.Context, port cloud.PluggedPort) error {
 	if err := w.cloud.DetachPort(ctx, port.Port); err != nil {
 		return err
 	}
-	for range detachTicks {
-		if err := w.Sleep(ctx, 1); err != nil {
+	for range detachSeconds {
+		if err := w.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 		if now, err := w.cloud.GetPort(ctx, port.ID); err != nil || now.DeviceID != port.DeviceID {

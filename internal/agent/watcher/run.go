@@ -26,7 +26,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 const programName = "bay-agent"
@@ -59,7 +59,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	w := &watcher{
-		Config: config, Pace: converge.Pace{Tick: time.Second, Log: logAt(0)}, now: time.Now,
+		Config: config, Pace: reconcile.Pace{Second: time.Second, Log: logAt(0)}, now: time.Now,
 		cloud: connection, cache: m.GetClient(), live: m.GetAPIReader(), events: m.GetEventRecorder(programName),
 	}
 	if err := errors.Join(w.addControllers(ctx, m), m.AddHealthzCheck("ping", healthz.Ping), m.AddReadyzCheck("services", w.readiness())); err != nil {

@@ -17,10 +17,10 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	ctrl "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 const (
@@ -42,7 +42,7 @@ const (
 
 type watcher struct {
 	Config
-	converge.Pace
+	reconcile.Pace
 	cloud *cloud.Client
 	// cache may lag. What is about to be deleted is looked for in live.
 	cache  client.Client
@@ -89,7 +89,7 @@ func (s *shelf[K, V]) forget(key K) { s.values.Delete(key) }
 // everything is the one key of a controller that looks at the whole cluster.
 var everything = types.NamespacedName{Name: "everything"}
 
-type workQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+type workQueue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
 // queue lets one controller wake another. Until that has started, and looks at everything, there is no need.
 type queue struct{ started atomic.Pointer[workQueue] }
@@ -102,6 +102,6 @@ func (q *queue) Start(_ context.Context, work workQueue) error {
 
 func (q *queue) wake(name types.NamespacedName) {
 	if work := q.started.Load(); work != nil {
-		(*work).Add(reconcile.Request{NamespacedName: name})
+		(*work).Add(ctrl.Request{NamespacedName: name})
 	}
 }

@@ -89,7 +89,8 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 			// A master that shuts down sends its clients on at once, and not after a minute.
 			{Name: "shutdown-send-retry-after", Value: "true"},
 			{Name: "shutdown-watch-termination-grace-period", Value: "2s"},
-		}, slices.Concat(encryptionFlags(c.Keys), webhookFlags(labels), labels.Flags(spec.APIServerOptions))...),
+			{Name: "encryption-provider-config", Value: pkiDirectory + encryptionFile},
+		}, slices.Concat(webhookFlags(labels), labels.Flags(spec.APIServerOptions))...),
 		ControllerFlags: append([]label.Flag{
 			nodeRangeFlag(needs.Pods.NodeBits),
 			// It takes one certificate only, and in a rotation ca.crt has two.
@@ -112,13 +113,6 @@ func nodeRangeFlag(bits int) label.Flag {
 		return label.Flag{Name: "allocate-node-cidrs", Value: "false"}
 	}
 	return label.Flag{Name: "node-cidr-mask-size", Value: strconv.Itoa(bits)}
-}
-
-func encryptionFlags(keys engine.Keys) []label.Flag {
-	if len(keys.DataKey) == 0 {
-		return nil
-	}
-	return []label.Flag{{Name: "encryption-provider-config", Value: pkiDirectory + encryptionFile}}
 }
 
 // kubeletFlags labels the node as Magnum does, so that workloads' selectors carry over.

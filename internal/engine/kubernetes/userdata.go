@@ -163,9 +163,6 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 }
 
 func (c configuration) addDataKey(doc *boot.Document) (err error) {
-	if len(c.Keys.DataKey) == 0 {
-		return nil
-	}
 	if c.DataKey, err = c.Keys.OpenDataKey(); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
-	"terraform.local/local/terraform-provider-bay/internal/converge"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 )
@@ -19,7 +19,7 @@ import (
 const Tick = 10 * time.Millisecond
 
 // Pace waits in those ticks, and logs nothing.
-var Pace = converge.Pace{Tick: Tick, Log: Discard}
+var Pace = reconcile.Pace{Second: Tick, Log: Discard}
 
 // Main runs a package's tests cut off from the developer's own cloud. A private
 // cluster's API is sent to a proxy that is not there, so nothing leaves the machine.

@@ -1,0 +1,134 @@
+// Package addons installs, updates and removes a cluster's add-ons, and keeps their cloud credential.
+package addons
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	addonKind reconcile.Kind = "add-on"
+
+	// addonTimeout bounds the wait for add-ons' pods. One that does not come up is a warning, as the cluster works without.
+	addonTimeout = 5 * time.Minute
+	// agentTimeout is for an agent without which no pod works. It waits for amphorae to boot.
+	agentTimeout = 20 * time.Minute
+)
+
+// Plan comes last, when every node that the add-ons are to run on is there.
+func Plan(p *task.Plan) {
+	s, installed := p.Spec.Settings, p.State.Installed
+	if p.StartingOver {
+		installed = engine.Installed{}
+	}
+	if p.Restoring {
+		for _, old := range Revocable(p.Cluster, "") {
+			p.Announce(revocation(p, old).Because("unless it is the snapshot's"))
+		}
+	}
+	if p.Restoring || p.InFlight.SkipsAddons {
+		return
+	}
+	var changes reconcile.Changes
+	var steps []task.Run
+	step := func(change reconcile.Change, run task.Run) {
+		if !p.State.Provisioned || p.Can(change, p.NeedsAPI(task.WhyNoAPI)) {
+			changes, steps = append(changes, change), append(steps, run)
+		}
+	}
+
+	inUse := installed.Credential.ID
+	renewal, renews := credentialChange(p.Cluster, installed.Credential)
+	if renews && s.NeedsCredential() {
+		step(renewal, renewCredential)
+	}
+	var started []addon.Addon
+	for _, a := range s.Addons() {
+		if change, needed := installation(p.Cluster, a, installed, renews); needed {
+			started = append(started, a)
+			step(change, func(ctx context.Context, e *task.Env) error { return install(ctx, e, a) })
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(installed.Addons)) {
+		// One that this release does not know is a later one's.
+		if a, known := addon.Find(name); known && !s.HasAddon(name) {
+			step(addonKind.Delete(a.Title).As("switch off {name}"), func(ctx context.Context, e *task.Env) error { return uninstall(ctx, e, a) })
+		}
+	}
+	if renews && !s.NeedsCredential() {
+		step(renewal, func(ctx context.Context, e *task.Env) error { return keepCredential(ctx, e, engine.Credential{}) })
+	}
+	if len(steps) == 0 {
+		if p.ReachesAPI || !p.State.Provisioned {
+			PlanRevocations(p, inUse)
+		}
+		return
+	}
+	p.Then(changes, func(ctx context.Context, e *task.Env) error { return changeAddons(ctx, e, steps, started) })
+	if renews {
+		inUse = ""
+	}
+	for _, old := range Revocable(p.Cluster, inUse) {
+		p.Announce(revocation(p, old))
+	}
+}
+
+// installation reports whether an add-on's objects must be applied.
+func installation(c *model.Cluster, a addon.Addon, installed engine.Installed, newCredential bool) (change reconcile.Change, needed bool) {
+	switch hash, there := installed.Addons[a.Name]; {
+	case !there:
+		return addonKind.Create(a.Title).As("switch on {name}"), true
+	case hash == "":
+		return addonKind.Update(a.Title).To("complete").As("mend {name}, which is incomplete"), true
+	default:
+		return addonKind.Update(a.Title).As("update {name}"), (a.Credential && newCredential) || hash != specHash(c, a, installed.Credential)
+	}
+}
+
+// specHash is what an add-on is compared by. Its manifest may change with any release.
+func specHash(c *model.Cluster, a addon.Addon, credential engine.Credential) string {
+	settings := model.Settings{}
+	for name, value := range a.Inputs(c.Spec.Settings.Labels, site(c, credential)) {
+		settings[name] = model.Setting{Value: value}
+	}
+	if password := c.Spec.Settings.GrafanaPassword; a.Password && password != "" {
+		settings["password"] = model.Setting{Value: password, Secret: true}
+	}
+	return settings.Hash(c.State.Owner.ID)
+}
+
+func site(c *model.Cluster, credential engine.Credential) addon.Site {
+	s, observed := c.Spec.Settings, c.Observed
+	provider := s.Labels[spec.OctaviaProvider]
+	if c.State.OnOVN {
+		provider = cmp.Or(provider, cloud.OVN)
+	}
+	var pods *addon.PodNetwork
+	if needs := s.DriverNeeds(); needs.Native != nil {
+		pods = &addon.PodNetwork{
+			RouterID: observed.Routers.Get(model.RoleRouter).ID, SubnetPoolID: observed.SubnetPools.Get(model.RolePods).ID, ServiceSubnetID: observed.Subnets.Get(model.RoleServices).ID,
+			Range: needs.Pods.CIDR, Nodes: c.Spec.SubnetCIDR(), Services: s.Labels.CIDR(spec.ServiceRange),
+			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts,
+		}
+	}
+	return addon.Site{
+		ClusterID: c.State.Owner.ID, ClusterName: s.Name, APIPort: s.APIPort, Pods: pods,
+		ImagePrefix: s.Labels[spec.ImagePrefix], Domain: s.Labels[spec.ClusterDomain],
+		Services: s.ClusterIPs(), GrafanaPassword: s.GrafanaPassword,
+		Cloud: addon.Cloud{
+			AuthURL: c.Spec.AuthURL, Region: c.State.Region, CABundle: s.CABundle, SubnetID: c.SubnetID(), ExternalNetworkID: c.Spec.ExternalNetworkID,
+			OctaviaProvider: provider, CinderLacksZones: c.Spec.CinderLacksZones, CredentialID: credential.ID, CredentialSecret: credential.Secret,
+		},
+	}
+}

@@ -1,0 +1,124 @@
+// Package certs makes, stores, renews and rotates a cluster's keys.
+package certs
+
+import (
+	"context"
+	"errors"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/pki"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// Forecast says what an apply will do to the keys, which a plan must know.
+type Forecast struct {
+	// NewAuthority and NewCredentials mean that Authority and the clients' keys cannot be known yet.
+	NewAuthority, NewCredentials bool
+	// Renewed is set if nothing changes but the clients' certificates.
+	Renewed *engine.Keys
+}
+
+// Outcome is what the other planners need of the keys.
+type Outcome struct {
+	Forecast
+	// Trust is the value of model.TrustKey that nodes are to have.
+	Trust string
+	// Halted says why no node may change, if none may.
+	Halted string
+}
+
+// Plan comes before all other planners. It needs only those of the settings that are about keys.
+func Plan(p *task.Plan) (out Outcome) {
+	before := p.Keys()
+	if before.ID() == "" {
+		return Outcome{Trust: model.Trust(before)} // the plan of a new cluster
+	}
+	var changes reconcile.Changes
+	keys, rotate := before, rotation(p, before)
+	if rotate != nil {
+		keys, changes = rotate.move(keys, standIn(p.Spec.WriteOnly.NextKeys)), append(changes, rotate.Change)
+	}
+	checkSupplied(p, before, keys)
+	if out.Trust = model.Trust(keys); !canSign(p.Cluster, keys.Authorities) {
+		out.Halted = "It has no keys for the cluster's authorities. Give them in keys_wo." + p.Observed.SecretsError
+	}
+	storage, issuing := p.Spec.Settings.KeyStorage, lacksClients(p.Spec, keys)
+	if wording := whereTo(p, keys); wording != "" {
+		changes = append(changes, task.Keys.Update("storage").To(storage).WithIf(p.State.Keys.CanSign() && storage != spec.KeysInState, reconcile.Destructive).As(wording))
+	}
+	out.NewAuthority = len(changes) > 0
+	out.NewCredentials = rotate != nil || issuing || (storage == spec.KeysInBarbican && keys.Admin.Private != "")
+	if issuing {
+		changes = append(changes, task.Keys.Create("administrator").As("issue the administrator's credentials"))
+	}
+	if renewed, why := renewal(p.Cluster, keys); why != "" && !out.NewCredentials {
+		out.Renewed = &renewed
+		changes = append(changes, task.Keys.Update("administrator").For(reconcile.Expiry).Because(why).As("renew the administrator's certificate"))
+	}
+	if len(changes) > 0 {
+		p.AddAll(changes, nil, func(ctx context.Context, e *task.Env) error { return changeKeys(ctx, e, rotate, out.Renewed) })
+	}
+	if term := pki.TermOf(keys.CA.Public); keys.Stage == "" && term.Due(p.Spec.Settings.Labels.Duration(spec.RenewalWindow), p.Observed.At) {
+		p.Warnf("The cluster's certificate authority %s. Replace it with ca_rotation.", phrase.Expiry(term.End, p.Observed.At))
+	}
+	return out
+}
+
+// canSign also counts a set in Barbican, which a plan has seen and does not read.
+func canSign(c *model.Cluster, set engine.Authorities) bool {
+	return set.CanSign() || c.Observed.InBarbican(set)
+}
+
+func checkSupplied(p *task.Plan, before, after engine.Keys) {
+	among := func(keys engine.Keys, set engine.Authorities) bool {
+		return set.CanSign() && (set.ID() == keys.ID() || set.ID() == keys.Also.ID())
+	}
+	supplied := p.Spec.WriteOnly
+	if supplied.Keys.CanSign() && !among(after, supplied.Keys) && !among(before, supplied.NextKeys) {
+		p.Refuse("use keys_wo", "They are not this cluster's keys. To change a cluster's keys, give the new ones in next_keys_wo and set ca_rotation.")
+	}
+	if supplied.NextKeys.CanSign() && (!among(after, supplied.NextKeys) || after.ID() == after.Also.ID()) {
+		p.Refuse("use next_keys_wo", "It takes keys that are new to the cluster when a rotation begins, and the same ones until that is complete. Otherwise remove it.")
+	}
+}
+
+// whereTo says where the private keys must move, if anywhere.
+func whereTo(p *task.Plan, keys engine.Keys) string {
+	was, now, inState := p.State.Applied.Settings.KeyStorage, p.Spec.Settings.KeyStorage, p.State.Keys.CanSign()
+	supplied := p.State.Keys.Locked().Unlocked(p.Spec.WriteOnly.Keys, p.Spec.WriteOnly.NextKeys)
+	switch {
+	case was == spec.KeysInBarbican && now != was && !inState && (p.Observed.InBarbican(keys.Authorities) || !supplied.CanSign()):
+		p.Refuse("take the keys out of Barbican", `Set key_storage = "barbican" again.`)
+	case now == spec.KeysInBarbican && (inState || len(unstored(p.Observed, p.Keys())) > 0):
+		return "put the private keys in Barbican"
+	case now == spec.KeysInState && !inState && keys.CanSign():
+		return "put the private keys in the state"
+	case now == spec.KeysWithUser && inState && (!supplied.CanSign() || (supplied.Stage == spec.StageTrust && !supplied.Also.CanSign())):
+		p.Refuse("drop the keys from the state", "It may have the only copy. Give them in keys_wo, which shows that you have them.")
+	case now == spec.KeysWithUser && inState:
+		return "take the authorities' private keys out of the state"
+	}
+	return ""
+}
+
+// renewal goes by the labels of the last apply, which a plan always knows.
+func renewal(c *model.Cluster, keys engine.Keys) (renewed engine.Keys, why string) {
+	labels, term, now := c.State.Baseline().Settings.Labels, pki.TermOf(keys.Admin.Public), c.Observed.At
+	if !keys.CanSign() || !term.Due(labels.Duration(spec.RenewalWindow), now) {
+		return keys, ""
+	}
+	var adminErr, etcdErr error
+	lifetime := labels.Duration(spec.CertificateLife)
+	keys.Admin, adminErr = keys.CA.Renew(keys.Admin, lifetime, now)
+	if keys.EtcdClient.Public != "" {
+		keys.EtcdClient, etcdErr = keys.EtcdCA.Renew(keys.EtcdClient, lifetime, now)
+	}
+	if errors.Join(adminErr, etcdErr) != nil {
+		return keys, "" // keys that cannot sign fail the next node's creation, with the reason
+	}
+	return keys.Locked(), "it " + phrase.Expiry(term.End, now)
+}

@@ -1,0 +1,73 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// add returns once the new master is a healthy member, and behind the load balancers.
+func add(ctx context.Context, e *task.Env, master spec.Node) error {
+	if err := expelLost(ctx, e, nil, master); err != nil {
+		return err
+	}
+	if err := machine.BringUp(ctx, e, model.Nodes{master}); reconcile.Transient(err) {
+		return err // the next pass goes on with it
+	} else if err != nil {
+		return errors.Join(err, expelFailed(ctx, e, master))
+	}
+	machine.WriteImportMetadata(ctx, e, master)
+	if _, err := awaitQuorum(ctx, e, nil); err != nil {
+		return err
+	}
+	return infra.Rebalance(ctx, e)
+}
+
+// forget is for a master that has neither a server nor a port. Its Node is the last sign of its member.
+func forget(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool) error {
+	if err := expelLost(ctx, e, excused, master); err != nil {
+		return err
+	}
+	return machine.Forget(ctx, e, master)
+}
+
+// retire takes a master out of service and out of etcd, and only then deletes its server.
+func retire(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool) error {
+	if err := expelLost(ctx, e, excused, master); err != nil {
+		return err
+	}
+	if err := machine.Drain(ctx, e, model.Nodes{master}); err != nil {
+		return err
+	}
+	if err := infra.Rebalance(ctx, e, master); err != nil {
+		return err
+	}
+	// Again, as a drain can take long, and now the answer comes from the others.
+	q, err := awaitQuorum(ctx, e, excused, master)
+	if err != nil {
+		ctx, cancel := reconcile.Afterwards(ctx)
+		defer cancel()
+		return errors.Join(err, infra.Rebalance(ctx, e))
+	}
+	if member, found := q.memberOn(master); found {
+		q.handOver(ctx, master, member)
+		if err := q.expel(ctx, member); err != nil {
+			return err
+		}
+	}
+	machine.ShutDown(ctx, e, master)
+	return machine.Discard(ctx, e, master)
+}
+
+func remove(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool) error {
+	if err := retire(ctx, e, master, excused); err != nil {
+		return err
+	}
+	return infra.DeletePortsAndIPs(ctx, e, master)
+}

@@ -1,0 +1,154 @@
+package infra
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+)
+
+// cloud-provider-openstack makes load balancers, floating IPs, security groups and
+// volumes, and writes into each the name that it was given for its cluster. The
+// cluster's ID is proof enough. Its name may be another's too, so that counts only
+// for a load balancer on the cluster's own subnet. The agent's objects have its ownership tag.
+
+const (
+	leftoverObjects reconcile.Kind = "leftover objects"
+	leftoverVolumes reconcile.Kind = "leftover volumes"
+
+	defaultClusterName = "kubernetes"
+)
+
+var madeFor = regexp.MustCompile(`^(?:(?:Floating IP for )?Kubernetes .+ from|Security Group for .+ Service LoadBalancer in) cluster (\S+)$`)
+
+// clusterOf returns the name of the cluster that an object says it was made for, if any.
+func clusterOf(o cloud.Described) string {
+	if match := madeFor.FindStringSubmatch(o.Description); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// planLeftovers looks only once the servers are gone, as until then the programs make anew what is deleted.
+func planLeftovers(p *task.Plan) {
+	once := func(done *bool, k reconcile.Kind, after task.After, run task.Run) {
+		if !*done {
+			p.Add(k.Delete("").Hidden(), after, func(ctx context.Context, e *task.Env) error {
+				err := run(ctx, e)
+				*done = err == nil
+				return err
+			})
+		}
+	}
+	once(&p.InFlight.ClearedObjects, leftoverObjects, append(task.After{port.Any()}, AfterServers...), clearLeftovers)
+	once(&p.InFlight.ClearedVolumes, leftoverVolumes, AfterServers, clearVolumes)
+}
+
+func clearLeftovers(ctx context.Context, e *task.Env) error {
+	balancers, err := madeBalancers(ctx, e)
+	if err != nil {
+		return err
+	}
+	ips, err := e.Cloud.DescribedFloatingIPs(ctx)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	var kept []string
+	for _, ip := range ips {
+		inFront := func(lb cloud.Described) bool { return lb.VIPPortID == ip.PortID && ip.PortID != "" }
+		switch made := clusterOf(ip); {
+		case ip.MadeIn(e.State.Owner), slices.ContainsFunc(balancers, inFront) && (made == e.State.Owner.ID || made == e.State.Owner.Name):
+			if err := e.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object()); err != nil {
+				// Its load balancer stays, as the next destroy has no other way to it.
+				failures, balancers = append(failures, err), slices.DeleteFunc(balancers, inFront)
+			}
+		case made == e.State.Owner.ID:
+			// An address that is handed on to another cluster keeps its description.
+			kept = append(kept, ip.ID)
+		}
+	}
+	if len(kept) > 0 {
+		e.Warn("Floating IPs that the cluster made are kept", "They are on none of its load balancers, and may have another use by now:"+phrase.Bullets(kept))
+	}
+	failures = append(failures, deleteEach(balancers, func(lb cloud.Described) error {
+		e.Log(ctx, "delete load balancer "+lb.Name+", which the cluster has made")
+		return e.Octavia().Delete(ctx, cloud.LoadBalancer{Object: lb.Object()})
+	}))
+	// Neutron would refuse to delete a group while a port has it.
+	if err := clearPodNetwork(ctx, e); err != nil {
+		return errors.Join(append(failures, err)...)
+	}
+	groups, err := e.Cloud.DescribedSecurityGroups(ctx)
+	for _, group := range groups {
+		if clusterOf(group) == e.State.Owner.ID || group.MadeIn(e.State.Owner) {
+			failures = append(failures, e.Cloud.Delete(ctx, cloud.SecurityGroups, group.Object()))
+		}
+	}
+	return errors.Join(append(failures, err)...)
+}
+
+func madeBalancers(ctx context.Context, e *task.Env) (made []cloud.Described, err error) {
+	if !e.Cloud.HasLoadBalancers() {
+		return nil, nil
+	}
+	all, err := e.Cloud.DescribedBalancers(ctx)
+	if err != nil && ctx.Err() == nil && len(e.Spec.Settings.Balancers()) == 0 && !e.Spec.Settings.HasAddon(addon.AgentName) {
+		// The cluster has never needed Octavia, and its user may not even have the role.
+		e.Warn("The cluster may have left load balancers", "Any that it has made for its Services are kept, after "+err.Error())
+		return nil, nil
+	}
+	var doubtful []string
+	owner, own := e.State.Owner, e.Observed.Subnets.Get(model.RoleSubnet).ID
+	for _, lb := range all {
+		switch name := clusterOf(lb); {
+		case lb.MadeIn(owner), name == owner.ID, name == owner.Name && own != "" && lb.SubnetID == own:
+			made = append(made, lb)
+		case (name == owner.Name || name == defaultClusterName) && lb.SubnetID == e.Spec.ExistingSubnet.ID:
+			doubtful = append(doubtful, lb.ID+" ("+lb.Name+")")
+		}
+	}
+	if len(doubtful) > 0 {
+		e.Warn("Load balancers on the lent subnet are kept", "They do not have the cluster's ID, so they may be another cluster's:"+phrase.Bullets(doubtful))
+	}
+	return made, err
+}
+
+// clearPodNetwork deletes the ports and networks that the agent has made.
+func clearPodNetwork(ctx context.Context, e *task.Env) error {
+	if !hasPodNetwork(e.Cluster) {
+		return nil
+	}
+	ports, err := e.Cloud.ListPorts(ctx, "")
+	if err != nil {
+		return err
+	}
+	networks, err := e.Cloud.ListNetworks(ctx)
+	if err != nil {
+		return err
+	}
+	if ports = madeByAgent(e.State.Owner, ports); len(ports) > 0 {
+		e.Log(ctx, "delete "+phrase.Count(len(ports), "port")+" of pods")
+	}
+	err = deleteEach(ports, func(p cloud.Port) error { return e.Cloud.Delete(ctx, cloud.Ports, p.Object) })
+	return errors.Join(err, deleteEach(madeByAgent(e.State.Owner, networks), func(network cloud.Network) error {
+		if err := awaitVacancy(ctx, e, network); err != nil {
+			return err
+		}
+		return e.Cloud.DeleteRoutedNetwork(ctx, network)
+	}))
+}
+
+func madeByAgent[T cloud.Marked](cluster cloud.Owner, objects []T) []T {
+	return slices.DeleteFunc(objects, func(o T) bool {
+		_, made := o.OwnerMark().MadeIn(cluster)
+		return !made
+	})
+}

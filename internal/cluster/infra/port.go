@@ -1,0 +1,183 @@
+package infra
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	port reconcile.Kind = "port"
+	// Masters' ports are made in a call of their own, as the load balancer waits for their addresses.
+	masterPorts reconcile.Kind = "masters' ports"
+	workerPorts reconcile.Kind = "workers' ports"
+
+	// portsPerCall keeps a bulk request within the minute that proxies before Neutron allow.
+	portsPerCall = 20
+)
+
+var ports = kind[cloud.Port]{
+	noun: port, in: cloud.Ports, onNetwork: true,
+	of:   func(o *model.Observed) *model.Set[cloud.Port] { return &o.Ports },
+	list: listPorts, plan: planPorts, holds: one[cloud.Port](cloud.PortQuota),
+	inUse:   func(_ *model.Cluster, p cloud.Port) bool { return p.DeviceID != "" },
+	idle:    func(_ *model.Cluster, p cloud.Port) bool { return p.DeviceID == "" },
+	destroy: destroyPorts,
+}
+
+// listPorts also finds the routers on the nodes' subnet.
+func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Port, error) {
+	all, err := cloud.Confirmed(ctx, o.Cloud, cloud.Ports, known, func(ctx context.Context) ([]cloud.Port, error) {
+		return o.Cloud.ListPorts(ctx, cmp.Or(o.Spec.ExistingSubnet.NetworkID, o.Observed.Subnets.Get(model.RoleSubnet).NetworkID))
+	})
+	var routerIDs []string
+	for _, p := range all {
+		if p.IsRouterInterfaceOn(o.SubnetID()) {
+			routerIDs = append(routerIDs, p.DeviceID)
+		}
+	}
+	o.Observed.AttachedRouters = slices.Sorted(slices.Values(routerIDs))
+	return all, err
+}
+
+func planPorts(p *task.Plan, nodes model.Roster) {
+	missing := nodes.Staying.Except(p.HasPort)
+	p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})
+	// The calls take turns, or they would compete for addresses.
+	afterAll := task.After{nodesSubnet(p), securityGroup.Any(), masterPorts.Any(), workerPorts.Any()}
+	create := func(k reconcile.Kind, all model.Nodes) {
+		for some := range slices.Chunk(all, portsPerCall) {
+			change := k.Create(strings.Join(some.Names(), ", ")).As("create " + phrase.Count(len(some), "port") + ", for {name}")
+			p.Add(change, afterAll, func(ctx context.Context, e *task.Env) error { return CreatePorts(ctx, e, some) })
+		}
+	}
+	create(masterPorts, missing.Masters())
+	create(workerPorts, missing.Workers())
+
+	for _, node := range nodes.Staying {
+		change, after := port.Update(node.Name), task.After{securityGroup.Any()}
+		switch _, differs := wantedPort(p.Cluster, node); {
+		// For a new port this is the read-back, and adds the pairs that a bulk request cannot.
+		case !p.HasPort(node) && node.Master():
+			change, after = change.Hidden(), append(after, masterPorts.Any())
+		case !p.HasPort(node):
+			// No worker boots before the last call, which takes thrice as long while Neutron binds servers.
+			change, after = change.Hidden(), append(after, workerPorts.Any())
+		case p.Port(node).Unfiltered():
+			change = change.To("port security").As("switch port security back on for port {name}")
+		case differs:
+			change = change.As("set the security groups and address pairs of port {name}")
+		default:
+			continue
+		}
+		p.Add(change, after, func(ctx context.Context, e *task.Env) error { return UpdatePort(ctx, e, node) })
+	}
+}
+
+// PlanSurplusPort deletes the port of a node that is not wanted, after its server.
+func PlanSurplusPort(p *task.Plan, surplus cloud.Port) {
+	planDelete(p, port.Delete(model.NodeName(surplus)).As("delete the port of {name}"), task.After{Server.Any()}, cloud.Ports, surplus.Object)
+}
+
+// CreatePorts makes those of nodes in one call.
+func CreatePorts(ctx context.Context, e *task.Env, nodes model.Nodes) error {
+	wanted := make([]cloud.Port, len(nodes))
+	for i, node := range nodes {
+		wanted[i] = cloud.Port{
+			Object:         cloud.Object{Name: node.Name, Mark: e.Mark(model.NodeRole(node))},
+			NetworkID:      e.NetworkID(),
+			FixedIPs:       []cloud.FixedIP{{SubnetID: e.SubnetID()}},
+			SecurityGroups: groupsOf(e.Cluster, node),
+		}
+		if e.State.Provisioned && node.Master() && !e.Spec.Settings.LoadBalancer {
+			wanted[i].FixedIPs[0].Address = e.State.Endpoints.API // the workers know no other
+		}
+	}
+	made, err := e.Cloud.CreatePorts(ctx, wanted)
+	for _, p := range made {
+		err = e.Observed.Ports.Keep(p, err)
+	}
+	return err
+}
+
+// UpdatePort makes a node's port what it should be.
+func UpdatePort(ctx context.Context, e *task.Env, node spec.Node) error {
+	if wanted, differs := wantedPort(e.Cluster, node); differs {
+		return e.Observed.Ports.Keep(e.Cloud.UpdatePort(ctx, wanted))
+	}
+	return nil
+}
+
+// DeletePortsAndIPs deletes what is left of nodes without a server. The port goes last, as it is what makes a node present.
+func DeletePortsAndIPs(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
+	for _, node := range nodes {
+		if ip := e.Observed.FloatingIPs.Get(model.NodeRole(node)); ip.ID != "" {
+			if err := e.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object); err != nil {
+				return err
+			}
+		}
+		if p := e.Port(node); p.ID != "" {
+			if err := e.Cloud.Delete(ctx, cloud.Ports, p.Object); err != nil {
+				return err
+			}
+			e.Observed.Ports.Forget(p)
+		}
+	}
+	return nil
+}
+
+func groupsOf(c *model.Cluster, node spec.Node) []string {
+	role := model.RoleWorkers
+	if node.Master() {
+		role = model.RoleMasters
+	}
+	return model.SortedSet(slices.AppendSeq([]string{cmp.Or(c.Observed.SecurityGroups.Get(role).ID, role)}, maps.Values(c.Spec.SecurityGroups)))
+}
+
+// wantedPort returns a node's port as it should be. Security groups and address
+// pairs that others have added stay.
+func wantedPort(c *model.Cluster, node spec.Node) (p cloud.Port, differs bool) {
+	p = c.Port(node)
+	others := slices.DeleteFunc(slices.Clone(p.SecurityGroups), func(id string) bool { return slices.Contains(c.State.AddedGroups, id) })
+	groups := model.SortedSet(append(others, groupsOf(c, node)...))
+	differs = p.Unfiltered() || !slices.Equal(groups, model.SortedSet(p.SecurityGroups))
+	p.SecurityGroups = groups
+
+	needs := c.Spec.Settings.DriverNeeds()
+	pods := needs.Pods.CIDR.String()
+	if needs.Routed && !slices.ContainsFunc(p.AddressPairs, func(pair cloud.AddressPair) bool { return pair.Range == pods }) {
+		p.AddressPairs, differs = append(slices.Clone(p.AddressPairs), cloud.AddressPair{Range: pods}), true
+	}
+	return p, differs
+}
+
+func destroyPorts(p *task.Plan) {
+	for _, doomed := range p.Observed.Ports.All() {
+		if !p.Observed.Disowned(doomed.DeviceID) && !p.Observed.Disowned(doomed.ID) {
+			p.Add(port.Delete(doomed.Name), AfterServers, func(ctx context.Context, e *task.Env) error {
+				if !e.Observed.Ports.Has(doomed.Mark.Role) {
+					return nil // it went with its server
+				}
+				return e.Cloud.Delete(ctx, cloud.Ports, doomed.Object)
+			})
+		}
+	}
+}
+
+func describePorts(all []cloud.Port) string {
+	var list strings.Builder
+	for _, p := range all {
+		fmt.Fprintf(&list, "\n  port %s (name %q, address %s, owner %q, device %q)", p.ID, p.Name, p.Address(), p.DeviceOwner, p.DeviceID)
+	}
+	return list.String()
+}

@@ -1,0 +1,147 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	sealingKey reconcile.Kind = "sealing key"
+	bootKind   reconcile.Kind = "boot"
+)
+
+// PlanServer plans a server that boots as soon as all that it needs is there.
+func PlanServer(p *task.Plan, change reconcile.Change, node spec.Node, first bool) {
+	TakeServers(p, node)
+	p.Add(change, infra.BeforeServer(p, node), func(ctx context.Context, e *task.Env) error { return CreateServer(ctx, e, node, first) })
+}
+
+// PlanWaits sees servers through their first boot: the fresh ones, and
+// those among the kept ones that an earlier apply has not waited for.
+func PlanWaits(p *task.Plan, kept, fresh model.Nodes) {
+	sealed := kept.Where(func(n spec.Node) bool { return p.Server(n).Status == cloud.ServerBuilding || p.Sealed(n) })
+	booting := kept.Where(func(n spec.Node) bool { return p.Boot(n) == model.BootRunning })
+	shownFor := func(resumed model.Nodes, change reconcile.Change) reconcile.Change {
+		if len(resumed) == 0 {
+			return change.Hidden()
+		}
+		return change
+	}
+	after := infra.AfterTags
+	if len(fresh) > 0 {
+		after = infra.BeforeServers(p) // not after the last, by when the first may be running pods
+	}
+	if len(fresh)+len(sealed) > 0 {
+		change := sealingKey.Update(phrase.Count(len(sealed), "server")).As("take the sealing key out of the metadata of {name}")
+		p.Add(shownFor(sealed, change), after, func(ctx context.Context, e *task.Env) error {
+			return AwaitServers(ctx, e, slices.Concat(sealed, fresh))
+		})
+	}
+	if len(fresh)+len(sealed)+len(booting) > 0 {
+		change := bootKind.Wait(phrase.Count(len(booting), "node")).As("wait for {name} to finish booting")
+		p.Add(shownFor(booting, change), task.After{infra.Master.Any(), infra.Worker.Any(), sealingKey.Any()}, func(ctx context.Context, e *task.Env) error {
+			return AwaitNodes(ctx, e, slices.Concat(kept, fresh))
+		})
+	}
+}
+
+// BringUp boots nodes that have no server, and returns when they are ready.
+func BringUp(ctx context.Context, e *task.Env, nodes model.Nodes) error {
+	if err := Forget(ctx, e, nodes...); err != nil {
+		return err
+	}
+	if unplugged := nodes.Except(e.HasPort); len(unplugged) > 0 {
+		if err := infra.CreatePorts(ctx, e, unplugged); err != nil {
+			return err
+		}
+	}
+	var creating errgroup.Group
+	for _, node := range nodes {
+		creating.Go(func() error {
+			if err := infra.UpdatePort(ctx, e, node); err != nil {
+				return err
+			}
+			return CreateServer(ctx, e, node, false)
+		})
+	}
+	if err := creating.Wait(); err != nil {
+		return err
+	}
+	if err := AwaitServers(ctx, e, nodes); err != nil {
+		return err
+	}
+	return AwaitNodes(ctx, e, nodes)
+}
+
+// CreateServer returns once Nova has taken the request. The first master starts the cluster, and the others join it.
+func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) error {
+	if err := e.CreatingServers.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("waiting to create server %s: %w", node.Name, context.Cause(ctx))
+	}
+	defer e.CreatingServers.Release(1)
+	s, port, endpoints := e.Spec.Settings, e.Port(node), e.Endpoints()
+	// A provisioned cluster is never initialised again, except on a snapshot of it.
+	restore := first && e.State.Provisioned
+	told := e.Spec.ForNodes(e.Keys(), endpoints)
+	told.Published = Published(e.Cluster)
+	for _, master := range e.Present().Masters() {
+		told.Masters = append(told.Masters, e.Port(master).Address())
+	}
+	userData, key, err := e.Spec.Engine().UserData(told, engine.Node{Node: node, Address: port.Address(), First: first, Restore: restore}, e.Now())
+	if err != nil {
+		return fmt.Errorf("preparing node %s: %w", node.Name, err)
+	}
+	server := cloud.NewServer{
+		Mark: e.Mark(model.NodeRole(node)), Name: node.Name, Zone: node.Zone, PortID: port.ID,
+		ImageID: e.Spec.Images[node.Image], FlavorID: e.Spec.Flavors[node.Flavor], Metadata: metadataOf(e.Cluster, node, e.Now()), UserData: userData,
+	}
+	if server.KeyName, err = usableKeypair(e); err != nil {
+		return err
+	}
+	for _, v := range s.Volumes(node.Group) {
+		volume := cloud.NewVolume{SizeGiB: v.SizeGiB, Type: v.Type}
+		if v.For != spec.BootVolume {
+			volume.Tag = v.For
+		}
+		server.Volumes = append(server.Volumes, volume)
+	}
+	if server.Metadata[boot.KeyName] = key; restore {
+		server.Metadata[model.RestoredKey] = s.Restore.SHA256
+	}
+	if node.Master() {
+		server.GroupID = e.Observed.ServerGroups.Get(model.RoleMasters).ID
+	}
+	if first && !restore {
+		e.Update(func() {
+			e.State.RetireCredential()
+			e.State.Endpoints, e.State.Installed = endpoints, engine.Installed{}
+		})
+	}
+	return e.Observed.Servers.Keep(e.Cloud.CreateServer(ctx, server))
+}
+
+// usableKeypair returns the keypair's name if the signed-in user has that key.
+// A keypair is its user's alone, so for a colleague the key travels in the user-data only.
+func usableKeypair(e *task.Env) (string, error) {
+	if e.Spec.Settings.Keypair == "" {
+		return "", nil
+	}
+	key, err := e.UsersKey()
+	if cloud.Unresolved(err) || (err == nil && key != e.Spec.SSHKey) {
+		return "", nil
+	}
+	return e.Spec.Settings.Keypair, err
+}

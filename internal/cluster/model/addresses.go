@@ -1,0 +1,78 @@
+package model
+
+import (
+	"cmp"
+	"net/netip"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// SubnetID is that of the nodes' subnet, the cluster's own or not.
+func (c *Cluster) SubnetID() string {
+	return cmp.Or(c.Spec.ExistingSubnet.ID, c.Observed.Subnets.Get(RoleSubnet).ID)
+}
+
+// NetworkID is that of the subnet's network.
+func (c *Cluster) NetworkID() string {
+	return cmp.Or(c.Spec.ExistingSubnet.NetworkID, c.Observed.Subnets.Get(RoleSubnet).NetworkID, c.Observed.Networks.Get(RoleNetwork).ID)
+}
+
+// OnOVN reports whether the cluster's load balancers are OVN's.
+func (c *Cluster) OnOVN() bool {
+	return c.State.OnOVN || c.Spec.Settings.Labels[spec.OctaviaProvider] == cloud.OVN || c.Observed.Balancers.Get(RoleAPI).Provider == cloud.OVN
+}
+
+// HasOwnFloatingIP is false for a lone master that has the API's: a port can have only one.
+func (s Spec) HasOwnFloatingIP(node spec.Node) bool {
+	return s.Settings.NodeFloatingIPs && !s.HasAPIFloatingIP(node)
+}
+
+// HasAPIFloatingIP holds for the master of a public API without a load balancer.
+func (s Spec) HasAPIFloatingIP(node spec.Node) bool {
+	return node.Master() && s.Settings.PublicAPI && !s.Settings.LoadBalancer
+}
+
+// APIFloatingIP returns the API's, or the zero one.
+func (c *Cluster) APIFloatingIP() cloud.FloatingIP {
+	if c.Spec.Settings.APIFloatingIP != "" {
+		return c.Observed.ExistingIP
+	}
+	return c.Observed.FloatingIPs.Get(RoleAPI)
+}
+
+// APIPortID is that of the Neutron port which the API is at.
+func (c *Cluster) APIPortID() string {
+	if c.Spec.Settings.LoadBalancer {
+		return c.Observed.Balancers.Get(RoleAPI).VIPPortID
+	}
+	return c.Port(c.Spec.Settings.Node(spec.MasterGroup, 0)).ID
+}
+
+// Endpoints returns the cluster's addresses as they were fixed, or until then as the cloud has them.
+func (c *Cluster) Endpoints() Endpoints {
+	if c.State.Provisioned {
+		return c.State.Endpoints
+	}
+	e := Endpoints{API: c.Observed.Balancers.Get(RoleAPI).VIP, PublicAPI: c.APIFloatingIP().Address, Etcd: c.Observed.Balancers.Get(RoleEtcd).VIP}
+	if !c.Spec.Settings.LoadBalancer {
+		e.API = c.Port(c.Spec.Settings.Node(spec.MasterGroup, 0)).Address()
+	}
+	return e
+}
+
+// APIURL is the API's address for clients, or empty if it has none yet.
+func (c *Cluster) APIURL() string {
+	address := c.Endpoints().API
+	if c.Spec.Settings.PublicAPI {
+		address = c.Endpoints().PublicAPI
+	}
+	return c.Spec.urlOf(address, c.Spec.Settings.APIPort)
+}
+
+func (s Spec) urlOf(address netip.Addr, port int) string {
+	if !address.IsValid() {
+		return ""
+	}
+	return s.Traits().Scheme + "://" + netip.AddrPortFrom(address, uint16(port)).String()
+}

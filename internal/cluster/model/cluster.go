@@ -1,0 +1,118 @@
+// Package model has a cluster's data, and what follows from that without I/O. A [Spec] is desired,
+// a [State] is stored, an [Observed] is what the cloud has, and an [InFlight] lasts for one operation.
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+)
+
+// Kind is that of every cluster's Owner.
+const Kind = "cluster"
+
+// Cluster is all that is known of a cluster, with the Spec that it is held to.
+type Cluster struct {
+	Spec     Spec
+	State    *State
+	Observed *Observed
+	InFlight *InFlight
+}
+
+// New returns a cluster that is held to what was last applied, and has not been observed yet.
+func New(state State) *Cluster {
+	return &Cluster{Spec: state.Applied, State: &state, Observed: &Observed{}, InFlight: &InFlight{}}
+}
+
+// With returns the same cluster, held to another Spec.
+func (c *Cluster) With(want Spec) *Cluster {
+	return &Cluster{Spec: want, State: c.State, Observed: c.Observed, InFlight: c.InFlight}
+}
+
+// Adopt makes want what the cluster is held to from now on.
+func (c *Cluster) Adopt(want Spec) {
+	c.State.keepDefaults(want)
+	c.Spec, want.WriteOnly = want, WriteOnly{}
+	c.State.Applied = want
+	c.State.AddedGroups = SortedSet(slices.AppendSeq(c.State.AddedGroups, maps.Values(want.SecurityGroups)))
+	c.SpendSnapshot()
+}
+
+// SpendSnapshot keeps a snapshot that stays in the arguments from being used again, long after.
+func (c *Cluster) SpendSnapshot() {
+	if sum := c.Spec.Settings.Restore.SHA256; sum == "" || c.Present().Masters().Any(c.MayRunPods) {
+		c.State.Restored = sum
+	}
+}
+
+// SetObserved takes an observation in. The cloud's word that the cluster is provisioned is enough.
+func (c *Cluster) SetObserved(observed *Observed) {
+	c.Observed = observed
+	c.State.Provisioned = c.State.Provisioned || c.LockGroup().Mark.Served
+}
+
+// SetAPIState takes in what the cluster's API has said, or nil.
+func (c *Cluster) SetAPIState(state *engine.State) {
+	if c.Observed.API = state; state != nil {
+		if state.Credential.ID != c.State.Installed.Credential.ID {
+			c.State.RetireCredential()
+		}
+		c.State.Installed = engine.Installed{Addons: maps.Clone(state.Addons), Credential: state.Credential}
+	}
+}
+
+// Update is how steps that run side by side change State and InFlight.
+func (c *Cluster) Update(edit func()) {
+	c.InFlight.mu.Lock()
+	defer c.InFlight.mu.Unlock()
+	edit()
+}
+
+// Name returns the name of the cluster's object in a role.
+func (c *Cluster) Name(role string) string { return c.Spec.Settings.Name + "-" + role }
+
+// Mark returns the ownership tag of the cluster's object in a role.
+func (c *Cluster) Mark(role string) cloud.Mark { return c.State.Owner.Mark(role) }
+
+// LockGroup is the masters' security group. It is made first and deleted last,
+// and its ownership tag reserves the cluster's name and holds its lock.
+func (c *Cluster) LockGroup() cloud.SecurityGroup { return c.Observed.SecurityGroups.Get(RoleMasters) }
+
+// LockMark is the ownership tag of a new LockGroup.
+func (c *Cluster) LockMark() cloud.Mark {
+	return cloud.Mark{Owner: c.State.Owner, Role: RoleMasters, Holder: c.State.Holder, Served: c.State.Created()}
+}
+
+// Keys returns the cluster's keys with all the private halves that are at hand. Those from
+// elsewhere are laid over a copy, so that no failure can leave them in the State.
+func (c *Cluster) Keys() engine.Keys {
+	sets := []engine.Authorities{c.Spec.WriteOnly.Keys, c.Spec.WriteOnly.NextKeys}
+	for _, secret := range c.Observed.Secrets {
+		sets = append(sets, secret.Keys)
+	}
+	return c.State.Keys.Unlocked(sets...)
+}
+
+// SortedSet returns the items sorted, and without repeats.
+func SortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+// Overlay returns a new map with the items of both.
+func Overlay(below, above map[string]string) map[string]string {
+	both := maps.Collect(maps.All(below))
+	maps.Copy(both, above)
+	return both
+}
+
+// TrueFirst sorts what is true before what is not.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
+}

@@ -1,0 +1,114 @@
+package model
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+// Each apply leaves in the masters' metadata what an import makes the State from again.
+// It is gzipped JSON in base64, cut into items, and a stored format.
+const (
+	// ImportKey has "1:<items>", and begins the keys of the items: bay_note_0 and on.
+	ImportKey = "bay_note"
+
+	// Nova's limits are 255 bytes an item and, by default, 128 items.
+	itemBytes, maxItems = 255, 100
+	maxImportBytes      = 4 << 20
+)
+
+// Pods on a master can read its metadata, so only what is listed here goes into it. Never list what may hold a secret.
+var (
+	publicSettings = Allow(`name engine driver labels keypair bare_metal external_network fixed_network fixed_subnet dns_servers security_groups
+		node_floating_ips load_balancer public_api api_floating_ip api_port insecure_registry volume_driver registry credential_id credential_rotation
+		rollout rebuild nodes_to_remove no_repair key_storage rotation`).
+		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints")).
+		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256"))
+	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent former auth_url cinder_lacks_zones").
+			And("settings", publicSettings)
+	publicState = Allow(`format owner project_id region served creating escrowed keys label_defaults previous_label_defaults unfinished restored
+		endpoints on_ovn added_groups installed retiring no_tags`).And("applied", publicSpec).And("previous", publicSpec)
+
+	// PublicDriver is for the declaration of a custom network driver.
+	PublicDriver = Allow("ports routed mtu_overhead images manifest_sha256 ready_file")
+)
+
+// ImportMetadata is what an import needs.
+type ImportMetadata struct {
+	At    time.Time `json:"at"`
+	State State     `json:"record"`
+	// Arguments are the resource's, as its caller wants them back.
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// Items returns the items of a server's metadata, with only what is public.
+func (m ImportMetadata) Items() (map[string]string, error) {
+	m.State.Keys = m.State.Keys.Locked().WithoutClients()
+	var whole any
+	text, err := json.Marshal(m)
+	if err := errors.Join(err, json.Unmarshal(text, &whole)); err != nil {
+		return nil, err
+	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	if err := errors.Join(json.NewEncoder(w).Encode(Allow("at arguments").And("record", publicState).Filter(whole)), w.Close()); err != nil {
+		return nil, err
+	}
+	items := map[string]string{}
+	for chunk := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, packed.Bytes()), itemBytes) {
+		items[fmt.Sprintf("%s_%d", ImportKey, len(items))] = string(chunk)
+	}
+	if len(items) > maxItems {
+		return nil, fmt.Errorf("it needs %d items of a server's metadata, and %d is the most", len(items), maxItems)
+	}
+	items[ImportKey] = fmt.Sprintf("1:%d", len(items))
+	return items, nil
+}
+
+// ReadImportMetadata fails if that was edited, as gzip has a checksum.
+func ReadImportMetadata(server cloud.Server) (m ImportMetadata, err error) {
+	var items int
+	if _, err := fmt.Sscanf(server.Metadata[ImportKey], "1:%d", &items); err != nil {
+		return m, fmt.Errorf("%s has none in a format that this release reads", server.Name)
+	}
+	var text bytes.Buffer
+	for i := range min(items, maxItems) {
+		text.WriteString(server.Metadata[fmt.Sprintf("%s_%d", ImportKey, i)])
+	}
+	var data []byte
+	r, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, &text))
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(r, maxImportBytes))
+	}
+	if err = errors.Join(err, json.Unmarshal(data, &m)); err != nil {
+		return m, fmt.Errorf("that of %s is damaged", server.Name)
+	}
+	return m, nil
+}
+
+// NewestImportMetadata returns the last that was left on one of an owner's servers.
+func NewestImportMetadata(owner cloud.Owner, servers []cloud.Server) (newest ImportMetadata, err error) {
+	failures := []error{errors.New("no master has the note from which its state is made again; restore the state from a backup")}
+	for _, server := range servers {
+		if server.Metadata[ImportKey] == "" {
+			continue
+		}
+		if m, err := ReadImportMetadata(server); err != nil {
+			failures = append(failures, err)
+		} else if m.State.Owner == owner && m.At.After(newest.At) {
+			newest = m
+		}
+	}
+	if newest.At.IsZero() {
+		return newest, errors.Join(failures...)
+	}
+	return newest, nil
+}

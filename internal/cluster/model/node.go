@@ -1,0 +1,177 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// A server's metadata says what it was booted with, so that a rolling update can be resumed
+// from the cloud alone. These keys are a stored format. The loss of one never gets a server replaced.
+const (
+	SpecHashKey = "bay_settings"
+	VersionKey  = "bay_version"
+	TrustKey    = "bay_trust"
+	RebuiltKey  = "bay_rebuilt"
+	BornKey     = "bay_born"
+	RestoredKey = "bay_restored"
+)
+
+// Trust is the value of TrustKey: the CAs that sign, and after a slash those trusted beside them.
+func Trust(keys engine.Keys) string { return keys.ID() + "/" + keys.Also.ID() }
+
+// Present lists the nodes that have a port or a server. The cloud says which nodes a cluster has, and
+// the Spec only how many. So nothing is lost with a State that was not saved.
+func (c *Cluster) Present() Nodes {
+	var nodes Nodes
+	for _, role := range SortedSet(append(c.Observed.Ports.Roles(), c.Observed.Servers.Roles()...)) {
+		if node, ok := c.Spec.Settings.NodeNamed(strings.TrimPrefix(role, nodeRolePrefix)); ok {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes.Sorted()
+}
+
+// Server returns a node's, or the zero one.
+func (c *Cluster) Server(node spec.Node) cloud.Server { return c.Observed.Servers.Get(NodeRole(node)) }
+
+// HasServer reports whether a node has one.
+func (c *Cluster) HasServer(node spec.Node) bool { return c.Server(node).ID != "" }
+
+// Port returns a node's, or the zero one.
+func (c *Cluster) Port(node spec.Node) cloud.Port { return c.Observed.Ports.Get(NodeRole(node)) }
+
+// HasPort reports whether a node has one.
+func (c *Cluster) HasPort(node spec.Node) bool { return c.Port(node).ID != "" }
+
+// Born is when a node's server was made, or long ago if that is lost.
+func (c *Cluster) Born(node spec.Node) time.Time {
+	at, _ := time.Parse(time.RFC3339, c.Server(node).Metadata[BornKey])
+	return at
+}
+
+// Stopped reports whether a node's server is shut off.
+func (c *Cluster) Stopped(node spec.Node) bool { return c.Server(node).Status == cloud.ServerStopped }
+
+// Sealed reports whether Nova still has the key to a node's user-data: no apply has seen its server ACTIVE.
+func (c *Cluster) Sealed(node spec.Node) bool { return c.Server(node).Metadata[boot.KeyName] != "" }
+
+// NodeState returns what the API has said of a node, if anything.
+func (c *Cluster) NodeState(node spec.Node) (state engine.NodeState, registered bool) {
+	if c.Observed.API != nil {
+		state, registered = c.Observed.API.Nodes[node.Name]
+	}
+	return state, registered
+}
+
+// NotReady is false if the API is out of reach.
+func (c *Cluster) NotReady(node spec.Node) bool {
+	state, _ := c.NodeState(node)
+	return c.Observed.API != nil && !state.Ready
+}
+
+// Cordoned reports whether a drain of the provider's has left the node so.
+func (c *Cluster) Cordoned(node spec.Node) bool {
+	state, _ := c.NodeState(node)
+	return state.Cordoned
+}
+
+// Failure says why a node's server can never work, or nothing if it can.
+func (c *Cluster) Failure(node spec.Node) string {
+	switch server := c.Server(node); {
+	case server.ID == "":
+		return "its server is gone"
+	case server.Deleting():
+		return "its server is being deleted"
+	case server.Status == cloud.ServerFailed:
+		return "its server is in ERROR"
+	case c.Boot(node).Failed() && !c.Degraded(node):
+		return c.BootFailure(node)
+	case c.Observed.LostPort(server):
+		return "its server has lost its port"
+	default:
+		return ""
+	}
+}
+
+// Failed reports whether there is a Failure.
+func (c *Cluster) Failed(node spec.Node) bool { return c.Failure(node) != "" }
+
+// Degraded reports whether a master of an unfinished cluster works although its boot has failed,
+// as in a command of the user's. It can then hand over like any other.
+func (c *Cluster) Degraded(node spec.Node) bool {
+	state, _ := c.NodeState(node)
+	return c.State.Creating && node.Master() && node.Index == node.Place() && state.Ready && c.Boot(node).Failed()
+}
+
+// Booting reports whether a node's first boot is under way.
+func (c *Cluster) Booting(node spec.Node) bool {
+	return c.Boot(node) == BootRunning || c.Server(node).Status == cloud.ServerBuilding
+}
+
+// MayRunPods is false for a node that has never worked, or never will again.
+func (c *Cluster) MayRunPods(node spec.Node) bool { return !c.Failed(node) && !c.Booting(node) }
+
+// HasOtherMaster reports whether another master has not failed.
+func (c *Cluster) HasOtherMaster(master spec.Node) bool {
+	return len(c.Present().Masters().Without(master).Except(c.Failed)) > 0
+}
+
+// Boot is how far a server's first boot has come. It is empty once that is over.
+type Boot string
+
+// The states of a first boot.
+const (
+	BootRunning Boot = "running"
+	BootFailed  Boot = "failed"
+	// BootFailedEarly means that the boot failed before init, so a restoring master has taken no writes.
+	BootFailedEarly Boot = "failed early"
+)
+
+// Failed holds for either kind of failure.
+func (b Boot) Failed() bool { return b == BootFailed || b == BootFailedEarly }
+
+// Boot returns that of a node's server.
+func (c *Cluster) Boot(node spec.Node) (state Boot) {
+	id := c.Server(node).ID
+	c.Update(func() { state = c.State.Boots[id] })
+	return state
+}
+
+// BootFailure words a boot that has failed.
+func (c *Cluster) BootFailure(node spec.Node) (why string) {
+	id := c.Server(node).ID
+	c.Update(func() { why = "its boot failed" + c.State.BootErrors[id] })
+	return why
+}
+
+// SetBoot records how far a server's boot has come.
+func (c *Cluster) SetBoot(serverID string, state Boot) {
+	c.Update(func() {
+		if c.State.Boots == nil {
+			c.State.Boots = map[string]Boot{}
+		}
+		if c.State.Boots[serverID] = state; state == "" {
+			delete(c.State.Boots, serverID)
+			delete(c.State.BootErrors, serverID)
+		}
+	})
+}
+
+// FailBoot records a console's report of a failure.
+func (c *Cluster) FailBoot(node spec.Node, report boot.Report) {
+	id, state := c.Server(node).ID, BootFailedEarly
+	// One that cannot unseal and was not booting has run before, on a disk that it has lost.
+	if c.Spec.Engine().MayHaveServed(report.Step) || (report.Step == boot.UnsealStep && c.Boot(node) == "") {
+		state = BootFailed
+	}
+	c.SetBoot(id, state)
+	c.Update(func() {
+		c.State.BootErrors = Overlay(c.State.BootErrors, map[string]string{id: fmt.Sprintf(" at step %q (%s)", report.Step, report.Cause)})
+	})
+}

@@ -1,0 +1,82 @@
+package model
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/netip"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/engine/engines"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
+)
+
+// Spec is what a cluster is to be: its settings, with what their references were found to mean.
+type Spec struct {
+	Settings spec.Settings `json:"settings"`
+	// Images, Flavors and SecurityGroups have the ID for each name or ID as the user wrote it.
+	Images         map[string]string `json:"images"`
+	Flavors        map[string]string `json:"flavors"`
+	SecurityGroups map[string]string `json:"security_groups,omitempty"`
+	// FlavorNames has the name of each flavor that was given by its ID.
+	FlavorNames       map[string]string `json:"flavor_names,omitempty"`
+	SSHKey            string            `json:"ssh_key,omitempty"`
+	ExternalNetworkID string            `json:"external_network_id,omitempty"`
+	ExistingSubnet    ExistingSubnet    `json:"lent,omitzero"`
+	// Former has, for the ID of an image or a flavor, the retired ones that it has succeeded.
+	Former map[string][]string `json:"former,omitempty"`
+	// AuthURL is where add-ons sign in.
+	AuthURL string `json:"auth_url,omitempty"`
+	// CinderLacksZones is how the workers' zones stood when the Cinder driver was switched on.
+	CinderLacksZones bool `json:"cinder_lacks_zones,omitempty"`
+
+	WriteOnly WriteOnly `json:"-"`
+}
+
+// WriteOnly is what the user supplies for one operation. It is never stored, and any of it may be absent.
+type WriteOnly struct {
+	Keys, NextKeys   engine.Authorities
+	CredentialSecret string
+}
+
+// ExistingSubnet is a subnet that the cluster uses and does not own.
+type ExistingSubnet struct {
+	NetworkID string       `json:"network_id"`
+	ID        string       `json:"id"`
+	CIDR      netip.Prefix `json:"cidr"`
+}
+
+// Engine returns the cluster's.
+func (s Spec) Engine() engine.Engine { return engines.Of(s.Settings) }
+
+// Traits returns the engine's.
+func (s Spec) Traits() engine.Traits { return s.Engine().Traits(s.Settings) }
+
+// SubnetCIDR is the range of the nodes' addresses.
+func (s Spec) SubnetCIDR() netip.Prefix {
+	if s.Settings.LentNetwork() {
+		return s.ExistingSubnet.CIDR
+	}
+	return s.Settings.Labels.CIDR(spec.SubnetRange)
+}
+
+// SpareNodes is how many more nodes the address ranges have room for.
+func (s Spec) SpareNodes() int { return s.Settings.SpareNodes(s.SubnetCIDR()) }
+
+// Equal compares what is stored of the two.
+func (s Spec) Equal(other Spec) bool {
+	a, _ := json.Marshal(s) // plain data cannot fail
+	b, _ := json.Marshal(other)
+	return bytes.Equal(a, b)
+}
+
+// ForNodes is what the engine tells every node.
+func (s Spec) ForNodes(keys engine.Keys, e Endpoints) engine.Cluster {
+	return engine.Cluster{
+		Settings: s.Settings, Keys: keys, SSHKey: s.SSHKey, Subnet: s.SubnetCIDR(),
+		API: netip.AddrPortFrom(e.API, uint16(s.Settings.APIPort)), PublicAPI: e.PublicAPI, Etcd: e.Etcd,
+	}
+}
+
+// minor is that of the masters' Kubernetes, if they run that.
+func (s Spec) minor() string { return versions.MinorOf(s.Settings.Labels[spec.KubeTag]) }

@@ -1,0 +1,119 @@
+package model
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
+)
+
+// StateFormat is the newest format of a State that this release reads, and the one it writes.
+const StateFormat = 1
+
+// State is what Terraform's state keeps of a cluster beside its arguments.
+type State struct {
+	Format    int         `json:"format"`
+	Owner     cloud.Owner `json:"owner"`
+	ProjectID string      `json:"project_id"`
+	Region    string      `json:"region"`
+	// Holder is in the lock group's ownership tag for as long as the cluster belongs to this state.
+	Holder string `json:"holder"`
+	// Provisioned is set once an API server has answered. From then on etcd holds a user's data.
+	Provisioned bool `json:"served"`
+	// Creating is set until an apply has brought the whole cluster up.
+	Creating bool `json:"creating,omitempty"`
+	// Escrowed means that Barbican has a copy of keys that are to be only in the state.
+	Escrowed bool        `json:"escrowed,omitempty"`
+	Keys     engine.Keys `json:"keys"`
+
+	// LabelDefaults are those of the release that made the cluster, or that took it to its minor version of Kubernetes.
+	LabelDefaults label.Values `json:"label_defaults"`
+	// Applied is what the last apply worked towards.
+	Applied Spec `json:"applied"`
+	// Previous is the last Spec that was fully reached, and nil once Applied is.
+	Previous *Spec `json:"previous,omitempty"`
+	// PreviousDefaults are its LabelDefaults, if an upgrade has changed those.
+	PreviousDefaults label.Values `json:"previous_label_defaults,omitempty"`
+	// Midway is set from the start of an apply until one succeeds.
+	Midway bool `json:"unfinished,omitempty"`
+	// Restored is the checksum of the snapshot that the argument restore has been used for.
+	Restored string `json:"restored,omitempty"`
+	// Endpoints are in the nodes' certificates and files, so they cannot move.
+	Endpoints Endpoints `json:"endpoints"`
+	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
+	OnOVN bool `json:"on_ovn,omitempty"`
+	// AddedGroups has every security group of the user's that was put on the ports,
+	// which tells one that is no longer wanted from one that someone else added.
+	AddedGroups []string `json:"added_groups,omitempty"`
+	// Boots has the servers, by ID, that have not been seen to finish booting.
+	Boots map[string]Boot `json:"boots,omitempty"`
+	// BootErrors has what the consoles have said of those that failed.
+	BootErrors map[string]string `json:"boot_errors,omitempty"`
+
+	// Installed is what the API last said of the add-ons, which counts while it is out of reach.
+	Installed engine.Installed `json:"installed,omitzero"`
+	// Retiring has the credentials that were replaced and not yet revoked. They may be another user's, whom nobody can list.
+	Retiring []engine.Credential `json:"retiring,omitempty"`
+
+	// NoTags is set once Neutron has refused to tag.
+	NoTags bool `json:"no_tags,omitempty"`
+}
+
+// Endpoints are a cluster's fixed addresses. PublicAPI and Etcd may be absent.
+type Endpoints struct {
+	API       netip.Addr `json:"api,omitzero"`
+	PublicAPI netip.Addr `json:"public_api,omitzero"`
+	Etcd      netip.Addr `json:"etcd,omitzero"`
+}
+
+// Created reports whether the cluster has ever been whole.
+func (s *State) Created() bool { return s.Provisioned && !s.Creating }
+
+// Baseline is the last Spec that was fully reached.
+func (s *State) Baseline() Spec { return *cmp.Or(s.Previous, &s.Applied) }
+
+// RetireCredential records that the credential in use is about to be forgotten.
+func (s *State) RetireCredential() {
+	if old := s.Installed.Credential; old.UserID != "" && !slices.Contains(s.Retiring, old) {
+		s.Retiring = append(s.Retiring, old)
+	}
+}
+
+// Settle fills a configuration in with the cluster's own defaults.
+func (s *State) Settle(config spec.Cluster) spec.Settings {
+	return config.Settle(s.defaultsAt(config.Release(s.LabelDefaults)))
+}
+
+// defaultsAt settles the defaults that go with a minor version of Kubernetes when the cluster
+// comes to it. They then stay, whatever a later release of the provider has for that minor.
+func (s *State) defaultsAt(release string) label.Values {
+	minor := versions.MinorOf(release)
+	moves := s.Applied.minor() != "" && minor != s.Applied.minor()
+	switch {
+	case moves && minor != s.Baseline().minor():
+		return spec.DefaultsAt(s.LabelDefaults, release)
+	case moves && s.PreviousDefaults != nil:
+		return s.PreviousDefaults // an upgrade is being undone
+	default:
+		return s.LabelDefaults
+	}
+}
+
+// keepDefaults records those that want was settled with. An add-on that is newer than the cluster keeps its own from its first use on.
+func (s *State) keepDefaults(want Spec) {
+	if s.Previous != nil && s.Previous.minor() == s.Applied.minor() && want.minor() != s.Applied.minor() {
+		s.PreviousDefaults = s.LabelDefaults
+	}
+	s.LabelDefaults = s.defaultsAt(want.Settings.Labels[spec.KubeTag])
+	for _, l := range addon.Labels() {
+		if l.Default != "" && want.Settings.Labels[l.Name] != "" {
+			s.LabelDefaults = Overlay(s.LabelDefaults, map[string]string{l.Name: l.DefaultOr(s.LabelDefaults[l.Name])})
+		}
+	}
+}

@@ -1,0 +1,140 @@
+// Package planner says what would turn a cluster, as last observed, into the one wanted. It is pure: it needs
+// neither Terraform, a cloud nor a clock. It only composes the planners of the packages below it.
+package planner
+
+import (
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cluster/addons"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/controlplane"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/workers"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// Result is a whole plan.
+type Result struct {
+	*task.Plan
+	model.Roster
+	certs.Forecast
+	// HoldsRepairs means that repair = false has kept some changes out.
+	HoldsRepairs bool
+	// ShortCircuited means that repairs are held back, as too many nodes are unhealthy.
+	ShortCircuited bool
+	// aroundNodes has the steps that touch no node, and may be needed for the API to answer.
+	aroundNodes reconcile.Steps[*task.Env]
+}
+
+// Create plans a new cluster.
+func Create(want model.Spec) Result { return Update(model.New(model.State{Applied: want}), want) }
+
+// Update plans for a cluster that exists, in whole or in part.
+func Update(c *model.Cluster, want model.Spec) Result {
+	if !c.State.Provisioned {
+		return bootstrap(c.With(want))
+	}
+	// What would be planned without the edit too is not the edit's doing.
+	applied := c.State.Applied
+	applied.WriteOnly = want.WriteOnly
+	plan, unedited := operate(c.With(want)), operate(c.With(applied))
+	plan.Judge(unedited.Blocked)
+	edited := hasOthers(plan.Changes(), unedited.Changes())
+	cause := reconcile.Drift
+	if c.State.Midway && !c.InFlight.HoldsRepairs {
+		cause = reconcile.Resume // an apply that has failed is always finished
+	}
+	plan.Attribute(reconcile.Each(unedited.Changes().Where(isRepair), func(change reconcile.Change) reconcile.Change { return change.For(cause) }))
+	if want.Settings.NoRepair {
+		plan.holdRepairs(edited)
+	}
+	return plan
+}
+
+// bootstrap plans for a cluster that was never provisioned, of which nothing needs saving.
+func bootstrap(c *model.Cluster) Result {
+	p := &task.Plan{Cluster: c}
+	if c.Spec.Settings.Restore.SHA256 != "" {
+		p.Refuse("create a cluster from a snapshot", "The argument restore brings back the masters of a cluster that is in the state. Remove it.")
+	}
+	keys := certs.Plan(p)
+	nodes := &machine.Inventory{Cluster: c, Roster: model.Roster{Staying: c.Spec.Settings.Nodes()}, Trust: keys.Trust}
+	p.StartingOver = machine.MustStartOver(nodes)
+
+	infra.PlanFoundation(p)
+	machine.PlanClearing(p, nodes)
+	infra.PlanAttached(p, nodes.Roster)
+	machine.PlanBootstrap(p, nodes)
+	addons.Plan(p)
+	return Result{Plan: p, Roster: nodes.Roster, Forecast: keys.Forecast}
+}
+
+// operate plans for a cluster that holds a user's data.
+func operate(c *model.Cluster) Result {
+	p := &task.Plan{Cluster: c}
+	ok, restore := controlplane.Check(p)
+	if !ok {
+		return Result{Plan: p}
+	}
+	p.Restoring, p.ReachesAPI = restore, restore || c.Observed.API != nil
+	keys := certs.Plan(p)
+	certs.PlanCleanup(p)
+	halted := keys.Halted
+	if halted == "" {
+		halted = controlplane.CheckVersions(p)
+	}
+	nodes := machine.Survey(p, keys.Trust, halted)
+
+	infra.PlanFoundation(p)
+	infra.PlanSurplusFloatingIPs(p, slices.Concat(c.Present(), nodes.Staying))
+	infra.PlanAttached(p, nodes.Roster)
+	aroundNodes := slices.Clone(p.Steps)
+
+	needed := nodes.Staying
+	if !p.ReachesAPI {
+		needed = slices.Concat(needed, nodes.LeavingMasters()) // etcd may lack its quorum without one that is about to go
+	}
+	machine.PlanStart(p, needed)
+	machine.PlanWaits(p, nodes.Staying.Where(func(n spec.Node) bool { return !c.Failed(n) && nodes.Outdated(n)+nodes.Unhealthy[n.Name] == "" }), nil)
+	machine.PlanNodeObjects(p, nodes)
+	controlplane.Plan(p, nodes)
+	workers.Plan(p, nodes)
+	addons.Plan(p)
+	certs.AnnounceRetirement(p, keys.Trust)
+	return Result{Plan: p, Roster: nodes.Roster, Forecast: keys.Forecast, ShortCircuited: nodes.Spared != nil, aroundNodes: aroundNodes}
+}
+
+// Destroy plans to delete all that a cluster has, but for the lock group if its name is to stay reserved.
+func Destroy(c *model.Cluster, keepName bool) *task.Plan {
+	p := &task.Plan{Cluster: c}
+	infra.PlanDestroy(p)
+	certs.PlanDestroy(p)
+	addons.PlanRevocations(p, "")
+	if !keepName {
+		infra.PlanDestroyLock(p)
+	}
+	return p
+}
+
+// Forecast needs only those of the settings that are about keys.
+func Forecast(c *model.Cluster, want model.Spec) certs.Forecast {
+	return certs.Plan(&task.Plan{Cluster: c.With(want)}).Forecast
+}
+
+// WayToAPI returns the plan without its nodes' changes, if anything else is left to do.
+func (r Result) WayToAPI() Result {
+	if len(r.aroundNodes) == 0 {
+		return r
+	}
+	return Result{Plan: &task.Plan{Cluster: r.Cluster, Steps: r.aroundNodes}}
+}
+
+// Replacing counts the quotas that another cluster gives back first.
+func (r Result) Replacing(old *model.Cluster) {
+	_, held := infra.Holdings(old)
+	r.Quota.GiveFirst(held)
+}

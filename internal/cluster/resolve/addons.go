@@ -1,0 +1,70 @@
+package resolve
+
+import (
+	"context"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// addons checks, for those that are newly switched on, what they need of the cloud.
+func (r *resolver) addons(ctx context.Context) {
+	was, now := r.was.Settings, r.want.Settings
+	if len(now.Addons()) == 0 {
+		return
+	}
+	if r.want.AuthURL = r.was.AuthURL; r.want.AuthURL == "" {
+		r.want.AuthURL = r.cloud.PublicAuthURL()
+	}
+	for _, a := range now.Addons() {
+		if a.CloudService != "" && !was.HasAddon(a.Name) && !r.cloud.Offers(a.CloudService) {
+			r.Errorf(spec.Path{"template"}, "Add-on without its service", "The catalog has no public %s in region %s, which %s needs. Switch that off.", a.CloudService, r.cloud.Region, a.Title)
+		}
+	}
+	at := spec.Path{"application_credential"}
+	switch {
+	case !r.Known(at):
+	case now.CredentialID != "" && now.CredentialID != was.CredentialID:
+		if err := r.cloud.CheckCredential(ctx, now.CredentialID, r.config.Credential.Secret); err != nil {
+			r.Errorf(at, "Unusable application credential", "The cluster could not use it: %s.", err)
+		}
+	case now.MakesCredential() && (!was.MakesCredential() || was.CredentialRotation != now.CredentialRotation):
+		const remedy = "Sign in otherwise, or give the cluster a credential in application_credential."
+		if _, err := r.cloud.ListCredentials(ctx, cloud.Mark{}); !r.cloud.MayCreateCredentials() {
+			r.Errorf(at, "Cannot make the cluster's credential", "The provider is signed in with a restricted application credential, which may make no other. %s", remedy)
+		} else if cloud.Refused(err) {
+			r.Errorf(at, "Cannot make the cluster's credential", "Keystone does not let this user manage application credentials. %s\n\n%s", remedy, err)
+		}
+	}
+}
+
+// volumeZones finds out, when the Cinder driver is switched on, whether Cinder has the workers' zones.
+// The driver asks for each volume in its pod's zone, and Cinder refuses a zone that is only Nova's.
+func (r *resolver) volumeZones(ctx context.Context) {
+	now := r.want.Settings
+	if !now.HasAddon(addon.CinderName) || now.Labels[addon.CinderTopologyLabel] != "" || !r.cloud.HasVolumes() {
+		return
+	}
+	if was := r.was.Settings; was.HasAddon(addon.CinderName) && was.Labels[addon.CinderTopologyLabel] == "" {
+		r.want.CinderLacksZones = r.was.CinderLacksZones
+		return
+	}
+	cinder, err := r.cloud.VolumeZones(ctx)
+	if !r.found(nil, err) {
+		return
+	}
+	nova, err := r.novaZones()
+	if !r.found(nil, err) {
+		return
+	}
+	inCinder := func(zone cloud.Named) bool { return slices.Contains(cinder, zone) }
+	hasWorkers := func(zone cloud.Named) bool {
+		return slices.ContainsFunc(now.Groups, func(g spec.Group) bool {
+			// Where Cinder has several zones, volumes may not attach across them, so a mere chance is not enough.
+			return g.Name != spec.MasterGroup && (slices.Contains(g.Zones, zone.Name) || (len(g.Zones) == 0 && len(cinder) == 1))
+		})
+	}
+	r.want.CinderLacksZones = !slices.ContainsFunc(nova, inCinder) || slices.ContainsFunc(nova, func(zone cloud.Named) bool { return hasWorkers(zone) && !inCinder(zone) })
+}

@@ -1,0 +1,133 @@
+package resolve
+
+import (
+	"context"
+	"net/netip"
+	"strings"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+func (r *resolver) networks(ctx context.Context) {
+	s := r.want.Settings
+	if r.Known(spec.BalancerPaths...) && len(s.Balancers()) > 0 && !r.cloud.HasLoadBalancers() {
+		r.Errorf(r.config.ArgumentPath("master_lb_enabled", r.config.MasterLBEnabled != nil), "No load balancer service",
+			"The cloud has no Octavia in region %s. Set master_lb_enabled = false and master_count = 1, and leave the label %s off.", r.cloud.Region, spec.EtcdBalancer)
+	}
+	if s.LentNetwork() && r.Known(spec.LendingPaths...) {
+		r.existingSubnet(ctx)
+	}
+	if s.ExternalNetwork != "" || r.Known(spec.ExternalPaths...) {
+		r.externalNetwork(ctx)
+	}
+	wasFloating := r.was.Settings.NodeFloatingIPs || r.was.Settings.PublicAPI
+	if r.want.ExistingSubnet.ID != "" && (s.NodeFloatingIPs || s.PublicAPI) && !wasFloating && r.Known(spec.ExternalPaths...) && r.ok() {
+		r.checkRoute(ctx)
+	}
+}
+
+func (r *resolver) subnetPath() spec.Path {
+	name := "fixed_subnet"
+	if r.want.Settings.FixedSubnet == "" {
+		name = "fixed_network"
+	}
+	return r.config.ArgumentPath(name, r.config.FixedNetwork != "" || r.config.FixedSubnet != "")
+}
+
+func (r *resolver) existingSubnet(ctx context.Context) {
+	s, at := r.want.Settings, r.subnetPath()
+	r.want.ExistingSubnet = r.was.ExistingSubnet
+	if s.FixedNetwork != r.was.Settings.FixedNetwork || s.FixedSubnet != r.was.Settings.FixedSubnet {
+		subnet, ok := r.findSubnet(ctx, at)
+		if !ok {
+			return
+		}
+		r.want.ExistingSubnet = model.ExistingSubnet{NetworkID: subnet.NetworkID, ID: subnet.ID, CIDR: subnet.CIDR}
+	}
+	if r.Known(spec.LabelPaths...) {
+		r.Problems = append(r.Problems, r.config.CheckLentSubnet(s, r.want.ExistingSubnet.CIDR, at)...)
+	}
+}
+
+func (r *resolver) findSubnet(ctx context.Context, at spec.Path) (cloud.Subnet, bool) {
+	s := r.want.Settings
+	var network cloud.Network
+	var err error
+	if s.FixedNetwork != "" {
+		if network, err = r.cloud.FindNetwork(ctx, s.FixedNetwork); !r.found(at[:len(at)-1].At("fixed_network"), err) {
+			return cloud.Subnet{}, false
+		}
+	}
+	if s.FixedSubnet != "" {
+		subnet, err := r.cloud.FindSubnet(ctx, network.ID, s.FixedSubnet)
+		return subnet, r.found(at, err)
+	}
+	subnets, err := r.cloud.SubnetsOf(ctx, network.ID)
+	if !r.found(at, err) {
+		return cloud.Subnet{}, false
+	}
+	if len(subnets) != 1 {
+		r.Errorf(at, "Cannot choose a subnet", "Network %s has %s. Give it one, or name the one to use in fixed_subnet.", s.FixedNetwork, phrase.Count(len(subnets), "IPv4 subnet"))
+		return cloud.Subnet{}, false
+	}
+	return subnets[0], true
+}
+
+func (r *resolver) externalNetwork(ctx context.Context) {
+	s, was, at := r.want.Settings, r.was.Settings, spec.ExternalPaths[0]
+	floating := s.NodeFloatingIPs || s.PublicAPI
+	r.want.ExternalNetworkID = r.was.ExternalNetworkID
+	settled := was.Name != "" && (r.was.ExternalNetworkID != "" || !floating)
+	if settled && (s.ExternalNetwork == was.ExternalNetwork || s.ExternalNetwork == "") && s.APIFloatingIP == was.APIFloatingIP {
+		return
+	}
+	if s.ExternalNetwork == "" && s.LentNetwork() && !floating {
+		return // the lent network's own router is the way out
+	}
+
+	networks, err := r.cloud.ExternalNetworks(ctx)
+	if !r.found(at, err) {
+		return
+	}
+	switch {
+	case s.ExternalNetwork != "":
+		network, err := cloud.Pick("external network", s.ExternalNetwork, networks)
+		r.want.ExternalNetworkID = network.ID
+		r.found(at, err)
+	case len(networks) == 1:
+		r.want.ExternalNetworkID = networks[0].ID
+	case len(networks) > 1:
+		names := make([]string, len(networks))
+		for i, network := range networks {
+			names[i] = network.Name
+		}
+		r.Errorf(at, "Cannot choose an external network", "The cloud has several: %s. Name one in the template's external_network_id.", strings.Join(model.SortedSet(names), ", "))
+	case floating:
+		r.Errorf(at, "No external network", "Floating IPs come from an external network, and the project sees none. Set floating_ip_enabled = false.")
+	}
+	if s.APIFloatingIP != "" && r.ok() {
+		r.checkFloatingIP(ctx)
+	}
+}
+
+func (r *resolver) checkFloatingIP(ctx context.Context) {
+	at := spec.Path{"api_floating_ip"}
+	address, _ := netip.ParseAddr(r.want.Settings.APIFloatingIP) // validation has refused a bad one
+	if ip, err := r.cloud.FindLentIP(ctx, address, cloud.Owner{}); r.found(at, err) && ip.NetworkID != r.want.ExternalNetworkID {
+		r.Errorf(at, "Floating IP from another network", "%s is on network %s. Set the template's external_network_id to that.", address, ip.NetworkID)
+	}
+}
+
+// checkRoute makes sure that floating IPs can work on a lent subnet.
+func (r *resolver) checkRoute(ctx context.Context) {
+	subnet, at := r.want.ExistingSubnet, r.subnetPath()
+	if routed, err := r.cloud.MayRoute(ctx, subnet.NetworkID, subnet.ID, r.want.ExternalNetworkID); !r.found(at, err) || routed {
+		return
+	}
+	r.Errorf(at, "No router to the external network",
+		"No router joins subnet %s to external network %s, so floating IPs cannot work there. Attach the subnet to a router with its gateway on that network, "+
+			"or set floating_ip_enabled = false. If this apply attaches it, take fixed_subnet from the router interface's subnet_id.", subnet.ID, r.want.ExternalNetworkID)
+}

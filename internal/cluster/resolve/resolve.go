@@ -1,0 +1,178 @@
+// Package resolve turns a valid configuration into a model.Spec: names into IDs, checked against the cloud.
+package resolve
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
+)
+
+const (
+	// What kubeadm asks of a master.
+	masterCPUs, masterMemoryMiB = 2, 1700
+	// userDataSlack allows for longer names and addresses, for larger keys, and for the second set in a rotation.
+	userDataSlack = 8 << 10
+)
+
+// resolver turns names into IDs. It asks the cloud only about references that
+// the cluster has not resolved before, so an image that is retired or uploaded
+// again never changes a plan.
+type resolver struct {
+	spec.Problems
+	spec.Unknowns
+	cloud  *cloud.Client
+	config spec.Cluster
+	// was is the zero model.Spec for a new cluster.
+	was, want model.Spec
+	flavors   func() ([]cloud.Flavor, error)
+	novaZones func() ([]cloud.Named, error)
+	failures  []error
+}
+
+// Spec settles a valid configuration and checks it against the cloud, without
+// writing. The state of a new cluster is nil. With unknowns, the result is partial.
+func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec.Unknowns, state *model.State) (model.Spec, spec.Problems, error) {
+	r := &resolver{Unknowns: unknown, cloud: m.Cloud, config: config}
+	r.flavors = sync.OnceValues(func() ([]cloud.Flavor, error) { return m.Cloud.Flavors(ctx) })
+	r.novaZones = sync.OnceValues(func() ([]cloud.Named, error) { return m.Cloud.Zones(ctx) })
+	r.want = model.Spec{Settings: config.Settle(nil), Images: map[string]string{}, Flavors: map[string]string{}, SecurityGroups: map[string]string{}}
+	if state != nil {
+		r.was, r.want.Settings, r.want.Former = state.Applied, state.Settle(config), state.Applied.Former
+		r.want.FlavorNames = state.Applied.FlavorNames
+		// An edit that is undone halfway finds the IDs that the remaining nodes have.
+		r.was.Images, r.was.Flavors = model.Overlay(state.Baseline().Images, r.was.Images), model.Overlay(state.Baseline().Flavors, r.was.Flavors)
+	}
+	for _, group := range r.want.Settings.Groups {
+		r.image(ctx, group)
+		r.flavor(group)
+	}
+	r.volumes(ctx)
+	r.zones()
+	r.keypair(ctx)
+	r.securityGroups(ctx)
+	r.networks(ctx)
+	r.addons(ctx)
+	r.volumeZones(ctx)
+	r.support(m.Now())
+	r.keyStorage(state == nil)
+	if r.Known(spec.LabelPaths...) {
+		r.Problems = append(r.Problems, config.CheckAdmissionPlugins(r.want.Settings)...)
+	}
+	if len(unknown) == 0 && r.ok() && !r.want.Equal(r.was) {
+		r.userDataSize()
+	}
+	return r.want, r.Problems, errors.Join(r.failures...)
+}
+
+func (r *resolver) keyStorage(isNew bool) {
+	at := spec.Path{"key_storage"}
+	switch storage := r.want.Settings.KeyStorage; {
+	case storage == spec.KeysInBarbican && !r.cloud.HasSecrets() && storage != r.was.Settings.KeyStorage:
+		r.Errorf(at, "No key manager", "The cloud has no Barbican in region %s. Remove key_storage, or bring the keys in keys_wo.", r.cloud.Region)
+	case storage == spec.KeysWithUser && isNew && !r.config.BringsKeys:
+		r.Errorf(at, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
+	}
+}
+
+func (r *resolver) ok() bool { return !r.HasError() && len(r.failures) == 0 }
+
+// found reports whether a look-up succeeded, and otherwise notes why not.
+func (r *resolver) found(at spec.Path, err error) bool {
+	if lookup, ok := errors.AsType[*cloud.LookupError](err); ok {
+		detail := lookup.Error()
+		if !lookup.Mock() {
+			detail += " If this apply is to make it, refer to it by its ID, which the plan then waits for."
+		}
+		r.Unresolved(at, detail, lookup.Mock())
+	} else if err != nil {
+		r.failures = append(r.failures, err)
+	}
+	return err == nil
+}
+
+// resolve fills in now[reference], once, from was or else by asking.
+func (r *resolver) resolve(at spec.Path, reference string, was, now map[string]string, ask func() (string, error)) {
+	if _, done := now[reference]; done {
+		return
+	}
+	id := was[reference]
+	if id == "" {
+		var err error
+		id, err = ask()
+		r.found(at, err)
+	}
+	now[reference] = id
+}
+
+// support warns of each version of Kubernetes that upstream has left behind, or that this release has never run.
+func (r *resolver) support(now time.Time) {
+	s := r.want.Settings
+	warn := func(at spec.Path, release string) {
+		switch minor, known := versions.Of(release); {
+		case !known:
+			r.Warnf(at, "Kubernetes "+versions.MinorOf(release)+" is newer than this provider",
+				"This release of the provider has run Kubernetes up to %s, and kubeadm may have changed since. Upgrade the provider, or try %s on a cluster that you can lose.",
+				versions.Newest().Name, release)
+		case minor.Ended(now):
+			r.Warnf(at, "Kubernetes "+minor.Name+" is past its end of life",
+				"It has had no security fixes since %s. Set the label %s to a later version, such as %s; a cluster that exists goes there one minor version at a time.",
+				minor.EndOfLife, spec.KubeTag, versions.Default.Release)
+		}
+	}
+	release := s.Labels[spec.KubeTag]
+	if release == "" || !r.Known(spec.LabelPaths...) {
+		return
+	}
+	warn(r.config.LabelPath(spec.KubeTag), release)
+	for _, group := range s.Groups {
+		if own := s.LabelsOf(group.Name)[spec.KubeTag]; versions.MinorOf(own) != versions.MinorOf(release) {
+			warn(spec.Path{"node_groups", group.Name, "labels"}, own)
+		}
+	}
+}
+
+var standInKeys = sync.OnceValues(func() (keys engine.Keys, err error) {
+	if keys.Authorities, err = engine.NewAuthorities(time.Now()); err != nil {
+		return keys, err
+	}
+	return keys.WithNewDataKey()
+})
+
+// userDataSize renders each kind of node's document, with stand-in keys and addresses.
+func (r *resolver) userDataSize() {
+	keys, err := standInKeys()
+	if !r.found(nil, err) {
+		return
+	}
+	address := r.want.SubnetCIDR().Addr()
+	cluster := r.want.ForNodes(keys, model.Endpoints{API: address, PublicAPI: netip.IPv4Unspecified(), Etcd: address})
+	nodes := []engine.Node{{Node: r.want.Settings.Node(spec.MasterGroup, 0), Address: address, First: true}}
+	for _, group := range r.want.Settings.Groups {
+		// A worker's has less than a master's, but for what is the group's own.
+		if group.Name == spec.MasterGroup || len(group.Labels)+len(group.NodeLabels)+len(group.NodeTaints) > 0 {
+			nodes = append(nodes, engine.Node{Node: r.want.Settings.Node(group.Name, 0), Address: address})
+		}
+	}
+	for _, node := range nodes {
+		userData, _, err := r.want.Engine().UserData(cluster, node, time.Now())
+		if !r.found(nil, err) {
+			return
+		}
+		if size := len(userData) + userDataSlack; size > boot.MaxUserData {
+			r.Errorf(spec.Path{"template"}, "User-data too large",
+				"The user-data of %s would be %d bytes when compressed, and Nova takes %d. Shorten the template's files, commands or extra_ca_bundle, a driver's manifest, "+
+					"or the group's labels and taints: put large files in the image, or fetch them in pre_join_commands.", node.Name, size, boot.MaxUserData)
+			return
+		}
+	}
+}

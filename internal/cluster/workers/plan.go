@@ -1,0 +1,172 @@
+// Package workers scales, repairs and replaces the workers of a provisioned cluster.
+package workers
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const (
+	surgeWorker reconcile.Kind = "surge worker"
+
+	whyNoDrain = "That needs a drain, and the cluster's API does not answer here. " + task.BringInReach + " Or set rollout = { skip_drain = true } to do without."
+)
+
+type planner struct {
+	*task.Plan
+	in *machine.Inventory
+}
+
+// Plan adds capacity before it takes any away. Workers leave last: until the
+// apply has succeeded, Terraform does not update what points at them.
+func Plan(plan *task.Plan, in *machine.Inventory) {
+	p, staying, leaving := planner{plan, in}, in.Staying.Workers(), in.Leaving.Workers()
+	fresh := p.repairAndGrow(staying)
+	if !staying.Any(p.MayRunPods) && len(fresh) > 0 && leaving.Any(p.MayRunPods) {
+		p.Warnf("Every worker goes, and others with new addresses come. A bay_service that points at them is down until Terraform has updated it too. " +
+			"To keep it up, add the new workers in one apply and remove the old ones in the next.")
+	}
+	if p.Spec.SpareNodes() < len(leaving)+p.Spec.Settings.Rollout.MaxSurge {
+		p.remove(leaving, in.Removal) // a rolling update would need their addresses
+	} else {
+		defer p.remove(leaving, in.Removal)
+	}
+
+	outdated := staying.Without(fresh...).Where(func(n spec.Node) bool {
+		reason := in.Outdated(n)
+		return reason != "" && p.Can(in.Replacement(n, reason), in.Halted, p.mastersBehind(n), p.needsDrain(n), machine.NeedsRoom(plan, p.surge(1)))
+	})
+	// A node that is down already goes first, and holds nothing up.
+	down := outdated.Where(p.NotReady)
+	outdated = slices.Concat(down, outdated.Without(down...))
+
+	// The surge of an interrupted rolling update goes on serving it.
+	reused := in.Surge.Where(func(n spec.Node) bool {
+		return n.Index < p.surge(len(outdated.InGroup(n.Group))) && p.MayRunPods(n) && !p.NotReady(n) && in.Outdated(n) == ""
+	})
+	machine.PlanWaits(plan, reused, nil)
+	p.remove(in.Surge.Without(reused...), dismissal)
+	for _, group := range p.Spec.Settings.Groups {
+		if nodes := outdated.InGroup(group.Name); len(nodes) > 0 {
+			p.rollingUpdate(nodes, reused, staying.Without(down...))
+		}
+	}
+}
+
+// repairAndGrow gives a server to each worker that is of no use as it is: at once where that
+// loses nothing, and one at a time where the old server may still run.
+func (p planner) repairAndGrow(staying model.Nodes) model.Nodes {
+	in, changes := p.in, map[string]reconcile.Change{}
+	var fresh, running model.Nodes
+	for _, node := range staying {
+		reason := cmp.Or(p.Failure(node), in.Unhealthy[node.Name])
+		if p.Booting(node) {
+			reason = cmp.Or(reason, in.Outdated(node))
+		}
+		if reason == "" || (in.Spared[node.Name] && in.Outdated(node) == "") {
+			continue
+		}
+		switch changes[node.Name] = in.Replacement(node, reason); {
+		case !p.Can(changes[node.Name], in.Halted, p.mastersBehind(node)):
+		case in.MayStillRun(node) || in.Unhealthy[node.Name] != "":
+			running = append(running, node)
+		default:
+			fresh = append(fresh, node)
+		}
+	}
+	if len(fresh) > 0 {
+		after := slices.Concat(infra.AfterTags, infra.AfterAPI(p.Plan))
+		p.Add(infra.Server.Delete("").Hidden(), after, func(ctx context.Context, e *task.Env) error { return retire(ctx, e, fresh) })
+		machine.GiveServers(p.Plan, fresh...)
+		for _, node := range fresh {
+			machine.PlanServer(p.Plan, changes[node.Name], node, false)
+		}
+		machine.PlanWaits(p.Plan, nil, fresh)
+	}
+	for _, node := range running {
+		machine.GiveServers(p.Plan, node)
+		machine.TakeServers(p.Plan, node)
+		p.Then(reconcile.Changes{changes[node.Name]}, func(ctx context.Context, e *task.Env) error { return renew(ctx, e, model.Nodes{node}) })
+	}
+	return slices.Concat(fresh, running)
+}
+
+func (p planner) remove(nodes model.Nodes, removal func(spec.Node) reconcile.Change) {
+	if nodes = nodes.Where(func(n spec.Node) bool { return p.Can(removal(n), p.in.Halted, p.needsDrain(n)) }); len(nodes) > 0 {
+		machine.GiveServersAndPorts(p.Plan, nodes...)
+		p.Departing = append(p.Departing, nodes...)
+		p.Then(reconcile.Each(nodes, removal), func(ctx context.Context, e *task.Env) error { return remove(ctx, e, nodes) })
+	}
+}
+
+func dismissal(node spec.Node) reconcile.Change {
+	return surgeWorker.Delete(node.Name).As("dismiss temporary worker {name}")
+}
+
+// surge is the number of temporary nodes for a rolling update of n.
+func (p planner) surge(n int) int {
+	return min(p.Spec.Settings.Rollout.MaxSurge, n, max(1, p.Spec.SpareNodes()))
+}
+
+// rollingUpdate replaces nodes of one group: one as a canary, and the rest in batches. Each
+// keeps its port, so that load balancers which point at it need no change.
+func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
+	s := p.Spec.Settings
+	var surge model.Nodes
+	for i := range p.surge(len(nodes)) {
+		surge = append(surge, s.Temporary(nodes[0].Group, i))
+	}
+	if missing := surge.Without(reused...); len(missing) > 0 {
+		p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})
+		machine.TakeServers(p.Plan, missing...)
+		p.Then(reconcile.Each(missing, func(n spec.Node) reconcile.Change {
+			return surgeWorker.Create(n.Name).As("add temporary worker {name}")
+		}),
+			func(ctx context.Context, e *task.Env) error { return machine.BringUp(ctx, e, missing) })
+	}
+	expected = slices.Concat(expected, surge)
+	for _, batch := range slices.AppendSeq([]model.Nodes{nodes[:1]}, slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable)) {
+		machine.GiveServers(p.Plan, batch...)
+		machine.TakeServers(p.Plan, batch...)
+		p.Then(reconcile.Each(batch, func(n spec.Node) reconcile.Change { return p.in.Replacement(n, p.in.Outdated(n)) }),
+			func(ctx context.Context, e *task.Env) error {
+				return replace(ctx, e, batch, expected.Without(batch...))
+			})
+	}
+	for _, node := range surge {
+		p.Quota.Server(infra.BesideServer(p.Spec, node), p.Spec.Flavors[node.Flavor], -1)
+		p.Quota.Give(cloud.Amounts{cloud.PortQuota: 1})
+	}
+	if len(surge) > 0 {
+		p.Then(reconcile.Each(surge, dismissal), func(ctx context.Context, e *task.Env) error { return remove(ctx, e, surge) })
+	}
+}
+
+func (p planner) needsDrain(node spec.Node) string {
+	if p.Spec.Settings.Rollout.SkipDrain || !p.MayRunPods(node) {
+		return ""
+	}
+	return p.NeedsAPI(whyNoDrain)
+}
+
+// mastersBehind keeps a worker from joining masters whose upgrade is held up.
+func (p planner) mastersBehind(worker spec.Node) string {
+	version := p.Spec.Settings.LabelsOf(worker.Group)[spec.KubeTag]
+	for _, master := range p.in.Staying.Masters() {
+		running := p.Server(master).Metadata[model.VersionKey]
+		replaced := p.NewServers.Any(func(n spec.Node) bool { return n.Master() && n.Place() == master.Place() })
+		if running != "" && !replaced && spec.Older(running, version) {
+			return "The masters must be upgraded first."
+		}
+	}
+	return ""
+}

@@ -1,0 +1,142 @@
+// Package reconcile is the loop that every resource runs: observe, plan, apply, until the plan is empty.
+// A plan is a list of [Steps], which make [Change]s. Its text, its approval, its order and its progress all come from those.
+package reconcile
+
+import "strings"
+
+// Action is what a change does.
+type Action string
+
+// The actions.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	Wait    Action = "wait"
+)
+
+// Cause is why a change is needed.
+type Cause string
+
+// The causes.
+const (
+	// Edit is the configuration.
+	Edit Cause = "edit"
+	// Drift is something that has happened in the cloud.
+	Drift Cause = "drift"
+	// Resume is an earlier apply that did not finish.
+	Resume Cause = "resume"
+	// Expiry is the passing of time.
+	Expiry Cause = "expiry"
+	// Cleanup is another change, which this one follows from.
+	Cleanup Cause = "cleanup"
+)
+
+// Maintenance reports whether changes with this cause go ahead although repairs are switched off.
+func (c Cause) Maintenance() bool { return c == Expiry || c == Cleanup }
+
+// Impact is how disruptive a change is. An apply makes only harmless changes beyond its plan.
+type Impact string
+
+// The impacts.
+const (
+	Harmless Impact = "harmless"
+	// Access alters who may connect.
+	Access Impact = "access"
+	// Destructive deletes or replaces something.
+	Destructive Impact = "destructive"
+)
+
+// Kind is a kind of object, as a noun.
+type Kind string
+
+// Key tells a change from every other, in a plan and in its apply. As a pattern, it
+// matches the changes of its Kind, narrowed by Action and Name if those are set.
+type Key struct {
+	Action Action `json:"action"`
+	Kind   Kind   `json:"kind"`
+	Name   string `json:"name,omitempty"`
+	// Value is what the object is set to. Approving one value approves no other.
+	Value string `json:"value,omitempty"`
+}
+
+// Change is one line of a plan.
+type Change struct {
+	Key
+	Cause  Cause  `json:"cause"`
+	Impact Impact `json:"impact"`
+	// Detail is for people, and may differ between a plan and its apply.
+	Detail string `json:"detail,omitempty"`
+
+	wording string
+	hidden  bool
+}
+
+func (k Kind) change(action Action, name string, impact Impact) Change {
+	return Change{Key: Key{Action: action, Kind: k, Name: name}, Cause: Edit, Impact: impact, wording: string(action) + " " + string(k) + " {name}"}
+}
+
+// Create returns a harmless change.
+func (k Kind) Create(name string) Change { return k.change(Create, name, Harmless) }
+
+// Update returns a harmless change.
+func (k Kind) Update(name string) Change { return k.change(Update, name, Harmless) }
+
+// Replace returns a destructive change.
+func (k Kind) Replace(name string) Change { return k.change(Replace, name, Destructive) }
+
+// Delete returns a destructive change.
+func (k Kind) Delete(name string) Change { return k.change(Delete, name, Destructive) }
+
+// Wait returns a harmless change.
+func (k Kind) Wait(name string) Change {
+	return k.change(Wait, name, Harmless).As("wait for " + string(k) + " {name}")
+}
+
+// Any matches every change of the kind.
+func (k Kind) Any() Key { return Key{Kind: k} }
+
+// Named matches every change of one object.
+func (k Kind) Named(name string) Key { return Key{Kind: k, Name: name} }
+
+// Every matches the changes of the kind with that action.
+func (k Kind) Every(action Action) Key { return Key{Action: action, Kind: k} }
+
+// To sets the value.
+func (c Change) To(value string) Change { c.Value = value; return c }
+
+// Because sets the detail.
+func (c Change) Because(detail string) Change { c.Detail = detail; return c }
+
+// For sets the cause.
+func (c Change) For(cause Cause) Change { c.Cause = cause; return c }
+
+// With sets the impact.
+func (c Change) With(impact Impact) Change { c.Impact = impact; return c }
+
+// WithIf sets the impact if the condition holds, and otherwise makes the change harmless.
+func (c Change) WithIf(condition bool, impact Impact) Change {
+	if !condition {
+		impact = Harmless
+	}
+	return c.With(impact)
+}
+
+// As words the change otherwise than by its action, kind and name. {name} and {value} stand for those.
+func (c Change) As(wording string) Change { c.wording = wording; return c }
+
+// Hidden returns the change as a part of another, which has no line in a plan and needs no approval.
+func (c Change) Hidden() Change { c.hidden = true; return c }
+
+// Summary words the change's Key.
+func (c Change) Summary() string {
+	return strings.NewReplacer("{name}", c.Name, "{value}", c.Value).Replace(c.wording)
+}
+
+func (c Change) String() string {
+	if c.Detail == "" {
+		return c.Summary()
+	}
+	return c.Summary() + ": " + c.Detail
+}
