@@ -15,7 +15,7 @@ func with(annotations, fields string) string {
 
 const (
 	balancer = "type: LoadBalancer"
-	internal = "service.beta.kubernetes.io/openstack-internal-load-balancer: true"
+	internal = "service.beta.kubernetes.io/openstack-internal-load-balancer: 'true'"
 	ranges   = `service.beta.kubernetes.io/load-balancer-source-ranges: "192.0.2.9/24, 10.0.0.0/8"`
 )
 
@@ -64,21 +64,21 @@ func TestAnnotations(t *testing.T) {
 		{
 			name: "honoured",
 			text: with(`LB/floating-network-id: public, LB/subnet-id: inner, LB/network-id: net, LB/lb-method: least_connections, LB/connection-limit: "500",
-				LB/proxy-protocol: v2, LB/timeout-client-data: 1500, LB/timeout-member-data: 60000, LB/timeout-member-connect: 250, LB/flavor-id: big, LB/availability-zone: az1`, balancer),
+				LB/proxy-protocol: v2, LB/timeout-client-data: '1500', LB/timeout-member-data: '60000', LB/timeout-member-connect: '250', LB/flavor-id: big, LB/availability-zone: az1`, balancer),
 			want: web(func(s *service.Service) {
 				s.External, s.ExternalNetwork, s.Subnet, s.Flavor, s.Zone = true, "public", "inner", "big", "az1"
 				s.Algorithm, s.ConnectionLimit, s.ProxyProtocol = "LEAST_CONNECTIONS", 500, "v2"
 				s.ClientIdle, s.MemberIdle, s.MemberConnection = 1500*time.Millisecond, time.Minute, 250*time.Millisecond
 			}),
 		},
-		{name: "switched off", text: with(`LB/connection-limit: -1, LB/proxy-protocol: false, LB/x-forwarded-for: false, LB/keep-floatingip: false, LB/port-id: ""`, balancer), want: external},
+		{name: "switched off", text: with(`LB/connection-limit: '-1', LB/proxy-protocol: 'false', LB/x-forwarded-for: 'false', LB/keep-floatingip: 'false', LB/port-id: ""`, balancer), want: external},
 		{name: "the controller's and others'", text: with("LB/load-balancer-id: a, LB/load-balancer-address: b, example.org/c: d", ""), want: web(nil)},
-		{name: "a lent IP is kept anyway", text: with("LB/keep-floatingip: true, LB/floating-subnet: a", "loadBalancerIP: 203.0.113.5"), want: lent},
+		{name: "a lent IP is kept anyway", text: with("LB/keep-floatingip: 'true', LB/floating-subnet: a", "loadBalancerIP: 203.0.113.5"), want: lent},
 		{name: "a network exposes nothing", text: with(internal+", LB/floating-network-id: public", balancer), want: web(nil), warnings: says("floating-network-id")},
 		{name: "unknown", text: with("LB/hostname: a, service.beta.kubernetes.io/aws-load-balancer-internal: a, example.org/class: a", ""), want: web(nil), warnings: says("/hostname")},
 		{name: "misspelt", text: with("LB/lb-methd: b", ""), errors: says("loadbalancer.openstack.org/lb-method")},
 		{name: "misspelt domain", text: with(replace(internal, ".beta", ".betta"), balancer), errors: says("beta.kubernetes.io/openstack-internal-load-balancer would")},
-		{name: "under the other domain", text: with("LB/openstack-internal-load-balancer: true", balancer), errors: says("beta.kubernetes.io/openstack-internal-load-balancer would")},
+		{name: "under the other domain", text: with("LB/openstack-internal-load-balancer: 'true'", balancer), errors: says("beta.kubernetes.io/openstack-internal-load-balancer would")},
 		{name: "unclear internal", text: with(replace(internal, "true", "1"), balancer), errors: says("Choose from: true, false")},
 	})
 	for name, value := range map[string]string{
@@ -86,6 +86,6 @@ func TestAnnotations(t *testing.T) {
 		"network-id": "a", "class": "a", "node-selector": "a=b", "floating-subnet": "a", "floating-subnet-id": "a", "floating-subnet-tags": "a",
 		"lb-method": "RANDOM", "proxy-protocol": "v3", "connection-limit": "0", "timeout-client-data": "50s", "timeout-member-data": "-5", "enable-health-monitor": "maybe",
 	} {
-		run(t, []parseCase{{name: "refused " + name, text: with("LB/"+name+": "+value, balancer), errors: says("annotation loadbalancer.openstack.org/" + name + ":")}})
+		run(t, []parseCase{{name: "refused " + name, text: with("LB/"+name+": '"+value+"'", balancer), errors: says("annotation loadbalancer.openstack.org/" + name + ":")}})
 	}
 }

@@ -1,157 +1,141 @@
 package manifest
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	sigsjson "sigs.k8s.io/json"
 )
 
-// decoder fills Kubernetes' types from a tree. Going through JSON, as kubectl
-// does, would lose the lines, the indexes and the duplicates that messages name.
-// It never quotes a value.
-type decoder struct {
-	*report
-	origin Origin
-	fields map[reflect.Type]map[string][]int
-}
+const (
+	duplicateField = "Duplicate field in the manifest"
+	invalidValue   = "Invalid value in the manifest"
+)
 
-func decode[T any](r *report, doc document) Object[T] {
-	o := Object[T]{Origin: doc.origin}
-	d := decoder{r, doc.origin, map[reflect.Type]map[string][]int{}}
-	d.value(doc.root, reflect.ValueOf(&o.Value).Elem(), "")
+var allFields = regexp.MustCompile(``)
+
+// decode reads a whole object, and warns of unknown fields.
+func decode[T any](r *report, d document) Object[T] {
+	o := Object[T]{Origin: d.origin}
+	if d.unmarshal(r, &o.Value, allFields) {
+		unknown, _ := sigsjson.UnmarshalStrict(d.json, new(T), sigsjson.DisallowUnknownFields)
+		for _, field := range unknown {
+			r.warnf(d.origin.at("%.200s", fieldPath(field)), "Unknown field in the manifest",
+				"the field is not known and is ignored. Unless it is from a newer Kubernetes, correct its spelling or indentation.")
+		}
+	}
 	return o
 }
 
-func (d decoder) at(path string, line int) Origin {
-	return d.origin.at("%.200s (line %d)", strings.TrimPrefix(path, "."), line)
+func fieldPath(strict error) string {
+	field, _ := errors.AsType[sigsjson.FieldError](strict)
+	return field.FieldPath()
 }
 
-func (d decoder) value(n *yaml.Node, v reflect.Value, path string) {
-	if n = resolve(n); isNull(n) || d.errors > maxProblems {
-		return
+// unmarshal decodes as the API server does, after linting the paths that match. Its errors never quote a value.
+func (d document) unmarshal(r *report, into any, paths *regexp.Regexp) (ok bool) {
+	before := r.errors
+	if (linter{r, d, paths}).lint(&d.tree, ""); r.errors > before {
+		return false
 	}
-	if wanted := d.fill(n, v, path); wanted != "" {
-		d.errorf(d.at(path, n.Line), "Invalid value in the manifest", "the value has the wrong form. Write %s.", wanted)
+	duplicates, err := sigsjson.UnmarshalStrict(d.json, into, sigsjson.DisallowDuplicateFields)
+	for _, field := range duplicates {
+		r.errorf(d.origin.at("%.200s", fieldPath(field)), duplicateField, "the field is given twice. Keep one.")
 	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		r.errorf(d.origin.at("%s", mismatch.Field), invalidValue, "a value has the wrong type. Write %s.", describe(mismatch.Type))
+	} else if err != nil {
+		// Of the types read here, only metav1.Time has errors of its own.
+		r.errorf(d.origin, invalidValue, "a timestamp is malformed. Write it as 2024-01-02T15:04:05Z, or remove it.")
+	}
+	return r.errors == before
 }
 
-// fill returns the form that it wanted, if n has another.
-func (d decoder) fill(n *yaml.Node, v reflect.Value, path string) (wanted string) {
-	switch target := v.Addr().Interface().(type) {
-	case *metav1.Time, *metav1.FieldsV1:
-		// The server's bookkeeping, with encodings of its own.
-		return ""
-	case *intstr.IntOrString:
-		if number, ok := wholeNumber(n); ok && number == int64(int32(number)) {
-			*target = intstr.FromInt32(int32(number))
-		} else if n.Kind == yaml.ScalarNode && !numeric.MatchString(n.Value) {
-			*target = intstr.FromString(n.Value)
-		} else {
-			return "a port's name, or its number without leading zeros"
-		}
-		return ""
-	}
-	switch v.Kind() {
-	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		return d.fill(n, v.Elem(), path)
-	case reflect.Struct, reflect.Map:
-		if n.Kind != yaml.MappingNode {
-			return "a mapping of names to values"
-		}
-		d.mapping(n, v, path)
-	case reflect.Slice:
-		if n.Kind != yaml.SequenceNode {
-			return "a list"
-		}
-		v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
-		for i, item := range n.Content {
-			d.value(item, v.Index(i), fmt.Sprintf("%s[%d]", path, i))
-		}
+func describe(t reflect.Type) string {
+	switch t.Kind() {
 	case reflect.String:
-		if n.Kind != yaml.ScalarNode {
-			return "a single value"
-		}
-		v.SetString(n.Value)
+		return `a string, with quotes around one such as "true" or "80"`
 	case reflect.Bool:
-		truth, ok := booleans[strings.ToLower(n.Value)]
-		if !ok {
-			return "true or false"
-		}
-		v.SetBool(truth)
-	case reflect.Int32, reflect.Int64:
-		number, ok := wholeNumber(n)
-		if !ok || v.OverflowInt(number) {
-			return "a whole number in the field's range, without separators or leading zeros"
-		}
-		v.SetInt(number)
-	}
-	return ""
-}
-
-func (d decoder) mapping(n *yaml.Node, v reflect.Value, path string) {
-	if v.Kind() == reflect.Map {
-		v.Set(reflect.MakeMap(v.Type()))
-	}
-	for _, e := range entries(n) {
-		path := path + "." + e.key
-		if e.repeated {
-			d.errorf(d.at(path, e.line), "Duplicate field in the manifest", "the field is given twice. Keep one.")
-		} else if v.Kind() == reflect.Map {
-			element := reflect.New(v.Type().Elem()).Elem()
-			d.value(e.value, element, path)
-			v.SetMapIndex(reflect.ValueOf(e.key).Convert(v.Type().Key()), element)
-		} else if index, known := d.fieldsOf(v.Type())[e.key]; known {
-			d.value(e.value, v.FieldByIndex(index), path)
-		} else if d.warnings <= maxProblems {
-			d.warnf(d.at(path, e.line), "Unknown field in the manifest",
-				"the field is not known and is ignored. Unless it is from a newer Kubernetes, mend its spelling or indentation. Known here: %s.",
-				strings.Join(slices.Sorted(maps.Keys(d.fieldsOf(v.Type()))), ", "))
-		}
+		return "true or false, without quotes"
+	case reflect.Slice:
+		return "a list, with a dash before each item"
+	case reflect.Struct, reflect.Map:
+		return "a mapping, with a space after each colon"
+	default:
+		return "a whole number in the field's range, without quotes or separators"
 	}
 }
 
-// fieldsOf indexes a struct's fields by their names in JSON, with those of inlined structs.
-func (d decoder) fieldsOf(t reflect.Type) map[string][]int {
-	if d.fields[t] != nil {
-		return d.fields[t]
-	}
-	fields := map[string][]int{}
-	for field := range t.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			fields[name] = field.Index
-		} else if field.Anonymous {
-			for name, index := range d.fieldsOf(field.Type) {
-				fields[name] = slices.Concat(field.Index, index)
-			}
-		}
-	}
-	d.fields[t] = fields
-	return fields
+// linter refuses YAML that the conversion to JSON would silently read otherwise than it looks.
+type linter struct {
+	*report
+	document
+	paths *regexp.Regexp
 }
-
-// Kubernetes reads YAML 1.1, which has all these spellings.
-var booleans = map[string]bool{"true": true, "yes": true, "y": true, "on": true, "false": false, "no": false, "n": false, "off": false}
 
 var (
-	numeric = regexp.MustCompile(`^[-+]?[0-9.,]+$`)
-	// A leading zero is octal to kubectl and decimal to people, and 8.000 may be eight thousand.
-	unambiguous = regexp.MustCompile(`^[-+]?(0|[1-9][0-9]*)(\.00?|(\.[0-9]+)?[eE]\+?[0-9]+)?$`)
+	// 0100 is octal to kubectl and decimal to people, and 8.000 may be eight thousand.
+	ambiguousNumber = regexp.MustCompile(`^[-+]?(0\d+|\d+\.000)$`)
+	// YAML takes these for letters, so a field indented with them would be lost.
+	falsePunctuation = regexp.MustCompile(`[\x{a0}\x{200b}\x{feff}]|^[\pZ‘’“”„]`)
 )
 
-func wholeNumber(n *yaml.Node) (int64, bool) {
-	if !unambiguous.MatchString(n.Value) {
-		return 0, false
+func (l linter) fail(n *yaml.Node, path, summary, detail string) {
+	if path = strings.TrimPrefix(path, "."); l.paths.MatchString(path) {
+		l.errorf(l.origin.at("%.200s (line %d)", path, l.offset+n.Line), summary, "%s", detail)
 	}
-	f, err := strconv.ParseFloat(n.Value, 64)
-	return int64(f), err == nil && f == math.Trunc(f) && math.Abs(f) < math.MaxInt64
+}
+
+func (l linter) lint(n *yaml.Node, path string) {
+	switch plain := n.Style == 0; {
+	case n.Kind == yaml.AliasNode:
+		l.lint(n.Alias, path)
+	case n.Kind == yaml.DocumentNode:
+		l.lint(n.Content[0], path)
+	case n.Kind == yaml.MappingNode:
+		l.lintMapping(n, path)
+	case n.Kind == yaml.SequenceNode:
+		for i, item := range n.Content {
+			l.lint(item, fmt.Sprintf("%.200s[%d]", path, i))
+		}
+	case plain && ambiguousNumber.MatchString(n.Value):
+		l.fail(n, path, invalidValue, "the number is ambiguous. Write it without leading zeros or separators, or in quotes if it is a string.")
+	case plain && falsePunctuation.MatchString(n.Value):
+		l.fail(n, path, invalidValue, "it has a no-break space, an invisible character or a curly quote. Retype it with plain spaces and straight quotes.")
+	}
+}
+
+func (l linter) lintMapping(n *yaml.Node, path string) {
+	seen := map[string]bool{}
+	for i := 0; i < len(n.Content); i += 2 {
+		key, value := n.Content[i], n.Content[i+1]
+		field := fmt.Sprintf("%.200s.%s", path, key.Value)
+		if seen[key.Value] {
+			l.fail(key, field, duplicateField, "the field is given twice. Keep one or, if another object begins here, put a line of --- before it.")
+		}
+		if key.Tag == "!!merge" {
+			// Against YAML's rules, kubectl lets << override the fields above it.
+			var merged map[string]yaml.Node
+			_ = (&yaml.Node{Kind: yaml.MappingNode, Content: n.Content[i : i+2]}).Decode(&merged)
+			for _, name := range slices.Sorted(maps.Keys(merged)) {
+				if seen[name] {
+					l.fail(key, path+"."+name, invalidValue, "kubectl would let << override the field above it. Move << to the top of its mapping.")
+				}
+			}
+			field = path
+		}
+		seen[key.Value] = true
+		// In every kind: such a key may have slipped out of any mapping above it.
+		if falsePunctuation.MatchString(key.Value) {
+			linter{l.report, l.document, allFields}.lint(key, field)
+		}
+		l.lint(value, field)
+	}
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -24,7 +25,12 @@ var apiVersions = map[string]string{
 	"ReplicaSet":    "apps/v1",
 }
 
-var kindSyntax = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+var (
+	kindSyntax = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+	// typeFields are linted in every kind, since a Service may hide behind a lost separator.
+	typeFields = regexp.MustCompile(`^(apiVersion|kind)$`)
+	listFields = regexp.MustCompile(`^items$`)
+)
 
 // reader sorts documents by kind, and decodes those that bear on a Service.
 type reader struct {
@@ -36,15 +42,17 @@ type reader struct {
 
 // read takes one document. The items of a typed list have their type implied.
 func (r *reader) read(d document, implied metav1.TypeMeta) {
-	d.root = resolve(d.root)
 	switch {
-	case isNull(d.root) || d.root.Kind == yaml.MappingNode && len(d.root.Content) == 0:
+	case string(d.json) == "null" || string(d.json) == "{}":
 		return
-	case d.root.Kind == yaml.SequenceNode:
-		r.readItems(d.origin, d.root, implied)
+	case d.json[0] == '[':
+		var items []json.RawMessage
+		var trees []yaml.Node
+		_, _ = json.Unmarshal(d.json, &items), d.tree.Decode(&trees)
+		r.readItems(d, items, trees, implied)
 		return
-	case d.root.Kind != yaml.MappingNode:
-		r.errorf(d.origin.at("line %d", d.root.Line), "Not a Kubernetes object",
+	case d.json[0] != '{':
+		r.errorf(d.origin, "Not a Kubernetes object",
 			"this is plain text, not an object with apiVersion and kind. Remove it or, if it is a file's name, pass file(\"...\") instead.")
 		return
 	}
@@ -52,49 +60,48 @@ func (r *reader) read(d document, implied metav1.TypeMeta) {
 	if !ok {
 		return
 	}
-	if item, isList := strings.CutSuffix(t.Kind, "List"); isList && (item == "" || apiVersions[item] != "") {
-		items := lookup(d.root, "items")
-		if items.Kind != yaml.SequenceNode && !isNull(items) {
-			r.errorf(d.origin.at("items"), "Invalid value in the manifest", "the items of a %s are not a list. Begin each with a dash.", t.Kind)
-			return
-		}
-		r.readItems(d.origin, items, metav1.TypeMeta{Kind: item, APIVersion: apiVersions[item]})
+	item, isList := strings.CutSuffix(t.Kind, "List")
+	if !isList || item != "" && apiVersions[item] == "" {
+		r.readObject(d, t)
 		return
 	}
-	r.readObject(d, t)
-}
-
-func (r *reader) readItems(list Origin, items *yaml.Node, implied metav1.TypeMeta) {
-	for i, item := range items.Content {
-		// Each level lengthens every origin below it.
-		if strings.Count(string(list), ",") > 8 {
-			r.errorf(list, "Not a Kubernetes object", "lists are nested too deeply. Put the objects in one list.")
-			return
-		}
-		r.read(document{list.at("item %d", i+1), item}, implied)
+	var list struct {
+		Items []json.RawMessage `json:"items"`
+	}
+	var trees struct{ Items []yaml.Node }
+	if d.unmarshal(r.report, &list, listFields) {
+		_ = d.tree.Decode(&trees)
+		r.readItems(d, list.Items, trees.Items, metav1.TypeMeta{Kind: item, APIVersion: apiVersions[item]})
 	}
 }
 
-// typeOf reports false for a document that is faulty or of someone else's API group.
-func (r *reader) typeOf(d document, implied metav1.TypeMeta) (metav1.TypeMeta, bool) {
-	// In any kind, since a Service may hide behind a lost separator.
-	for _, e := range entries(d.root) {
-		if e.repeated && (e.key == "kind" || e.key == "apiVersion" || e.key == "items") {
-			r.errorf(d.origin.at("%s (line %d)", e.key, e.line), "Duplicate field in the manifest",
-				"the field is given twice. Keep one or, if another object begins here, put a line of --- before it.")
-			return metav1.TypeMeta{}, false
+func (r *reader) readItems(list document, items []json.RawMessage, trees []yaml.Node, implied metav1.TypeMeta) {
+	// Each level lengthens every origin below it.
+	if strings.Count(string(list.origin), ",") > 8 {
+		r.errorf(list.origin, "Not a Kubernetes object", "lists are nested too deeply. Put the objects in one list.")
+		return
+	}
+	for i, item := range items {
+		d := document{origin: list.origin.at("item %d", i+1), json: item, offset: list.offset}
+		if i < len(trees) {
+			d.tree = trees[i]
 		}
+		r.read(d, implied)
 	}
-	t := metav1.TypeMeta{
-		Kind:       cmp.Or(lookup(d.root, "kind").Value, implied.Kind),
-		APIVersion: cmp.Or(lookup(d.root, "apiVersion").Value, implied.APIVersion),
+}
+
+// typeOf reports false for a document that is invalid or of another API group.
+func (r *reader) typeOf(d document, implied metav1.TypeMeta) (t metav1.TypeMeta, ok bool) {
+	if !d.unmarshal(r.report, &t, typeFields) {
+		return t, false
 	}
+	t.Kind, t.APIVersion = cmp.Or(t.Kind, implied.Kind), cmp.Or(t.APIVersion, implied.APIVersion)
 	if t.Kind == "" {
-		r.errorf(d.origin.at("kind"), "Not a Kubernetes object", "the object at line %d has no kind. Add the field, spelt in lower case, or remove the object.", d.root.Line)
+		r.errorf(d.origin.at("kind"), "Not a Kubernetes object", "the object has no kind. Add the field, spelt in lower case, or remove the object.")
 		return t, false
 	}
 	if !kindSyntax.MatchString(t.Kind) {
-		r.errorf(d.origin.at("kind"), "Misspelt kind", "the kind of the object at line %d is not one plain word. Write it in ASCII letters and digits only.", d.root.Line)
+		r.errorf(d.origin.at("kind"), "Misspelt kind", "the kind is not one plain word. Write it in ASCII letters and digits only.")
 		return t, false
 	}
 	// The group of a custom resource always has a dot.
@@ -107,8 +114,9 @@ func (r *reader) readObject(d document, t metav1.TypeMeta) {
 	if kind == "" || r.override && kind != "Service" {
 		return
 	}
-	if name := lookup(d.root, "metadata", "name").Value; name != "" {
-		d.origin += Origin(fmt.Sprintf(" (%s %.253q)", kind, name))
+	var named struct{ Metadata struct{ Name string } }
+	if _ = json.Unmarshal(d.json, &named); named.Metadata.Name != "" {
+		d.origin += Origin(fmt.Sprintf(" (%s %.253q)", kind, named.Metadata.Name))
 	} else {
 		d.origin += Origin(" (" + kind + ")")
 	}

@@ -45,8 +45,8 @@ func (c *converter) readPorts() {
 		if p.NodePort != 0 {
 			c.checkPort(at+".nodePort", p.NodePort)
 		}
-		if p.TargetPort.IntVal != 0 {
-			c.checkPort(at+".targetPort", p.TargetPort.IntVal)
+		if target := targetPort(p).IntVal; target != 0 && target != p.Port {
+			c.checkPort(at+".targetPort", target)
 		}
 		port := service.Port{Name: p.Name, Protocol: c.protocol(at+".protocol", p.Protocol), Number: int(p.Port)}
 		for j, earlier := range c.out.Ports {
@@ -68,12 +68,12 @@ func (c *converter) sortPorts() {
 	})
 }
 
-// targetPort is the port's targetPort after Kubernetes' defaulting.
+// targetPort is the port's targetPort after Kubernetes' defaulting. A quoted number is a number, as no port has such a name.
 func targetPort(p corev1.ServicePort) intstr.IntOrString {
-	if p.TargetPort.IntVal == 0 && p.TargetPort.StrVal == "" {
-		return intstr.FromInt32(p.Port)
+	if target := intstr.Parse(p.TargetPort.String()); target.IntVal != 0 || target.StrVal != "" {
+		return target
 	}
-	return p.TargetPort
+	return intstr.FromInt32(p.Port)
 }
 
 // pendingNodePort stands in for one that is not known yet.

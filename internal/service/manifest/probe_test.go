@@ -10,7 +10,7 @@ import (
 func workload(kind, probe string) string {
 	pod := fmt.Sprintf("spec: {containers: [{name: side}, {name: main, env: [{name: P, value: hunter2}], ports: [{name: http, containerPort: 8080}], readinessProbe: %s}]}", probe)
 	if kind == "Pod" {
-		return "---\n{apiVersion: v1, kind: Pod, metadata: {name: w, labels: {app: web, v: 1}}, " + pod + "}\n"
+		return "---\n{apiVersion: v1, kind: Pod, metadata: {name: w, labels: {app: web, v: v1}}, " + pod + "}\n"
 	}
 	return fmt.Sprintf("---\n{apiVersion: apps/v1, kind: %s, metadata: {name: w}, spec: {replicas: 1, template: {metadata: {labels: {app: web}}, %s}}}\n", kind, pod)
 }
@@ -51,6 +51,11 @@ func TestReadinessProbes(t *testing.T) {
 		{name: "no selector", text: with("", "") + pod, want: web(nil)},
 		{name: "not selected", text: base + replace(pod, "app: web", "app: db"), want: web(nil)},
 		{name: "other namespace", text: base + replace(pod, "name: w,", "name: w, namespace: x,"), want: web(nil)},
+		{name: "quoted port", text: base + workload("Pod", `{tcpSocket: {port: "8080"}}`), want: probed(tcpDefaults)},
+		{name: "fields that are not read", text: base + replace(pod, "name: side", "name: side, mode: 0644, image: a, image: b"), want: probed(tcpDefaults)},
+		{name: "repeated label", text: base + replace(pod, "app: web", "app: web, app: web"), want: web(nil), warnings: says("given twice")},
+		{name: "wrong type", text: base + workload("Pod", "{periodSeconds: hunter2}"), errors: says("readinessProbe.periodSeconds")},
+		{name: "octal", text: base + workload("Pod", "{periodSeconds: 010}"), errors: says("leading zeros")},
 		{name: "no probe", text: base + workload("Pod", "null"), want: web(nil)},
 		{name: "overridden", text: base + pod, override: addrs("10.0.0.9"), want: to("10.0.0.9", "10.0.0.9:80")},
 		{name: "differing", text: base + pod + other, want: web(nil), warnings: says(`differs from that in document 3 (Pod "w")`)},
@@ -64,14 +69,13 @@ func TestReadinessProbes(t *testing.T) {
 		"{tcpSocket: {port: 1, host: db}}":                               "another host",
 		"{tcpSocket: {port: admin}}":                                     `"admin"`,
 		"{}":                                                             "exactly one",
-		"{periodSeconds: hunter2}":                                       "cannot be read",
 	} {
 		run(t, []parseCase{{name: warning, text: base + workload("Pod", probe), want: web(nil), warnings: says(warning)}})
 	}
 }
 
 func TestMonitors(t *testing.T) {
-	const local, on = "externalTrafficPolicy: Local, healthCheckNodePort: 32000, " + selector, "LB/enable-health-monitor: true"
+	const local, on = "externalTrafficPolicy: Local, healthCheckNodePort: 32000, " + selector, "LB/enable-health-monitor: 'true'"
 	healthz := service.Probe{Type: "HTTP", Path: "/healthz", Port: 32000}
 	pods := replace(with("", local), "ip: 10.0.0.1", "ip: 10.0.0.1, targetRef: {kind: Pod}") + workload("Pod", tcpProbe)
 	nodes := to("10.0.0.9", "10.0.0.9:80")
@@ -81,19 +85,19 @@ func TestMonitors(t *testing.T) {
 		{name: "pods have no node port", text: pods, want: probed(tcpDefaults)},
 		{name: "nodes instead of pods", text: pods, override: nodes.Addresses, want: nodes},
 		{name: "local without it", text: with("", "externalTrafficPolicy: Local"), override: nodes.Addresses, want: to("10.0.0.9", "10.0.0.9:80"), warnings: says("drop traffic")},
-		{name: "off", text: with("LB/enable-health-monitor: false", local), want: web(nil)},
+		{name: "off", text: with("LB/enable-health-monitor: 'false'", local), want: web(nil)},
 		{name: "on", text: with(on, ""), want: probed(service.Probe{Type: "TCP"})},
 		{
 			name: "tuned", want: probed(service.Probe{Type: "TCP", Interval: 7, Timeout: 6, HealthyThreshold: 2, UnhealthyThreshold: 4}),
-			text: with(on+", LB/health-monitor-delay: 7, LB/health-monitor-timeout: 6, LB/health-monitor-max-retries: 2, LB/health-monitor-max-retries-down: 4", ""),
+			text: with(on+", LB/health-monitor-delay: '7', LB/health-monitor-timeout: '6', LB/health-monitor-max-retries: '2', LB/health-monitor-max-retries-down: '4'", ""),
 		},
 		{
 			name: "a delay shortens the probe's timeout", want: probed(service.Probe{Type: "TCP", Interval: 2, Timeout: 2, HealthyThreshold: 1, UnhealthyThreshold: 3}),
-			text: with("LB/health-monitor-delay: 2", selector) + workload("Pod", "{tcpSocket: {port: http}, timeoutSeconds: 5}"),
+			text: with("LB/health-monitor-delay: '2'", selector) + workload("Pod", "{tcpSocket: {port: http}, timeoutSeconds: 5}"),
 		},
-		{name: "nothing to tune", text: with("LB/health-monitor-delay: 7", ""), want: web(nil), warnings: says("gives no health monitor")},
-		{name: "timeout past the delay", text: with(on+", LB/health-monitor-delay: 2, LB/health-monitor-timeout: 3", ""), errors: says("3 seconds is longer")},
-		{name: "too many retries", text: with(on+", LB/health-monitor-max-retries: 11", ""), errors: says("from 1 to 10")},
+		{name: "nothing to tune", text: with("LB/health-monitor-delay: '7'", ""), want: web(nil), warnings: says("gives no health monitor")},
+		{name: "timeout past the delay", text: with(on+", LB/health-monitor-delay: '2', LB/health-monitor-timeout: '3'", ""), errors: says("3 seconds is longer")},
+		{name: "too many retries", text: with(on+", LB/health-monitor-max-retries: '11'", ""), errors: says("from 1 to 10")},
 		{name: "bad node port", text: with("", "healthCheckNodePort: 70000"), errors: says("spec.healthCheckNodePort")},
 	})
 }

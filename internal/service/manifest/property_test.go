@@ -83,7 +83,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(sample(f, name), false)
 	}
 	f.Add(with(internal+", "+ranges, "<<: &a {clusterIP: 10.0.0.5}, selector: *a"), true)
-	f.Add(with("LB/health-monitor-delay: 3", selector)+workload("Pod", tcpProbe), false)
+	f.Add(with("LB/health-monitor-delay: '3'", selector)+workload("Pod", tcpProbe), false)
 	f.Add(jsonService+jsonEndpoints, false)
 	f.Add("&a [*a]", false)
 	f.Fuzz(func(t *testing.T, text string, override bool) {

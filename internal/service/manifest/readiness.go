@@ -102,7 +102,7 @@ func positiveOr(n int32, otherwise int) int { return cmp.Or(max(int(n), 0), othe
 
 // containerPort returns 0 for a name that no container has.
 func containerPort(port intstr.IntOrString, containers ...corev1.Container) int32 {
-	if port.Type == intstr.Int {
+	if port = intstr.Parse(port.String()); port.Type == intstr.Int {
 		return port.IntVal
 	}
 	for _, container := range containers {

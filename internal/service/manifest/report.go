@@ -41,6 +41,6 @@ func (*report) add(to func(spec.Path, string, string, ...any), count int, at Ori
 	case count <= maxProblems:
 		to(path, summary, "In %s: %s", at, fmt.Sprintf(format, args...))
 	case count == maxProblems+1:
-		to(path, "More problems in the manifest", "Only the first %d are shown; the next is in %s. Mend these to see the rest.", maxProblems, at)
+		to(path, "More problems in the manifest", "Only the first %d are shown; the next is in %s. Fix these to see the rest.", maxProblems, at)
 	}
 }

@@ -26,16 +26,12 @@ func TestSamplesHoweverSaved(t *testing.T) {
 	for file, want := range map[string]service.Service{"reference.yaml": reference, "reference.json": reference, "application.yaml": application} {
 		text := sample(t, file)
 		for how, saved := range map[string]string{
-			"as it is":           text,
-			"byte-order mark":    "\ufeff" + text,
-			"CRLF":               replace(text, "\n", "\r\n"),
-			"CR":                 replace(text, "\n", "\r"),
-			"trailing blanks":    replace(text, "\n", " \t\n"),
-			"blank lines":        replace(text, "\n", "\n\t\n"),
-			"no last newline":    strings.TrimSpace(text),
-			"end-of-file marker": text + "\x1a",
-			"indented":           replace("\n"+text, "\n", "\n    "),
-			"no-break spaces":    replace(text, "  ", "\u00a0\u00a0"),
+			"as it is":        text,
+			"byte-order mark": "\ufeff" + text,
+			"CRLF":            replace(text, "\n", "\r\n"),
+			"trailing blanks": replace(text, "\n", " \t\n"),
+			"blank lines":     replace(text, "\n", "\n  \n"),
+			"no last newline": strings.TrimSpace(text),
 		} {
 			run(t, []parseCase{{name: file + " " + how, text: saved, want: want}})
 		}
@@ -53,7 +49,9 @@ func TestDocuments(t *testing.T) {
 	builtIn := replace(svc(port80), "name: web", "name: kubernetes, namespace: default")
 	run(t, []parseCase{
 		{name: "empty documents", text: "# note\n---\n---\n{}\n" + plain + "...\n---\n# end\n", want: web(nil)},
-		{name: "joined files with marks", text: "\ufeff" + svc(port80) + "\ufeff" + oneEndpoint, want: web(nil)},
+		{name: "joined files with marks", text: "\ufeff" + svc(port80) + replace(oneEndpoint, "---\n", "---\n\ufeff"), want: web(nil)},
+		{name: "indented document", text: replace(strings.TrimPrefix(svc(port80), "---"), "\n", "\n    ") + "\n" + oneEndpoint, want: web(nil)},
+		{name: "JSON escapes", text: "\ufeff[" + replace(jsonService, `"web"`, `"web", "annotations": {"a\/b": "\ud83d\ude00"}`) + "," + jsonEndpoints + "]", want: web(nil)},
 		{name: "JSON stream", text: jsonService + "\n" + jsonEndpoints, want: web(nil)},
 		{name: "JSON array", text: "[\n\t" + jsonService + ",\n\t" + jsonEndpoints + "]", want: web(nil)},
 		{name: "JSON documents", text: jsonService + "\n---\n" + jsonEndpoints, want: web(nil)},
@@ -65,19 +63,25 @@ func TestDocuments(t *testing.T) {
 		{name: "built-in Service", text: builtIn + plain, want: web(nil)},
 
 		{name: "empty", errors: says("no document has")},
+		{name: "CR line endings", text: replace("#\n"+plain, "\n", "\r"), errors: says("LF or CRLF")},
+		{name: "text after a separator", text: plain + "--- hunter2\n", errors: says("--- alone on a line")},
+		{name: "indented separator", text: replace("\n"+plain, "\n", "\n  "), errors: says("do not indent ---")},
+		{name: "mark before a separator", text: svc(port80) + "\ufeff" + oneEndpoint, errors: says("In document 1: line")},
+		{name: "tab on a blank line", text: "kind: Service\nspec:\n\t\n  ports: []", errors: says("tabs")},
+		{name: "unrendered template", text: plain + secret + "{{ hunter2 }}\n", errors: says("Render")},
 		{name: "a file's name", text: "service.yaml", errors: says("file(")},
 		{name: "two Services", text: plain + replace(svc(port80), "web", "db"), errors: says(`document 1 (Service "web"), document 3 (Service "db")`)},
 		{name: "no kind", text: replace(plain, "kind: Endpoints", "Kind: Endpoints"), errors: says("document 2, kind:")},
 		{name: "misspelt kind", text: replace(plain, "kind: Endpoints", "kind: Endpoint"), errors: says("Write Endpoints.")},
 		{name: "wrong version", text: svc(port80) + replace(slice("a", "IPv4", "", ""), "/v1", "/v1beta1"), errors: says("Write apiVersion: discovery.k8s.io/v1.")},
-		{name: "lost separator", text: secret + "hunter2\n" + strings.TrimPrefix(plain, "---\n"), errors: says("document 1, apiVersion (line 6)")},
+		{name: "lost separator", text: secret + "hunter2\n" + strings.TrimPrefix(plain, "---\n"), errors: says("document 1, apiVersion (line 6)", "document 1, kind (line 7)")},
 		{name: "items not a list", text: "{apiVersion: v1, kind: List, items: {}}", errors: says("document 1, items")},
-		{name: "syntax", text: plain + secret + "\"hunter2\n", errors: says("In document 3: line")},
+		{name: "syntax", text: plain + secret + "\"hunter2\n", errors: says("In document 3: line 15:")},
 		{name: "password taken for an alias", text: plain + secret + "*hunter2\n", errors: says("in quotes")},
-		{name: "stray password", text: plain + "---\nhunter2", errors: says("document 3, line 12")},
-		{name: "tabs", text: "kind: Service\nspec:\n\tports: []", errors: says("line 3 is indented with a tab")},
+		{name: "stray password", text: plain + "---\nhunter2", errors: says("document 3: this is plain text")},
+		{name: "tabs", text: "kind: Service\nspec:\n\tports: []", errors: says("line 3: found character that cannot start any token")},
 		{name: "cut JSON", text: jsonService[:60], errors: says("brackets")},
-		{name: "JSON with a comment", text: jsonService + "\n{\n// hunter2\n}", errors: says("document 2: the JSON breaks off or goes wrong at or just after line 2")},
+		{name: "JSON with a comment", text: jsonService + "\n{\n// hunter2\n}", errors: says("document 2: invalid JSON near line 3")},
 		{name: "code fence", text: "```yaml\n" + plain + "```\n", errors: says("Markdown")},
 		{name: "kind with a full stop", text: replace(plain, "kind: Endpoints", "kind: Endpoints."), errors: says("document 2, kind:")},
 		{name: "UTF-16", text: "k\x00i\x00n\x00d\x00", errors: says("UTF-8")},
@@ -86,19 +90,35 @@ func TestDocuments(t *testing.T) {
 
 func TestFields(t *testing.T) {
 	run(t, []parseCase{
-		{name: "quoted number", text: svc(`ports: [{port: "80"}]`) + oneEndpoint, want: web(nil)},
+		{name: "quoted number", text: svc(`ports: [{port: "80"}]`), errors: says("spec.ports.port: a value has the wrong type. Write a whole number")},
+		{name: "quoted target port", text: svc(`ports: [{port: 80, targetPort: "8080"}]`), override: addrs("10.0.0.1"), want: web(nil)},
+		{name: "unquoted annotation", text: annotated("a: true", port80), errors: says("metadata.annotations: a value has the wrong type. Write a string, with quotes")},
+		{name: "YAML 1.1 boolean", text: svc("publishNotReadyAddresses: yes, "+port80) + replace(oneEndpoint, "addresses", "notReadyAddresses"), want: web(nil)},
+		{name: "timestamp", text: replace(svc(port80), "name: web", "creationTimestamp: hunter2"), errors: says("timestamp")},
+		{name: "no-break indentation", text: "apiVersion: v1\nkind: Service\nspec:\n  " + port80 + "\n\u00a0\u00a0loadBalancerSourceRanges: [10.0.0.0/8]", errors: says("(line 5): it has a no-break space")},
+		{name: "zero-width space", text: svc("selector: {app: web\u200b}"), errors: says("spec.selector.app (line 5)")},
+		{name: "curly quotes", text: svc("selector: {app: “web”}"), errors: says("straight quotes")},
+		{name: "merge below a field", text: svc(port80 + ", <<: {ports: [{port: 81}]}"), errors: says("spec.ports (line 5): kubectl would let <<")},
+		{name: "merge below other fields", text: svc(port80+", <<: {type: ClusterIP}") + oneEndpoint, want: web(nil)},
+		{name: "duplicate in a JSON stream", text: replace(jsonService, `"port": 80`, `"port": 80, "port": 81`) + jsonEndpoints, errors: says("spec.ports[0].port: the field is given twice")},
+		{
+			name: "duplicate in a later list", errors: says(`document 2, item 2 (Service "web"), spec.type (line 11)`),
+			text: oneEndpoint + "---\nkind: List\nitems:\n- {kind: Secret, a: 1, a: 2}\n- {apiVersion: v1, kind: Service, metadata: {name: web},\n  spec: {type: a, type: b}}",
+		},
 		{name: "whole fraction", text: svc(`ports: [{port: 80.0}]`) + oneEndpoint, want: web(nil)},
 		{name: "merged keys yield", text: svc(`<<: [{ports: [{port: 81}]}, {type: ClusterIP}], `+port80) + oneEndpoint, want: web(nil)},
 		{name: "merged keys count", text: svc(`<<: {`+port80+`}`) + oneEndpoint, want: web(nil)},
 		{name: "merged twice", text: svc(`<<: [&a {`+port80+`}, *a]`) + oneEndpoint, want: web(nil)},
-		{name: "unknown", text: svc("ports: [{port: 80, targetport: 1}]") + oneEndpoint, want: web(nil), warnings: says(`document 1 (Service "web"), spec.ports[0].targetport (line 5)`)},
+		{name: "unknown", text: svc("ports: [{port: 80, targetport: 1}]") + oneEndpoint, want: web(nil), warnings: says(`document 1 (Service "web"), spec.ports[0].targetport:`)},
 		{name: "duplicate", text: svc("ports: [{port: 80, port: 81}]"), errors: says("spec.ports[0].port (line 5): the field is given twice")},
 		{name: "duplicate in JSON", text: "[\n" + replace(jsonService, `"port": 80`, `"port": 80, "port": 81`) + "]", errors: says(`document 1, item 1 (Service "web"), spec.ports[0].port (line 2)`)},
 		{name: "duplicate annotation", text: annotated("a: b, a: c", port80), errors: says("metadata.annotations.a")},
 		{name: "octal or decimal", text: svc("ports: [{port: 0100, targetPort: 0100}]"), errors: says("leading zeros", "leading zeros")},
 		{name: "thousands or fraction", text: svc("ports: [{port: 8.000}]"), errors: says("separators")},
-		{name: "overflow", text: svc("ports: [{port: 4294967376, targetPort: 4294967376}]"), errors: says("ports[0].port", "ports[0].targetPort")},
-		{name: "shapes", text: svc("ports: {port: 80}, type: [a], selector: a, publishNotReadyAddresses: 2"), errors: says("a list", "a single value", "a mapping", "true or false")},
+		{name: "overflow", text: svc("ports: [{port: 80, targetPort: 4294967376}]"), errors: says("spec.ports.targetPort")},
+		{name: "not a list", text: svc("ports: {port: 80}"), errors: says("Write a list")},
+		{name: "not a mapping", text: svc("selector: hunter2"), errors: says("Write a mapping")},
+		{name: "not a boolean", text: svc("publishNotReadyAddresses: 2"), errors: says("Write true or false")},
 	})
 }
 
@@ -134,6 +154,7 @@ func TestLimits(t *testing.T) {
 		{name: "endpoints", text: sized(1, service.MaxEndpoints+5), errors: says("addresses[1000].ip: the Service has more than 1000")},
 		{name: "given endpoints", text: svc(port80), override: append(addrs("10.2.0.1"), largest.Addresses...), errors: says("more than 1000")},
 		{name: "alias bomb", text: bomb, errors: says("aliases")},
+		{name: "long text repeated", text: "kind: ConfigMap\na: &a " + strings.Repeat("x", 600_000) + "\nb: [*a, *a]", errors: says("more than 1 MiB")},
 		{name: "alias cycle", text: "&a [*a]", errors: says("aliases")},
 		{name: "nested lists", text: strings.Repeat("[", 5000) + strings.Repeat("]", 5000), errors: says("too deeply")},
 		{
