@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 func newTransport(cfg settings, h host, keepSystemCAs bool) (http.RoundTripper, error) {
@@ -128,5 +130,6 @@ func (h host) readPEM(s setting) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decodeText(data)
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
 }
