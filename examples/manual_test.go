@@ -2,10 +2,12 @@ package examples
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,11 +16,12 @@ import (
 )
 
 var (
-	fenced     = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
-	wholeBlock = regexp.MustCompile(`(?m)^ *(terraform|provider|resource|data|ephemeral|import|moved|module|output|list) ["{]`)
-	makeTarget = regexp.MustCompile("(?m)(?:`|^|\\w=\\S+ )make ([a-z-]+)")
-	link       = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
-	heading    = regexp.MustCompile(`(?m)^#+ (.*)|<a id="(.*?)"`)
+	fenced      = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+	wholeBlock  = regexp.MustCompile(`(?m)^ *(terraform|provider|resource|data|ephemeral|import|moved|module|output|list) ["{]`)
+	makeTarget  = regexp.MustCompile("(?m)(?:`|^|\\w=\\S+ )make ([a-z-]+)")
+	link        = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)|<a id="(.*?)"`)
+	notInAnchor = regexp.MustCompile(`[^\w -]`)
 )
 
 // surroundings has what a snippet may refer to without showing it, by the text that would show it.
@@ -30,7 +33,6 @@ var surroundings = map[string]string{
 		image = "node"
 	}`,
 	`resource "bay_cluster" "prod"`: prodWith(""),
-	`variable "snapshot`:            "variable \"snapshot_url\" {}\nvariable \"snapshot_sha256\" {}",
 }
 
 func prodWith(arguments string) string {
@@ -66,8 +68,12 @@ func manual(t *testing.T) map[string]string {
 // The pages of resources and data sources show the files of this folder, so those are validated too.
 func TestEverySnippetIsValid(t *testing.T) {
 	t.Parallel()
+	planned := slices.Collect(maps.Values(guideFiles(t))) // by TestEveryHowToPlans
 	for page, text := range manual(t) {
 		for _, match := range fenced.FindAllStringSubmatch(text, -1) {
+			if slices.Contains(planned, match[2]) {
+				continue
+			}
 			t.Run(strings.TrimPrefix(page, "../"), func(t *testing.T) {
 				switch language, snippet := match[1], match[2]; language {
 				case "terraform":
@@ -103,11 +109,16 @@ func (d desk) checkSnippet(snippet string) {
 	}
 	d.check(d.Write("main.tf", []byte(snippet)))
 	d.check(d.Write("web.yaml", simtest.Must(os.ReadFile("../internal/service/manifest/testdata/reference.yaml"))(d.T)))
-	if strings.Contains(snippet, `module "`) {
+	d.getModules(snippet)
+	d.checkValid()
+}
+
+// getModules installs the module that the manual's configurations call.
+func (d desk) getModules(configuration string) {
+	if strings.Contains(configuration, `module "`) {
 		d.check(os.CopyFS(filepath.Join(d.Dir, "modules", "production"), os.DirFS("production")))
 		d.terraform("get")
 	}
-	d.checkValid()
 }
 
 // checkIsExcerpt is for Terragrunt's language, in which the example stack is what is tested.
@@ -122,6 +133,7 @@ func checkIsExcerpt(t *testing.T, snippet string) {
 
 func TestEveryLinkAndMakeTargetExists(t *testing.T) {
 	pages, makefile := manual(t), string(simtest.Must(os.ReadFile("../GNUmakefile"))(t))
+	maps.Copy(pages, texts(t, `/README\.md$`, "tools"))
 	for page, text := range pages {
 		for _, match := range makeTarget.FindAllStringSubmatch(text, -1) {
 			if !strings.Contains(makefile, "\n"+match[1]+":") {
@@ -142,7 +154,7 @@ func TestEveryLinkAndMakeTargetExists(t *testing.T) {
 
 func hasAnchor(page, anchor string) bool {
 	for _, match := range heading.FindAllStringSubmatch(page, -1) {
-		if match[2] == anchor || strings.ToLower(strings.NewReplacer(" ", "-", "'", "").Replace(match[1])) == anchor {
+		if match[2] == anchor || strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-") == anchor {
 			return true
 		}
 	}
@@ -156,7 +168,7 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 			source.WriteString(text)
 		}
 	}
-	_, page, _ := strings.Cut(manual(t)["../docs/guides/troubleshooting.md"], "## Signing in")
+	page := manual(t)["../docs/guides/troubleshooting.md"]
 	quotes := regexp.MustCompile("(?m)^\\| `([^`]+)`").FindAllStringSubmatch(page, -1)
 	if len(quotes) == 0 {
 		t.Fatal("the page quotes no message")

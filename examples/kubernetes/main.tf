@@ -1,4 +1,4 @@
-# A cluster, a workload in it, and a load balancer before that, in one apply.
+# A cluster, a workload in it, and a load balancer in front of that, in one apply.
 
 terraform {
   required_version = ">= 1.11"

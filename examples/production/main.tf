@@ -1,4 +1,4 @@
-# A module for production: three masters, nodes spread over zones and without floating IPs, and a load balancer before the workers.
+# A module for production: three masters, nodes spread over zones and without floating IPs, and a load balancer in front of the workers.
 
 terraform {
   required_version = ">= 1.11"

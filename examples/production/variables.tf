@@ -19,7 +19,7 @@ variable "api_allowed_cidrs" {
 
   validation {
     condition     = length(var.api_allowed_cidrs) > 0
-    error_message = "Name at least one range: without any, the API is open to all."
+    error_message = "Name at least one range: without any, only the nodes' subnet can reach the API."
   }
 }
 

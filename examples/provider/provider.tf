@@ -5,7 +5,7 @@ terraform {
   }
 }
 
-# Signs in as the openstack client does: OS_CLOUD, the OS_* variables, or cloud = "...".
+# Authenticates as the openstack client does: OS_CLOUD, the OS_* variables, or cloud = "...".
 provider "bay" {}
 
 resource "bay_cluster_template" "k8s" {

@@ -46,7 +46,7 @@ var templateArguments = []items{
 	{"public hidden", refusedByPlan, "", "Refused: no service lists templates. Share `spec` through a module or an output."},
 	{"region", refusedByPlan, "", "Refused: a template is in no region. Set the cluster's."},
 	{"cluster_distro", refusedByPlan, "", "Refused: nodes find out their distribution themselves."},
-	{"tags driver timeouts", refusedByPlan, "", "No such argument, so Terraform refuses it. A template is a value that no service holds."},
+	{"tags driver timeouts", refusedByPlan, "", "No such argument, so Terraform refuses it. A template exists only in Terraform's state."},
 }
 
 var clusterArguments = []items{
@@ -59,10 +59,10 @@ var clusterArguments = []items{
 
 var groupArguments = []items{
 	{"name", ran, "OneMaster", "The entry's key in `node_groups`"},
-	{"node_count labels node_labels node_taints", ran, "DayTwo", "Works. [Few labels can differ by group](labels.md#which-value-counts)."},
+	{"node_count labels node_labels node_taints", ran, "DayTwo", "Works. [Few labels can differ by group](labels.md#precedence)."},
 	{"flavor_id image_id", ran, "DayTwo", "`flavor`, `image`"},
 	{"docker_volume_size", simulated, "", ""},
-	{"cluster_id region timeouts", refusedByPlan, "", "Refused: a group is a part of its cluster, and has those of that."},
+	{"cluster_id region timeouts", refusedByPlan, "", "Refused: a group belongs to its cluster and shares its region and timeouts."},
 	{"role", refusedByPlan, "", "Refused, like any unknown key. Write a label in `node_labels`."},
 	{"merge_labels", refusedByPlan, "", "Refused: a group's labels are always merged."},
 	{"min_node_count max_node_count", refusedByPlan, "", "Refused: nothing but Terraform changes a count. Bound it with a variable's `validation`."},
@@ -80,7 +80,7 @@ var magnumLabels = []items{
 	{"docker_volume_type etcd_volume_size etcd_volume_type", ran, "Volumes", ""},
 	{"calico_ipv4pool calico_tag", calicoAccepted, "", ""},
 	{"calico_ipv4pool_ipip", calicoAccepted, "", "`Off`. Refused: a tunnel by IP-in-IP; `calico_ipv4pool_vxlan` gives one by VXLAN."},
-	{"ingress_controller", ran, "Addons", "`traefik`. Refused: `nginx`, which is retired, and `octavia`; put a `bay_service` before Traefik."},
+	{"ingress_controller", ran, "Addons", "`traefik`. Refused: `nginx`, which is retired, and `octavia`; put a `bay_service` in front of Traefik."},
 	{"ingress_controller_role", ran, "Addons", ""},
 	{"prometheus_monitoring", ran, "Addons", "Works. Grafana needs `grafana.admin_password`, and has only been accepted by a real API server."},
 	{"cert_manager_api", ran, "Addons", "Always on. Refused: `false`, as kubelets get their certificates by it."},

@@ -1,4 +1,4 @@
-# The authority of a bay_cluster, here from another stack.
+# The "authority" attribute of a bay_cluster, here passed in from another state.
 variable "authority" {
   type      = string
   sensitive = true
