@@ -65,7 +65,7 @@ var cinderCSI = Addon{
 	Name:  CinderName,
 	Title: "the Cinder volume driver",
 	Labels: label.Table{
-		switchLabel(cinderCSIEnabled, "Give claims Cinder volumes through a default storage class, as `volume_driver = \"cinder\"` does."),
+		switchLabel(cinderCSIEnabled, "Provide persistent volumes from Cinder through a default storage class, as `volume_driver = \"cinder\"` does."),
 		{
 			Name: CinderTopologyLabel, Type: label.Bool, Effect: label.InPlace,
 			Help: "Make each volume in its pod's zone, and keep the pod there. By default that is so if Cinder has the workers' zones when the driver is switched on.",

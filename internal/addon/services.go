@@ -29,7 +29,7 @@ var dashboard = Addon{
 	Name:  "dashboard",
 	Title: "the dashboard",
 	Labels: label.Table{
-		switchLabel(dashboardEnabled, "Run Headlamp, the successor of the Kubernetes Dashboard. Users sign in with their own tokens."),
+		switchLabel(dashboardEnabled, "Run Headlamp, the successor of the Kubernetes Dashboard. Users log in with their own tokens."),
 		tagLabel("headlamp_tag", "headlamp", "v0.45.0"),
 	},
 	wanted: whenTrue(dashboardEnabled),
@@ -46,7 +46,7 @@ var registry = Addon{
 		},
 		{
 			Name: "registry_python_tag", Type: label.String, Default: pythonTag, Check: label.ImageTag, Effect: label.InPlace,
-			Help: "Tag of the `python` image that signs the registry in to Swift.",
+			Help: "Tag of the `python` image that authenticates the registry to Swift.",
 		},
 		{
 			Name: "registry_proxy_tag", Type: label.String, Default: traefikTag, Check: label.ImageTag, Effect: label.InPlace,

@@ -38,7 +38,7 @@ var neutron = Driver{
 		{
 			// A master has up to seven pods of the cluster's own, and CoreDNS.
 			Name: neutronPorts, Type: label.Number, Default: "20", Check: label.Between(10, 110), Effect: label.NewNodes,
-			Help: "How many ports a server can attach beside its own. It is also the most pods on a node.",
+			Help: "How many ports a server can attach in addition to its own. It is also the most pods on a node.",
 		},
 		{
 			Name: neutronWarmPorts, Type: label.Number, Default: "3", Check: label.Between(0, 110), Effect: label.InPlace,

@@ -12,12 +12,12 @@ var addonInputs = attributes{
 	},
 	"application_credential": schema.SingleNestedAttribute{
 		Optional: true,
-		MarkdownDescription: "A credential of yours for the add-ons that act in the cloud. " +
-			"Default: one that the provider makes, and deletes with the cluster. See [Add-ons](../guides/addons.md#the-clusters-credential).",
+		MarkdownDescription: "An existing application credential for the add-ons that call OpenStack. " +
+			"Default: the provider creates one, and deletes it with the cluster. See [Add-ons](../guides/addons.md#the-clusters-credential).",
 		Attributes: attributes{
 			"id":        requiredString("Its ID."),
 			"secret_wo": schema.StringAttribute{Required: true, Sensitive: true, WriteOnly: true, MarkdownDescription: "Its secret."},
 		},
 	},
-	"credential_rotation": optionalString("Any text. Setting or changing it replaces the credential that the provider has made."),
+	"credential_rotation": optionalString("Set or change this text to rotate the application credential that the provider created."),
 }

@@ -12,12 +12,12 @@ import (
 )
 
 var keyInputs = attributes{
-	"key_storage": optionalString("Where the authorities' private keys are kept: `state`, `barbican`, or `none` to leave that to you. " +
-		"Default: `state`, or `none` with `keys_wo`. See [Certificates and keys](../guides/certificates.md)."),
-	"keys_wo":      keysSchema("Authorities of your own, in place of those that the provider would make."),
-	"next_keys_wo": keysSchema("The authorities that `ca_rotation` moves to."),
+	"key_storage": optionalString("Where the CAs' private keys are stored: `state`, `barbican`, or `none` if you keep them yourself. " +
+		"Default: `state`, or `none` with `keys_wo`. See [Manage certificates and keys](../guides/certificates.md)."),
+	"keys_wo":      keysSchema("Your own CAs and keys, instead of generated ones."),
+	"next_keys_wo": keysSchema("Your own new CAs and keys for `ca_rotation`."),
 	"ca_rotation": schema.SingleNestedAttribute{
-		Optional: true, MarkdownDescription: "Replaces the authorities, with one apply for each stage.",
+		Optional: true, MarkdownDescription: "Rotates the certificate authorities (CAs), with one apply for each stage. See [Rotate the CAs](../guides/certificates.md#rotate-the-cas).",
 		Attributes: attributes{
 			"name":  requiredString("Any text that differs from that of the last rotation."),
 			"stage": requiredString("`trust`, then `sign`, then `complete`."),
@@ -27,11 +27,11 @@ var keyInputs = attributes{
 
 // keyFields describes each field of keyArguments, by kubeadm's file for it.
 var keyFields = map[string]string{
-	"ca_certificate":             "Certificate of the cluster's authority (`ca.crt`).",
+	"ca_certificate":             "Certificate of the cluster's CA (`ca.crt`).",
 	"ca_key":                     "Its key (`ca.key`).",
-	"etcd_ca_certificate":        "Certificate of etcd's authority (`etcd/ca.crt`).",
+	"etcd_ca_certificate":        "Certificate of etcd's CA (`etcd/ca.crt`).",
 	"etcd_ca_key":                "Its key (`etcd/ca.key`).",
-	"front_proxy_ca_certificate": "Certificate of the aggregation layer's authority (`front-proxy-ca.crt`).",
+	"front_proxy_ca_certificate": "Certificate of the aggregation layer's CA (`front-proxy-ca.crt`).",
 	"front_proxy_ca_key":         "Its key (`front-proxy-ca.key`).",
 	"service_account_key":        "Key that signs service accounts' tokens (`sa.key`).",
 }

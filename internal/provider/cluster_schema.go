@@ -42,11 +42,11 @@ var clusterInputs = attributes{
 		MarkdownDescription: "Required. The `spec` of a `bay_cluster_template`.",
 	},
 	"region":       optionalString("Region of the cluster. Default: the provider's."),
-	"master_count": countAttribute("Number of masters: 1, 3 or 5."),
+	"master_count": countAttribute("Number of masters (control plane nodes): 1, or 3 or 5 for high availability."),
 	"node_count":   countAttribute("Number of workers in the group `worker`."),
 	"node_groups": schema.DynamicAttribute{
 		Optional: true,
-		MarkdownDescription: "Further groups of workers: a map from each group's name to an object with any of `node_count` (default `1`), " +
+		MarkdownDescription: "Additional groups of workers (node pools): a map from each group's name to an object with any of `node_count` (default `1`), " +
 			"`flavor` and `image` (name or ID; default: those of the group `worker`), `availability_zones` (a list over which the workers are spread in turn; " +
 			"default: the label `availability_zone`), `docker_volume_size`, `labels` (its own `kube_tag`, `kubelet_options`, `boot_volume_size`, `boot_volume_type` and `docker_volume_type`), " +
 			"`node_labels` and `node_taints`. Any other key is an error.",
@@ -64,7 +64,7 @@ var clusterInputs = attributes{
 	"floating_ip_enabled": optionalBool("Overrides the template's `floating_ip_enabled`."),
 	"master_lb_enabled":   optionalBool("Overrides the template's `master_lb_enabled`."),
 	"api_floating_ip":     optionalString("Address of an unassociated floating IP of the project, to use for the API. It outlives the cluster."),
-	"security_groups":     stringSet("Names or IDs of further security groups for every node."),
+	"security_groups":     stringSet("Names or IDs of additional security groups for every node."),
 	"secret_files": schema.MapAttribute{
 		Optional: true, Sensitive: true, ElementType: types.StringType,
 		MarkdownDescription: "Content, by absolute path, of files that only root may read on every node. The template's commands can take their secrets from these.",
@@ -73,19 +73,19 @@ var clusterInputs = attributes{
 		Optional: true, Sensitive: true,
 		MarkdownDescription: "`user:password` for the template's proxies.",
 	},
-	"labels":         labelsAttribute("Further options, which win over the template's."),
-	"merge_labels":   optionalBool("If `false`, `labels` replaces the template's labels instead of being laid over them. Default: `true`."),
-	"wait_for_ready": optionalBool("Wait until every new node is Ready and cluster DNS answers it. If `false`, wait only until the servers are ACTIVE, unless the apply also rolls or removes nodes or changes masters. Default: `true`."),
-	"allow_replace":  optionalBool("Let an edit that only a new cluster can follow, such as of the name or an address range, destroy this one. Default: `false`, which makes it a plan error."),
+	"labels":         labelsAttribute("Additional options, which override the template's."),
+	"merge_labels":   optionalBool("If `false`, `labels` replaces the template's labels instead of being merged with them. Default: `true`."),
+	"wait_for_ready": optionalBool("Wait until every new node is Ready and cluster DNS answers it. If `false`, wait only until the servers are ACTIVE, unless the apply also replaces or removes nodes or changes masters. Default: `true`."),
+	"allow_replace":  optionalBool("Allow an edit that needs a new cluster, such as a new name or address range, to destroy and recreate this one. Default: `false`, which makes such an edit a plan error."),
 	"create_timeout": optionalNumber("Magnum's spelling of `timeouts.create`, in minutes."),
 	"api_proxy_url":  apiProxySchema,
 }
 
 var clusterOutputs = attributes{
-	"id":                       computedString("ID of the cluster, which is in the mark on each of its objects."),
+	"id":                       computedString("ID of the cluster, which appears in the ownership tag of each of its objects."),
 	"project_id":               computedString("ID of the cluster's project."),
 	"status":                   computedString("How the last apply ended: `CREATE_COMPLETE`, `CREATE_FAILED`, `UPDATE_COMPLETE` or `UPDATE_FAILED`."),
-	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is out of reach."),
+	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is unreachable."),
 	"changes":                  changesSchema,
 	disruptionsAttribute:       disruptionsSchema,
 	"coe_version":              computedString("Kubernetes version of the oldest master. Null under Swarm, whose nodes run the Docker of their image."),
@@ -122,10 +122,10 @@ var clusterOutputs = attributes{
 			"client_key":         schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "For `key.pem`."},
 		},
 	},
-	"ca_certificate": computedString("Certificate of the authority that the API's clients must trust; two during a rotation."),
+	"ca_certificate": computedString("The CA certificate that the API's clients must trust. During a rotation, it contains both the old and the new one."),
 	"authority": schema.StringAttribute{
 		Computed: true, Sensitive: true,
-		MarkdownDescription: "What `bay_cluster_certificate`, `bay_cluster_kubeconfig` and `bay_cluster_snapshot` need of the cluster. It has the authorities' keys if the state has.",
+		MarkdownDescription: "An opaque value to pass to `bay_cluster_certificate`, `bay_cluster_kubeconfig` and `bay_cluster_snapshot`. It contains the CA keys if they are stored in the state.",
 	},
 	recordAttribute: recordSchema("cluster, with whichever keys are kept in the state"),
 	"etcd_client": schema.MapAttribute{

@@ -23,11 +23,11 @@ func (d *clustersDataSource) Schema(_ context.Context, _ datasource.SchemaReques
 	resp.Schema = dataSourceSchema("Every cluster of the project, whichever state holds it.", attributes{
 		"region": optionalString(lookupRegionHelp),
 		"clusters": schema.ListNestedAttribute{
-			Computed: true, MarkdownDescription: "By name. One that is not `created`, or has lost all its masters, has only that, `id` and `name`.",
+			Computed: true, MarkdownDescription: "The clusters, sorted by name. One that is not `created`, or has lost all its masters, has only `created`, `id` and `name`.",
 			NestedObject: schema.NestedAttributeObject{Attributes: merge(briefAttributes, attributes{
 				"id":      computedString("ID of the cluster."),
 				"name":    computedString("Name of the cluster."),
-				"created": schema.BoolAttribute{Computed: true, MarkdownDescription: "`false` while its first apply is at work, and if that has failed or was killed."},
+				"created": schema.BoolAttribute{Computed: true, MarkdownDescription: "`false` while the first apply is running, and if that apply failed or was killed."},
 			})},
 		},
 	})

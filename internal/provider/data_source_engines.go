@@ -36,7 +36,7 @@ func (enginesDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, r
 			Computed: true, MarkdownDescription: "Each value of a template's `coe`.",
 			NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 				"network_drivers":        computedStrings("The drivers that work with it."),
-				"default_network_driver": computedString("That of a template which names none."),
+				"default_network_driver": computedString("The driver of a template that names none."),
 				"labels":                 labels,
 			}},
 		},

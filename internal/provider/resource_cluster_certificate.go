@@ -42,13 +42,13 @@ func (r *certificateResource) Metadata(_ context.Context, req resource.MetadataR
 func (r *certificateResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		Version:             schemaVersion,
-		MarkdownDescription: "A client's certificate from a cluster's authority, for a key that the provider never sees.",
+		MarkdownDescription: "A client certificate signed by a cluster's CA. The provider never sees its private key.",
 		Attributes: merge(authorityInputs, attributes{
 			"cert_request_pem": requiredString("A certificate signing request. Its common name is the user, and its organizations are the groups."),
 			"lifetime":         optionalString("How long the certificate is valid. Default: `" + defaultCertificateLife + "`."),
-			"renew_before":     optionalString("How long before its end an apply renews it, though never in the first half of its life. Default: `" + defaultRenewalWindow + "`."),
+			"renew_before":     optionalString("How long before expiry an apply renews it, though never in the first half of its lifetime. Default: `" + defaultRenewalWindow + "`."),
 			"certificate":      computedString("The certificate, in PEM."),
-			"expires_at":       computedString("When it ends, as in RFC 3339."),
+			"expires_at":       computedString("When it expires, in RFC 3339 format."),
 			"renewal_due":      schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether the last refresh found it time to renew."},
 		}),
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	templateNameHelp = "Name of the template, for people."
+	templateNameHelp = "Display name of the template."
 	coeHelp          = "Container engine: `kubernetes`, or `swarm` (also `swarm-mode`) for Docker's swarm mode."
 	imageHelp        = "Name or ID of the nodes' image: one that has kubeadm or Docker, or a stock Debian or Ubuntu cloud image."
 )
@@ -32,11 +32,11 @@ var templateFields = attributes{
 		MarkdownDescription: "The `spec` of a `bay_network_driver`.",
 	},
 	"floating_ip_enabled": optionalBool("Whether every node has a floating IP, and the API too unless the label `master_lb_floating_ip_enabled` says otherwise. Default: only the API has one."),
-	"master_lb_enabled":   optionalBool("Put a load balancer before the API. Without one there can be only one master. Default: `true`."),
+	"master_lb_enabled":   optionalBool("Put a load balancer in front of the API. Without one there can be only one master. Default: `true`."),
 	"apiserver_port":      optionalNumber("Port of the API. Default: `6443`, or under Swarm `2376`."),
 	"http_proxy":          optionalString("Proxy through which nodes fetch packages, programs and images over HTTP."),
 	"https_proxy":         optionalString("Proxy through which nodes fetch packages, programs and images over HTTPS."),
-	"no_proxy":            optionalString("Comma list of what is reached without the proxy, beside the cluster's own ranges and domain."),
+	"no_proxy":            optionalString("Comma-separated hosts that nodes reach without the proxy, in addition to the cluster's own ranges and domain."),
 	"insecure_registry":   optionalString("A registry, as `host:port`, to use over plain HTTP or without checking its certificate."),
 	"extra_ca_bundle":     optionalString("PEM certificates for the nodes to trust, such as those of a proxy or a mirror."),
 	"docker_volume_size":  optionalNumber("GiB of a volume on which each node keeps its images and containers, deleted with its server. Default: `0`, which keeps them on the root disk."),
@@ -50,9 +50,9 @@ var templateFields = attributes{
 			"permissions": optionalString("Octal mode. Default: `0644`."),
 		}},
 	},
-	"pre_join_commands":  optionalStrings("Scripts that `bash -e` runs as root on every node, once containerd runs and before images are pulled. One that fails, fails the boot."),
-	"post_join_commands": optionalStrings("Scripts that `bash -e` runs as root on every node, once cluster DNS answers it. One that fails, fails the boot."),
-	"labels":             labelsAttribute("Further options, which win over the network driver's."),
+	"pre_join_commands":  optionalStrings("Scripts that `bash -e` runs as root on every node, once containerd runs and before images are pulled. If one fails, the boot fails."),
+	"post_join_commands": optionalStrings("Scripts that `bash -e` runs as root on every node, once cluster DNS answers it. If one fails, the boot fails."),
+	"labels":             labelsAttribute("Additional options, which override the network driver's."),
 }
 
 // templateTexts are the fields that are sensitive in a spec.
@@ -74,7 +74,7 @@ type templateResource struct {
 func newClusterTemplateResource() resource.Resource {
 	return templateResource{valueResource[templateArguments]{
 		name:        "cluster_template",
-		description: "What clusters have in common: image, flavors, network and labels. It makes nothing in the cloud, and must hold no secret.",
+		description: "Settings that clusters share: image, flavors, network and labels. A template creates nothing in the cloud, and must not contain secrets.",
 		fields:      templateFields,
 		idField:     "name",
 		private:     templateTexts,

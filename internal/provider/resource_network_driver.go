@@ -36,7 +36,7 @@ var (
 func newNetworkDriverResource() resource.Resource {
 	return valueResource[spec.Driver]{
 		name:        "network_driver",
-		description: "A pod network driver with its labels, for templates to share. It makes nothing in the cloud.",
+		description: "A pod network driver with its labels, for templates to share. It creates nothing in the cloud.",
 		fields:      driverFields,
 		idField:     "driver",
 		own:         attributes{"driver": requiredString(driverHelp)},

@@ -23,12 +23,12 @@ func (r *serviceResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 }
 
 var serviceInputs = attributes{
-	"manifest": optionalString("A Service with its Endpoints or EndpointSlices, as YAML or JSON, in place of `ports`. Other arguments win over it. " +
+	"manifest": optionalString("A Service with its Endpoints or EndpointSlices, as YAML or JSON, in place of `ports`. Other arguments override it. " +
 		"See [Services from manifests](../guides/manifests.md)."),
 	"manifest_service": optionalString("Which of the manifest's Services to take, as `name` or `namespace/name`. Default: the only one, or the only one of type `LoadBalancer`."),
 	"node_ports": schema.MapAttribute{
 		Optional: true, ElementType: types.Int64Type,
-		MarkdownDescription: "Beside `manifest` and `endpoints`, the node port for each of the Service's ports, by that port's name or number.",
+		MarkdownDescription: "With `manifest` and `endpoints`, the node port for each of the Service's ports, by that port's name or number.",
 	},
 	"name":      optionalString("Name of the service, unique in its project. Default: the manifest's."),
 	"region":    optionalString("Region of the service. Default: the provider's."),
@@ -42,7 +42,7 @@ var serviceInputs = attributes{
 			"name":        optionalString("Name of the port, which becomes the listener's description."),
 		}},
 	},
-	"endpoints":           stringSet("IP addresses to send the traffic to. Beside `manifest` they take the place of its endpoints, and get the traffic on each port's `nodePort` if it has one."),
+	"endpoints":           stringSet("IP addresses to send the traffic to. With `manifest`, they replace its endpoints, and get the traffic on each port's `nodePort` if it has one."),
 	"headless":            optionalBool("Make no load balancer, and only export `endpoint_addresses`, as `clusterIP: None` does."),
 	"external_network_id": optionalString("Name or ID of an external network, from which the service gets a floating IP."),
 	"health_check": schema.SingleNestedAttribute{
@@ -72,7 +72,7 @@ var serviceInputs = attributes{
 }
 
 var serviceOutputs = attributes{
-	"id":              computedString("ID of the service, which is in the mark on its objects and outlives a rebuild."),
+	"id":              computedString("ID of the service, which appears in the ownership tag of its objects. It stays the same when the load balancer is rebuilt."),
 	"loadbalancer_id": computedString("ID of the load balancer."),
 	"vip_address": schema.StringAttribute{
 		Optional: true, Computed: true,
@@ -80,7 +80,7 @@ var serviceOutputs = attributes{
 	},
 	"floating_ip": schema.StringAttribute{
 		Optional: true, Computed: true,
-		MarkdownDescription: "The floating IP, if any. Set it to lend an unassociated one of the project, which then outlives the service.",
+		MarkdownDescription: "The floating IP, if any. Set it to use an existing, unassociated one, which is kept when the service is destroyed.",
 	},
 	"endpoint_addresses": computedStrings("The addresses of the ready endpoints, sorted."),
 	"changes":            changesSchema,

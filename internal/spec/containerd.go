@@ -25,7 +25,7 @@ var containerdLabels = label.Table{
 	},
 	{
 		Name: containerdMirror, Type: label.String, Check: label.URL, Effect: label.NewNodes,
-		Help: "Where it gets `v<version>/containerd-static-<version>-linux-<arch>.tar.gz` and its `.sha256sum`; by default `" + containerdReleases + "`.",
+		Help: "Where an image without containerd gets `v<version>/containerd-static-<version>-linux-<arch>.tar.gz` and its `.sha256sum`; by default `" + containerdReleases + "`.",
 	},
 }
 

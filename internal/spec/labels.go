@@ -82,23 +82,23 @@ var kubernetesLabels = label.Table{
 	},
 	{
 		Name: AdmissionPlugins, Type: label.List, Guards: true, Check: label.Matches(`[A-Za-z]+(,[A-Za-z]+)*`, "plugin names with commas between them"), Effect: label.NewMasters,
-		Help: "Admission plugins to enable beside Kubernetes' defaults and `NodeRestriction`.",
+		Help: "Admission plugins to enable in addition to Kubernetes' defaults and `NodeRestriction`.",
 	},
 	{
 		Name: KubeletOptions, Type: label.Flags, Check: forbidding(kubeletOwnFlags), Effect: label.NewNodes, PerGroup: true,
-		Help: "Further flags of the kubelet.",
+		Help: "Additional flags of the kubelet.",
 	},
 	{
 		Name: APIServerOptions, Type: label.Flags, Check: checkAPIServerFlags, Effect: label.NewMasters,
-		Help: "Further flags of the API server. The security groups follow `--service-node-port-range`.",
+		Help: "Additional flags of the API server. The security groups follow `--service-node-port-range`.",
 	},
 	{
 		Name: ControllerOptions, Type: label.Flags, Check: forbidding(controllerOwnFlags), Effect: label.NewMasters,
-		Help: "Further flags of the controller manager.",
+		Help: "Additional flags of the controller manager.",
 	},
 	{
 		Name: SchedulerOptions, Type: label.Flags, Effect: label.NewMasters,
-		Help: "Further flags of the scheduler.",
+		Help: "Additional flags of the scheduler.",
 	},
 	{
 		Name: KubeProxyOptions, Type: label.Flags, Check: checkKubeProxyFlags, Effect: label.NewNodes,
@@ -114,11 +114,11 @@ var kubernetesLabels = label.Table{
 	},
 	{
 		Name: EtcdBalancer, Type: label.Bool, Default: "false", Effect: label.NewCluster,
-		Help: "Put a second, internal load balancer before etcd, and export `etcd_client`.",
+		Help: "Put a second, internal load balancer in front of etcd, and export `etcd_client`.",
 	},
 	{
 		Name: "cert_manager_api", Type: label.Bool, Check: checkSigning, Effect: label.InPlace,
-		Help: "Only `true`: the cluster's authority always signs the CertificateSigningRequests that are approved.",
+		Help: "Only `true`: the cluster's CA always signs the CertificateSigningRequests that are approved.",
 	},
 }
 
@@ -154,11 +154,11 @@ var cloudLabels = label.Table{
 	},
 	{
 		Name: NodePortSources, Type: label.CIDRs, Withdrawn: Anywhere, Effect: label.InPlace,
-		Help: "Who may reach the workers' ports 30000-32767 (NodePorts, or those that Swarm publishes), beside the nodes' subnet. By default only [load balancers](networking.md#what-is-open).",
+		Help: "Who may reach the workers' ports 30000-32767 (NodePorts, or those that Swarm publishes), in addition to the nodes' subnet. By default only [load balancers](networking.md#what-is-open).",
 	},
 	{
 		Name: ICMPSources, Type: label.CIDRs, Effect: label.InPlace,
-		Help: "Who may ping the nodes, beside the nodes' subnet.",
+		Help: "Who may ping the nodes, in addition to the nodes' subnet.",
 	},
 	{
 		Name: HostPorts, Type: label.Bool, Default: "false", Effect: label.InPlace,
@@ -166,7 +166,7 @@ var cloudLabels = label.Table{
 	},
 	{
 		Name: APINames, Type: label.List, Check: checkAPINames, Effect: label.NewMasters,
-		Help: "Further DNS names and addresses for the API's certificate.",
+		Help: "Additional DNS names and addresses for the API's certificate.",
 	},
 	{
 		Name: OctaviaProvider, Type: label.String, Effect: label.NewCluster,
@@ -191,7 +191,7 @@ const (
 var upkeepLabels = label.Table{
 	{
 		Name: AutoHealing, Type: label.Bool, Default: "false", Effect: label.InPlace,
-		Help: "Let an apply replace nodes that stay NotReady, unless many are.",
+		Help: "Let an apply replace nodes that stay NotReady, unless many are unhealthy at once.",
 	},
 	{
 		Name: HealingDelay, Type: label.Duration, Default: "10m", Check: label.Lasting(time.Second, 720*time.Hour), Effect: label.InPlace,
@@ -199,10 +199,10 @@ var upkeepLabels = label.Table{
 	},
 	{
 		Name: CertificateLife, Type: label.Duration, Default: "43800h", Check: label.Lasting(ShortestCertificate, LongestCertificate), Effect: label.NewMasters,
-		Help: "Life of the control plane's certificates, and of those in `kubeconfig` and `etcd_client` when they are next issued.",
+		Help: "Lifetime of the control plane's certificates, and of those in `kubeconfig` and `etcd_client` when they are next issued.",
 	},
 	{
 		Name: RenewalWindow, Type: label.Duration, Default: "2160h", Check: label.Lasting(time.Minute, LongestCertificate), Effect: label.InPlace,
-		Help: "How long before their end an apply renews those certificates, though never in the first half of their life.",
+		Help: "How long before expiry an apply renews those certificates, though never in the first half of their lifetime.",
 	},
 }
