@@ -22,11 +22,11 @@ const lentMTU = 1380
 
 // lent is what a user had before the cluster. The clean-ups delete each
 // object, and so fail the test if the destroy has taken one.
-type lent struct {
+type existing struct {
 	name, networkID, subnetID, routerID, floatingIP, publicKey string
 }
 
-func lend(t *testing.T, p *project, externalNetwork string) lent {
+func lend(t *testing.T, p *project, externalNetwork string) existing {
 	t.Helper()
 	ctx, name := context.WithoutCancel(t.Context()), uniqueName()
 	external := p.networkID(t, externalNetwork)
@@ -61,7 +61,7 @@ func lend(t *testing.T, p *project, externalNetwork string) lent {
 	must(keypairs.Create(ctx, p.nova, keypairs.CreateOpts{Name: name, PublicKey: key}).Extract())(t)
 	undo("keypair", func() error { return keypairs.Delete(ctx, p.nova, name, nil).Err })
 
-	return lent{name, network.ID, subnet.ID, router.ID, address.FloatingIP, key}
+	return existing{name, network.ID, subnet.ID, router.ID, address.FloatingIP, key}
 }
 
 func (p *project) networkID(t *testing.T, nameOrID string) string {

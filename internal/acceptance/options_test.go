@@ -65,7 +65,7 @@ func TestAccOptions(t *testing.T) {
 	s.run(create, scaleOut, repair)
 }
 
-func (c *cluster) checkLent(t *testing.T, own lent) {
+func (c *cluster) checkLent(t *testing.T, own existing) {
 	equal(t, "network, subnet and router",
 		[]string{c.attributes["network_id"], c.attributes["subnet_id"], c.attributes["router_id"]},
 		[]string{own.networkID, own.subnetID, own.routerID})

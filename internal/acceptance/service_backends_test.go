@@ -18,7 +18,7 @@ import (
 )
 
 // plainServers boots servers that run testdata/service_backend.py, on a network that the test makes.
-func (s *scenario) plainServers(count int) (lent, []node) {
+func (s *scenario) plainServers(count int) (existing, []node) {
 	t, p := s.t, s.cloud
 	t.Helper()
 	if p.octavia == nil {

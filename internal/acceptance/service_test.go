@@ -43,15 +43,15 @@ func (s *scenario) applyServices(what string, before func(), check func(get func
 // serviceLife is a scenario of testdata/service.tf, whose VIP must never change.
 type serviceLife struct {
 	*scenario
-	lent    lent
-	servers []node
-	last    balanced
+	existing existing
+	servers  []node
+	last     balanced
 }
 
 func newServiceLife(t *testing.T, servers int) *serviceLife {
 	l := &serviceLife{scenario: newScenario(t, "service.tf")}
-	l.lent, l.servers = l.plainServers(servers)
-	l.set(map[string]any{"subnet": l.lent.name, "endpoints": addressesOf(l.servers[:2]...)})
+	l.existing, l.servers = l.plainServers(servers)
+	l.set(map[string]any{"subnet": l.existing.name, "endpoints": addressesOf(l.servers[:2]...)})
 	return l
 }
 
@@ -200,12 +200,12 @@ func TestAccServiceDriftAndImport(t *testing.T) {
 		})
 	}
 	whole := func(s balanced) {
-		equal(t, "floating_ip", s["floating_ip"], l.lent.floatingIP)
+		equal(t, "floating_ip", s["floating_ip"], l.existing.floatingIP)
 		l.cloud.checkReferenceTree(t, s, l.name)
 		checkAnswers(t, s.http(8888, "/name"), answersOf(8000, l.servers...))
 		checkAnswers(t, s.http(9999, "/name"), answersOf(9000, l.servers...))
 	}
-	create := l.apply("create", map[string]any{"floating_ip": l.lent.floatingIP, "health_check": map[string]any{"type": "TCP"}}, nothing, whole)
+	create := l.apply("create", map[string]any{"floating_ip": l.existing.floatingIP, "health_check": map[string]any{"type": "TCP"}}, nothing, whole)
 	l.run(
 		create,
 		l.apply("mending parts", nil, func() {

@@ -38,8 +38,8 @@ func Changes(writes []Write) reconcile.Changes {
 }
 
 // Finish returns the write that takes cloud.UnfinishedTag off a load balancer.
-func Finish(lb cloud.LoadBalancer, mark cloud.Mark) Write {
-	tags := slices.DeleteFunc(cloud.BalancerSpec{Mark: mark}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
+func Finish(lb cloud.LoadBalancer, ownerTag cloud.OwnerTag) Write {
+	tags := slices.DeleteFunc(cloud.BalancerSpec{OwnerTag: ownerTag}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
 	return Write{LoadBalancer.Update(lb.Name).To("finished").As("mark load balancer {name} as finished"), func(ctx context.Context, c *cloud.Client) error {
 		return c.UpdatePart(ctx, cloud.BalancerPart, lb.ID, cloud.Settings{"tags": tags})
 	}}
@@ -59,7 +59,7 @@ type differ struct {
 func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 	d := &differ{lb: lb, want: want, kept: map[string]bool{}}
 	settings := want.Settings().Beyond(lb.Settings())
-	if !slices.Contains(lb.Tags, want.Mark.Tag()) || !slices.Contains(lb.Tags, want.Mark.String()) {
+	if !slices.Contains(lb.Tags, want.OwnerTag.Tag()) || !slices.Contains(lb.Tags, want.OwnerTag.String()) {
 		settings["tags"] = want.Tags(lb.Tags)
 	}
 	d.update(LoadBalancer, want.Name, cloud.BalancerPart, lb.ID, settings)
@@ -69,14 +69,14 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 	for _, l := range lb.Tree.Listeners {
 		switch {
 		case d.kept[l.ID]:
-		case l.OwnedBy(want.Mark.Owner):
+		case l.OwnedBy(want.OwnerTag.Owner):
 			d.delete(listenerKind.Delete(l.Name), cloud.ListenerPart, l.Part)
 		default:
 			d.kept[l.PoolID] = true
 		}
 	}
 	for _, p := range lb.Tree.Pools {
-		if !d.kept[p.ID] && p.OwnedBy(want.Mark.Owner) {
+		if !d.kept[p.ID] && p.OwnedBy(want.OwnerTag.Owner) {
 			d.delete(poolKind.Delete(p.Name), cloud.PoolPart, p.Part)
 		}
 	}
@@ -119,7 +119,7 @@ func (d *differ) route(want cloud.Route) {
 		settings["default_pool_id"] = poolID
 	}
 	// Untagged, it would stay open once its port is no longer wanted.
-	if !have.OwnedBy(d.want.Mark.Owner) {
+	if !have.OwnedBy(d.want.OwnerTag.Owner) {
 		settings["tags"] = d.want.Tags(have.Tags)
 	}
 	d.update(listenerKind, name, cloud.ListenerPart, have.ID, settings)
@@ -156,7 +156,7 @@ func transport(protocol string) string {
 // interrupted apply has left. It returns the zero pool if a new one is needed.
 func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool {
 	usable := func(p cloud.Pool) bool {
-		return p.ID != "" && !d.kept[p.ID] && p.Protocol == want.Protocol && p.Status != cloud.BalancerFailed && p.OwnedBy(d.want.Mark.Owner)
+		return p.ID != "" && !d.kept[p.ID] && p.Protocol == want.Protocol && p.Status != cloud.BalancerFailed && p.OwnedBy(d.want.OwnerTag.Owner)
 	}
 	own := d.lb.Tree.Pool(listener.PoolID)
 	wantedByOtherRoute := own.Name != want.Name && slices.ContainsFunc(d.want.Routes, func(r cloud.Route) bool {

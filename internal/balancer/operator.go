@@ -48,9 +48,9 @@ func (o Operator) Find(ctx context.Context, owner cloud.Owner, before ...cloud.L
 		}
 	}
 	for i, lb := range all {
-		all[i] = lb.WithMarkFromTags()
+		all[i] = lb.WithOwnerFromTags()
 	}
-	return slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID != owner.ID }), nil
+	return slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool { return lb.OwnerTag.ID != owner.ID }), nil
 }
 
 // Observe is Find with the trees, which cost Octavia many times as much.

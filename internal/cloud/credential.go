@@ -14,9 +14,9 @@ var withheldRoles = []string{"admin", "manager"}
 
 // Credential is an application credential, which only its user can list. Its description is its mark.
 type Credential struct {
-	ID     string `json:"id"`
-	Mark   Mark   `json:"description"`
-	UserID string `json:"user_id"`
+	ID       string   `json:"id"`
+	OwnerTag OwnerTag `json:"description"`
+	UserID   string   `json:"user_id"`
 }
 
 func credentialsOf(userID string) string {
@@ -24,16 +24,16 @@ func credentialsOf(userID string) string {
 }
 
 // ListCredentials lists the signed-in user's that have a mark.
-func (c *Client) ListCredentials(ctx context.Context, mark Mark) ([]Credential, error) {
+func (c *Client) ListCredentials(ctx context.Context, ownerTag OwnerTag) ([]Credential, error) {
 	all, err := list[Credential](ctx, c.keystone, credentialsOf(c.UserID), "application_credentials", nil)
 	for i := range all {
 		all[i].UserID = c.UserID
 	}
-	return slices.DeleteFunc(all, func(found Credential) bool { return found.Mark != mark }), err
+	return slices.DeleteFunc(all, func(found Credential) bool { return found.OwnerTag != ownerTag }), err
 }
 
 // CreateCredential makes one with the user's ordinary roles in the project. It cannot make others.
-func (c *Client) CreateCredential(ctx context.Context, mark Mark) (id, secret string, err error) {
+func (c *Client) CreateCredential(ctx context.Context, ownerTag OwnerTag) (id, secret string, err error) {
 	var roles []object
 	for _, name := range c.session.Roles {
 		if !slices.Contains(withheldRoles, strings.ToLower(name)) {
@@ -44,9 +44,9 @@ func (c *Client) CreateCredential(ctx context.Context, mark Mark) (id, secret st
 		return "", "", errors.New("creating an application credential: the user has only roles that no cluster should have; give the user the role member")
 	}
 	// Keystone wants each of a user's names to differ, and a rotation has two at once.
-	name := "bay-" + mark.Name + "-" + strings.ToLower(rand.Text()[:8])
+	name := "bay-" + ownerTag.Name + "-" + strings.ToLower(rand.Text()[:8])
 	made, err := create[struct{ ID, Secret string }](ctx, c.keystone, "creating an application credential", credentialsOf(c.UserID), "application_credential",
-		object{"name": name, "description": mark, "roles": roles})
+		object{"name": name, "description": ownerTag, "roles": roles})
 	return made.ID, made.Secret, err
 }
 

@@ -18,7 +18,7 @@ func (d Described) Object() Object { return Object{ID: d.ID, Name: d.Name} }
 
 // MadeIn reports whether the agent in that cluster has made the object.
 func (d Described) MadeIn(cluster Owner) bool {
-	_, made := ParseMark(d.Description).MadeIn(cluster)
+	_, made := ParseOwnerTag(d.Description).MadeIn(cluster)
 	return made
 }
 

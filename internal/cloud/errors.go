@@ -66,27 +66,27 @@ func (e *Error) remedy() string {
 		return "It is in use, or being changed by someone else. End that, and try again."
 	case e.Status == http.StatusTooManyRequests:
 		return "The cloud limits how often it is called. Try again later, or with a lower -parallelism."
-	case passingStatus(e.Status):
+	case transientStatus(e.Status):
 		return "The fault is in the cloud. Try again, and if it lasts, give the cloud's operator this message."
 	default:
 		return "Correct the argument that this is about. If there is none, give the cloud's operator this message."
 	}
 }
 
-// Unclear reports whether a call failed in passing, and may or may not have
+// Ambiguous reports whether a call failed in passing, and may or may not have
 // taken effect. The way on is to look again, never to repeat it blind.
-func Unclear(err error) bool {
+func Ambiguous(err error) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Ambiguous()
 }
 
 // Ambiguous tells the reconcile loop the same.
-func (e *Error) Ambiguous() bool { return e.Status == 0 || passingStatus(e.Status) }
+func (e *Error) Ambiguous() bool { return e.Status == 0 || transientStatus(e.Status) }
 
 // Refused reports whether the cloud has answered a call with a definite no.
 func Refused(err error) bool {
 	_, answered := errors.AsType[*Error](err)
-	return answered && !Unclear(err)
+	return answered && !Ambiguous(err)
 }
 
 // HasStatus reports whether the cloud answered with that HTTP status.

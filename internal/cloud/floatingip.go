@@ -20,12 +20,12 @@ func (c *Client) ListFloatingIPs(ctx context.Context) ([]FloatingIP, error) {
 }
 
 // CreateFloatingIP allocates a floating IP, on a port unless portID is empty.
-func (c *Client) CreateFloatingIP(ctx context.Context, mark Mark, externalNetworkID, portID string) (FloatingIP, error) {
-	fields := object{"description": mark, "floating_network_id": externalNetworkID}
+func (c *Client) CreateFloatingIP(ctx context.Context, ownerTag OwnerTag, externalNetworkID, portID string) (FloatingIP, error) {
+	fields := object{"description": ownerTag, "floating_network_id": externalNetworkID}
 	if portID != "" {
 		fields["port_id"] = portID
 	}
-	return create[FloatingIP](ctx, c.neutron, "creating the floating IP for "+mark.Role, "floatingips", "floatingip", fields)
+	return create[FloatingIP](ctx, c.neutron, "creating the floating IP for "+ownerTag.Role, "floatingips", "floatingip", fields)
 }
 
 // Associate points a floating IP at a port.
@@ -39,19 +39,19 @@ func (c *Client) Disassociate(ctx context.Context, ip FloatingIP) error {
 	return err
 }
 
-// FindLentIP returns the project's floating IP with that address, unless it
+// FindExistingIP returns the project's floating IP with that address, unless it
 // belongs to an owner other than the borrower, and would be released with that one.
-func (c *Client) FindLentIP(ctx context.Context, address netip.Addr, borrower Owner) (FloatingIP, error) {
+func (c *Client) FindExistingIP(ctx context.Context, address netip.Addr, borrower Owner) (FloatingIP, error) {
 	ips, err := c.ListFloatingIPs(ctx)
 	if err != nil {
 		return FloatingIP{}, err
 	}
 	failure := &LookupError{Reason: fmt.Sprintf("The project has no floating IP %s. Allocate it first, or leave it out to have one allocated.", address)}
 	for _, ip := range ips {
-		if ip.Address == address && (ip.Mark.ID == "" || ip.Mark.ID == borrower.ID) {
+		if ip.Address == address && (ip.OwnerTag.ID == "" || ip.OwnerTag.ID == borrower.ID) {
 			return ip, nil
 		} else if ip.Address == address {
-			failure.Reason = fmt.Sprintf("%s belongs to %s %s, and would be released with it. Allocate another.", address, ip.Mark.Kind, ip.Mark.Name)
+			failure.Reason = fmt.Sprintf("%s belongs to %s %s, and would be released with it. Allocate another.", address, ip.OwnerTag.Kind, ip.OwnerTag.Name)
 		}
 	}
 	return FloatingIP{}, failure

@@ -10,12 +10,12 @@ func FuzzMarkReadsBackAsItIsWritten(f *testing.F) {
 	f.Add("bay/1 cluster=prod id=1 role=masters holder=h beat=2 served=true")
 	f.Add("bay/1 service=a=b id== role=$(reboot)\nrole=x later=field")
 	f.Fuzz(func(t *testing.T, text string) {
-		mark := ParseMark(text)
-		if mark != (Mark{}) && strings.Fields(text)[0] != markFormat {
-			t.Fatalf("%q passes for the mark %v", text, mark)
+		ownerTag := ParseOwnerTag(text)
+		if ownerTag != (OwnerTag{}) && strings.Fields(text)[0] != ownerTagFormat {
+			t.Fatalf("%q passes for the mark %v", text, ownerTag)
 		}
-		if again := ParseMark(mark.String()); again.Owner != mark.Owner || again.Role != mark.Role || (mark.Holder != "" && again != mark) {
-			t.Fatalf("%#v comes back as %#v", mark, again)
+		if again := ParseOwnerTag(ownerTag.String()); again.Owner != ownerTag.Owner || again.Role != ownerTag.Role || (ownerTag.Holder != "" && again != ownerTag) {
+			t.Fatalf("%#v comes back as %#v", ownerTag, again)
 		}
 	})
 }

@@ -43,8 +43,8 @@ type LoadBalancer struct {
 	Created      string  `json:"created_at,omitempty"`
 	ListenerRefs []Named `json:"listeners,omitempty"`
 	PoolRefs     []Named `json:"pools,omitempty"`
-	// Defaced means that the description was edited, and Mark is the one in the tags.
-	Defaced bool `json:"defaced,omitempty"`
+	// Untagged means that the description was edited, and OwnerTag is the one in the tags.
+	Untagged bool `json:"defaced,omitempty"`
 	// Tree is filled in by ReadTree.
 	Tree Tree `json:"tree,omitzero"`
 }
@@ -62,18 +62,18 @@ func (s State) Enabled() bool { return s.Up == nil || *s.Up }
 
 // Settings returns what can be changed on the load balancer itself.
 func (lb LoadBalancer) Settings() Settings {
-	s := Settings{"name": lb.Name, "description": lb.Mark.String(), "admin_state_up": lb.Enabled()}
-	if lb.Defaced {
+	s := Settings{"name": lb.Name, "description": lb.OwnerTag.String(), "admin_state_up": lb.Enabled()}
+	if lb.Untagged {
 		s["description"] = ""
 	}
 	return s
 }
 
-// WithMarkFromTags returns the load balancer with the mark in its tags, if its description has none.
-func (lb LoadBalancer) WithMarkFromTags() LoadBalancer {
+// WithOwnerFromTags returns the load balancer with the mark in its tags, if its description has none.
+func (lb LoadBalancer) WithOwnerFromTags() LoadBalancer {
 	for _, tag := range lb.Tags {
-		if mark := ParseMark(tag); lb.Mark.ID == "" && mark.ID != "" {
-			lb.Mark, lb.Defaced = mark, true
+		if ownerTag := ParseOwnerTag(tag); lb.OwnerTag.ID == "" && ownerTag.ID != "" {
+			lb.OwnerTag, lb.Untagged = ownerTag, true
 		}
 	}
 	return lb
@@ -84,7 +84,7 @@ func (lb LoadBalancer) Unfinished() bool { return slices.Contains(lb.Tags, Unfin
 
 // BalancerSpec describes a load balancer. What is unset is left to Octavia.
 type BalancerSpec struct {
-	Mark      Mark       `json:"mark"`
+	OwnerTag  OwnerTag   `json:"mark"`
 	Name      string     `json:"name"`
 	NetworkID string     `json:"network_id"`
 	SubnetID  string     `json:"subnet_id"`
@@ -105,7 +105,7 @@ type Route struct {
 
 // Settings returns those of the load balancer itself.
 func (s BalancerSpec) Settings() Settings {
-	return LoadBalancer{Object: Object{Name: s.Name, Mark: s.Mark}}.Settings()
+	return LoadBalancer{Object: Object{Name: s.Name, OwnerTag: s.OwnerTag}}.Settings()
 }
 
 // ListLoadBalancers lists those with an owner's tag, or the project's for the zero Owner.
@@ -165,8 +165,8 @@ func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBa
 
 // Tags returns the owner's tags, after those of the present ones that are not the provider's.
 func (s BalancerSpec) Tags(present []string) []string {
-	others := slices.DeleteFunc(slices.Clone(present), func(tag string) bool { return tag == s.Mark.Tag() || ParseMark(tag).ID != "" })
-	return append(others, s.Mark.Tag(), s.Mark.String())
+	others := slices.DeleteFunc(slices.Clone(present), func(tag string) bool { return tag == s.OwnerTag.Tag() || ParseOwnerTag(tag).ID != "" })
+	return append(others, s.OwnerTag.Tag(), s.OwnerTag.String())
 }
 
 // marked returns the body of a create call: the settings that are set, with the owner's tags.

@@ -46,7 +46,7 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 				return err
 			})
 		}
-		monitors, err = listParts(ctx, c, MonitorPart, "tags", lb.Mark.Tag(), refs, func(m Monitor) Part { return m.Part })
+		monitors, err = listParts(ctx, c, MonitorPart, "tags", lb.OwnerTag.Tag(), refs, func(m Monitor) Part { return m.Part })
 		return err
 	})
 	if err := calls.Wait(); err != nil {

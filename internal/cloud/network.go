@@ -28,8 +28,8 @@ func (c *Client) ListNetworks(ctx context.Context) ([]Network, error) {
 }
 
 // CreateNetwork makes a network.
-func (c *Client) CreateNetwork(ctx context.Context, mark Mark, name string) (Network, error) {
-	return create[Network](ctx, c.neutron, "creating network "+name, "networks", "network", object{"name": name, "description": mark})
+func (c *Client) CreateNetwork(ctx context.Context, ownerTag OwnerTag, name string) (Network, error) {
+	return create[Network](ctx, c.neutron, "creating network "+name, "networks", "network", object{"name": name, "description": ownerTag})
 }
 
 // ListSubnets lists the project's subnets.
@@ -40,7 +40,7 @@ func (c *Client) ListSubnets(ctx context.Context) ([]Subnet, error) {
 // CreateSubnet makes an IPv4 subnet with DHCP. Without DNS servers, it uses the cloud's.
 func (c *Client) CreateSubnet(ctx context.Context, s Subnet) (Subnet, error) {
 	return create[Subnet](ctx, c.neutron, "creating subnet "+s.Name, "subnets", "subnet", object{
-		"name": s.Name, "description": s.Mark, "network_id": s.NetworkID,
+		"name": s.Name, "description": s.OwnerTag, "network_id": s.NetworkID,
 		"ip_version": 4, "cidr": s.CIDR, "dns_nameservers": orEmpty(s.DNSServers),
 	})
 }
@@ -48,7 +48,7 @@ func (c *Client) CreateSubnet(ctx context.Context, s Subnet) (Subnet, error) {
 // CreateSplitSubnet makes a subnet without DHCP, on which Neutron hands out only the addresses from first to the one before the gateway.
 func (c *Client) CreateSplitSubnet(ctx context.Context, s Subnet, first netip.Addr) (Subnet, error) {
 	return create[Subnet](ctx, c.neutron, "creating subnet "+s.Name, "subnets", "subnet", object{
-		"name": s.Name, "description": s.Mark, "network_id": s.NetworkID, "ip_version": 4, "cidr": s.CIDR,
+		"name": s.Name, "description": s.OwnerTag, "network_id": s.NetworkID, "ip_version": 4, "cidr": s.CIDR,
 		"enable_dhcp": false, "gateway_ip": s.Gateway, "allocation_pools": []object{{"start": first, "end": s.Gateway.Prev()}},
 	})
 }

@@ -11,26 +11,26 @@ import (
 
 // Object is what Neutron's and Octavia's objects have in common.
 type Object struct {
-	ID   string   `json:"id"`
-	Name string   `json:"name,omitempty"`
-	Mark Mark     `json:"description,omitzero"`
-	Tags []string `json:"tags,omitempty"`
+	ID       string   `json:"id"`
+	Name     string   `json:"name,omitempty"`
+	OwnerTag OwnerTag `json:"description,omitzero"`
+	Tags     []string `json:"tags,omitempty"`
 }
 
-// Marked is any object that can carry a mark.
-type Marked interface {
+// Owned is any object that can carry a mark.
+type Owned interface {
 	identified
-	OwnerMark() Mark
+	Ownership() OwnerTag
 }
 
-// OwnerMark implements Marked.
-func (o Object) OwnerMark() Mark { return o.Mark }
+// Ownership implements Owned.
+func (o Object) Ownership() OwnerTag { return o.OwnerTag }
 
-// SetMark changes the mark in memory.
-func (o *Object) SetMark(mark Mark) { o.Mark = mark }
+// SetOwnerTag changes the mark in memory.
+func (o *Object) SetOwnerTag(ownerTag OwnerTag) { o.OwnerTag = ownerTag }
 
 // Tagged reports whether the object has its owner's tag.
-func (o Object) Tagged() bool { return slices.Contains(o.Tags, o.Mark.Tag()) }
+func (o Object) Tagged() bool { return slices.Contains(o.Tags, o.OwnerTag.Tag()) }
 
 // Collection is a kind of object, as its URL names it.
 type Collection string
@@ -56,26 +56,26 @@ func (in Collection) key() string {
 // Tag gives a Neutron object its owner's tag, which no create call can. The tag
 // is for people and their filters; the provider goes by the mark.
 func (c *Client) Tag(ctx context.Context, in Collection, o Object) error {
-	path := fmt.Sprintf("%s/%s/tags/%s", in, o.ID, o.Mark.Tag())
-	return c.neutron.send(ctx, request{doing: "tagging " + o.Mark.Role, method: http.MethodPut, path: path}, nil)
+	path := fmt.Sprintf("%s/%s/tags/%s", in, o.ID, o.OwnerTag.Tag())
+	return c.neutron.send(ctx, request{doing: "tagging " + o.OwnerTag.Role, method: http.MethodPut, path: path}, nil)
 }
 
-// RestoreMark writes an object's mark again.
-func (c *Client) RestoreMark(ctx context.Context, in Collection, o Object) error {
+// RestoreOwnerTag writes an object's mark again.
+func (c *Client) RestoreOwnerTag(ctx context.Context, in Collection, o Object) error {
 	doing, path := fmt.Sprintf("marking %s/%s", in, o.ID), string(in)+"/"+o.ID
 	if in != Servers {
-		_, err := update[Named](ctx, c.neutron, doing, path, in.key(), object{"description": o.Mark})
+		_, err := update[Named](ctx, c.neutron, doing, path, in.key(), object{"description": o.OwnerTag})
 		return err
 	}
-	if _, err := update[object](ctx, c.nova, doing, path+"/metadata/"+markKey, "meta", object{markKey: o.Mark}); err != nil {
+	if _, err := update[object](ctx, c.nova, doing, path+"/metadata/"+ownerTagKey, "meta", object{ownerTagKey: o.OwnerTag}); err != nil {
 		return err
 	}
-	return c.nova.send(ctx, request{doing: doing, method: http.MethodPut, path: path + "/tags/" + o.Mark.Tag()}, nil)
+	return c.nova.send(ctx, request{doing: doing, method: http.MethodPut, path: path + "/tags/" + o.OwnerTag.Tag()}, nil)
 }
 
 // Delete removes a Neutron object.
 func (c *Client) Delete(ctx context.Context, in Collection, o Object) error {
-	err := c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, cmp.Or(o.Mark.Role, o.Name, "unnamed")), string(in)+"/"+o.ID)
+	err := c.neutron.remove(ctx, fmt.Sprintf("deleting %s/%s (%s)", in, o.ID, cmp.Or(o.OwnerTag.Role, o.Name, "unnamed")), string(in)+"/"+o.ID)
 	if err == nil {
 		c.deleted.Store(o.ID, true)
 	}

@@ -94,20 +94,20 @@ func (c *Client) ListPorts(ctx context.Context, networkID string) ([]Port, error
 	return list[Port](ctx, c.neutron, "ports", "ports", query)
 }
 
-// PortsMarked lists the project's ports that have one of the marks.
-func (c *Client) PortsMarked(ctx context.Context, marks ...Mark) ([]PluggedPort, error) {
-	const marksPerURL = 20
+// PortsWithOwnerTags lists the project's ports that have one of the marks.
+func (c *Client) PortsWithOwnerTags(ctx context.Context, marks ...OwnerTag) ([]PluggedPort, error) {
+	const tagsPerURL = 20
 	var all []PluggedPort
-	for some := range slices.Chunk(marks, marksPerURL) {
+	for some := range slices.Chunk(marks, tagsPerURL) {
 		query := c.inProject()
-		for _, mark := range some {
-			query.Add("description", mark.String())
+		for _, ownerTag := range some {
+			query.Add("description", ownerTag.String())
 		}
 		found, err := list[PluggedPort](ctx, c.neutron, "ports", "ports", query)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, slices.DeleteFunc(found, func(p PluggedPort) bool { return !slices.Contains(some, p.Mark) })...)
+		all = append(all, slices.DeleteFunc(found, func(p PluggedPort) bool { return !slices.Contains(some, p.OwnerTag) })...)
 	}
 	return all, nil
 }
@@ -127,7 +127,7 @@ func (c *Client) GetPort(ctx context.Context, id string) (PluggedPort, error) {
 // RecastPort writes a port's name, mark and security groups.
 func (c *Client) RecastPort(ctx context.Context, p Port) (PluggedPort, error) {
 	return update[PluggedPort](ctx, c.neutron, "updating port "+p.ID, "ports/"+p.ID, "port",
-		object{"name": p.Name, "description": p.Mark, "security_groups": orEmpty(p.SecurityGroups)})
+		object{"name": p.Name, "description": p.OwnerTag, "security_groups": orEmpty(p.SecurityGroups)})
 }
 
 // CreatePorts makes all of the ports or none. It sets no address pairs, which
@@ -136,7 +136,7 @@ func (c *Client) CreatePorts(ctx context.Context, ports []Port) ([]Port, error) 
 	fields := make([]object, len(ports))
 	for i, p := range ports {
 		fields[i] = object{
-			"name": p.Name, "description": p.Mark, "network_id": p.NetworkID,
+			"name": p.Name, "description": p.OwnerTag, "network_id": p.NetworkID,
 			"fixed_ips": p.FixedIPs, "security_groups": orEmpty(p.SecurityGroups),
 		}
 	}

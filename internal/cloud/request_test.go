@@ -33,9 +33,9 @@ func TestOnlyWhatIsSafeIsRepeated(t *testing.T) {
 			if test.method == http.MethodGet {
 				_, err = client.ListRouters(t.Context())
 			} else {
-				_, err = client.CreateNetwork(t.Context(), cloud.Mark{}, "n")
+				_, err = client.CreateNetwork(t.Context(), cloud.OwnerTag{}, "n")
 			}
-			if calls := len(world.Calls()) - from; calls != test.calls || (err != nil) != test.unclear || cloud.Unclear(err) != test.unclear {
+			if calls := len(world.Calls()) - from; calls != test.calls || (err != nil) != test.unclear || cloud.Ambiguous(err) != test.unclear {
 				t.Errorf("made %d calls and got %v", calls, err)
 			}
 		})
@@ -66,7 +66,7 @@ func TestCreateCallThatWaitsItsTurnIsNotSentAfterAnInterrupt(t *testing.T) {
 	var made atomic.Int32
 	for range calls {
 		creating.Go(func() {
-			if _, err := client.CreateNetwork(ctx, cloud.Mark{}, "net"); err == nil {
+			if _, err := client.CreateNetwork(ctx, cloud.OwnerTag{}, "net"); err == nil {
 				made.Add(1)
 			} else if !errors.Is(err, context.Canceled) {
 				t.Error(err)

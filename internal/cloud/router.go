@@ -90,8 +90,8 @@ func (c *Client) MayRoute(ctx context.Context, networkID, subnetID, externalNetw
 }
 
 // CreateRouter makes a router, with a gateway if there is an external network.
-func (c *Client) CreateRouter(ctx context.Context, mark Mark, name, externalNetworkID string) (Router, error) {
-	fields := object{"name": name, "description": mark}
+func (c *Client) CreateRouter(ctx context.Context, ownerTag OwnerTag, name, externalNetworkID string) (Router, error) {
+	fields := object{"name": name, "description": ownerTag}
 	if externalNetworkID != "" {
 		fields["external_gateway_info"] = object{"network_id": externalNetworkID}
 	}

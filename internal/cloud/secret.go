@@ -29,13 +29,13 @@ type Secret struct {
 func (c *Client) HasSecrets() bool { return c.barbican.client != nil }
 
 // CreateSecret stores a payload. It takes one call, so no crash can leave an empty secret.
-func (c *Client) CreateSecret(ctx context.Context, mark Mark, payload []byte) (Secret, error) {
-	if mark.String() == "" {
+func (c *Client) CreateSecret(ctx context.Context, ownerTag OwnerTag, payload []byte) (Secret, error) {
+	if ownerTag.String() == "" {
 		return Secret{}, errors.New("creating a secret: it has no mark")
 	}
-	doing, encoded := "creating secret "+mark.Role, base64.StdEncoding.EncodeToString(payload)
+	doing, encoded := "creating secret "+ownerTag.Role, base64.StdEncoding.EncodeToString(payload)
 	ref, err := fetch[string](ctx, c.barbican, request{doing: doing, method: http.MethodPost, path: "secrets", body: object{
-		"name": mark, "secret_type": "opaque",
+		"name": ownerTag, "secret_type": "opaque",
 		"payload": encoded, "payload_content_type": payloadType, "payload_content_encoding": "base64",
 	}}, "secret_ref")
 	if err != nil {
@@ -60,8 +60,8 @@ func withoutPayload(err error, encoded string) error {
 }
 
 // ListSecrets returns the secrets that have a mark, with their payloads.
-func (c *Client) ListSecrets(ctx context.Context, mark Mark) ([]Secret, error) {
-	secrets, err := c.ListSecretIDs(ctx, mark)
+func (c *Client) ListSecrets(ctx context.Context, ownerTag OwnerTag) ([]Secret, error) {
+	secrets, err := c.ListSecretIDs(ctx, ownerTag)
 	if err != nil {
 		return nil, err
 	}
@@ -79,14 +79,14 @@ func (c *Client) ListSecrets(ctx context.Context, mark Mark) ([]Secret, error) {
 }
 
 // ListSecretIDs returns the secrets that have a mark, without their payloads.
-func (c *Client) ListSecretIDs(ctx context.Context, mark Mark) ([]Secret, error) {
+func (c *Client) ListSecretIDs(ctx context.Context, ownerTag OwnerTag) ([]Secret, error) {
 	const doing = "listing secrets"
-	if mark.String() == "" {
+	if ownerTag.String() == "" {
 		// The empty name would match every nameless secret of the project.
 		return nil, errors.New(doing + ": there is no mark to look for")
 	}
 	for range secretListTries {
-		if secrets, whole, err := c.secretsNamed(ctx, doing, mark.String()); whole || err != nil {
+		if secrets, whole, err := c.secretsNamed(ctx, doing, ownerTag.String()); whole || err != nil {
 			return secrets, err
 		}
 	}

@@ -70,11 +70,11 @@ func (v vault) fails(err error, phrases ...string) {
 }
 
 // store returns the new secrets by ID, which is the simulator's order.
-func (v vault) store(mark cloud.Mark, count int) []cloud.Secret {
+func (v vault) store(ownerTag cloud.OwnerTag, count int) []cloud.Secret {
 	v.t.Helper()
 	var made []cloud.Secret
 	for i := range count {
-		s, err := v.CreateSecret(v.t.Context(), mark, fmt.Appendf(nil, "hush-hush \x00\xff %d\n", i))
+		s, err := v.CreateSecret(v.t.Context(), ownerTag, fmt.Appendf(nil, "hush-hush \x00\xff %d\n", i))
 		v.ok(err)
 		made = append(made, s)
 	}
@@ -82,12 +82,12 @@ func (v vault) store(mark cloud.Mark, count int) []cloud.Secret {
 	return made
 }
 
-func (v vault) holds(mark cloud.Mark, want []cloud.Secret) {
+func (v vault) holds(ownerTag cloud.OwnerTag, want []cloud.Secret) {
 	v.t.Helper()
-	got, err := v.ListSecrets(v.t.Context(), mark)
+	got, err := v.ListSecrets(v.t.Context(), ownerTag)
 	v.ok(err)
 	if !slices.EqualFunc(got, want, func(a, b cloud.Secret) bool { return a.ID == b.ID && slices.Equal(a.Payload, b.Payload) }) {
-		v.t.Errorf("%s has %q, want %q", mark, got, want)
+		v.t.Errorf("%s has %q, want %q", ownerTag, got, want)
 	}
 }
 
@@ -95,73 +95,73 @@ func TestSecretsAreFoundByTheirExactMark(t *testing.T) {
 	v := startVault(t, simcloud.Config{PageSize: 2})
 	made := map[string][]cloud.Secret{}
 	for _, role := range []string{"a_b", "a-b", "A_B", "a+b", "a%41", `a\b`} {
-		made[role] = v.store(keeper.Mark(role), 3)
+		made[role] = v.store(keeper.TagFor(role), 3)
 	}
 	for role, want := range made {
-		v.holds(keeper.Mark(role), want)
+		v.holds(keeper.TagFor(role), want)
 	}
-	v.holds(keeper.Mark("a"), nil)
+	v.holds(keeper.TagFor("a"), nil)
 	if log := v.log.String(); !strings.Contains(log, "/payload") || strings.Contains(log, "hush") || strings.Contains(log, "aHVzaC1odXNo") {
 		t.Errorf("the log should have the calls, and no payload:\n%s", log)
 	}
 }
 
 func TestSecretsBelongToTheProject(t *testing.T) {
-	v, mark := startVault(t, simcloud.Config{}), keeper.Mark("keys")
-	made := v.store(mark, 1)
-	if got := v.sim.Objects(); !slices.Equal(got, []simcloud.Object{{Kind: "secret", ID: made[0].ID, Name: mark.String()}}) {
+	v, ownerTag := startVault(t, simcloud.Config{}), keeper.TagFor("keys")
+	made := v.store(ownerTag, 1)
+	if got := v.sim.Objects(); !slices.Equal(got, []simcloud.Object{{Kind: "secret", ID: made[0].ID, Name: ownerTag.String()}}) {
 		t.Errorf("the cloud has %v", got)
 	}
 	stranger := v.as(v.sim.AddUser("stranger", "elsewhere"))
-	stranger.holds(mark, nil)
+	stranger.holds(ownerTag, nil)
 	v.fails(stranger.DeleteSecret(t.Context(), made[0]), "Barbican answered 403", "Secret deletion attempt not allowed", "role creator")
 
 	colleague := v.as(v.sim.AddUser("colleague", simcloud.DefaultProject))
-	colleague.holds(mark, made)
+	colleague.holds(ownerTag, made)
 	v.ok(colleague.DeleteSecret(t.Context(), made[0]))
 	v.ok(v.DeleteSecret(t.Context(), made[0]))
-	v.holds(mark, nil)
+	v.holds(ownerTag, nil)
 }
 
 func TestSecretListIsWholeOrAnError(t *testing.T) {
-	v, mark := startVault(t, simcloud.Config{PageSize: 2}), keeper.Mark("keys")
-	made := v.store(mark, 5)
+	v, ownerTag := startVault(t, simcloud.Config{PageSize: 2}), keeper.TagFor("keys")
+	made := v.store(ownerTag, 5)
 	laterPage := func(c simcloud.Call) bool { return strings.Contains(c.Query, "offset") }
 
 	remove := v.sim.Inject(simcloud.Fault{Status: 500, Match: laterPage})
-	_, err := v.ListSecretIDs(t.Context(), mark)
+	_, err := v.ListSecretIDs(t.Context(), ownerTag)
 	v.fails(err, "listing secrets", "500")
 	remove()
 
 	v.sim.Inject(simcloud.Fault{Status: 404, Match: func(c simcloud.Call) bool { return strings.HasSuffix(c.Path, "/payload") }})
-	_, err = v.ListSecrets(t.Context(), mark)
+	_, err = v.ListSecrets(t.Context(), ownerTag)
 	v.fails(err, "reading secret", "404")
-	if ids, err := v.ListSecretIDs(t.Context(), mark); err != nil || len(ids) != len(made) || ids[0].Payload != nil {
+	if ids, err := v.ListSecretIDs(t.Context(), ownerTag); err != nil || len(ids) != len(made) || ids[0].Payload != nil {
 		t.Errorf("without payloads, got %q and %v", ids, err)
 	}
 }
 
 func TestSecretDeletedBetweenPagesHidesNoOther(t *testing.T) {
-	v, mark := startVault(t, simcloud.Config{PageSize: 2}), keeper.Mark("keys")
-	made := v.store(mark, 5)
+	v, ownerTag := startVault(t, simcloud.Config{PageSize: 2}), keeper.TagFor("keys")
+	made := v.store(ownerTag, 5)
 	reader := v
 	reader.afterCall = func() {
 		if strings.Count(v.log.String(), "/secrets?") == 1 {
 			v.ok(v.DeleteSecret(t.Context(), made[0]))
 		}
 	}
-	reader.as(v.sim.Env()).holds(mark, made[1:])
+	reader.as(v.sim.Env()).holds(ownerTag, made[1:])
 }
 
 func TestRefusedSecretsSayWhy(t *testing.T) {
 	v := startVault(t, simcloud.Config{Quotas: map[string]int{"secrets": 0}})
-	for phrase, mark := range map[string]cloud.Mark{
-		"no mark": {}, "is too long": keeper.Mark(strings.Repeat("r", 255)), "quota is used up": keeper.Mark("keys"),
+	for phrase, ownerTag := range map[string]cloud.OwnerTag{
+		"no mark": {}, "is too long": keeper.TagFor(strings.Repeat("r", 255)), "quota is used up": keeper.TagFor("keys"),
 	} {
-		_, err := v.CreateSecret(t.Context(), mark, []byte("hush"))
+		_, err := v.CreateSecret(t.Context(), ownerTag, []byte("hush"))
 		v.fails(err, phrase)
 	}
-	_, err := v.ListSecretIDs(t.Context(), cloud.Mark{})
+	_, err := v.ListSecretIDs(t.Context(), cloud.OwnerTag{})
 	v.fails(err, "no mark")
 }
 
@@ -172,7 +172,7 @@ func TestCloudWorksWithoutBarbican(t *testing.T) {
 		if v.HasSecrets() {
 			t.Errorf("has secrets, though %q", phrase)
 		}
-		_, err := v.ListSecrets(t.Context(), keeper.Mark("keys"))
+		_, err := v.ListSecrets(t.Context(), keeper.TagFor("keys"))
 		v.fails(err, "finding Barbican", phrase)
 		_, err = v.ListNetworks(t.Context())
 		v.ok(err)
@@ -190,10 +190,10 @@ func TestOddBarbican(t *testing.T) {
 		t.Setenv("OS_KEY_MANAGER_ENDPOINT_OVERRIDE", server.URL)
 		return startVault(t, simcloud.Config{})
 	}
-	mark, payload := keeper.Mark("keys"), []byte(strings.Repeat("hush", 500))
+	ownerTag, payload := keeper.TagFor("keys"), []byte(strings.Repeat("hush", 500))
 
 	v := answering(400, func(sent []byte) string { return fmt.Sprintf(`{"description": %q}`, "bad: "+string(sent)) })
-	_, err := v.CreateSecret(t.Context(), mark, payload)
+	_, err := v.CreateSecret(t.Context(), ownerTag, payload)
 	v.fails(err, "400: bad: ")
 	if !v.HasSecrets() || strings.Contains(fmt.Sprint(err), base64.StdEncoding.EncodeToString(payload[:3])) {
 		t.Errorf("HasSecrets is %t, and the error is %v", v.HasSecrets(), err)
@@ -204,7 +204,7 @@ func TestOddBarbican(t *testing.T) {
 		`{"total": 2, "secrets": [{"secret_ref": "/v1/secrets/same"}]}`,
 	} {
 		v := answering(200, func([]byte) string { return body })
-		if got, err := v.ListSecretIDs(t.Context(), mark); !cloud.Unclear(err) {
+		if got, err := v.ListSecretIDs(t.Context(), ownerTag); !cloud.Ambiguous(err) {
 			t.Errorf("%s gave %v and %v", body, got, err)
 		}
 	}

@@ -67,29 +67,29 @@ func (c *Client) GetSecurityGroup(ctx context.Context, id string) (SecurityGroup
 }
 
 // CreateSecurityGroup makes a group, which comes with the cloud's default rules.
-func (c *Client) CreateSecurityGroup(ctx context.Context, mark Mark, name string) (SecurityGroup, error) {
-	return create[SecurityGroup](ctx, c.neutron, "creating security group "+name, "security-groups", "security_group", object{"name": name, "description": mark})
+func (c *Client) CreateSecurityGroup(ctx context.Context, ownerTag OwnerTag, name string) (SecurityGroup, error) {
+	return create[SecurityGroup](ctx, c.neutron, "creating security group "+name, "security-groups", "security_group", object{"name": name, "description": ownerTag})
 }
 
-// ReplaceMarkIfUnchanged replaces a group's mark. It fails with 412 if the group has changed since it was read.
-func (c *Client) ReplaceMarkIfUnchanged(ctx context.Context, g SecurityGroup, mark Mark) (SecurityGroup, error) {
+// ReplaceOwnerTagIfUnchanged replaces a group's mark. It fails with 412 if the group has changed since it was read.
+func (c *Client) ReplaceOwnerTagIfUnchanged(ctx context.Context, g SecurityGroup, ownerTag OwnerTag) (SecurityGroup, error) {
 	return fetch[SecurityGroup](ctx, c.neutron, request{
 		doing: "marking security group " + g.Name, method: http.MethodPut, path: "security-groups/" + g.ID,
-		body:    object{"security_group": object{"description": mark}},
+		body:    object{"security_group": object{"description": ownerTag}},
 		headers: map[string]string{"If-Match": "revision_number=" + strconv.Itoa(g.Revision)},
 	}, "security_group")
 }
 
 // CreateRules adds rules to a group in one call.
-func (c *Client) CreateRules(ctx context.Context, g SecurityGroup, mark Mark, traffic []Traffic) error {
+func (c *Client) CreateRules(ctx context.Context, g SecurityGroup, ownerTag OwnerTag, traffic []Traffic) error {
 	type newRule struct {
 		Traffic
-		Group string `json:"security_group_id"`
-		Mark  Mark   `json:"description"`
+		Group    string   `json:"security_group_id"`
+		OwnerTag OwnerTag `json:"description"`
 	}
 	rules := make([]newRule, len(traffic))
 	for i, t := range traffic {
-		rules[i] = newRule{Traffic: t, Group: g.ID, Mark: mark}
+		rules[i] = newRule{Traffic: t, Group: g.ID, OwnerTag: ownerTag}
 	}
 	doing := fmt.Sprintf("adding %d rules to security group %s", len(rules), g.Name)
 	_, err := create[[]Rule](ctx, c.neutron, doing, "security-group-rules", "security_group_rules", rules)

@@ -19,7 +19,7 @@ const (
 )
 
 const (
-	markKey = "bay_mark"
+	ownerTagKey = "bay_mark"
 	// volumeTypeVersion is the first in which a block device mapping takes a volume type.
 	volumeTypeVersion = "2.67"
 	// consoleLines is enough for a failed step's report and all that cloud-init prints after it.
@@ -49,14 +49,14 @@ type AttachedVolume struct {
 	GoesWithServer bool   `json:"delete_on_termination,omitempty"`
 }
 
-// OwnerMark implements Marked.
-func (s Server) OwnerMark() Mark { return ParseMark(s.Metadata[markKey]) }
+// Ownership implements Owned.
+func (s Server) Ownership() OwnerTag { return ParseOwnerTag(s.Metadata[ownerTagKey]) }
 
-// SetMark changes the mark in memory.
-func (s *Server) SetMark(mark Mark) {
+// SetOwnerTag changes the mark in memory.
+func (s *Server) SetOwnerTag(ownerTag OwnerTag) {
 	metadata := map[string]string{}
 	maps.Copy(metadata, s.Metadata)
-	metadata[markKey] = mark.String()
+	metadata[ownerTagKey] = ownerTag.String()
 	s.Metadata = metadata
 }
 
@@ -65,7 +65,7 @@ func (s Server) Deleting() bool { return s.Task == "deleting" || s.Task == "soft
 
 // NewServer describes a server to boot. Empty fields are left to Nova.
 type NewServer struct {
-	Mark              Mark
+	OwnerTag          OwnerTag
 	Name              string
 	ImageID, FlavorID string
 	PortID            string
@@ -112,11 +112,11 @@ func (c *Client) GetServer(ctx context.Context, id string) (Server, error) {
 
 // CreateServer starts to build a server.
 func (c *Client) CreateServer(ctx context.Context, s NewServer) (Server, error) {
-	metadata := map[string]string{markKey: s.Mark.String()}
+	metadata := map[string]string{ownerTagKey: s.OwnerTag.String()}
 	maps.Copy(metadata, s.Metadata)
 	fields := object{
 		"name": s.Name, "flavorRef": s.FlavorID, "networks": []object{{"port": s.PortID}},
-		"tags": []string{s.Mark.Tag()}, "metadata": metadata,
+		"tags": []string{s.OwnerTag.Tag()}, "metadata": metadata,
 		"config_drive": true, "user_data": base64.StdEncoding.EncodeToString(s.UserData),
 	}
 	setUnlessEmpty(fields, "availability_zone", s.Zone)

@@ -12,7 +12,7 @@ import (
 
 func TestSetMetadataMerges(t *testing.T) {
 	v, ctx := startVault(t, simcloud.Config{}), t.Context()
-	network, err := v.CreateNetwork(ctx, keeper.Mark("network"), "n")
+	network, err := v.CreateNetwork(ctx, keeper.TagFor("network"), "n")
 	v.ok(err)
 	subnet, err := v.CreateSubnet(ctx, cloud.Subnet{NetworkID: network.ID, CIDR: netip.MustParsePrefix("10.0.0.0/24")})
 	v.ok(err)
@@ -23,7 +23,7 @@ func TestSetMetadataMerges(t *testing.T) {
 	flavors, err := v.Flavors(ctx)
 	v.ok(err)
 	server, err := v.CreateServer(ctx, cloud.NewServer{
-		Mark: keeper.Mark("node"), Name: "n", ImageID: image.ID, PortID: ports[0].ID,
+		OwnerTag: keeper.TagFor("node"), Name: "n", ImageID: image.ID, PortID: ports[0].ID,
 		FlavorID: flavors[slices.IndexFunc(flavors, func(f cloud.Flavor) bool { return f.Name == "m1.small" })].ID,
 		Metadata: map[string]string{"kept": "1", "changed": "1"},
 	})
@@ -37,7 +37,7 @@ func TestSetMetadataMerges(t *testing.T) {
 	v.ok(v.SetMetadata(ctx, server, map[string]string{"changed": "2", "added": "3"}))
 	server, err = v.GetServer(ctx, server.ID)
 	v.ok(err)
-	if m := server.Metadata; m["kept"] != "1" || m["changed"] != "2" || m["added"] != "3" || server.OwnerMark() != keeper.Mark("node") {
+	if m := server.Metadata; m["kept"] != "1" || m["changed"] != "2" || m["added"] != "3" || server.Ownership() != keeper.TagFor("node") {
 		t.Errorf("the metadata is %v", m)
 	}
 }

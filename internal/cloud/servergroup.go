@@ -5,15 +5,15 @@ import "context"
 // ServerGroup is a Nova server group. Its name is its mark, as it has no other
 // field for one.
 type ServerGroup struct {
-	ID      string   `json:"id"`
-	Mark    Mark     `json:"name"`
-	Members []string `json:"members,omitempty"`
+	ID       string   `json:"id"`
+	OwnerTag OwnerTag `json:"name"`
+	Members  []string `json:"members,omitempty"`
 }
 
-// OwnerMark implements Marked.
-func (g ServerGroup) OwnerMark() Mark { return g.Mark }
+// Ownership implements Owned.
+func (g ServerGroup) Ownership() OwnerTag { return g.OwnerTag }
 
-// Identity implements Marked.
+// Identity implements Owned.
 func (g ServerGroup) Identity() Named { return Named{ID: g.ID} }
 
 // ListServerGroups lists the project's server groups.
@@ -22,8 +22,8 @@ func (c *Client) ListServerGroups(ctx context.Context) ([]ServerGroup, error) {
 }
 
 // CreateServerGroup makes a server group.
-func (c *Client) CreateServerGroup(ctx context.Context, mark Mark, policy string) (ServerGroup, error) {
-	return create[ServerGroup](ctx, c.nova, "creating the server group", "os-server-groups", "server_group", object{"name": mark, "policies": []string{policy}})
+func (c *Client) CreateServerGroup(ctx context.Context, ownerTag OwnerTag, policy string) (ServerGroup, error) {
+	return create[ServerGroup](ctx, c.nova, "creating the server group", "os-server-groups", "server_group", object{"name": ownerTag, "policies": []string{policy}})
 }
 
 // DeleteServerGroup removes a server group.

@@ -14,15 +14,15 @@ func (c *Client) ListSubnetPools(ctx context.Context) ([]SubnetPool, error) {
 }
 
 // CreateSubnetPool makes a pool whose subnets have a prefix of that many bits.
-func (c *Client) CreateSubnetPool(ctx context.Context, mark Mark, name string, cidr netip.Prefix, bits int) (SubnetPool, error) {
+func (c *Client) CreateSubnetPool(ctx context.Context, ownerTag OwnerTag, name string, cidr netip.Prefix, bits int) (SubnetPool, error) {
 	return create[SubnetPool](ctx, c.neutron, "creating subnet pool "+name, "subnetpools", "subnetpool", object{
-		"name": name, "description": mark, "prefixes": []netip.Prefix{cidr}, "default_prefixlen": bits, "min_prefixlen": cidr.Bits(),
+		"name": name, "description": ownerTag, "prefixes": []netip.Prefix{cidr}, "default_prefixlen": bits, "min_prefixlen": cidr.Bits(),
 	})
 }
 
 // CreatePooledSubnet makes a subnet without DHCP, on the pool's next free range.
 func (c *Client) CreatePooledSubnet(ctx context.Context, network Network, poolID string) (Subnet, error) {
 	return create[Subnet](ctx, c.neutron, "creating subnet "+network.Name, "subnets", "subnet", object{
-		"name": network.Name, "description": network.Mark, "network_id": network.ID, "ip_version": 4, "subnetpool_id": poolID, "enable_dhcp": false,
+		"name": network.Name, "description": network.OwnerTag, "network_id": network.ID, "ip_version": 4, "subnetpool_id": poolID, "enable_dhcp": false,
 	})
 }

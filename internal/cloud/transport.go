@@ -105,10 +105,10 @@ func worthRepeating(request *http.Request, response *http.Response, err error) b
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		return !untrusted
 	}
-	return passingStatus(response.StatusCode)
+	return transientStatus(response.StatusCode)
 }
 
-func passingStatus(status int) bool {
+func transientStatus(status int) bool {
 	return status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 

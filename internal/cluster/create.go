@@ -95,7 +95,7 @@ func checkResumable(state *model.State, want model.Spec) error {
 }
 
 // worthKeeping returns an abandoned cluster that is provisioned, or nil if it is known not to be.
-func (m Manager) worthKeeping(ctx context.Context, lock cloud.Mark, want model.Spec) (*model.Cluster, error) {
+func (m Manager) worthKeeping(ctx context.Context, lock cloud.OwnerTag, want model.Spec) (*model.Cluster, error) {
 	// An observation finds a server by its port too, and so does not hang on one list.
 	remains := m.owned(lock.Owner, lock.Holder, want)
 	if err := m.observe(ctx, remains); err != nil {
@@ -152,7 +152,7 @@ func (m Manager) finish(ctx context.Context, c *model.Cluster) error {
 	if stuck := task.Explain(planner.Update(c, c.Spec).Blocked); len(stuck) > 0 {
 		return fmt.Errorf("the cluster has served, so it is kept, but it cannot be finished. %s\n\nTo start afresh, destroy it", strings.Join(stuck, "\n\n"))
 	}
-	if err := m.editLock(ctx, c.LockGroup().ID, state.Holder, func(mark *cloud.Mark) error { mark.Served = true; return nil }); err != nil {
+	if err := m.editLock(ctx, c.LockGroup().ID, state.Holder, func(ownerTag *cloud.OwnerTag) error { ownerTag.Created = true; return nil }); err != nil {
 		return err
 	}
 	state.Provisioned, state.Creating = true, true

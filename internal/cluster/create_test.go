@@ -133,8 +133,8 @@ func TestAllowListIsEnforcedByAmphoraOrElseBySecurityGroup(t *testing.T) {
 func TestWhatWasLentOutlivesTheCluster(t *testing.T) {
 	f := newFixture(t, simcloud.Config{OctaviaProvider: "ovn"})
 	subnet := f.lend("192.168.7.0/24", true)
-	ip := simtest.Must(f.manager.Cloud.CreateFloatingIP(f.Context(), cloud.Mark{}, f.publicID(), ""))(t)
-	group := simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.Mark{}, "prod-workers"))(t)
+	ip := simtest.Must(f.manager.Cloud.CreateFloatingIP(f.Context(), cloud.OwnerTag{}, f.publicID(), ""))(t)
+	group := simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.OwnerTag{}, "prod-workers"))(t)
 	before := f.Objects()
 
 	f.config.FixedNetwork, f.config.APIFloatingIP, f.config.SecurityGroups = "mine", ip.Address.String(), []string{group.ID}

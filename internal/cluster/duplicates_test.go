@@ -15,14 +15,14 @@ func TestCreatesThatTookEffectLateAreClearedAway(t *testing.T) {
 	f.apply()
 	before, v, c, ctx := f.Objects(), f.record, f.manager.Cloud, t.Context()
 	simtest.Must(c.CreateLoadBalancer(ctx, infra.BalancerSpec(v, model.RoleAPI, v.Present().Masters())))(t)
-	simtest.Must(c.CreateRouter(ctx, v.Mark(model.RoleRouter), "prod", f.publicID()))(t)
-	simtest.Must(c.CreateNetwork(ctx, v.Mark(model.RoleNetwork), "prod"))(t)
-	simtest.Must(c.CreateServerGroup(ctx, v.Mark(model.RoleMasters), "anti-affinity"))(t)
-	simtest.Must(c.CreateFloatingIP(ctx, v.Mark(model.RoleAPI), f.publicID(), ""))(t)
+	simtest.Must(c.CreateRouter(ctx, v.TagFor(model.RoleRouter), "prod", f.publicID()))(t)
+	simtest.Must(c.CreateNetwork(ctx, v.TagFor(model.RoleNetwork), "prod"))(t)
+	simtest.Must(c.CreateServerGroup(ctx, v.TagFor(model.RoleMasters), "anti-affinity"))(t)
+	simtest.Must(c.CreateFloatingIP(ctx, v.TagFor(model.RoleAPI), f.publicID(), ""))(t)
 	simtest.Must(c.CreatePorts(ctx, []cloud.Port{{
-		Object: cloud.Object{Mark: v.Mark("node/prod-worker-0")}, NetworkID: v.NetworkID(), FixedIPs: []cloud.FixedIP{{SubnetID: v.SubnetID()}},
+		Object: cloud.Object{OwnerTag: v.TagFor("node/prod-worker-0")}, NetworkID: v.NetworkID(), FixedIPs: []cloud.FixedIP{{SubnetID: v.SubnetID()}},
 	}}))(t)
-	simtest.ByHand(t, f.Cloud).Create(simtest.Neutron+"security-groups", simtest.Fields{"name": "prod-workers", "description": v.Mark(model.RoleWorkers).String()})
+	simtest.ByHand(t, f.Cloud).Create(simtest.Neutron+"security-groups", simtest.Fields{"name": "prod-workers", "description": v.TagFor(model.RoleWorkers).String()})
 
 	// Use alone must tell them apart, with the duplicates first at the last look.
 	f.plan()

@@ -94,9 +94,9 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 	f.AddImage("newer")
 	f.AddExternalNetwork("other")
 	f.lend("10.7.0.0/24", true)
-	simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.Mark{}, "mine"))(t)
-	lent := simtest.Must(f.manager.Cloud.CreateFloatingIP(f.Context(), cloud.Mark{}, f.publicID(), ""))(t)
-	ca := simtest.Must(engine.NewAuthorities(time.Now()))(t).CA.Public
+	simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.OwnerTag{}, "mine"))(t)
+	existing := simtest.Must(f.manager.Cloud.CreateFloatingIP(f.Context(), cloud.OwnerTag{}, f.publicID(), ""))(t)
+	ca := simtest.Must(engine.NewCAs(time.Now()))(t).CA.Public
 
 	tests := map[string][2]string{
 		"name":                {`"test"`, refusal},
@@ -109,7 +109,7 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"fixed_subnet":        {`"mine"`, refusal},
 		"floating_ip_enabled": {`false`, refusal},
 		"master_lb_enabled":   {`false`, refusal},
-		"api_floating_ip":     {`"` + lent.Address.String() + `"`, refusal},
+		"api_floating_ip":     {`"` + existing.Address.String() + `"`, refusal},
 		"security_groups":     {`["mine"]`, inPlace},
 		"secret_files":        {`{"/a": "b"}`, rollsAll},
 		"proxy_credentials":   {`"a:b"`, rollsAll},

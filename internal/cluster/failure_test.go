@@ -29,7 +29,7 @@ func TestFailedBootNamesNodeStepAndCauseAndOnlyThatWorkerIsReplaced(t *testing.T
 	f.apply()
 	after := f.serverIDs()
 	f.equal("master kept, worker kept", []bool{before["prod-master-0"] == after["prod-master-0"], before["prod-worker-0"] == after["prod-worker-0"]}, []bool{true, false})
-	f.equal("served", f.record.Observed.SecurityGroups.Get(model.RoleMasters).Mark.Served, true)
+	f.equal("served", f.record.Observed.SecurityGroups.Get(model.RoleMasters).OwnerTag.Created, true)
 	f.destroy()
 }
 

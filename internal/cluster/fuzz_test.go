@@ -23,7 +23,7 @@ func FuzzImportFindsOnlyTheExactNameOrID(f *testing.F) {
 	f.Cleanup(world.Close)
 	client, err := cloud.Connect(f.Context(), simtest.Options(world.Env()), cloud.NewThrottle(time.Millisecond, simtest.Discard))
 	if err == nil {
-		_, err = client.CreateSecurityGroup(f.Context(), model.New(model.State{Owner: cloud.Owner{Kind: model.Kind, Name: "prod", ID: "1234"}, Holder: "h"}).LockMark(), "prod-masters")
+		_, err = client.CreateSecurityGroup(f.Context(), model.New(model.State{Owner: cloud.Owner{Kind: model.Kind, Name: "prod", ID: "1234"}, Holder: "h"}).LockTag(), "prod-masters")
 	}
 	if err != nil {
 		f.Fatal(err)

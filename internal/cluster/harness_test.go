@@ -287,10 +287,10 @@ func (f *fixture) writes(from int) []string {
 func (f *fixture) lend(cidr string, routed bool) cloud.Subnet {
 	f.Helper()
 	c, ctx := f.manager.Cloud, f.Context()
-	network := simtest.Must(c.CreateNetwork(ctx, cloud.Mark{}, "mine"))(f.T)
+	network := simtest.Must(c.CreateNetwork(ctx, cloud.OwnerTag{}, "mine"))(f.T)
 	subnet := simtest.Must(c.CreateSubnet(ctx, cloud.Subnet{Object: cloud.Object{Name: "mine"}, NetworkID: network.ID, CIDR: netip.MustParsePrefix(cidr)}))(f.T)
 	if routed {
-		router := simtest.Must(c.CreateRouter(ctx, cloud.Mark{}, "mine", f.publicID()))(f.T)
+		router := simtest.Must(c.CreateRouter(ctx, cloud.OwnerTag{}, "mine", f.publicID()))(f.T)
 		f.check(c.AttachSubnet(ctx, router, subnet.ID))
 	}
 	return subnet

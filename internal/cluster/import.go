@@ -21,7 +21,7 @@ var errNeverFinished = errors.New("its creation was never finished, and has left
 
 // Import finds a cluster by its name or ID, and returns it with the arguments of its last apply. It writes nothing.
 func (m Manager) Import(ctx context.Context, reference string) (*model.Cluster, json.RawMessage, error) {
-	locks, err := m.lockGroups(ctx, func(g cloud.SecurityGroup) bool { return g.Mark.Name == reference || g.Mark.ID == reference })
+	locks, err := m.lockGroups(ctx, func(g cloud.SecurityGroup) bool { return g.OwnerTag.Name == reference || g.OwnerTag.ID == reference })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -29,17 +29,17 @@ func (m Manager) Import(ctx context.Context, reference string) (*model.Cluster, 
 		return nil, nil, fmt.Errorf("region %s of the project has %s of this provider's with the name or ID %q; give that of exactly one",
 			m.Cloud.Region, phrase.Count(len(locks), "cluster"), reference)
 	}
-	servers, err := m.Cloud.ListServers(ctx, locks[0].Mark.Owner)
+	servers, err := m.Cloud.ListServers(ctx, locks[0].OwnerTag.Owner)
 	if err != nil {
 		return nil, nil, err
 	}
-	return m.importFrom(ctx, locks[0].Mark, servers)
+	return m.importFrom(ctx, locks[0].OwnerTag, servers)
 }
 
-func (m Manager) importFrom(ctx context.Context, lock cloud.Mark, servers []cloud.Server) (*model.Cluster, json.RawMessage, error) {
+func (m Manager) importFrom(ctx context.Context, lock cloud.OwnerTag, servers []cloud.Server) (*model.Cluster, json.RawMessage, error) {
 	newest, err := model.NewestImportMetadata(lock.Owner, servers)
 	switch {
-	case err != nil && !lock.Served:
+	case err != nil && !lock.Created:
 		return nil, nil, errNeverFinished
 	case err != nil:
 		return nil, nil, err
@@ -72,7 +72,7 @@ type Entry struct {
 func (m Manager) List(ctx context.Context) (entries []Entry, err error) {
 	locks, err := m.lockGroups(ctx, func(cloud.SecurityGroup) bool { return true })
 	for _, lock := range locks {
-		entries = append(entries, Entry{Owner: lock.Mark.Owner, Created: lock.Mark.Served})
+		entries = append(entries, Entry{Owner: lock.OwnerTag.Owner, Created: lock.OwnerTag.Created})
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return a.Compare(b.Owner) })
 	return entries, err

@@ -41,7 +41,7 @@ func TestImportedClusterPlansNothingAndScalesWithItsKeys(t *testing.T) {
 	f.config.NodeCount = new(3)
 	f.refused("no keys")
 
-	f.supplied.Keys, f.config.KeyStorage, f.warnings = keys.Authorities, spec.KeysInState, nil
+	f.supplied.Keys, f.config.KeyStorage, f.warnings = keys.CAs, spec.KeysInState, nil
 	f.apply()
 	f.supplied, f.config.NodeCount, f.config.Rebuild = model.WriteOnly{}, new(1), map[string]string{spec.MasterGroup: "1"}
 	f.apply()
@@ -85,7 +85,7 @@ func TestFirstApplyWithKeysDoesOnlyWhatItsPlanCouldSee(t *testing.T) {
 	keys := f.record.State.Keys
 	f.Sicken("prod-worker-0", longAgo)
 	f.loseState("prod")
-	f.supplied.Keys = keys.Authorities
+	f.supplied.Keys = keys.CAs
 	f.check(f.tryApply())
 	f.equal("events", f.Events(), nil)
 	f.apply()

@@ -18,8 +18,8 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-func (f *fixture) newAuthorities() engine.Authorities {
-	return simtest.Must(engine.NewAuthorities(time.Now()))(f.T)
+func (f *fixture) newCAs() engine.CAs {
+	return simtest.Must(engine.NewCAs(time.Now()))(f.T)
 }
 
 // privateKeys counts those in the state.
@@ -150,7 +150,7 @@ func TestKeysStayInTheStateIfBarbicanRefusesThem(t *testing.T) {
 
 func TestKeysThatTheUserBringsNeverReachTheState(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
-	mine, next := f.newAuthorities(), f.newAuthorities()
+	mine, next := f.newCAs(), f.newCAs()
 	f.supplied, f.config.NodeCount = model.WriteOnly{Keys: mine}, new(0)
 	f.apply()
 	f.equal("only the administrator's key, CA", []any{f.privateKeys(), f.record.State.Keys.CA.Public}, []any{1, mine.CA.Public})
@@ -182,7 +182,7 @@ func TestKeysLeaveTheStateOnlyForAUserWhoHasThem(t *testing.T) {
 	f := running(t, 1, 0)
 	f.config.KeyStorage = spec.KeysWithUser
 	f.refused("only copy")
-	f.supplied.Keys = f.record.State.Keys.Authorities
+	f.supplied.Keys = f.record.State.Keys.CAs
 	f.apply()
 	f.equal("private keys", f.privateKeys(), 1)
 }

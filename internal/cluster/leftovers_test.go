@@ -55,9 +55,9 @@ func TestLoadBalancerOfAClusterWithTheDefaultNameIsNamedAndLeft(t *testing.T) {
 
 func TestWhatMayBeAnothersByNowIsNamedAndKept(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
-	lent, hand := f.lend("10.9.0.0/24", true).ID, simtest.ByHand(t, f.Cloud)
-	f.config.FixedSubnet = lent
-	f.exposeService("kubernetes", lent)
+	existing, hand := f.lend("10.9.0.0/24", true).ID, simtest.ByHand(t, f.Cloud)
+	f.config.FixedSubnet = existing
+	f.exposeService("kubernetes", existing)
 	before := f.Objects()
 	f.apply()
 	// The address has moved on to that other load balancer.

@@ -27,7 +27,7 @@ const (
 var errBusy = errors.New("another apply is at work on this cluster; let it finish, and plan again")
 
 // locked runs work with the cluster's lock. It tells work whether another apply has had that since it was as in before.
-func (m Manager) locked(ctx context.Context, c *model.Cluster, before cloud.Mark, work func(ctx context.Context, disturbed bool) error) error {
+func (m Manager) locked(ctx context.Context, c *model.Cluster, before cloud.OwnerTag, work func(ctx context.Context, disturbed bool) error) error {
 	groupID, holder, lock := c.LockGroup().ID, c.State.Holder, rand.Text()[:lockLength]
 	switch {
 	case groupID == "" && !c.State.Provisioned:
@@ -40,11 +40,11 @@ func (m Manager) locked(ctx context.Context, c *model.Cluster, before cloud.Mark
 		return err
 	}
 	renew := func(ctx context.Context, next string) error {
-		return m.editLock(ctx, groupID, holder, func(mark *cloud.Mark) error {
-			if mark.Lock != lock {
+		return m.editLock(ctx, groupID, holder, func(ownerTag *cloud.OwnerTag) error {
+			if ownerTag.Lock != lock {
 				return errBusy
 			}
-			mark.Lock, mark.Beat = next, mark.Beat+1
+			ownerTag.Lock, ownerTag.Renewals = next, ownerTag.Renewals+1
 			return nil
 		})
 	}
@@ -72,21 +72,21 @@ func (m Manager) locked(ctx context.Context, c *model.Cluster, before cloud.Mark
 			cancel()
 		}
 	})
-	return work(ctx, found.Beat != before.Beat)
+	return work(ctx, found.Renewals != before.Renewals)
 }
 
 // acquire returns the ownership tag as it was. A lock that is held is watched until it is renewed, is released, or lapses.
-func (m Manager) acquire(ctx context.Context, groupID, holder, lock string) (found cloud.Mark, err error) {
-	var watched cloud.Mark
+func (m Manager) acquire(ctx context.Context, groupID, holder, lock string) (found cloud.OwnerTag, err error) {
+	var watched cloud.OwnerTag
 	for waited := time.Duration(0); ; waited += renewInterval {
-		err := m.editLock(ctx, groupID, holder, func(mark *cloud.Mark) error {
-			if mark.Lock == lock {
+		err := m.editLock(ctx, groupID, holder, func(ownerTag *cloud.OwnerTag) error {
+			if ownerTag.Lock == lock {
 				return nil // the reply to the first try was lost
 			}
-			if found = *mark; mark.Lock != "" && (found != watched || waited < lockLapse) {
+			if found = *ownerTag; ownerTag.Lock != "" && (found != watched || waited < lockLapse) {
 				return errBusy
 			}
-			mark.Lock, mark.Beat = lock, mark.Beat+1
+			ownerTag.Lock, ownerTag.Renewals = lock, ownerTag.Renewals+1
 			return nil
 		})
 		if !errors.Is(err, errBusy) || (waited > 0 && found != watched) {
@@ -101,20 +101,20 @@ func (m Manager) acquire(ctx context.Context, groupID, holder, lock string) (fou
 }
 
 // editLock edits the lock group's ownership tag, as long as the group is still the holder's.
-func (m Manager) editLock(ctx context.Context, groupID, holder string, edit func(*cloud.Mark) error) error {
+func (m Manager) editLock(ctx context.Context, groupID, holder string, edit func(*cloud.OwnerTag) error) error {
 	for try := 1; ; try++ {
 		group, err := m.Cloud.GetSecurityGroup(ctx, groupID)
 		if err != nil {
 			return err
 		}
-		if group.Mark.Holder != holder {
+		if group.OwnerTag.Holder != holder {
 			return ErrTakenOver
 		}
-		mark := group.Mark
-		if err := edit(&mark); err != nil {
+		ownerTag := group.OwnerTag
+		if err := edit(&ownerTag); err != nil {
 			return err
 		}
-		if _, err = m.Cloud.ReplaceMarkIfUnchanged(ctx, group, mark); !cloud.HasStatus(err, http.StatusPreconditionFailed) || try == editTries {
+		if _, err = m.Cloud.ReplaceOwnerTagIfUnchanged(ctx, group, ownerTag); !cloud.HasStatus(err, http.StatusPreconditionFailed) || try == editTries {
 			return err
 		}
 	}

@@ -82,7 +82,7 @@ func TestCreateAtWorkIsNotTakenOver(t *testing.T) {
 
 func TestCreateThatLosesTheRaceTakesItsAnchorBack(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
-	rival := cloud.Mark{Owner: cloud.Owner{Kind: model.Kind, Name: "prod", ID: "rival"}, Role: model.RoleMasters, Holder: "other"}
+	rival := cloud.OwnerTag{Owner: cloud.Owner{Kind: model.Kind, Name: "prod", ID: "rival"}, Role: model.RoleMasters, Holder: "other"}
 	// The rival's anchor appears after the first look, while a failed create call waits to be retried.
 	f.Inject(simcloud.Fault{Match: on(http.MethodPost, "/security-groups"), Times: 1, LoseReply: true})
 	f.manager.Log = func(ctx context.Context, _ string, _ ...map[string]any) {
@@ -90,7 +90,7 @@ func TestCreateThatLosesTheRaceTakesItsAnchorBack(t *testing.T) {
 	}
 	simtest.WantError(t, f.tryApply(), "another apply is creating")
 	groups := simtest.Must(f.manager.lockGroups(f.Context(), func(cloud.SecurityGroup) bool { return true }))(t)
-	if len(groups) != 1 || groups[0].Mark != rival || f.record != nil {
+	if len(groups) != 1 || groups[0].OwnerTag != rival || f.record != nil {
 		t.Errorf("left the anchors %v and the record %v, want only the rival's anchor", groups, f.record)
 	}
 }
@@ -100,7 +100,7 @@ func TestBeatThatStallsIsFollowedByAnother(t *testing.T) {
 	f.apply()
 	anchor := f.record.Observed.SecurityGroups.Get(model.RoleMasters)
 	ctx, stop := context.WithCancel(t.Context())
-	f.check(f.manager.locked(ctx, f.record, anchor.Mark, func(ctx context.Context, _ bool) error {
+	f.check(f.manager.locked(ctx, f.record, anchor.OwnerTag, func(ctx context.Context, _ bool) error {
 		f.Inject(simcloud.Fault{Match: on(http.MethodPut, anchor.ID), Times: 1, Stall: true})
 		f.Inject(simcloud.Fault{Times: 1, Match: func(c simcloud.Call) bool {
 			if on(http.MethodPut, anchor.ID)(c) {
@@ -123,5 +123,5 @@ func TestLockOfAKilledApplyLapses(t *testing.T) {
 	simtest.Must(f.manager.acquire(t.Context(), anchorID, f.record.State.Holder, "dead"))(t)
 	f.config.NodeCount = new(1)
 	f.apply()
-	f.equal("the lock", f.record.Observed.SecurityGroups.Get(model.RoleMasters).Mark.Lock, "")
+	f.equal("the lock", f.record.Observed.SecurityGroups.Get(model.RoleMasters).OwnerTag.Lock, "")
 }

@@ -37,7 +37,7 @@ func (m Manager) Apply(ctx context.Context, c *model.Cluster, want model.Spec) e
 }
 
 func (m Manager) apply(ctx context.Context, c *model.Cluster, shown planner.Result, approve approval) error {
-	want, lockBefore, state := shown.Spec, c.LockGroup().Mark, c.State
+	want, lockBefore, state := shown.Spec, c.LockGroup().OwnerTag, c.State
 	c.Spec.WriteOnly, c.InFlight.Pinned = want.WriteOnly, pin(c, shown)
 	// What an unfinished cluster lacks may be the way to its API.
 	if state.Provisioned && state.Creating && m.Env(ctx, shown.Cluster).MayReach() {
@@ -112,7 +112,7 @@ func vet(plan planner.Result, approve approval) error {
 }
 
 // carryOut runs work with the cluster's lock, and finishes a Create.
-func (m Manager) carryOut(ctx context.Context, c *model.Cluster, lockBefore cloud.Mark, work func(context.Context) error) error {
+func (m Manager) carryOut(ctx context.Context, c *model.Cluster, lockBefore cloud.OwnerTag, work func(context.Context) error) error {
 	began := false
 	err := m.locked(ctx, c, lockBefore, func(ctx context.Context, disturbed bool) error {
 		if disturbed {
@@ -187,8 +187,8 @@ func (m Manager) destroy(ctx context.Context, c *model.Cluster, keepName bool) e
 			m.Warn("An object without its mark is left alone", "The cluster made "+u.String()+", but its mark was removed. Delete it yourself if it is not wanted.")
 		}
 	}
-	if why := c.Observed.SecretsError; why != "" && !cloud.Unclear(c.Observed.SecretsFailure) {
-		m.Warn("The cluster's keys may be left in Barbican", fmt.Sprintf("Delete the secrets named %q yourself.%s", c.Mark(model.RoleKeys), why))
+	if why := c.Observed.SecretsError; why != "" && !cloud.Ambiguous(c.Observed.SecretsFailure) {
+		m.Warn("The cluster's keys may be left in Barbican", fmt.Sprintf("Delete the secrets named %q yourself.%s", c.TagFor(model.RoleKeys), why))
 	}
 	c.InFlight.NodeVolumes = infra.NodeVolumes(c)
 	next := func(error) (reconcile.Steps[*task.Env], *task.Env, error) {

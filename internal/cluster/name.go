@@ -21,7 +21,7 @@ import (
 // wrote reports whether the cluster may now have something in the cloud.
 func (m Manager) reserveName(ctx context.Context, c *model.Cluster) (wrote bool, err error) {
 	owner := c.State.Owner
-	named := func(g cloud.SecurityGroup) bool { return g.Mark.Name == owner.Name }
+	named := func(g cloud.SecurityGroup) bool { return g.OwnerTag.Name == owner.Name }
 	locks, err := m.lockGroups(ctx, named)
 	if err != nil {
 		return false, err
@@ -34,8 +34,8 @@ func (m Manager) reserveName(ctx context.Context, c *model.Cluster) (wrote bool,
 	}
 	c.InFlight.QuotasChecked = true
 	for try := 1; ; try++ {
-		_, failure := m.Cloud.CreateSecurityGroup(ctx, c.LockMark(), c.Name(model.RoleMasters))
-		if failure != nil && !cloud.Unclear(failure) {
+		_, failure := m.Cloud.CreateSecurityGroup(ctx, c.LockTag(), c.Name(model.RoleMasters))
+		if failure != nil && !cloud.Ambiguous(failure) {
 			return ctx.Err() != nil, failure
 		}
 		if failure != nil {
@@ -47,9 +47,9 @@ func (m Manager) reserveName(ctx context.Context, c *model.Cluster) (wrote bool,
 		if locks, err = m.lockGroups(ctx, named); err != nil {
 			return true, err
 		}
-		if slices.ContainsFunc(locks, func(g cloud.SecurityGroup) bool { return g.Mark.Owner != owner }) {
+		if slices.ContainsFunc(locks, func(g cloud.SecurityGroup) bool { return g.OwnerTag.Owner != owner }) {
 			for _, lock := range locks {
-				if lock.Mark.Owner == owner {
+				if lock.OwnerTag.Owner == owner {
 					err = errors.Join(err, m.Cloud.Delete(ctx, cloud.SecurityGroups, lock.Object))
 				}
 			}
@@ -68,7 +68,7 @@ func (m Manager) reserveName(ctx context.Context, c *model.Cluster) (wrote bool,
 func (m Manager) lockGroups(ctx context.Context, matches func(cloud.SecurityGroup) bool) ([]cloud.SecurityGroup, error) {
 	groups, err := m.Cloud.ListSecurityGroups(ctx)
 	return slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool {
-		return g.Mark.Kind != model.Kind || g.Mark.Role != model.RoleMasters || !matches(g)
+		return g.OwnerTag.Kind != model.Kind || g.OwnerTag.Role != model.RoleMasters || !matches(g)
 	}), err
 }
 
@@ -85,8 +85,8 @@ func nameTaken(by cloud.Owner) error {
 func (m Manager) takeOver(ctx context.Context, c *model.Cluster, locks []cloud.SecurityGroup) (wrote bool, err error) {
 	for _, lock := range locks {
 		// Without a holder the tag was edited, and there is no telling.
-		if lock.Mark.Served || lock.Mark.Holder == "" {
-			return false, nameTaken(lock.Mark.Owner)
+		if lock.OwnerTag.Created || lock.OwnerTag.Holder == "" {
+			return false, nameTaken(lock.OwnerTag.Owner)
 		}
 	}
 	found, holder := locks[0], c.State.Holder
@@ -98,18 +98,18 @@ func (m Manager) takeOver(ctx context.Context, c *model.Cluster, locks []cloud.S
 	if err != nil {
 		return false, err
 	}
-	if lock.Mark != found.Mark {
-		return false, busyError(found.Mark.Name)
+	if lock.OwnerTag != found.OwnerTag {
+		return false, busyError(found.OwnerTag.Name)
 	}
-	kept, err := m.worthKeeping(ctx, lock.Mark, c.Spec)
+	kept, err := m.worthKeeping(ctx, lock.OwnerTag, c.Spec)
 	if err != nil {
 		return false, err
 	}
-	c.State.Owner = lock.Mark.Owner
-	if _, err = m.Cloud.ReplaceMarkIfUnchanged(ctx, lock, c.LockMark()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
+	c.State.Owner = lock.OwnerTag.Owner
+	if _, err = m.Cloud.ReplaceOwnerTagIfUnchanged(ctx, lock, c.LockTag()); cloud.HasStatus(err, http.StatusPreconditionFailed) {
 		// The change that it has met may be its own first try, whose reply was lost.
-		if lock, err = m.Cloud.GetSecurityGroup(ctx, found.ID); err == nil && lock.Mark.Holder != holder {
-			err = busyError(found.Mark.Name)
+		if lock, err = m.Cloud.GetSecurityGroup(ctx, found.ID); err == nil && lock.OwnerTag.Holder != holder {
+			err = busyError(found.OwnerTag.Name)
 		}
 	}
 	if err != nil {

@@ -59,9 +59,9 @@ func (m Manager) observe(ctx context.Context, c *model.Cluster) error {
 	if err := calls.Wait(); err != nil {
 		return err
 	}
-	if lock := now.SecurityGroups.Get(model.RoleMasters); lock.ID != "" && lock.Mark.Holder != c.State.Holder {
-		if c.State.Created() || lock.Mark.Holder == "" {
-			return fmt.Errorf("the description of security group %s says that another state holds this cluster. If none does, set it back to %q", lock.ID, c.LockMark())
+	if lock := now.SecurityGroups.Get(model.RoleMasters); lock.ID != "" && lock.OwnerTag.Holder != c.State.Holder {
+		if c.State.Created() || lock.OwnerTag.Holder == "" {
+			return fmt.Errorf("the description of security group %s says that another state holds this cluster. If none does, set it back to %q", lock.ID, c.LockTag())
 		}
 		return ErrTakenOver
 	}

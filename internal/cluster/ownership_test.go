@@ -20,7 +20,7 @@ func (f *fixture) deface() {
 		cloud.Routers: seen.Routers.Get(model.RoleRouter).Object, cloud.SecurityGroups: seen.SecurityGroups.Get(model.RoleMasters).Object,
 		cloud.Ports: seen.Ports.Get("node/prod-worker-0").Object, cloud.FloatingIPs: seen.FloatingIPs.Get(model.RoleAPI).Object,
 	} {
-		f.check(c.RestoreMark(f.Context(), in, cloud.Object{ID: o.ID}))
+		f.check(c.RestoreOwnerTag(f.Context(), in, cloud.Object{ID: o.ID}))
 	}
 	f.check(c.DeleteMetadata(f.Context(), seen.Servers.Get("node/prod-worker-0"), "bay_mark"))
 	f.ClearServerTags(f.server("prod-master-0").ID)
@@ -45,7 +45,7 @@ func TestDestroyLeavesWhatHasLostItsMarkAndSaysSo(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()
 	ip := f.record.Observed.FloatingIPs.Get(model.RoleAPI)
-	f.check(f.manager.Cloud.RestoreMark(f.Context(), cloud.FloatingIPs, cloud.Object{ID: ip.ID}))
+	f.check(f.manager.Cloud.RestoreOwnerTag(f.Context(), cloud.FloatingIPs, cloud.Object{ID: ip.ID}))
 	f.ClearServerTags(f.server("prod-master-0").ID)
 	f.destroy(simcloud.Object{Kind: "floatingip", ID: ip.ID, Name: ip.Address.String()})
 	f.equal("warnings", len(f.warnings), 1)
@@ -66,13 +66,13 @@ func TestServedClusterIsNeverGivenUpToAnotherHolder(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()
 	anchor := f.record.Observed.SecurityGroups.Get(model.RoleMasters).Object
-	anchor.Mark.Holder = "other"
-	f.check(f.manager.Cloud.RestoreMark(f.Context(), cloud.SecurityGroups, anchor))
+	anchor.OwnerTag.Holder = "other"
+	f.check(f.manager.Cloud.RestoreOwnerTag(f.Context(), cloud.SecurityGroups, anchor))
 	err := f.manager.Refresh(f.Context(), f.record)
 	simtest.WantError(t, err, "set it back to")
 
-	anchor.Mark.Holder = ""
-	f.check(f.manager.Cloud.RestoreMark(f.Context(), cloud.SecurityGroups, anchor))
+	anchor.OwnerTag.Holder = ""
+	f.check(f.manager.Cloud.RestoreOwnerTag(f.Context(), cloud.SecurityGroups, anchor))
 	simtest.WantError(t, fixtureIn(t, f.World, f.Env()).tryApply(), "already has a cluster")
 	f.apply()
 }

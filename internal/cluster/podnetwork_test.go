@@ -21,20 +21,20 @@ func (f *fixture) useNativePods() {
 // playAgent makes one object of each kind that the agent of that cluster does.
 func (f *fixture) playAgent(cluster cloud.Owner, vipSubnet string) {
 	c, ctx, agent, seen := f.manager.Cloud, f.Context(), cluster.Agent(), f.record.Observed
-	network := simtest.Must(c.CreateNetwork(ctx, agent.Mark("namespace/u1"), "prod shop"))(f.T)
-	group := simtest.Must(c.CreateSecurityGroup(ctx, agent.Mark("group/1"), "prod open"))(f.T)
+	network := simtest.Must(c.CreateNetwork(ctx, agent.TagFor("namespace/u1"), "prod shop"))(f.T)
+	group := simtest.Must(c.CreateSecurityGroup(ctx, agent.TagFor("group/1"), "prod open"))(f.T)
 	owner := cluster.AgentService("prod.shop.web", "u2")
-	lb := simtest.Must(c.CreateLoadBalancer(ctx, cloud.BalancerSpec{Mark: owner.Mark("load-balancer"), Name: owner.Name, SubnetID: vipSubnet}))(f.T)
+	lb := simtest.Must(c.CreateLoadBalancer(ctx, cloud.BalancerSpec{OwnerTag: owner.TagFor("load-balancer"), Name: owner.Name, SubnetID: vipSubnet}))(f.T)
 	f.check(f.manager.Octavia().Await(ctx, lb))
-	simtest.Must(c.CreateFloatingIP(ctx, owner.Mark("floating-ip"), f.publicID(), lb.VIPPortID))(f.T)
+	simtest.Must(c.CreateFloatingIP(ctx, owner.TagFor("floating-ip"), f.publicID(), lb.VIPPortID))(f.T)
 	if cluster != f.record.State.Owner {
 		return
 	}
 	subnet := simtest.Must(c.CreatePooledSubnet(ctx, network, seen.SubnetPools.Get(model.RolePods).ID))(f.T)
 	f.check(c.AttachSubnet(ctx, seen.Routers.Get(model.RoleRouter), subnet.ID))
 	ports := simtest.Must(c.CreatePorts(ctx, []cloud.Port{
-		{Object: cloud.Object{Mark: agent.Mark("pool/prod-master-0")}, NetworkID: network.ID, FixedIPs: []cloud.FixedIP{{SubnetID: subnet.ID}}, SecurityGroups: []string{group.ID}},
-		{Object: cloud.Object{Mark: agent.Mark("kept/u1/1")}, NetworkID: f.record.NetworkID(), FixedIPs: []cloud.FixedIP{{SubnetID: f.record.SubnetID()}}},
+		{Object: cloud.Object{OwnerTag: agent.TagFor("pool/prod-master-0")}, NetworkID: network.ID, FixedIPs: []cloud.FixedIP{{SubnetID: subnet.ID}}, SecurityGroups: []string{group.ID}},
+		{Object: cloud.Object{OwnerTag: agent.TagFor("kept/u1/1")}, NetworkID: f.record.NetworkID(), FixedIPs: []cloud.FixedIP{{SubnetID: f.record.SubnetID()}}},
 	}))(f.T)
 	f.check(c.AttachPort(ctx, f.server("prod-master-0").ID, ports[0]))
 }
@@ -83,7 +83,7 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 // vacated takes the floating IPs off a subnet, which could not leave its router with them.
 func (f *fixture) vacated(subnet cloud.Subnet) string {
 	for _, ip := range simtest.Must(f.manager.Cloud.ListFloatingIPs(f.Context()))(f.T) {
-		if _, made := ip.Mark.MadeIn(f.record.State.Owner); made {
+		if _, made := ip.OwnerTag.MadeIn(f.record.State.Owner); made {
 			f.check(f.manager.Cloud.Disassociate(f.Context(), ip))
 		}
 	}

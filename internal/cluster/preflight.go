@@ -50,7 +50,7 @@ func (m Manager) CheckSuccessor(ctx context.Context, old *model.Cluster, want mo
 		return nameTaken(namesake.Owner)
 	}
 	if address, err := netip.ParseAddr(want.Settings.APIFloatingIP); err == nil {
-		ip, err := m.Cloud.FindLentIP(ctx, address, cloud.Owner{})
+		ip, err := m.Cloud.FindExistingIP(ctx, address, cloud.Owner{})
 		if err != nil {
 			return err
 		}

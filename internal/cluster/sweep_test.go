@@ -19,7 +19,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-var standInKeys = sync.OnceValues(func() (engine.Authorities, error) { return engine.NewAuthorities(time.Now()) })
+var standInKeys = sync.OnceValues(func() (engine.CAs, error) { return engine.NewCAs(time.Now()) })
 
 // swept is a fixture beside objects that look like its own.
 type swept struct {
@@ -43,7 +43,7 @@ func newSwept(t *testing.T, masters, workers int) *swept {
 	port := hand.Create(simtest.Neutron+"ports", simtest.Fields{"name": "prod-worker-0", "network_id": subnet["network_id"]})
 	want := f.want()
 	simtest.Must(f.manager.Cloud.CreateServer(t.Context(), cloud.NewServer{
-		Name: "prod-worker-0", Mark: cloud.Owner{Kind: model.Kind, Name: "prod", ID: "another"}.Mark("node/prod-worker-0"),
+		Name: "prod-worker-0", OwnerTag: cloud.Owner{Kind: model.Kind, Name: "prod", ID: "another"}.TagFor("node/prod-worker-0"),
 		PortID: port["id"].(string), ImageID: want.Images["node"], FlavorID: want.Flavors["m1.medium"], UserData: []byte("#"),
 	}))(t)
 	return &swept{fixture: f, bystanders: f.Objects()}
@@ -185,7 +185,7 @@ func TestSweepRotation(t *testing.T) {
 		s := newSwept(t, 1, 0)
 		s.config.KeyStorage = spec.KeysInBarbican
 		s.check(s.tryApply())
-		s.supplied.Keys, s.config.Rotation = engine.Authorities{}, spec.Rotation{Name: "1", Stage: spec.StageTrust}
+		s.supplied.Keys, s.config.Rotation = engine.CAs{}, spec.Rotation{Name: "1", Stage: spec.StageTrust}
 		subject := s.subject()
 		// The rest is a roll.
 		subject.Only = "key-manager"

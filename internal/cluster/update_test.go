@@ -108,7 +108,7 @@ func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {
 	workers := seen.SecurityGroups.Get(model.RoleWorkers)
 	f.check(c.DeleteRule(ctx, workers.Rules[slices.IndexFunc(workers.Rules, func(r cloud.Rule) bool { return r.Protocol == "icmp" })]))
 	theirs := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: "tcp", FirstPort: 80, LastPort: 80}
-	f.check(c.CreateRules(ctx, workers, cloud.Mark{}, []cloud.Traffic{theirs}))
+	f.check(c.CreateRules(ctx, workers, cloud.OwnerTag{}, []cloud.Traffic{theirs}))
 	f.check(c.Delete(ctx, cloud.FloatingIPs, seen.FloatingIPs.Get("node/prod-worker-0").Object))
 	f.check(f.manager.Octavia().Delete(ctx, seen.Balancers.Get(model.RoleAPI)))
 
@@ -131,7 +131,7 @@ func TestDamageIsMendedAndAdditionsOfOthersStay(t *testing.T) {
 func TestUsersSecurityGroupComesOffAndAStrangersStaysOn(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	group := func(name string) string {
-		return simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.Mark{}, name))(t).ID
+		return simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.OwnerTag{}, name))(t).ID
 	}
 	group("mine")
 	f.config.SecurityGroups = []string{"mine"}

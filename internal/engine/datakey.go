@@ -40,7 +40,7 @@ func (k Keys) OpenDataKey() ([]byte, error) {
 
 func (k Keys) wrapping(key []byte) (_ Keys, err error) {
 	wrapped := map[string][]byte{}
-	for _, set := range []Authorities{k.Authorities, k.Also} {
+	for _, set := range []CAs{k.CAs, k.Also} {
 		if have := k.DataKey[set.ID()]; have != nil {
 			wrapped[set.ID()] = have
 		} else if set.ID() != "" {

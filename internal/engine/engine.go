@@ -94,7 +94,7 @@ type API interface {
 	// Forget makes the cluster forget a node that has no server, and frees its name.
 	Forget(ctx context.Context, node string) error
 	// SetLabelsAndTaints makes the edits that NodeState.Edits lists.
-	SetLabelsAndTaints(ctx context.Context, node string, want spec.NodeMarks) error
+	SetLabelsAndTaints(ctx context.Context, node string, want spec.LabelsAndTaints) error
 
 	// CheckControlPlane fails unless the programs of a master all work.
 	CheckControlPlane(ctx context.Context, master string) error
@@ -126,7 +126,7 @@ type Member struct {
 // Installer is the API of an engine that has add-ons.
 type Installer interface {
 	// Install makes an add-on's objects those of the manifest, and notes the fingerprint once they are.
-	Install(ctx context.Context, addon, fingerprint string, manifest []byte) error
+	Install(ctx context.Context, addon, specHash string, manifest []byte) error
 	// Uninstall deletes them.
 	Uninstall(ctx context.Context, addon string) error
 	// Unready says what keeps an add-on from working, if anything, and whether waiting is of no use.
@@ -138,7 +138,7 @@ type Installer interface {
 	KeepCredential(ctx context.Context, credential Credential) error
 }
 
-// Refusal is a failure that trying again will not mend.
-type Refusal struct{ Err error }
+// Permanent is a failure that trying again will not mend.
+type Permanent struct{ Err error }
 
-func (r Refusal) Error() string { return r.Err.Error() }
+func (r Permanent) Error() string { return r.Err.Error() }

@@ -19,22 +19,22 @@ const (
 	adminGroup = "kubeadm:cluster-admins"
 )
 
-// Authorities are the secrets that make a cluster what it is. The private halves may be absent.
-type Authorities struct {
+// CAs are the secrets that make a cluster what it is. The private halves may be absent.
+type CAs struct {
 	CA             pki.Pair `json:"ca"`
 	EtcdCA         pki.Pair `json:"etcd_ca"`
 	FrontProxyCA   pki.Pair `json:"front_proxy_ca"`
 	ServiceAccount pki.Pair `json:"service_account"`
 }
 
-// NewAuthorities makes a set.
-func NewAuthorities(now time.Time) (Authorities, error) {
+// NewCAs makes a set.
+func NewCAs(now time.Time) (CAs, error) {
 	var errs []error
 	keep := func(pair pki.Pair, err error) pki.Pair {
 		errs = append(errs, err)
 		return pair
 	}
-	return Authorities{
+	return CAs{
 		CA:             keep(pki.NewAuthority("kubernetes", now)),
 		EtcdCA:         keep(pki.NewAuthority("etcd-ca", now)),
 		FrontProxyCA:   keep(pki.NewAuthority("front-proxy-ca", now)),
@@ -43,7 +43,7 @@ func NewAuthorities(now time.Time) (Authorities, error) {
 }
 
 // ID tells sets apart by their public halves. It is empty for the zero set.
-func (a Authorities) ID() string {
+func (a CAs) ID() string {
 	if a.CA.Public == "" {
 		return ""
 	}
@@ -52,18 +52,18 @@ func (a Authorities) ID() string {
 }
 
 // CanSign reports whether the private halves are there.
-func (a Authorities) CanSign() bool { return a.CA.Private != "" }
+func (a CAs) CanSign() bool { return a.CA.Private != "" }
 
-func (a Authorities) public() Authorities {
+func (a CAs) public() CAs {
 	a.CA.Private, a.EtcdCA.Private, a.FrontProxyCA.Private, a.ServiceAccount.Private = "", "", "", ""
 	return a
 }
 
 // Keys are the authorities that sign, with what goes with them.
 type Keys struct {
-	Authorities
+	CAs
 	// Also is trusted as well: the new set early in a rotation, and the old one later.
-	Also Authorities `json:"also,omitzero"`
+	Also CAs `json:"also,omitzero"`
 	// Rotation names the last rotation begun. Stage is empty once that is complete.
 	Rotation string `json:"rotation,omitempty"`
 	Stage    string `json:"stage,omitempty"`
@@ -77,14 +77,14 @@ type Keys struct {
 
 // Locked returns the keys without the authorities' private halves.
 func (k Keys) Locked() Keys {
-	k.Authorities, k.Also = k.public(), k.Also.public()
+	k.CAs, k.Also = k.public(), k.Also.public()
 	return k
 }
 
 // Unlocked returns the keys with the private halves that those sets have of them.
-func (k Keys) Unlocked(sets ...Authorities) Keys {
+func (k Keys) Unlocked(sets ...CAs) Keys {
 	for _, set := range sets {
-		for _, own := range []*Authorities{&k.Authorities, &k.Also} {
+		for _, own := range []*CAs{&k.CAs, &k.Also} {
 			if set.CanSign() && set.ID() == own.ID() {
 				*own = set
 			}
@@ -106,12 +106,12 @@ func (k Keys) Bundle() string { return k.CA.Public + k.Also.CA.Public }
 func (k Keys) EtcdBundle() string { return k.EtcdCA.Public + k.Also.EtcdCA.Public }
 
 // NewAdmin issues a credential that may do anything in the cluster.
-func (a Authorities) NewAdmin(name string, lifetime time.Duration, now time.Time) (pki.Pair, error) {
+func (a CAs) NewAdmin(name string, lifetime time.Duration, now time.Time) (pki.Pair, error) {
 	return a.CA.Issue(pki.Request{Name: name, Groups: []string{adminGroup}, Lifetime: lifetime}, now)
 }
 
 // NewEtcdClient issues a credential that may do anything in etcd.
-func (a Authorities) NewEtcdClient(lifetime time.Duration, now time.Time) (pki.Pair, error) {
+func (a CAs) NewEtcdClient(lifetime time.Duration, now time.Time) (pki.Pair, error) {
 	return a.EtcdCA.Issue(pki.Request{Name: "etcd-client", Lifetime: lifetime}, now)
 }
 

@@ -50,12 +50,12 @@ type NodeState struct {
 	// Pods counts those that a drain would move, in all namespaces.
 	Pods int `json:"pods,omitempty"`
 
-	spec.NodeMarks
+	spec.LabelsAndTaints
 	Managed []string `json:"managed,omitempty"`
 }
 
 // Managed lists labels by their keys and taints by their IDs, which have a colon.
-func Managed(marks spec.NodeMarks) []string {
+func Managed(marks spec.LabelsAndTaints) []string {
 	names := slices.Collect(maps.Keys(marks.NodeLabels))
 	for _, taint := range marks.NodeTaints {
 		names = append(names, taint.ID())
@@ -65,7 +65,7 @@ func Managed(marks spec.NodeMarks) []string {
 }
 
 // Edits says what would give a node the labels and taints wanted. Those of others stay.
-func (n NodeState) Edits(want spec.NodeMarks) []string {
+func (n NodeState) Edits(want spec.LabelsAndTaints) []string {
 	var edits []string
 	for _, key := range slices.Sorted(maps.Keys(want.NodeLabels)) {
 		if have, ok := n.NodeLabels[key]; !ok || have != want.NodeLabels[key] || !slices.Contains(n.Managed, key) {

@@ -28,7 +28,7 @@ type authorityArguments struct {
 	Keys      *keyArguments `json:"keys_wo"`
 }
 
-func (a authorityArguments) authority(unknown spec.Unknowns, problems *spec.Problems) (authority certs.Authority, supplied engine.Authorities) {
+func (a authorityArguments) authority(unknown spec.Unknowns, problems *spec.Problems) (authority certs.Authority, supplied engine.CAs) {
 	if at := (spec.Path{"authority"}); unknown.Known(at) {
 		if err := decodeRecord([]byte(a.Authority), certs.AuthorityFormat, &authority); err != nil || authority.Keys.ID() == "" {
 			problems.Errorf(at, "Invalid value", "This is not the authority of a cluster, or it is from a later release of the provider. Write `authority = bay_cluster.<name>.authority`.")

@@ -56,7 +56,7 @@ type keyArguments struct {
 }
 
 // read returns the zero set for an argument that is unset, not known yet, or faulty.
-func (k *keyArguments) read(name string, unknown spec.Unknowns, problems *spec.Problems) (set engine.Authorities) {
+func (k *keyArguments) read(name string, unknown spec.Unknowns, problems *spec.Problems) (set engine.CAs) {
 	at := spec.Path{name}
 	if k == nil || !unknown.Known(at) {
 		return set
@@ -80,7 +80,7 @@ func (k *keyArguments) read(name string, unknown spec.Unknowns, problems *spec.P
 		problems.Errorf(at, "Invalid keys", "%s has one authority in two roles, which would give every node full access to the cluster. Give three that differ.", name)
 	}
 	if !sound {
-		return engine.Authorities{}
+		return engine.CAs{}
 	}
 	return set
 }

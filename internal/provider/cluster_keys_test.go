@@ -121,7 +121,7 @@ func TestWithBarbicanEverythingWorksAndTheStateHasNoKey(t *testing.T) {
 	})
 }
 
-func keysArgument(set engine.Authorities) string {
+func keysArgument(set engine.CAs) string {
 	return fmt.Sprintf(`keys_wo = {
 		ca_certificate = %q, ca_key = %q, etcd_ca_certificate = %q, etcd_ca_key = %q
 		front_proxy_ca_certificate = %q, front_proxy_ca_key = %q, service_account_key = %q
@@ -130,7 +130,7 @@ func keysArgument(set engine.Authorities) string {
 
 func TestOwnKeysAreWriteOnly(t *testing.T) {
 	w := newWorld(t)
-	set := simtest.Must(engine.NewAuthorities(time.Now()))(t)
+	set := simtest.Must(engine.NewCAs(time.Now()))(t)
 	keys := func(etcd pki.Pair, lineEnd string) string {
 		set := set
 		set.EtcdCA = etcd

@@ -100,7 +100,7 @@ func (p clusterPlan) planResume(ctx context.Context, manager cluster.Manager, ol
 
 // checkSuccession fails the plan of a replacement that the apply would refuse only after Terraform has destroyed something.
 func (p clusterPlan) checkSuccession(ctx context.Context, manager cluster.Manager, old holder, want model.Spec) {
-	if !old.cluster.Spec.Settings.LentNetwork() {
+	if !old.cluster.Spec.Settings.ExistingNetwork() {
 		p.connection.doomedSubnets.set(old.cluster.Summary().SubnetID, true)
 	}
 	if old.checkUnprotected(p.diags); old.cluster.State.Provisioned && len(p.unknown) == 0 && !p.diags.HasError() {

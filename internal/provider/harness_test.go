@@ -41,7 +41,7 @@ func (w world) run(steps ...resource.TestStep) {
 	w.runLeaving(nil, steps...)
 }
 
-func (w world) runLeaving(lent []simcloud.Object, steps ...resource.TestStep) {
+func (w world) runLeaving(existing []simcloud.Object, steps ...resource.TestStep) {
 	w.t.Helper()
 	for i := range steps {
 		steps[i].Config += fmt.Sprintf("\nterraform {\nrequired_providers { bay = { source = %q } }\n}", provider.Address)
@@ -52,7 +52,7 @@ func (w world) runLeaving(lent []simcloud.Object, steps ...resource.TestStep) {
 		},
 		Steps: steps,
 		CheckDestroy: func(*terraform.State) error {
-			if left := w.Objects(); !slices.Equal(left, lent) {
+			if left := w.Objects(); !slices.Equal(left, existing) {
 				return fmt.Errorf("destroy left %v", left)
 			}
 			return nil

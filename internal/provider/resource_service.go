@@ -65,7 +65,7 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 		diags.AddError("Cannot create service "+request.Name, sentence(err)+resumeHint)
 	}
 	stateFromPlan(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
-	saveObservation(ctx, resp.Private, record.Seen, diags)
+	saveObservation(ctx, resp.Private, record.Observed, diags)
 }
 
 // Read never drops a service. One that was deleted is drift, and comes back at its VIP.
@@ -87,7 +87,7 @@ func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, re
 	values := serviceOutputsOf(record, diags)
 	delete(values, recordAttribute)
 	setAll(ctx, &resp.State, values, diags)
-	saveObservation(ctx, resp.Private, record.Seen, diags)
+	saveObservation(ctx, resp.Private, record.Observed, diags)
 }
 
 func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -115,7 +115,7 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 	} else {
 		stateFromPlan(ctx, req.Plan, &resp.State, serviceOutputsOf(record, diags), diags)
 	}
-	saveObservation(ctx, resp.Private, record.Seen, diags)
+	saveObservation(ctx, resp.Private, record.Observed, diags)
 }
 
 func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {

@@ -157,15 +157,15 @@ func TestServiceDriftIsRepairedAtTheSameAddresses(t *testing.T) {
 func TestServiceWithALentFloatingIPOnOVN(t *testing.T) {
 	w := newServiceWorld(t)
 	address, onOVN := w.hand.FloatingIP(), referenceHCL+"loadbalancer_provider = \"ovn\"\n"
-	lent := resource.TestStep{
+	existing := resource.TestStep{
 		Config:            w.web(onOVN + fmt.Sprintf("floating_ip = %q", address)),
 		ConfigStateChecks: []statecheck.StateCheck{webIs("floating_ip", knownvalue.StringExact(address))},
 	}
-	tainted := lent
+	tainted := existing
 	tainted.Taint, tainted.ConfigPlanChecks = []string{webService}, webPlans(plancheck.ResourceActionDestroyBeforeCreate)
 	w.run(
 		resource.TestStep{Config: w.web(onOVN + `source_ranges = ["192.0.2.0/24"]`), PlanOnly: true, ExpectError: says("source_ranges = ", "no allow-lists")},
-		lent, tainted,
+		existing, tainted,
 		resource.TestStep{Config: w.web(onOVN), ConfigStateChecks: []statecheck.StateCheck{webIs("floating_ip", knownvalue.Null())}},
 	)
 }

@@ -159,7 +159,7 @@ func TestNoSecretLeavesOutsideTheSealedPart(t *testing.T) {
 
 func TestCredentialsThatTheUserBringsAreNeverShown(t *testing.T) {
 	s := newShell(t)
-	set := simtest.Must(engine.NewAuthorities(time.Now()))(t)
+	set := simtest.Must(engine.NewCAs(time.Now()))(t)
 	id, secret := s.AddCredential("mine")
 	s.Set(map[string]string{
 		"TF_LOG": "trace", "TF_LOG_PATH": filepath.Join(s.Dir, "trace.log"),

@@ -109,7 +109,7 @@ func (p servicePlan) planCreate(ctx context.Context) {
 	if !resolved {
 		return
 	}
-	plan := service.Compare(nil, request.Desired)
+	plan := service.Compare(nil, request.Spec)
 	if old := p.connection.holders.get(at).service; old != nil && !old.Unfinished && !s.Headless {
 		failed(p.diags, "Service "+s.Name+" cannot be replaced", manager.CheckBuild(ctx, old, request))
 	} else {
@@ -148,7 +148,7 @@ func (p servicePlan) planUpdate(ctx context.Context, observed bool) {
 		requireReplacement(ctx, p.resp)
 	// Only a replacement takes the load balancer off the old subnet before Terraform may destroy that.
 	case refreshed && resolved && p.leavesSubnet(request):
-		p.check(ctx, manager, service.Compare(p.record, request.Desired), request)
+		p.check(ctx, manager, service.Compare(p.record, request.Spec), request)
 		requireReplacement(ctx, p.resp)
 	case !observed || (!resolved && len(p.unknown) == 0):
 		p.planInPart(ctx, nil)
@@ -178,7 +178,7 @@ func (p servicePlan) planInPart(ctx context.Context, manager *service.Manager) {
 		var faults diag.Diagnostics
 		assumed := decodeAssuming[serviceArguments](p.req.Config.Raw, p.req.State.Raw, &faults)
 		if request, problems := resolveService(ctx, *manager, assumed, nil, p.record, &faults); !faults.HasError() && !problems.HasError() {
-			plan = service.Compare(p.record, request.Desired)
+			plan = service.Compare(p.record, request.Spec)
 			p.check(ctx, *manager, plan, request)
 		}
 	}
@@ -202,7 +202,7 @@ func (p servicePlan) check(ctx context.Context, manager service.Manager, plan se
 		return
 	}
 	detail := "Octavia cannot change this in place (" + plan.Outage + "), so the service is down until the new one is up."
-	if p.record.Seen.FloatingIP().ID != "" && !plan.NewFloatingIP {
+	if p.record.Observed.FloatingIP().ID != "" && !plan.NewFloatingIP {
 		detail += " It keeps its floating IP."
 	}
 	if !failed(p.diags, "The load balancer of "+request.Name+" cannot be rebuilt", manager.CheckBuild(ctx, p.record, request)) {
@@ -212,7 +212,7 @@ func (p servicePlan) check(ctx context.Context, manager service.Manager, plan se
 
 // planWhole plans an update of which every argument is known.
 func (p servicePlan) planWhole(ctx context.Context, manager service.Manager, request service.Request, refreshed bool) {
-	want, title := request.Desired, "service "+request.Name
+	want, title := request.Spec, "service "+request.Name
 	plan := service.Compare(p.record, want)
 	memo, repeated := takeMemo(ctx, p.record.Owner.ID, p.req.Private, refreshed)
 	if repeated {

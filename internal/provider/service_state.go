@@ -14,8 +14,8 @@ import (
 // loadService returns the record with the last observation, if there still is one.
 func loadService(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) (record *service.Record, observed bool) {
 	record = &service.Record{}
-	loadRecord(ctx, state, service.RecordFormat, &record.State, diags)
-	return record, loadObservation(ctx, private, &record.Seen)
+	loadRecord(ctx, state, service.StateFormat, &record.State, diags)
+	return record, loadObservation(ctx, private, &record.Observed)
 }
 
 // listenerModel takes one line for each member, as a plan prints the whole tree.
@@ -27,7 +27,7 @@ type listenerModel struct {
 
 // serviceOutputsOf returns a value for each of serviceOutputs.
 func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[string]any {
-	lb, tree := record.Seen.Balancer(), map[string]listenerModel{}
+	lb, tree := record.Observed.Balancer(), map[string]listenerModel{}
 	for _, l := range lb.Tree.Listeners {
 		pool, members := lb.Tree.Pool(l.PoolID), map[string]string{}
 		for _, m := range pool.Members {
@@ -39,7 +39,7 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 		"id":                 record.Owner.ID,
 		"loadbalancer_id":    orNull(lb.ID),
 		"vip_address":        addressOrNull(record.VIP),
-		"floating_ip":        addressOrNull(record.Seen.FloatingIP().Address),
+		"floating_ip":        addressOrNull(record.Observed.FloatingIP().Address),
 		"endpoint_addresses": addressTexts(record.Applied.Addresses),
 		"changes":            []string{},
 		disruptionsAttribute: []string{},

@@ -23,7 +23,7 @@ type nameTaken struct{ by cloud.LoadBalancer }
 
 func (e nameTaken) Error() string {
 	return fmt.Sprintf("this project already has a service named %q. Choose another name, also for create_before_destroy, "+
-		"or, if no other state holds it, import it by its ID, %s", e.by.Mark.Name, e.by.Mark.ID)
+		"or, if no other state holds it, import it by its ID, %s", e.by.OwnerTag.Name, e.by.OwnerTag.ID)
 }
 
 func (m Manager) checkName(ctx context.Context, record *Record, request Request) error {
@@ -40,7 +40,7 @@ func (m Manager) checkName(ctx context.Context, record *Record, request Request)
 // namesakes returns the load balancers of other services with that name.
 func (m Manager) namesakes(ctx context.Context, record *Record, name string) ([]cloud.LoadBalancer, error) {
 	named, err := m.find(ctx, name)
-	return slices.DeleteFunc(named, func(lb cloud.LoadBalancer) bool { return lb.Mark.ID == record.Owner.ID }), err
+	return slices.DeleteFunc(named, func(lb cloud.LoadBalancer) bool { return lb.OwnerTag.ID == record.Owner.ID }), err
 }
 
 // clearAbandoned deletes the service of an unfinished load balancer, unless a Create turns out to be
@@ -63,9 +63,9 @@ func (m Manager) clearAbandoned(ctx context.Context, lb cloud.LoadBalancer) erro
 	if err := m.Poll(ctx, look); err != nil {
 		return err
 	}
-	remains := m.newRecord(lb.Mark.Owner, lb)
+	remains := m.newRecord(lb.OwnerTag.Owner, lb)
 	return m.deleteIf(ctx, remains, "", func() error {
-		if slices.ContainsFunc(remains.Seen.Balancers, func(now cloud.LoadBalancer) bool { return !now.Unfinished() }) {
+		if slices.ContainsFunc(remains.Observed.Balancers, func(now cloud.LoadBalancer) bool { return !now.Unfinished() }) {
 			return nameTaken{lb}
 		}
 		return nil
@@ -74,14 +74,14 @@ func (m Manager) clearAbandoned(ctx context.Context, lb cloud.LoadBalancer) erro
 
 // finish is the last step of a Create.
 func (c *comparison) finish() {
-	lb, mark := c.record.Seen.Balancer(), c.owner.Mark(roleBalancer)
+	lb, ownerTag := c.record.Observed.Balancer(), c.owner.TagFor(roleBalancer)
 	finish := func(ctx context.Context, r *env) error {
-		return r.Write(ctx, r.lb, balancer.Finish(r.lb, mark))
+		return r.Write(ctx, r.lb, balancer.Finish(r.lb, ownerTag))
 	}
 	if c.NewBalancer && c.record.Unfinished {
-		c.add(finish, balancer.Finish(lb, mark).Hidden())
+		c.add(finish, balancer.Finish(lb, ownerTag).Hidden())
 	} else if !c.NewBalancer && lb.Unfinished() {
-		c.add(finish, balancer.Finish(lb, mark).Change)
+		c.add(finish, balancer.Finish(lb, ownerTag).Change)
 	}
 }
 
@@ -91,7 +91,7 @@ func (m Manager) yieldToElder(ctx context.Context, record *Record) (*Record, err
 		return record, nil
 	}
 	namesakes, err := m.namesakes(ctx, record, record.Owner.Name)
-	own := record.Seen.Balancer()
+	own := record.Observed.Balancer()
 	i := slices.IndexFunc(namesakes, func(lb cloud.LoadBalancer) bool {
 		return cmp.Or(cmp.Compare(lb.Created, own.Created), cmp.Compare(lb.ID, own.ID)) < 0
 	})

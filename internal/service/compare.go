@@ -37,7 +37,7 @@ type comparison struct {
 	Plan
 	record         *Record
 	owner          cloud.Owner
-	want           Desired
+	want           Spec
 	address        addressFate
 	freedAddresses int
 }
@@ -52,7 +52,7 @@ const (
 
 // Compare says what would turn the service, as last seen, into the one wanted.
 // It asks neither the cloud nor the clock. The record of a new service is nil.
-func Compare(record *Record, want Desired) Plan {
+func Compare(record *Record, want Spec) Plan {
 	plan := compare(record, want, releaseAddress)
 	if record != nil && record.Applied.Name != "" {
 		cause := map[bool]reconcile.Cause{false: reconcile.Drift, true: reconcile.Resume}[record.Midway]
@@ -62,17 +62,17 @@ func Compare(record *Record, want Desired) Plan {
 	return plan
 }
 
-func compare(record *Record, want Desired, address addressFate) Plan {
+func compare(record *Record, want Spec, address addressFate) Plan {
 	record = cmp.Or(record, &Record{})
 	c := &comparison{Plan: Plan{Need: cloud.Amounts{}}, record: record, want: want, address: address, owner: cloud.Owner{Kind: cmp.Or(record.Owner.Kind, Kind), Name: want.Name, ID: record.Owner.ID}}
 	if want.Headless {
 		// The load balancer goes last, as it is what a later Create finds a service by.
 		c.NewBalancer, c.NewVIP = true, true
 		c.floatingIP()
-		c.deleteAll(record.Seen.Balancers)
+		c.deleteAll(record.Observed.Balancers)
 		return c.Plan
 	}
-	c.deleteAll(record.Seen.Balancers[min(1, len(record.Seen.Balancers)):])
+	c.deleteAll(record.Observed.Balancers[min(1, len(record.Observed.Balancers)):])
 	c.balancer()
 	c.floatingIP()
 	c.finish()
@@ -90,8 +90,8 @@ func (c *comparison) add(run func(context.Context, *env) error, changes ...recon
 }
 
 func (c *comparison) balancer() {
-	lb, want := c.record.Seen.Balancer(), c.want.Balancer
-	want.Mark, want.Unfinished = c.owner.Mark(roleBalancer), c.record.Unfinished
+	lb, want := c.record.Observed.Balancer(), c.want.Balancer
+	want.OwnerTag, want.Unfinished = c.owner.TagFor(roleBalancer), c.record.Unfinished
 	c.Need.Add(want.Amounts(), 1)
 	c.Need.Add(lb.Amounts(), -1)
 	reason := rebuildReason(lb, want)

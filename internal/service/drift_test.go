@@ -67,7 +67,7 @@ func TestDriftIsPlannedAndRepaired(t *testing.T) {
 func TestWhatOthersAddBesideTheServiceStays(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.apply()
-	lb := f.record.Seen.Balancer()
+	lb := f.record.Observed.Balancer()
 	f.hand.Create(simtest.Octavia+"listeners", fields{"loadbalancer_id": lb.ID, "protocol": TCP, "protocol_port": 22})
 	f.hand.Edit(f.hand.Part("loadbalancer", "web"), fields{"tags": append(lb.Tags, "team=a")})
 	theirs := f.hand.FloatingIP()
@@ -76,7 +76,7 @@ func TestWhatOthersAddBesideTheServiceStays(t *testing.T) {
 
 	f.args.Name = "shop"
 	f.apply()
-	equal(t, "the first tag", f.record.Seen.Balancer().Tags[0], "team=a")
+	equal(t, "the first tag", f.record.Observed.Balancer().Tags[0], "team=a")
 	equal(t, "listeners", f.count("listener"), 3)
 	f.args.ExternalNetwork = "public"
 	f.refused("Someone has put floating IP " + theirs)

@@ -17,8 +17,8 @@ const (
 
 // floatingIP comes after the load balancer is ACTIVE, since OVN passes over one that comes sooner.
 func (c *comparison) floatingIP() {
-	seen, mark, network := c.record.Seen, c.owner.Mark(roleAddress), c.want.ExternalNetworkID
-	own := func(ip cloud.FloatingIP) bool { return ip.Mark.ID != "" && ip.Mark.ID == c.owner.ID }
+	seen, ownerTag, network := c.record.Observed, c.owner.TagFor(roleAddress), c.want.ExternalNetworkID
+	own := func(ip cloud.FloatingIP) bool { return ip.OwnerTag.ID != "" && ip.OwnerTag.ID == c.owner.ID }
 	wanted := seen.find(func(ip cloud.FloatingIP) bool {
 		if c.want.FloatingIP.IsValid() {
 			return ip.Address == c.want.FloatingIP
@@ -29,7 +29,7 @@ func (c *comparison) floatingIP() {
 	current := seen.onVIP()
 	inTheWay := current.ID != "" && current.ID != wanted.ID && !own(current) && !c.NewBalancer
 	switch {
-	case inTheWay && current.Address == c.record.LentIP:
+	case inTheWay && current.Address == c.record.ExistingIP:
 		c.add(func(ctx context.Context, r *env) error { return r.Cloud.Disassociate(ctx, current) },
 			association.Delete(current.Address.String()).As("give floating IP {name} back"))
 	case inTheWay && network != "":
@@ -45,33 +45,33 @@ func (c *comparison) floatingIP() {
 	c.NewFloatingIP = wanted.ID != seen.FloatingIP().ID || (wanted.ID == "" && network != "")
 
 	c.releaseOtherIPs(wanted, current)
-	if own(wanted) && (wanted.Mark != mark || wanted.ID == seen.Defaced) {
+	if own(wanted) && (wanted.OwnerTag != ownerTag || wanted.ID == seen.Untagged) {
 		c.add(func(ctx context.Context, r *env) error {
-			return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: wanted.ID, Mark: mark})
+			return r.Cloud.RestoreOwnerTag(ctx, cloud.FloatingIPs, cloud.Object{ID: wanted.ID, OwnerTag: ownerTag})
 		}, floatingIPKind.Update(wanted.Address.String()).As("set the mark on floating IP {name}"))
 	}
 	c.attachIP(wanted, current)
 }
 
 func (c *comparison) releaseOtherIPs(wanted, current cloud.FloatingIP) {
-	seen := c.record.Seen
+	seen := c.record.Observed
 	for _, ip := range slices.DeleteFunc(slices.Clone(seen.IPs), func(ip cloud.FloatingIP) bool { return ip.ID == wanted.ID }) {
 		switch {
-		case ip.ID == seen.Defaced && ip.ID != current.ID: // it may have been put to another use
+		case ip.ID == seen.Untagged && ip.ID != current.ID: // it may have been put to another use
 		case c.address == releaseAddress:
 			c.freedAddresses++
 			c.add(func(ctx context.Context, r *env) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) },
 				floatingIPKind.Delete(ip.Address.String()).As("release floating IP {name}"))
-		case ip.Mark.Role != roleKept:
+		case ip.OwnerTag.Role != roleKept:
 			c.add(func(ctx context.Context, r *env) error {
-				return r.Cloud.RestoreMark(ctx, cloud.FloatingIPs, cloud.Object{ID: ip.ID, Mark: c.owner.Mark(roleKept)})
+				return r.Cloud.RestoreOwnerTag(ctx, cloud.FloatingIPs, cloud.Object{ID: ip.ID, OwnerTag: c.owner.TagFor(roleKept)})
 			}, floatingIPKind.Update(ip.Address.String()).To(roleKept).As("keep floating IP {name} for the service's successor"))
 		}
 	}
 }
 
 func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
-	mark, network := c.owner.Mark(roleAddress), c.want.ExternalNetworkID
+	ownerTag, network := c.owner.TagFor(roleAddress), c.want.ExternalNetworkID
 	// A service that was internal is now opened.
 	opens := c.record.Applied.ExternalNetworkID == ""
 	switch address := cmp.Or(wanted.Address, c.want.FloatingIP); {
@@ -79,7 +79,7 @@ func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
 	case !address.IsValid():
 		c.Need[cloud.FloatingIPQuota] = 1 - c.freedAddresses
 		c.add(func(ctx context.Context, r *env) error {
-			_, err := r.Cloud.CreateFloatingIP(ctx, mark, network, r.lb.VIPPortID)
+			_, err := r.Cloud.CreateFloatingIP(ctx, ownerTag, network, r.lb.VIPPortID)
 			return err
 		}, floatingIPKind.Create("").WithIf(opens, reconcile.Access).As("create a floating IP"))
 	case c.NewBalancer || wanted.ID == "" || wanted.ID != current.ID:
@@ -87,7 +87,7 @@ func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
 			if wanted.ID == "" {
 				return fmt.Errorf("the project no longer has floating IP %s; allocate one, and lend that", address)
 			}
-			r.record.LentIP = c.want.FloatingIP // first, as the call may take effect and still fail
+			r.record.ExistingIP = c.want.FloatingIP // first, as the call may take effect and still fail
 			_, err := r.Cloud.Associate(ctx, wanted, r.lb.VIPPortID)
 			return err
 		}, association.Create(address.String()).WithIf(opens, reconcile.Access).As("point floating IP {name} at the VIP"))

@@ -86,7 +86,7 @@ func (f *fixture) plan() Plan {
 	if f.record != nil {
 		f.check(f.manager.Refresh(f.Context(), f.record))
 	}
-	return Compare(f.record, simtest.Must(f.resolve())(f.T).Desired)
+	return Compare(f.record, simtest.Must(f.resolve())(f.T).Spec)
 }
 
 // tryApply creates or updates, and passes the record through JSON as Terraform would.
@@ -107,8 +107,8 @@ func (f *fixture) saved() *Record {
 	if f.record == nil {
 		return nil
 	}
-	record, seen, back := simtest.Must(json.Marshal(f.record))(f.T), simtest.Must(json.Marshal(f.record.Seen))(f.T), &Record{}
-	f.check(errors.Join(json.Unmarshal(record, back), json.Unmarshal(seen, &back.Seen)))
+	record, seen, back := simtest.Must(json.Marshal(f.record))(f.T), simtest.Must(json.Marshal(f.record.Observed))(f.T), &Record{}
+	f.check(errors.Join(json.Unmarshal(record, back), json.Unmarshal(seen, &back.Observed)))
 	return back
 }
 
@@ -153,7 +153,7 @@ func (f *fixture) count(kind string) int {
 	return len(slices.DeleteFunc(f.Objects(), func(o simcloud.Object) bool { return o.Kind != kind }))
 }
 
-func (f *fixture) floatingIP() string { return f.record.Seen.FloatingIP().Address.String() }
+func (f *fixture) floatingIP() string { return f.record.Observed.FloatingIP().Address.String() }
 
 // addresses returns the VIP, and the floating IP that Neutron has on it.
 func (f *fixture) addresses() [2]any {

@@ -16,7 +16,7 @@ func (m Manager) List(ctx context.Context) (owners []cloud.Owner, err error) {
 	}
 	all, err := m.all(ctx)
 	for _, lb := range all {
-		owners = append(owners, lb.Mark.Owner)
+		owners = append(owners, lb.OwnerTag.Owner)
 	}
 	slices.SortFunc(owners, cloud.Owner.Compare)
 	return slices.Compact(owners), err
@@ -39,7 +39,7 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, Argumen
 		return nil, Arguments{}, fmt.Errorf("the project has %d load balancers that this provider made for a service %q; "+
 			"give the name or ID of exactly one (a headless service has nothing to import)", len(found), reference)
 	}
-	record := m.newRecord(found[0].Mark.Owner, found...)
+	record := m.newRecord(found[0].OwnerTag.Owner, found...)
 	if err := m.Refresh(ctx, record); err != nil {
 		return nil, Arguments{}, err
 	}
@@ -54,11 +54,11 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, Argumen
 
 // describe is the inverse of Map, as far as the settings of the first listener hold for all.
 func describe(record *Record) Arguments {
-	lb := record.Seen.Balancer()
+	lb := record.Observed.Balancer()
 	a := Arguments{Name: record.Owner.Name, Subnet: lb.SubnetID, Endpoints: []string{}, Flavor: lb.FlavorID, Zone: lb.Zone}
-	if len(record.Seen.IPs) > 0 {
-		a.ExternalNetwork = record.Seen.IPs[0].NetworkID
-	} else if ip := record.Seen.onVIP(); ip.ID != "" {
+	if len(record.Observed.IPs) > 0 {
+		a.ExternalNetwork = record.Observed.IPs[0].NetworkID
+	} else if ip := record.Observed.onVIP(); ip.ID != "" {
 		a.FloatingIP = ip.Address.String()
 	}
 	listeners := slices.DeleteFunc(slices.Clone(lb.Tree.Listeners), func(l cloud.Listener) bool { return !l.OwnedBy(record.Owner) })

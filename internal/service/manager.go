@@ -24,7 +24,7 @@ type Manager struct {
 }
 
 func (m Manager) newRecord(owner cloud.Owner, found ...cloud.LoadBalancer) *Record {
-	return &Record{State: State{Format: RecordFormat, Owner: owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region}, Seen: Inventory{Balancers: found}}
+	return &Record{State: State{Format: StateFormat, Owner: owner, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region}, Observed: Observed{Balancers: found}}
 }
 
 // Create builds a service. If that fails and anything may have been made, it
@@ -55,7 +55,7 @@ func (e mappingError) Error() string { return string(e) }
 
 // Apply brings a service to what is requested. The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
-	shown := Compare(record, request.Desired).Changes()
+	shown := Compare(record, request.Spec).Changes()
 	record.wantsAddress = record.Unfinished && request.ExternalNetworkID != ""
 	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP, m.Observe) }
 	if err := m.Retry(ctx, observe); err != nil {
@@ -71,7 +71,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 				return Plan{}, mappingError(problems[0].Detail)
 			}
 		}
-		plan := compare(record, request.Desired, releaseAddress)
+		plan := compare(record, request.Spec, releaseAddress)
 		if len(plan.Blocked) > 0 {
 			return plan, errors.New(strings.Join(plan.Blocked, " "))
 		}
@@ -95,7 +95,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 func (m Manager) reconcile(ctx context.Context, record *Record, observe func(context.Context) error, plan func() (Plan, error)) error {
 	return reconcile.Loop[*env]{Pace: m.Pace, Observe: observe, Plan: func(error) (reconcile.Steps[*env], *env, error) {
 		next, err := plan()
-		return next.Steps, &env{Operator: m.Operator, record: record, lb: record.Seen.Balancer()}, err
+		return next.Steps, &env{Operator: m.Operator, record: record, lb: record.Observed.Balancer()}, err
 	}}.Run(ctx)
 }
 
@@ -103,7 +103,7 @@ func (m Manager) reconcile(ctx context.Context, record *Record, observe func(con
 func (m Manager) find(ctx context.Context, reference string) ([]cloud.LoadBalancer, error) {
 	all, err := m.all(ctx)
 	return slices.DeleteFunc(all, func(lb cloud.LoadBalancer) bool {
-		return !slices.Contains([]string{lb.Mark.Name, lb.Mark.ID, lb.ID}, reference)
+		return !slices.Contains([]string{lb.OwnerTag.Name, lb.OwnerTag.ID, lb.ID}, reference)
 	}), err
 }
 
@@ -111,33 +111,33 @@ func (m Manager) find(ctx context.Context, reference string) ([]cloud.LoadBalanc
 func (m Manager) all(ctx context.Context) (marked []cloud.LoadBalancer, err error) {
 	listed, err := m.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
 	for _, lb := range listed {
-		if lb = lb.WithMarkFromTags(); lb.Mark.Kind == Kind {
+		if lb = lb.WithOwnerFromTags(); lb.OwnerTag.Kind == Kind {
 			marked = append(marked, lb)
 		}
 	}
 	return marked, err
 }
 
-// Refresh replaces record.Seen with what the cloud has now.
+// Refresh replaces record.Observed with what the cloud has now.
 func (m Manager) Refresh(ctx context.Context, record *Record) error {
 	return m.observe(ctx, record, record.Applied.FloatingIP, m.Observe)
 }
 
-func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr, balancers balancer.Lookup) error {
+func (m Manager) observe(ctx context.Context, record *Record, existing netip.Addr, balancers balancer.Lookup) error {
 	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
 		return err
 	}
-	if !record.mayHaveObjects() && !lent.IsValid() && !record.wantsAddress {
+	if !record.mayHaveObjects() && !existing.IsValid() && !record.wantsAddress {
 		return nil
 	}
-	var seen Inventory
+	var seen Observed
 	var err error
 	if record.mayHaveObjects() {
-		if seen.Balancers, err = balancers(ctx, record.Owner, record.Seen.Balancers...); err != nil {
+		if seen.Balancers, err = balancers(ctx, record.Owner, record.Observed.Balancers...); err != nil {
 			return err
 		}
 	}
-	ips, err := cloud.Confirmed(ctx, m.Cloud, cloud.FloatingIPs, slices.Concat(record.Seen.IPs, record.Seen.OtherIPs), m.Cloud.ListFloatingIPs)
+	ips, err := cloud.Confirmed(ctx, m.Cloud, cloud.FloatingIPs, slices.Concat(record.Observed.IPs, record.Observed.OtherIPs), m.Cloud.ListFloatingIPs)
 	if err != nil {
 		return err
 	}
@@ -145,18 +145,18 @@ func (m Manager) observe(ctx context.Context, record *Record, lent netip.Addr, b
 	port := seen.Balancer().VIPPortID
 	for _, ip := range ips {
 		// A description is there for anyone to edit, and losing the address for that would be dear.
-		defaced := ip.Mark.ID == "" && slices.ContainsFunc(record.Seen.IPs, func(old cloud.FloatingIP) bool { return old.ID == ip.ID })
-		inherited := record.Unfinished && ip.Mark.Role == roleKept && ip.Mark.Name == record.Owner.Name && ip.Mark.ID != record.Owner.ID && ip.PortID == ""
-		if defaced || inherited {
-			ip.Mark, seen.Defaced = record.Owner.Mark(roleAddress), ip.ID
+		untagged := ip.OwnerTag.ID == "" && slices.ContainsFunc(record.Observed.IPs, func(old cloud.FloatingIP) bool { return old.ID == ip.ID })
+		inherited := record.Unfinished && ip.OwnerTag.Role == roleKept && ip.OwnerTag.Name == record.Owner.Name && ip.OwnerTag.ID != record.Owner.ID && ip.PortID == ""
+		if untagged || inherited {
+			ip.OwnerTag, seen.Untagged = record.Owner.TagFor(roleAddress), ip.ID
 		}
-		if ip.Mark.ID == record.Owner.ID {
+		if ip.OwnerTag.ID == record.Owner.ID {
 			seen.IPs = append(seen.IPs, ip)
-		} else if ip.Address == lent || (port != "" && ip.PortID == port) {
+		} else if ip.Address == existing || (port != "" && ip.PortID == port) {
 			seen.OtherIPs = append(seen.OtherIPs, ip)
 		}
 	}
-	record.Seen = seen
+	record.Observed = seen
 	if lb := seen.Balancer(); lb.ID != "" && lb.SubnetID == cmp.Or(record.Applied.Site.SubnetID, lb.SubnetID) {
 		record.VIP = lb.VIP
 	}
@@ -184,12 +184,12 @@ func (m Manager) deleteIf(ctx context.Context, record *Record, heir string, allo
 		return err
 	}
 	err := m.reconcile(ctx, record, observe, func() (Plan, error) {
-		return compare(record, Desired{Name: cmp.Or(heir, record.Owner.Name), Headless: true}, address), allowed()
+		return compare(record, Spec{Name: cmp.Or(heir, record.Owner.Name), Headless: true}, address), allowed()
 	})
 	if err != nil || m.Warn == nil {
 		return err
 	}
-	for _, ip := range record.Seen.IPs {
+	for _, ip := range record.Observed.IPs {
 		if address == keepAddress {
 			m.Warn("Floating IP "+ip.Address.String()+" is kept", "It goes to the next service named "+heir+". If there is to be none, release it yourself.")
 		} else {

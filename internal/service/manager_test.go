@@ -141,7 +141,7 @@ func TestImportRecoversEveryArgument(t *testing.T) {
 	}
 	f.apply()
 	f.hand.Create(simtest.Octavia+"loadbalancers", fields{"name": "web", "vip_subnet_id": f.subnet["id"]}) // a look-alike
-	for _, reference := range []string{"web", f.record.Owner.ID, f.record.Seen.Balancer().ID} {
+	for _, reference := range []string{"web", f.record.Owner.ID, f.record.Observed.Balancer().ID} {
 		record, args, err := f.manager.Import(t.Context(), reference)
 		f.check(err)
 		equal(t, "arguments", args, f.args)
@@ -162,7 +162,7 @@ func TestACreateThatFailsLeavesNothingOrARecord(t *testing.T) {
 	f.SetQuota("member", -1)
 	f.FailBalancers(true)
 	simtest.WantError(t, f.tryApply(), "went to ERROR")
-	f.record.Seen = Inventory{} // as for a tainted resource
+	f.record.Observed = Observed{} // as for a tainted resource
 	f.destroy(before)
 }
 
@@ -190,7 +190,7 @@ func TestAnApplyDestroysNothingThatThePlanDidNotShow(t *testing.T) {
 	f.apply()
 	f.args.Endpoints = f.args.Endpoints[:1]
 	f.plan()
-	f.BreakBalancer(f.record.Seen.Balancer().ID)
+	f.BreakBalancer(f.record.Observed.Balancer().ID)
 	from := len(f.Calls())
 	simtest.WantError(t, f.manager.Apply(t.Context(), f.record, simtest.Must(f.resolve())(t)), "Plan again")
 	equal(t, "writes", f.writes(from), nil)
@@ -235,7 +235,7 @@ func TestAServiceThatWasHeadlessGetsTheFlavorThatItHadNamed(t *testing.T) {
 	f.apply()
 	f.args.Headless = false
 	f.apply()
-	equal(t, "whether the load balancer has a flavor", f.record.Seen.Balancer().FlavorID != "", true)
+	equal(t, "whether the load balancer has a flavor", f.record.Observed.Balancer().FlavorID != "", true)
 }
 
 func TestAFailedLookIsNeverTakenForGone(t *testing.T) {

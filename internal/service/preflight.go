@@ -31,12 +31,12 @@ func (m Manager) CheckBuild(ctx context.Context, record *Record, request Request
 
 // checkQuotas goes ahead where it cannot tell. The plan has warned of that.
 func (m Manager) checkQuotas(ctx context.Context, record *Record, request Request) error {
-	return m.Cloud.CheckQuotas(ctx, Compare(record, request.Desired).Need).Short
+	return m.Cloud.CheckQuotas(ctx, Compare(record, request.Spec).Need).Short
 }
 
 // checkVIP matters most to a rebuild, which deletes the old load balancer first.
 func (m Manager) checkVIP(ctx context.Context, record *Record, request Request) error {
-	vip, lb := record.vipFor(request.Desired), record.Seen.Balancer()
+	vip, lb := record.vipFor(request.Spec), record.Observed.Balancer()
 	if !vip.IsValid() || (vip == lb.VIP && request.Site.SubnetID == lb.SubnetID) {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (m Manager) checkVIP(ctx context.Context, record *Record, request Request) 
 
 func (m Manager) checkRoute(ctx context.Context, record *Record, request Request) error {
 	network := request.ExternalNetworkID
-	if network == "" || (network == record.Applied.ExternalNetworkID && !record.moves(request.Desired)) {
+	if network == "" || (network == record.Applied.ExternalNetworkID && !record.moves(request.Spec)) {
 		return nil
 	}
 	routed, err := m.Cloud.MayRoute(ctx, request.Site.NetworkID, request.Site.SubnetID, network)

@@ -9,8 +9,8 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
-// RecordFormat is the newest format of a Record that this release reads, and the one it writes.
-const RecordFormat = 1
+// StateFormat is the newest format of a Record that this release reads, and the one it writes.
+const StateFormat = 1
 
 // The kind and roles in the marks of a service's objects. They are a stored format.
 const (
@@ -26,8 +26,8 @@ const (
 // Record is what is known of a service.
 type Record struct {
 	State
-	// Seen is the last observation. It is stored apart, as it changes with every refresh.
-	Seen Inventory
+	// Observed is the last observation. It is stored apart, as it changes with every refresh.
+	Observed Observed
 	// wantsAddress makes a new service look for a floating IP that its predecessor has left.
 	wantsAddress bool
 }
@@ -41,11 +41,11 @@ type State struct {
 	// References are the names that Applied has the IDs of.
 	References References `json:"references"`
 	// Applied is what the last apply worked towards.
-	Applied Desired `json:"applied"`
+	Applied Spec `json:"applied"`
 	// VIP is asked for again when the load balancer is rebuilt.
 	VIP netip.Addr `json:"vip,omitzero"`
-	// LentIP is the floating IP of the user's that the provider has associated.
-	LentIP netip.Addr `json:"lent_ip,omitzero"`
+	// ExistingIP is the floating IP of the user's that the provider has associated.
+	ExistingIP netip.Addr `json:"lent_ip,omitzero"`
 	// Midway is set while an apply has begun on Applied and not finished.
 	Midway bool `json:"midway,omitempty"`
 	// Unfinished is set until an apply has succeeded.
@@ -55,13 +55,13 @@ type State struct {
 }
 
 // moves reports whether the service is wanted on another subnet than it was.
-func (r *Record) moves(want Desired) bool {
+func (r *Record) moves(want Spec) bool {
 	was, now := r.Applied.Site.SubnetID, want.Site.SubnetID
 	return was != "" && now != "" && was != now
 }
 
 // vipFor returns the VIP that a new load balancer is to ask for, if any.
-func (r *Record) vipFor(want Desired) netip.Addr {
+func (r *Record) vipFor(want Spec) netip.Addr {
 	if r.moves(want) {
 		return want.Balancer.VIP
 	}
@@ -69,22 +69,22 @@ func (r *Record) vipFor(want Desired) netip.Addr {
 }
 
 // Holds reports whether the last apply succeeded, and was for that same service.
-func (r *Record) Holds(want Desired) bool { return !r.Midway && want.Equal(r.Applied) }
+func (r *Record) Holds(want Spec) bool { return !r.Midway && want.Equal(r.Applied) }
 
 // begin makes the request what the service is held to from now on.
 func (r *Record) begin(request Request) {
 	s := request.service
-	if r.moves(request.Desired) {
+	if r.moves(request.Spec) {
 		r.VIP = netip.Addr{}
 	}
-	r.Owner.Name, r.Applied, r.Midway = request.Name, request.Desired, true
+	r.Owner.Name, r.Applied, r.Midway = request.Name, request.Spec, true
 	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor, SharedWith: s.SharedWith}
 }
 
 // Adopt notes that the cloud is as requested.
 func (r *Record) Adopt(request Request) {
 	r.begin(request)
-	r.LentIP, r.Midway, r.Unfinished = request.FloatingIP, false, false
+	r.ExistingIP, r.Midway, r.Unfinished = request.FloatingIP, false, false
 	if request.Headless {
 		r.VIP = netip.Addr{}
 	}
@@ -92,7 +92,7 @@ func (r *Record) Adopt(request Request) {
 
 // mayHaveObjects is false for a service that is new, or has been headless since its last apply.
 func (r *Record) mayHaveObjects() bool {
-	return r.resident() || r.Applied.Site.SubnetID != "" || r.VIP.IsValid() || len(r.Seen.Balancers) > 0
+	return r.resident() || r.Applied.Site.SubnetID != "" || r.VIP.IsValid() || len(r.Observed.Balancers) > 0
 }
 
 // References are names or IDs as the user wrote them.
@@ -103,8 +103,8 @@ type References struct {
 	SharedWith      string `json:"shared_with,omitempty"`
 }
 
-// Desired is a service in the cloud's terms. A headless one has only its name and addresses.
-type Desired struct {
+// Spec is a service in the cloud's terms. A headless one has only its name and addresses.
+type Spec struct {
 	Name      string             `json:"name"`
 	Headless  bool               `json:"headless,omitempty"`
 	Addresses []netip.Addr       `json:"addresses,omitempty"`
@@ -116,25 +116,25 @@ type Desired struct {
 }
 
 // Equal reports whether two services are the same, however they were written.
-func (d Desired) Equal(other Desired) bool {
+func (d Spec) Equal(other Spec) bool {
 	a, _ := json.Marshal(d) // plain data cannot fail
 	b, _ := json.Marshal(other)
 	return string(a) == string(b)
 }
 
-// Inventory is what a service has in the cloud.
-type Inventory struct {
+// Observed is what a service has in the cloud.
+type Observed struct {
 	// There is a second of either only if a create call took effect long after it failed.
 	Balancers []cloud.LoadBalancer `json:"load_balancers,omitempty"`
 	IPs       []cloud.FloatingIP   `json:"floating_ips,omitempty"`
-	// Defaced is the ID of the service's floating IP if that has lost its mark, or still has its predecessor's.
-	Defaced string `json:"defaced,omitempty"`
+	// Untagged is the ID of the service's floating IP if that has lost its mark, or still has its predecessor's.
+	Untagged string `json:"defaced,omitempty"`
 	// OtherIPs are not the service's own: one that is lent, and one that is on the VIP.
 	OtherIPs []cloud.FloatingIP `json:"other_ips,omitempty"`
 }
 
 // putUsedFirst orders the load balancers by the signs of use: a floating IP, and then the VIP that the service has had.
-func (i Inventory) putUsedFirst(ips []cloud.FloatingIP, vip netip.Addr) {
+func (i Observed) putUsedFirst(ips []cloud.FloatingIP, vip netip.Addr) {
 	use := func(lb cloud.LoadBalancer) (signs int) {
 		if slices.ContainsFunc(ips, func(ip cloud.FloatingIP) bool { return ip.PortID != "" && ip.PortID == lb.VIPPortID }) {
 			signs += 2
@@ -148,7 +148,7 @@ func (i Inventory) putUsedFirst(ips []cloud.FloatingIP, vip netip.Addr) {
 }
 
 // Balancer returns the load balancer, or the zero one.
-func (i Inventory) Balancer() cloud.LoadBalancer {
+func (i Observed) Balancer() cloud.LoadBalancer {
 	if len(i.Balancers) == 0 {
 		return cloud.LoadBalancer{}
 	}
@@ -156,7 +156,7 @@ func (i Inventory) Balancer() cloud.LoadBalancer {
 }
 
 // find returns the first floating IP that matches, or the zero one. The service's own come first.
-func (i Inventory) find(matches func(cloud.FloatingIP) bool) cloud.FloatingIP {
+func (i Observed) find(matches func(cloud.FloatingIP) bool) cloud.FloatingIP {
 	for _, ips := range [][]cloud.FloatingIP{i.IPs, i.OtherIPs} {
 		for _, ip := range ips {
 			if matches(ip) {
@@ -168,14 +168,14 @@ func (i Inventory) find(matches func(cloud.FloatingIP) bool) cloud.FloatingIP {
 }
 
 // FloatingIP returns the floating IP on the VIP, or else the service's own.
-func (i Inventory) FloatingIP() cloud.FloatingIP {
+func (i Observed) FloatingIP() cloud.FloatingIP {
 	if ip := i.onVIP(); ip.ID != "" || len(i.IPs) == 0 {
 		return ip
 	}
 	return i.IPs[0]
 }
 
-func (i Inventory) onVIP() cloud.FloatingIP {
+func (i Observed) onVIP() cloud.FloatingIP {
 	port := i.Balancer().VIPPortID
 	return i.find(func(ip cloud.FloatingIP) bool { return port != "" && ip.PortID == port })
 }

@@ -11,7 +11,7 @@ import (
 // The floating IP that it last had, if any, counts as lent unless it has the owner's mark.
 func (m Manager) Resident(owner cloud.Owner, floatingIP netip.Addr) *Record {
 	record := m.newRecord(owner)
-	record.LentIP = floatingIP
+	record.ExistingIP = floatingIP
 	return record
 }
 

@@ -16,7 +16,7 @@ import (
 
 // Request is a service with what its references were found to mean.
 type Request struct {
-	Desired
+	Spec
 	service Service
 }
 
@@ -31,7 +31,7 @@ type resolver struct {
 // Resolve checks a service against the cloud, without writing. It asks only about
 // references that are new to the service. The record of a new service is nil.
 func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Request, spec.Problems, error) {
-	request := Request{service: s, Desired: Desired{Name: s.Name, Headless: s.Headless, Addresses: s.Addresses}}
+	request := Request{service: s, Spec: Spec{Name: s.Name, Headless: s.Headless, Addresses: s.Addresses}}
 	if s.Headless {
 		return request, nil, nil
 	}
@@ -59,7 +59,7 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 func (r *resolver) podsInReach(ctx context.Context, request Request) {
 	site := request.Site
 	outside := slices.DeleteFunc(slices.Clone(request.Addresses), func(a netip.Addr) bool {
-		known := slices.Contains(r.record.Applied.Addresses, a) && !r.record.moves(request.Desired)
+		known := slices.Contains(r.record.Applied.Addresses, a) && !r.record.moves(request.Spec)
 		return !r.service.ToPods || known || site.CIDR.Contains(a) || a.Is4() != site.CIDR.Addr().Is4()
 	})
 	if len(outside) == 0 {
@@ -85,11 +85,11 @@ func (r *resolver) sharing(ctx context.Context) {
 	if cloud.Refused(err) || !r.found("manifest", err) {
 		return // it is another project's
 	}
-	switch mark := lb.WithMarkFromTags().Mark; {
-	case lb.ID == "" || (mark.Kind == Kind && (mark.ID == r.record.Owner.ID || mark.Name == r.service.Name)):
-	case mark.Kind == Kind:
+	switch ownerTag := lb.WithOwnerFromTags().OwnerTag; {
+	case lb.ID == "" || (ownerTag.Kind == Kind && (ownerTag.ID == r.record.Owner.ID || ownerTag.Name == r.service.Name)):
+	case ownerTag.Kind == Kind:
 		r.Errorf(spec.Path{"manifest"}, "Shared load balancer", "The annotation load-balancer-id names the load balancer of service %s, and services share none. "+
-			"For one address, give that service both sets of ports. Otherwise remove the annotation.", mark.Name)
+			"For one address, give that service both sets of ports. Otherwise remove the annotation.", ownerTag.Name)
 	default:
 		r.Warnf(spec.Path{"manifest"}, "Service "+r.service.Name+" gets another address",
 			"The annotation load-balancer-id names load balancer %s, at %s. That one stays as it is, and the service gets its own.", lb.ID, lb.VIP)
@@ -97,7 +97,7 @@ func (r *resolver) sharing(ctx context.Context) {
 }
 
 func (q *Request) mapFor(record *Record) (problems spec.Problems) {
-	provider := cmp.Or(q.service.Provider, record.Seen.Balancer().Provider)
+	provider := cmp.Or(q.service.Provider, record.Observed.Balancer().Provider)
 	q.Site.OVN = provider == cloud.OVN || (provider == "" && record.OnOVN)
 	q.Balancer, problems = Map(q.service, q.Site)
 	return problems
@@ -157,7 +157,7 @@ func (r *resolver) externalNetwork(ctx context.Context) string {
 	}
 	switch {
 	case s.FloatingIP.IsValid():
-		return r.lentNetwork(ctx, s.FloatingIP, network.ID)
+		return r.existingNetwork(ctx, s.FloatingIP, network.ID)
 	case network.ID != "":
 		return network.ID
 	case len(networks) == 1:
@@ -173,8 +173,8 @@ func (r *resolver) externalNetwork(ctx context.Context) string {
 	return ""
 }
 
-func (r *resolver) lentNetwork(ctx context.Context, address netip.Addr, named string) string {
-	ip, err := r.cloud.FindLentIP(ctx, address, r.record.Owner)
+func (r *resolver) existingNetwork(ctx context.Context, address netip.Addr, named string) string {
+	ip, err := r.cloud.FindExistingIP(ctx, address, r.record.Owner)
 	if r.found("floating_ip", err) && named != "" && named != ip.NetworkID {
 		r.Errorf(spec.Path{"floating_ip"}, "Floating IP from another network", "%s is on network %s. Remove external_network_id, or set it to that.", address, ip.NetworkID)
 	}

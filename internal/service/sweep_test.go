@@ -61,7 +61,7 @@ func (s *swept) subject() simtest.Subject {
 		Forget: func() { s.record = before },
 		Recover: func(untaint bool) {
 			if before == nil && s.record != nil && !untaint {
-				s.record.Seen = Inventory{}
+				s.record.Observed = Observed{}
 				s.check(s.manager.Delete(s.Context(), s.record))
 				s.record = nil
 			}
@@ -79,7 +79,7 @@ func (s *swept) subject() simtest.Subject {
 			plan := s.plan()
 			equal(s.T, "the next plan", append(plan.Changes().Lines(), plan.Blocked...), nil)
 			if before != nil {
-				equal(s.T, "the addresses", []string{s.record.VIP.String(), s.floatingIP()}, []string{before.VIP.String(), before.Seen.FloatingIP().Address.String()})
+				equal(s.T, "the addresses", []string{s.record.VIP.String(), s.floatingIP()}, []string{before.VIP.String(), before.Observed.FloatingIP().Address.String()})
 			}
 		},
 		Destroy: func() { s.destroy(s.bystanders) },
@@ -113,7 +113,7 @@ func TestSweepRepair(t *testing.T) {
 	simtest.Sweep(t, func(t *testing.T) simtest.Subject {
 		s := newSwept(t)
 		s.check(s.tryApply())
-		s.BreakBalancer(s.record.Seen.Balancer().ID)
+		s.BreakBalancer(s.record.Observed.Balancer().ID)
 		return s.subject()
 	})
 }

@@ -46,7 +46,7 @@ func (v *validator) nativePods(c Cluster, s Settings) {
 	unsupported := func(at Path, format string, args ...any) {
 		v.Errorf(at, "Not with the network driver "+s.Driver, format, args...)
 	}
-	if s.LentNetwork() {
+	if s.ExistingNetwork() {
 		unsupported(Path{"template"}, "Namespaces' subnets go on the cluster's own router, and a cluster on a lent network has none. Remove fixed_network and fixed_subnet, or choose another driver.")
 	}
 	if s.BareMetal {

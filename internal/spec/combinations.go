@@ -42,7 +42,7 @@ func (v *validator) combinations(c Cluster) {
 
 	// Until the subnet is known to be the cluster's own, its range is not.
 	ranges := s.Ranges()
-	if s.LentNetwork() || !v.Known(LendingPaths...) {
+	if s.ExistingNetwork() || !v.Known(ExistingNetworkPaths...) {
 		ranges = slices.DeleteFunc(ranges, func(r Range) bool { return r.Label == SubnetRange })
 	} else if v.Known(BalancerPaths...) {
 		v.Problems = append(v.Problems, s.checkSubnetSize(s.Labels.CIDR(SubnetRange), c.LabelPath(SubnetRange))...)

@@ -10,7 +10,7 @@ import (
 // idleLabels returns the labels that other settings leave with nothing to act on, and why.
 func (s Settings) idleLabels() map[string]string {
 	idle := map[string]string{}
-	if s.LentNetwork() {
+	if s.ExistingNetwork() {
 		idle[SubnetRange] = "the cluster is on a subnet that exists already"
 	}
 	if !s.anyHasVolume(BootVolume) {

@@ -11,9 +11,9 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
-// twinOffset separates the two numbers that a master's place has. A new master joins
+// replacementOffset separates the two numbers that a master's place has. A new master joins
 // before the old one leaves, so they take turns: master-1, master-11, master-1.
-const twinOffset = 10
+const replacementOffset = 10
 
 // Group is a set of like nodes.
 type Group struct {
@@ -25,7 +25,7 @@ type Group struct {
 	DockerVolumeSize int      `json:"docker_volume_size,omitempty"`
 	// Labels are laid over the cluster's.
 	Labels label.Values `json:"labels,omitempty"`
-	NodeMarks
+	LabelsAndTaints
 }
 
 // Node is one machine of a cluster.
@@ -37,8 +37,8 @@ type Node struct {
 	Flavor string
 	// Zone is empty where Nova chooses.
 	Zone string
-	// Temporary marks the surge capacity of a rolling change.
-	Temporary bool
+	// Surge marks the surge capacity of a rolling change.
+	Surge bool
 }
 
 // Master reports whether the node runs the control plane.
@@ -55,7 +55,7 @@ func (n Node) Kind() string {
 // Place is what a node shares with the one that replaces it.
 func (n Node) Place() int {
 	if n.Master() {
-		return n.Index % twinOffset
+		return n.Index % replacementOffset
 	}
 	return n.Index
 }
@@ -100,15 +100,15 @@ func (s Settings) Node(group string, index int) Node {
 	return node
 }
 
-// Twin returns the master that replaces one.
-func (s Settings) Twin(master Node) Node {
-	return s.Node(MasterGroup, (master.Index+twinOffset)%(2*twinOffset))
+// Replacement returns the master that replaces one.
+func (s Settings) Replacement(master Node) Node {
+	return s.Node(MasterGroup, (master.Index+replacementOffset)%(2*replacementOffset))
 }
 
-// Temporary returns a surge node of a group.
-func (s Settings) Temporary(group string, index int) Node {
+// SurgeNode returns a surge node of a group.
+func (s Settings) SurgeNode(group string, index int) Node {
 	node := s.Node(group, index)
-	node.Name, node.Temporary = fmt.Sprintf("%s%s-t%d", s.namePrefix(), group, index), true
+	node.Name, node.Surge = fmt.Sprintf("%s%s-t%d", s.namePrefix(), group, index), true
 	return node
 }
 
@@ -123,7 +123,7 @@ func (s Settings) NodeNamed(name string) (Node, bool) {
 	}
 	index, _ := strconv.Atoi(parts[4]) // the pattern admits only digits
 	if parts[3] != "" {
-		return s.Temporary(parts[1], index), true
+		return s.SurgeNode(parts[1], index), true
 	}
 	return s.Node(parts[1], index), true
 }

@@ -5,10 +5,10 @@ import "testing"
 func TestNamesLeadBackToTheirNodes(t *testing.T) {
 	s := Cluster{Name: "My_Prod", NodeGroups: map[string]NodeGroup{"a-1": {}, "t1": {}}, Labels: map[string]string{AvailabilityZone: "x,y,z"}}.Settle(nil)
 	for name, want := range map[string]Node{
-		"my-prod-master-11": s.Twin(s.Node(MasterGroup, 1)),
-		"my-prod-master-1":  s.Twin(s.Node(MasterGroup, 11)),
+		"my-prod-master-11": s.Replacement(s.Node(MasterGroup, 1)),
+		"my-prod-master-1":  s.Replacement(s.Node(MasterGroup, 11)),
 		"my-prod-a-1-20":    s.Node("a-1", 20),
-		"my-prod-t1-t0":     s.Temporary("t1", 0),
+		"my-prod-t1-t0":     s.SurgeNode("t1", 0),
 		"my-prod-gone-0":    {Name: "my-prod-gone-0", Group: "gone"},
 		"my-prod-worker-01": {},
 		"my-prod-3":         {},

@@ -14,14 +14,14 @@ var (
 		{"template", "network_driver"},
 		{"template", "network_driver_spec"},
 	}
-	LendingPaths    = slices.Concat(overridable("fixed_network"), overridable("fixed_subnet"))
-	BalancerPaths   = overridable("master_lb_enabled")
-	FloatingIPPaths = slices.Concat(overridable("floating_ip_enabled"), []Path{{"api_floating_ip"}}, LabelPaths)
-	ExternalPaths   = slices.Concat([]Path{{"template", "external_network_id"}}, LendingPaths, FloatingIPPaths)
+	ExistingNetworkPaths = slices.Concat(overridable("fixed_network"), overridable("fixed_subnet"))
+	BalancerPaths        = overridable("master_lb_enabled")
+	FloatingIPPaths      = slices.Concat(overridable("floating_ip_enabled"), []Path{{"api_floating_ip"}}, LabelPaths)
+	ExternalPaths        = slices.Concat([]Path{{"template", "external_network_id"}}, ExistingNetworkPaths, FloatingIPPaths)
 
 	// IdlingPaths has the arguments that can leave a label with nothing to act on.
 	IdlingPaths = map[string][]Path{
-		SubnetRange: LendingPaths, OctaviaProvider: BalancerPaths, ServerGroupPolicy: {{"template", "server_type"}},
+		SubnetRange: ExistingNetworkPaths, OctaviaProvider: BalancerPaths, ServerGroupPolicy: {{"template", "server_type"}},
 		DockerVolumeType: append(overridable(DockerVolumeSize), Path{"node_groups"}),
 	}
 )

@@ -32,8 +32,8 @@ func (s Settings) Ranges() []Range {
 	}
 }
 
-// CheckLentSubnet returns the faults of the cluster on a subnet that exists already.
-func (c Cluster) CheckLentSubnet(s Settings, cidr netip.Prefix, at Path) Problems {
+// CheckExistingSubnet returns the faults of the cluster on a subnet that exists already.
+func (c Cluster) CheckExistingSubnet(s Settings, cidr netip.Prefix, at Path) Problems {
 	problems := s.checkSubnetSize(cidr, at)
 	ranges := s.Ranges()
 	ranges[slices.IndexFunc(ranges, func(r Range) bool { return r.Label == SubnetRange })] = Range{Of: "lent subnet", CIDR: cidr}

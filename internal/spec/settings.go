@@ -68,8 +68,8 @@ type Proxy struct {
 // Enabled reports whether there is a proxy.
 func (p Proxy) Enabled() bool { return p.HTTP != "" || p.HTTPS != "" }
 
-// LentNetwork reports whether the cluster lives on a network that it does not own.
-func (s Settings) LentNetwork() bool { return s.FixedNetwork != "" || s.FixedSubnet != "" }
+// ExistingNetwork reports whether the cluster lives on a network that it does not own.
+func (s Settings) ExistingNetwork() bool { return s.FixedNetwork != "" || s.FixedSubnet != "" }
 
 // ServerType returns the value of server_type.
 func (s Settings) ServerType() string {

@@ -110,21 +110,21 @@ func (w *watcher) makeGroups(ctx context.Context, wanted map[policy.Key]policy.G
 	if err != nil {
 		return nil, err
 	}
-	unwanted = slices.DeleteFunc(unwanted, func(g cloud.SecurityGroup) bool { return g.Mark.Owner != w.Cluster.Agent() })
+	unwanted = slices.DeleteFunc(unwanted, func(g cloud.SecurityGroup) bool { return g.OwnerTag.Owner != w.Cluster.Agent() })
 	before, keys := w.groups.ids, slices.Sorted(maps.Keys(wanted))
 	have := map[policy.Key]cloud.SecurityGroup{}
 	for _, key := range keys {
-		mark := w.mark(roleGroup + digest(string(key)))
+		ownerTag := w.mark(roleGroup + digest(string(key)))
 		i := slices.IndexFunc(unwanted, func(g cloud.SecurityGroup) bool { return g.ID == before[key] })
 		if i < 0 {
-			i = slices.IndexFunc(unwanted, func(g cloud.SecurityGroup) bool { return g.Mark == mark })
+			i = slices.IndexFunc(unwanted, func(g cloud.SecurityGroup) bool { return g.OwnerTag == ownerTag })
 		}
 		if i >= 0 {
 			have[key], unwanted = unwanted[i], slices.Delete(slices.Clone(unwanted), i, i+1)
 			continue
 		}
 		w.Log(ctx, "Creating security group "+string(key))
-		group, failure := w.cloud.CreateSecurityGroup(ctx, mark, w.name(string(key)))
+		group, failure := w.cloud.CreateSecurityGroup(ctx, ownerTag, w.name(string(key)))
 		if err = errors.Join(err, failure); failure == nil {
 			have[key] = group
 		}
@@ -175,7 +175,7 @@ func (w *watcher) setRules(ctx context.Context, group cloud.SecurityGroup, rules
 		delete(missing, rule.Canonical())
 	}
 	if len(missing) > 0 {
-		err = errors.Join(err, w.cloud.CreateRules(ctx, group, group.Mark, slices.Collect(maps.Keys(missing))))
+		err = errors.Join(err, w.cloud.CreateRules(ctx, group, group.OwnerTag, slices.Collect(maps.Keys(missing))))
 	}
 	for _, rule := range stale {
 		err = errors.Join(err, w.cloud.DeleteRule(ctx, rule))

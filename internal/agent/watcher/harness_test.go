@@ -57,15 +57,15 @@ func newFixture(t *testing.T, nodes ...string) *fixture {
 		Cluster: owner, ExternalNetwork: simtest.Must(c.FindNetwork(ctx, "public"))(t).ID, PortsPerNode: 10, WarmPorts: 2,
 		PodRange: netip.MustParsePrefix("10.100.0.0/16"), NodeRange: netip.MustParsePrefix("10.0.0.0/24"), ServiceRange: netip.MustParsePrefix("10.254.0.0/16"),
 	}
-	f.config.Router = simtest.Must(c.CreateRouter(ctx, owner.Mark("router"), "prod", f.config.ExternalNetwork))(t).ID
-	f.config.SubnetPool = simtest.Must(c.CreateSubnetPool(ctx, owner.Mark("pods"), "prod", f.config.PodRange, 24))(t).ID
+	f.config.Router = simtest.Must(c.CreateRouter(ctx, owner.TagFor("router"), "prod", f.config.ExternalNetwork))(t).ID
+	f.config.SubnetPool = simtest.Must(c.CreateSubnetPool(ctx, owner.TagFor("pods"), "prod", f.config.PodRange, 24))(t).ID
 	f.config.VIPSubnet = f.subnet("services", f.config.ServiceRange).ID
 	own := f.subnet("nodes", f.config.NodeRange)
 	image, flavor := simtest.Must(c.FindImage(ctx, "node"))(t), simtest.Must(c.Flavors(ctx))(t)[0]
 	for _, name := range nodes {
-		mark := owner.Mark(roleNode + name)
-		port := simtest.Must(c.CreatePorts(ctx, []cloud.Port{{Object: cloud.Object{Mark: mark}, NetworkID: own.NetworkID, FixedIPs: []cloud.FixedIP{{SubnetID: own.ID}}}}))(t)[0]
-		f.servers[name] = simtest.Must(c.CreateServer(ctx, cloud.NewServer{Mark: mark, Name: name, PortID: port.ID, ImageID: image.ID, FlavorID: flavor.ID, UserData: []byte("#")}))(t).ID
+		ownerTag := owner.TagFor(roleNode + name)
+		port := simtest.Must(c.CreatePorts(ctx, []cloud.Port{{Object: cloud.Object{OwnerTag: ownerTag}, NetworkID: own.NetworkID, FixedIPs: []cloud.FixedIP{{SubnetID: own.ID}}}}))(t)[0]
+		f.servers[name] = simtest.Must(c.CreateServer(ctx, cloud.NewServer{OwnerTag: ownerTag, Name: name, PortID: port.ID, ImageID: image.ID, FlavorID: flavor.ID, UserData: []byte("#")}))(t).ID
 		f.create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: port.Address().String()}},
@@ -79,7 +79,7 @@ func newFixture(t *testing.T, nodes ...string) *fixture {
 }
 
 func (f *fixture) subnet(name string, cidr netip.Prefix) cloud.Subnet {
-	network := simtest.Must(f.cloud.CreateNetwork(f.Context(), cloud.Mark{}, name))(f.T)
+	network := simtest.Must(f.cloud.CreateNetwork(f.Context(), cloud.OwnerTag{}, name))(f.T)
 	subnet := simtest.Must(f.cloud.CreateSubnet(f.Context(), cloud.Subnet{Object: cloud.Object{Name: name}, NetworkID: network.ID, CIDR: cidr}))(f.T)
 	f.check(f.cloud.AttachSubnet(f.Context(), cloud.Router{Object: cloud.Object{ID: f.config.Router}}, subnet.ID))
 	return subnet
@@ -240,7 +240,7 @@ func (f *fixture) portOf(p *corev1.Pod) cloud.PluggedPort {
 // made counts, by kind, the objects with the agent's mark.
 func (f *fixture) made(kind string) (count int) {
 	for _, o := range f.Objects() {
-		if _, ours := cloud.ParseMark(o.Description).MadeIn(f.config.Cluster); ours && o.Kind == kind {
+		if _, ours := cloud.ParseOwnerTag(o.Description).MadeIn(f.config.Cluster); ours && o.Kind == kind {
 			count++
 		}
 	}

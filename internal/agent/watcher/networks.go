@@ -52,14 +52,14 @@ func (w *watcher) subnetOf(ctx context.Context, namespace *corev1.Namespace) (s 
 	if s, known := w.knownSubnet(namespace); known {
 		return s, nil
 	}
-	lent := namespace.Annotations[subnetAnnotation]
-	if lent == "" {
+	existing := namespace.Annotations[subnetAnnotation]
+	if existing == "" {
 		s, err = w.ownSubnet(ctx, namespace)
-	} else if s, err = w.findSubnet(ctx, lent); err != nil {
+	} else if s, err = w.findSubnet(ctx, existing); err != nil {
 		err = fmt.Errorf("the namespace's annotation %s: %w", subnetAnnotation, err)
 	}
 	if err == nil {
-		network.known.Store(&chosenSubnet{s, lent})
+		network.known.Store(&chosenSubnet{s, existing})
 	}
 	return s, err
 }
@@ -80,7 +80,7 @@ func (w *watcher) findSubnet(ctx context.Context, reference string) (subnet, err
 }
 
 func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (subnet, error) {
-	mark := w.mark(roleNamespace + string(namespace.UID))
+	ownerTag := w.mark(roleNamespace + string(namespace.UID))
 	networks, err := w.cloud.ListNetworks(ctx)
 	if err != nil {
 		return subnet{}, err
@@ -90,13 +90,13 @@ func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (s
 		return subnet{}, err
 	}
 	var own cloud.Subnet
-	if i := slices.IndexFunc(subnets, func(s cloud.Subnet) bool { return s.Mark == mark }); i >= 0 {
+	if i := slices.IndexFunc(subnets, func(s cloud.Subnet) bool { return s.OwnerTag == ownerTag }); i >= 0 {
 		own = subnets[i]
 	}
 	var network cloud.Network
-	if i := slices.IndexFunc(networks, func(n cloud.Network) bool { return n.ID == own.NetworkID || (own.ID == "" && n.Mark == mark) }); i >= 0 {
+	if i := slices.IndexFunc(networks, func(n cloud.Network) bool { return n.ID == own.NetworkID || (own.ID == "" && n.OwnerTag == ownerTag) }); i >= 0 {
 		network = networks[i]
-	} else if network, err = w.cloud.CreateNetwork(ctx, mark, w.name(namespace.Name)); err != nil {
+	} else if network, err = w.cloud.CreateNetwork(ctx, ownerTag, w.name(namespace.Name)); err != nil {
 		return subnet{}, err
 	}
 	if own.ID == "" {

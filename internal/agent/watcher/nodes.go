@@ -112,17 +112,17 @@ func (w *watcher) observeNode(ctx context.Context, name string, pods []pod, gone
 	for _, p := range pods {
 		roles[p.role()] = true
 	}
-	own := w.Cluster.Mark(roleNode + name)
-	marks := []cloud.Mark{own}
+	own := w.Cluster.TagFor(roleNode + name)
+	marks := []cloud.OwnerTag{own}
 	for role := range roles {
 		marks = append(marks, w.mark(role))
 	}
-	ports, err := w.cloud.PortsMarked(ctx, marks...)
+	ports, err := w.cloud.PortsWithOwnerTags(ctx, marks...)
 	if err != nil {
 		return err
 	}
 	var primary cloud.PluggedPort
-	if i := slices.IndexFunc(ports, func(p cloud.PluggedPort) bool { return p.Mark == own && p.DeviceID != "" }); i >= 0 {
+	if i := slices.IndexFunc(ports, func(p cloud.PluggedPort) bool { return p.OwnerTag == own && p.DeviceID != "" }); i >= 0 {
 		primary = ports[i]
 		// Only this finds a kept port whose pod has left.
 		attached, err := w.cloud.PortsOf(ctx, primary.DeviceID)
@@ -141,8 +141,8 @@ func (w *watcher) observeNode(ctx context.Context, name string, pods []pod, gone
 		w.groupQueue.wake(everything)
 	}
 	pool.see(primary.DeviceID, slices.DeleteFunc(ports, func(p cloud.PluggedPort) bool {
-		forPods := roles[p.Mark.Role] || strings.HasPrefix(p.Mark.Role, roleKept)
-		return p.Mark.Owner != w.Cluster.Agent() || !forPods
+		forPods := roles[p.OwnerTag.Role] || strings.HasPrefix(p.OwnerTag.Role, roleKept)
+		return p.OwnerTag.Owner != w.Cluster.Agent() || !forPods
 	}), roles, w.now())
 	return nil
 }

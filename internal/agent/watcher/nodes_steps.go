@@ -37,7 +37,7 @@ func (w *watcher) carryOut(ctx context.Context, node, server string, next step) 
 	}
 	defer release()
 	if next.action == reset {
-		return w.recast(ctx, node, port, node, port.Mark.Role, next.demand.groups)
+		return w.recast(ctx, node, port, node, port.OwnerTag.Role, next.demand.groups)
 	}
 	// A host that has died in the middle of an attach never detaches that port, so after two tries it is deleted as it is.
 	if next.port.kept() || next.port.failures < 2 {
@@ -52,7 +52,7 @@ func (w *watcher) carryOut(ctx context.Context, node, server string, next step) 
 func (w *watcher) createPorts(ctx context.Context, node string, d demand, count int) error {
 	w.Log(ctx, fmt.Sprintf("Creating %d ports on %s", count, d.cidr))
 	_, err := w.cloud.CreatePorts(ctx, slices.Repeat([]cloud.Port{{
-		Object:    cloud.Object{Name: w.name(node), Mark: w.mark(rolePool + node)},
+		Object:    cloud.Object{Name: w.name(node), OwnerTag: w.mark(rolePool + node)},
 		NetworkID: d.networkID, FixedIPs: []cloud.FixedIP{{SubnetID: d.id}}, SecurityGroups: d.groups,
 	}}, count))
 	if cloud.HasStatus(err, http.StatusNotFound) {

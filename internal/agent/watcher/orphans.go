@@ -59,10 +59,10 @@ func (w *watcher) collectBalancers(ctx context.Context) error {
 	}
 	owners := map[cloud.Owner]bool{}
 	for _, lb := range balancers {
-		owners[lb.WithMarkFromTags().Mark.Owner] = true
+		owners[lb.WithOwnerFromTags().OwnerTag.Owner] = true
 	}
 	for _, ip := range ips {
-		owners[ip.Mark.Owner] = true
+		owners[ip.OwnerTag.Owner] = true
 	}
 	for owner := range owners {
 		uid, ours := owner.MadeIn(w.Cluster)
@@ -96,8 +96,8 @@ func (w *watcher) collectPodNetwork(ctx context.Context) (pending bool, err erro
 	err = errors.Join(w.collectPorts(ctx, ports, uids, alive), w.releaseStrayVIPs(ctx, ports))
 
 	for _, network := range networks {
-		uid, forNamespace := strings.CutPrefix(network.Mark.Role, roleNamespace)
-		if network.Mark.Owner != w.Cluster.Agent() || !forNamespace {
+		uid, forNamespace := strings.CutPrefix(network.OwnerTag.Role, roleNamespace)
+		if network.OwnerTag.Owner != w.Cluster.Agent() || !forNamespace {
 			continue
 		}
 		on := slices.DeleteFunc(slices.Clone(ports), func(p cloud.Port) bool { return p.NetworkID != network.ID })
@@ -106,7 +106,7 @@ func (w *watcher) collectPodNetwork(ctx context.Context) (pending bool, err erro
 			if chosen != nil && chosen.networkID == network.ID && !slices.ContainsFunc(on, func(p cloud.Port) bool { return p.IsRouterInterfaceOn(chosen.id) }) {
 				err = errors.Join(err, w.route(ctx, chosen.id))
 			}
-		case slices.ContainsFunc(on, func(p cloud.Port) bool { return p.Mark.Owner == w.Cluster.Agent() }):
+		case slices.ContainsFunc(on, func(p cloud.Port) bool { return p.OwnerTag.Owner == w.Cluster.Agent() }):
 			pending = true
 		default:
 			w.Log(ctx, "Deleting network "+network.Name)
@@ -125,21 +125,21 @@ func (w *watcher) collectPorts(ctx context.Context, ports []cloud.Port, uids map
 	}
 	unclaimed := map[string]time.Time{}
 	for _, port := range ports {
-		if port.Mark.Owner != w.Cluster.Agent() {
+		if port.OwnerTag.Owner != w.Cluster.Agent() {
 			continue
 		}
-		if node, pooled := strings.CutPrefix(port.Mark.Role, rolePool); pooled {
+		if node, pooled := strings.CutPrefix(port.OwnerTag.Role, rolePool); pooled {
 			if w.cache.Get(ctx, types.NamespacedName{Name: node}, &corev1.Node{}) != nil {
 				w.nodeQueue.wake(types.NamespacedName{Name: node})
 			}
 			continue
 		}
 		// A second port in the role is unclaimed once the pod has the first.
-		if id, claimed := wanted[port.Mark.Role]; port.DeviceID != "" || (claimed && cmp.Or(id, port.ID) == port.ID) {
+		if id, claimed := wanted[port.OwnerTag.Role]; port.DeviceID != "" || (claimed && cmp.Or(id, port.ID) == port.ID) {
 			continue
 		}
 		unclaimed[port.ID] = cmp.Or(w.unclaimed[port.ID], w.now())
-		namespace, _, _ := strings.Cut(strings.TrimPrefix(port.Mark.Role, roleKept), "/")
+		namespace, _, _ := strings.Cut(strings.TrimPrefix(port.OwnerTag.Role, roleKept), "/")
 		if !alive[types.UID(namespace)] || w.now().Sub(unclaimed[port.ID]) >= keepFor {
 			w.Log(ctx, "Deleting port "+port.Name)
 			err = errors.Join(err, w.cloud.Delete(ctx, cloud.Ports, port.Object))

@@ -76,10 +76,10 @@ func (w *watcher) claim(ctx context.Context, p pod, closed bool) (port cloud.Plu
 
 // recast makes no call for a port that is as it should be, as a warm one mostly is.
 func (w *watcher) recast(ctx context.Context, node string, port cloud.PluggedPort, name, role string, groups []string) error {
-	if port.Mark.Role == role && hasGroups(port, groups) {
+	if port.OwnerTag.Role == role && hasGroups(port, groups) {
 		return nil
 	}
-	port.Name, port.Mark, port.SecurityGroups = w.name(name), w.mark(role), groups
+	port.Name, port.OwnerTag, port.SecurityGroups = w.name(name), w.mark(role), groups
 	reply, err := w.cloud.RecastPort(ctx, port.Port)
 	w.pools.get(node).wrote(port.ID, reply, err)
 	return err

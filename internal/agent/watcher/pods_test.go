@@ -178,7 +178,7 @@ func TestDamageInTheCloudIsMendedOrTold(t *testing.T) {
 func TestALentSubnetIsUsedAndLeft(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "n0")
-	lent := f.subnet("mine", netip.MustParsePrefix("192.168.5.0/24"))
+	existing := f.subnet("mine", netip.MustParsePrefix("192.168.5.0/24"))
 	pods := map[string]*corev1.Pod{}
 	for _, name := range []string{"mine", "mistyped", "services"} {
 		namespace := f.namespace(name)
@@ -187,7 +187,7 @@ func TestALentSubnetIsUsedAndLeft(t *testing.T) {
 	}
 	simtest.WantError(t, f.try(t.Context()), "mistyped")
 	f.warned("mistyped NoPort: the namespace's annotation "+subnetAnnotation, "services NoPort", "is for the Services' load balancers")
-	f.equal("the subnet of the pod", f.portOf(pods["mine"]).SubnetID(), lent.ID)
+	f.equal("the subnet of the pod", f.portOf(pods["mine"]).SubnetID(), existing.ID)
 
 	for name, p := range pods {
 		f.delete(p, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})

@@ -41,7 +41,7 @@ type slot struct {
 	failures int
 }
 
-func (s slot) kept() bool { return strings.HasPrefix(s.Mark.Role, roleKept) }
+func (s slot) kept() bool { return strings.HasPrefix(s.OwnerTag.Role, roleKept) }
 
 func (s slot) on(server string) bool { return server != "" && s.DeviceID == server }
 
@@ -69,7 +69,7 @@ func (p *pool) settle(pods []pod, now time.Time) map[types.UID]*slot {
 	claims := []func(pod, *slot) bool{
 		func(pod pod, s *slot) bool { return s.holder == pod.UID },
 		func(pod pod, s *slot) bool { port, _ := binding.Of(pod.Pod); return port.ID == s.ID },
-		func(pod pod, s *slot) bool { return s.kept() && s.Mark.Role == pod.role() },
+		func(pod pod, s *slot) bool { return s.kept() && s.OwnerTag.Role == pod.role() },
 	}
 	ordered := p.ordered()
 	for _, claims := range claims {

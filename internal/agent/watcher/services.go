@@ -94,15 +94,15 @@ func (w *watcher) balance(ctx context.Context, s *corev1.Service, served *served
 	if problems = append(problems, more...); err != nil || problems.HasError() {
 		return problems, err
 	}
-	if record.Holds(request.Desired) && w.now().Before(served.due) {
+	if record.Holds(request.Spec) && w.now().Before(served.due) {
 		return problems, nil
 	}
-	if record.Seen.Balancer().ID == "" && !w.nativePods() {
+	if record.Observed.Balancer().ID == "" && !w.nativePods() {
 		if err := w.services().Refresh(ctx, record); err != nil {
 			return problems, err
 		}
 	}
-	if lb := record.Seen.Balancer(); lb.ID != "" && lb.SubnetID != request.Site.SubnetID {
+	if lb := record.Observed.Balancer(); lb.ID != "" && lb.SubnetID != request.Site.SubnetID {
 		problems.Errorf(nil, "", "A load balancer cannot leave its subnet, %s. Undo the annotation subnet-id, or make a new Service.", lb.SubnetID)
 		return problems, nil
 	}
@@ -115,7 +115,7 @@ func (w *watcher) balance(ctx context.Context, s *corev1.Service, served *served
 }
 
 func (w *watcher) withdraw(ctx context.Context, s *corev1.Service, served *servedService) error {
-	if !controllerutil.ContainsFinalizer(s, addon.AgentFinalizer) && served.record.Seen.Balancer().ID == "" {
+	if !controllerutil.ContainsFinalizer(s, addon.AgentFinalizer) && served.record.Observed.Balancer().ID == "" {
 		return nil
 	}
 	if err := w.services().Delete(ctx, served.record); err != nil {
@@ -148,7 +148,7 @@ func (w *watcher) report(ctx context.Context, s *corev1.Service, record *service
 	}
 	if condition != nil && condition.Status == metav1.ConditionTrue && asksForBalancer(s) {
 		// Without Proxy, kube-proxy would answer for that address itself.
-		address := cmp.Or(record.Seen.FloatingIP().Address, record.VIP)
+		address := cmp.Or(record.Observed.FloatingIP().Address, record.VIP)
 		s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address.String(), IPMode: new(corev1.LoadBalancerIPModeProxy)}}
 	}
 	if equality.Semantic.DeepEqual(before.Status, s.Status) {

@@ -100,8 +100,8 @@ func TestServicesAreLoadBalancersAtTheirClusterIPs(t *testing.T) {
 func TestSourceRangesDoNotShutTheClusterOut(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "n0")
-	shop, lent := f.namespace("shop"), f.subnet("mine", netip.MustParsePrefix("192.168.5.0/24"))
-	f.edit(shop, func() { shop.Annotations = map[string]string{subnetAnnotation: lent.ID} })
+	shop, existing := f.namespace("shop"), f.subnet("mine", netip.MustParsePrefix("192.168.5.0/24"))
+	f.edit(shop, func() { shop.Annotations = map[string]string{subnetAnnotation: existing.ID} })
 	f.pod("shop", "client", "n0")
 	s := f.service("web", "10.254.0.20", corev1.ServiceTypeLoadBalancer)
 	f.edit(s, func() { s.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"} })
@@ -132,7 +132,7 @@ func TestAloneItServesOnlyLoadBalancersThroughNodePorts(t *testing.T) {
 	f.warned("web Refused: A load balancer cannot leave its subnet")
 
 	// Without its mark, the address in the status passes for one that was lent.
-	f.check(f.cloud.RestoreMark(t.Context(), cloud.FloatingIPs, cloud.Object{ID: own.ID}))
+	f.check(f.cloud.RestoreOwnerTag(t.Context(), cloud.FloatingIPs, cloud.Object{ID: own.ID}))
 	f.edit(s, func() { s.Annotations = nil })
 	f.restart()
 	f.settle()

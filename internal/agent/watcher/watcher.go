@@ -60,7 +60,7 @@ type watcher struct {
 	unclaimed map[string]time.Time
 }
 
-func (w *watcher) mark(role string) cloud.Mark { return w.Cluster.Agent().Mark(role) }
+func (w *watcher) mark(role string) cloud.OwnerTag { return w.Cluster.Agent().TagFor(role) }
 
 // name is for people, and begins with the cluster's.
 func (w *watcher) name(words string) string { return cut(w.Cluster.Name+" "+words, maxNameBytes) }

@@ -25,7 +25,7 @@ func Observe(ctx context.Context, e *task.Env, into *model.Observed) error {
 	if !expected && !e.InFlight.Destroying {
 		return nil
 	}
-	found, err := e.Cloud.ListCredentials(ctx, e.Mark(model.RoleCredential))
+	found, err := e.Cloud.ListCredentials(ctx, e.TagFor(model.RoleCredential))
 	if err == nil {
 		into.Credentials, into.CredentialUser = found, e.Cloud.UserID
 	}
@@ -58,7 +58,7 @@ func renewCredential(ctx context.Context, e *task.Env) (err error) {
 	credential := engine.Credential{ID: s.CredentialID, Secret: e.Spec.WriteOnly.CredentialSecret}
 	if s.MakesCredential() {
 		credential.UserID, credential.Rotation = e.Cloud.UserID, s.CredentialRotation
-		if credential.ID, credential.Secret, err = e.Cloud.CreateCredential(ctx, e.Mark(model.RoleCredential)); err != nil {
+		if credential.ID, credential.Secret, err = e.Cloud.CreateCredential(ctx, e.TagFor(model.RoleCredential)); err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func ask(ctx context.Context, e *task.Env, what string, call func(engine.Install
 	err := e.Ask(ctx, task.APITimeout, what, func(api engine.API) error {
 		installer, ok := api.(engine.Installer)
 		if !ok {
-			return engine.Refusal{Err: errors.New("this engine has no add-ons")}
+			return engine.Permanent{Err: errors.New("this engine has no add-ons")}
 		}
 		return call(installer)
 	})
@@ -64,7 +64,7 @@ func install(ctx context.Context, e *task.Env, a addon.Addon) error {
 		}
 		manifest, err := a.Manifest(e.Spec.Settings.Labels, site(e.Cluster, credential))
 		if err != nil {
-			return engine.Refusal{Err: err}
+			return engine.Permanent{Err: err}
 		}
 		hash := specHash(e.Cluster, a, credential)
 		if err := installer.Install(ctx, a.Name, hash, manifest); err != nil {
@@ -91,7 +91,7 @@ func await(ctx context.Context, e *task.Env, a addon.Addon) error {
 	err := e.Ask(ctx, timeout, a.Title, func(api engine.API) error {
 		switch why, stuck, err := api.(engine.Installer).Unready(ctx, a.Name); {
 		case stuck:
-			return engine.Refusal{Err: errors.New(why)}
+			return engine.Permanent{Err: errors.New(why)}
 		case why != "":
 			return errors.New(why)
 		default:

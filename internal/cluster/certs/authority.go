@@ -37,7 +37,7 @@ func AuthorityOf(c *model.Cluster) Authority {
 }
 
 // Unlock returns keys that can sign. It signs in to the cloud only if they are in Barbican.
-func (a Authority) Unlock(ctx context.Context, supplied engine.Authorities, signIn func(context.Context, string) (*cloud.Client, error)) (engine.Keys, error) {
+func (a Authority) Unlock(ctx context.Context, supplied engine.CAs, signIn func(context.Context, string) (*cloud.Client, error)) (engine.Keys, error) {
 	keys := a.Keys.Unlocked(supplied)
 	if supplied.CanSign() && supplied.ID() != keys.ID() {
 		return keys, fmt.Errorf("the keys given are not those that cluster %s signs with; give those", a.Owner.Name)

@@ -22,7 +22,7 @@ const Secret reconcile.Kind = "secret"
 var retirement = Secret.Delete("retired").For(reconcile.Cleanup).As("take the keys of retired authorities out of Barbican")
 
 func readSecrets(ctx context.Context, client *cloud.Client, owner cloud.Owner) (secrets []model.Secret, err error) {
-	found, err := client.ListSecrets(ctx, owner.Mark(model.RoleKeys))
+	found, err := client.ListSecrets(ctx, owner.TagFor(model.RoleKeys))
 	for _, s := range found {
 		secret := model.Secret{ID: s.ID}
 		if json.Unmarshal(s.Payload, &secret.Keys) == nil && secret.Keys.CanSign() {
@@ -46,15 +46,15 @@ func Observe(ctx context.Context, e *task.Env, into *model.Observed) {
 }
 
 // unstored lists the sets that are at hand and that Barbican lacks.
-func unstored(observed *model.Observed, keys engine.Keys) []engine.Authorities {
-	return slices.DeleteFunc([]engine.Authorities{keys.Authorities, keys.Also}, func(set engine.Authorities) bool {
+func unstored(observed *model.Observed, keys engine.Keys) []engine.CAs {
+	return slices.DeleteFunc([]engine.CAs{keys.CAs, keys.Also}, func(set engine.CAs) bool {
 		return !set.CanSign() || observed.InBarbican(set)
 	})
 }
 
-func createSecret(ctx context.Context, e *task.Env, set engine.Authorities) error {
+func createSecret(ctx context.Context, e *task.Env, set engine.CAs) error {
 	payload, _ := json.Marshal(set) // plain data cannot fail
-	_, err := e.Cloud.CreateSecret(ctx, e.Mark(model.RoleKeys), payload)
+	_, err := e.Cloud.CreateSecret(ctx, e.TagFor(model.RoleKeys), payload)
 	return err
 }
 
@@ -136,7 +136,7 @@ func PlanDestroy(p *task.Plan) {
 			return e.Cloud.DeleteSecret(ctx, cloud.Secret{ID: secret.ID})
 		})
 	}
-	if err := p.Observed.SecretsFailure; cloud.Unclear(err) {
+	if err := p.Observed.SecretsFailure; cloud.Ambiguous(err) {
 		p.Add(Secret.Wait("").Hidden(), nil, func(context.Context, *task.Env) error { return err })
 	}
 }
@@ -146,9 +146,9 @@ func Escrow(ctx context.Context, e *task.Env) {
 	if e.Spec.Settings.KeyStorage != spec.KeysInState || e.Spec.WriteOnly.Keys.CanSign() || !e.Cloud.HasSecrets() {
 		return
 	}
-	err := createSecret(ctx, e, e.State.Keys.Authorities)
-	if e.State.Escrowed = err == nil; cloud.Unclear(err) {
-		secrets, _ := e.Cloud.ListSecretIDs(ctx, e.Mark(model.RoleKeys)) // a destroy looks again in any case
+	err := createSecret(ctx, e, e.State.Keys.CAs)
+	if e.State.Escrowed = err == nil; cloud.Ambiguous(err) {
+		secrets, _ := e.Cloud.ListSecretIDs(ctx, e.TagFor(model.RoleKeys)) // a destroy looks again in any case
 		e.State.Escrowed = len(secrets) > 0
 	}
 	if !e.State.Escrowed {
@@ -166,7 +166,7 @@ func EndEscrow(ctx context.Context, e *task.Env) error {
 		return errors.New("the cluster's keys could not be read from Barbican, so they stay there; apply again as the user who began the cluster")
 	}
 	err := e.Retry(ctx, func(ctx context.Context) error {
-		secrets, err := e.Cloud.ListSecretIDs(ctx, e.Mark(model.RoleKeys))
+		secrets, err := e.Cloud.ListSecretIDs(ctx, e.TagFor(model.RoleKeys))
 		for _, secret := range secrets {
 			err = errors.Join(err, e.Cloud.DeleteSecret(ctx, secret))
 		}

@@ -14,7 +14,7 @@ import (
 // New makes the keys of a new cluster, for which no rotation is left to do.
 func New(want model.Spec, now time.Time) (keys engine.Keys, err error) {
 	supplied := want.WriteOnly.Keys
-	if keys.Authorities, err = orNew(supplied, now); err != nil {
+	if keys.CAs, err = orNew(supplied, now); err != nil {
 		return keys, err
 	}
 	if keys, err = keys.WithNewDataKey(); err != nil {
@@ -27,11 +27,11 @@ func New(want model.Spec, now time.Time) (keys engine.Keys, err error) {
 	return keys, err
 }
 
-func orNew(supplied engine.Authorities, now time.Time) (engine.Authorities, error) {
+func orNew(supplied engine.CAs, now time.Time) (engine.CAs, error) {
 	if supplied.CanSign() {
 		return supplied, nil
 	}
-	return engine.NewAuthorities(now)
+	return engine.NewCAs(now)
 }
 
 func lacksClients(want model.Spec, keys engine.Keys) bool {

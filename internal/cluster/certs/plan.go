@@ -43,7 +43,7 @@ func Plan(p *task.Plan) (out Outcome) {
 		keys, changes = rotate.move(keys, standIn(p.Spec.WriteOnly.NextKeys)), append(changes, rotate.Change)
 	}
 	checkSupplied(p, before, keys)
-	if out.Trust = model.Trust(keys); !canSign(p.Cluster, keys.Authorities) {
+	if out.Trust = model.Trust(keys); !canSign(p.Cluster, keys.CAs) {
 		out.Halted = "It has no keys for the cluster's authorities. Give them in keys_wo." + p.Observed.SecretsError
 	}
 	storage, issuing := p.Spec.Settings.KeyStorage, lacksClients(p.Spec, keys)
@@ -69,12 +69,12 @@ func Plan(p *task.Plan) (out Outcome) {
 }
 
 // canSign also counts a set in Barbican, which a plan has seen and does not read.
-func canSign(c *model.Cluster, set engine.Authorities) bool {
+func canSign(c *model.Cluster, set engine.CAs) bool {
 	return set.CanSign() || c.Observed.InBarbican(set)
 }
 
 func checkSupplied(p *task.Plan, before, after engine.Keys) {
-	among := func(keys engine.Keys, set engine.Authorities) bool {
+	among := func(keys engine.Keys, set engine.CAs) bool {
 		return set.CanSign() && (set.ID() == keys.ID() || set.ID() == keys.Also.ID())
 	}
 	supplied := p.Spec.WriteOnly
@@ -91,7 +91,7 @@ func whereTo(p *task.Plan, keys engine.Keys) string {
 	was, now, inState := p.State.Applied.Settings.KeyStorage, p.Spec.Settings.KeyStorage, p.State.Keys.CanSign()
 	supplied := p.State.Keys.Locked().Unlocked(p.Spec.WriteOnly.Keys, p.Spec.WriteOnly.NextKeys)
 	switch {
-	case was == spec.KeysInBarbican && now != was && !inState && (p.Observed.InBarbican(keys.Authorities) || !supplied.CanSign()):
+	case was == spec.KeysInBarbican && now != was && !inState && (p.Observed.InBarbican(keys.CAs) || !supplied.CanSign()):
 		p.Refuse("take the keys out of Barbican", `Set key_storage = "barbican" again.`)
 	case now == spec.KeysInBarbican && (inState || len(unstored(p.Observed, p.Keys())) > 0):
 		return "put the private keys in Barbican"

@@ -19,15 +19,15 @@ import (
 // stage is the move of the keys that one apply makes.
 type stage struct {
 	reconcile.Change
-	move func(keys engine.Keys, next engine.Authorities) engine.Keys
+	move func(keys engine.Keys, next engine.CAs) engine.Keys
 }
 
 // standIn takes the place, in a plan, of CAs that the apply will make.
-func standIn(supplied engine.Authorities) engine.Authorities {
+func standIn(supplied engine.CAs) engine.CAs {
 	if supplied.CanSign() {
 		return supplied
 	}
-	return engine.Authorities{CA: pki.Pair{Public: "not made yet"}}
+	return engine.CAs{CA: pki.Pair{Public: "not made yet"}}
 }
 
 // rotation returns the stage that is asked for, or nil if there is none or the cluster is not ready for it.
@@ -39,23 +39,23 @@ func rotation(p *task.Plan, keys engine.Keys) *stage {
 	case !p.State.Provisioned, same && (keys.Stage == "" || keys.Stage == want.Stage), want.Name == "" && keys.Stage == "":
 		return nil
 	case keys.Stage == "" && want.Stage == spec.StageTrust:
-		next = stage{change.As("make new authorities, and trust them beside the old"), func(k engine.Keys, next engine.Authorities) engine.Keys {
+		next = stage{change.As("make new authorities, and trust them beside the old"), func(k engine.Keys, next engine.CAs) engine.Keys {
 			k.Also, k.Rotation, k.Stage = next, want.Name, spec.StageTrust
 			return k
 		}}
 	case keys.Stage == spec.StageTrust && want.Name == "":
-		next = stage{change.As("give up the new authorities"), func(k engine.Keys, _ engine.Authorities) engine.Keys {
-			k.Also, k.Rotation, k.Stage = engine.Authorities{}, "", ""
+		next = stage{change.As("give up the new authorities"), func(k engine.Keys, _ engine.CAs) engine.Keys {
+			k.Also, k.Rotation, k.Stage = engine.CAs{}, "", ""
 			return k
 		}}
 	case same && keys.Stage == spec.StageTrust && want.Stage == spec.StageSign:
-		next = stage{change.As("sign with the new authorities"), func(k engine.Keys, _ engine.Authorities) engine.Keys {
-			k.Authorities, k.Also, k.Stage = k.Also, k.Authorities, spec.StageSign
+		next = stage{change.As("sign with the new authorities"), func(k engine.Keys, _ engine.CAs) engine.Keys {
+			k.CAs, k.Also, k.Stage = k.Also, k.CAs, spec.StageSign
 			return k.WithoutClients()
 		}}
 	case same && keys.Stage == spec.StageSign && want.Stage == spec.StageComplete:
-		next = stage{change.As("stop trusting the old authorities, and every certificate and token from them"), func(k engine.Keys, _ engine.Authorities) engine.Keys {
-			k.Also, k.Stage = engine.Authorities{}, ""
+		next = stage{change.As("stop trusting the old authorities, and every certificate and token from them"), func(k engine.Keys, _ engine.CAs) engine.Keys {
+			k.Also, k.Stage = engine.CAs{}, ""
 			return k
 		}}
 	default:
@@ -79,7 +79,7 @@ func misstep(keys engine.Keys) string {
 // whyNotYet says why the keys cannot go from one stage to the next, or nothing.
 func whyNotYet(c *model.Cluster, from, to engine.Keys) string {
 	beginning := from.Stage == ""
-	if !canSign(c, to.Authorities) || (beginning && c.Spec.Settings.KeyStorage == spec.KeysWithUser && !c.Spec.WriteOnly.NextKeys.CanSign()) {
+	if !canSign(c, to.CAs) || (beginning && c.Spec.Settings.KeyStorage == spec.KeysWithUser && !c.Spec.WriteOnly.NextKeys.CanSign()) {
 		return "It lacks the keys for that. Give the old ones in keys_wo, and the new ones in next_keys_wo."
 	}
 	behind := c.Present().Except(c.Failed).Where(func(n spec.Node) bool {

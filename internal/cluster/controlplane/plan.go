@@ -60,7 +60,7 @@ func (p *planner) remove(master spec.Node) {
 	case p.Failed(master):
 		change = change.Because(p.Failure(master))
 	default:
-		change = infra.Master.Replace(master.Name).Because(p.Spec.Settings.Twin(master).Name + " is there to take its place")
+		change = infra.Master.Replace(master.Name).Because(p.Spec.Settings.Replacement(master).Name + " is there to take its place")
 	}
 	if p.Can(change, p.in.Halted, machine.NeedsStore(p.Plan), p.needsPeers()) {
 		machine.GiveServersAndPorts(p.Plan, master)
@@ -116,7 +116,7 @@ func (p *planner) renew(master spec.Node, down bool, change reconcile.Change) {
 }
 
 func (p *planner) roll(master spec.Node, change reconcile.Change) {
-	replacement, noReplacement := p.Spec.Settings.Twin(master), ""
+	replacement, noReplacement := p.Spec.Settings.Replacement(master), ""
 	if !p.Spec.Settings.LoadBalancer {
 		noReplacement = "Without a load balancer the API is at this master's own address, so no other can take over. " +
 			"Its data can only be saved while its certificates are valid. " + p.Spec.Traits().Recovery

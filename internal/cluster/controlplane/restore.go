@@ -25,7 +25,7 @@ func Check(p *task.Plan) (ok, restore bool) {
 	}
 	switch snapshot := p.Spec.Settings.Restore.SHA256; {
 	case p.SubnetID() == "" || p.NetworkID() == "":
-		p.Warnf("The cluster's network or subnet cannot be found, so nothing is changed. If its description was edited, set it back to %q.", p.Mark("<network or subnet>"))
+		p.Warnf("The cluster's network or subnet cannot be found, so nothing is changed. If its description was edited, set it back to %q.", p.TagFor("<network or subnet>"))
 	case len(masters.Except(failedRestore)) > 0:
 		// The state of an apply that was killed does not know of its restore.
 		begun := masters.Any(func(n spec.Node) bool { return p.Server(n).Metadata[model.RestoredKey] == snapshot })

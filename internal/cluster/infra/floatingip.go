@@ -32,7 +32,7 @@ var floatingIPs = kind[cloud.FloatingIP]{
 		}
 	},
 	// For nodes, a tag would be a call each.
-	tagged: func(ip cloud.FloatingIP) bool { return ip.Mark.Role == model.RoleAPI },
+	tagged: func(ip cloud.FloatingIP) bool { return ip.OwnerTag.Role == model.RoleAPI },
 	inUse: func(c *model.Cluster, ip cloud.FloatingIP) bool {
 		return ip.PortID != "" || ip.Address == c.State.Endpoints.PublicAPI
 	},
@@ -59,7 +59,7 @@ func listFloatingIPs(ctx context.Context, o *observer, known []cloud.FloatingIP)
 func PlanSurplusFloatingIPs(p *task.Plan, nodes model.Nodes) {
 	holders := nodes.Where(p.Spec.HasOwnFloatingIP).NameSet()
 	for _, ip := range p.Observed.FloatingIPs.All() {
-		if name := model.NodeName(ip); ip.Mark.Role != model.RoleAPI && !holders[name] {
+		if name := model.NodeName(ip); ip.OwnerTag.Role != model.RoleAPI && !holders[name] {
 			planDelete(p, floatingIP.Delete(name).To(ip.Address.String()).As("release floating IP {value} of {name}"), nil, cloud.FloatingIPs, ip.Object)
 		}
 	}
@@ -76,7 +76,7 @@ func planNodeFloatingIP(p *task.Plan, node spec.Node) {
 			change = change.With(reconcile.Harmless).For(reconcile.Cleanup)
 		}
 		p.Add(change, after, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.FloatingIPs.Keep(e.Cloud.CreateFloatingIP(ctx, e.Mark(role), e.Spec.ExternalNetworkID, e.Port(node).ID))
+			return e.Observed.FloatingIPs.Keep(e.Cloud.CreateFloatingIP(ctx, e.TagFor(role), e.Spec.ExternalNetworkID, e.Port(node).ID))
 		})
 	case ip.PortID == "" || ip.PortID != portID:
 		p.Add(floatingIP.Update(node.Name).To(ip.Address.String()).As("point floating IP {value} at {name}"), after, func(ctx context.Context, e *task.Env) error {
@@ -93,7 +93,7 @@ func planAPIFloatingIP(p *task.Plan, nodes model.Roster) {
 	case ip.ID == "" && p.State.Provisioned:
 		description := ""
 		if supplied == "" {
-			description = fmt.Sprintf(", with the description %q", p.Mark(model.RoleAPI))
+			description = fmt.Sprintf(", with the description %q", p.TagFor(model.RoleAPI))
 		}
 		p.Warnf("The API's floating IP %s is gone, and the API's certificate names no other. Ask the cloud's operator to give the project "+
 			"that address again%s. Meanwhile the API answers at %s within the network.", p.State.Endpoints.PublicAPI, description, p.State.Endpoints.API)
@@ -101,7 +101,7 @@ func planAPIFloatingIP(p *task.Plan, nodes model.Roster) {
 	case ip.ID == "" && supplied == "":
 		p.Quota.Take(cloud.Amounts{cloud.FloatingIPQuota: 1})
 		p.Add(apiAddress, nil, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.FloatingIPs.Keep(e.Cloud.CreateFloatingIP(ctx, e.Mark(model.RoleAPI), e.Spec.ExternalNetworkID, ""))
+			return e.Observed.FloatingIPs.Keep(e.Cloud.CreateFloatingIP(ctx, e.TagFor(model.RoleAPI), e.Spec.ExternalNetworkID, ""))
 		})
 	case supplied != "" && ip.PortID != "" && ip.PortID != p.APIPortID():
 		if p.State.Provisioned {

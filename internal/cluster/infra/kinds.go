@@ -36,7 +36,7 @@ const (
 var AfterTags = task.After{ownershipTag.Any()}
 
 // kind describes one kind of object. Only noun, of and list are required.
-type kind[T cloud.Marked] struct {
+type kind[T cloud.Owned] struct {
 	noun reconcile.Kind
 	in   cloud.Collection
 	of   func(*model.Observed) *model.Set[T]
@@ -84,15 +84,15 @@ func one[T any](quota cloud.Quota) func(*model.Cluster, T) cloud.Amounts {
 	return func(*model.Cluster, T) cloud.Amounts { return cloud.Amounts{quota: 1} }
 }
 
-func objectOf(o cloud.Marked) cloud.Object {
-	return cloud.Object{ID: o.Identity().ID, Name: o.Identity().Name, Mark: o.OwnerMark()}
+func objectOf(o cloud.Owned) cloud.Object {
+	return cloud.Object{ID: o.Identity().ID, Name: o.Identity().Name, OwnerTag: o.Ownership()}
 }
 
 // PlanFoundation plans what is there before any node, after lost ownership tags and duplicates.
 func PlanFoundation(p *task.Plan) {
 	for _, u := range p.Observed.Untagged {
 		p.Add(ownershipTag.Update(u.String()).As("restore the mark on {name}"), nil, func(ctx context.Context, e *task.Env) error {
-			return e.Cloud.RestoreMark(ctx, u.In, u.Object)
+			return e.Cloud.RestoreOwnerTag(ctx, u.In, u.Object)
 		})
 	}
 	for _, k := range allKinds {
@@ -151,7 +151,7 @@ func (k kind[T]) planChanges(p *task.Plan, nodes model.Roster) {
 
 func (k kind[T]) planDuplicates(p *task.Plan) {
 	for _, o := range k.of(p.Observed).Duplicates() {
-		what, id := fmt.Sprintf("%s in the role %s", k.noun, o.OwnerMark().Role), o.Identity().ID
+		what, id := fmt.Sprintf("%s in the role %s", k.noun, o.Ownership().Role), o.Identity().ID
 		if k.idle != nil && k.idle(p.Cluster, o) {
 			k.planDelete(p, duplicate.Delete(id).To(what).As("delete a second {value}, {name}"), nil, o)
 		} else if k.idle != nil {

@@ -146,9 +146,9 @@ func clearPodNetwork(ctx context.Context, e *task.Env) error {
 	}))
 }
 
-func madeByAgent[T cloud.Marked](cluster cloud.Owner, objects []T) []T {
+func madeByAgent[T cloud.Owned](cluster cloud.Owner, objects []T) []T {
 	return slices.DeleteFunc(objects, func(o T) bool {
-		_, made := o.OwnerMark().MadeIn(cluster)
+		_, made := o.Ownership().MadeIn(cluster)
 		return !made
 	})
 }

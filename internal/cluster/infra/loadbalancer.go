@@ -59,7 +59,7 @@ func observePassThrough(ctx context.Context, o *observer) ([]cloud.LoadBalancer,
 		return nil, nil // whoever may not list them has made none
 	}
 	for _, lb := range all {
-		if lb.Provider == cloud.OVN && lb.SubnetID == o.SubnetID() && lb.Mark.Owner != o.State.Owner {
+		if lb.Provider == cloud.OVN && lb.SubnetID == o.SubnetID() && lb.OwnerTag.Owner != o.State.Owner {
 			o.Observed.PassThrough = append(o.Observed.PassThrough, lb.Name)
 		}
 	}
@@ -90,7 +90,7 @@ func Rebalance(ctx context.Context, e *task.Env, except ...spec.Node) error {
 		return err
 	}
 	for _, lb := range now {
-		if err := e.Octavia().WriteAll(ctx, lb, balancer.Diff(lb, BalancerSpec(e.Cluster, lb.Mark.Role, masters))...); err != nil {
+		if err := e.Octavia().WriteAll(ctx, lb, balancer.Diff(lb, BalancerSpec(e.Cluster, lb.OwnerTag.Role, masters))...); err != nil {
 			return err
 		}
 	}
@@ -182,7 +182,7 @@ func BalancerSpec(c *model.Cluster, role string, masters model.Nodes) cloud.Bala
 	}
 	pool := cloud.Pool{Part: part, Protocol: "TCP", Algorithm: algorithm, Members: cloud.NewMembers(targets, 0), Monitor: monitor}
 	return cloud.BalancerSpec{
-		Mark: c.Mark(role), Name: part.Name, NetworkID: c.NetworkID(), SubnetID: c.SubnetID(), Provider: provider,
+		OwnerTag: c.TagFor(role), Name: part.Name, NetworkID: c.NetworkID(), SubnetID: c.SubnetID(), Provider: provider,
 		Routes: []cloud.Route{{Listener: listener, Pool: pool}},
 	}
 }

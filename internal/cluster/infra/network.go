@@ -26,7 +26,7 @@ var networks = kind[cloud.Network]{
 	of:   func(o *model.Observed) *model.Set[cloud.Network] { return &o.Networks },
 	list: ifOwnNetwork(listAll(cloud.Networks, (*cloud.Client).ListNetworks)),
 	plan: func(p *task.Plan, _ model.Roster) {
-		if !p.Spec.Settings.LentNetwork() {
+		if !p.Spec.Settings.ExistingNetwork() {
 			planNetwork(p, model.RoleNetwork, p.Spec.Settings.Name)
 		}
 	},
@@ -51,7 +51,7 @@ func planNetwork(p *task.Plan, role, name string) {
 	if !p.Observed.Networks.Has(role) {
 		p.Quota.Take(cloud.Amounts{cloud.NetworkQuota: 1})
 		p.Add(network.Create(name), nil, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.Networks.Keep(e.Cloud.CreateNetwork(ctx, e.Mark(role), name))
+			return e.Observed.Networks.Keep(e.Cloud.CreateNetwork(ctx, e.TagFor(role), name))
 		})
 	}
 }

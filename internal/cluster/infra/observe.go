@@ -69,7 +69,7 @@ func (o *observer) foundUntagged(u model.Untagged) {
 }
 
 // listAll is the list of a kind that one call of the client lists. That is not believed against what is known.
-func listAll[T cloud.Marked](in cloud.Collection, call func(*cloud.Client, context.Context) ([]T, error)) func(context.Context, *observer, []T) ([]T, error) {
+func listAll[T cloud.Owned](in cloud.Collection, call func(*cloud.Client, context.Context) ([]T, error)) func(context.Context, *observer, []T) ([]T, error) {
 	return func(ctx context.Context, o *observer, known []T) ([]T, error) {
 		return cloud.Confirmed(ctx, o.Cloud, in, known, func(ctx context.Context) ([]T, error) { return call(o.Cloud, ctx) })
 	}
@@ -102,19 +102,19 @@ func (k kind[T]) prefer(o *observer) {
 // keep takes the objects that have the cluster's ownership tag, and those that had it before and now
 // have none. That is checked here, on each object, because a cloud may ignore a filter.
 func (k kind[T]) keep(o *observer, listed []T) {
-	before := map[string]cloud.Mark{}
+	before := map[string]cloud.OwnerTag{}
 	for _, object := range k.of(o.before).All() {
-		before[object.Identity().ID] = object.OwnerMark()
+		before[object.Identity().ID] = object.Ownership()
 	}
 	var own []T
 	for _, object := range listed {
-		now, was := object.OwnerMark(), before[object.Identity().ID]
+		now, was := object.Ownership(), before[object.Identity().ID]
 		lost := was.ID != "" && (now.ID == "" || (now.Owner == was.Owner && now.Holder == "" && was.Holder != ""))
-		if editable, ok := any(&object).(interface{ SetMark(cloud.Mark) }); ok && lost {
-			editable.SetMark(was)
+		if editable, ok := any(&object).(interface{ SetOwnerTag(cloud.OwnerTag) }); ok && lost {
+			editable.SetOwnerTag(was)
 			o.foundUntagged(model.Untagged{In: k.in, Object: objectOf(object)})
 		}
-		if object.OwnerMark().Owner == o.State.Owner {
+		if object.Ownership().Owner == o.State.Owner {
 			own = append(own, object)
 		}
 	}

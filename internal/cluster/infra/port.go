@@ -94,7 +94,7 @@ func CreatePorts(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	wanted := make([]cloud.Port, len(nodes))
 	for i, node := range nodes {
 		wanted[i] = cloud.Port{
-			Object:         cloud.Object{Name: node.Name, Mark: e.Mark(model.NodeRole(node))},
+			Object:         cloud.Object{Name: node.Name, OwnerTag: e.TagFor(model.NodeRole(node))},
 			NetworkID:      e.NetworkID(),
 			FixedIPs:       []cloud.FixedIP{{SubnetID: e.SubnetID()}},
 			SecurityGroups: groupsOf(e.Cluster, node),
@@ -165,7 +165,7 @@ func destroyPorts(p *task.Plan) {
 	for _, doomed := range p.Observed.Ports.All() {
 		if !p.Observed.Disowned(doomed.DeviceID) && !p.Observed.Disowned(doomed.ID) {
 			p.Add(port.Delete(doomed.Name), AfterServers, func(ctx context.Context, e *task.Env) error {
-				if !e.Observed.Ports.Has(doomed.Mark.Role) {
+				if !e.Observed.Ports.Has(doomed.OwnerTag.Role) {
 					return nil // it went with its server
 				}
 				return e.Cloud.Delete(ctx, cloud.Ports, doomed.Object)

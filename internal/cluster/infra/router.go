@@ -36,12 +36,12 @@ func isAttached(c *model.Cluster, r cloud.Router) bool {
 func planRouter(p *task.Plan, _ model.Roster) {
 	name, external, have := p.Spec.Settings.Name, p.Spec.ExternalNetworkID, p.Observed.Routers.Get(model.RoleRouter)
 	switch {
-	case p.Spec.Settings.LentNetwork():
+	case p.Spec.Settings.ExistingNetwork():
 		return
 	case have.ID == "":
 		p.Quota.Take(cloud.Amounts{cloud.RouterQuota: 1})
 		p.Add(router.Create(name), nil, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.Routers.Keep(e.Cloud.CreateRouter(ctx, e.Mark(model.RoleRouter), name, external))
+			return e.Observed.Routers.Keep(e.Cloud.CreateRouter(ctx, e.TagFor(model.RoleRouter), name, external))
 		})
 	case external != "" && have.Gateway.NetworkID != external:
 		p.Add(route.Update(name).As("set the gateway of router {name}"), nil, func(ctx context.Context, e *task.Env) error {

@@ -120,7 +120,7 @@ func nodePortSources(c *model.Cluster) []string {
 }
 
 func onlyBehindOVN(c *model.Cluster) bool {
-	return c.OnOVN() && !c.Spec.Settings.NodeFloatingIPs && !c.Spec.Settings.LentNetwork()
+	return c.OnOVN() && !c.Spec.Settings.NodeFloatingIPs && !c.Spec.Settings.ExistingNetwork()
 }
 
 // nodePortsOpen reports whether a rule of the cluster's admits anyone to the NodePorts.
@@ -128,7 +128,7 @@ func nodePortsOpen(c *model.Cluster) bool {
 	first, last := c.Spec.Settings.NodePorts()
 	open := rule{"tcp", first, last, spec.Anywhere}.traffic(c)
 	return slices.ContainsFunc(c.Observed.SecurityGroups.Get(model.RoleWorkers).Rules, func(r cloud.Rule) bool {
-		return r.Mark.Owner == c.State.Owner && r.Canonical() == open
+		return r.OwnerTag.Owner == c.State.Owner && r.Canonical() == open
 	})
 }
 

@@ -53,7 +53,7 @@ func PlanDestroyLock(p *task.Plan) {
 
 func deletableGroups(p *task.Plan, lock bool) []cloud.SecurityGroup {
 	return slices.DeleteFunc(p.Observed.SecurityGroups.All(), func(g cloud.SecurityGroup) bool {
-		return p.Observed.Disowned(g.ID) || (g.Mark.Role == model.RoleMasters) != lock
+		return p.Observed.Disowned(g.ID) || (g.OwnerTag.Role == model.RoleMasters) != lock
 	})
 }
 
@@ -73,11 +73,11 @@ func deleteGroup(g cloud.SecurityGroup) task.Run {
 }
 
 func planSecurityGroups(p *task.Plan, _ model.Roster) {
-	for i, mark := range []cloud.Mark{p.LockMark(), p.Mark(model.RoleWorkers)} {
+	for i, ownerTag := range []cloud.OwnerTag{p.LockTag(), p.TagFor(model.RoleWorkers)} {
 		if role := groupRoles[i]; !p.Observed.SecurityGroups.Has(role) {
 			p.Quota.Take(cloud.Amounts{cloud.SecurityGroupQuota: 1, cloud.RuleQuota: newGroupRules})
 			p.Add(securityGroup.Create(p.Name(role)), nil, func(ctx context.Context, e *task.Env) error {
-				return e.Observed.SecurityGroups.Keep(e.Cloud.CreateSecurityGroup(ctx, mark, e.Name(role)))
+				return e.Observed.SecurityGroups.Keep(e.Cloud.CreateSecurityGroup(ctx, ownerTag, e.Name(role)))
 			})
 		}
 	}
@@ -110,7 +110,7 @@ func createRules(ctx context.Context, e *task.Env, role string) error {
 	if len(all) == 0 {
 		return nil
 	}
-	return e.Cloud.CreateRules(ctx, e.Observed.SecurityGroups.Get(role), e.Mark(role), all)
+	return e.Cloud.CreateRules(ctx, e.Observed.SecurityGroups.Get(role), e.TagFor(role), all)
 }
 
 // compareRules returns what a role's group lacks, and those of our rules that
@@ -130,7 +130,7 @@ func compareRules(c *model.Cluster, role string) (missing []rule, stale []cloud.
 		wanted = append(wanted, traffic)
 	}
 	for _, r := range group.Rules {
-		if r.Mark.Owner == c.State.Owner && !slices.Contains(wanted, r.Canonical()) {
+		if r.OwnerTag.Owner == c.State.Owner && !slices.Contains(wanted, r.Canonical()) {
 			stale = append(stale, r)
 		}
 	}

@@ -39,7 +39,7 @@ var servers = kind[cloud.Server]{
 	},
 	complete: unlistedServers, holds: ServerHolds,
 	inUse: func(c *model.Cluster, s cloud.Server) bool {
-		return s.ID == c.Observed.Ports.Get(s.OwnerMark().Role).DeviceID
+		return s.ID == c.Observed.Ports.Get(s.Ownership().Role).DeviceID
 	},
 	idle:    func(_ *model.Cluster, s cloud.Server) bool { return s.Status == cloud.ServerFailed },
 	remove:  func(ctx context.Context, e *task.Env, s cloud.Server) error { return DeleteServers(ctx, e, s) },
@@ -76,7 +76,7 @@ func unlistedServers(ctx context.Context, o *observer) (found []cloud.Server, er
 		if err != nil {
 			return nil, err
 		}
-		if mark := s.OwnerMark(); mark.Owner == o.State.Owner && !slices.Contains(s.Tags, mark.Tag()) {
+		if ownerTag := s.Ownership(); ownerTag.Owner == o.State.Owner && !slices.Contains(s.Tags, ownerTag.Tag()) {
 			o.foundUntagged(model.Untagged{In: cloud.Servers, Object: objectOf(s), ShortTagOnly: true})
 		}
 		found = append(found, s)
@@ -132,8 +132,8 @@ func deleteServerAndPort(ctx context.Context, e *task.Env, s cloud.Server) error
 	if err := e.Cloud.DeleteServer(ctx, s); err != nil {
 		return err
 	}
-	p := e.Observed.Ports.Get(s.OwnerMark().Role)
-	if p.DeviceID == s.ID && !e.Observed.Disowned(p.ID) && !e.Observed.FloatingIPs.Has(p.Mark.Role) && e.Cloud.Delete(ctx, cloud.Ports, p.Object) == nil {
+	p := e.Observed.Ports.Get(s.Ownership().Role)
+	if p.DeviceID == s.ID && !e.Observed.Disowned(p.ID) && !e.Observed.FloatingIPs.Has(p.OwnerTag.Role) && e.Cloud.Delete(ctx, cloud.Ports, p.Object) == nil {
 		e.Observed.Ports.Forget(p)
 	}
 	return nil

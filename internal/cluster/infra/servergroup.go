@@ -30,7 +30,7 @@ func planServerGroup(p *task.Plan, _ model.Roster) {
 	} else if policy := p.Spec.Settings.Labels[spec.ServerGroupPolicy]; !p.Spec.Settings.BareMetal {
 		p.Quota.Take(cloud.Amounts{cloud.ServerGroupQuota: 1})
 		p.Add(serverGroup.Create(model.RoleMasters).Because(policy).As("create a server group for the {name}"), nil, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.ServerGroups.Keep(e.Cloud.CreateServerGroup(ctx, e.Mark(model.RoleMasters), policy))
+			return e.Observed.ServerGroups.Keep(e.Cloud.CreateServerGroup(ctx, e.TagFor(model.RoleMasters), policy))
 		})
 	}
 }

@@ -30,12 +30,12 @@ func nodesSubnet(p *task.Plan) reconcile.Key { return subnet.Named(p.Spec.Settin
 func planSubnet(p *task.Plan, _ model.Roster) {
 	s, cidr := p.Spec.Settings, p.Spec.SubnetCIDR()
 	switch have := p.Observed.Subnets.Get(model.RoleSubnet); {
-	case s.LentNetwork():
+	case s.ExistingNetwork():
 	case have.ID == "":
 		p.Quota.Take(subnetAmounts)
 		p.Add(subnet.Create(s.Name).Because(cidr.String()), task.After{network.Named(s.Name)}, func(ctx context.Context, e *task.Env) error {
 			return e.Observed.Subnets.Keep(e.Cloud.CreateSubnet(ctx, cloud.Subnet{
-				Object:    cloud.Object{Name: s.Name, Mark: e.Mark(model.RoleSubnet)},
+				Object:    cloud.Object{Name: s.Name, OwnerTag: e.TagFor(model.RoleSubnet)},
 				NetworkID: e.NetworkID(), CIDR: cidr, DNSServers: s.DNSServers,
 			}))
 		})

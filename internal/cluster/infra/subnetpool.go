@@ -58,7 +58,7 @@ func observeServiceRoute(ctx context.Context, o *observer) ([]cloud.SubnetPool, 
 
 func planPodNetwork(p *task.Plan, _ model.Roster) {
 	s, name := p.Spec.Settings, p.Name(model.RoleServices)
-	if s.LentNetwork() || !s.NativePods() {
+	if s.ExistingNetwork() || !s.NativePods() {
 		return
 	}
 	planNetwork(p, model.RoleServices, name)
@@ -77,7 +77,7 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 		p.Quota.Take(cloud.Amounts{cloud.SubnetPoolQuota: 1})
 		p.Quota.Take(agentsLeast)
 		p.Add(subnetPool.Create(pool).Because(needs.Pods.CIDR.String()), task.After{network.Named(name)}, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.SubnetPools.Keep(e.Cloud.CreateSubnetPool(ctx, e.Mark(model.RolePods), pool, needs.Pods.CIDR, needs.Native.SubnetBits))
+			return e.Observed.SubnetPools.Keep(e.Cloud.CreateSubnetPool(ctx, e.TagFor(model.RolePods), pool, needs.Pods.CIDR, needs.Native.SubnetBits))
 		})
 	}
 }
@@ -86,7 +86,7 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 func createServiceSubnet(ctx context.Context, e *task.Env) error {
 	whole := e.Spec.Settings.Labels.CIDR(spec.ServiceRange)
 	return e.Observed.Subnets.Keep(e.Cloud.CreateSplitSubnet(ctx, cloud.Subnet{
-		Object:    cloud.Object{Name: e.Name(model.RoleServices), Mark: e.Mark(model.RoleServices)},
+		Object:    cloud.Object{Name: e.Name(model.RoleServices), OwnerTag: e.TagFor(model.RoleServices)},
 		NetworkID: e.Observed.Networks.Get(model.RoleServices).ID, CIDR: whole, Gateway: netipx.PrefixLastIP(whole).Prev(),
 	}, netipx.PrefixLastIP(e.Spec.Settings.ClusterIPs()).Next()))
 }

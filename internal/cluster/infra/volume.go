@@ -83,7 +83,7 @@ func NodeVolumes(c *model.Cluster) map[string]string {
 	for _, server := range c.Observed.Servers.All() {
 		for _, volume := range server.Volumes {
 			if volume.GoesWithServer {
-				roles[volume.ID] = server.OwnerMark().Role
+				roles[volume.ID] = server.Ownership().Role
 			}
 		}
 	}
@@ -110,8 +110,8 @@ func nameSurvivors(ctx context.Context, e *task.Env, roles map[string]string) {
 		return
 	}
 	for _, v := range left {
-		_ = e.Cloud.MarkVolume(ctx, v, e.Mark(roles[v.ID])) // the warning names it in any case
-		e.Warn("Volume "+v.ID+" has outlived "+model.NodeName(cloud.Object{Mark: e.Mark(roles[v.ID])}), fmt.Sprintf(
+		_ = e.Cloud.TagVolume(ctx, v, e.TagFor(roles[v.ID])) // the warning names it in any case
+		e.Warn("Volume "+v.ID+" has outlived "+model.NodeName(cloud.Object{OwnerTag: e.TagFor(roles[v.ID])}), fmt.Sprintf(
 			"It has %d GiB, and its status is %s. Cinder does not delete a volume that has snapshots. Delete those, and then the volume, if they are not wanted.", v.SizeGiB, v.Status))
 	}
 }

@@ -105,7 +105,7 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 		return fmt.Errorf("preparing node %s: %w", node.Name, err)
 	}
 	server := cloud.NewServer{
-		Mark: e.Mark(model.NodeRole(node)), Name: node.Name, Zone: node.Zone, PortID: port.ID,
+		OwnerTag: e.TagFor(model.NodeRole(node)), Name: node.Name, Zone: node.Zone, PortID: port.ID,
 		ImageID: e.Spec.Images[node.Image], FlavorID: e.Spec.Flavors[node.Flavor], Metadata: metadataOf(e.Cluster, node, e.Now()), UserData: userData,
 	}
 	if server.KeyName, err = usableKeypair(e); err != nil {

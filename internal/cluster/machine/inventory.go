@@ -52,7 +52,7 @@ func Survey(p *task.Plan, trust, halted string) *Inventory {
 func (in *Inventory) choose() {
 	byGroup := map[string]model.Nodes{}
 	for _, node := range in.Present() {
-		if node.Temporary {
+		if node.Surge {
 			in.Surge = append(in.Surge, node)
 		} else {
 			byGroup[node.Group] = append(byGroup[node.Group], node)

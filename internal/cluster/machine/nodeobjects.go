@@ -33,7 +33,7 @@ func PlanNodeObjects(p *task.Plan, in *Inventory) {
 	}
 	for _, node := range running {
 		state, registered := p.NodeState(node)
-		if edits := state.Edits(p.Spec.Settings.Group(node.Group).NodeMarks); registered && len(edits) > 0 {
+		if edits := state.Edits(p.Spec.Settings.Group(node.Group).LabelsAndTaints); registered && len(edits) > 0 {
 			change := nodeObject.Update(node.Name).To(strings.Join(edits, ", ")).As("mark node {name}: {value}")
 			p.Add(change, after, func(ctx context.Context, e *task.Env) error { return setLabels(ctx, e, node) })
 		}
@@ -78,6 +78,6 @@ func uncordon(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
 func setLabels(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
 	return e.AskEach(ctx, nodes, "a node to be labelled", func(api engine.API, ctx context.Context, name string) error {
 		node, _ := e.Spec.Settings.NodeNamed(name)
-		return api.SetLabelsAndTaints(ctx, name, e.Spec.Settings.Group(node.Group).NodeMarks)
+		return api.SetLabelsAndTaints(ctx, name, e.Spec.Settings.Group(node.Group).LabelsAndTaints)
 	})
 }

@@ -66,7 +66,7 @@ func ObserveProvisioned(ctx context.Context, e *task.Env) {
 	switch s := e.State; {
 	case s.Created():
 	case len(masters) == 0:
-		s.Provisioned = e.LockGroup().Mark.Served
+		s.Provisioned = e.LockGroup().OwnerTag.Created
 	case !s.Provisioned && (e.Observed.API != nil || masters.Any(hasServed)):
 		s.Provisioned, s.Creating, s.Midway = true, true, true
 	}

@@ -72,7 +72,7 @@ func rebuilds(want model.Spec, node spec.Node) (digests []string) {
 	keys := []string{spec.AllNodes, node.Group, node.Name}
 	if node.Master() {
 		// Or a replacement would be replaced in turn, under the name that was asked for.
-		keys = append(keys, want.Settings.Twin(node).Name)
+		keys = append(keys, want.Settings.Replacement(node).Name)
 	}
 	for _, key := range keys {
 		if token, ok := want.Settings.Rebuild[key]; ok {

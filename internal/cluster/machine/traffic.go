@@ -59,8 +59,8 @@ func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error 
 			return nil // whoever may not list them has made none
 		}
 		for _, lb := range all {
-			lb = lb.WithMarkFromTags()
-			if err != nil || lb.Mark.Kind != cloud.ServiceKind || lb.SubnetID != e.SubnetID() || lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
+			lb = lb.WithOwnerFromTags()
+			if err != nil || lb.OwnerTag.Kind != cloud.ServiceKind || lb.SubnetID != e.SubnetID() || lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
 				continue
 			}
 			if lb.Tree, err = e.Cloud.ReadTree(ctx, lb); err == nil {
@@ -87,7 +87,7 @@ func switchMembers(ctx context.Context, e *task.Env, lb cloud.LoadBalancer, up, 
 }
 
 func memberAddresses(e *task.Env, nodes model.Nodes) (addresses []netip.Addr) {
-	for _, node := range nodes.Workers().Except(func(n spec.Node) bool { return n.Temporary }) {
+	for _, node := range nodes.Workers().Except(func(n spec.Node) bool { return n.Surge }) {
 		addresses = append(addresses, e.Port(node).Address(), e.Observed.FloatingIPs.Get(model.NodeRole(node)).Address)
 	}
 	return addresses

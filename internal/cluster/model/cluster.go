@@ -50,7 +50,7 @@ func (c *Cluster) SpendSnapshot() {
 // SetObserved takes an observation in. The cloud's word that the cluster is provisioned is enough.
 func (c *Cluster) SetObserved(observed *Observed) {
 	c.Observed = observed
-	c.State.Provisioned = c.State.Provisioned || c.LockGroup().Mark.Served
+	c.State.Provisioned = c.State.Provisioned || c.LockGroup().OwnerTag.Created
 }
 
 // SetAPIState takes in what the cluster's API has said, or nil.
@@ -73,22 +73,22 @@ func (c *Cluster) Update(edit func()) {
 // Name returns the name of the cluster's object in a role.
 func (c *Cluster) Name(role string) string { return c.Spec.Settings.Name + "-" + role }
 
-// Mark returns the ownership tag of the cluster's object in a role.
-func (c *Cluster) Mark(role string) cloud.Mark { return c.State.Owner.Mark(role) }
+// TagFor returns the ownership tag of the cluster's object in a role.
+func (c *Cluster) TagFor(role string) cloud.OwnerTag { return c.State.Owner.TagFor(role) }
 
 // LockGroup is the masters' security group. It is made first and deleted last,
 // and its ownership tag reserves the cluster's name and holds its lock.
 func (c *Cluster) LockGroup() cloud.SecurityGroup { return c.Observed.SecurityGroups.Get(RoleMasters) }
 
-// LockMark is the ownership tag of a new LockGroup.
-func (c *Cluster) LockMark() cloud.Mark {
-	return cloud.Mark{Owner: c.State.Owner, Role: RoleMasters, Holder: c.State.Holder, Served: c.State.Created()}
+// LockTag is the ownership tag of a new LockGroup.
+func (c *Cluster) LockTag() cloud.OwnerTag {
+	return cloud.OwnerTag{Owner: c.State.Owner, Role: RoleMasters, Holder: c.State.Holder, Created: c.State.Created()}
 }
 
 // Keys returns the cluster's keys with all the private halves that are at hand. Those from
 // elsewhere are laid over a copy, so that no failure can leave them in the State.
 func (c *Cluster) Keys() engine.Keys {
-	sets := []engine.Authorities{c.Spec.WriteOnly.Keys, c.Spec.WriteOnly.NextKeys}
+	sets := []engine.CAs{c.Spec.WriteOnly.Keys, c.Spec.WriteOnly.NextKeys}
 	for _, secret := range c.Observed.Secrets {
 		sets = append(sets, secret.Keys)
 	}

@@ -11,7 +11,7 @@ type InFlight struct {
 	Pinned
 
 	// NextKeys are those that a rotation has made.
-	NextKeys engine.Authorities
+	NextKeys engine.CAs
 	// Revoked has the credentials that the operation is done with.
 	Revoked []string
 	// HoldsRepairs means that all that is left to do may be drift, which repair = false leaves alone.

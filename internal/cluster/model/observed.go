@@ -31,7 +31,7 @@ const (
 func NodeRole(node spec.Node) string { return nodeRolePrefix + node.Name }
 
 // NodeName is the name of the node that an object belongs to.
-func NodeName(o cloud.Marked) string { return strings.TrimPrefix(o.OwnerMark().Role, nodeRolePrefix) }
+func NodeName(o cloud.Owned) string { return strings.TrimPrefix(o.Ownership().Role, nodeRolePrefix) }
 
 // Observed is what a cluster has in the cloud, and what its API says.
 type Observed struct {
@@ -80,14 +80,14 @@ type Untagged struct {
 	ShortTagOnly bool `json:"tag_only,omitempty"`
 }
 
-func (u Untagged) String() string { return string(u.In) + "/" + u.ID + " (" + u.Mark.Role + ")" }
+func (u Untagged) String() string { return string(u.In) + "/" + u.ID + " (" + u.OwnerTag.Role + ")" }
 
 // Secret is a set of CAs in Barbican. Its payload is that set as JSON, which is a stored format.
 type Secret struct {
 	ID string `json:"id"`
 	// Set is the ID of the CAs, or empty if the payload is something else.
-	Set  string             `json:"set,omitempty"`
-	Keys engine.Authorities `json:"-"`
+	Set  string     `json:"set,omitempty"`
+	Keys engine.CAs `json:"-"`
 }
 
 // Disowned reports whether an object is not to be deleted, as it no longer says that it is ours.
@@ -97,11 +97,11 @@ func (o *Observed) Disowned(id string) bool {
 
 // LostPort reports whether a server is without the port of its node.
 func (o *Observed) LostPort(server cloud.Server) bool {
-	port := o.Ports.Get(server.OwnerMark().Role)
+	port := o.Ports.Get(server.Ownership().Role)
 	return port.ID == "" || (server.Status == cloud.ServerActive && port.DeviceID != server.ID)
 }
 
 // InBarbican reports whether Barbican has that set of CAs.
-func (o *Observed) InBarbican(set engine.Authorities) bool {
+func (o *Observed) InBarbican(set engine.CAs) bool {
 	return set.ID() != "" && slices.ContainsFunc(o.Secrets, func(s Secret) bool { return s.Set == set.ID() })
 }

@@ -14,7 +14,7 @@ import (
 //
 // A create call can take effect long after it has failed and been made again. A role
 // then has a duplicate, which must never be taken for the object in use.
-type Set[T cloud.Marked] struct {
+type Set[T cloud.Owned] struct {
 	mu     sync.RWMutex
 	byRole map[string][]T
 }
@@ -30,7 +30,7 @@ func (s *Set[T]) Get(role string) (object T) {
 }
 
 // Has reports whether there is an object in a role.
-func (s *Set[T]) Has(role string) bool { return s.Get(role).OwnerMark().ID != "" }
+func (s *Set[T]) Has(role string) bool { return s.Get(role).Ownership().ID != "" }
 
 // Len counts the roles that have an object.
 func (s *Set[T]) Len() int { return len(s.Roles()) }
@@ -55,7 +55,7 @@ func (s *Set[T]) All() []T {
 
 // Duplicates returns the objects that are not the first in their roles.
 func (s *Set[T]) Duplicates() []T {
-	return slices.DeleteFunc(s.All(), func(o T) bool { return s.Get(o.OwnerMark().Role).Identity().ID == o.Identity().ID })
+	return slices.DeleteFunc(s.All(), func(o T) bool { return s.Get(o.Ownership().Role).Identity().ID == o.Identity().ID })
 }
 
 // Keep stores what a call returned as the object of its role, unless the call failed.
@@ -68,7 +68,7 @@ func (s *Set[T]) Keep(object T, err error) error {
 	if s.byRole == nil {
 		s.byRole = map[string][]T{}
 	}
-	s.byRole[object.OwnerMark().Role] = []T{object}
+	s.byRole[object.Ownership().Role] = []T{object}
 	return nil
 }
 
@@ -77,7 +77,7 @@ func (s *Set[T]) Forget(gone ...T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, object := range gone {
-		role := object.OwnerMark().Role
+		role := object.Ownership().Role
 		left := slices.DeleteFunc(s.byRole[role], func(o T) bool { return o.Identity().ID == object.Identity().ID })
 		if s.byRole[role] = left; len(left) == 0 {
 			delete(s.byRole, role)
@@ -91,7 +91,7 @@ func (s *Set[T]) Fill(objects []T) {
 	defer s.mu.Unlock()
 	s.byRole = map[string][]T{}
 	for _, object := range objects {
-		role := object.OwnerMark().Role
+		role := object.Ownership().Role
 		s.byRole[role] = append(s.byRole[role], object)
 	}
 }

@@ -35,7 +35,7 @@ type Spec struct {
 
 // WriteOnly is what the user supplies for one operation. It is never stored, and any of it may be absent.
 type WriteOnly struct {
-	Keys, NextKeys   engine.Authorities
+	Keys, NextKeys   engine.CAs
 	CredentialSecret string
 }
 
@@ -54,7 +54,7 @@ func (s Spec) Traits() engine.Traits { return s.Engine().Traits(s.Settings) }
 
 // SubnetCIDR is the range of the nodes' addresses.
 func (s Spec) SubnetCIDR() netip.Prefix {
-	if s.Settings.LentNetwork() {
+	if s.Settings.ExistingNetwork() {
 		return s.ExistingSubnet.CIDR
 	}
 	return s.Settings.Labels.CIDR(spec.SubnetRange)

@@ -22,7 +22,7 @@ const (
 
 // Health is that of the cluster as last observed.
 func (c *Cluster) Health() Health {
-	nodes := c.Present().Except(func(n spec.Node) bool { return n.Temporary })
+	nodes := c.Present().Except(func(n spec.Node) bool { return n.Surge })
 	down := func(n spec.Node) bool {
 		return slices.Contains([]string{"", cloud.ServerStopped, cloud.ServerFailed}, c.Server(n).Status) || c.NotReady(n)
 	}
@@ -80,7 +80,7 @@ func (c *Cluster) Summary() Summary {
 
 // Listed returns the nodes of a Summary.
 func (c *Cluster) Listed() Nodes {
-	return c.Present().Where(func(n spec.Node) bool { return !n.Temporary && c.HasPort(n) })
+	return c.Present().Where(func(n spec.Node) bool { return !n.Surge && c.HasPort(n) })
 }
 
 // Summarize describes one node.

@@ -102,13 +102,13 @@ func (s *scene) notReady(nodes ...string) {
 	}
 }
 
-func lose[T cloud.Marked](from *model.Set[T], roles ...string) {
+func lose[T cloud.Owned](from *model.Set[T], roles ...string) {
 	for _, role := range roles {
 		from.Forget(from.Get(role))
 	}
 }
 
-func duplicate[T cloud.Marked](in *model.Set[T], role string, edit func(*T)) {
+func duplicate[T cloud.Owned](in *model.Set[T], role string, edit func(*T)) {
 	second := in.Get(role)
 	edit(&second)
 	in.Fill(append(in.All(), second))

@@ -32,7 +32,7 @@ func (r *resolver) addons(ctx context.Context) {
 		}
 	case now.MakesCredential() && (!was.MakesCredential() || was.CredentialRotation != now.CredentialRotation):
 		const remedy = "Sign in otherwise, or give the cluster a credential in application_credential."
-		if _, err := r.cloud.ListCredentials(ctx, cloud.Mark{}); !r.cloud.MayCreateCredentials() {
+		if _, err := r.cloud.ListCredentials(ctx, cloud.OwnerTag{}); !r.cloud.MayCreateCredentials() {
 			r.Errorf(at, "Cannot make the cluster's credential", "The provider is signed in with a restricted application credential, which may make no other. %s", remedy)
 		} else if cloud.Refused(err) {
 			r.Errorf(at, "Cannot make the cluster's credential", "Keystone does not let this user manage application credentials. %s\n\n%s", remedy, err)

@@ -17,7 +17,7 @@ func (r *resolver) networks(ctx context.Context) {
 		r.Errorf(r.config.ArgumentPath("master_lb_enabled", r.config.MasterLBEnabled != nil), "No load balancer service",
 			"The cloud has no Octavia in region %s. Set master_lb_enabled = false and master_count = 1, and leave the label %s off.", r.cloud.Region, spec.EtcdBalancer)
 	}
-	if s.LentNetwork() && r.Known(spec.LendingPaths...) {
+	if s.ExistingNetwork() && r.Known(spec.ExistingNetworkPaths...) {
 		r.existingSubnet(ctx)
 	}
 	if s.ExternalNetwork != "" || r.Known(spec.ExternalPaths...) {
@@ -48,7 +48,7 @@ func (r *resolver) existingSubnet(ctx context.Context) {
 		r.want.ExistingSubnet = model.ExistingSubnet{NetworkID: subnet.NetworkID, ID: subnet.ID, CIDR: subnet.CIDR}
 	}
 	if r.Known(spec.LabelPaths...) {
-		r.Problems = append(r.Problems, r.config.CheckLentSubnet(s, r.want.ExistingSubnet.CIDR, at)...)
+		r.Problems = append(r.Problems, r.config.CheckExistingSubnet(s, r.want.ExistingSubnet.CIDR, at)...)
 	}
 }
 
@@ -84,7 +84,7 @@ func (r *resolver) externalNetwork(ctx context.Context) {
 	if settled && (s.ExternalNetwork == was.ExternalNetwork || s.ExternalNetwork == "") && s.APIFloatingIP == was.APIFloatingIP {
 		return
 	}
-	if s.ExternalNetwork == "" && s.LentNetwork() && !floating {
+	if s.ExternalNetwork == "" && s.ExistingNetwork() && !floating {
 		return // the lent network's own router is the way out
 	}
 
@@ -116,7 +116,7 @@ func (r *resolver) externalNetwork(ctx context.Context) {
 func (r *resolver) checkFloatingIP(ctx context.Context) {
 	at := spec.Path{"api_floating_ip"}
 	address, _ := netip.ParseAddr(r.want.Settings.APIFloatingIP) // validation has refused a bad one
-	if ip, err := r.cloud.FindLentIP(ctx, address, cloud.Owner{}); r.found(at, err) && ip.NetworkID != r.want.ExternalNetworkID {
+	if ip, err := r.cloud.FindExistingIP(ctx, address, cloud.Owner{}); r.found(at, err) && ip.NetworkID != r.want.ExternalNetworkID {
 		r.Errorf(at, "Floating IP from another network", "%s is on network %s. Set the template's external_network_id to that.", address, ip.NetworkID)
 	}
 }

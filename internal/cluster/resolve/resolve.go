@@ -142,7 +142,7 @@ func (r *resolver) support(now time.Time) {
 }
 
 var standInKeys = sync.OnceValues(func() (keys engine.Keys, err error) {
-	if keys.Authorities, err = engine.NewAuthorities(time.Now()); err != nil {
+	if keys.CAs, err = engine.NewCAs(time.Now()); err != nil {
 		return keys, err
 	}
 	return keys.WithNewDataKey()

@@ -65,7 +65,7 @@ func (o Options) RetryFor(ctx context.Context, limit time.Duration, what string,
 	deadline, tries := time.Now().Add(o.Scale(limit)), 0
 	return o.Poll(ctx, func() (string, error) {
 		err := try()
-		if tries++; err == nil || errors.As(err, &engine.Refusal{}) || (tries >= fewestTries && time.Now().After(deadline)) {
+		if tries++; err == nil || errors.As(err, &engine.Permanent{}) || (tries >= fewestTries && time.Now().After(deadline)) {
 			return "", err
 		}
 		return fmt.Sprintf("%s (%s)", what, err), nil

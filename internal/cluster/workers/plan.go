@@ -123,7 +123,7 @@ func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 	s := p.Spec.Settings
 	var surge model.Nodes
 	for i := range p.surge(len(nodes)) {
-		surge = append(surge, s.Temporary(nodes[0].Group, i))
+		surge = append(surge, s.SurgeNode(nodes[0].Group, i))
 	}
 	if missing := surge.Without(reused...); len(missing) > 0 {
 		p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})

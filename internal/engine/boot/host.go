@@ -27,7 +27,7 @@ func (d *Document) PrepareHost(s spec.Settings, node engine.Node, direct []strin
 	d.Variables["APT_MIRROR"] = s.Labels[spec.AptMirror]
 	// The cluster's own subnet hands the servers out by DHCP; a lent one is never changed.
 	d.Variables["DNS_SERVERS"] = ""
-	if s.LentNetwork() {
+	if s.ExistingNetwork() {
 		d.Variables["DNS_SERVERS"] = strings.Join(s.DNSServers, " ")
 	}
 	if s.CABundle != "" {

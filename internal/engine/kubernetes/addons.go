@@ -26,11 +26,11 @@ const (
 
 var _ engine.Installer = (*API)(nil)
 
-func ledger(name, fingerprint string, paths []string) *unstructured.Unstructured {
+func ledger(name, specHash string, paths []string) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: object{
 		"apiVersion": "v1", "kind": "ConfigMap",
 		"metadata": object{"namespace": metav1.NamespaceSystem, "name": "bay-addon-" + name, "labels": object{ledgerLabel: name}},
-		"data":     object{fingerprintKey: fingerprint, objectsKey: strings.Join(paths, "\n")},
+		"data":     object{fingerprintKey: specHash, objectsKey: strings.Join(paths, "\n")},
 	}}
 }
 
@@ -44,19 +44,19 @@ func (a *API) listed(ctx context.Context, name string) ([]string, error) {
 }
 
 // Install implements engine.Installer. It takes no object over from someone else.
-func (a *API) Install(ctx context.Context, name, fingerprint string, manifest []byte) error {
+func (a *API) Install(ctx context.Context, name, specHash string, manifest []byte) error {
 	objects, err := decodeObjects(manifest)
 	if err != nil {
-		return engine.Refusal{Err: err}
+		return engine.Permanent{Err: err}
 	}
 	var paths []string
 	for _, o := range objects {
-		stamp(o, name, fingerprint)
+		stamp(o, name, specHash)
 		paths = append(paths, pathOf(o))
 		if found, err := a.get(ctx, pathOf(o)); err != nil {
 			return err
 		} else if found != nil && found.GetLabels()[addonLabel] != name {
-			return engine.Refusal{Err: fmt.Errorf("the cluster has a %s %s that is not the provider's, and it is left as it is; delete it, or leave the add-on off", o.GetKind(), o.GetName())}
+			return engine.Permanent{Err: fmt.Errorf("the cluster has a %s %s that is not the provider's, and it is left as it is; delete it, or leave the add-on off", o.GetKind(), o.GetName())}
 		}
 	}
 	before, err := a.listed(ctx, name)
@@ -72,15 +72,15 @@ func (a *API) Install(ctx context.Context, name, fingerprint string, manifest []
 	if err := a.prune(ctx, name, stale); err != nil {
 		return err
 	}
-	return a.apply(ctx, ledger(name, fingerprint, paths))
+	return a.apply(ctx, ledger(name, specHash, paths))
 }
 
-func stamp(o *unstructured.Unstructured, name, fingerprint string) {
+func stamp(o *unstructured.Unstructured, name, specHash string) {
 	set := func(value string, at ...string) { _ = unstructured.SetNestedField(o.Object, value, at...) } // each is a map in our manifests
 	set(name, "metadata", "labels", addonLabel)
 	if _, hasPods, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "template"); hasPods {
 		set(name, "spec", "template", "metadata", "labels", addonLabel)
-		set(fingerprint, "spec", "template", "metadata", "annotations", fingerprintAnnotation)
+		set(specHash, "spec", "template", "metadata", "annotations", fingerprintAnnotation)
 	}
 }
 
@@ -128,7 +128,7 @@ func (a *API) checkUnused(ctx context.Context, dependents addon.Dependents) erro
 		fields, _ := item.(object)
 		if o := (unstructured.Unstructured{Object: fields}); dependents.Has(fields) {
 			name := strings.TrimPrefix(o.GetNamespace()+"/"+o.GetName(), "/")
-			return engine.Refusal{Err: fmt.Errorf("it stays, as the cluster still has %s, such as %s; delete those first", dependents.Words, name)}
+			return engine.Permanent{Err: fmt.Errorf("it stays, as the cluster still has %s, such as %s; delete those first", dependents.Words, name)}
 		}
 	}
 	return nil

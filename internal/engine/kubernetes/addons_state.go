@@ -63,11 +63,11 @@ func (a *API) installed(ctx context.Context) (found engine.Installed, err error)
 	}
 	found.Addons = map[string]string{}
 	for _, ledger := range ledgers.Items {
-		fingerprint := ledger.Data[fingerprintKey]
+		specHash := ledger.Data[fingerprintKey]
 		if slices.ContainsFunc(strings.Fields(ledger.Data[objectsKey]), gone) {
-			fingerprint = ""
+			specHash = ""
 		}
-		found.Addons[ledger.Labels[ledgerLabel]] = fingerprint
+		found.Addons[ledger.Labels[ledgerLabel]] = specHash
 	}
 	return found, err
 }

@@ -42,7 +42,7 @@ type configuration struct {
 	engine.Cluster
 	Node engine.Node
 	// Marks are those that the node can give itself.
-	Marks spec.NodeMarks
+	Marks spec.LabelsAndTaints
 	// Init selects kubeadm's InitConfiguration, which a joining master needs too.
 	Init bool
 	// DataKey is set only for the one file that is sealed.
@@ -61,7 +61,7 @@ type configuration struct {
 }
 
 func configure(c engine.Cluster, node engine.Node) (configuration, error) {
-	labels, marks := c.Settings.LabelsOf(node.Group), selfApplied(c.Settings.Group(node.Group).NodeMarks)
+	labels, marks := c.Settings.LabelsOf(node.Group), selfApplied(c.Settings.Group(node.Group).LabelsAndTaints)
 	needs := c.Settings.DriverNeeds()
 	admission := label.Split("NodeRestriction," + labels[spec.AdmissionPlugins])
 	kubeProxy, err := spec.KubeProxyConfig(labels.Flags(spec.KubeProxyOptions))
@@ -116,7 +116,7 @@ func nodeRangeFlag(bits int) label.Flag {
 }
 
 // kubeletFlags labels the node as Magnum does, so that workloads' selectors carry over.
-func kubeletFlags(n engine.Node, version string, marks spec.NodeMarks) []label.Flag {
+func kubeletFlags(n engine.Node, version string, marks spec.LabelsAndTaints) []label.Flag {
 	role, group := n.Kind(), n.Group
 	if group == role {
 		group = "default-" + role
@@ -133,7 +133,7 @@ func kubeletFlags(n engine.Node, version string, marks spec.NodeMarks) []label.F
 
 // selfApplied leaves out labels in Kubernetes' own domains, most of which a kubelet
 // may not give itself. The provider adds those through the API.
-func selfApplied(marks spec.NodeMarks) spec.NodeMarks {
+func selfApplied(marks spec.LabelsAndTaints) spec.LabelsAndTaints {
 	marks.NodeLabels = maps.Clone(marks.NodeLabels)
 	maps.DeleteFunc(marks.NodeLabels, func(key, _ string) bool {
 		domain, _, prefixed := strings.Cut("."+key, "/")

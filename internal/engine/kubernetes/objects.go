@@ -79,7 +79,7 @@ func (a *API) delete(ctx context.Context, path string) error {
 
 func aboutObject(doing, path string, err error) error {
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		err = engine.Refusal{Err: err}
+		err = engine.Permanent{Err: err}
 	}
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", doing, path, err)

@@ -55,9 +55,9 @@ func (a *API) Nodes(ctx context.Context) (map[string]engine.NodeState, error) {
 func stateOf(node *corev1.Node) engine.NodeState {
 	state := engine.NodeState{
 		Since: node.CreationTimestamp.Time, BootedServer: node.Annotations[BootedAnnotation], BootID: node.Status.NodeInfo.BootID,
-		Runtime:   node.Status.NodeInfo.ContainerRuntimeVersion,
-		Cordoned:  node.Spec.Unschedulable && node.Annotations[CordonedAnnotation] != "",
-		NodeMarks: spec.NodeMarks{NodeLabels: node.Labels}, Managed: strings.Fields(node.Annotations[ManagedAnnotation]),
+		Runtime:         node.Status.NodeInfo.ContainerRuntimeVersion,
+		Cordoned:        node.Spec.Unschedulable && node.Annotations[CordonedAnnotation] != "",
+		LabelsAndTaints: spec.LabelsAndTaints{NodeLabels: node.Labels}, Managed: strings.Fields(node.Annotations[ManagedAnnotation]),
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {

@@ -133,7 +133,7 @@ func (c configuration) addDriver(doc *boot.Document) error {
 func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 	doc.Files["ca.crt"] = []byte(c.Keys.Bundle())
 	if c.Node.Master() {
-		signing, also := c.Keys.Authorities, c.Keys.Also
+		signing, also := c.Keys.CAs, c.Keys.Also
 		for name, cas := range map[string][2]pki.Pair{
 			"ca": {signing.CA, also.CA}, "etcd/ca": {signing.EtcdCA, also.EtcdCA}, "front-proxy-ca": {signing.FrontProxyCA, also.FrontProxyCA},
 		} {

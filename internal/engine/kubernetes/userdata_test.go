@@ -32,7 +32,7 @@ func payloads(t *testing.T, config spec.Cluster) (keys engine.Keys, first, maste
 		t.Fatal(problems)
 	}
 	cluster := engine.Cluster{
-		Settings: config.Settle(nil), Keys: engine.Keys{Authorities: simtest.Must(engine.NewAuthorities(now))(t)}, Subnet: netip.MustParsePrefix("10.0.0.0/24"),
+		Settings: config.Settle(nil), Keys: engine.Keys{CAs: simtest.Must(engine.NewCAs(now))(t)}, Subnet: netip.MustParsePrefix("10.0.0.0/24"),
 		API: netip.MustParseAddrPort("10.0.0.5:6443"), PublicAPI: netip.MustParseAddr("192.0.2.5"),
 	}
 	open := func(i int) *simnode.Payload {

@@ -134,7 +134,7 @@ func (a *api) Uncordon(ctx context.Context, name string) error {
 }
 
 // SetLabelsAndTaints implements engine.API. Validation has refused taints.
-func (a *api) SetLabelsAndTaints(ctx context.Context, name string, want spec.NodeMarks) error {
+func (a *api) SetLabelsAndTaints(ctx context.Context, name string, want spec.LabelsAndTaints) error {
 	_, err := a.edit(ctx, name, func(s *nodeSpec) {
 		for _, old := range append(strings.Fields(s.Labels[managedLabel]), managedLabel) {
 			delete(s.Labels, old)

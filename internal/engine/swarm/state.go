@@ -60,7 +60,7 @@ func statesOf(nodes []node, tasks []task) map[string]engine.NodeState {
 			Ready: n.ready(), Since: n.UpdatedAt,
 			BootedServer: own[bootedLabel], BootID: own[bootIDLabel],
 			Cordoned: n.Spec.Availability != active && n.Spec.Labels[cordonedLabel] != "", Pods: movable[n.ID],
-			NodeMarks: spec.NodeMarks{NodeLabels: n.Spec.Labels}, Managed: strings.Fields(n.Spec.Labels[managedLabel]),
+			LabelsAndTaints: spec.LabelsAndTaints{NodeLabels: n.Spec.Labels}, Managed: strings.Fields(n.Spec.Labels[managedLabel]),
 		}
 	}
 	return states

@@ -21,7 +21,7 @@ const (
 
 var (
 	external = web(func(s *service.Service) { s.External = true })
-	lent     = web(func(s *service.Service) { s.External, s.FloatingIP = true, netip.MustParseAddr("203.0.113.5") })
+	existing = web(func(s *service.Service) { s.External, s.FloatingIP = true, netip.MustParseAddr("203.0.113.5") })
 )
 
 func TestSpec(t *testing.T) {
@@ -34,9 +34,9 @@ func TestSpec(t *testing.T) {
 		{name: "load balancer", text: with("", balancer), want: external},
 		{name: "internal", text: with(internal, balancer), want: web(nil)},
 		{name: "internal address", text: with(internal, balancer+", loadBalancerIP: 10.0.0.5"), want: web(func(s *service.Service) { s.VIP = netip.MustParseAddr("10.0.0.5") })},
-		{name: "external IP", text: with("", "externalIPs: [203.0.113.5]"), want: lent},
-		{name: "load balancer IP", text: with("", "loadBalancerIP: 203.0.113.5"), want: lent},
-		{name: "the same IP twice", text: with("", "loadBalancerIP: 203.0.113.5, externalIPs: [203.0.113.5]"), want: lent},
+		{name: "external IP", text: with("", "externalIPs: [203.0.113.5]"), want: existing},
+		{name: "load balancer IP", text: with("", "loadBalancerIP: 203.0.113.5"), want: existing},
+		{name: "the same IP twice", text: with("", "loadBalancerIP: 203.0.113.5, externalIPs: [203.0.113.5]"), want: existing},
 		{name: "affinity", text: with("", "sessionAffinity: ClientIP, sessionAffinityConfig: {clientIP: {timeoutSeconds: 10800}}"), want: sticky},
 		{name: "affinity timeout", text: with("", "sessionAffinity: ClientIP, sessionAffinityConfig: {clientIP: {timeoutSeconds: 60}}"), want: sticky, warnings: says("timeoutSeconds")},
 		{name: "ranges annotated", text: with(ranges, ""), want: from("10.0.0.0/8 192.0.2.0/24")},
@@ -73,7 +73,7 @@ func TestAnnotations(t *testing.T) {
 		},
 		{name: "switched off", text: with(`LB/connection-limit: '-1', LB/proxy-protocol: 'false', LB/x-forwarded-for: 'false', LB/keep-floatingip: 'false', LB/port-id: ""`, balancer), want: external},
 		{name: "the controller's and others'", text: with("LB/load-balancer-id: a, LB/load-balancer-address: b, example.org/c: d", ""), want: web(nil)},
-		{name: "a lent IP is kept anyway", text: with("LB/keep-floatingip: 'true', LB/floating-subnet: a", "loadBalancerIP: 203.0.113.5"), want: lent},
+		{name: "a lent IP is kept anyway", text: with("LB/keep-floatingip: 'true', LB/floating-subnet: a", "loadBalancerIP: 203.0.113.5"), want: existing},
 		{name: "a network exposes nothing", text: with(internal+", LB/floating-network-id: public", balancer), want: web(nil), warnings: says("floating-network-id")},
 		{name: "unknown", text: with("LB/hostname: a, service.beta.kubernetes.io/aws-load-balancer-internal: a, example.org/class: a", ""), want: web(nil), warnings: says("/hostname")},
 		{name: "misspelt", text: with("LB/lb-methd: b", ""), errors: says("loadbalancer.openstack.org/lb-method")},

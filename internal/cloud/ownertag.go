@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// markFormat begins every mark. Marks outlive releases, so a later format must
+// ownerTagFormat begins every mark. Marks outlive releases, so a later format must
 // still read this one.
-const markFormat = "bay/1"
+const ownerTagFormat = "bay/1"
 
 // ServiceKind is that of a service's Owner. Clusters know it too, as they take nodes out of services.
 const ServiceKind = "service"
@@ -29,16 +29,16 @@ func (o Owner) Compare(other Owner) int {
 	return cmp.Or(cmp.Compare(o.Name, other.Name), cmp.Compare(o.ID, other.ID))
 }
 
-// Mark returns the mark of the owner's object in a role.
-func (o Owner) Mark(role string) Mark { return Mark{Owner: o, Role: role} }
+// TagFor returns the mark of the owner's object in a role.
+func (o Owner) TagFor(role string) OwnerTag { return OwnerTag{Owner: o, Role: role} }
 
-// Mark says whose an object is, and what for. It is written in the object's
+// OwnerTag says whose an object is, and what for. It is written in the object's
 // create call, so no crash can leave an object without one:
 //
 //	bay/1 cluster=prod id=0b5c... role=network
 //
-// The mark of an object that is not ours is the zero Mark.
-type Mark struct {
+// The mark of an object that is not ours is the zero OwnerTag.
+type OwnerTag struct {
 	Owner
 	Role string
 
@@ -46,20 +46,20 @@ type Mark struct {
 
 	// Holder identifies the Terraform state that the owner belongs to.
 	Holder string
-	// Beat counts up while an apply is at work, and Lock says which. It is empty between applies.
-	Beat int
-	Lock string
-	// Served is set, for good, when a Create has succeeded.
-	Served bool
+	// Renewals counts up while an apply is at work, and Lock says which. It is empty between applies.
+	Renewals int
+	Lock     string
+	// Created is set, for good, when a Create has succeeded.
+	Created bool
 }
 
-func (m Mark) String() string {
+func (m OwnerTag) String() string {
 	if m.ID == "" {
 		return ""
 	}
-	text := fmt.Sprintf("%s %s=%s id=%s role=%s", markFormat, m.Kind, m.Name, m.ID, m.Role)
+	text := fmt.Sprintf("%s %s=%s id=%s role=%s", ownerTagFormat, m.Kind, m.Name, m.ID, m.Role)
 	if m.Holder != "" {
-		text += fmt.Sprintf(" holder=%s beat=%d served=%t", m.Holder, m.Beat, m.Served)
+		text += fmt.Sprintf(" holder=%s beat=%d served=%t", m.Holder, m.Renewals, m.Created)
 	}
 	if m.Lock != "" {
 		text += " lock=" + m.Lock
@@ -67,13 +67,13 @@ func (m Mark) String() string {
 	return text
 }
 
-// ParseMark reads a mark, passing over fields that it does not know.
-func ParseMark(text string) Mark {
+// ParseOwnerTag reads a mark, passing over fields that it does not know.
+func ParseOwnerTag(text string) OwnerTag {
 	words := strings.Fields(text)
-	if len(words) < 2 || words[0] != markFormat {
-		return Mark{}
+	if len(words) < 2 || words[0] != ownerTagFormat {
+		return OwnerTag{}
 	}
-	var m Mark
+	var m OwnerTag
 	m.Kind, m.Name, _ = strings.Cut(words[1], "=")
 	for _, word := range words[2:] {
 		switch key, value, _ := strings.Cut(word, "="); key {
@@ -84,24 +84,24 @@ func ParseMark(text string) Mark {
 		case "holder":
 			m.Holder = value
 		case "beat":
-			m.Beat, _ = strconv.Atoi(value)
+			m.Renewals, _ = strconv.Atoi(value)
 		case "lock":
 			m.Lock = value
 		case "served":
-			m.Served = value == "true"
+			m.Created = value == "true"
 		}
 	}
 	if m.Kind == "" || m.Name == "" || m.ID == "" || m.Role == "" {
-		return Mark{}
+		return OwnerTag{}
 	}
 	return m
 }
 
 // MarshalText lets a mark stand in a JSON description.
-func (m Mark) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+func (m OwnerTag) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // UnmarshalText reads a description, which need not be a mark.
-func (m *Mark) UnmarshalText(text []byte) error {
-	*m = ParseMark(string(text))
+func (m *OwnerTag) UnmarshalText(text []byte) error {
+	*m = ParseOwnerTag(string(text))
 	return nil
 }

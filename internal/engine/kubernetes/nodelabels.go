@@ -14,7 +14,7 @@ import (
 type object = map[string]any
 
 // SetLabelsAndTaints makes those edits. It fails if the node has changed meanwhile, and can then be repeated.
-func (a *API) SetLabelsAndTaints(ctx context.Context, name string, want spec.NodeMarks) error {
+func (a *API) SetLabelsAndTaints(ctx context.Context, name string, want spec.LabelsAndTaints) error {
 	return a.editNode(ctx, name, func(node *corev1.Node) object {
 		state, labels := stateOf(node), object{}
 		if len(state.Edits(want)) == 0 {

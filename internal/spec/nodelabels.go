@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// NodeMarks are the Kubernetes labels and taints of a group's nodes.
-type NodeMarks struct {
+// LabelsAndTaints are the Kubernetes labels and taints of a group's nodes.
+type LabelsAndTaints struct {
 	NodeLabels map[string]string `json:"node_labels,omitempty"`
 	NodeTaints []Taint           `json:"node_taints,omitempty"`
 }
@@ -57,8 +57,8 @@ func checkNodeLabel(key, value string) error {
 	return nil
 }
 
-func marksOf(labels map[string]string, taints []string) NodeMarks {
-	marks := NodeMarks{NodeLabels: labels}
+func marksOf(labels map[string]string, taints []string) LabelsAndTaints {
+	marks := LabelsAndTaints{NodeLabels: labels}
 	for _, text := range slices.Compact(slices.Sorted(slices.Values(taints))) {
 		if taint, err := parseTaint(text); err == nil {
 			marks.NodeTaints = append(marks.NodeTaints, taint)
