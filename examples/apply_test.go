@@ -75,7 +75,7 @@ func TestLentNetwork(t *testing.T) {
 	d := newDesk(t)
 	hand := simtest.ByHand(t, d.cloud.Cloud)
 	subnet, address := hand.Subnet("office", "10.7.0.0/24", true), hand.FloatingIP()
-	d.live("lent-network", values{"name": "guest", "template": template, "subnet": "office", "api_floating_ip": address}, func() {
+	d.live("existing-network", values{"name": "guest", "template": template, "subnet": "office", "api_floating_ip": address}, func() {
 		d.equal("subnet_id", d.terraform("output", "-raw", "subnet_id"), subnet["id"])
 		d.equal("api_address", d.terraform("output", "-raw", "api_address"), "https://"+address+":6443")
 	})

@@ -64,7 +64,7 @@ func TestAccExampleProduction(t *testing.T) {
 func TestAccExampleLentNetwork(t *testing.T) {
 	s := newScenario(t, "")
 	own := lend(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
-	d := newExample(s, "lent-network", vars{"subnet": own.name, "api_floating_ip": own.floatingIP})
+	d := newExample(s, "existing-network", vars{"subnet": own.name, "api_floating_ip": own.floatingIP})
 	d.live(func() {
 		equal(t, "the outputs", []string{d.output("health_status"), d.output("subnet_id"), d.output("api_address")},
 			[]string{"HEALTHY", own.subnetID, "https://" + own.floatingIP + ":6443"})

@@ -95,7 +95,7 @@ holders -perm -o=r`
 	for _, n := range c.nodes() {
 		metadata := c.cloud.server(t, n.serverID).Metadata
 		if _, kept := metadata[boot.KeyName]; kept || len(metadata) == 0 {
-			t.Errorf("the metadata of %s should have the mark and no key; it has %d items, the key among them: %t", n.name, len(metadata), kept)
+			t.Errorf("the metadata of %s should have the ownership tag and no key; it has %d items, the key among them: %t", n.name, len(metadata), kept)
 		}
 	}
 	for _, n := range nodes {

@@ -35,7 +35,7 @@ func (l *life) rollInBatches() {
 	t := l.t
 	l.startFrom(vars{"node_count": 4})
 	l.apply("a new flavor, in batches", vars{"flavor": l.variables["master_flavor"], "rollout": vars{"max_surge": 1, "max_unavailable": 1}},
-		"add temporary worker", l.now.workers[3].name+": flavor")
+		"add surge worker", l.now.workers[3].name+": flavor")
 	l.checkReplaced(l.was.workers...)
 	l.checkFlavorIsMasters(l.now.workers...)
 

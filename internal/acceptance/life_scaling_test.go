@@ -25,7 +25,7 @@ func (l *life) scaling() {
 	l.checkMarks(spare, "a", false)
 
 	group["node_labels"], group["node_taints"] = vars{"tier": "b", "node-role.kubernetes.io/spare": ""}, []string{"spare=b:NoSchedule"}
-	l.apply("labels and taints", nil, "mark node "+spare.name)
+	l.apply("labels and taints", nil, "update node "+spare.name)
 	l.checkReplaced()
 	l.checkMarks(spare, "b", true)
 
@@ -84,7 +84,7 @@ func (l *life) checkMarks(n node, tier string, wantRole bool) {
 	l.t.Helper()
 	object := l.now.nodeObject(l.t, n)
 	_, hasRole := object.Labels["node-role.kubernetes.io/spare"]
-	equal(l.t, "the marks of "+n.name, []any{object.Labels["tier"], hasRole, object.Spec.Taints},
+	equal(l.t, "the ownership tags of "+n.name, []any{object.Labels["tier"], hasRole, object.Spec.Taints},
 		[]any{tier, wantRole, []corev1.Taint{{Key: "spare", Value: tier, Effect: corev1.TaintEffectNoSchedule}}})
 }
 

@@ -40,7 +40,7 @@ func Changes(writes []Write) reconcile.Changes {
 // Finish returns the write that takes cloud.UnfinishedTag off a load balancer.
 func Finish(lb cloud.LoadBalancer, ownerTag cloud.OwnerTag) Write {
 	tags := slices.DeleteFunc(cloud.BalancerSpec{OwnerTag: ownerTag}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
-	return Write{LoadBalancer.Update(lb.Name).To("finished").As("mark load balancer {name} as finished"), func(ctx context.Context, c *cloud.Client) error {
+	return Write{LoadBalancer.Update(lb.Name).To("finished").As("tag load balancer {name} as finished"), func(ctx context.Context, c *cloud.Client) error {
 		return c.UpdatePart(ctx, cloud.BalancerPart, lb.ID, cloud.Settings{"tags": tags})
 	}}
 }
@@ -216,12 +216,12 @@ func memberEdits(have, want []cloud.Member) string {
 	for _, m := range have {
 		surplus[m.Target()] = m
 	}
-	var added, mended []netip.AddrPort
+	var added, repaired []netip.AddrPort
 	for _, m := range want {
 		if old, ok := surplus[m.Target()]; !ok {
 			added = append(added, m.Target())
 		} else if old.Status == cloud.BalancerFailed || len(m.Settings().Beyond(old.Settings())) > 0 {
-			mended = append(mended, m.Target())
+			repaired = append(repaired, m.Target())
 		}
 		delete(surplus, m.Target())
 	}
@@ -232,7 +232,7 @@ func memberEdits(have, want []cloud.Member) string {
 		}
 	}
 	note("add", added)
-	note("reset", mended)
+	note("reset", repaired)
 	note("remove", slices.SortedFunc(maps.Keys(surplus), netip.AddrPort.Compare))
 	return strings.Join(edits, "; ")
 }

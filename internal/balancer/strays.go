@@ -10,7 +10,7 @@ import (
 )
 
 // When Octavia refuses a populated create call, it leaves behind the VIP port
-// that it had made for it. That port has no mark, blocks the subnet's deletion,
+// that it had made for it. That port has no ownership tag, blocks the subnet's deletion,
 // and holds the address.
 
 // strayGrace lets someone else's create call, whose port looks the same while it runs, come to its end.
@@ -37,7 +37,7 @@ func (o Operator) ReleaseStrayVIPs(ctx context.Context, ports []cloud.Port) erro
 	return nil
 }
 
-// releaseVIPsSince looks only at new ports, since on a lent network an older stray is not ours.
+// releaseVIPsSince looks only at new ports, since on an existing network an older stray is not ours.
 func (o Operator) releaseVIPsSince(ctx context.Context, networkID string, before []cloud.Port) error {
 	ctx, cancel := reconcile.Afterwards(ctx)
 	defer cancel()

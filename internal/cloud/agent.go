@@ -2,7 +2,7 @@ package cloud
 
 import "strings"
 
-// AgentKind is that of the owner of what the agent in a cluster makes. Its marks are a stored format.
+// AgentKind is that of the owner of what the agent in a cluster makes. Its ownership tags are a stored format.
 const AgentKind = "agent"
 
 // Agent returns the owner of what the agent in this cluster makes.

@@ -1,6 +1,6 @@
 // Package cloud talks to OpenStack. It has one file for each kind of object,
 // with the few fields and calls that the provider needs, and it puts the
-// owner's mark into every create call.
+// owner's ownership tag into every create call.
 package cloud
 
 import (

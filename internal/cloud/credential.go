@@ -12,7 +12,7 @@ import (
 // withheldRoles are never passed on to a cluster.
 var withheldRoles = []string{"admin", "manager"}
 
-// Credential is an application credential, which only its user can list. Its description is its mark.
+// Credential is an application credential, which only its user can list. Its description is its ownership tag.
 type Credential struct {
 	ID       string   `json:"id"`
 	OwnerTag OwnerTag `json:"description"`
@@ -23,7 +23,7 @@ func credentialsOf(userID string) string {
 	return "users/" + url.PathEscape(userID) + "/application_credentials"
 }
 
-// ListCredentials lists the signed-in user's that have a mark.
+// ListCredentials lists the signed-in user's that have an ownership tag.
 func (c *Client) ListCredentials(ctx context.Context, ownerTag OwnerTag) ([]Credential, error) {
 	all, err := list[Credential](ctx, c.keystone, credentialsOf(c.UserID), "application_credentials", nil)
 	for i := range all {

@@ -2,7 +2,7 @@ package cloud
 
 import "context"
 
-// Described is an object that another program has made, and whose description is that program's mark.
+// Described is an object that another program has made, and whose description is that program's ownership tag.
 type Described struct {
 	Named
 	Description string `json:"description"`

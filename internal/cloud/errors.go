@@ -51,7 +51,7 @@ func (e *Error) remedy() string {
 	case e.Type == "IpAddressGenerationFailure":
 		return "The network has no free address. Free some, or use a larger subnet."
 	case e.Type == "SubnetAllocationError":
-		return "The pod range has no subnet left. Delete a namespace, or lend this one a subnet."
+		return "The pod range has no subnet left. Delete a namespace, or give this one an existing subnet."
 	case e.Status == http.StatusForbidden && e.Service == "Octavia":
 		return "Some clouds require the role load-balancer_member. Ask the cloud's operator for it."
 	case e.Status == http.StatusForbidden && e.Service == "Barbican":
@@ -73,7 +73,7 @@ func (e *Error) remedy() string {
 	}
 }
 
-// Ambiguous reports whether a call failed in passing, and may or may not have
+// Ambiguous reports whether a call failed transiently, and may or may not have
 // taken effect. The way on is to look again, never to repeat it blind.
 func Ambiguous(err error) bool {
 	e, ok := errors.AsType[*Error](err)

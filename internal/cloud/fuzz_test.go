@@ -12,7 +12,7 @@ func FuzzMarkReadsBackAsItIsWritten(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		ownerTag := ParseOwnerTag(text)
 		if ownerTag != (OwnerTag{}) && strings.Fields(text)[0] != ownerTagFormat {
-			t.Fatalf("%q passes for the mark %v", text, ownerTag)
+			t.Fatalf("%q passes for the ownership tag %v", text, ownerTag)
 		}
 		if again := ParseOwnerTag(ownerTag.String()); again.Owner != ownerTag.Owner || again.Role != ownerTag.Role || (ownerTag.Holder != "" && again != ownerTag) {
 			t.Fatalf("%#v comes back as %#v", ownerTag, again)

@@ -69,7 +69,7 @@ func (lb LoadBalancer) Settings() Settings {
 	return s
 }
 
-// WithOwnerFromTags returns the load balancer with the mark in its tags, if its description has none.
+// WithOwnerFromTags returns the load balancer with the ownership tag in its tags, if its description has none.
 func (lb LoadBalancer) WithOwnerFromTags() LoadBalancer {
 	for _, tag := range lb.Tags {
 		if ownerTag := ParseOwnerTag(tag); lb.OwnerTag.ID == "" && ownerTag.ID != "" {
@@ -151,7 +151,7 @@ func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBa
 		listener["default_pool"] = pool
 		listeners = append(listeners, listener)
 	}
-	fields := s.marked(s.Settings(), object{
+	fields := s.tagged(s.Settings(), object{
 		"vip_subnet_id": s.SubnetID, "provider": s.Provider, "flavor_id": s.FlavorID, "availability_zone": s.Zone, "listeners": listeners,
 	})
 	if s.Unfinished {
@@ -170,7 +170,7 @@ func (s BalancerSpec) Tags(present []string) []string {
 }
 
 // marked returns the body of a create call: the settings that are set, with the owner's tags.
-func (s BalancerSpec) marked(settings Settings, more object) object {
+func (s BalancerSpec) tagged(settings Settings, more object) object {
 	fields := object{"tags": s.Tags(nil)}
 	maps.Copy(fields, settings)
 	maps.Copy(fields, more)

@@ -7,21 +7,21 @@ import (
 )
 
 func (s BalancerSpec) newListener(l Listener) object {
-	return s.marked(l.Settings(), object{"protocol": l.Protocol, "protocol_port": l.Port})
+	return s.tagged(l.Settings(), object{"protocol": l.Protocol, "protocol_port": l.Port})
 }
 
 func (s BalancerSpec) newPool(p Pool) object {
-	return s.marked(p.Settings(), object{"protocol": p.Protocol})
+	return s.tagged(p.Settings(), object{"protocol": p.Protocol})
 }
 
 func (s BalancerSpec) newMonitor(m Monitor) object {
-	return s.marked(m.Settings(), object{"type": m.Type})
+	return s.tagged(m.Settings(), object{"type": m.Type})
 }
 
 func (s BalancerSpec) members(p Pool) []object {
 	members := make([]object, len(p.Members))
 	for i, m := range p.Members {
-		members[i] = s.marked(m.Settings(), object{"name": p.Name, "address": m.Address, "protocol_port": m.Port, "subnet_id": s.SubnetID})
+		members[i] = s.tagged(m.Settings(), object{"name": p.Name, "address": m.Address, "protocol_port": m.Port, "subnet_id": s.SubnetID})
 	}
 	return members
 }

@@ -17,7 +17,7 @@ type Object struct {
 	Tags     []string `json:"tags,omitempty"`
 }
 
-// Owned is any object that can carry a mark.
+// Owned is any object that can carry an ownership tag.
 type Owned interface {
 	identified
 	Ownership() OwnerTag
@@ -26,7 +26,7 @@ type Owned interface {
 // Ownership implements Owned.
 func (o Object) Ownership() OwnerTag { return o.OwnerTag }
 
-// SetOwnerTag changes the mark in memory.
+// SetOwnerTag changes the ownership tag in memory.
 func (o *Object) SetOwnerTag(ownerTag OwnerTag) { o.OwnerTag = ownerTag }
 
 // Tagged reports whether the object has its owner's tag.
@@ -54,15 +54,15 @@ func (in Collection) key() string {
 }
 
 // Tag gives a Neutron object its owner's tag, which no create call can. The tag
-// is for people and their filters; the provider goes by the mark.
+// is for people and their filters; the provider goes by the ownership tag.
 func (c *Client) Tag(ctx context.Context, in Collection, o Object) error {
 	path := fmt.Sprintf("%s/%s/tags/%s", in, o.ID, o.OwnerTag.Tag())
 	return c.neutron.send(ctx, request{doing: "tagging " + o.OwnerTag.Role, method: http.MethodPut, path: path}, nil)
 }
 
-// RestoreOwnerTag writes an object's mark again.
+// RestoreOwnerTag writes an object's ownership tag again.
 func (c *Client) RestoreOwnerTag(ctx context.Context, in Collection, o Object) error {
-	doing, path := fmt.Sprintf("marking %s/%s", in, o.ID), string(in)+"/"+o.ID
+	doing, path := fmt.Sprintf("tagging %s/%s", in, o.ID), string(in)+"/"+o.ID
 	if in != Servers {
 		_, err := update[Named](ctx, c.neutron, doing, path, in.key(), object{"description": o.OwnerTag})
 		return err

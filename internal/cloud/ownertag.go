@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// ownerTagFormat begins every mark. Marks outlive releases, so a later format must
+// ownerTagFormat begins every ownership tag. They outlive releases, so a later format must
 // still read this one.
 const ownerTagFormat = "bay/1"
 
@@ -29,7 +29,7 @@ func (o Owner) Compare(other Owner) int {
 	return cmp.Or(cmp.Compare(o.Name, other.Name), cmp.Compare(o.ID, other.ID))
 }
 
-// TagFor returns the mark of the owner's object in a role.
+// TagFor returns the ownership tag of the owner's object in a role.
 func (o Owner) TagFor(role string) OwnerTag { return OwnerTag{Owner: o, Role: role} }
 
 // OwnerTag says whose an object is, and what for. It is written in the object's
@@ -37,12 +37,12 @@ func (o Owner) TagFor(role string) OwnerTag { return OwnerTag{Owner: o, Role: ro
 //
 //	bay/1 cluster=prod id=0b5c... role=network
 //
-// The mark of an object that is not ours is the zero OwnerTag.
+// The ownership tag of an object that is not ours is the zero OwnerTag.
 type OwnerTag struct {
 	Owner
 	Role string
 
-	// The rest is set on one object of each owner, its anchor.
+	// The rest is set on one object of each owner, its lock group.
 
 	// Holder identifies the Terraform state that the owner belongs to.
 	Holder string
@@ -67,7 +67,7 @@ func (m OwnerTag) String() string {
 	return text
 }
 
-// ParseOwnerTag reads a mark, passing over fields that it does not know.
+// ParseOwnerTag reads an ownership tag, passing over fields that it does not know.
 func ParseOwnerTag(text string) OwnerTag {
 	words := strings.Fields(text)
 	if len(words) < 2 || words[0] != ownerTagFormat {
@@ -97,10 +97,10 @@ func ParseOwnerTag(text string) OwnerTag {
 	return m
 }
 
-// MarshalText lets a mark stand in a JSON description.
+// MarshalText lets an ownership tag stand in a JSON description.
 func (m OwnerTag) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
-// UnmarshalText reads a description, which need not be a mark.
+// UnmarshalText reads a description, which need not be an ownership tag.
 func (m *OwnerTag) UnmarshalText(text []byte) error {
 	*m = ParseOwnerTag(string(text))
 	return nil

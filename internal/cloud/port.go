@@ -50,7 +50,7 @@ type AddressPair struct {
 	MAC   string `json:"mac_address,omitempty"`
 }
 
-// Address returns the port's IPv4 address. On a lent network it may have IPv6 ones too.
+// Address returns the port's IPv4 address. On an existing network it may have IPv6 ones too.
 func (p Port) Address() netip.Addr {
 	for _, ip := range p.FixedIPs {
 		if ip.Address.Is4() {
@@ -94,11 +94,11 @@ func (c *Client) ListPorts(ctx context.Context, networkID string) ([]Port, error
 	return list[Port](ctx, c.neutron, "ports", "ports", query)
 }
 
-// PortsWithOwnerTags lists the project's ports that have one of the marks.
-func (c *Client) PortsWithOwnerTags(ctx context.Context, marks ...OwnerTag) ([]PluggedPort, error) {
+// PortsWithOwnerTags lists the project's ports that have one of the ownership tags.
+func (c *Client) PortsWithOwnerTags(ctx context.Context, ownerTags ...OwnerTag) ([]PluggedPort, error) {
 	const tagsPerURL = 20
 	var all []PluggedPort
-	for some := range slices.Chunk(marks, tagsPerURL) {
+	for some := range slices.Chunk(ownerTags, tagsPerURL) {
 		query := c.inProject()
 		for _, ownerTag := range some {
 			query.Add("description", ownerTag.String())
@@ -124,7 +124,7 @@ func (c *Client) GetPort(ctx context.Context, id string) (PluggedPort, error) {
 	return port, ignoreNotFound(err)
 }
 
-// RecastPort writes a port's name, mark and security groups.
+// RecastPort writes a port's name, ownership tag and security groups.
 func (c *Client) RecastPort(ctx context.Context, p Port) (PluggedPort, error) {
 	return update[PluggedPort](ctx, c.neutron, "updating port "+p.ID, "ports/"+p.ID, "port",
 		object{"name": p.Name, "description": p.OwnerTag, "security_groups": orEmpty(p.SecurityGroups)})

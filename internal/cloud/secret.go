@@ -19,7 +19,7 @@ const (
 	secretListTries = 3
 )
 
-// Secret is a Barbican secret. Its name is its mark.
+// Secret is a Barbican secret. Its name is its ownership tag.
 type Secret struct {
 	ID      string `json:"id"`
 	Payload []byte `json:"-"`
@@ -31,7 +31,7 @@ func (c *Client) HasSecrets() bool { return c.barbican.client != nil }
 // CreateSecret stores a payload. It takes one call, so no crash can leave an empty secret.
 func (c *Client) CreateSecret(ctx context.Context, ownerTag OwnerTag, payload []byte) (Secret, error) {
 	if ownerTag.String() == "" {
-		return Secret{}, errors.New("creating a secret: it has no mark")
+		return Secret{}, errors.New("creating a secret: it has no ownership tag")
 	}
 	doing, encoded := "creating secret "+ownerTag.Role, base64.StdEncoding.EncodeToString(payload)
 	ref, err := fetch[string](ctx, c.barbican, request{doing: doing, method: http.MethodPost, path: "secrets", body: object{
@@ -59,7 +59,7 @@ func withoutPayload(err error, encoded string) error {
 	return err
 }
 
-// ListSecrets returns the secrets that have a mark, with their payloads.
+// ListSecrets returns the secrets that have an ownership tag, with their payloads.
 func (c *Client) ListSecrets(ctx context.Context, ownerTag OwnerTag) ([]Secret, error) {
 	secrets, err := c.ListSecretIDs(ctx, ownerTag)
 	if err != nil {
@@ -78,12 +78,12 @@ func (c *Client) ListSecrets(ctx context.Context, ownerTag OwnerTag) ([]Secret, 
 	return secrets, nil
 }
 
-// ListSecretIDs returns the secrets that have a mark, without their payloads.
+// ListSecretIDs returns the secrets that have an ownership tag, without their payloads.
 func (c *Client) ListSecretIDs(ctx context.Context, ownerTag OwnerTag) ([]Secret, error) {
 	const doing = "listing secrets"
 	if ownerTag.String() == "" {
 		// The empty name would match every nameless secret of the project.
-		return nil, errors.New(doing + ": there is no mark to look for")
+		return nil, errors.New(doing + ": there is no ownership tag to look for")
 	}
 	for range secretListTries {
 		if secrets, whole, err := c.secretsNamed(ctx, doing, ownerTag.String()); whole || err != nil {

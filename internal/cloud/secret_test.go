@@ -156,13 +156,13 @@ func TestSecretDeletedBetweenPagesHidesNoOther(t *testing.T) {
 func TestRefusedSecretsSayWhy(t *testing.T) {
 	v := startVault(t, simcloud.Config{Quotas: map[string]int{"secrets": 0}})
 	for phrase, ownerTag := range map[string]cloud.OwnerTag{
-		"no mark": {}, "is too long": keeper.TagFor(strings.Repeat("r", 255)), "quota is used up": keeper.TagFor("keys"),
+		"no ownership tag": {}, "is too long": keeper.TagFor(strings.Repeat("r", 255)), "quota is used up": keeper.TagFor("keys"),
 	} {
 		_, err := v.CreateSecret(t.Context(), ownerTag, []byte("hush"))
 		v.fails(err, phrase)
 	}
 	_, err := v.ListSecretIDs(t.Context(), cloud.OwnerTag{})
-	v.fails(err, "no mark")
+	v.fails(err, "no ownership tag")
 }
 
 func TestCloudWorksWithoutBarbican(t *testing.T) {

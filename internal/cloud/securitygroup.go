@@ -71,10 +71,10 @@ func (c *Client) CreateSecurityGroup(ctx context.Context, ownerTag OwnerTag, nam
 	return create[SecurityGroup](ctx, c.neutron, "creating security group "+name, "security-groups", "security_group", object{"name": name, "description": ownerTag})
 }
 
-// ReplaceOwnerTagIfUnchanged replaces a group's mark. It fails with 412 if the group has changed since it was read.
+// ReplaceOwnerTagIfUnchanged replaces a group's ownership tag. It fails with 412 if the group has changed since it was read.
 func (c *Client) ReplaceOwnerTagIfUnchanged(ctx context.Context, g SecurityGroup, ownerTag OwnerTag) (SecurityGroup, error) {
 	return fetch[SecurityGroup](ctx, c.neutron, request{
-		doing: "marking security group " + g.Name, method: http.MethodPut, path: "security-groups/" + g.ID,
+		doing: "tagging security group " + g.Name, method: http.MethodPut, path: "security-groups/" + g.ID,
 		body:    object{"security_group": object{"description": ownerTag}},
 		headers: map[string]string{"If-Match": "revision_number=" + strconv.Itoa(g.Revision)},
 	}, "security_group")

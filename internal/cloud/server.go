@@ -52,7 +52,7 @@ type AttachedVolume struct {
 // Ownership implements Owned.
 func (s Server) Ownership() OwnerTag { return ParseOwnerTag(s.Metadata[ownerTagKey]) }
 
-// SetOwnerTag changes the mark in memory.
+// SetOwnerTag changes the ownership tag in memory.
 func (s *Server) SetOwnerTag(ownerTag OwnerTag) {
 	metadata := map[string]string{}
 	maps.Copy(metadata, s.Metadata)

@@ -2,7 +2,7 @@ package cloud
 
 import "context"
 
-// ServerGroup is a Nova server group. Its name is its mark, as it has no other
+// ServerGroup is a Nova server group. Its name is its ownership tag, as it has no other
 // field for one.
 type ServerGroup struct {
 	ID       string   `json:"id"`

@@ -10,7 +10,7 @@ const (
 	maxInFlight = 8
 	// tryTimeout is long because Neutron takes about a second for each port of a bulk request.
 	tryTimeout = 3 * time.Minute
-	// longestQuiet lets a create's heartbeat through, however long one service asks for.
+	// longestQuiet lets a lock's renewal through, however long one service asks for.
 	longestQuiet = 10 * time.Second
 )
 

@@ -24,7 +24,7 @@ type callerKey struct{}
 
 var errNotSent = errors.New("the run ended while the call was waiting its turn")
 
-// transport rides out passing faults, where a request is safe to repeat.
+// transport rides out transient errors, where a request is safe to repeat.
 type transport struct {
 	*Throttle
 	next http.RoundTripper

@@ -30,10 +30,10 @@ func (c *Client) DeleteVolume(ctx context.Context, v Volume) error {
 	return c.cinder.remove(ctx, "deleting volume "+v.ID+" ("+v.Name+")", "volumes/"+v.ID)
 }
 
-// TagVolume writes a mark into a volume's metadata. Nova, which makes a server's volumes, takes none for them.
+// TagVolume writes an ownership tag into a volume's metadata. Nova, which makes a server's volumes, takes none for them.
 func (c *Client) TagVolume(ctx context.Context, v Volume, ownerTag OwnerTag) error {
 	return c.cinder.send(ctx, request{
-		doing: "marking volume " + v.ID, method: http.MethodPost, repeatable: true,
+		doing: "tagging volume " + v.ID, method: http.MethodPost, repeatable: true,
 		path: "volumes/" + v.ID + "/metadata", body: object{"metadata": object{ownerTagKey: ownerTag}},
 	}, nil)
 }

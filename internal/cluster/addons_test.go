@@ -133,7 +133,7 @@ func TestAColleagueKeepsTheCredentialAndIsToldWhatTheyCannotRevoke(t *testing.T)
 func TestAddonIsMendedAndTakesNothingOfTheUsers(t *testing.T) {
 	f := withCloudController(t)
 	f.EditObjects("prod-master-0", func(all objects) { delete(all, controllerPath) })
-	f.applies("mend the cloud controller, which is incomplete")
+	f.applies("repair the cloud controller, which is incomplete")
 
 	const driverPath, servicePath = "/apis/storage.k8s.io/v1/csidrivers/cinder.csi.openstack.org", "/api/v1/namespaces/default/services/web"
 	f.EditObjects("prod-master-0", func(all objects) {

@@ -76,7 +76,7 @@ func (m Manager) Resume(ctx context.Context, c *model.Cluster, want model.Spec, 
 			return (change.Kind == infra.Master || change.Kind == infra.Worker) && working[change.Name]
 		})
 		if len(more) > 0 {
-			return fmt.Errorf("the cluster has served, so it is kept, and finishing it needs a new plan. The apply would also:%s", phrase.Bullets(more.Lines()))
+			return fmt.Errorf("the cluster is provisioned, so it is kept, and finishing it needs a new plan. The apply would also:%s", phrase.Bullets(more.Lines()))
 		}
 		return nil
 	})
@@ -90,7 +90,7 @@ func checkResumable(state *model.State, want model.Spec) error {
 	if len(edits) == 0 {
 		return nil
 	}
-	return fmt.Errorf("an unfinished cluster of this name has served, so it is kept, and it cannot change %s. "+
+	return fmt.Errorf("an unfinished cluster of this name is provisioned, so it is kept, and it cannot change %s. "+
 		"Undo that edit, or destroy the cluster first; if it is in no state, import it for that", strings.Join(edits, ", "))
 }
 
@@ -122,7 +122,7 @@ func (m Manager) worthKeeping(ctx context.Context, lock cloud.OwnerTag, want mod
 		return nil, m.checkNeverProvisioned(ctx, masters, want)
 	}
 	if !c.Keys().CanSign() {
-		return nil, fmt.Errorf("an unfinished cluster of this name has served, so it was not touched, and its keys went with the apply that began it.%s "+
+		return nil, fmt.Errorf("an unfinished cluster of this name is provisioned, so it was not touched, and its keys went with the apply that began it.%s "+
 			"Import it by its ID, %s. Then destroy it, or give it the keys from a master's disk in keys_wo", c.Observed.SecretsError, lock.ID)
 	}
 	return c, checkResumable(c.State, want)
@@ -136,7 +136,7 @@ func (m Manager) checkNeverProvisioned(ctx context.Context, masters []cloud.Serv
 		}
 		console, err := m.Cloud.Console(ctx, server)
 		if report := boot.ReadConsole(console); err != nil || report.Step == "" || machine.MayHaveServed(want, report) {
-			return errors.Join(fmt.Errorf("an unfinished cluster of this name may have served, so it was not touched, and it cannot be finished from here. "+
+			return errors.Join(fmt.Errorf("an unfinished cluster of this name may be provisioned, so it was not touched, and it cannot be finished from here. "+
 				"If %s is still booting, apply again later. If the cluster holds nothing that you need, delete its masters' servers, and apply again", server.Name), err)
 		}
 	}
@@ -150,7 +150,7 @@ func (m Manager) finish(ctx context.Context, c *model.Cluster) error {
 		addons.Skip(e)
 	}
 	if stuck := task.Explain(planner.Update(c, c.Spec).Blocked); len(stuck) > 0 {
-		return fmt.Errorf("the cluster has served, so it is kept, but it cannot be finished. %s\n\nTo start afresh, destroy it", strings.Join(stuck, "\n\n"))
+		return fmt.Errorf("the cluster is provisioned, so it is kept, but it cannot be finished. %s\n\nTo start afresh, destroy it", strings.Join(stuck, "\n\n"))
 	}
 	if err := m.editLock(ctx, c.LockGroup().ID, state.Holder, func(ownerTag *cloud.OwnerTag) error { ownerTag.Created = true; return nil }); err != nil {
 		return err

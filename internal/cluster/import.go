@@ -17,7 +17,7 @@ import (
 )
 
 // errNeverFinished is for the remains of a Create that ended before its first master was up.
-var errNeverFinished = errors.New("its creation was never finished, and has left no note; apply without importing")
+var errNeverFinished = errors.New("its creation was never finished, and has left no import metadata; apply without importing")
 
 // Import finds a cluster by its name or ID, and returns it with the arguments of its last apply. It writes nothing.
 func (m Manager) Import(ctx context.Context, reference string) (*model.Cluster, json.RawMessage, error) {

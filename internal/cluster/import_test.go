@@ -76,7 +76,7 @@ func TestImportRefusesWhatItCannotRecover(t *testing.T) {
 	f.apply()
 	f.manager.WriteImportMetadata(f.Context(), f.record, nil)
 	f.check(f.manager.Cloud.DeleteMetadata(f.Context(), f.record.Observed.Servers.Get("node/prod-master-0"), model.ImportKey+"_1"))
-	expect("that of prod-master-0 is damaged")
+	expect("that of prod-master-0 is corrupt")
 }
 
 func TestFirstApplyWithKeysDoesOnlyWhatItsPlanCouldSee(t *testing.T) {

@@ -68,7 +68,7 @@ func TestWhatMayBeAnothersByNowIsNamedAndKept(t *testing.T) {
 		}
 	}
 	f.destroy(before...)
-	f.equal("warnings", f.warnings, []string{"Load balancers on the lent subnet are kept", "Floating IPs that the cluster made are kept"})
+	f.equal("warnings", f.warnings, []string{"Load balancers on the existing subnet are kept", "Floating IPs that the cluster made are kept"})
 }
 
 func TestVolumesAreKeptAndNamedUnlessTheyAreToGo(t *testing.T) {

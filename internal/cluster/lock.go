@@ -31,7 +31,7 @@ func (m Manager) locked(ctx context.Context, c *model.Cluster, before cloud.Owne
 	groupID, holder, lock := c.LockGroup().ID, c.State.Holder, rand.Text()[:lockLength]
 	switch {
 	case groupID == "" && !c.State.Provisioned:
-		return errors.New("the masters' security group, which holds the cluster's claim to its name, is gone; destroy the unfinished cluster and apply again")
+		return errors.New("the masters' security group, which reserves the cluster's name, is gone; destroy the unfinished cluster and apply again")
 	case groupID == "" || c.Observed.Disowned(groupID):
 		return work(ctx, false) // there is nowhere to put a lock until work has repaired that
 	}

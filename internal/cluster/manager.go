@@ -184,7 +184,7 @@ func (m Manager) destroy(ctx context.Context, c *model.Cluster, keepName bool) e
 	}
 	for _, u := range c.Observed.Untagged {
 		if !u.ShortTagOnly {
-			m.Warn("An object without its mark is left alone", "The cluster made "+u.String()+", but its mark was removed. Delete it yourself if it is not wanted.")
+			m.Warn("An object without its ownership tag is left alone", "The cluster made "+u.String()+", but its ownership tag was removed. Delete it yourself if it is not wanted.")
 		}
 	}
 	if why := c.Observed.SecretsError; why != "" && !cloud.Ambiguous(c.Observed.SecretsFailure) {

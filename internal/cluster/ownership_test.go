@@ -35,7 +35,7 @@ func TestEditedMarksAreRestoredAndNothingIsReplaced(t *testing.T) {
 	f.deface()
 	f.plan()
 	plan := f.plan() // the second look has only the first to go by
-	f.equal("restorations, changes, faults", []int{strings.Count(strings.Join(plan.Changes().Lines(), ""), "restore the mark"), len(plan.Changes().Lines()), len(plan.Warnings)}, []int{8, 9, 0})
+	f.equal("restorations, changes, faults", []int{strings.Count(strings.Join(plan.Changes().Lines(), ""), "restore the ownership tag"), len(plan.Changes().Lines()), len(plan.Warnings)}, []int{8, 9, 0})
 	f.apply()
 	f.equal("objects", f.Objects(), before)
 	f.destroy()

@@ -123,7 +123,7 @@ func TestRollGoesSurgeCanaryBatchesAndKeepsTheAddresses(t *testing.T) {
 		return fmt.Sprintf("replace worker prod-worker-%d: flavor m1.small to m1.large", i)
 	}
 	f.equal("plan", f.plan().Changes().Lines(), []string{
-		"add temporary worker prod-worker-t0", replace(0), replace(1), replace(2), replace(3), "dismiss temporary worker prod-worker-t0",
+		"add surge worker prod-worker-t0", replace(0), replace(1), replace(2), replace(3), "remove surge worker prod-worker-t0",
 	})
 	f.apply()
 	var verbs []string
@@ -176,7 +176,7 @@ func TestRollWaitsForANodeThatHasFallenSick(t *testing.T) {
 		}
 	}
 	old := f.server("prod-worker-1").ID
-	simtest.WantError(t, f.tryApply(), "the roll stops before prod-worker-1", "prod-worker-0 is not Ready")
+	simtest.WantError(t, f.tryApply(), "the rolling update stops before prod-worker-1", "prod-worker-0 is not Ready")
 	f.equal("server", f.server("prod-worker-1").ID, old)
 }
 
@@ -242,7 +242,7 @@ func TestLabelsAndTaintsChangeInPlaceAndThoseOfOthersStay(t *testing.T) {
 	f.EditNode("prod-gpu-0", func(n *corev1.Node) { n.Labels["theirs"], n.Spec.Taints = "y", append(n.Spec.Taints, theirs) })
 
 	f.config.NodeGroups = map[string]spec.NodeGroup{"gpu": {NodeLabels: map[string]string{"tier": "b", role: ""}, NodeTaints: []string{"gpu=b:NoSchedule"}}}
-	f.equal("plan", f.plan().Changes().Lines(), []string{"mark node prod-gpu-0: label tier=b, taint gpu=b:NoSchedule, drop old, drop old:NoExecute"})
+	f.equal("plan", f.plan().Changes().Lines(), []string{"update node prod-gpu-0: label tier=b, taint gpu=b:NoSchedule, drop old, drop old:NoExecute"})
 	f.apply()
 	node := f.Node("prod-gpu-0")
 	_, hasRole := node.Labels[role]
@@ -280,7 +280,7 @@ func TestTemporaryWorkerOfAnInterruptedRollLosesItsSealingKeyBeforeItServes(t *t
 	}))
 	f.equal("plan", f.plan().Changes().Lines(), []string{
 		"take the sealing key out of the metadata of 1 server",
-		"replace worker prod-worker-0: flavor m1.small to m1.large", "dismiss temporary worker prod-worker-t0",
+		"replace worker prod-worker-0: flavor m1.small to m1.large", "remove surge worker prod-worker-t0",
 	})
 	f.apply()
 }

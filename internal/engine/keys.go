@@ -75,7 +75,7 @@ type Keys struct {
 	EtcdClient pki.Pair `json:"etcd_client,omitzero"`
 }
 
-// Locked returns the keys without the authorities' private halves.
+// Locked returns the keys without the CAs' private halves.
 func (k Keys) Locked() Keys {
 	k.CAs, k.Also = k.public(), k.Also.public()
 	return k

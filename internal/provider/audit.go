@@ -10,8 +10,8 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
-// audit notes that an operation begins, and fails it if that cannot be noted. The
-// function that it returns notes the outcome, as diags and target have it by then, with the changes that pace has reported.
+// audit records that an operation begins, and fails it if that cannot be noted. The
+// function that it returns records the outcome, as diags and target have it by then, with the changes that pace has reported.
 func (c *connection) audit(client *cloud.Client, pace *reconcile.Pace, action audit.Action, target *cloud.Owner, diags *diag.Diagnostics) (end func()) {
 	if c.auditFile == "" || client == nil {
 		return func() {}

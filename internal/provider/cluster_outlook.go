@@ -33,8 +33,8 @@ func (p clusterPlan) planOutputs(ctx context.Context, acts bool, keys certs.Fore
 				return acts || p.edited
 			}
 			// The null ID of a router or a group is one that a repair brings back.
-			mended := was.IsNull() && strings.HasSuffix(name, "_id")
-			return acts && name != "id" && (!p.record.State.Created() || mended || rotated[name] || slices.Contains(volatileOutputs, name))
+			repaired := was.IsNull() && strings.HasSuffix(name, "_id")
+			return acts && name != "id" && (!p.record.State.Created() || repaired || rotated[name] || slices.Contains(volatileOutputs, name))
 		}, p.diags)
 	}
 	if keys.Renewed != nil && p.record.State.Created() {

@@ -22,7 +22,7 @@ type connection struct {
 	auditFile, version string
 	// known is false while the provider's arguments wait for another resource.
 	known    bool
-	tick     time.Duration
+	second   time.Duration
 	throttle *cloud.Throttle
 
 	mu      sync.Mutex
@@ -33,7 +33,7 @@ type connection struct {
 
 // paceOf adds a resource's name to what is logged, as resources are at work side by side.
 func (c *connection) paceOf(kind, name string) reconcile.Pace {
-	return reconcile.Pace{Second: c.tick, Log: func(ctx context.Context, message string, fields ...map[string]any) {
+	return reconcile.Pace{Second: c.second, Log: func(ctx context.Context, message string, fields ...map[string]any) {
 		tflog.Info(ctx, strings.TrimSpace(kind+" "+name)+": "+message, fields...)
 	}}
 }

@@ -76,4 +76,4 @@ func warnOfQuotas(report cloud.QuotaReport, of string, diags *diag.Diagnostics) 
 	}
 }
 
-const resumeHint = "\n\nWhat was built is in the state, marked as tainted. Mend the cause, and apply again. `terraform destroy` removes it."
+const resumeHint = "\n\nWhat was built is in the state, marked as tainted. Fix the cause, and apply again. `terraform destroy` removes it."

@@ -28,12 +28,12 @@ var (
 
 type bayProvider struct {
 	version string
-	tick    time.Duration
+	second  time.Duration
 }
 
-// New returns the provider's constructor. tick is the unit of all its waits.
-func New(version string, tick time.Duration) func() provider.Provider {
-	return func() provider.Provider { return &bayProvider{version: version, tick: tick} }
+// New returns the provider's constructor. second is how long a second of its waits lasts.
+func New(version string, second time.Duration) func() provider.Provider {
+	return func() provider.Provider { return &bayProvider{version: version, second: second} }
 }
 
 func (p *bayProvider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
@@ -110,8 +110,8 @@ func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest
 		auditFile: args.AuditLog,
 		version:   p.version,
 		known:     len(unknown) == 0,
-		tick:      p.tick,
-		throttle:  cloud.NewThrottle(p.tick/2, tflog.Debug),
+		second:    p.second,
+		throttle:  cloud.NewThrottle(p.second/2, tflog.Debug),
 		clients:   map[string]*cloud.Client{},
 	}
 	resp.EphemeralResourceData, resp.DataSourceData, resp.ListResourceData = resp.ResourceData, resp.ResourceData, resp.ResourceData

@@ -72,7 +72,7 @@ func (a certificateArguments) Validate(unknown spec.Unknowns) (problems spec.Pro
 		if request, err := pki.ReadRequest(a.Request); err != nil {
 			problems.Errorf(at, "Invalid value", "cert_request_pem: %s.", err)
 		} else if slices.Contains(request.Subject.Organization, rootGroup) {
-			problems.Warnf(at, "Rights that cannot be taken back", "Only a rotation of the authorities ends those of the group %s. Use a group that has its rights from a binding.", rootGroup)
+			problems.Warnf(at, "Rights that cannot be taken back", "Only a rotation of the CAs ends those of the group %s. Use a group that has its rights from a binding.", rootGroup)
 		}
 	}
 	return problems

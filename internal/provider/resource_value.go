@@ -47,7 +47,7 @@ func specAttributes(fields attributes) attributes {
 }
 
 // privateField has what a user may have marked as sensitive. Terraform does not tell a provider that,
-// nor carry the mark to a spec. Being null when it is empty, it makes no other spec sensitive.
+// nor carry the ownership tag to a spec. Being null when it is empty, it makes no other spec sensitive.
 const privateField = "private"
 
 func privateSchema(fields attributes, names []string) schema.Attribute {

@@ -61,7 +61,7 @@ func decodeRecord(data []byte, newestFormat int, into any) error {
 		return fmt.Errorf("the record has format %d, and this release reads formats up to %d; upgrade the provider", header.Format, newestFormat)
 	}
 	if err = cmp.Or(err, json.Unmarshal(data, into)); err != nil {
-		return fmt.Errorf("the record is missing or damaged (%w); restore the state from a backup", err)
+		return fmt.Errorf("the record is missing or corrupt (%w); restore the state from a backup", err)
 	}
 	return nil
 }

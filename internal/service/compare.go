@@ -118,7 +118,7 @@ func (c *comparison) balancer() {
 	}
 }
 
-// rebuildReason names what no update can mend or change. What is unset may be anything.
+// rebuildReason names what no update can repair or change. What is unset may be anything.
 func rebuildReason(lb cloud.LoadBalancer, want cloud.BalancerSpec) string {
 	if lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
 		return "its status is " + lb.Status

@@ -33,7 +33,7 @@ func (c *comparison) floatingIP() {
 		c.add(func(ctx context.Context, r *env) error { return r.Cloud.Disassociate(ctx, current) },
 			association.Delete(current.Address.String()).As("give floating IP {name} back"))
 	case inTheWay && network != "":
-		c.Blocked = append(c.Blocked, fmt.Sprintf("Someone has put floating IP %s on the VIP. Disassociate it, or lend it with floating_ip.", current.Address))
+		c.Blocked = append(c.Blocked, fmt.Sprintf("Someone has put floating IP %s on the VIP. Disassociate it, or name it in floating_ip.", current.Address))
 		return
 	case inTheWay: // someone else's, and none is asked for, so it stays
 		wanted = current
@@ -48,7 +48,7 @@ func (c *comparison) floatingIP() {
 	if own(wanted) && (wanted.OwnerTag != ownerTag || wanted.ID == seen.Untagged) {
 		c.add(func(ctx context.Context, r *env) error {
 			return r.Cloud.RestoreOwnerTag(ctx, cloud.FloatingIPs, cloud.Object{ID: wanted.ID, OwnerTag: ownerTag})
-		}, floatingIPKind.Update(wanted.Address.String()).As("set the mark on floating IP {name}"))
+		}, floatingIPKind.Update(wanted.Address.String()).As("set the ownership tag on floating IP {name}"))
 	}
 	c.attachIP(wanted, current)
 }
@@ -85,7 +85,7 @@ func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
 	case c.NewBalancer || wanted.ID == "" || wanted.ID != current.ID:
 		c.add(func(ctx context.Context, r *env) error {
 			if wanted.ID == "" {
-				return fmt.Errorf("the project no longer has floating IP %s; allocate one, and lend that", address)
+				return fmt.Errorf("the project no longer has floating IP %s; allocate one, and name it in floating_ip", address)
 			}
 			r.record.ExistingIP = c.want.FloatingIP // first, as the call may take effect and still fail
 			_, err := r.Cloud.Associate(ctx, wanted, r.lb.VIPPortID)

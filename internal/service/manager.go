@@ -108,14 +108,14 @@ func (m Manager) find(ctx context.Context, reference string) ([]cloud.LoadBalanc
 }
 
 // all returns the load balancers of the project's services.
-func (m Manager) all(ctx context.Context) (marked []cloud.LoadBalancer, err error) {
+func (m Manager) all(ctx context.Context) (tagged []cloud.LoadBalancer, err error) {
 	listed, err := m.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
 	for _, lb := range listed {
 		if lb = lb.WithOwnerFromTags(); lb.OwnerTag.Kind == Kind {
-			marked = append(marked, lb)
+			tagged = append(tagged, lb)
 		}
 	}
-	return marked, err
+	return tagged, err
 }
 
 // Refresh replaces record.Observed with what the cloud has now.
@@ -144,7 +144,7 @@ func (m Manager) observe(ctx context.Context, record *Record, existing netip.Add
 	seen.putUsedFirst(ips, record.VIP)
 	port := seen.Balancer().VIPPortID
 	for _, ip := range ips {
-		// A description is there for anyone to edit, and losing the address for that would be dear.
+		// A description is there for anyone to edit, and losing the address for that would be costly.
 		untagged := ip.OwnerTag.ID == "" && slices.ContainsFunc(record.Observed.IPs, func(old cloud.FloatingIP) bool { return old.ID == ip.ID })
 		inherited := record.Unfinished && ip.OwnerTag.Role == roleKept && ip.OwnerTag.Name == record.Owner.Name && ip.OwnerTag.ID != record.Owner.ID && ip.PortID == ""
 		if untagged || inherited {
@@ -193,7 +193,7 @@ func (m Manager) deleteIf(ctx context.Context, record *Record, heir string, allo
 		if address == keepAddress {
 			m.Warn("Floating IP "+ip.Address.String()+" is kept", "It goes to the next service named "+heir+". If there is to be none, release it yourself.")
 		} else {
-			m.Warn("Floating IP "+ip.Address.String()+" is left", "It was the service's, but is not marked so and was not on its VIP. Release it yourself if it is not wanted.")
+			m.Warn("Floating IP "+ip.Address.String()+" is left", "It was the service's, but lacks its ownership tag and was not on its VIP. Release it yourself if it is not wanted.")
 		}
 	}
 	return nil

@@ -83,7 +83,7 @@ func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
 	return lb, m.Problems
 }
 
-// refuse notes a problem once, however many ports have it.
+// refuse records a problem once, however many ports have it.
 func (m *mapper) refuse(argument, format string, args ...any) {
 	if detail := fmt.Sprintf(format, args...); !slices.ContainsFunc(m.Problems, func(p spec.Problem) bool { return p.Detail == detail }) {
 		m.Errorf(spec.Path{argument}, "The load balancer cannot do this", "%s", detail)

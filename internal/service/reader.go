@@ -18,7 +18,7 @@ const (
 	maxInterval  = 3600
 )
 
-// reader turns arguments into values, and notes each that is faulty. An unset one gives the zero value.
+// reader turns arguments into values, and records each that is faulty. An unset one gives the zero value.
 type reader struct {
 	spec.Problems
 }

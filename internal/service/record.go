@@ -12,7 +12,7 @@ import (
 // StateFormat is the newest format of a Record that this release reads, and the one it writes.
 const StateFormat = 1
 
-// The kind and roles in the marks of a service's objects. They are a stored format.
+// The kind and roles in the ownership tags of a service's objects. They are a stored format.
 const (
 	// Kind is that of every service's Owner.
 	Kind = cloud.ServiceKind
@@ -81,7 +81,7 @@ func (r *Record) begin(request Request) {
 	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor, SharedWith: s.SharedWith}
 }
 
-// Adopt notes that the cloud is as requested.
+// Adopt records that the cloud is as requested.
 func (r *Record) Adopt(request Request) {
 	r.begin(request)
 	r.ExistingIP, r.Midway, r.Unfinished = request.FloatingIP, false, false
@@ -110,7 +110,7 @@ type Spec struct {
 	Addresses []netip.Addr       `json:"addresses,omitempty"`
 	Site      Site               `json:"site,omitzero"`
 	Balancer  cloud.BalancerSpec `json:"balancer,omitzero"`
-	// ExternalNetworkID is set if there is to be a floating IP, and FloatingIP if that is lent.
+	// ExternalNetworkID is set if there is to be a floating IP, and FloatingIP if that is user-supplied.
 	ExternalNetworkID string     `json:"external_network_id,omitempty"`
 	FloatingIP        netip.Addr `json:"floating_ip,omitzero"`
 }
@@ -127,9 +127,9 @@ type Observed struct {
 	// There is a second of either only if a create call took effect long after it failed.
 	Balancers []cloud.LoadBalancer `json:"load_balancers,omitempty"`
 	IPs       []cloud.FloatingIP   `json:"floating_ips,omitempty"`
-	// Untagged is the ID of the service's floating IP if that has lost its mark, or still has its predecessor's.
+	// Untagged is the ID of the service's floating IP if that has lost its ownership tag, or still has its predecessor's.
 	Untagged string `json:"defaced,omitempty"`
-	// OtherIPs are not the service's own: one that is lent, and one that is on the VIP.
+	// OtherIPs are not the service's own: one that is user-supplied, and one that is on the VIP.
 	OtherIPs []cloud.FloatingIP `json:"other_ips,omitempty"`
 }
 

@@ -43,7 +43,7 @@ type Service struct {
 	VIP        netip.Addr
 	ClusterIPs []netip.Addr
 
-	// External asks for a floating IP: FloatingIP if that is lent, or else a new one.
+	// External asks for a floating IP: FloatingIP if that is user-supplied, or else a new one.
 	External        bool
 	FloatingIP      netip.Addr
 	ExternalNetwork string

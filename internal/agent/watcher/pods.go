@@ -111,7 +111,7 @@ func (w *watcher) annotate(ctx context.Context, p pod, port cloud.PluggedPort) (
 		return client.IgnoreNotFound(err)
 	}
 	if wasBound && p.Status.PodIP != "" {
-		w.warn(p.Pod, "PortLost", fmt.Sprintf("Port %s was deleted, or has lost its mark. Delete the pod to give it another.", before.ID))
+		w.warn(p.Pod, "PortLost", fmt.Sprintf("Port %s was deleted, or has lost its ownership tag. Delete the pod to give it another.", before.ID))
 	}
 	if slices.ContainsFunc(p.forPolicy().Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }) {
 		w.warn(p.Pod, "HostPortIgnored", "The pod's traffic does not pass through its node, so no hostPort works. Use its own address, or a Service.")

@@ -1,5 +1,5 @@
 // Package signin signs in to OpenStack as the openstack client does, from clouds.yaml, OS_* variables and the
-// provider's arguments. templates/guides/sign-in.md lists where it differs. No error holds a secret.
+// provider's arguments. templates/guides/authentication-settings.md lists where it differs. No error holds a secret.
 package signin
 
 import (

@@ -105,7 +105,7 @@ func PlanRevocations(p *task.Plan, inUse string) {
 				why, err = stillUsing(ctx, e)
 			}
 			if err == nil && why != "" {
-				e.Warn("Application credential "+old.ID+" is kept for now", "Pods may still use it, as "+why+". Mend that; the next apply then revokes it.")
+				e.Warn("Application credential "+old.ID+" is kept for now", "Pods may still use it, as "+why+". Fix that; the next apply then revokes it.")
 			} else if err == nil {
 				err = revoke(ctx, e, old)
 			}

@@ -90,7 +90,7 @@ func installation(c *model.Cluster, a addon.Addon, installed engine.Installed, n
 	case !there:
 		return addonKind.Create(a.Title).As("switch on {name}"), true
 	case hash == "":
-		return addonKind.Update(a.Title).To("complete").As("mend {name}, which is incomplete"), true
+		return addonKind.Update(a.Title).To("complete").As("repair {name}, which is incomplete"), true
 	default:
 		return addonKind.Update(a.Title).As("update {name}"), (a.Credential && newCredential) || hash != specHash(c, a, installed.Credential)
 	}

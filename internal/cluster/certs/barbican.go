@@ -19,7 +19,7 @@ import (
 // Secret is the kind of a change to what Barbican has.
 const Secret reconcile.Kind = "secret"
 
-var retirement = Secret.Delete("retired").For(reconcile.Cleanup).As("take the keys of retired authorities out of Barbican")
+var retirement = Secret.Delete("retired").For(reconcile.Cleanup).As("take the keys of retired CAs out of Barbican")
 
 func readSecrets(ctx context.Context, client *cloud.Client, owner cloud.Owner) (secrets []model.Secret, err error) {
 	found, err := client.ListSecrets(ctx, owner.TagFor(model.RoleKeys))

@@ -44,7 +44,7 @@ func Plan(p *task.Plan) (out Outcome) {
 	}
 	checkSupplied(p, before, keys)
 	if out.Trust = model.Trust(keys); !canSign(p.Cluster, keys.CAs) {
-		out.Halted = "It has no keys for the cluster's authorities. Give them in keys_wo." + p.Observed.SecretsError
+		out.Halted = "It has no keys for the cluster's CAs. Give them in keys_wo." + p.Observed.SecretsError
 	}
 	storage, issuing := p.Spec.Settings.KeyStorage, lacksClients(p.Spec, keys)
 	if wording := whereTo(p, keys); wording != "" {
@@ -100,7 +100,7 @@ func whereTo(p *task.Plan, keys engine.Keys) string {
 	case now == spec.KeysWithUser && inState && (!supplied.CanSign() || (supplied.Stage == spec.StageTrust && !supplied.Also.CanSign())):
 		p.Refuse("drop the keys from the state", "It may have the only copy. Give them in keys_wo, which shows that you have them.")
 	case now == spec.KeysWithUser && inState:
-		return "take the authorities' private keys out of the state"
+		return "take the CAs' private keys out of the state"
 	}
 	return ""
 }

@@ -39,22 +39,22 @@ func rotation(p *task.Plan, keys engine.Keys) *stage {
 	case !p.State.Provisioned, same && (keys.Stage == "" || keys.Stage == want.Stage), want.Name == "" && keys.Stage == "":
 		return nil
 	case keys.Stage == "" && want.Stage == spec.StageTrust:
-		next = stage{change.As("make new authorities, and trust them beside the old"), func(k engine.Keys, next engine.CAs) engine.Keys {
+		next = stage{change.As("make new CAs, and trust them beside the old"), func(k engine.Keys, next engine.CAs) engine.Keys {
 			k.Also, k.Rotation, k.Stage = next, want.Name, spec.StageTrust
 			return k
 		}}
 	case keys.Stage == spec.StageTrust && want.Name == "":
-		next = stage{change.As("give up the new authorities"), func(k engine.Keys, _ engine.CAs) engine.Keys {
+		next = stage{change.As("give up the new CAs"), func(k engine.Keys, _ engine.CAs) engine.Keys {
 			k.Also, k.Rotation, k.Stage = engine.CAs{}, "", ""
 			return k
 		}}
 	case same && keys.Stage == spec.StageTrust && want.Stage == spec.StageSign:
-		next = stage{change.As("sign with the new authorities"), func(k engine.Keys, _ engine.CAs) engine.Keys {
+		next = stage{change.As("sign with the new CAs"), func(k engine.Keys, _ engine.CAs) engine.Keys {
 			k.CAs, k.Also, k.Stage = k.Also, k.CAs, spec.StageSign
 			return k.WithoutClients()
 		}}
 	case same && keys.Stage == spec.StageSign && want.Stage == spec.StageComplete:
-		next = stage{change.As("stop trusting the old authorities, and every certificate and token from them"), func(k engine.Keys, _ engine.CAs) engine.Keys {
+		next = stage{change.As("stop trusting the old CAs, and every certificate and token from them"), func(k engine.Keys, _ engine.CAs) engine.Keys {
 			k.Also, k.Stage = engine.CAs{}, ""
 			return k
 		}}

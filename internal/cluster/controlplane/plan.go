@@ -74,7 +74,7 @@ func (p *planner) remove(master spec.Node) {
 func (p *planner) needsPeers() string {
 	for _, master := range p.in.Staying.Masters() {
 		if p.NotReady(master) && p.MayRunPods(master) && !p.Stopped(master) && p.HasOtherMaster(master) && p.whyNew(master) == "" {
-			return "The masters change only while all the others are healthy, and " + master.Name + " is not Ready. Mend that master, or name it in rebuild."
+			return "The masters change only while all the others are healthy, and " + master.Name + " is not Ready. Fix that master, or name it in rebuild."
 		}
 	}
 	return ""
@@ -102,7 +102,7 @@ func (p *planner) keepUp(master spec.Node, last bool) {
 // renew gives a master another server. One that is down has nothing to hand over, so it comes back under its own name.
 func (p *planner) renew(master spec.Node, down bool, change reconcile.Change) {
 	if !down {
-		p.roll(master, change)
+		p.replace(master, change)
 	} else if p.Can(change, p.in.Halted, machine.NeedsStore(p.Plan), p.needsPeers()) {
 		machine.GiveServers(p.Plan, master)
 		p.Quota.Give(p.membership(master))
@@ -115,7 +115,7 @@ func (p *planner) renew(master spec.Node, down bool, change reconcile.Change) {
 	}
 }
 
-func (p *planner) roll(master spec.Node, change reconcile.Change) {
+func (p *planner) replace(master spec.Node, change reconcile.Change) {
 	replacement, noReplacement := p.Spec.Settings.Replacement(master), ""
 	if !p.Spec.Settings.LoadBalancer {
 		noReplacement = "Without a load balancer the API is at this master's own address, so no other can take over. " +

@@ -48,7 +48,7 @@ func awaitQuorum(ctx context.Context, e *task.Env, excused map[string]bool, exce
 		return err
 	})
 	if err != nil {
-		return q, fmt.Errorf("the masters change only while all the others are healthy: %w. Mend that master, or name it in rebuild", err)
+		return q, fmt.Errorf("the masters change only while all the others are healthy: %w. Fix that master, or name it in rebuild", err)
 	}
 	return q, nil
 }
@@ -71,7 +71,7 @@ func (q quorum) expel(ctx context.Context, member engine.Member) error {
 	name, store := q.Spec.Traits().StoreName, q.api.Store(q.healthy[0].Name)
 	voters := slices.DeleteFunc(slices.Clone(q.members), func(m engine.Member) bool { return m.Learner || m.ID == member.ID })
 	if 2*len(q.healthy) <= len(voters) {
-		return fmt.Errorf("only %d of the %d members that %s would have left are healthy, so none is removed; mend the masters first", len(q.healthy), len(voters), name)
+		return fmt.Errorf("only %d of the %d members that %s would have left are healthy, so none is removed; repair the masters first", len(q.healthy), len(voters), name)
 	}
 	// etcd refuses for the first seconds after any change, and a reply can be lost.
 	return q.RetryFor(ctx, task.APITimeout, name+" to remove the member at "+member.Address.String(), func() error {

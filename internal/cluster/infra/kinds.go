@@ -91,7 +91,7 @@ func objectOf(o cloud.Owned) cloud.Object {
 // PlanFoundation plans what is there before any node, after lost ownership tags and duplicates.
 func PlanFoundation(p *task.Plan) {
 	for _, u := range p.Observed.Untagged {
-		p.Add(ownershipTag.Update(u.String()).As("restore the mark on {name}"), nil, func(ctx context.Context, e *task.Env) error {
+		p.Add(ownershipTag.Update(u.String()).As("restore the ownership tag on {name}"), nil, func(ctx context.Context, e *task.Env) error {
 			return e.Cloud.RestoreOwnerTag(ctx, u.In, u.Object)
 		})
 	}
@@ -155,7 +155,7 @@ func (k kind[T]) planDuplicates(p *task.Plan) {
 		if k.idle != nil && k.idle(p.Cluster, o) {
 			k.planDelete(p, duplicate.Delete(id).To(what).As("delete a second {value}, {name}"), nil, o)
 		} else if k.idle != nil {
-			p.Warnf("The cluster has a second %s, and %s may be in use. Delete it, or remove its mark.", what, id)
+			p.Warnf("The cluster has a second %s, and %s may be in use. Delete it, or remove its ownership tag.", what, id)
 		}
 	}
 }

@@ -116,7 +116,7 @@ func madeBalancers(ctx context.Context, e *task.Env) (made []cloud.Described, er
 		}
 	}
 	if len(doubtful) > 0 {
-		e.Warn("Load balancers on the lent subnet are kept", "They do not have the cluster's ID, so they may be another cluster's:"+phrase.Bullets(doubtful))
+		e.Warn("Load balancers on the existing subnet are kept", "They do not have the cluster's ID, so they may be another cluster's:"+phrase.Bullets(doubtful))
 	}
 	return made, err
 }

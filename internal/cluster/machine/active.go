@@ -86,7 +86,7 @@ func WriteImportMetadata(ctx context.Context, e *task.Env, masters ...spec.Node)
 		}
 	}
 	if err != nil {
-		e.Warn("The cluster may not be importable", "The note from which an import makes the state could not be written to every master: "+err.Error())
+		e.Warn("The cluster may not be importable", "The import metadata could not be written to every master: "+err.Error())
 	}
 }
 

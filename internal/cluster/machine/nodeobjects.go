@@ -34,7 +34,7 @@ func PlanNodeObjects(p *task.Plan, in *Inventory) {
 	for _, node := range running {
 		state, registered := p.NodeState(node)
 		if edits := state.Edits(p.Spec.Settings.Group(node.Group).LabelsAndTaints); registered && len(edits) > 0 {
-			change := nodeObject.Update(node.Name).To(strings.Join(edits, ", ")).As("mark node {name}: {value}")
+			change := nodeObject.Update(node.Name).To(strings.Join(edits, ", ")).As("update node {name}: {value}")
 			p.Add(change, after, func(ctx context.Context, e *task.Env) error { return setLabels(ctx, e, node) })
 		}
 		if state.Cordoned && cmp.Or(in.Outdated(node), in.Unhealthy[node.Name], in.HalfRemoved(node)) == "" {

@@ -29,7 +29,7 @@ func (in *Inventory) Edited(node spec.Node) string {
 		reasons = append(reasons, in.BootFailure(node))
 	}
 	if trust := metadata[model.TrustKey]; trust != "" && trust != in.Trust {
-		reasons = append(reasons, "the authorities change")
+		reasons = append(reasons, "the CAs change")
 	}
 	done := cmp.Or(metadata[model.RebuiltKey], strings.Join(rebuilds(in.State.Baseline(), node), " "))
 	if in.State.Provisioned && slices.ContainsFunc(rebuilds(in.Spec, node), func(asked string) bool { return !strings.Contains(done, asked) }) {

@@ -89,14 +89,14 @@ func ReadImportMetadata(server cloud.Server) (m ImportMetadata, err error) {
 		data, err = io.ReadAll(io.LimitReader(r, maxImportBytes))
 	}
 	if err = errors.Join(err, json.Unmarshal(data, &m)); err != nil {
-		return m, fmt.Errorf("that of %s is damaged", server.Name)
+		return m, fmt.Errorf("that of %s is corrupt", server.Name)
 	}
 	return m, nil
 }
 
 // NewestImportMetadata returns the last that was left on one of an owner's servers.
 func NewestImportMetadata(owner cloud.Owner, servers []cloud.Server) (newest ImportMetadata, err error) {
-	failures := []error{errors.New("no master has the note from which its state is made again; restore the state from a backup")}
+	failures := []error{errors.New("no master has the import metadata from which its state is made again; restore the state from a backup")}
 	for _, server := range servers {
 		if server.Metadata[ImportKey] == "" {
 			continue

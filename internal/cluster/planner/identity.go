@@ -40,7 +40,7 @@ func IdentityChanges(state *model.State, region string, config spec.Cluster, unk
 	check("server_type", was.ServerType(), now.ServerType(), in("server_type"))
 	check("api_floating_ip", was.APIFloatingIP, now.APIFloatingIP, spec.Path{"api_floating_ip"})
 	check("master_lb_enabled", onOff(was.LoadBalancer), onOff(now.LoadBalancer), spec.BalancerPaths...)
-	check("the lent subnet", state.Applied.ExistingSubnet.ID, want.ExistingSubnet.ID, spec.ExistingNetworkPaths...)
+	check("the existing subnet", state.Applied.ExistingSubnet.ID, want.ExistingSubnet.ID, spec.ExistingNetworkPaths...)
 	if external := state.Applied.ExternalNetworkID; external != "" && (!was.ExistingNetwork() || was.PublicAPI || was.NodeFloatingIPs) {
 		check("the external network", external, want.ExternalNetworkID, spec.ExternalPaths...)
 	}

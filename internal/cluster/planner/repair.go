@@ -28,7 +28,7 @@ func (r *Result) holdRepairs(edited bool) {
 		return
 	}
 	if edited {
-		r.Errors = append(r.Errors, "With repair = false, the provider makes no edit while it would also have to:"+phrase.Bullets(repairs)+"\n\nSet repair = true, or mend that yourself.")
+		r.Errors = append(r.Errors, "With repair = false, the provider makes no edit while it would also have to:"+phrase.Bullets(repairs)+"\n\nSet repair = true, or fix that yourself.")
 		return
 	}
 	held := func(step reconcile.Step[*task.Env]) bool {

@@ -85,7 +85,7 @@ func (r *resolver) externalNetwork(ctx context.Context) {
 		return
 	}
 	if s.ExternalNetwork == "" && s.ExistingNetwork() && !floating {
-		return // the lent network's own router is the way out
+		return // the existing network's own router is the way out
 	}
 
 	networks, err := r.cloud.ExternalNetworks(ctx)
@@ -121,7 +121,7 @@ func (r *resolver) checkFloatingIP(ctx context.Context) {
 	}
 }
 
-// checkRoute makes sure that floating IPs can work on a lent subnet.
+// checkRoute makes sure that floating IPs can work on an existing subnet.
 func (r *resolver) checkRoute(ctx context.Context) {
 	subnet, at := r.want.ExistingSubnet, r.subnetPath()
 	if routed, err := r.cloud.MayRoute(ctx, subnet.NetworkID, subnet.ID, r.want.ExternalNetworkID); !r.found(at, err) || routed {

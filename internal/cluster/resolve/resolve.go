@@ -86,7 +86,7 @@ func (r *resolver) keyStorage(isNew bool) {
 
 func (r *resolver) ok() bool { return !r.HasError() && len(r.failures) == 0 }
 
-// found reports whether a look-up succeeded, and otherwise notes why not.
+// found reports whether a look-up succeeded, and otherwise records why not.
 func (r *resolver) found(at spec.Path, err error) bool {
 	if lookup, ok := errors.AsType[*cloud.LookupError](err); ok {
 		detail := lookup.Error()

@@ -109,7 +109,7 @@ func (p planner) remove(nodes model.Nodes, removal func(spec.Node) reconcile.Cha
 }
 
 func dismissal(node spec.Node) reconcile.Change {
-	return surgeWorker.Delete(node.Name).As("dismiss temporary worker {name}")
+	return surgeWorker.Delete(node.Name).As("remove surge worker {name}")
 }
 
 // surge is the number of temporary nodes for a rolling update of n.
@@ -129,7 +129,7 @@ func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 		p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})
 		machine.TakeServers(p.Plan, missing...)
 		p.Then(reconcile.Each(missing, func(n spec.Node) reconcile.Change {
-			return surgeWorker.Create(n.Name).As("add temporary worker {name}")
+			return surgeWorker.Create(n.Name).As("add surge worker {name}")
 		}),
 			func(ctx context.Context, e *task.Env) error { return machine.BringUp(ctx, e, missing) })
 	}

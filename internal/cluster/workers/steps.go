@@ -19,7 +19,7 @@ func replace(ctx context.Context, e *task.Env, batch, others model.Nodes) error 
 		others = slices.Concat(others, e.Present().Masters().Except(e.Failed))
 		err := e.Ask(ctx, task.HealthTimeout, "the other nodes to be Ready", func(api engine.API) error { return machine.CheckReady(ctx, api, others) })
 		if err != nil {
-			return fmt.Errorf("the roll stops before %s: %w. Mend that, or name the node in rebuild", batch[0].Name, err)
+			return fmt.Errorf("the rolling update stops before %s: %w. Fix that, or name the node in rebuild", batch[0].Name, err)
 		}
 	}
 	return renew(ctx, e, batch)

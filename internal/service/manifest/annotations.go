@@ -163,6 +163,6 @@ func (c *converter) readAnnotation(at Origin, key, value string) {
 	case "node-selector":
 		refuse("nodes' labels are not known here, so every endpoint would get traffic. List the wanted nodes in the endpoints argument, and remove the annotation.")
 	default:
-		c.warnf(at, "Annotation ignored", "it has no meaning here. Mend its spelling, or remove it.")
+		c.warnf(at, "Annotation ignored", "it has no meaning here. Fix its spelling, or remove it.")
 	}
 }
