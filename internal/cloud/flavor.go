@@ -1,8 +1,6 @@
 package cloud
 
-import (
-	"context"
-)
+import "context"
 
 // Flavor is a Nova flavor.
 type Flavor struct {

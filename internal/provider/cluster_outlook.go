@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
@@ -38,9 +37,7 @@ func (p clusterPlan) planOutputs(ctx context.Context, acts bool, keys certs.Fore
 		}, p.diags)
 	}
 	if keys.Renewed != nil && p.record.State.Created() {
-		for name, value := range credentialsOf(p.record, *keys.Renewed, p.diags) {
-			p.diags.Append(p.resp.Plan.SetAttribute(ctx, path.Root(name), value)...)
-		}
+		setAll(ctx, &p.resp.Plan, credentialsOf(p.record, *keys.Renewed, p.diags), p.diags)
 	}
 }
 
@@ -56,7 +53,7 @@ func (p clusterPlan) knowsNodes() bool {
 	return p.unknown.Known(paths...)
 }
 
-type plannedNode struct {
+type nodeModel struct {
 	Name           string       `tfsdk:"name"`
 	Group          string       `tfsdk:"group"`
 	ServerID       types.String `tfsdk:"server_id"`
@@ -64,17 +61,21 @@ type plannedNode struct {
 	FloatingIP     types.String `tfsdk:"floating_ip"`
 }
 
-// planNodes leaves unknown only what the apply is to make.
 func (p clusterPlan) planNodes(ctx context.Context, outlook []planner.NodeOutlook) {
+	setAll(ctx, &p.resp.Plan, nodeOutputs(outlook), p.diags)
+}
+
+// nodeOutputs leaves unknown only what an apply is to make.
+func nodeOutputs(outlook []planner.NodeOutlook) map[string]any {
 	value := func(known *string, isNew bool) types.String {
 		if isNew {
 			return types.StringUnknown()
 		}
 		return types.StringPointerValue(known)
 	}
-	nodes, masters, workers, private := []plannedNode{}, []types.String{}, []types.String{}, []types.String{}
+	nodes, masters, workers, private := []nodeModel{}, []types.String{}, []types.String{}, []types.String{}
 	for _, n := range outlook {
-		node := plannedNode{
+		node := nodeModel{
 			Name: n.Name, Group: n.Group, ServerID: value(orNull(n.ServerID), n.NewServer),
 			PrivateAddress: value(addressOrNull(n.Private), n.NewPort), FloatingIP: value(addressOrNull(n.Floating), n.NewFloatingIP),
 		}
@@ -88,9 +89,7 @@ func (p clusterPlan) planNodes(ctx context.Context, outlook []planner.NodeOutloo
 			workers, private = append(workers, address), append(private, node.PrivateAddress)
 		}
 	}
-	for name, planned := range map[string]any{"nodes": nodes, "master_addresses": masters, "node_addresses": workers, "node_private_addresses": private} {
-		setIfChanged(ctx, &p.resp.Plan, name, planned, p.diags)
-	}
+	return map[string]any{"nodes": nodes, "master_addresses": masters, "node_addresses": workers, "node_private_addresses": private}
 }
 
 // planNewNodes gives only the names, which is all that holds whatever the apply finds.

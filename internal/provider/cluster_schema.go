@@ -23,12 +23,10 @@ func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	resp.Schema = schema.Schema{
 		Version:             strictSchemaVersion,
 		MarkdownDescription: "A Kubernetes or Swarm cluster, with its network, security groups, load balancer and servers.",
-		Attributes:          published(merge(clusterArgumentSchemas, clusterOutputs)),
+		Attributes:          published(merge(clusterInputs, keyInputs, magnumClusterAttributes, clusterOutputs)),
 		Blocks:              timeoutsBlock(ctx),
 	}
 }
-
-var clusterArgumentSchemas = merge(clusterInputs, operationInputs, keyInputs, addonInputs, magnumClusterAttributes)
 
 func countAttribute(description string) schema.Attribute {
 	return schema.Int64Attribute{Optional: true, Computed: true, Default: int64default.StaticInt64(spec.DefaultCount), MarkdownDescription: description + " Default: `1`."}
@@ -79,6 +77,49 @@ var clusterInputs = attributes{
 	"allow_replace":  optionalBool("Allow an edit that needs a new cluster, such as a new name or address range, to destroy and recreate this one. Default: `false`, which makes such an edit a plan error."),
 	"create_timeout": optionalNumber("Magnum's spelling of `timeouts.create`, in minutes."),
 	"api_proxy_url":  apiProxySchema,
+
+	"rollout": schema.SingleNestedAttribute{
+		Optional: true, MarkdownDescription: "Settings for [rolling updates](../guides/rolling-updates.md).",
+		Attributes: attributes{
+			"max_surge":       optionalNumber("Extra workers that a group gets during a rolling update. Default: `1`."),
+			"max_unavailable": optionalNumber("Workers that a group may be short of during a rolling update. Default: `0`, or `1` without a surge."),
+			"drain_timeout":   optionalString("How long a node may take to drain before the apply stops. Default: `10m`."),
+			"skip_drain":      optionalBool("Delete nodes without draining them, ignoring PodDisruptionBudgets. Default: `false`."),
+		},
+	},
+	"rebuild": schema.MapAttribute{
+		Optional: true, ElementType: types.StringType,
+		MarkdownDescription: "Replaces nodes on demand. Each key is a node, a group, or `\"*\"` for all, and its value is any text. Adding a key or changing its text replaces those nodes once.",
+	},
+	"nodes_to_remove":     stringSet("Names of the nodes to remove first when you lower a count."),
+	"repair":              optionalBool("If `false`, drift causes a warning and is not repaired. Default: `true`."),
+	"deletion_protection": optionalBool("Refuse to destroy or replace the cluster. Default: `false`."),
+	"delete_volumes":      optionalBool("Let a destroy delete the persistent volumes that Cinder CSI created, with their data. Apply it before you destroy. Default: `false`, which keeps them and names them in a warning."),
+	"restore": schema.SingleNestedAttribute{
+		Optional: true, MarkdownDescription: "The etcd snapshot to restore once every master's server is deleted. See [Backup and recovery](../guides/backup.md).",
+		Attributes: attributes{
+			"snapshot_url": schema.StringAttribute{Required: true, Sensitive: true, MarkdownDescription: "HTTP or HTTPS address from which a master can fetch it."},
+			"sha256":       requiredString("Its checksum."),
+			"etcd_image":   optionalString("A container image with `etcdutl`. Default: the cluster's etcd image."),
+		},
+	},
+
+	"grafana": schema.SingleNestedAttribute{
+		Optional: true, MarkdownDescription: "Adds Grafana to what the label `prometheus_monitoring` installs.",
+		Attributes: attributes{
+			"admin_password": schema.StringAttribute{Required: true, Sensitive: true, MarkdownDescription: "Password of its user `admin`."},
+		},
+	},
+	"application_credential": schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "An existing application credential for the add-ons that call OpenStack. " +
+			"Default: the provider creates one, and deletes it with the cluster. See [Add-ons](../guides/addons.md#the-clusters-credential).",
+		Attributes: attributes{
+			"id":        requiredString("Its ID."),
+			"secret_wo": schema.StringAttribute{Required: true, Sensitive: true, WriteOnly: true, MarkdownDescription: "Its secret."},
+		},
+	},
+	"credential_rotation": optionalString("Set or change this text to rotate the application credential that the provider created."),
 }
 
 var clusterOutputs = attributes{

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"maps"
 
@@ -12,6 +11,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -36,14 +36,6 @@ func loadCluster(ctx context.Context, state tfsdk.State, private privateState, d
 	return record, observed
 }
 
-type nodeModel struct {
-	Name           string  `tfsdk:"name"`
-	Group          string  `tfsdk:"group"`
-	ServerID       *string `tfsdk:"server_id"`
-	PrivateAddress string  `tfsdk:"private_address"`
-	FloatingIP     *string `tfsdk:"floating_ip"`
-}
-
 type dockerClientModel struct {
 	Host        string  `tfsdk:"host"`
 	Authority   string  `tfsdk:"ca_certificate"`
@@ -54,17 +46,10 @@ type dockerClientModel struct {
 // outputsOf returns a value for each of clusterOutputs.
 func outputsOf(record *model.Cluster, status string, diags *diag.Diagnostics) map[string]any {
 	summary := record.Summary()
-	nodes, masters, workers, private := []nodeModel{}, []string{}, []string{}, []string{}
-	for _, n := range summary.Nodes {
-		node := nodeModel{Name: n.Name, Group: n.Group, ServerID: orNull(n.ServerID), PrivateAddress: n.Private.String(), FloatingIP: addressOrNull(n.Floating)}
-		nodes = append(nodes, node)
-		if address := cmp.Or(n.Floating, n.Private).String(); n.Master() {
-			masters = append(masters, address)
-		} else {
-			workers, private = append(workers, address), append(private, node.PrivateAddress)
-		}
+	var nodes []planner.NodeOutlook
+	for _, node := range summary.Nodes {
+		nodes = append(nodes, planner.NodeOutlook{NodeSummary: node})
 	}
-
 	values := map[string]any{
 		"id":                       record.State.Owner.ID,
 		recordAttribute:            toJSON(record.State, diags),
@@ -75,18 +60,15 @@ func outputsOf(record *model.Cluster, status string, diags *diag.Diagnostics) ma
 		disruptionsAttribute:       []string{},
 		"coe_version":              orNull(record.Version()),
 		"api_address":              orNull(summary.APIURL),
-		"master_addresses":         masters,
-		"node_addresses":           workers,
-		"node_private_addresses":   private,
 		"network_id":               orNull(summary.NetworkID),
 		"subnet_id":                orNull(summary.SubnetID),
 		"router_id":                orNull(summary.RouterID),
 		"master_security_group_id": orNull(summary.MasterGroupID),
 		"worker_security_group_id": orNull(summary.WorkerGroupID),
-		"nodes":                    nodes,
 		"ca_certificate":           orNull(record.State.Keys.Bundle()),
 		"authority":                toJSON(certs.AuthorityOf(record), diags),
 	}
+	maps.Copy(values, nodeOutputs(nodes))
 	maps.Copy(values, credentialsOf(record, record.State.Keys, diags))
 	return values
 }

@@ -7,9 +7,11 @@ import (
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -105,4 +107,30 @@ func (d *clusterDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	values["name"], values["labels"] = record.State.Owner.Name, record.Spec.Settings.Labels
 	values["master_count"], values["node_count"] = brief.MasterCount, brief.NodeCount
 	setAll(ctx, &resp.State, values, diags)
+}
+
+// dataSourceSchema takes a resource's attributes, so that what both have is described once.
+func dataSourceSchema(description string, all attributes) schema.Schema {
+	s := schema.Schema{MarkdownDescription: description, Attributes: map[string]schema.Attribute{}}
+	for name, attribute := range all {
+		s.Attributes[name] = attribute
+	}
+	return s
+}
+
+// lookup is the part of a data source that reaches the cloud.
+type lookup struct {
+	cloud connected
+}
+
+func (l *lookup) Configure(_ context.Context, req datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	l.cloud.connection, _ = req.ProviderData.(*connection) // nil during validation
+}
+
+// clusters refuses to go by the environment alone, which may lead to another project than the provider's arguments will.
+func (l *lookup) clusterManager(ctx context.Context, region string, diags *diag.Diagnostics) cluster.Manager {
+	if !l.cloud.connection.known {
+		diags.AddError("The provider's arguments are not known yet", "Add what they come from to this data source's depends_on, so that it is read during the apply.")
+	}
+	return l.cloud.clusterManager(ctx, clusterArguments{Region: region}, diags)
 }

@@ -15,6 +15,17 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
+// validator is a resource's arguments.
+type validator interface {
+	Validate(spec.Unknowns) spec.Problems
+}
+
+func validate[T validator](config tftypes.Value, diags *diag.Diagnostics) {
+	if args, unknown := decode[T](config, diags); !diags.HasError() {
+		report(args.Validate(unknown), config, diags)
+	}
+}
+
 // report turns problems into diagnostics at their attributes in config.
 func report(problems spec.Problems, config tftypes.Value, diags *diag.Diagnostics) {
 	for _, p := range joinWarnings(problems) {

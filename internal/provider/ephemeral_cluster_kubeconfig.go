@@ -83,9 +83,7 @@ func (a kubeconfigArguments) Validate(unknown spec.Unknowns) (problems spec.Prob
 }
 
 func (r *kubeconfigResource) ValidateConfig(_ context.Context, req ephemeral.ValidateConfigRequest, resp *ephemeral.ValidateConfigResponse) {
-	if args, unknown := decode[kubeconfigArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
-		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
-	}
+	validate[kubeconfigArguments](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r *kubeconfigResource) Open(ctx context.Context, req ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {

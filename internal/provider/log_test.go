@@ -1,8 +1,6 @@
 package provider_test
 
-import (
-	"testing"
-)
+import "testing"
 
 func TestTheLogShowsProgress(t *testing.T) {
 	s := newShell(t)

@@ -86,9 +86,7 @@ func (a certificateArguments) outgrown(unknown spec.Unknowns, state certificateA
 }
 
 func (r *certificateResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if args, unknown := decode[certificateArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
-		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
-	}
+	validate[certificateArguments](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r *certificateResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {

@@ -68,9 +68,7 @@ func (a snapshotArguments) Validate(unknown spec.Unknowns) (problems spec.Proble
 }
 
 func (r *snapshotResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if args, unknown := decode[snapshotArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
-		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
-	}
+	validate[snapshotArguments](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r *snapshotResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

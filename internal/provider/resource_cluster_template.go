@@ -78,7 +78,6 @@ func newClusterTemplateResource() resource.Resource {
 		fields:      templateFields,
 		idField:     "name",
 		private:     templateTexts,
-		nullIfOff:   []string{"docker_volume_size", "volume_driver", "registry_enabled"},
 		own: merge(magnumTemplateAttributes, attributes{
 			"name":  requiredString(templateNameHelp),
 			"coe":   requiredString(coeHelp),

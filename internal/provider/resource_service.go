@@ -34,9 +34,7 @@ func (r *serviceResource) Metadata(_ context.Context, req resource.MetadataReque
 }
 
 func (r *serviceResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if args, unknown := decode[serviceArguments](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
-		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
-	}
+	validate[serviceArguments](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

@@ -23,9 +23,7 @@ var (
 
 // valueResource is a resource with nothing in the cloud. It checks its arguments
 // and hands them on as one object, spec, since no resource can read another's state.
-type valueResource[T interface {
-	Validate(spec.Unknowns) spec.Problems
-}] struct {
+type valueResource[T validator] struct {
 	upgraded
 	name, description string
 	// fields go into the spec. They are all optional there, so that a spec written
@@ -35,8 +33,6 @@ type valueResource[T interface {
 	own attributes
 	// idField is the field that id repeats.
 	idField string
-	// nullIfOff are fields that stored specs lack, though the argument could be switched off.
-	nullIfOff []string
 	// private are fields that the spec has apart, in an object that is null if they all are.
 	private []string
 }
@@ -104,9 +100,7 @@ func (r valueResource[T]) Schema(_ context.Context, _ resource.SchemaRequest, re
 }
 
 func (r valueResource[T]) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if args, unknown := decode[T](req.Config.Raw, &resp.Diagnostics); !resp.Diagnostics.HasError() {
-		report(args.Validate(unknown), req.Config.Raw, &resp.Diagnostics)
-	}
+	validate[T](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r valueResource[T]) ModifyPlan(_ context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -124,18 +118,14 @@ func (r valueResource[T]) derive(state tftypes.Value, diags *diag.Diagnostics) t
 	arguments, kind := typedAttributes(state, diags), terraformType(r.specSchema()).(tftypes.Object)
 	fields, private := map[string]tftypes.Value{"version": tftypes.NewValue(tftypes.Number, spec.PlainVersion)}, map[string]tftypes.Value{}
 	for name := range r.fields {
-		value := arguments[name]
-		if fields[name] = value; slices.Contains(r.private, name) || (slices.Contains(r.nullIfOff, name) && isOff(value)) {
-			fields[name] = tftypes.NewValue(value.Type(), nil)
-		}
-		if slices.Contains(r.private, name) {
-			private[name] = value
+		if fields[name] = arguments[name]; slices.Contains(r.private, name) {
+			private[name], fields[name] = arguments[name], tftypes.NewValue(arguments[name].Type(), nil)
 		}
 	}
 	if values := slices.Collect(maps.Values(private)); len(values) > 0 {
 		var texts any
 		var version any = spec.PlainVersion
-		if slices.ContainsFunc(values, func(v tftypes.Value) bool { return v.IsKnown() && !isOff(v) }) {
+		if slices.ContainsFunc(values, func(v tftypes.Value) bool { return v.IsKnown() && !isEmpty(v) }) {
 			texts, version = private, spec.Version
 		} else if slices.ContainsFunc(values, func(v tftypes.Value) bool { return !v.IsKnown() }) {
 			texts, version = tftypes.UnknownValue, tftypes.UnknownValue
@@ -147,11 +137,10 @@ func (r valueResource[T]) derive(state tftypes.Value, diags *diag.Diagnostics) t
 	return tftypes.NewValue(state.Type(), all)
 }
 
-// isOff holds for null, false, 0 and what is empty.
-func isOff(value tftypes.Value) bool {
+// isEmpty holds for null too.
+func isEmpty(list tftypes.Value) bool {
 	var items []tftypes.Value
-	off := []tftypes.Value{tftypes.NewValue(tftypes.Bool, false), tftypes.NewValue(tftypes.Number, 0), tftypes.NewValue(tftypes.String, "")}
-	return value.IsNull() || slices.ContainsFunc(off, value.Equal) || (value.As(&items) == nil && len(items) == 0)
+	return list.As(&items) == nil && len(items) == 0
 }
 
 func (valueResource[T]) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

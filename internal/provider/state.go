@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -113,8 +114,22 @@ func setIfChanged(ctx context.Context, in attributeHolder, name string, value an
 	}
 }
 
-func setAll(ctx context.Context, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {
+func setAll(ctx context.Context, state attributeHolder, values map[string]any, diags *diag.Diagnostics) {
 	for name, value := range values {
 		setIfChanged(ctx, state, name, value, diags)
 	}
+}
+
+// strictSchemaVersion is that of the resources which have strict arguments. In version 1 those were typed.
+const strictSchemaVersion = 2
+
+// upgraded is the part of such a resource that reads its earlier states.
+type upgraded struct{}
+
+func (upgraded) UpgradeState(context.Context) map[int64]resource.StateUpgrader {
+	return map[int64]resource.StateUpgrader{1: {
+		StateUpgrader: func(ctx context.Context, req resource.UpgradeStateRequest, resp *resource.UpgradeStateResponse) {
+			failed(&resp.Diagnostics, "Cannot read the state", fillFromJSON(ctx, &resp.State, req.RawState.JSON))
+		},
+	}}
 }

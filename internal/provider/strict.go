@@ -24,7 +24,7 @@ import (
 // strictArguments has each such argument as it is declared. No two resources mean different things by a name.
 var strictArguments = attributes{
 	"template":            clusterInputs["template"],
-	"rollout":             operationInputs["rollout"],
+	"rollout":             clusterInputs["rollout"],
 	"files":               templateFields["files"],
 	"network_driver_spec": templateFields["network_driver_spec"],
 	"custom":              driverFields["custom"],

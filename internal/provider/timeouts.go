@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,7 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
+	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 const (
@@ -49,4 +52,15 @@ func withTimeout(ctx context.Context, operation, configured string, fallback tim
 // withFixedTimeout is for what has no timeouts block, and so no setting that its error could name.
 func withFixedTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %s; check that the cloud and the cluster answer, and try again", limit))
+}
+
+func checkDuration(name, value string, shortest, longest time.Duration, problems *spec.Problems) {
+	if err := label.Lasting(shortest, longest)(value); value != "" && err != nil {
+		problems.Errorf(spec.Path{name}, "Invalid value", "%s: %s.", name, err)
+	}
+}
+
+func durationOr(value, fallback string) time.Duration {
+	d, _ := time.ParseDuration(cmp.Or(value, fallback)) // validation has refused a bad one
+	return d
 }

@@ -112,7 +112,7 @@ func TestApplyAfterAKilledCreateFinishesItWithItsKeys(t *testing.T) {
 
 func TestKilledCreateWhoseKeysAreLostIsLeftForAnImport(t *testing.T) {
 	s := killedWhileWaiting(t, simcloud.Config{PageSize: 100, NoBarbican: true})
-	s.refuses("apply -auto-approve", "has served, so it was not touched", "Import it")
+	s.refuses("apply -auto-approve", "is provisioned, so it was not touched", "Import it")
 	s.succeeds("import", prod, "prod")
 	s.succeeds("destroy", "-auto-approve")
 	s.equal("what is left", len(s.Objects()), 0)

@@ -179,3 +179,14 @@ func (i Observed) onVIP() cloud.FloatingIP {
 	port := i.Balancer().VIPPortID
 	return i.find(func(ip cloud.FloatingIP) bool { return port != "" && ip.PortID == port })
 }
+
+// Resident returns the record of a service that the agent in a cluster keeps up. Nothing stores
+// such a record, nobody approves its changes, and its owner's ID stands in for a unique name.
+// The floating IP that it last had, if any, counts as user-supplied unless it has the owner's ownership tag.
+func (m Manager) Resident(owner cloud.Owner, floatingIP netip.Addr) *Record {
+	record := m.newRecord(owner)
+	record.ExistingIP = floatingIP
+	return record
+}
+
+func (r *Record) resident() bool { return r.Owner.Kind == cloud.AgentKind }

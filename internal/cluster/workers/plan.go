@@ -54,7 +54,7 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 		return n.Index < p.surge(len(outdated.InGroup(n.Group))) && p.MayRunPods(n) && !p.NotReady(n) && in.Outdated(n) == ""
 	})
 	machine.PlanWaits(plan, reused, nil)
-	p.remove(in.Surge.Without(reused...), dismissal)
+	p.remove(in.Surge.Without(reused...), surgeRemoval)
 	for _, group := range p.Spec.Settings.Groups {
 		if nodes := outdated.InGroup(group.Name); len(nodes) > 0 {
 			p.rollingUpdate(nodes, reused, staying.Without(down...))
@@ -108,7 +108,7 @@ func (p planner) remove(nodes model.Nodes, removal func(spec.Node) reconcile.Cha
 	}
 }
 
-func dismissal(node spec.Node) reconcile.Change {
+func surgeRemoval(node spec.Node) reconcile.Change {
 	return surgeWorker.Delete(node.Name).As("remove surge worker {name}")
 }
 
@@ -147,7 +147,7 @@ func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 		p.Quota.Give(cloud.Amounts{cloud.PortQuota: 1})
 	}
 	if len(surge) > 0 {
-		p.Then(reconcile.Each(surge, dismissal), func(ctx context.Context, e *task.Env) error { return remove(ctx, e, surge) })
+		p.Then(reconcile.Each(surge, surgeRemoval), func(ctx context.Context, e *task.Env) error { return remove(ctx, e, surge) })
 	}
 }
 
