@@ -104,11 +104,8 @@ func (s *Session) Client(ctx context.Context, service Service) (*gophercloud.Ser
 
 func (s *Session) locate(service Service) (string, error) {
 	r := s.routes[service]
-	if r.err != nil {
-		return "", r.err
-	}
-	if r.override != "" {
-		return r.override, nil
+	if r.err != nil || r.override != "" {
+		return r.override, r.err
 	}
 	var others []string
 	for _, e := range s.endpoints(service) {

@@ -36,13 +36,16 @@ func newBlock(n node) (block, error) {
 	return b, nil
 }
 
-func (b block) settings() (settings, error) {
-	return collect(func(name string) (setting, error) {
+func (b block) settings() (found settings, first error) {
+	found = collect(func(name string) setting {
 		if name == "region_name" {
-			return setting{}, nil // may be a list, so it is left to cloud.region
+			return setting{} // may be a list, so it is left to cloud.region
 		}
-		return b[name].setting()
+		s, err := b[name].setting()
+		first = cmp.Or(first, err)
+		return s
 	})
+	return found, first
 }
 
 // cloud is an entry of clouds.yaml with secure.yaml's laid over it.
@@ -52,29 +55,16 @@ type cloud struct {
 	missingProfile setting
 }
 
-// section returns the entries under one top-level key.
-func (f file) section(key string) (map[string]node, error) {
-	top, err := f.root.fields()
-	if err != nil {
-		return nil, err
-	}
-	return top[key].fields()
-}
-
 // cloudFiles returns each cloud's entries, the one in secure.yaml last, and a sentence on what was found.
 func cloudFiles(h host) (entries map[string][]node, found string, err error) {
 	entries = map[string][]node{}
 	var paths, skipped []string
 	for _, kind := range [][2]string{{"clouds", "OS_CLIENT_CONFIG_FILE"}, {"secure", "OS_CLIENT_SECURE_FILE"}} {
-		f, err := h.find(kind[0], h.variable(kind[1]))
+		f, err := h.find(kind[0], "clouds", h.variable(kind[1]))
 		if err != nil {
 			return nil, "", err
 		}
-		section, err := f.section("clouds")
-		if err != nil {
-			return nil, "", err
-		}
-		for name, entry := range section {
+		for name, entry := range f.entries {
 			entries[name] = append(entries[name], entry)
 		}
 		if f.path != "" {
@@ -119,15 +109,11 @@ func (c *cloud) loadProfile(h host) error {
 	if err != nil || !name.isSet() {
 		return err
 	}
-	f, err := h.find("clouds-public", setting{})
+	f, err := h.find("clouds-public", "public-clouds", setting{})
 	if err != nil {
 		return err
 	}
-	profiles, err := f.section("public-clouds")
-	if err != nil {
-		return err
-	}
-	profile, ok := profiles[name.value]
+	profile, ok := f.entries[name.value]
 	if !ok {
 		// The entry may be complete without it.
 		c.missingProfile = name

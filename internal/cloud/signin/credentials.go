@@ -194,7 +194,7 @@ func (c *credentials) useScope(cfg settings) error {
 
 const nameAProject = "clusters live in a project, so set project_name in clouds.yaml, OS_PROJECT_NAME or the provider's tenant_name argument"
 
-// checkProject refuses a token that would put clusters in the wrong place, or nowhere.
+// checkProject rejects a token that would put clusters in the wrong place, or nowhere.
 func (c *credentials) checkProject(got *tokens.Project) error {
 	if got == nil || got.ID == "" {
 		return fmt.Errorf("signing in with %s gave access to no project: %s", c.who, nameAProject)

@@ -8,13 +8,12 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -27,19 +26,28 @@ type node struct {
 	key  string
 }
 
+// readSection returns the entries under one top-level key.
+func readSection(path string, data []byte, key string) (map[string]node, error) {
+	root, err := parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	top, err := root.fields()
+	if err != nil {
+		return nil, err
+	}
+	return top[key].fields()
+}
+
 func parse(path string, data []byte) (node, error) {
 	root := node{path: path, key: "the document"}
-	data, _, err := transform.Bytes(transform.Chain(textunicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
-	if err != nil {
-		return root, fmt.Errorf("%s is not UTF-8: save it as UTF-8", path)
-	}
-	// The YAML parser refuses some of JSON's escapes.
-	if filepath.Ext(path) == ".json" && json.Valid(data) {
+	// The YAML parser rejects some of JSON's escapes, which encoding/json does not write.
+	if text, _, _ := transform.Bytes(textunicode.BOMOverride(transform.Nop), data); isJSON(path) && utf8.Valid(text) && json.Valid(text) {
 		var value any
-		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder := json.NewDecoder(bytes.NewReader(text))
 		decoder.UseNumber()
-		err := decoder.Decode(&value)
-		return root.child(root.key, jsonNode(value)), err
+		_ = decoder.Decode(&value)
+		data, _ = json.Marshal(value)
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -60,25 +68,7 @@ func parse(path string, data []byte) (node, error) {
 	}
 }
 
-// jsonNode stands in for yaml.Node.Encode, which fails on some strings of several lines.
-func jsonNode(value any) *yaml.Node {
-	var content []*yaml.Node
-	switch value := value.(type) {
-	case nil:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
-	case []any:
-		for _, item := range value {
-			content = append(content, jsonNode(item))
-		}
-		return &yaml.Node{Kind: yaml.SequenceNode, Content: content}
-	case map[string]any:
-		for key, item := range value {
-			content = append(content, jsonNode(key), jsonNode(item))
-		}
-		return &yaml.Node{Kind: yaml.MappingNode, Content: content}
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: fmt.Sprint(value)}
-}
+func isJSON(path string) bool { return filepath.Ext(path) == ".json" }
 
 func (n node) child(key string, y *yaml.Node) node {
 	if y.Kind == yaml.AliasNode {
@@ -92,7 +82,7 @@ func (n node) absent() bool { return n.yaml == nil || n.yaml.Tag == "!!null" }
 func (n node) is(kind yaml.Kind) bool { return n.yaml != nil && n.yaml.Kind == kind }
 
 func (n node) String() string {
-	if n.yaml.Line == 0 {
+	if isJSON(n.path) { // parse has lost its lines
 		return n.key + " in " + n.path
 	}
 	return fmt.Sprintf("%s in %s, line %d", n.key, n.path, n.yaml.Line)
@@ -120,12 +110,7 @@ func (n node) fields() (map[string]node, error) {
 	}
 	var decoded map[string]yaml.Node
 	if err := n.yaml.Decode(&decoded); err != nil {
-		var key string
-		var line, first int
-		if _, err := fmt.Sscanf(err.Error(), "yaml: unmarshal errors:\n line %d: mapping key %q already defined at line %d", &line, &key, &first); err == nil {
-			return nil, fmt.Errorf("%s, line %d, repeats the key of line %d: keep one", n.path, line, first)
-		}
-		return nil, fmt.Errorf("%s, must hold keys and values: check the indentation, and the space after each colon", n)
+		return nil, fmt.Errorf("%s, must hold keys and values: remove any repeated key, and check the indentation and the space after each colon", n)
 	}
 	fields := map[string]node{}
 	for _, key := range slices.Sorted(maps.Keys(decoded)) {
@@ -139,8 +124,6 @@ func (n node) fields() (map[string]node, error) {
 	return fields, nil
 }
 
-var curlyQuoted = regexp.MustCompile(`^[‘“„].*[’”“]$`)
-
 func (n node) setting() (setting, error) {
 	if n.absent() {
 		return setting{}, nil
@@ -148,9 +131,6 @@ func (n node) setting() (setting, error) {
 	// An unquoted password that starts with ! parses as a tag, and one that starts with { or [ as a collection.
 	if !n.is(yaml.ScalarNode) || (n.yaml.Style&yaml.TaggedStyle != 0 && n.yaml.Tag != "!!str") {
 		return setting{}, fmt.Errorf("%s, must be a single value: put it in quotes if it starts with punctuation", n)
-	}
-	if n.yaml.Style == 0 && curlyQuoted.MatchString(n.yaml.Value) {
-		return setting{}, fmt.Errorf("%s, is in curly quotes: use straight ones, around the curly ones if those belong to the value", n)
 	}
 	return setting{n.yaml.Value, n.String(), fromFile}, nil
 }

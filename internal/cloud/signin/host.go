@@ -63,14 +63,14 @@ func (h host) searchPath() []string {
 
 // file is the outcome of a search. Its path is empty if nothing was found.
 type file struct {
-	path string
-	root node
+	path    string
+	entries map[string]node
 	// skipped tells of files that the user may have meant. The client passes over them in silence.
 	skipped []string
 }
 
-// find reads the first file with the given stem, trying the one that a variable names before the search path.
-func (h host) find(stem string, override setting) (file, error) {
+// find reads one section of the first file with the given stem, trying the one that a variable names before the search path.
+func (h host) find(stem, section string, override setting) (file, error) {
 	var paths []string
 	if override.isSet() {
 		paths = append(paths, h.expandHome(override.value))
@@ -87,7 +87,7 @@ func (h host) find(stem string, override setting) (file, error) {
 		switch {
 		case err == nil:
 			f.path = path
-			f.root, err = parse(path, data)
+			f.entries, err = readSection(path, data, section)
 			return f, err
 		case errors.Is(err, fs.ErrPermission):
 			f.skipped = append(f.skipped, path+" may not be read")

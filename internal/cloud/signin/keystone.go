@@ -38,8 +38,8 @@ type grant struct {
 	restricted bool
 }
 
-// refusal is a failure that trying again will not mend.
-type refusal struct{ error }
+// permanentError is one that a retry will not fix.
+type permanentError struct{ error }
 
 func newKeystone(cfg settings, transport http.RoundTripper) (*keystone, error) {
 	address, err := cfg.url("auth_url")
@@ -112,25 +112,25 @@ func (k *keystone) renewingClient(first grant) (*gophercloud.ProviderClient, err
 	if err := client.SetTokenAndAuthResult(first.result); err != nil {
 		return nil, err
 	}
-	// A refusal is remembered, or a changed password would be tried until the account locks.
-	var refused error
+	// A permanent error is remembered, or a changed password would be tried until the account locks.
+	var permanent error
 	if k.method == byToken {
-		refused = errors.New("the token has expired or was revoked, and cannot be renewed: give a new one, or use an application credential")
+		permanent = errors.New("the token has expired or was revoked, and cannot be renewed: give a new one, or use an application credential")
 	} else if time.Until(client.TokenExpiry()) > 2*renewalMargin {
 		// With short-lived tokens or a fast clock, every request would be inside the margin.
 		client.ReauthBeforeTokenExpiration = renewalMargin
 	}
 	// gophercloud runs one of these at a time, and has the other requests wait for it.
 	client.ReauthFunc = func(ctx context.Context) error {
-		if refused != nil {
-			return refused
+		if permanent != nil {
+			return permanent
 		}
 		next, err := k.signIn(ctx)
 		if err == nil && next.project.ID != first.project.ID {
-			err = refusal{fmt.Errorf("the credentials now lead to project %s instead of %s: name the project by its ID", next.project.ID, first.project.ID)}
+			err = permanentError{fmt.Errorf("the credentials now lead to project %s instead of %s: name the project by its ID", next.project.ID, first.project.ID)}
 		}
-		if errors.As(err, &refusal{}) {
-			refused = err
+		if errors.As(err, &permanentError{}) {
+			permanent = err
 		}
 		if err != nil {
 			return err
@@ -162,24 +162,24 @@ func (k *keystone) explain(err error) error {
 }
 
 func (k *keystone) explainStatus(status int, header http.Header) error {
-	refuse := func(remedy string) error {
-		return refusal{fmt.Errorf("the sign-in was refused (HTTP %d): %s. Tried %s, at %s", status, remedy, k.who, k.address)}
+	rejected := func(remedy string) error {
+		return permanentError{fmt.Errorf("the sign-in was refused (HTTP %d): %s. Tried %s, at %s", status, remedy, k.who, k.address)}
 	}
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	target, err := url.Parse(header.Get("Location"))
 	switch {
 	case denied && header.Get("Openstack-Auth-Receipt") != "":
-		return refuse("the user needs a second factor, so use an application credential or a token")
+		return rejected("the user needs a second factor, so use an application credential or a token")
 	case k.method == byToken && status == http.StatusForbidden:
-		return refuse("this token may not be exchanged for another, so unset the project to use it as it is")
+		return rejected("this token may not be exchanged for another, so unset the project to use it as it is")
 	case k.method == byToken && (denied || status == http.StatusNotFound):
-		return refuse("the token may have expired, or have no access to the project; get a new one with openstack token issue")
+		return rejected("the token may have expired, or have no access to the project; get a new one with openstack token issue")
 	case status == http.StatusNotFound && k.method == byApplicationCredential:
-		return refuse("the credential was deleted or belongs to another cloud, unless auth_url is not Keystone's address")
+		return rejected("the credential was deleted or belongs to another cloud, unless auth_url is not Keystone's address")
 	case denied && k.method == byApplicationCredential:
-		return refuse("check the secret, and that the credential has not expired and its user still has its roles")
+		return rejected("check the secret, and that the credential has not expired and its user still has its roles")
 	case denied || status == http.StatusBadRequest:
-		return refuse("check the password, the names and their domains, and that the user has a role in the project")
+		return rejected("check the password, the names and their domains, and that the user has a role in the project")
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
 		return fmt.Errorf("signing in at %s failed with HTTP %d: try again later, or ask the cloud's operator", k.address, status)
 	case err == nil && target.Host != "":

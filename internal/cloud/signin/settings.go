@@ -2,6 +2,7 @@ package signin
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/url"
@@ -65,63 +66,34 @@ var spellings = func() map[string][]string {
 }()
 
 // collect reads one source, asking it for each setting under each of its names.
-func collect(lookup func(name string) (setting, error)) (settings, error) {
+func collect(lookup func(name string) setting) settings {
 	found := settings{}
 	for _, key := range slices.Sorted(maps.Keys(spellings)) {
 		for _, name := range append([]string{key}, spellings[key]...) {
-			s, err := lookup(name)
-			if err != nil {
-				return nil, err
-			}
-			if s.isSet() {
+			if s := lookup(name); s.isSet() {
 				found[key] = s
 				break
 			}
 		}
 	}
-	return found, nil
-}
-
-func envSettings(h host) (settings, error) {
-	return collect(func(name string) (setting, error) {
-		return h.variable("OS_" + strings.ToUpper(name)), nil
-	})
+	return found
 }
 
 func argument(name, value string) setting {
 	return setting{value, "the provider's " + name + " argument", fromArgument}
 }
 
+// argumentNames has the arguments whose name is no spelling of their setting.
+var argumentNames = map[string]string{"region_name": "region", "cacert": "cacert_file"}
+
 func (o Options) settings() settings {
-	all := settings{
-		"region_name":                   argument("region", o.Region),
-		"interface":                     argument("endpoint_type", o.Interface),
-		"auth_url":                      argument("auth_url", o.AuthURL),
-		"username":                      argument("user_name", o.UserName),
-		"user_id":                       argument("user_id", o.UserID),
-		"user_domain_name":              argument("user_domain_name", o.UserDomainName),
-		"user_domain_id":                argument("user_domain_id", o.UserDomainID),
-		"password":                      argument("password", o.Password),
-		"project_name":                  argument("tenant_name", o.ProjectName),
-		"project_id":                    argument("tenant_id", o.ProjectID),
-		"project_domain_name":           argument("project_domain_name", o.ProjectDomainName),
-		"project_domain_id":             argument("project_domain_id", o.ProjectDomainID),
-		"domain_name":                   argument("domain_name", o.DomainName),
-		"domain_id":                     argument("domain_id", o.DomainID),
-		"default_domain":                argument("default_domain", o.DefaultDomain),
-		"application_credential_id":     argument("application_credential_id", o.ApplicationCredentialID),
-		"application_credential_name":   argument("application_credential_name", o.ApplicationCredentialName),
-		"application_credential_secret": argument("application_credential_secret", o.ApplicationCredentialSecret),
-		"token":                         argument("token", o.Token),
-		"cacert":                        argument("cacert_file", o.CACertFile),
-		"cert":                          argument("cert", o.CertFile),
-		"key":                           argument("key", o.KeyFile),
-	}
-	if o.Insecure != nil {
-		all["insecure"] = argument("insecure", strconv.FormatBool(*o.Insecure))
-	}
-	maps.DeleteFunc(all, func(_ string, s setting) bool { return !s.isSet() })
-	return all
+	var values map[string]any
+	data, _ := json.Marshal(o) // strings and booleans cannot fail
+	_ = json.Unmarshal(data, &values)
+	return collect(func(name string) setting {
+		name = cmp.Or(argumentNames[name], name)
+		return argument(name, fmt.Sprint(cmp.Or(values[name], "")))
+	})
 }
 
 // overriddenBy names the settings that would defeat an argument if they stayed, as an ID defeats a name.
@@ -150,10 +122,7 @@ func overriddenBy(key string) []string {
 // load merges the named cloud, the environment and the arguments, each over the one before.
 // A cloud that the configuration names outranks the environment.
 func load(opts Options, h host) (settings, error) {
-	env, err := envSettings(h)
-	if err != nil {
-		return nil, err
-	}
+	env := collect(func(name string) setting { return h.variable("OS_" + strings.ToUpper(name)) })
 	args := opts.settings()
 
 	name := h.variable("OS_CLOUD")
@@ -166,6 +135,7 @@ func load(opts Options, h host) (settings, error) {
 	cfg := settings{}
 	var entry cloud
 	if named {
+		var err error
 		if entry, err = findCloud(h, name); err != nil {
 			return nil, err
 		}
@@ -216,7 +186,7 @@ func (cfg settings) url(key string) (string, error) {
 	return strings.TrimRight(address, "/"), nil
 }
 
-// keyword prepares a value that is one of a few fixed words. Names and secrets are never tidied like this.
+// keyword prepares a value that is one of a few fixed words. Names and secrets are never normalized like this.
 func keyword(text string) string {
 	return strings.ToLower(strings.TrimSpace(text))
 }

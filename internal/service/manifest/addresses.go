@@ -46,7 +46,7 @@ func appendNew[T comparable](list []T, item T) []T {
 func (c *converter) readExposure() {
 	internal, _ := c.flag(internalAnnotation)
 	c.out.External = c.spec.Type == corev1.ServiceTypeLoadBalancer && !internal
-	lend := func(at Origin, text string) {
+	useFloatingIP := func(at Origin, text string) {
 		switch a, ok := c.optionalAddress(at, text); {
 		case !ok:
 		case internal:
@@ -63,10 +63,10 @@ func (c *converter) readExposure() {
 	if at := c.field("spec.loadBalancerIP"); internal {
 		c.out.VIP, _ = c.optionalAddress(at, c.spec.LoadBalancerIP)
 	} else {
-		lend(at, c.spec.LoadBalancerIP)
+		useFloatingIP(at, c.spec.LoadBalancerIP)
 	}
 	for i, text := range c.spec.ExternalIPs {
-		lend(c.field("spec.externalIPs[%d]", i), text)
+		useFloatingIP(c.field("spec.externalIPs[%d]", i), text)
 	}
 }
 

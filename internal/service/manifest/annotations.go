@@ -68,7 +68,7 @@ func (c *converter) readAnnotations() {
 	}
 }
 
-// knownAnnotations has the names of those that are read or refused, by their domains.
+// knownAnnotations has the names of those that are read or rejected, by their domains.
 var knownAnnotations = map[string][]string{
 	"service.beta.kubernetes.io/": {"openstack-internal-load-balancer", "load-balancer-source-ranges"},
 	prefix: {
@@ -97,7 +97,7 @@ func meantBy(key string) (meant string) {
 }
 
 func (c *converter) readAnnotation(at Origin, key, value string) {
-	refuse := func(why string) { c.errorf(at, "Unsupported annotation", "%s", why) }
+	unsupported := func(why string) { c.errorf(at, "Unsupported annotation", "%s", why) }
 	newFloatingIP := c.out.External && !c.out.FloatingIP.IsValid()
 
 	switch strings.TrimPrefix(key, prefix) {
@@ -137,31 +137,31 @@ func (c *converter) readAnnotation(at Origin, key, value string) {
 		// The controller writes this itself.
 
 	case "default-tls-container-ref":
-		refuse("this load balancer does not terminate TLS. Terminate it at the endpoints, and remove the annotation.")
+		unsupported("this load balancer does not terminate TLS. Terminate it at the endpoints, and remove the annotation.")
 	case "x-forwarded-for":
 		if on, _ := c.flag(key); on {
-			refuse("this load balancer does not read HTTP, so endpoints would get whatever header a client sends. Use the annotation " + prefix + "proxy-protocol instead.")
+			unsupported("this load balancer does not read HTTP, so endpoints would get whatever header a client sends. Use the annotation " + prefix + "proxy-protocol instead.")
 		}
 	case "keep-floatingip":
 		if on, _ := c.flag(key); on && newFloatingIP {
-			refuse("a floating IP made for the service is deleted with it. To keep one, allocate it yourself and lend it as spec.loadBalancerIP.")
+			unsupported("a floating IP made for the service is deleted with it. To keep one, allocate it yourself and give it as spec.loadBalancerIP.")
 		}
 	case "floating-subnet", "floating-subnet-id", "floating-subnet-tags":
 		if newFloatingIP {
-			refuse("a new floating IP may come from any subnet of the external network. Allocate one in that subnet and lend it as spec.loadBalancerIP.")
+			unsupported("a new floating IP may come from any subnet of the external network. Allocate one in that subnet and give it as spec.loadBalancerIP.")
 		}
 	case "port-id":
-		refuse("the load balancer makes its own port, without that one's address and security groups. Remove the annotation, and use spec.clusterIP and spec.loadBalancerSourceRanges.")
+		unsupported("the load balancer makes its own port, without that one's address and security groups. Remove the annotation, and use spec.clusterIP and spec.loadBalancerSourceRanges.")
 	case "member-subnet-id":
-		refuse("endpoints are reached from the load balancer's own subnet. Put it in theirs or in one routed to it, and remove the annotation.")
+		unsupported("endpoints are reached from the load balancer's own subnet. Put it in theirs or in one routed to it, and remove the annotation.")
 	case "network-id":
 		if subnet, _ := c.annotation(prefix + "subnet-id"); subnet == "" {
-			refuse("the load balancer is placed by subnet, not by network. Replace the annotation with " + prefix + "subnet-id or the subnet_id argument.")
+			unsupported("the load balancer is placed by subnet, not by network. Replace the annotation with " + prefix + "subnet-id or the subnet_id argument.")
 		}
 	case "class":
-		refuse("a class names networks in the controller's configuration, which is not read here. Replace it with the annotations subnet-id and floating-network-id.")
+		unsupported("a class names networks in the controller's configuration, which is not read here. Replace it with the annotations subnet-id and floating-network-id.")
 	case "node-selector":
-		refuse("nodes' labels are not known here, so every endpoint would get traffic. List the wanted nodes in the endpoints argument, and remove the annotation.")
+		unsupported("nodes' labels are not known here, so every endpoint would get traffic. List the wanted nodes in the endpoints argument, and remove the annotation.")
 	default:
 		c.warnf(at, "Annotation ignored", "it has no meaning here. Fix its spelling, or remove it.")
 	}

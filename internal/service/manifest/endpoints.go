@@ -20,8 +20,8 @@ func (c *converter) readEndpoints() {
 		name, labelled := s.Labels[discoveryv1.LabelServiceName]
 		return labelled && name == c.meta.Name && c.beside(s.ObjectMeta)
 	})
-	refuseRivals(c.report, endpoints, func(Endpoints) string { return "the same" })
-	refuseRivals(c.report, ownSlices, func(s discoveryv1.EndpointSlice) string { return s.Name })
+	rejectDuplicates(c.report, endpoints, func(Endpoints) string { return "the same" })
+	rejectDuplicates(c.report, ownSlices, func(s discoveryv1.EndpointSlice) string { return s.Name })
 
 	switch {
 	case len(ownSlices) > 0:
@@ -60,8 +60,8 @@ func partition[T any](objects []Object[T], belongs func(T) bool) (own, stray []O
 	return own, stray
 }
 
-// refuseRivals refuses two versions of one object: kubectl would keep the last, and order must not matter.
-func refuseRivals[T any](r *report, objects []Object[T], identity func(T) string) {
+// rejectDuplicates rejects two versions of one object: kubectl would keep the last, and order must not matter.
+func rejectDuplicates[T any](r *report, objects []Object[T], identity func(T) string) {
 	seen := map[string]Object[T]{}
 	for _, o := range objects {
 		id := identity(o.Value)
@@ -97,14 +97,14 @@ func (c *converter) adopt(b *backends) {
 
 // compare warns if the Endpoints, which the slices overrule, say something else.
 func (c *converter) compare(endpoints Object[Endpoints], chosen *backends) {
-	var faults report
-	other := c.fromEndpoints(&faults, endpoints)
+	var ignored report
+	other := c.fromEndpoints(&ignored, endpoints)
 	agree := other.agreesWith(chosen, func(netip.Addr) bool { return true })
 	// A cluster's Endpoints hold only the first family.
 	if chosen.dualStack && len(other.addresses) > 0 {
 		agree = agree || other.agreesWith(chosen, netip.Addr.Is4) || other.agreesWith(chosen, netip.Addr.Is6)
 	}
-	if !agree || faults.failed() {
+	if !agree || ignored.failed() {
 		c.warnf(endpoints.Origin.at("subsets"), "Endpoints and EndpointSlices disagree",
 			"the ready addresses or ports differ from those of the EndpointSlices, which are used instead. Remove whichever is out of date.")
 	}

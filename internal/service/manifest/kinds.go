@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	sigsjson "sigs.k8s.io/json"
 )
 
 // apiVersions has the kinds that are read.
@@ -25,12 +27,9 @@ var apiVersions = map[string]string{
 	"ReplicaSet":    "apps/v1",
 }
 
-var (
-	kindSyntax = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
-	// typeFields are linted in every kind, since a Service may hide behind a lost separator.
-	typeFields = regexp.MustCompile(`^(apiVersion|kind)$`)
-	listFields = regexp.MustCompile(`^items$`)
-)
+func isWorkload(kind string) bool { return kind == "Pod" || apiVersions[kind] == "apps/v1" }
+
+var kindSyntax = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 
 // reader sorts documents by kind, and decodes those that bear on a Service.
 type reader struct {
@@ -47,9 +46,8 @@ func (r *reader) read(d document, implied metav1.TypeMeta) {
 		return
 	case d.json[0] == '[':
 		var items []json.RawMessage
-		var trees []yaml.Node
-		_, _ = json.Unmarshal(d.json, &items), d.tree.Decode(&trees)
-		r.readItems(d, items, trees, implied)
+		_ = json.Unmarshal(d.json, &items)
+		r.readItems(d, items, implied)
 		return
 	case d.json[0] != '{':
 		r.errorf(d.origin, "Not a Kubernetes object",
@@ -65,34 +63,26 @@ func (r *reader) read(d document, implied metav1.TypeMeta) {
 		r.readObject(d, t)
 		return
 	}
-	var list struct {
+	list, _, _ := unmarshal[struct {
 		Items []json.RawMessage `json:"items"`
-	}
-	var trees struct{ Items []yaml.Node }
-	if d.unmarshal(r.report, &list, listFields) {
-		_ = d.tree.Decode(&trees)
-		r.readItems(d, list.Items, trees.Items, metav1.TypeMeta{Kind: item, APIVersion: apiVersions[item]})
-	}
+	}](r.report, d)
+	r.readItems(d, list.Items, metav1.TypeMeta{Kind: item, APIVersion: apiVersions[item]})
 }
 
-func (r *reader) readItems(list document, items []json.RawMessage, trees []yaml.Node, implied metav1.TypeMeta) {
+func (r *reader) readItems(list document, items []json.RawMessage, implied metav1.TypeMeta) {
 	// Each level lengthens every origin below it.
 	if strings.Count(string(list.origin), ",") > 8 {
 		r.errorf(list.origin, "Not a Kubernetes object", "lists are nested too deeply. Put the objects in one list.")
 		return
 	}
 	for i, item := range items {
-		d := document{origin: list.origin.at("item %d", i+1), json: item, offset: list.offset}
-		if i < len(trees) {
-			d.tree = trees[i]
-		}
-		r.read(d, implied)
+		r.read(document{list.origin.at("item %d", i+1), item}, implied)
 	}
 }
 
 // typeOf reports false for a document that is invalid or of another API group.
 func (r *reader) typeOf(d document, implied metav1.TypeMeta) (t metav1.TypeMeta, ok bool) {
-	if !d.unmarshal(r.report, &t, typeFields) {
+	if t, _, ok = unmarshal[metav1.TypeMeta](r.report, d); !ok {
 		return t, false
 	}
 	t.Kind, t.APIVersion = cmp.Or(t.Kind, implied.Kind), cmp.Or(t.APIVersion, implied.APIVersion)
@@ -120,15 +110,25 @@ func (r *reader) readObject(d document, t metav1.TypeMeta) {
 	} else {
 		d.origin += Origin(" (" + kind + ")")
 	}
+	// JSON that is not also YAML still has its repeated fields here, and escapes that unmarshal cannot convert.
+	var fields any
+	duplicates, _ := sigsjson.UnmarshalStrict(d.json, &fields, sigsjson.DisallowDuplicateFields)
+	d.json, _ = json.Marshal(fields)
+	for _, field := range fieldPaths(duplicates) {
+		r.duplicate(d.origin, kind, field)
+	}
 	switch {
-	case kind != "Service" && kind != "Endpoints" && kind != "EndpointSlice":
+	case isWorkload(kind):
 		r.readWorkload(d, kind)
 	case t.Kind != kind:
 		r.errorf(d.origin.at("kind"), "Misspelt kind", "Kubernetes has no kind %q. Write %s.", t.Kind, kind)
 	case t.APIVersion != apiVersions[kind]:
 		r.errorf(d.origin.at("apiVersion"), "Unsupported apiVersion", "%.80q is not the version that is read. Write apiVersion: %s.", t.APIVersion, apiVersions[kind])
 	case kind == "Service":
-		r.services = append(r.services, decode[corev1.Service](r.report, d))
+		s := decode[corev1.Service](r.report, d)
+		r.requireASCII(d.origin.at("spec.selector"), s.Value.Spec.Selector)
+		r.requireASCII(d.origin.at("metadata.annotations"), slices.Collect(maps.Keys(s.Value.Annotations)))
+		r.services = append(r.services, s)
 	case kind == "Endpoints":
 		r.objects.Endpoints = append(r.objects.Endpoints, decode[Endpoints](r.report, d))
 	default:

@@ -32,9 +32,9 @@ func (c *converter) readinessProbe() *service.Probe {
 				continue
 			}
 			at := pod.Origin.at("readinessProbe of container %.63q", container.Name)
-			probe, obstacle := translateProbe(container)
-			if obstacle != "" {
-				giveUp(at, obstacle)
+			probe, unsupported := translateProbe(container)
+			if unsupported != "" {
+				giveUp(at, unsupported)
 				return nil
 			}
 			probes = append(probes, Object[service.Probe]{at, probe})
@@ -62,8 +62,8 @@ func (c *converter) readinessProbe() *service.Probe {
 	return &probe
 }
 
-// translateProbe returns the container's probe, or what stands in the way.
-func translateProbe(container corev1.Container) (probe service.Probe, obstacle string) {
+// translateProbe returns the container's probe, or why Octavia cannot make it.
+func translateProbe(container corev1.Container) (probe service.Probe, unsupported string) {
 	var port intstr.IntOrString
 	var host string
 	from := container.ReadinessProbe

@@ -6,7 +6,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// maxProblems, of errors and of warnings each, keeps a fault repeated in every endpoint readable.
+// maxProblems, of errors and of warnings each, keeps an error repeated in every endpoint readable.
 const maxProblems = 20
 
 // Origin is how messages name an object or a field, such as `document 2 (Service "web")`.
