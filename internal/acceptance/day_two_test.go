@@ -11,7 +11,7 @@ func TestAccDayTwo(t *testing.T) {
 	l.live(func() {
 		l.serving("scaling", l.scaling)
 		l.serving("repair", l.repair)
-		l.serving("rolls", l.rolls)
+		l.serving("rolls", l.rollingUpdates)
 		l.serving("masters", l.masters)
 		l.serving("upgrade", l.upgrade)
 		l.serving("rotation", l.rotation)

@@ -61,9 +61,9 @@ func TestAccExampleProduction(t *testing.T) {
 	}, "-var", "deletion_protection=false")
 }
 
-func TestAccExampleLentNetwork(t *testing.T) {
+func TestAccExampleExistingNetwork(t *testing.T) {
 	s := newScenario(t, "")
-	own := lend(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
+	own := createExisting(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
 	d := newExample(s, "existing-network", vars{"subnet": own.name, "api_floating_ip": own.floatingIP})
 	d.live(func() {
 		equal(t, "the outputs", []string{d.output("health_status"), d.output("subnet_id"), d.output("api_address")},

@@ -75,7 +75,7 @@ func (c *cluster) checkNoToken(t *testing.T) {
 	equal(t, "the secrets of kube-system", names, []string{control.Name})
 }
 
-func (c *cluster) checkAuthorityKeys(t *testing.T) {
+func (c *cluster) checkCAKeys(t *testing.T) {
 	const script = `find /etc /run /root /tmp /var/lib/cloud /var/lib/kubelet -xdev \( -name '*ca.key' -o -name sa.key -o -name sealed \) | sort`
 	equal(t, "keys on a master", c.onNode(t, c.masters[1], script),
 		"/etc/kubernetes/pki/ca.key\n/etc/kubernetes/pki/etcd/ca.key\n/etc/kubernetes/pki/front-proxy-ca.key\n/etc/kubernetes/pki/sa.key\n")

@@ -23,7 +23,7 @@ import (
 
 // footprint is what one cluster adds to a project that others use meanwhile:
 // each new object that mentions the cluster's name, or another such object.
-// That takes in what has no mark, such as boot volumes and Octavia's ports.
+// That takes in what has no ownership tag, such as boot volumes and Octavia's ports.
 type footprint struct {
 	cloud   *project
 	before  map[string]object

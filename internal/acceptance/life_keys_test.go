@@ -40,7 +40,7 @@ func (l *life) keys() {
 	l.startFrom(vars{"downstream": false})
 	keys := l.readKeysFromMaster()
 	caKey := strings.Split(keys["ca_key"], "\n")[1]
-	equal(t, "whether the state has the authority's key", strings.Contains(l.file("terraform.tfstate"), caKey), true)
+	equal(t, "whether the state has the CA's key", strings.Contains(l.file("terraform.tfstate"), caKey), true)
 
 	// The kubeconfig that follows the import has this life too. Half of it must outlast the steps up to the renewal.
 	l.label(map[string]string{"certificate_lifetime": "20m"})

@@ -20,17 +20,17 @@ func (l *life) repair() {
 	t := l.t
 	l.label(map[string]string{"nodeport_allowed_cidrs": "0.0.0.0/0"})
 	l.startFrom(vars{"node_groups": vars{"spare": spares(2)}, "floating_ip_enabled": true})
-	sick, stopped := l.now.workers[2], l.now.workers[3]
-	for _, n := range []node{sick, stopped} {
+	unhealthy, stopped := l.now.workers[2], l.now.workers[3]
+	for _, n := range []node{unhealthy, stopped} {
 		l.now.onNode(t, n, "systemd-run --on-active=5 systemctl stop kubelet")
 	}
-	l.now.awaitNotReady(t, sick)
+	l.now.awaitNotReady(t, unhealthy)
 	l.now.awaitNotReady(t, stopped)
 	l.planNothing("No node that may still run is replaced, because 2 of 5 are unhealthy")
 
 	l.cloud.stopServer(t, stopped.serverID)
-	l.apply("a dead kubelet and a stopped server", nil, sick.name+": it has been NotReady", "start the stopped server of "+stopped.name)
-	l.checkReplaced(sick)
+	l.apply("a dead kubelet and a stopped server", nil, unhealthy.name+": it has been NotReady", "start the stopped server of "+stopped.name)
+	l.checkReplaced(unhealthy)
 
 	l.apply("repair switched off", vars{"repair": false, "node_groups": vars{}})
 	c := l.now
@@ -38,10 +38,10 @@ func (l *life) repair() {
 	noError(t, monitors.Delete(t.Context(), l.cloud.octavia, c.apiMonitor(t)).ExtractErr())
 	noError(t, floatingips.Delete(t.Context(), l.cloud.neutron, l.footprint.anyPresent(t, "floatingips", "role=node/"+c.workers[0].name)).ExtractErr())
 	must(subnets.Update(t.Context(), l.cloud.neutron, c.attributes["subnet_id"], subnets.UpdateOpts{DNSNameservers: &[]string{c.masters[0].address}}).Extract())(t)
-	damage := []string{"icmp", "create a floating IP for " + c.workers[0].name, "set the DNS servers"}
-	l.planNothing(append(damage, "With repair = true")...)
+	drift := []string{"icmp", "create a floating IP for " + c.workers[0].name, "set the DNS servers"}
+	l.planNothing(append(drift, "With repair = true")...)
 
-	l.apply("repair", vars{"repair": true}, append(damage, "monitor")...)
+	l.apply("repair", vars{"repair": true}, append(drift, "monitor")...)
 	l.checkReplaced()
 	equal(t, "whether the API has a monitor", l.now.apiMonitor(t) != "", true)
 	contains(t, "the answer at the new floating IP", fetch(t, nameURL(l.now.workers[0].floatingIP, 30080)), "web-")

@@ -22,12 +22,12 @@ func (l *life) scaling() {
 	server := l.cloud.server(l.t, spare.serverID)
 	equal(l.t, "the group's zone and volumes", []any{server.AvailabilityZone, len(server.AttachedVolumes)}, []any{zones[len(zones)-1], 1})
 	l.now.checkBootVolumes(l.t, volumeType, 1)
-	l.checkMarks(spare, "a", false)
+	l.checkLabelsAndTaints(spare, "a", false)
 
 	group["node_labels"], group["node_taints"] = vars{"tier": "b", "node-role.kubernetes.io/spare": ""}, []string{"spare=b:NoSchedule"}
 	l.apply("labels and taints", nil, "update node "+spare.name)
 	l.checkReplaced()
-	l.checkMarks(spare, "b", true)
+	l.checkLabelsAndTaints(spare, "b", true)
 
 	l.scaleIn()
 
@@ -80,7 +80,7 @@ func (l *life) masters() {
 	l.checkReplaced(lost)
 }
 
-func (l *life) checkMarks(n node, tier string, wantRole bool) {
+func (l *life) checkLabelsAndTaints(n node, tier string, wantRole bool) {
 	l.t.Helper()
 	object := l.now.nodeObject(l.t, n)
 	_, hasRole := object.Labels["node-role.kubernetes.io/spare"]

@@ -40,7 +40,7 @@ func TestAccNeutron(t *testing.T) {
 		t.Run("pods", func(t *testing.T) { c.checkPodsArePorts(t, web) })
 		t.Run("plain server", func(t *testing.T) { c.checkFromPlainServer(t, web) })
 		t.Run("services", func(t *testing.T) { c.checkNativeServices(t, web) })
-		t.Run("lent subnet", c.checkLentSubnet)
+		t.Run("existing subnet", c.checkExistingSubnet)
 		t.Run("policies", c.checkNativePolicies)
 		t.Run("StatefulSet", c.checkKeptAddress)
 		t.Run("annotated pod", c.checkAnnotatedAddress)
@@ -83,7 +83,7 @@ func whoURL(pod *corev1.Pod) string {
 	return fmt.Sprintf("http://%s:%d/cgi-bin/who", pod.Status.PodIP, webPort)
 }
 
-// agentPorts lists those of the agent's whose mark has the text.
+// agentPorts lists those of the agent's whose ownership tag has the text.
 func (c *cluster) agentPorts(t *testing.T, text string) (found []ports.Port) {
 	t.Helper()
 	for _, port := range must(ports.ExtractPorts(must(ports.List(c.cloud.neutron, ports.ListOpts{ProjectID: c.cloud.id}).AllPages(t.Context()))(t)))(t) {
@@ -164,7 +164,7 @@ func (c *cluster) checkNativeServices(t *testing.T, web *corev1.Pod) {
 	equal(t, "load balancers of a headless Service", len(c.balancersOf(t, headless)), 0)
 }
 
-func (c *cluster) checkLentSubnet(t *testing.T) {
+func (c *cluster) checkExistingSubnet(t *testing.T) {
 	in := c.newNamespace(t, map[string]string{"terraform-provider-bay/subnet": c.attributes["subnet_id"]})
 	web := c.start(t, c.whoPod(c.workers[0], in, webPort), corev1.PodRunning)
 	equal(t, "the network of the pod's port", c.portOf(t, web).NetworkID, c.attributes["network_id"])

@@ -19,9 +19,9 @@ const awkwardText = "it's \"quoted\" $(echo no) `echo no` ${HOME} \\n %s\n\n  - 
 func TestAccOptions(t *testing.T) {
 	s := newScenario(t, "options.tf")
 	dnsServer, volumeType := need(t, "BAY_TEST_DNS_SERVER"), need(t, "BAY_TEST_VOLUME_TYPE")
-	authority := func(name string) string { return must(pki.NewAuthority(name, time.Now()))(t).Public }
-	first, second := authority("first"), authority("second")
-	own := lend(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
+	newCA := func(name string) string { return must(pki.NewAuthority(name, time.Now()))(t).Public }
+	first, second := newCA("first"), newCA("second")
+	own := createExisting(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
 	s.set(map[string]any{
 		"node_count": 1, "lent_name": own.name, "lent_floating_ip": own.floatingIP,
 		"dns_server": dnsServer, "volume_type": volumeType, "ca_bundle": first + second, "text": awkwardText,
@@ -32,7 +32,7 @@ func TestAccOptions(t *testing.T) {
 		last = c
 		c.checkReady(t, 1, 1)
 		c.checkTraffic(t, c.masters[0], c.workers[0], vxlanOverhead)
-		t.Run("lent objects", func(t *testing.T) { c.checkLent(t, own) })
+		t.Run("existing objects", func(t *testing.T) { c.checkExisting(t, own) })
 		t.Run("boot volumes", func(t *testing.T) { c.checkBootVolumes(t, volumeType, len(c.nodes())) })
 		t.Run("control plane", c.checkControlPlaneOptions)
 		t.Run("kubelet and kube-proxy", c.checkNodeOptions)
@@ -45,7 +45,7 @@ func TestAccOptions(t *testing.T) {
 		})
 		t.Run("CA bundle", func(t *testing.T) {
 			const script = `for ca; do openssl verify -no-CAfile <<<"$ca" &>/dev/null && echo trusted || echo unknown; done`
-			equal(t, "the node's verdicts", c.onNode(t, c.workers[0], script, first, second, authority("stranger")), "trusted\ntrusted\nunknown\n")
+			equal(t, "the node's verdicts", c.onNode(t, c.workers[0], script, first, second, newCA("stranger")), "trusted\ntrusted\nunknown\n")
 		})
 	})
 
@@ -65,16 +65,16 @@ func TestAccOptions(t *testing.T) {
 	s.run(create, scaleOut, repair)
 }
 
-func (c *cluster) checkLent(t *testing.T, own existing) {
+func (c *cluster) checkExisting(t *testing.T, own existing) {
 	equal(t, "network, subnet and router",
 		[]string{c.attributes["network_id"], c.attributes["subnet_id"], c.attributes["router_id"]},
 		[]string{own.networkID, own.subnetID, own.routerID})
-	equal(t, "the network's MTU", c.networkMTU(t), lentMTU)
+	equal(t, "the network's MTU", c.networkMTU(t), existingMTU)
 	equal(t, "api_address", c.attributes["api_address"], "https://"+own.floatingIP+":8443")
 	for _, kind := range []string{"networks", "subnets", "routers", "floatingips", "loadbalancers"} {
 		equal(t, "the cluster's own "+kind, c.footprint.ids(kind), nil)
 	}
-	eventually(t, "the port that the lent security group opens", func() error { return dial(t.Context(), own.floatingIP, kubeProxyHealthPort) })
+	eventually(t, "the port that the existing security group opens", func() error { return dial(t.Context(), own.floatingIP, kubeProxyHealthPort) })
 	eventually(t, "SSH", func() error { return dial(t.Context(), own.floatingIP, 22) })
 	contains(t, "authorized_keys", c.onNode(t, c.masters[0], "cat /home/*/.ssh/authorized_keys"), own.publicKey)
 }

@@ -24,7 +24,7 @@ func (s *scenario) plainServers(count int) (existing, []node) {
 	if p.octavia == nil {
 		t.Skip("the cloud has no Octavia")
 	}
-	ctx, own := context.WithoutCancel(t.Context()), lend(t, p, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
+	ctx, own := context.WithoutCancel(t.Context()), createExisting(t, p, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
 	group := must(groups.ExtractGroups(must(groups.List(p.neutron, groups.ListOpts{Name: own.name}).AllPages(ctx))(t)))(t)[0].ID
 	for _, protocol := range []rules.RuleProtocol{rules.ProtocolTCP, rules.ProtocolUDP, rules.ProtocolICMP} {
 		must(rules.Create(ctx, p.neutron, rules.CreateOpts{SecGroupID: group, Direction: rules.DirIngress, EtherType: rules.EtherType4, Protocol: protocol}).Extract())(t)

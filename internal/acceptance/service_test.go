@@ -162,8 +162,8 @@ func TestAccServiceMonitorsTakeMembersOut(t *testing.T) {
 			"endpoints": addressesOf(l.servers...), "health_check": map[string]any{"type": "HTTP", "path": "/healthz", "interval": 3},
 		}, nothing, func(s balanced) {
 			checkAnswers(t, s.http(8888, "/name"), answersOf(8000, l.servers...))
-			// A sick server still answers, so only the monitor can keep requests from it.
-			answer := must(s.http(8888, "/fall-sick")(t.Context()))(t)
+			// An unhealthy server still answers, so only the monitor can keep requests from it.
+			answer := must(s.http(8888, "/fail-health-check")(t.Context()))(t)
 			i := slices.IndexFunc(l.servers, func(n node) bool { return answersOf(8000, n)[0] == answer })
 			well = slices.Delete(slices.Clone(l.servers), i, i+1)
 			l.awaitFailed(l.servers[i])
@@ -208,7 +208,7 @@ func TestAccServiceDriftAndImport(t *testing.T) {
 	create := l.apply("create", map[string]any{"floating_ip": l.existing.floatingIP, "health_check": map[string]any{"type": "TCP"}}, nothing, whole)
 	l.run(
 		create,
-		l.apply("mending parts", nil, func() {
+		l.apply("repairing parts", nil, func() {
 			both := l.cloud.statusOf(t, l.last).Listeners
 			pool := both[0].Pools[0]
 			byHand(pools.DeleteMember(ctx, octavia, pool.ID, pool.Members[0].ID).Err)

@@ -48,7 +48,7 @@ func (c *cluster) dockerAs(t *testing.T, pem string) docker {
 	config.RootCAs.AppendCertsFromPEM([]byte(c.attributes["docker_client.ca_certificate"]))
 	if pem != "" {
 		certificate := must(tls.X509KeyPair([]byte(pem), []byte(pem)))(t)
-		// Go would hold back one from an authority that the server does not name.
+		// Go would hold back one from a CA that the server does not name.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil }
 	}
 	return docker{

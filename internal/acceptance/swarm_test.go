@@ -44,7 +44,7 @@ func TestAccSwarm(t *testing.T) {
 		equal(t, "places of the replicas", c.docker(t).webPlaces(t), map[string]int{c.workers[0].name: replicas})
 	})
 	s.set(vars{"generation": "2"})
-	roll := s.update(func() {}, func(c *cluster) {
+	rollingUpdate := s.update(func() {}, func(c *cluster) {
 		c.checkSwarm(t, 1, 1, "2")
 		for i, n := range c.nodes() {
 			equal(t, "the server of "+n.name+" is new", n.serverID != before.nodes()[i].serverID, true)
@@ -52,7 +52,7 @@ func TestAccSwarm(t *testing.T) {
 		equal(t, "places of the replicas", before.docker(t).webPlaces(t), map[string]int{c.workers[0].name: replicas})
 		c.checkWeb(t)
 	})
-	s.run(create, shrink, roll)
+	s.run(create, shrink, rollingUpdate)
 }
 
 func TestAccSwarmManagers(t *testing.T) {
@@ -77,7 +77,7 @@ func TestAccSwarmManagers(t *testing.T) {
 		})
 		c.startWeb(t)
 	})
-	mend := s.update(func() {
+	repair := s.update(func() {
 		s.cloud.deleteServer(t, first.masters[0].serverID)
 		s.cloud.stopServer(t, first.workers[0].serverID)
 	}, func(c *cluster) {
@@ -85,7 +85,7 @@ func TestAccSwarmManagers(t *testing.T) {
 		checkVolume(c)
 	})
 	s.set(vars{"master_count": 1})
-	s.run(create, mend, s.update(func() {}, func(c *cluster) {
+	s.run(create, repair, s.update(func() {}, func(c *cluster) {
 		c.checkSwarm(t, 1, 1, "1")
 		c.checkWeb(t)
 	}))

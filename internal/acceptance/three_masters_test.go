@@ -28,7 +28,7 @@ func TestAccThreeMasters(t *testing.T) {
 			t.Run("closed ports", c.checkClosedPorts)
 			t.Run("etcd's load balancer", c.checkEtcd)
 			t.Run("no bootstrap token", c.checkNoToken)
-			t.Run("authorities' keys", c.checkAuthorityKeys)
+			t.Run("CA keys", c.checkCAKeys)
 			t.Run("sealing key", func(t *testing.T) { c.checkSealKeyGone(t, c.masters[0], c.workers[0]) })
 			t.Run("quiet watch", finishWatch)
 		}),

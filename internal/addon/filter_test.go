@@ -54,9 +54,9 @@ func startFilter(t *testing.T) (ask func(review string) []byte) {
 			t.Fatal(err)
 		}
 	}
-	authority, err := pki.NewAuthority("test", time.Now())
+	ca, err := pki.NewAuthority("test", time.Now())
 	check(err)
-	pair, err := authority.Issue(pki.Request{Name: "keystone-auth", Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Lifetime: time.Hour}, time.Now())
+	pair, err := ca.Issue(pki.Request{Name: "keystone-auth", Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Lifetime: time.Hour}, time.Now())
 	check(err)
 	directory := t.TempDir()
 	check(os.WriteFile(filepath.Join(directory, "tls.crt"), []byte(pair.Public), 0o600))
@@ -79,7 +79,7 @@ func startFilter(t *testing.T) (ask func(review string) []byte) {
 	t.Cleanup(func() { _ = filter.Wait() })
 
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(authority.Public))
+	roots.AppendCertsFromPEM([]byte(ca.Public))
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 	return func(review string) []byte {
 		for tries := 1; ; tries++ {

@@ -61,8 +61,8 @@ func (a Addon) render(labels label.Values, site Site) ([]byte, map[string]string
 	return manifest.Bytes(), v.inputs, errors.Join(append(v.problems, err)...)
 }
 
-// view is a template's only way to its inputs. It notes each as it is read, so that
-// Inputs cannot fall behind a template, and notes a bad one without stopping.
+// view is a template's only way to its inputs. It records each as it is read, so that
+// Inputs cannot fall behind a template, and records a bad one without stopping.
 type view struct {
 	table    label.Table
 	labels   label.Values

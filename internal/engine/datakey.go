@@ -7,7 +7,7 @@ import (
 
 // The data key encrypts Secrets in etcd. It is the same for a cluster's whole life,
 // so that every snapshot stays readable. It is stored only wrapped for the
-// authorities, and so is exactly as safe as they are, wherever they are kept.
+// CAs, and so is exactly as safe as they are, wherever they are kept.
 
 const dataKeySize = 32
 

@@ -125,7 +125,7 @@ type Member struct {
 
 // Installer is the API of an engine that has add-ons.
 type Installer interface {
-	// Install makes an add-on's objects those of the manifest, and notes the fingerprint once they are.
+	// Install makes an add-on's objects those of the manifest, and records the spec hash once they are.
 	Install(ctx context.Context, addon, specHash string, manifest []byte) error
 	// Uninstall deletes them.
 	Uninstall(ctx context.Context, addon string) error
@@ -138,7 +138,7 @@ type Installer interface {
 	KeepCredential(ctx context.Context, credential Credential) error
 }
 
-// Permanent is a failure that trying again will not mend.
+// Permanent is a failure that trying again will not fix.
 type Permanent struct{ Err error }
 
 func (r Permanent) Error() string { return r.Err.Error() }

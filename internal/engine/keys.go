@@ -59,7 +59,7 @@ func (a CAs) public() CAs {
 	return a
 }
 
-// Keys are the authorities that sign, with what goes with them.
+// Keys are the CAs that sign, with what goes with them.
 type Keys struct {
 	CAs
 	// Also is trusted as well: the new set early in a rotation, and the old one later.

@@ -19,7 +19,7 @@ type State struct {
 
 // Installed is what the provider has put into a cluster through its API.
 type Installed struct {
-	// Addons has each one's fingerprint, which is empty for one that is unfinished or damaged.
+	// Addons has each one's spec hash, which is empty for one that is unfinished or has drifted.
 	Addons     map[string]string `json:"addons,omitempty"`
 	Credential Credential        `json:"credential,omitzero"`
 }
@@ -55,9 +55,9 @@ type NodeState struct {
 }
 
 // Managed lists labels by their keys and taints by their IDs, which have a colon.
-func Managed(marks spec.LabelsAndTaints) []string {
-	names := slices.Collect(maps.Keys(marks.NodeLabels))
-	for _, taint := range marks.NodeTaints {
+func Managed(set spec.LabelsAndTaints) []string {
+	names := slices.Collect(maps.Keys(set.NodeLabels))
+	for _, taint := range set.NodeTaints {
 		names = append(names, taint.ID())
 	}
 	slices.Sort(names)

@@ -10,9 +10,9 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
-// MTUMark stands, in a driver's files, for the MTU of the nodes' network less the driver's overhead.
+// MTUPlaceholder stands, in a driver's files, for the MTU of the nodes' network less the driver's overhead.
 // A node also fills in @POD_CIDR@, @API_HOST@ and @API_PORT@, and in its CNI configuration @NODE_POD_CIDR@.
-const MTUMark = "@MTU@"
+const MTUPlaceholder = "@MTU@"
 
 const vxlanOverhead = 50
 

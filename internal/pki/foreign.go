@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// This file reads what users bring. No error repeats a key, and what is read is
+// This file reads user-supplied keys and certificates. No error repeats a key, and what is read is
 // written anew, so that line ends and comments never look like another key.
 
 // ReadAuthority checks a CA's certificate and key.
@@ -26,7 +26,7 @@ func ReadAuthority(certificate, key string) (Pair, error) {
 	case err != nil:
 		return Pair{}, fmt.Errorf("the certificate cannot be read: %w", err)
 	case strings.Count(certificate, "-----BEGIN") > 1:
-		return Pair{}, errors.New("the certificate is followed by more; give the authority's own alone, as clients of any other would be admitted too")
+		return Pair{}, errors.New("the certificate is followed by more; give the CA's own alone, as clients of any other would be admitted too")
 	case !c.IsCA || (c.KeyUsage != 0 && c.KeyUsage&x509.KeyUsageCertSign == 0):
 		return Pair{}, errors.New("the certificate may not sign others; give that of a certificate authority")
 	}
@@ -68,7 +68,7 @@ func ReadRequest(text string) (*x509.CertificateRequest, error) {
 		err = request.CheckSignature()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the request is damaged (%w); make it again", err)
+		return nil, fmt.Errorf("the request is corrupt (%w); make it again", err)
 	}
 	if request.Subject.CommonName == "" {
 		return nil, errors.New("the request has no common name, which Kubernetes takes for the user's; give it one")
@@ -79,21 +79,21 @@ func ReadRequest(text string) (*x509.CertificateRequest, error) {
 // Sign makes a client's certificate for a request. Only its key, common name and
 // organizations are taken over, so the result can pose as no server and sign nothing.
 func (p Pair) Sign(request *x509.CertificateRequest, lifetime time.Duration, now time.Time) (string, error) {
-	authority, err := p.open()
+	ca, err := p.open()
 	if err != nil {
 		return "", err
 	}
 	template := Request{Name: request.Subject.CommonName, Groups: request.Subject.Organization, Lifetime: lifetime}.template(now)
-	certificate, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, request.PublicKey, authority.PrivateKey)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, request.PublicKey, ca.PrivateKey)
 	if err != nil {
 		return "", fmt.Errorf("signing the request of %s: %w", request.Subject.CommonName, err)
 	}
 	return encode("CERTIFICATE", certificate), nil
 }
 
-// Signed reports whether a certificate is from the authority p.
+// Signed reports whether a certificate is from the CA p.
 func (p Pair) Signed(certificate string) bool {
-	authority, err := Parse(p.Public)
+	ca, err := Parse(p.Public)
 	c, other := Parse(certificate)
-	return err == nil && other == nil && c.CheckSignatureFrom(authority) == nil
+	return err == nil && other == nil && c.CheckSignatureFrom(ca) == nil
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-func TestAuthorityIsTheSameHoweverItWasSaved(t *testing.T) {
+func TestCAIsTheSameHoweverItWasSaved(t *testing.T) {
 	ca, _ := NewAuthority("mine", time.Now())
 	key, _ := keyutil.ParsePrivateKeyPEM([]byte(ca.Private))
 	pkcs8, _ := x509.MarshalPKCS8PrivateKey(key)
@@ -26,7 +26,7 @@ func TestAuthorityIsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestFaultyAuthorityIsRefusedWithoutRepeatingTheKey(t *testing.T) {
+func TestInvalidCAIsRefusedWithoutRepeatingTheKey(t *testing.T) {
 	ca, _ := NewAuthority("mine", time.Now())
 	client, _ := ca.Issue(Request{Name: "a", Lifetime: time.Hour}, time.Now())
 	for want, pair := range map[string]Pair{

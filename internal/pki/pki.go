@@ -20,7 +20,7 @@ const (
 	// Year is near enough for a certificate's lifetime.
 	Year = 365 * 24 * time.Hour
 
-	authorityLifetime = 10 * Year
+	caLifetime = 10 * Year
 	// A new server's clock can be off by a time zone until NTP has run.
 	backdating = 24 * time.Hour
 )
@@ -47,28 +47,28 @@ func NewAuthority(name string, now time.Time) (Pair, error) {
 	return sign(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             now.Add(-backdating),
-		NotAfter:              now.Add(authorityLifetime),
+		NotAfter:              now.Add(caLifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign | x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
 	}, nil)
 }
 
-// Issue makes a key and a certificate signed by the authority p.
+// Issue makes a key and a certificate signed by the CA p.
 func (p Pair) Issue(r Request, now time.Time) (Pair, error) {
-	authority, err := p.open()
+	ca, err := p.open()
 	if err != nil {
 		return Pair{}, err
 	}
-	return sign(r.template(now), authority)
+	return sign(r.template(now), ca)
 }
 
 func (p Pair) open() (*tls.Certificate, error) {
-	authority, err := tls.X509KeyPair([]byte(p.Public), []byte(p.Private))
+	ca, err := tls.X509KeyPair([]byte(p.Public), []byte(p.Private))
 	if err != nil {
 		return nil, fmt.Errorf("reading the certificate authority: %w", err)
 	}
-	return &authority, nil
+	return &ca, nil
 }
 
 func (r Request) template(now time.Time) *x509.Certificate {
@@ -105,16 +105,16 @@ func NewSigningKey() (Pair, error) {
 	}, nil
 }
 
-// sign makes a key and its certificate, self-signed if authority is nil.
-func sign(template *x509.Certificate, authority *tls.Certificate) (Pair, error) {
+// sign makes a key and its certificate, self-signed if ca is nil.
+func sign(template *x509.Certificate, ca *tls.Certificate) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Pair{}, fmt.Errorf("generating a key: %w", err)
 	}
-	if authority == nil {
-		authority = &tls.Certificate{Leaf: template, PrivateKey: key}
+	if ca == nil {
+		ca = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, key.Public(), ca.PrivateKey)
 	if err != nil {
 		return Pair{}, fmt.Errorf("signing a certificate for %s: %w", template.Subject.CommonName, err)
 	}

@@ -37,10 +37,10 @@ func Parse(certificate string) (*x509.Certificate, error) {
 	return x509.ParseCertificate(block.Bytes)
 }
 
-// Renew gives a client's key a new certificate from the authority p. Equal
+// Renew gives a client's key a new certificate from the CA p. Equal
 // arguments give equal bytes, so a plan can know the result before the apply.
 func (p Pair) Renew(old Pair, lifetime time.Duration, now time.Time) (Pair, error) {
-	authority, err := p.open()
+	ca, err := p.open()
 	if err != nil {
 		return Pair{}, err
 	}
@@ -52,7 +52,7 @@ func (p Pair) Renew(old Pair, lifetime time.Duration, now time.Time) (Pair, erro
 	serial := sha256.Sum256(fmt.Appendf(nil, "%x %d %d", was.Raw, now.Unix(), lifetime))
 	template.SerialNumber = new(big.Int).SetBytes(serial[:16])
 	// Without a source of randomness, ECDSA signs as RFC 6979 says. RSA and Ed25519 need none.
-	certificate, err := x509.CreateCertificate(nil, template, authority.Leaf, was.PublicKey, authority.PrivateKey)
+	certificate, err := x509.CreateCertificate(nil, template, ca.Leaf, was.PublicKey, ca.PrivateKey)
 	if err != nil {
 		return Pair{}, fmt.Errorf("renewing the certificate of %s: %w", was.Subject.CommonName, err)
 	}

@@ -47,7 +47,7 @@ func (v *validator) nativePods(c Cluster, s Settings) {
 		v.Errorf(at, "Not with the network driver "+s.Driver, format, args...)
 	}
 	if s.ExistingNetwork() {
-		unsupported(Path{"template"}, "Namespaces' subnets go on the cluster's own router, and a cluster on a lent network has none. Remove fixed_network and fixed_subnet, or choose another driver.")
+		unsupported(Path{"template"}, "Namespaces' subnets go on the cluster's own router, and a cluster on an existing network has none. Remove fixed_network and fixed_subnet, or choose another driver.")
 	}
 	if s.BareMetal {
 		unsupported(Path{"template", "server_type"}, "Each pod needs an interface that is plugged in while its server runs, and bare metal has none. Use virtual machines, or choose another driver.")

@@ -100,7 +100,7 @@ func checkCABundle(text string) error {
 	}
 	// The decoder passes over a block that it cannot read.
 	if begun := strings.Count(text, "-----BEGIN"); begun > n {
-		return fmt.Errorf("only %d of its %d certificates are whole; replace or remove what is cut short or damaged", n, begun)
+		return fmt.Errorf("only %d of its %d certificates are whole; replace or remove what is cut short or corrupt", n, begun)
 	}
 	return nil
 }

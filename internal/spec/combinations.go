@@ -61,7 +61,7 @@ func (v *validator) nodeNames(s Settings) {
 	}
 }
 
-// CheckAdmissionPlugins returns a fault for each plugin that the cluster's version lacks.
+// CheckAdmissionPlugins returns a problem for each plugin that the cluster's version lacks.
 func (c Cluster) CheckAdmissionPlugins(s Settings) (problems Problems) {
 	minor, known := versions.Of(s.Labels[KubeTag])
 	for _, name := range s.Labels.List(AdmissionPlugins) {

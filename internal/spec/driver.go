@@ -23,7 +23,7 @@ type Driver struct {
 	Custom  *netdriver.Declaration `json:"custom"`
 }
 
-// Validate returns the faults of a network driver.
+// Validate returns the problems of a network driver.
 func (d Driver) Validate(unknown Unknowns) Problems {
 	v := validator{Unknowns: unknown}
 	if v.driverLimits(nil, d); !v.HasError() {
@@ -86,7 +86,7 @@ func (v *validator) declaration(at Path, d netdriver.Declaration) {
 
 func checkCNIConfig(text string) error {
 	var list struct{ Plugins []json.RawMessage }
-	if json.Unmarshal([]byte(strings.ReplaceAll(text, netdriver.MTUMark, "0")), &list) != nil || len(list.Plugins) == 0 {
+	if json.Unmarshal([]byte(strings.ReplaceAll(text, netdriver.MTUPlaceholder, "0")), &list) != nil || len(list.Plugins) == 0 {
 		return errors.New(`the value is not a CNI configuration list; write JSON with cniVersion, name and plugins`)
 	}
 	return nil

@@ -27,7 +27,7 @@ var (
 	}
 	controllerOwnFlags = map[string]string{
 		"allocate-node-cidrs":       "remove it: the network driver depends on it",
-		"cluster-signing-cert-file": "remove it: nodes must have their certificates from the cluster's authority",
+		"cluster-signing-cert-file": "remove it: nodes must have their certificates from the cluster's CA",
 		"cluster-cidr":              "use the network driver's labels",
 		"node-cidr-mask-size":       "use the network driver's labels",
 		"service-cluster-ip-range":  "use the label " + ServiceRange,

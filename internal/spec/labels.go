@@ -182,7 +182,7 @@ var cloudLabels = label.Table{
 	},
 }
 
-// The bounds of a certificate's life. The longest is that of an authority.
+// The bounds of a certificate's life. The longest is that of a CA.
 const (
 	ShortestCertificate = 10 * time.Minute
 	LongestCertificate  = 87600 * time.Hour

@@ -37,7 +37,7 @@ type Node struct {
 	Flavor string
 	// Zone is empty where Nova chooses.
 	Zone string
-	// Surge marks the surge capacity of a rolling change.
+	// Surge marks the surge capacity of a rolling update.
 	Surge bool
 }
 

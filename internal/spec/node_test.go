@@ -19,7 +19,7 @@ func TestNamesLeadBackToTheirNodes(t *testing.T) {
 		}
 	}
 	if zone := s.Node(MasterGroup, 11).Zone; zone != "y" {
-		t.Errorf("the twin of the master in y is in %s", zone)
+		t.Errorf("the replacement of the master in y is in %s", zone)
 	}
 }
 

@@ -57,17 +57,17 @@ func checkNodeLabel(key, value string) error {
 	return nil
 }
 
-func marksOf(labels map[string]string, taints []string) LabelsAndTaints {
-	marks := LabelsAndTaints{NodeLabels: labels}
+func labelsAndTaints(labels map[string]string, taints []string) LabelsAndTaints {
+	set := LabelsAndTaints{NodeLabels: labels}
 	for _, text := range slices.Compact(slices.Sorted(slices.Values(taints))) {
 		if taint, err := parseTaint(text); err == nil {
-			marks.NodeTaints = append(marks.NodeTaints, taint)
+			set.NodeTaints = append(set.NodeTaints, taint)
 		}
 	}
-	return marks
+	return set
 }
 
-func (v *validator) nodeMarks(in Path, labels map[string]string, taints []string) {
+func (v *validator) labelsAndTaints(in Path, labels map[string]string, taints []string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if err := checkNodeLabel(key, labels[key]); err != nil {
 			v.Errorf(in.At("node_labels", key), "Invalid value", "%s: %s.", in.At("node_labels"), err)

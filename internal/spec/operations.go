@@ -13,7 +13,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
-// Where the private keys of a cluster's authorities are kept.
+// Where the private keys of a cluster's CAs are kept.
 const (
 	KeysInState    = "state"
 	KeysInBarbican = "barbican"
@@ -65,13 +65,13 @@ type Rollout struct {
 	SkipDrain      bool          `json:"skip_drain,omitempty"`
 }
 
-// Rotation asks for a stage in the replacement of a cluster's authorities.
+// Rotation asks for a stage in the replacement of a cluster's CAs.
 type Rotation struct {
 	Name  string `json:"name"`
 	Stage string `json:"stage"`
 }
 
-// Restore is the snapshot of etcd from which a lost control plane is brought back.
+// Restore is the snapshot of etcd from which a lost control plane is restored.
 type Restore struct {
 	URL    string `json:"snapshot_url"`
 	SHA256 string `json:"sha256"`

@@ -16,7 +16,7 @@ func (p Path) String() string { return strings.Join(p, ".") }
 // At returns the path further in.
 func (p Path) At(steps ...string) Path { return slices.Concat(p, steps) }
 
-// Problem is a fault in a configuration.
+// Problem is an error or a warning about a configuration.
 type Problem struct {
 	Path    Path
 	Summary string
@@ -27,15 +27,15 @@ type Problem struct {
 	Mock bool
 }
 
-// Problems collects the faults of one configuration.
+// Problems collects the problems of one configuration.
 type Problems []Problem
 
-// Errorf adds a fault that stops the run.
+// Errorf adds a problem that stops the run.
 func (p *Problems) Errorf(at Path, summary, format string, args ...any) {
 	*p = append(*p, Problem{Path: at, Summary: summary, Detail: fmt.Sprintf(format, args...)})
 }
 
-// Warnf adds a fault that does not stop the run.
+// Warnf adds a problem that does not stop the run.
 func (p *Problems) Warnf(at Path, summary, format string, args ...any) {
 	*p = append(*p, Problem{Path: at, Summary: summary, Detail: fmt.Sprintf(format, args...), Warning: true})
 }
@@ -56,12 +56,12 @@ func (p *Problems) OnlyMocks() bool {
 	return p.HasError() && !slices.ContainsFunc(*p, func(problem Problem) bool { return !problem.Warning && !problem.Mock })
 }
 
-// HasError reports whether any fault stops the run.
+// HasError reports whether any problem stops the run.
 func (p *Problems) HasError() bool {
 	return slices.ContainsFunc(*p, func(problem Problem) bool { return !problem.Warning })
 }
 
-// AsWarnings returns the same faults, of which none stops the run.
+// AsWarnings returns the same problems, of which none stops the run.
 func (p *Problems) AsWarnings() Problems {
 	warnings := slices.Clone(*p)
 	for i := range warnings {

@@ -32,11 +32,11 @@ func (s Settings) Ranges() []Range {
 	}
 }
 
-// CheckExistingSubnet returns the faults of the cluster on a subnet that exists already.
+// CheckExistingSubnet returns the problems of the cluster on a subnet that exists already.
 func (c Cluster) CheckExistingSubnet(s Settings, cidr netip.Prefix, at Path) Problems {
 	problems := s.checkSubnetSize(cidr, at)
 	ranges := s.Ranges()
-	ranges[slices.IndexFunc(ranges, func(r Range) bool { return r.Label == SubnetRange })] = Range{Of: "lent subnet", CIDR: cidr}
+	ranges[slices.IndexFunc(ranges, func(r Range) bool { return r.Label == SubnetRange })] = Range{Of: "existing subnet", CIDR: cidr}
 	return append(problems, c.checkOverlaps(ranges)...)
 }
 

@@ -105,13 +105,13 @@ func (c Cluster) groups(zones []string) []Group {
 	volume := withDefault(0, c.DockerVolumeSize, t.DockerVolumeSize)
 	groups := []Group{
 		{Name: MasterGroup, Count: withDefault(DefaultCount, c.MasterCount), Image: t.Image, Flavor: cmp.Or(c.MasterFlavor, t.MasterFlavor, defaultFlavor), Zones: zones},
-		{Name: DefaultGroup, Count: withDefault(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones, LabelsAndTaints: marksOf(c.NodeLabels, c.NodeTaints)},
+		{Name: DefaultGroup, Count: withDefault(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones, LabelsAndTaints: labelsAndTaints(c.NodeLabels, c.NodeTaints)},
 	}
 	groups[0].DockerVolumeSize, groups[1].DockerVolumeSize = volume, volume
 	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
 		given := c.NodeGroups[name]
 		g := Group{Name: name, Count: withDefault(DefaultCount, given.NodeCount), Image: cmp.Or(given.Image, t.Image), Flavor: cmp.Or(given.Flavor, flavor), Zones: zones}
-		g.Labels, g.LabelsAndTaints = ownLabels(given.Labels), marksOf(given.NodeLabels, given.NodeTaints)
+		g.Labels, g.LabelsAndTaints = ownLabels(given.Labels), labelsAndTaints(given.NodeLabels, given.NodeTaints)
 		g.DockerVolumeSize = withDefault(volume, given.DockerVolumeSize)
 		if len(given.AvailabilityZones) > 0 {
 			g.Zones = given.AvailabilityZones

@@ -20,7 +20,7 @@ type validator struct {
 	Unknowns
 }
 
-// Validate returns the faults of a template.
+// Validate returns the problems of a template.
 func (t Template) Validate(unknown Unknowns) Problems {
 	v := validator{Unknowns: unknown}
 	if v.templateLimits(nil, t); v.HasError() {
@@ -40,7 +40,7 @@ func (t Template) Validate(unknown Unknowns) Problems {
 	return v.Problems
 }
 
-// Validate returns the faults of a cluster that can be seen without a cloud.
+// Validate returns the problems of a cluster that can be seen without a cloud.
 func (c Cluster) Validate(unknown Unknowns) Problems {
 	v := validator{Unknowns: unknown}
 	if v.clusterLimits(c); v.HasError() {
@@ -53,7 +53,7 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 	v.check(Path{"proxy_credentials"}, c.ProxyCredentials, checkProxyCredentials)
 	v.number(Path{"node_count"}, c.NodeCount, 0, MaxNodes)
 	v.labels(Path{"labels"}, c.Labels)
-	v.nodeMarks(nil, c.NodeLabels, c.NodeTaints)
+	v.labelsAndTaints(nil, c.NodeLabels, c.NodeTaints)
 	v.operations(c.Operations)
 	v.clusterEngine(c)
 	v.number(Path{DockerVolumeSize}, c.DockerVolumeSize, 0, maxVolumeGiB)
@@ -76,7 +76,7 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 		v.number(at.At("node_count"), c.NodeGroups[name].NodeCount, 0, MaxNodes)
 		v.number(at.At(DockerVolumeSize), c.NodeGroups[name].DockerVolumeSize, 0, maxVolumeGiB)
 		v.groupLabels(at.At("labels"), c.NodeGroups[name].Labels)
-		v.nodeMarks(at, c.NodeGroups[name].NodeLabels, c.NodeGroups[name].NodeTaints)
+		v.labelsAndTaints(at, c.NodeGroups[name].NodeLabels, c.NodeGroups[name].NodeTaints)
 		if name == MasterGroup || name == DefaultGroup {
 			v.Errorf(at, "Reserved node group name", "The groups %q and %q are those of master_count and node_count. Choose another name.", MasterGroup, DefaultGroup)
 		}

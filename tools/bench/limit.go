@@ -10,7 +10,7 @@ import (
 )
 
 // This file is the limit: it makes the baselines' objects with the fewest calls, side
-// by side where it can. It checks nothing, marks nothing, and keeps the IDs in memory.
+// by side where it can. It checks nothing, tags nothing, and keeps the IDs in memory.
 
 const callsAtOnce = 8
 

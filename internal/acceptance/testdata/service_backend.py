@@ -7,7 +7,7 @@ import socket
 import threading
 
 NAME = socket.gethostname().split(".")[0]
-sick = threading.Event()
+unhealthy = threading.Event()
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -20,12 +20,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
         super().handle()
 
     def do_GET(self):
-        if self.path == "/fall-sick":
-            sick.set()
+        if self.path == "/fail-health-check":
+            unhealthy.set()
         body = f"{NAME}:{self.server.server_port}".encode()
         if self.path == "/proxy-header":
             body = self.proxied
-        self.send_response(503 if self.path == "/healthz" and sick.is_set() else 200)
+        self.send_response(503 if self.path == "/healthz" and unhealthy.is_set() else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -164,7 +164,7 @@ func TestTheMetadataServiceCanBeAllowed(t *testing.T) {
 	}
 }
 
-func TestCheckSeesDamageAndAddMendsIt(t *testing.T) {
+func TestCheckSeesDriftAndAddRepairsIt(t *testing.T) {
 	r := newRig(t)
 	r.must(r.tryAdd())
 	r.must(r.sandbox.pod.LinkSetDown(r.link(r.sandbox.pod)))

@@ -146,7 +146,7 @@ func (s *sandbox) fetch(port binding.Port) (netlink.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only DHCP on a lent subnet gives it the port's own.
+	// Only DHCP on an existing subnet gives it the port's own.
 	if i := slices.IndexFunc(addresses, func(a netip.Prefix) bool { return a.Addr() != port.Address.Addr() }); i >= 0 {
 		return nil, backoff.Permanent(fmt.Errorf("the node is using interface %s, with the address %s, and keeps it", link.Attrs().Name, addresses[i]))
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Key says what a security group is for. Its digest is in the group's mark, so it is a stored format.
+// Key says what a security group is for. Its digest is in the group's ownership tag, so it is a stored format.
 type Key string
 
 // The groups of pods that no policy isolates.

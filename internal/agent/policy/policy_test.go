@@ -249,7 +249,7 @@ func TestGroupsAndAllowListsAdmitWhatThePoliciesDo(t *testing.T) {
 	}
 }
 
-// The keys are in marks, by their digests: another spelling would make every group anew.
+// The keys are in ownership tags, by their digests: another spelling would make every group anew.
 func TestKeysKeepTheirSpelling(t *testing.T) {
 	set := Read([]networkingv1.NetworkPolicy{{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db"},

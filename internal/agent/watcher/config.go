@@ -18,7 +18,7 @@ type Config struct {
 	OctaviaProvider string
 	HealthAddress   string
 
-	// The rest is set where pods are ports. Without it, only Services of type LoadBalancer are served.
+	// The rest is set where pods are ports. Without it, only Services of type LoadBalancer are provisioned.
 
 	SubnetPool, Router                string
 	PodRange, NodeRange, ServiceRange netip.Prefix

@@ -114,7 +114,7 @@ func (w *watcher) makeGroups(ctx context.Context, wanted map[policy.Key]policy.G
 	before, keys := w.groups.ids, slices.Sorted(maps.Keys(wanted))
 	have := map[policy.Key]cloud.SecurityGroup{}
 	for _, key := range keys {
-		ownerTag := w.mark(roleGroup + digest(string(key)))
+		ownerTag := w.ownerTag(roleGroup + digest(string(key)))
 		i := slices.IndexFunc(unwanted, func(g cloud.SecurityGroup) bool { return g.ID == before[key] })
 		if i < 0 {
 			i = slices.IndexFunc(unwanted, func(g cloud.SecurityGroup) bool { return g.OwnerTag == ownerTag })

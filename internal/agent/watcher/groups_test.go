@@ -58,7 +58,7 @@ func TestAPolicyHoldsOnPortsAndOnTheService(t *testing.T) {
 	s, guard := f.service("db", "10.254.0.20", corev1.ServiceTypeClusterIP, db), f.guard()
 	sources := func() []string { f.settle(); return f.balancerOf(s).Tree.Listeners[0].Sources }
 	f.equal("clients with no frontend", sources(), []string{"10.254.0.20/32"})
-	for _, port := range simtest.Must(f.cloud.PortsWithOwnerTags(t.Context(), f.w.mark(rolePool+"n0")))(t) {
+	for _, port := range simtest.Must(f.cloud.PortsWithOwnerTags(t.Context(), f.w.ownerTag(rolePool+"n0")))(t) {
 		if port.ID != f.portOf(db).ID && port.ID != f.portOf(other).ID {
 			f.equal("the groups of a warm port", port.SecurityGroups, []string(nil))
 		}

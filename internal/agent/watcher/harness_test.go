@@ -237,7 +237,7 @@ func (f *fixture) portOf(p *corev1.Pod) cloud.PluggedPort {
 	return port
 }
 
-// made counts, by kind, the objects with the agent's mark.
+// made counts, by kind, the objects with the agent's ownership tag.
 func (f *fixture) made(kind string) (count int) {
 	for _, o := range f.Objects() {
 		if _, ours := cloud.ParseOwnerTag(o.Description).MadeIn(f.config.Cluster); ours && o.Kind == kind {

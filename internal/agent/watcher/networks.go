@@ -80,7 +80,7 @@ func (w *watcher) findSubnet(ctx context.Context, reference string) (subnet, err
 }
 
 func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (subnet, error) {
-	ownerTag := w.mark(roleNamespace + string(namespace.UID))
+	ownerTag := w.ownerTag(roleNamespace + string(namespace.UID))
 	networks, err := w.cloud.ListNetworks(ctx)
 	if err != nil {
 		return subnet{}, err

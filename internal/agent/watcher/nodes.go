@@ -57,7 +57,7 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{RequeueAfter: resync}, nil // its server may be stopped, with every port down
 	}
 
-	w.warnOfDamage(s, pods)
+	w.warnOfDrift(s, pods)
 	steps, wiring := s.plan()
 	for _, next := range steps {
 		err := w.carryOut(ctx, name, s.server, next)
@@ -87,7 +87,7 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 	return reconcile.Result{RequeueAfter: resync}, nil
 }
 
-func (w *watcher) warnOfDamage(s stock, pods []pod) {
+func (w *watcher) warnOfDrift(s stock, pods []pod) {
 	for _, p := range pods {
 		bound, _ := binding.Of(p.Pod)
 		for _, port := range s.slots {
@@ -113,11 +113,11 @@ func (w *watcher) observeNode(ctx context.Context, name string, pods []pod, gone
 		roles[p.role()] = true
 	}
 	own := w.Cluster.TagFor(roleNode + name)
-	marks := []cloud.OwnerTag{own}
+	tags := []cloud.OwnerTag{own}
 	for role := range roles {
-		marks = append(marks, w.mark(role))
+		tags = append(tags, w.ownerTag(role))
 	}
-	ports, err := w.cloud.PortsWithOwnerTags(ctx, marks...)
+	ports, err := w.cloud.PortsWithOwnerTags(ctx, tags...)
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (w *watcher) observeNode(ctx context.Context, name string, pods []pod, gone
 		}
 		ports = append(ports, attached...)
 	} else if !gone {
-		return fmt.Errorf("no server has the port with the description %q; apply the cluster's configuration to mend it", own)
+		return fmt.Errorf("no server has the port with the description %q; apply the cluster's configuration to repair it", own)
 	}
 	pool := w.pools.get(name)
 	pool.mu.Lock()

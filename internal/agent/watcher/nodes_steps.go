@@ -52,7 +52,7 @@ func (w *watcher) carryOut(ctx context.Context, node, server string, next step) 
 func (w *watcher) createPorts(ctx context.Context, node string, d demand, count int) error {
 	w.Log(ctx, fmt.Sprintf("Creating %d ports on %s", count, d.cidr))
 	_, err := w.cloud.CreatePorts(ctx, slices.Repeat([]cloud.Port{{
-		Object:    cloud.Object{Name: w.name(node), OwnerTag: w.mark(rolePool + node)},
+		Object:    cloud.Object{Name: w.name(node), OwnerTag: w.ownerTag(rolePool + node)},
 		NetworkID: d.networkID, FixedIPs: []cloud.FixedIP{{SubnetID: d.id}}, SecurityGroups: d.groups,
 	}}, count))
 	if cloud.HasStatus(err, http.StatusNotFound) {

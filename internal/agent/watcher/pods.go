@@ -79,7 +79,7 @@ func (w *watcher) recast(ctx context.Context, node string, port cloud.PluggedPor
 	if port.OwnerTag.Role == role && hasGroups(port, groups) {
 		return nil
 	}
-	port.Name, port.OwnerTag, port.SecurityGroups = w.name(name), w.mark(role), groups
+	port.Name, port.OwnerTag, port.SecurityGroups = w.name(name), w.ownerTag(role), groups
 	reply, err := w.cloud.RecastPort(ctx, port.Port)
 	w.pools.get(node).wrote(port.ID, reply, err)
 	return err

@@ -157,7 +157,7 @@ func TestNoPodTakesAnothersPort(t *testing.T) {
 	f.equal("who has the port", []bool{f.portOf(owner).ID == port.ID, f.portOf(copied).ID == port.ID, f.portOf(forged).ID == port.ID}, []bool{true, false, false})
 }
 
-func TestDamageInTheCloudIsMendedOrTold(t *testing.T) {
+func TestDriftIsRepairedOrReported(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "n0")
 	f.namespace("shop")

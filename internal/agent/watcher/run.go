@@ -94,7 +94,7 @@ func (w *watcher) readiness() healthz.Checker {
 				return err
 			}
 			if condition := meta.FindStatusCondition(s.Status.Conditions, balanced); err == nil && (condition == nil || condition.Reason != serving) {
-				return fmt.Errorf("the Service %s is not served yet", name)
+				return fmt.Errorf("the Service %s is not provisioned yet", name)
 			}
 		}
 		passed.Store(true)

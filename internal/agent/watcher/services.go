@@ -31,11 +31,11 @@ const (
 	serving, noEndpoints, refused, failed = "Serving", "NoEndpoints", "Refused", "Failed"
 )
 
-// maxBalancerName leaves room in a description for the rest of the mark.
+// maxBalancerName leaves room in a description for the rest of the ownership tag.
 const maxBalancerName = 127
 
-// servedService spares the cloud a look when nothing has changed.
-type servedService struct {
+// serviceState spares the cloud a look when nothing has changed.
+type serviceState struct {
 	record *service.Record
 	due    time.Time
 }
@@ -52,40 +52,40 @@ func (w *watcher) reconcileService(ctx context.Context, request reconcile.Reques
 		}
 		return done, client.IgnoreNotFound(err)
 	}
-	served := w.balancers.get(request.NamespacedName)
+	state := w.balancers.get(request.NamespacedName)
 	owner := w.Cluster.AgentService(cut(w.Cluster.Name+"."+s.Namespace+"."+s.Name, maxBalancerName), string(s.UID))
-	if served.record == nil || served.record.Owner != owner {
-		*served = servedService{record: w.services().Resident(owner, lastAddress(s))}
+	if state.record == nil || state.record.Owner != owner {
+		*state = serviceState{record: w.services().Resident(owner, lastAddress(s))}
 	}
 	if !w.serves(s) {
-		return done, w.withdraw(ctx, s, served)
+		return done, w.withdraw(ctx, s, state)
 	}
 	if err := w.setFinalizer(ctx, s, controllerutil.AddFinalizer); err != nil {
 		return done, err
 	}
 
-	problems, err := w.balance(ctx, s, served)
+	problems, err := w.balance(ctx, s, state)
 	condition := metav1.Condition{Type: balanced, Status: metav1.ConditionTrue, Reason: serving, Message: words(problems)}
 	switch {
 	case err != nil:
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, failed, err.Error()
 	case problems.HasError():
 		condition.Status, condition.Reason = metav1.ConditionFalse, refused
-	case len(served.record.Applied.Addresses) == 0:
+	case len(state.record.Applied.Addresses) == 0:
 		condition.Reason = noEndpoints
 	}
 	if condition.Status == metav1.ConditionFalse {
 		w.warn(s, condition.Reason, condition.Message)
 	}
-	if err = errors.Join(err, w.report(ctx, s, served.record, &condition)); err != nil {
+	if err = errors.Join(err, w.report(ctx, s, state.record, &condition)); err != nil {
 		return done, err
 	}
 	return reconcile.Result{RequeueAfter: resync}, nil
 }
 
 // balance leaves the load balancer as it is if there is a problem with the Service.
-func (w *watcher) balance(ctx context.Context, s *corev1.Service, served *servedService) (spec.Problems, error) {
-	record := served.record
+func (w *watcher) balance(ctx context.Context, s *corev1.Service, state *serviceState) (spec.Problems, error) {
+	record := state.record
 	want, problems, err := w.describe(ctx, s, record.Owner.Name)
 	if err != nil || problems.HasError() {
 		return problems, err
@@ -94,7 +94,7 @@ func (w *watcher) balance(ctx context.Context, s *corev1.Service, served *served
 	if problems = append(problems, more...); err != nil || problems.HasError() {
 		return problems, err
 	}
-	if record.Holds(request.Spec) && w.now().Before(served.due) {
+	if record.Holds(request.Spec) && w.now().Before(state.due) {
 		return problems, nil
 	}
 	if record.Observed.Balancer().ID == "" && !w.nativePods() {
@@ -106,23 +106,23 @@ func (w *watcher) balance(ctx context.Context, s *corev1.Service, served *served
 		problems.Errorf(nil, "", "A load balancer cannot leave its subnet, %s. Undo the annotation subnet-id, or make a new Service.", lb.SubnetID)
 		return problems, nil
 	}
-	served.due = time.Time{}
+	state.due = time.Time{}
 	if err := w.services().Apply(ctx, record, request); err != nil {
 		return problems, err
 	}
-	served.due = w.now().Add(resync)
+	state.due = w.now().Add(resync)
 	return problems, nil
 }
 
-func (w *watcher) withdraw(ctx context.Context, s *corev1.Service, served *servedService) error {
-	if !controllerutil.ContainsFinalizer(s, addon.AgentFinalizer) && served.record.Observed.Balancer().ID == "" {
+func (w *watcher) withdraw(ctx context.Context, s *corev1.Service, state *serviceState) error {
+	if !controllerutil.ContainsFinalizer(s, addon.AgentFinalizer) && state.record.Observed.Balancer().ID == "" {
 		return nil
 	}
-	if err := w.services().Delete(ctx, served.record); err != nil {
+	if err := w.services().Delete(ctx, state.record); err != nil {
 		w.warn(s, failed, err.Error())
 		return err
 	}
-	*served = servedService{}
+	*state = serviceState{}
 	if err := w.report(ctx, s, nil, nil); err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func (w *watcher) toPods(ctx context.Context, objects manifest.Objects) (want se
 	return want, problems, err
 }
 
-// ownRanges are those of the cluster's nodes and pods, with the subnets that are lent to namespaces.
+// ownRanges are those of the cluster's nodes and pods, with the existing subnets that namespaces use.
 func (w *watcher) ownRanges(pods []pod) []netip.Prefix {
 	ranges := []netip.Prefix{w.PodRange, w.NodeRange}
 	for _, p := range pods {

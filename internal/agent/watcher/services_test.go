@@ -131,12 +131,12 @@ func TestAloneItServesOnlyLoadBalancersThroughNodePorts(t *testing.T) {
 	f.settle()
 	f.warned("web Refused: A load balancer cannot leave its subnet")
 
-	// Without its mark, the address in the status passes for one that was lent.
+	// Without its ownership tag, the address in the status passes for a user-supplied one.
 	f.check(f.cloud.RestoreOwnerTag(t.Context(), cloud.FloatingIPs, cloud.Object{ID: own.ID}))
 	f.edit(s, func() { s.Annotations = nil })
 	f.restart()
 	f.settle()
-	f.equal("its own floating IPs once the lent one is given back", f.made("floatingip"), 1)
+	f.equal("its own floating IPs once the user-supplied one is released", f.made("floatingip"), 1)
 
 	f.edit(s, func() { s.Spec.Type, s.Finalizers = corev1.ServiceTypeNodePort, nil }) // as "kubectl replace" does
 	f.restart()

@@ -1,5 +1,5 @@
 // Package watcher keeps the cloud in line with a cluster's pods, Services and policies. It stores
-// nothing: what it knows, it can read again from marks in the cloud and annotations on pods.
+// nothing: what it knows, it can read again from ownership tags in the cloud and annotations on pods.
 package watcher
 
 import (
@@ -30,7 +30,7 @@ const (
 	maxEventBytes, maxNameBytes = 1000, 255
 )
 
-// The roles in the marks of the agent's Neutron objects begin with these. They are a stored format.
+// The roles in the ownership tags of the agent's Neutron objects begin with these. They are a stored format.
 const (
 	roleNamespace = "namespace/"
 	rolePool      = "pool/"
@@ -54,13 +54,13 @@ type watcher struct {
 
 	networks  shelf[types.UID, namespaceNetwork]
 	pools     shelf[string, pool]
-	balancers shelf[types.NamespacedName, servedService]
+	balancers shelf[types.NamespacedName, serviceState]
 	groups    groupState
 	// unclaimed says since when no pod has wanted a kept port.
 	unclaimed map[string]time.Time
 }
 
-func (w *watcher) mark(role string) cloud.OwnerTag { return w.Cluster.Agent().TagFor(role) }
+func (w *watcher) ownerTag(role string) cloud.OwnerTag { return w.Cluster.Agent().TagFor(role) }
 
 // name is for people, and begins with the cluster's.
 func (w *watcher) name(words string) string { return cut(w.Cluster.Name+" "+words, maxNameBytes) }

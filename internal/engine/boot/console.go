@@ -5,8 +5,8 @@ import (
 	"unicode"
 )
 
-// consoleMark begins every line that boot.sh writes to the console.
-const consoleMark = "bay-boot: "
+// consolePrefix begins every line that boot.sh writes to the console.
+const consolePrefix = "bay-boot: "
 
 // UnsealStep is the first of boot.sh. It fails on every disk but a server's first.
 const UnsealStep = "unseal"
@@ -29,9 +29,9 @@ type Report struct {
 func ReadConsole(console string) Report {
 	var report Report
 	for line := range strings.Lines(console) {
-		// A login prompt may stand before the mark, and a line without its end is still being written.
-		_, message, marked := strings.Cut(line, consoleMark)
-		if !marked || !strings.HasSuffix(line, "\n") {
+		// A login prompt may stand before the prefix, and a line without its end is still being written.
+		_, message, found := strings.Cut(line, consolePrefix)
+		if !found || !strings.HasSuffix(line, "\n") {
 			continue
 		}
 		verb, text, _ := strings.Cut(printable(message), " ")

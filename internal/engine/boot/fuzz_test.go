@@ -13,7 +13,7 @@ func FuzzConsoleSendsNoControlCodeOn(f *testing.F) {
 		if strings.ContainsFunc(report.Step+report.Cause+strings.Join(report.Log, ""), unicode.IsControl) {
 			t.Fatalf("the report is %#v", report)
 		}
-		if report.Done && (!strings.Contains(console, consoleMark) || !strings.Contains(console, "done")) {
+		if report.Done && (!strings.Contains(console, consolePrefix) || !strings.Contains(console, "done")) {
 			t.Fatal("the boot passes for done")
 		}
 	})

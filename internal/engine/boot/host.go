@@ -25,7 +25,7 @@ func (d *Document) PrepareHost(s spec.Settings, node engine.Node, direct []strin
 	d.Variables["POD_CIDR"] = s.DriverNeeds().Pods.CIDR.String()
 	d.Variables["POD_METADATA"] = s.Labels[spec.PodMetadata]
 	d.Variables["APT_MIRROR"] = s.Labels[spec.AptMirror]
-	// The cluster's own subnet hands the servers out by DHCP; a lent one is never changed.
+	// The cluster's own subnet hands the servers out by DHCP; an existing one is never changed.
 	d.Variables["DNS_SERVERS"] = ""
 	if s.ExistingNetwork() {
 		d.Variables["DNS_SERVERS"] = strings.Join(s.DNSServers, " ")

@@ -14,14 +14,14 @@ import (
 )
 
 // Each add-on has a ledger: a ConfigMap that lists its objects before they are made, and has
-// its fingerprint once they are. So a change can be finished by any later apply. It is a stored format.
+// its spec hash once they are. So a change can be finished by any later apply. It is a stored format.
 const (
 	addonLabel  = engine.Prefix + "addon"
 	ledgerLabel = engine.Prefix + "ledger"
-	// fingerprintAnnotation restarts the pods when their settings or secrets change.
-	fingerprintAnnotation = engine.Prefix + "fingerprint"
+	// specHashAnnotation restarts the pods when their settings or secrets change.
+	specHashAnnotation = engine.Prefix + "fingerprint"
 
-	objectsKey, fingerprintKey = "objects", "fingerprint"
+	objectsKey, specHashKey = "objects", "fingerprint"
 )
 
 var _ engine.Installer = (*API)(nil)
@@ -30,7 +30,7 @@ func ledger(name, specHash string, paths []string) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: object{
 		"apiVersion": "v1", "kind": "ConfigMap",
 		"metadata": object{"namespace": metav1.NamespaceSystem, "name": "bay-addon-" + name, "labels": object{ledgerLabel: name}},
-		"data":     object{fingerprintKey: specHash, objectsKey: strings.Join(paths, "\n")},
+		"data":     object{specHashKey: specHash, objectsKey: strings.Join(paths, "\n")},
 	}}
 }
 
@@ -80,7 +80,7 @@ func stamp(o *unstructured.Unstructured, name, specHash string) {
 	set(name, "metadata", "labels", addonLabel)
 	if _, hasPods, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "template"); hasPods {
 		set(name, "spec", "template", "metadata", "labels", addonLabel)
-		set(specHash, "spec", "template", "metadata", "annotations", fingerprintAnnotation)
+		set(specHash, "spec", "template", "metadata", "annotations", specHashAnnotation)
 	}
 }
 

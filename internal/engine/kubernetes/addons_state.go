@@ -47,7 +47,7 @@ func (a *API) workloads(ctx context.Context, selector string) (found []workload,
 	return found, nil
 }
 
-// installed counts an add-on as damaged if one of its workloads is gone. It looks at no other object.
+// installed counts an add-on as drifted if one of its workloads is gone. It looks at no other object.
 func (a *API) installed(ctx context.Context) (found engine.Installed, err error) {
 	if found.Credential, err = a.Credential(ctx); err != nil {
 		return found, err
@@ -63,7 +63,7 @@ func (a *API) installed(ctx context.Context) (found engine.Installed, err error)
 	}
 	found.Addons = map[string]string{}
 	for _, ledger := range ledgers.Items {
-		specHash := ledger.Data[fingerprintKey]
+		specHash := ledger.Data[specHashKey]
 		if slices.ContainsFunc(strings.Fields(ledger.Data[objectsKey]), gone) {
 			specHash = ""
 		}

@@ -41,8 +41,8 @@ var (
 type configuration struct {
 	engine.Cluster
 	Node engine.Node
-	// Marks are those that the node can give itself.
-	Marks spec.LabelsAndTaints
+	// SelfApplied has the labels and taints that the node can give itself.
+	SelfApplied spec.LabelsAndTaints
 	// Init selects kubeadm's InitConfiguration, which a joining master needs too.
 	Init bool
 	// DataKey is set only for the one file that is sealed.
@@ -61,14 +61,14 @@ type configuration struct {
 }
 
 func configure(c engine.Cluster, node engine.Node) (configuration, error) {
-	labels, marks := c.Settings.LabelsOf(node.Group), selfApplied(c.Settings.Group(node.Group).LabelsAndTaints)
+	labels, own := c.Settings.LabelsOf(node.Group), selfApplied(c.Settings.Group(node.Group).LabelsAndTaints)
 	needs := c.Settings.DriverNeeds()
 	admission := label.Split("NodeRestriction," + labels[spec.AdmissionPlugins])
 	kubeProxy, err := spec.KubeProxyConfig(labels.Flags(spec.KubeProxyOptions))
 	return configuration{
 		Cluster:             c,
 		Node:                node,
-		Marks:               marks,
+		SelfApplied:         own,
 		Version:             c.Settings.Labels[spec.KubeTag],
 		VersionLabel:        versionLabel,
 		ImageRepository:     strings.TrimSuffix(labels[spec.ImagePrefix], "/"),
@@ -83,7 +83,7 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 		NoKubeProxy:         needs.NoKubeProxy,
 		APINames:            append(valid(c.API.Addr(), c.PublicAPI), labels.List(spec.APINames)...),
 		EtcdNames:           valid(c.Etcd),
-		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], marks), labels.Flags(spec.KubeletOptions)...),
+		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], own), labels.Flags(spec.KubeletOptions)...),
 		APIServerFlags: append([]label.Flag{
 			{Name: "enable-admission-plugins", Value: strings.Join(admission, ",")},
 			// A master that shuts down sends its clients on at once, and not after a minute.
@@ -116,14 +116,14 @@ func nodeRangeFlag(bits int) label.Flag {
 }
 
 // kubeletFlags labels the node as Magnum does, so that workloads' selectors carry over.
-func kubeletFlags(n engine.Node, version string, marks spec.LabelsAndTaints) []label.Flag {
+func kubeletFlags(n engine.Node, version string, own spec.LabelsAndTaints) []label.Flag {
 	role, group := n.Kind(), n.Group
 	if group == role {
 		group = "default-" + role
 	}
 	labels := "magnum.openstack.org/role=" + role + ",magnum.openstack.org/nodegroup=" + group + "," + versionLabel + "=" + version
-	for _, key := range slices.Sorted(maps.Keys(marks.NodeLabels)) {
-		labels += "," + key + "=" + marks.NodeLabels[key]
+	for _, key := range slices.Sorted(maps.Keys(own.NodeLabels)) {
+		labels += "," + key + "=" + own.NodeLabels[key]
 	}
 	if nodeLabelValue(n.Zone) == nil {
 		labels += ",topology.kubernetes.io/zone=" + n.Zone
@@ -133,13 +133,13 @@ func kubeletFlags(n engine.Node, version string, marks spec.LabelsAndTaints) []l
 
 // selfApplied leaves out labels in Kubernetes' own domains, most of which a kubelet
 // may not give itself. The provider adds those through the API.
-func selfApplied(marks spec.LabelsAndTaints) spec.LabelsAndTaints {
-	marks.NodeLabels = maps.Clone(marks.NodeLabels)
-	maps.DeleteFunc(marks.NodeLabels, func(key, _ string) bool {
+func selfApplied(own spec.LabelsAndTaints) spec.LabelsAndTaints {
+	own.NodeLabels = maps.Clone(own.NodeLabels)
+	maps.DeleteFunc(own.NodeLabels, func(key, _ string) bool {
 		domain, _, prefixed := strings.Cut("."+key, "/")
 		return prefixed && (strings.HasSuffix(domain, ".kubernetes.io") || strings.HasSuffix(domain, ".k8s.io"))
 	})
-	return marks
+	return own
 }
 
 // Nova allows zone names that Kubernetes does not, and the kubelet would not start with one.

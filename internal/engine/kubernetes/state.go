@@ -121,8 +121,8 @@ func persist(ctx context.Context, timeout time.Duration, read func(context.Conte
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var last error // OnError loses one that comes from the context
-	passing := func(err error) bool { return ctx.Err() == nil && !apierrors.IsNotFound(err) }
-	_ = retry.OnError(retry.DefaultRetry, passing, func() error { last = read(ctx); return last })
+	transient := func(err error) bool { return ctx.Err() == nil && !apierrors.IsNotFound(err) }
+	_ = retry.OnError(retry.DefaultRetry, transient, func() error { last = read(ctx); return last })
 	return last
 }
 

@@ -85,7 +85,7 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 		"CLUSTER_DNS":        dnsAddress(c.Services).String(),
 		"CLUSTER_DOMAIN":     c.Domain,
 		"BOOTED_ANNOTATION":  BootedAnnotation,
-		"MANAGED_ANNOTATION": ManagedAnnotation + "=" + strings.Join(engine.Managed(c.Marks), " "),
+		"MANAGED_ANNOTATION": ManagedAnnotation + "=" + strings.Join(engine.Managed(c.SelfApplied), " "),
 		"PUBLISHED_MAP":      PublishedMap,
 		"PUBLISHED_KEY":      PublishedKey,
 		"SETTINGS":           c.Published,
@@ -128,7 +128,7 @@ func (c configuration) addDriver(doc *boot.Document) error {
 	return nil
 }
 
-// addCredentials gives masters the authorities, and each joining node an
+// addCredentials gives masters the CAs, and each joining node an
 // identity that is good for that node alone.
 func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 	doc.Files["ca.crt"] = []byte(c.Keys.Bundle())

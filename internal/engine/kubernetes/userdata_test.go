@@ -46,7 +46,7 @@ func payloads(t *testing.T, config spec.Cluster) (keys engine.Keys, first, maste
 	return cluster.Keys, open(0), open(1), open(3)
 }
 
-func TestSecretsAreSealedAndWorkersGetNoAuthority(t *testing.T) {
+func TestSecretsAreSealedAndWorkersGetNoCAKey(t *testing.T) {
 	keys, first, master, worker := payloads(t, spec.Cluster{ProxyCredentials: "me:hunter2/@'", Template: spec.Template{
 		HTTPSProxy: "http://proxy.example:3128", Files: []spec.File{{Path: "/etc/token", Content: "hunter2"}}, PreJoinCommands: []string{"login hunter2"},
 	}})
@@ -57,7 +57,7 @@ func TestSecretsAreSealedAndWorkersGetNoAuthority(t *testing.T) {
 		}
 	}
 	if master.Secret("pki/ca.key") != keys.CA.Private || first.Secret("pki/etcd/ca.key") != keys.EtcdCA.Private {
-		t.Error("a master lacks an authority's key")
+		t.Error("a master lacks a CA's key")
 	}
 	want := []string{"discovery.conf", "files/etc/token", "node.pem", "pre_join_commands/0", "proxy.env"}
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(worker.Secrets))); diff != "" {

@@ -60,7 +60,7 @@ func pool(bundle string) *x509.CertPool {
 }
 
 // call has a connection of its own, as one that is kept would lead to the same manager after that
-// has gone. It asks on that connection which version to speak: during a roll, the managers can differ.
+// has gone. It asks on that connection which version to speak: during a rolling update, the managers can differ.
 func (a *api) call(ctx context.Context, method, path string, body, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

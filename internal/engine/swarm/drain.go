@@ -8,7 +8,7 @@ import (
 )
 
 // Drain implements engine.API. Swarm has no disruption budgets, so it also waits for the tasks
-// that take over: otherwise a roll could stop a service's next replica before the last is back.
+// that take over: otherwise a rolling update could stop a service's next replica before the last is back.
 func (a *api) Drain(ctx context.Context, name string, ready bool, pause time.Duration) (unmanaged []string, err error) {
 	before, err := a.tasks(ctx, "")
 	if err != nil {

@@ -74,8 +74,8 @@ func (a *api) list(ctx context.Context) (nodes []node, err error) {
 func byName(nodes []node) map[string]node {
 	named := map[string]node{}
 	for _, n := range nodes {
-		twin, taken := named[n.name()]
-		if !taken || (n.ready() && !twin.ready()) || (n.ready() == twin.ready() && n.CreatedAt.After(twin.CreatedAt)) {
+		duplicate, taken := named[n.name()]
+		if !taken || (n.ready() && !duplicate.ready()) || (n.ready() == duplicate.ready() && n.CreatedAt.After(duplicate.CreatedAt)) {
 			named[n.name()] = n
 		}
 	}

@@ -75,7 +75,7 @@ func (r raft) Remove(ctx context.Context, member engine.Member) error {
 	return err
 }
 
-// demote makes a manager a worker. Docker only notes the wish, and a server that
+// demote makes a manager a worker. Docker only records the request, and a server that
 // went before the group had let it go could take the quorum with it.
 func (a *api) demote(ctx context.Context, manager node) error {
 	if manager.ManagerStatus == nil {

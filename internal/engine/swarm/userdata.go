@@ -112,7 +112,7 @@ func addServerIdentity(doc *boot.Document, c engine.Cluster, node engine.Node, n
 }
 
 // addJoinIdentity gives a node what it asks for its role's join token with. Every client
-// of the API's authority is root on the managers, so this comes from the one that etcd would have.
+// of the API's CA is root on the managers, so this comes from the one that etcd would have.
 func addJoinIdentity(doc *boot.Document, keys engine.Keys, node engine.Node, now time.Time) error {
 	if node.First {
 		return nil
@@ -129,7 +129,7 @@ func addJoinIdentity(doc *boot.Document, keys engine.Keys, node engine.Node, now
 	return checkShutOut(identity, keys, now)
 }
 
-// checkShutOut fails if the API would admit the holder, as it can with authorities that the user has brought.
+// checkShutOut fails if the API would admit the holder, as it can with user-supplied CAs.
 func checkShutOut(identity pki.Pair, keys engine.Keys, now time.Time) error {
 	certificate, err := pki.Parse(identity.Public)
 	if err != nil {
@@ -138,7 +138,7 @@ func checkShutOut(identity pki.Pair, keys engine.Keys, now time.Time) error {
 	if _, err := certificate.Verify(x509.VerifyOptions{
 		Roots: pool(keys.Bundle()), Intermediates: pool(keys.EtcdBundle()), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
 	}); err == nil {
-		return errors.New("etcd's authority, with which a swarm's nodes join, is the API's or is signed by it, so every worker would be root on the managers; give two independent authorities")
+		return errors.New("etcd's CA, with which a swarm's nodes join, is the API's or is signed by it, so every worker would be root on the managers; give two independent CAs")
 	}
 	return nil
 }

@@ -69,5 +69,5 @@ func TestNoWorkerGetsACertificateThatTheAPITakes(t *testing.T) {
 	cluster := newCluster(t)
 	cluster.Keys.EtcdCA = cluster.Keys.CA
 	_, err := payload(cluster, 3)
-	simtest.WantError(t, err, "every worker would be root", "two independent authorities")
+	simtest.WantError(t, err, "every worker would be root", "two independent CAs")
 }

@@ -149,7 +149,7 @@ func (a api) patchNode(r *http.Request, node *corev1.Node) (int, any) {
 		return status(http.StatusBadRequest, metav1.StatusReasonBadRequest)
 	}
 	if was, now := node.Spec.Unschedulable, patched.Spec.Unschedulable; was != now {
-		a.note("%s %s", map[bool]string{true: "cordon", false: "uncordon"}[now], node.Name)
+		a.logEvent("%s %s", map[bool]string{true: "cordon", false: "uncordon"}[now], node.Name)
 	}
 	a.cluster.nodes[node.Name] = patched
 	return a.getNode(r, patched)
@@ -158,11 +158,11 @@ func (a api) patchNode(r *http.Request, node *corev1.Node) (int, any) {
 func (a api) deleteNode(_ *http.Request, node *corev1.Node) (int, any) {
 	a.pods = slices.DeleteFunc(a.pods, func(pod corev1.Pod) bool {
 		if pod.Spec.NodeName == node.Name {
-			a.note("lose %s", pod.Name)
+			a.logEvent("lose %s", pod.Name)
 		}
 		return pod.Spec.NodeName == node.Name
 	})
 	delete(a.cluster.nodes, node.Name)
-	a.note("forget %s", node.Name)
+	a.logEvent("forget %s", node.Name)
 	return status(http.StatusOK, "")
 }

@@ -28,7 +28,7 @@ type cluster struct {
 	objects map[string]object
 }
 
-func (w *World) note(format string, args ...any) {
+func (w *World) logEvent(format string, args ...any) {
 	w.events = append(w.events, fmt.Sprintf(format, args...))
 }
 
@@ -103,7 +103,7 @@ func (w *World) join(n *node, c *cluster) {
 		ObjectMeta: metav1.ObjectMeta{Name: n.name(), Labels: labels, Annotations: map[string]string{}},
 		Spec:       corev1.NodeSpec{ProviderID: n.ID, Taints: kubeadm.NodeRegistration.Taints},
 	}
-	w.note("join %s", n.name())
+	w.logEvent("join %s", n.name())
 	if annotations := c.nodes[n.name()].Annotations; n.outcome.Step == "" {
 		annotations[kubernetes.BootedAnnotation], annotations[kubernetes.ManagedAnnotation] = n.ID, managed
 		w.report(n.Server, "done")
@@ -113,7 +113,7 @@ func (w *World) join(n *node, c *cluster) {
 // withStatus returns a Node as its kubelet would have left it.
 func (w *World) withStatus(object *corev1.Node) *corev1.Node {
 	n, object := w.nodes[object.Spec.ProviderID], object.DeepCopy()
-	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(n.sickSince)}
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(n.unhealthySince)}
 	if w.ready(n) {
 		ready.Status, object.Status.NodeInfo.BootID = corev1.ConditionTrue, n.ID
 	}
@@ -122,7 +122,7 @@ func (w *World) withStatus(object *corev1.Node) *corev1.Node {
 	return object
 }
 
-func (w *World) ready(n *node) bool { return n.sickSince.IsZero() && w.Active(n.ID) }
+func (w *World) ready(n *node) bool { return n.unhealthySince.IsZero() && w.Active(n.ID) }
 
 // named returns the node of that name that has joined and still has its server, or nil.
 func (w *World) named(name string) *node {
@@ -155,7 +155,7 @@ func (w *World) EditNode(name string, edit func(*corev1.Node)) {
 func (w *World) Sicken(name string, since time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.named(name).sickSince = since
+	w.named(name).unhealthySince = since
 }
 
 // Etcd returns the names of the members in a node's cluster, and what stands for its data.

@@ -77,14 +77,14 @@ func (m member) answer(r *http.Request) (int, any) {
 		return http.StatusOK, object{"members": members}
 	case path == "/v3/maintenance/transfer-leadership" && i >= 0 && m.leader == m.node:
 		m.leader = m.members[i]
-		m.note("lead %s", m.leader.name())
+		m.logEvent("lead %s", m.leader.name())
 		return http.StatusOK, object{}
 	case path == "/v3/cluster/member/remove" && i >= 0:
 		if m.leader == m.members[i] {
 			m.leader = m.node
-			m.note("election")
+			m.logEvent("election")
 		}
-		m.note("remove member %s", m.members[i].name())
+		m.logEvent("remove member %s", m.members[i].name())
 		m.members = slices.Delete(m.members, i, i+1)
 		return http.StatusOK, object{}
 	default:

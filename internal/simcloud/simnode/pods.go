@@ -63,7 +63,7 @@ func (a api) evict(r *http.Request) (int, any) {
 	for _, name := range slices.Sorted(maps.Keys(a.cluster.nodes)) {
 		node := a.cluster.nodes[name]
 		if n := a.World.nodes[node.Spec.ProviderID]; a.ready(n) && !n.master && !node.Spec.Unschedulable {
-			a.note("evict %s from %s", pod.Name, pod.Spec.NodeName)
+			a.logEvent("evict %s from %s", pod.Name, pod.Spec.NodeName)
 			// As a StatefulSet would make it again: the same name, and another identity.
 			pod.Spec.NodeName, pod.UID = name, pod.UID+"+"
 			return status(http.StatusCreated, "")

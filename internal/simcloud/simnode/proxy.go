@@ -65,10 +65,10 @@ func (w *World) pick(masters []*node, address string) *node {
 	return masters[w.turn%len(masters)]
 }
 
-// serveTLS serves a connection with a certificate from one of a master's authorities,
+// serveTLS serves a connection with a certificate from one of a master's CAs,
 // to clients of those that it trusts. A failure reaches the client as a broken connection.
-func serveTLS(connection net.Conn, host string, master *node, authority string, handler http.Handler) {
-	ca := pki.Pair{Public: master.Secret(authority + ".crt"), Private: master.Secret(authority + ".key")}
+func serveTLS(connection net.Conn, host string, master *node, caName string, handler http.Handler) {
+	ca := pki.Pair{Public: master.Secret(caName + ".crt"), Private: master.Secret(caName + ".key")}
 	serveOne(connection, &tls.Config{
 		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: poolOf(ca.Public),
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {

@@ -74,11 +74,11 @@ func tokenFor(n, manager *node) (role string) {
 	return strings.Join(client.Subject.Organization, "")
 }
 
-// verified returns the certificate in a file with its key, if it is from those authorities and for that address, if any.
-func verified(pem, authorities, address string) *x509.Certificate {
+// verified returns the certificate in a file with its key, if it is from those CAs and for that address, if any.
+func verified(pem, cas, address string) *x509.Certificate {
 	pair, err := tls.X509KeyPair([]byte(pem), []byte(pem))
 	if err == nil {
-		_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: poolOf(authorities), DNSName: address, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
+		_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: poolOf(cas), DNSName: address, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
 	}
 	if err != nil {
 		return nil
@@ -91,7 +91,7 @@ func (w *World) joinSwarm(n *node, s *swarm, role string) {
 	if n.swarm, s.nodes = s, append(s.nodes, joined); s.leader == nil {
 		s.leader = joined
 	}
-	w.note("join %s", n.name())
+	w.logEvent("join %s", n.name())
 	if n.outcome.Step == "" {
 		w.report(n.Server, "done")
 	}
@@ -142,7 +142,7 @@ func (w *World) reconcile(s *swarm) {
 	for _, n := range s.members() {
 		if n.spec.Role == "worker" && w.majority(s, n) {
 			n.inRaft = false
-			w.note("remove member %s", n.name())
+			w.logEvent("remove member %s", n.name())
 		}
 	}
 	for _, n := range s.members() {
@@ -201,7 +201,7 @@ func (w *World) EditSwarmNode(name string, edit func(*SwarmSpec)) SwarmSpec {
 func (w *World) AddStaleTwin(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	twin := *w.named(name)
-	twin.ID += "-twin"
-	twin.swarm.nodes = append(twin.swarm.nodes, &swarmNode{node: &twin, spec: SwarmSpec{Role: "worker", Availability: "active"}, joined: time.Now()})
+	duplicate := *w.named(name)
+	duplicate.ID += "-duplicate"
+	duplicate.swarm.nodes = append(duplicate.swarm.nodes, &swarmNode{node: &duplicate, spec: SwarmSpec{Role: "worker", Availability: "active"}, joined: time.Now()})
 }

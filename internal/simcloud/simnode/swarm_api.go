@@ -55,7 +55,7 @@ func (d dockerAPI) listNodes(*http.Request) (int, any) {
 			state, reachability = "ready", "reachable"
 		}
 		shown := object{
-			"ID": n.ID, "Version": object{"Index": n.version}, "CreatedAt": n.joined, "UpdatedAt": cmp.Or(n.sickSince, n.joined),
+			"ID": n.ID, "Version": object{"Index": n.version}, "CreatedAt": n.joined, "UpdatedAt": cmp.Or(n.unhealthySince, n.joined),
 			"Spec": n.spec, "Status": object{"State": state},
 			"Description": object{"Hostname": n.Config.Hostname, "Engine": object{"Labels": n.engineLabels()}},
 		}
@@ -87,7 +87,7 @@ func (d dockerAPI) updateNode(r *http.Request, n *swarmNode) (int, any) {
 		return refuse("can't remove member from the raft: this would result in a loss of quorum")
 	}
 	if spec.Availability != n.spec.Availability {
-		d.note("%s %s", spec.Availability, n.name())
+		d.logEvent("%s %s", spec.Availability, n.name())
 	}
 	n.spec = spec
 	n.version++
@@ -103,6 +103,6 @@ func (d dockerAPI) removeNode(r *http.Request, n *swarmNode) (int, any) {
 	}
 	d.orphan(n)
 	d.swarm.nodes = slices.DeleteFunc(d.swarm.nodes, func(other *swarmNode) bool { return other == n })
-	d.note("forget %s", n.name())
+	d.logEvent("forget %s", n.name())
 	return http.StatusOK, nil
 }

@@ -37,7 +37,7 @@ func (d dockerAPI) advance() {
 		switch {
 		case t.state == "starting" && !t.StuckStarting:
 			t.state = "running"
-			d.note("move %s from %s", t.Name, t.from.name())
+			d.logEvent("move %s from %s", t.Name, t.from.name())
 		case t.state == "running" && t.on.spec.Availability == "drain":
 			if t.state = "shutdown"; !t.NoRestart {
 				d.tasks = append(d.tasks, d.successor(t))
@@ -87,7 +87,7 @@ func (d dockerAPI) listServices(*http.Request) (int, any) {
 func (d dockerAPI) orphan(n *swarmNode) {
 	for _, t := range d.tasks {
 		if (t.state == "running" && t.on == n) || (t.state == "starting" && t.from == n) {
-			d.note("lose %s", t.Name)
+			d.logEvent("lose %s", t.Name)
 		}
 		if t.on == n && t.state != "shutdown" {
 			t.state = "orphaned"

@@ -52,8 +52,8 @@ type node struct {
 	// cluster and swarm are nil until the node has joined one.
 	cluster *cluster
 	swarm   *swarm
-	// sickSince is set while the node's server runs and its kubelet does not.
-	sickSince time.Time
+	// unhealthySince is set while the node's server runs and its kubelet does not.
+	unhealthySince time.Time
 }
 
 // Start starts a cloud and the proxy that leads to its clusters' APIs.
@@ -153,7 +153,7 @@ func (n *node) joins() bool { return n.outcome.Step == "" || n.outcome.Step == "
 
 func (n *node) name() string { return n.Variable("NODE_NAME") }
 
-// trusts reports whether the other's certificates are from an authority that this node knows.
+// trusts reports whether the other's certificates are from a CA that this node knows.
 func (n *node) trusts(other *node) bool {
 	signer, _, _ := strings.Cut(other.Files["ca.crt"], "-----END")
 	return strings.Contains(n.Files["ca.crt"], signer)

@@ -18,11 +18,11 @@ import (
 
 const (
 	// stallTimeout is how long a sweep's client waits for a reply. On a busy machine it
-	// may also give up on one that would have come, which is just one more passing fault.
+	// may also give up on one that would have come, which is just one more transient fault.
 	stallTimeout = 2 * time.Second
-	// A storm is a run with several passing faults.
-	blowsPerStorm, stormsInAll = 5, 20
-	// aims is how often a run is made before a fault that has not struck fails it.
+	// A storm is a run with several transient faults.
+	faultsPerStorm, stormsInAll = 5, 20
+	// aims is how often a run is made before a fault that was not injected fails it.
 	aims = 6
 )
 
@@ -46,74 +46,74 @@ type Subject struct {
 	Only string
 }
 
-// Sweep runs an operation undisturbed, then anew for each of its calls with each mishap, and then in storms.
-// Unless BAY_SWEEP is "all", it takes one storm and for each mishap one call, chosen by a fixed seed.
+// Sweep runs an operation undisturbed, then anew for each of its calls with each kind of fault, and then in storms.
+// Unless BAY_SWEEP is "all", it takes one storm and for each kind of fault one call, chosen by a fixed seed.
 func Sweep(t *testing.T, prepare func(*testing.T) Subject) {
 	t.Parallel()
 	first := prepare(t)
 	points, census := undisturbed(t, first)
 	seed := fnv.New64()
 	seed.Write([]byte(t.Name()))
-	p := planner{random: rand.New(rand.NewPCG(seed.Sum64(), 1)), points: points, mishaps: mishaps, all: os.Getenv("BAY_SWEEP") == "all", dear: first.Terraform != nil}
-	if p.dear {
+	p := planner{random: rand.New(rand.NewPCG(seed.Sum64(), 1)), points: points, faultKinds: faultKinds, all: os.Getenv("BAY_SWEEP") == "all", costly: first.Terraform != nil}
+	if p.costly {
 		// The provider itself would wait three minutes for a reply that stalls.
-		p.mishaps = slices.DeleteFunc(slices.Clone(mishaps), func(m mishap) bool { return m.fault.Stall })
+		p.faultKinds = slices.DeleteFunc(slices.Clone(faultKinds), func(m faultKind) bool { return m.fault.Stall })
 	}
 	total := 0
 	// A parallel test's cloud stays in memory until its parent ends.
-	group := func(name string, runs [][]blow) {
+	group := func(name string, runs [][]injection) {
 		total += len(runs)
 		t.Run(name, func(t *testing.T) {
-			for _, blows := range runs {
+			for _, faults := range runs {
 				untaint := p.random.IntN(2) == 0
-				t.Run(fmt.Sprintf("%s %d", blows[0].at.kind, blows[0].at.nth), func(t *testing.T) {
+				t.Run(fmt.Sprintf("%s %d", faults[0].at.kind, faults[0].at.nth), func(t *testing.T) {
 					t.Parallel()
-					survive(t, prepare, blows, untaint, census)
+					survive(t, prepare, faults, untaint, census)
 				})
 			}
 		})
 	}
-	for i, m := range p.mishaps {
+	for i, m := range p.faultKinds {
 		group(m.name, p.singles(i))
 	}
 	group("storm", p.storms())
 	t.Logf("%d calls, %d runs", len(points), total)
 }
 
-// planner chooses the blows of each run.
+// planner chooses the faults of each run.
 type planner struct {
-	random  *rand.Rand
-	points  []point
-	mishaps []mishap
-	all     bool
-	// dear means that a run costs seconds. Then the mishaps take the writes in turn.
-	dear bool
+	random     *rand.Rand
+	points     []point
+	faultKinds []faultKind
+	all        bool
+	// costly means that a run costs seconds. Then the kinds of fault take the writes in turn.
+	costly bool
 }
 
-// singles returns the runs of the ith mishap.
-func (p planner) singles(i int) (runs [][]blow) {
+// singles returns the runs of the ith kind of fault.
+func (p planner) singles(i int) (runs [][]injection) {
 	if !p.all {
-		return [][]blow{{{p.mishaps[i], p.sample()}}}
+		return [][]injection{{{p.faultKinds[i], p.sample()}}}
 	}
-	for n, at := range slices.DeleteFunc(slices.Clone(p.points), func(at point) bool { return p.dear && !at.writes() }) {
-		if !p.dear || n%len(p.mishaps) == i {
-			runs = append(runs, []blow{{p.mishaps[i], at}})
+	for n, at := range slices.DeleteFunc(slices.Clone(p.points), func(at point) bool { return p.costly && !at.writes() }) {
+		if !p.costly || n%len(p.faultKinds) == i {
+			runs = append(runs, []injection{{p.faultKinds[i], at}})
 		}
 	}
 	return runs
 }
 
-func (p planner) storms() [][]blow {
-	runs := make([][]blow, 1, stormsInAll)
+func (p planner) storms() [][]injection {
+	runs := make([][]injection, 1, stormsInAll)
 	if p.all {
 		runs = runs[:stormsInAll]
 	}
-	passing := slices.DeleteFunc(slices.Clone(p.mishaps), func(m mishap) bool { return !m.passing })
+	transient := slices.DeleteFunc(slices.Clone(p.faultKinds), func(m faultKind) bool { return !m.transient })
 	for i := range runs {
-		for range blowsPerStorm {
-			// Of two blows at one kind of call, the first could do away with the other's.
-			if at := p.sample(); !slices.ContainsFunc(runs[i], func(b blow) bool { return b.at.kind == at.kind }) {
-				runs[i] = append(runs[i], blow{passing[p.random.IntN(len(passing))], at})
+		for range faultsPerStorm {
+			// Of two faults at one kind of call, the first could do away with the other's.
+			if at := p.sample(); !slices.ContainsFunc(runs[i], func(f injection) bool { return f.at.kind == at.kind }) {
+				runs[i] = append(runs[i], injection{transient[p.random.IntN(len(transient))], at})
 			}
 		}
 	}
@@ -128,30 +128,30 @@ func (p planner) sample() point {
 }
 
 // survive expects the operation to end as if undisturbed. The number of polls varies, so a
-// blow whose call does not come is aimed at an earlier one, in a new run.
-func survive(t *testing.T, prepare func(*testing.T) Subject, blows []blow, untaint bool, census map[string]int) {
-	passing := !slices.ContainsFunc(blows, func(b blow) bool { return !b.passing })
+// fault whose call does not come is aimed at an earlier one, in a new run.
+func survive(t *testing.T, prepare func(*testing.T) Subject, faults []injection, untaint bool, census map[string]int) {
+	transient := !slices.ContainsFunc(faults, func(f injection) bool { return !f.transient })
 	for aim := 1; ; aim++ {
 		s := prepare(t)
-		missed, err := s.strike(t.Context(), blows)
-		if err != nil && (passing || len(missed) > 0) {
-			t.Fatalf("under %v the apply failed: %v", blows, err)
+		missed, err := s.inject(t.Context(), faults)
+		if err != nil && (transient || len(missed) > 0) {
+			t.Fatalf("under %v the apply failed: %v", faults, err)
 		}
 		if len(missed) > 0 && aim == aims {
-			t.Fatalf("%v never struck", blows[missed[0]])
+			t.Fatalf("%v was never injected", faults[missed[0]])
 		}
 		for _, i := range missed {
-			blows[i].at.nth = (blows[i].at.nth + 1) / 2
+			faults[i].at.nth = (faults[i].at.nth + 1) / 2
 		}
 		if len(missed) > 0 {
 			continue
 		}
-		if !passing {
+		if !transient {
 			s.Recover(untaint)
 		}
 		s.Check()
 		if now := Census(s.World); !maps.Equal(now, census) {
-			t.Errorf("after %v the cloud has %v, want %v", blows, now, census)
+			t.Errorf("after %v the cloud has %v, want %v", faults, now, census)
 		}
 		s.Destroy()
 		return

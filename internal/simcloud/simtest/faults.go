@@ -13,16 +13,16 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 )
 
-// mishap is what happens to one call.
-type mishap struct {
+// faultKind is what happens to one call.
+type faultKind struct {
 	name  string
 	fault simcloud.Fault
-	// passing means that the same apply must ride it out.
-	passing bool
-	effect  effect
+	// transient means that the same apply must ride it out.
+	transient bool
+	effect    effect
 }
 
-// effect is what a mishap does beside its fault.
+// effect is what a kind of fault does beside failing the call.
 type effect int
 
 const (
@@ -32,7 +32,7 @@ const (
 	kill
 )
 
-var mishaps = []mishap{
+var faultKinds = []faultKind{
 	{"refused", simcloud.Fault{Status: http.StatusForbidden}, false, none},
 	{"reply lost", simcloud.Fault{LoseReply: true}, true, none},
 	{"503", simcloud.Fault{Status: http.StatusServiceUnavailable}, true, none},
@@ -78,37 +78,37 @@ func pointsOf(calls []simcloud.Call, inCluster bool) (points []point) {
 	return points
 }
 
-// blow is a mishap at a point.
-type blow struct {
-	mishap
+// injection is a kind of fault at a point.
+type injection struct {
+	faultKind
 	at point
 }
 
-func (b blow) String() string { return fmt.Sprintf("%s at %s %d", b.name, b.at.kind, b.at.nth) }
+func (f injection) String() string { return fmt.Sprintf("%s at %s %d", f.name, f.at.kind, f.at.nth) }
 
-// strike runs the operation under the blows, and returns the indexes of those whose call never came.
-func (s Subject) strike(ctx context.Context, blows []blow) (missed []int, err error) {
+// inject runs the operation under the faults, and returns the indexes of those whose call never came.
+func (s Subject) inject(ctx context.Context, faults []injection) (missed []int, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var dead atomic.Bool
-	hit := make([]atomic.Bool, len(blows))
-	for i, b := range blows {
-		seen, fault, wire := 0, b.fault, &s.World.Wire
-		if b.at.inCluster {
+	hit := make([]atomic.Bool, len(faults))
+	for i, f := range faults {
+		seen, fault, wire := 0, f.fault, &s.World.Wire
+		if f.at.inCluster {
 			wire = &s.World.Clusters
-			// It takes certificates and no tokens, but answers the same while its authorities change.
-			if b.effect == expireTokens {
+			// It takes certificates and no tokens, but answers the same while its CAs change.
+			if f.effect == expireTokens {
 				fault.Status = http.StatusUnauthorized
 			}
 		}
 		fault.Times, fault.Match = 1, func(call simcloud.Call) bool {
-			if kindOf(call) != b.at.kind {
+			if kindOf(call) != f.at.kind {
 				return false
 			}
-			if seen++; seen < b.at.nth {
+			if seen++; seen < f.at.nth {
 				return false
 			}
-			switch hit[i].Store(true); b.effect {
+			switch hit[i].Store(true); f.effect {
 			case none:
 			case expireTokens:
 				s.World.ExpireTokens()
@@ -123,7 +123,7 @@ func (s Subject) strike(ctx context.Context, blows []blow) (missed []int, err er
 			return true
 		}
 		defer wire.Inject(fault)()
-		if b.at.kind == console {
+		if f.at.kind == console {
 			defer s.silenceNewNodes(&hit[i])()
 		}
 	}

@@ -17,28 +17,28 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// lentMTU is below that of any cloud's own networks.
-const lentMTU = 1380
+// existingMTU is below that of any cloud's own networks.
+const existingMTU = 1380
 
-// lent is what a user had before the cluster. The clean-ups delete each
+// existing is what a user had before the cluster. The clean-ups delete each
 // object, and so fail the test if the destroy has taken one.
 type existing struct {
 	name, networkID, subnetID, routerID, floatingIP, publicKey string
 }
 
-func lend(t *testing.T, p *project, externalNetwork string) existing {
+func createExisting(t *testing.T, p *project, externalNetwork string) existing {
 	t.Helper()
 	ctx, name := context.WithoutCancel(t.Context()), uniqueName()
 	external := p.networkID(t, externalNetwork)
 	undo := func(what string, remove func() error) {
 		t.Cleanup(func() {
 			if err := remove(); err != nil {
-				t.Errorf("removing the lent %s: %v", what, err)
+				t.Errorf("removing the existing %s: %v", what, err)
 			}
 		})
 	}
 
-	network := must(networks.Create(ctx, p.neutron, mtu.CreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: name}, MTU: lentMTU}).Extract())(t)
+	network := must(networks.Create(ctx, p.neutron, mtu.CreateOptsExt{CreateOptsBuilder: networks.CreateOpts{Name: name}, MTU: existingMTU}).Extract())(t)
 	undo("network", func() error { return networks.Delete(ctx, p.neutron, network.ID).Err })
 	subnet := must(subnets.Create(ctx, p.neutron, subnets.CreateOpts{Name: name, NetworkID: network.ID, CIDR: "10.77.0.0/24", IPVersion: gophercloud.IPv4}).Extract())(t)
 	undo("subnet", func() error { return subnets.Delete(ctx, p.neutron, subnet.ID).Err })

@@ -11,8 +11,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 )
 
-func (l *life) rolls() {
-	l.rollInBatches()
+func (l *life) rollingUpdates() {
+	l.updateInBatches()
 	l.startFrom(nil)
 
 	one := l.now.workers[1]
@@ -20,18 +20,18 @@ func (l *life) rolls() {
 	l.checkReplaced(one)
 
 	l.set(vars{"pre_join_commands": []string{"(exit 7)"}})
-	contains(l.t, "the roll that cannot boot", l.fail("apply", "-auto-approve"), l.name+"-master-", "exit status 7")
-	l.apply("the failed roll undone", vars{"pre_join_commands": nil})
+	contains(l.t, "the rolling update that cannot boot", l.fail("apply", "-auto-approve"), l.name+"-master-", "exit status 7")
+	l.apply("the failed rolling update undone", vars{"pre_join_commands": nil})
 	l.checkReplaced()
 
 	l.set(vars{"rebuild": vars{"*": "all"}})
 	canary := l.killApplyAt(l.now.workers[0])
-	l.apply("a killed roll resumed", nil, l.now.workers[1].name+": rebuild asks for it")
+	l.apply("a killed rolling update resumed", nil, l.now.workers[1].name+": rebuild asks for it")
 	l.checkReplaced(l.was.nodes()...)
 	equal(l.t, "the server that the killed apply had made", l.now.workers[0].serverID, canary)
 }
 
-func (l *life) rollInBatches() {
+func (l *life) updateInBatches() {
 	t := l.t
 	l.startFrom(vars{"node_count": 4})
 	l.apply("a new flavor, in batches", vars{"flavor": l.variables["master_flavor"], "rollout": vars{"max_surge": 1, "max_unavailable": 1}},
