@@ -145,3 +145,9 @@ func tagLabel(name, image, tag string) label.Label {
 		Help: "Tag of the `" + image + "` image.",
 	}
 }
+
+func sidecarTagLabel(name, image, tag, purpose string) label.Label {
+	l := tagLabel(name, image, tag)
+	l.Help = "Tag of the `" + image + "` image that " + purpose + "."
+	return l
+}

@@ -2,9 +2,6 @@ package addon
 
 import (
 	"cmp"
-	"slices"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
@@ -33,11 +30,8 @@ var agent = Addon{
 		tagLabel(agentTag, "bay-agent", agentDefaultTag),
 	},
 	Credential: true, CloudService: "load-balancer",
-	Dependents: Dependents{Path: "/api/v1/services", Words: "Services with load balancers", Has: func(service map[string]any) bool {
-		finalizers, _, _ := unstructured.NestedStringSlice(service, "metadata", "finalizers")
-		return slices.Contains(finalizers, AgentFinalizer)
-	}},
-	wanted: func(labels label.Values, a Arguments) bool { return a.NativePods || labels.Bool(AgentLabel) },
+	Dependents: servicesWith(AgentFinalizer),
+	wanted:     func(labels label.Values, a Arguments) bool { return a.NativePods || labels.Bool(AgentLabel) },
 }
 
 // AgentImage is empty if nothing says where it is, as it is published nowhere.

@@ -46,6 +46,14 @@ func openStackTagLabel(name, image string) label.Label {
 	return l
 }
 
+// servicesWith picks the Services whose load balancers a controller guards with that finalizer.
+func servicesWith(finalizer string) Dependents {
+	return Dependents{Path: "/api/v1/services", Words: "Services with load balancers", Has: func(service map[string]any) bool {
+		finalizers, _, _ := unstructured.NestedStringSlice(service, "metadata", "finalizers")
+		return slices.Contains(finalizers, finalizer)
+	}}
+}
+
 var cloudController = Addon{
 	Name:  "cloud-controller",
 	Title: "the cloud controller",
@@ -54,11 +62,8 @@ var cloudController = Addon{
 		openStackTagLabel(cloudProviderTag, "openstack-cloud-controller-manager"),
 	},
 	Credential: true, CloudService: "load-balancer",
-	Dependents: Dependents{Path: "/api/v1/services", Words: "Services with load balancers", Has: func(service map[string]any) bool {
-		finalizers, _, _ := unstructured.NestedStringSlice(service, "metadata", "finalizers")
-		return slices.Contains(finalizers, "service.kubernetes.io/load-balancer-cleanup")
-	}},
-	wanted: whenTrue(CloudProviderLabel),
+	Dependents: servicesWith("service.kubernetes.io/load-balancer-cleanup"),
+	wanted:     whenTrue(CloudProviderLabel),
 }
 
 var cinderCSI = Addon{
@@ -100,10 +105,7 @@ var keystoneAuth = Addon{
 			Help: "Let the API accept Keystone tokens. Their users have no rights until a role is bound to them or to their project's ID.",
 		},
 		openStackTagLabel(keystoneAuthTag, "k8s-keystone-auth"),
-		{
-			Name: "keystone_auth_python_tag", Type: label.String, Default: pythonTag, Check: label.ImageTag, Effect: label.InPlace,
-			Help: "Tag of the `python` image that keeps Keystone's users and groups from taking Kubernetes' own names.",
-		},
+		sidecarTagLabel("keystone_auth_python_tag", "python", pythonTag, "keeps Keystone's users and groups from taking Kubernetes' own names"),
 	},
 	wanted: whenTrue(KeystoneAuthLabel),
 }

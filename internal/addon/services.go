@@ -44,14 +44,8 @@ var registry = Addon{
 			Check: label.Matches(`2([.-][\w.-]{1,126})?`, "a tag of version 2 such as 2.8.3, since version 3 has no Swift driver"),
 			Help:  "Tag of the `registry` image, of version 2.",
 		},
-		{
-			Name: "registry_python_tag", Type: label.String, Default: pythonTag, Check: label.ImageTag, Effect: label.InPlace,
-			Help: "Tag of the `python` image that authenticates the registry to Swift.",
-		},
-		{
-			Name: "registry_proxy_tag", Type: label.String, Default: traefikTag, Check: label.ImageTag, Effect: label.InPlace,
-			Help: "Tag of the `traefik` image that leads each worker's `localhost:5000` to the registry.",
-		},
+		sidecarTagLabel("registry_python_tag", "python", pythonTag, "authenticates the registry to Swift"),
+		sidecarTagLabel("registry_proxy_tag", "traefik", traefikTag, "leads each worker's `localhost:5000` to the registry"),
 	},
 	Credential: true, CloudService: "object-store",
 	wanted: func(_ label.Values, a Arguments) bool { return a.RegistryEnabled },

@@ -21,19 +21,17 @@ func OnContact(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // Clock is a cluster's, as its API's replies tell it.
-type Clock struct{ last atomic.Pointer[time.Time] }
+type Clock struct{ last atomic.Value }
 
 // Hear takes in the time of a reply.
 func (c *Clock) Hear(reply http.Header) {
 	if at, err := http.ParseTime(reply.Get("Date")); err == nil {
-		c.last.Store(&at)
+		c.last.Store(at)
 	}
 }
 
 // Last returns the time of the last reply, or the zero one.
-func (c *Clock) Last() (at time.Time) {
-	if last := c.last.Load(); last != nil {
-		return *last
-	}
+func (c *Clock) Last() time.Time {
+	at, _ := c.last.Load().(time.Time)
 	return at
 }

@@ -1,13 +1,10 @@
 package netdriver
 
 import (
-	"bytes"
 	"cmp"
-	_ "embed"
 	"errors"
 	"fmt"
 	"strings"
-	"text/template"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/versions"
@@ -25,19 +22,13 @@ const (
 	calicoVXLANPort = 4789
 )
 
-var (
-	//go:embed calico/kustomization.yaml.tmpl
-	calicoPatchText string
-	calicoPatch     = template.Must(template.New("calico").Parse(calicoPatchText))
-
-	// calicoChecksums pins upstream's manifests, by their paths below its repository.
-	calicoChecksums = map[string]string{
-		"v3.31.7/manifests/calico.yaml":       "d6d8a489a4ed8e5b8efd8b339047b496ca657b55ee2e3618e791507b0a853e8d",
-		"v3.31.7/manifests/calico-vxlan.yaml": "324475bc90d0fc6b432092b91a011190fdaed47823fcc936762ea58507c6a5a3",
-		"v3.32.1/manifests/calico.yaml":       "a1df919d9721cf667accdc3e72848911b0cb25cfab7d2478ad0c996302c95744",
-		"v3.32.1/manifests/calico-vxlan.yaml": "c2ab4f9a4ecde01d66e6f040d6745cd7f174d5ded573164c809ffb9f40a9d566",
-	}
-)
+// calicoChecksums pins upstream's manifests, by their paths below its repository.
+var calicoChecksums = map[string]string{
+	"v3.31.7/manifests/calico.yaml":       "d6d8a489a4ed8e5b8efd8b339047b496ca657b55ee2e3618e791507b0a853e8d",
+	"v3.31.7/manifests/calico-vxlan.yaml": "324475bc90d0fc6b432092b91a011190fdaed47823fcc936762ea58507c6a5a3",
+	"v3.32.1/manifests/calico.yaml":       "a1df919d9721cf667accdc3e72848911b0cb25cfab7d2478ad0c996302c95744",
+	"v3.32.1/manifests/calico-vxlan.yaml": "c2ab4f9a4ecde01d66e6f040d6745cd7f174d5ded573164c809ffb9f40a9d566",
+}
 
 const whyOneCalicoTag = "Calico's images are released together; remove the label, and set " + CalicoTag
 
@@ -45,10 +36,7 @@ var calico = Driver{
 	Name:    "calico",
 	Engines: []string{"kubernetes"},
 	Labels: label.Table{
-		{
-			Name: calicoPool, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, 24), Effect: label.NewCluster,
-			Help: "Range from which pods get their addresses.",
-		},
+		podRangeLabel(calicoPool, 24, "Range from which pods get their addresses."),
 		{
 			Name: calicoVXLAN, Type: label.String, Default: "Always", Check: label.OneOf("Always", "Never"), Effect: label.NewCluster,
 			Help: "`Always` tunnels with VXLAN. `Never` routes without a tunnel, by BGP between the nodes.",
@@ -117,10 +105,7 @@ func calicoInstall(labels label.Values, site Site) (Install, error) {
 		image := site.Image("quay.io/calico/"+name, labels[CalicoTag])
 		install.Images, names[name] = append(install.Images, image), strings.TrimSuffix(image, ":"+labels[CalicoTag])
 	}
-	var patch bytes.Buffer
-	if err := calicoPatch.Execute(&patch, map[string]any{"Images": names, "Tag": labels[CalicoTag], "VXLAN": labels[calicoVXLAN]}); err != nil {
-		return Install{}, fmt.Errorf("rendering the changes to Calico's manifest: %w", err)
-	}
-	install.Kustomization = patch.Bytes()
-	return install, nil
+	patch, err := render("kustomization.yaml.tmpl", map[string]any{"Images": names, "Tag": labels[CalicoTag], "VXLAN": labels[calicoVXLAN]})
+	install.Kustomization = patch
+	return install, err
 }

@@ -42,14 +42,8 @@ func custom(d Declaration) Driver {
 		Engines:  []string{"kubernetes"},
 		Declared: true,
 		Labels: label.Table{
-			{
-				Name: customCIDR, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, 26), Effect: label.NewCluster,
-				Help: "Range from which pods get their addresses.",
-			},
-			{
-				Name: customSubnetLen, Type: label.Number, Default: "24", Check: label.Between(10, 28), Effect: label.NewCluster,
-				Help: "Prefix length of each node's share of the pod range.",
-			},
+			podRangeLabel(customCIDR, 26, "Range from which pods get their addresses."),
+			subnetLenLabel(customSubnetLen, "Prefix length of each node's share of the pod range."),
 		},
 		Needs: d.needs,
 		Install: func(label.Values, Site) (Install, error) {

@@ -12,10 +12,7 @@ const (
 var docker = Driver{
 	Name:    "docker",
 	Engines: []string{"swarm"},
-	Labels: label.Table{{
-		Name: dockerPool, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, 22), Effect: label.NewCluster,
-		Help: "Range from which each overlay network gets a /24.",
-	}},
+	Labels:  label.Table{podRangeLabel(dockerPool, 22, "Range from which each overlay network gets a /24.")},
 	Needs: func(labels label.Values) Needs {
 		return Needs{
 			Pods:   PodRange{CIDR: labels.CIDR(dockerPool), CIDRLabel: dockerPool},

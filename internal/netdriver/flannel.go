@@ -1,17 +1,12 @@
 package netdriver
 
 import (
-	"bytes"
 	_ "embed"
-	"fmt"
-	"text/template"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
 const (
-	flannelName = "flannel"
-
 	flannelCIDR      = "flannel_network_cidr"
 	flannelSubnetLen = "flannel_network_subnetlen"
 	flannelBackend   = "flannel_backend"
@@ -20,10 +15,6 @@ const (
 )
 
 var (
-	//go:embed flannel/manifest.yaml.tmpl
-	flannelManifestText string
-	flannelManifest     = template.Must(template.New(flannelName).Parse(flannelManifestText))
-
 	//go:embed flannel/cni.json
 	flannelCNIConfig []byte
 
@@ -32,17 +23,11 @@ var (
 )
 
 var flannel = Driver{
-	Name:    flannelName,
+	Name:    "flannel",
 	Engines: []string{"kubernetes"},
 	Labels: label.Table{
-		{
-			Name: flannelCIDR, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, 26), Effect: label.NewCluster,
-			Help: "Range from which pods get their addresses.",
-		},
-		{
-			Name: flannelSubnetLen, Type: label.Number, Default: "24", Check: label.Between(10, 28), Effect: label.NewCluster,
-			Help: "Prefix length of each node's share of the pod range.",
-		},
+		podRangeLabel(flannelCIDR, 26, "Range from which pods get their addresses."),
+		subnetLenLabel(flannelSubnetLen, "Prefix length of each node's share of the pod range."),
 		{
 			Name: flannelBackend, Type: label.String, Default: "vxlan", Check: label.OneOf("vxlan", "host-gw", "udp"), Effect: label.NewCluster,
 			Help: "`vxlan` tunnels in the kernel, `host-gw` routes without a tunnel, `udp` tunnels in user space (slow, x86-64 only).",
@@ -77,8 +62,7 @@ func flannelInstall(labels label.Values, site Site) (Install, error) {
 	daemon := site.Image("ghcr.io/flannel-io/flannel", labels[flannelTag])
 	plugin := site.Image("ghcr.io/flannel-io/flannel-cni-plugin", labels[flannelCNITag])
 
-	var manifest bytes.Buffer
-	err := flannelManifest.Execute(&manifest, map[string]any{
+	manifest, err := render("manifest.yaml.tmpl", map[string]any{
 		"Pods":        flannelNeeds(labels).Pods,
 		"Backend":     labels[flannelBackend],
 		"Port":        flannelPorts[labels[flannelBackend]],
@@ -86,13 +70,10 @@ func flannelInstall(labels label.Values, site Site) (Install, error) {
 		"DaemonImage": daemon,
 		"PluginImage": plugin,
 	})
-	if err != nil {
-		return Install{}, fmt.Errorf("rendering flannel's manifest: %w", err)
-	}
 	return Install{
 		Images:    []string{daemon, plugin},
-		Manifest:  manifest.Bytes(),
+		Manifest:  manifest,
 		ReadyFile: "/run/flannel/subnet.env",
 		CNIConfig: flannelCNIConfig,
-	}, nil
+	}, err
 }

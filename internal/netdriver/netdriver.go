@@ -3,9 +3,12 @@
 package netdriver
 
 import (
+	"bytes"
+	"embed"
 	"net/netip"
 	"path"
 	"slices"
+	"text/template"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
@@ -15,6 +18,13 @@ import (
 const MTUPlaceholder = "@MTU@"
 
 const vxlanOverhead = 50
+
+var (
+	//go:embed */*.tmpl
+	templateFiles embed.FS
+	// templates are known by their file names alone, so no two drivers may share one.
+	templates = template.Must(template.ParseFS(templateFiles, "*/*.tmpl"))
+)
 
 // drivers has each engine's default before its others.
 var drivers = []Driver{flannel, calico, neutron, custom(Declaration{}), docker}
@@ -152,4 +162,18 @@ func Labels() label.Table {
 		}
 	}
 	return table
+}
+
+func podRangeLabel(name string, longestPrefix int, help string) label.Label {
+	return label.Label{Name: name, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, longestPrefix), Effect: label.NewCluster, Help: help}
+}
+
+func subnetLenLabel(name, help string) label.Label {
+	return label.Label{Name: name, Type: label.Number, Default: "24", Check: label.Between(10, 28), Effect: label.NewCluster, Help: help}
+}
+
+func render(name string, data any) ([]byte, error) {
+	var text bytes.Buffer
+	err := templates.ExecuteTemplate(&text, name, data) // an error names the template
+	return text.Bytes(), err
 }

@@ -1,10 +1,7 @@
 package netdriver
 
 import (
-	"bytes"
-	_ "embed"
 	"fmt"
-	"text/template"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
@@ -17,24 +14,12 @@ const (
 	neutronKubeProxy = "neutron_kube_proxy_enabled"
 )
 
-var (
-	//go:embed neutron/cni.json.tmpl
-	neutronCNIText string
-	neutronCNI     = template.Must(template.New("neutron").Parse(neutronCNIText))
-)
-
 var neutron = Driver{
 	Name:    "neutron",
 	Engines: []string{"kubernetes"},
 	Labels: label.Table{
-		{
-			Name: neutronCIDR, Type: label.CIDR, Default: "10.100.0.0/16", Check: label.PrefixBetween(8, 26), Effect: label.NewCluster,
-			Help: "Range of the subnet pool from which pods get their addresses.",
-		},
-		{
-			Name: neutronSubnetLen, Type: label.Number, Default: "24", Check: label.Between(10, 28), Effect: label.NewCluster,
-			Help: "Prefix length of each namespace's subnet.",
-		},
+		podRangeLabel(neutronCIDR, 26, "Range of the subnet pool from which pods get their addresses."),
+		subnetLenLabel(neutronSubnetLen, "Prefix length of each namespace's subnet."),
 		{
 			// A master has up to seven pods of the cluster's own, and CoreDNS.
 			Name: neutronPorts, Type: label.Number, Default: "20", Check: label.Between(10, 110), Effect: label.NewNodes,
@@ -74,9 +59,6 @@ func neutronNeeds(labels label.Values) Needs {
 }
 
 func neutronInstall(_ label.Values, site Site) (Install, error) {
-	var config bytes.Buffer
-	if err := neutronCNI.Execute(&config, site); err != nil {
-		return Install{}, fmt.Errorf("rendering the CNI configuration: %w", err)
-	}
-	return Install{Images: []string{site.AgentImage}, CNIConfig: config.Bytes()}, nil
+	config, err := render("cni.json.tmpl", site)
+	return Install{Images: []string{site.AgentImage}, CNIConfig: config}, err
 }

@@ -46,15 +46,10 @@ func ReadSigningKey(text string) (Pair, error) {
 	key, _ := keyutil.ParsePrivateKeyPEM([]byte(strings.TrimPrefix(text, "\ufeff")))
 	switch key.(type) {
 	case *rsa.PrivateKey, *ecdsa.PrivateKey:
+		return signingPair(key.(crypto.Signer))
 	default:
 		return Pair{}, errors.New("the key is not an unencrypted RSA or ECDSA key in PEM, which is what kubeadm takes")
 	}
-	private, err := keyutil.MarshalPrivateKeyToPEM(key)
-	if err != nil {
-		return Pair{}, fmt.Errorf("encoding the key: %w", err)
-	}
-	public, err := x509.MarshalPKIXPublicKey(key.(crypto.Signer).Public())
-	return Pair{Public: encode("PUBLIC KEY", public), Private: string(private)}, err
 }
 
 // ReadRequest checks a certificate signing request.

@@ -3,6 +3,7 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -14,6 +15,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"k8s.io/client-go/util/keyutil"
 )
 
 const (
@@ -95,14 +98,17 @@ func NewSigningKey() (Pair, error) {
 	if err != nil {
 		return Pair{}, fmt.Errorf("generating a signing key: %w", err)
 	}
-	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
+	return signingPair(key)
+}
+
+// signingPair encodes a private key with its public half.
+func signingPair(key crypto.Signer) (Pair, error) {
+	private, err := keyutil.MarshalPrivateKeyToPEM(key)
 	if err != nil {
-		return Pair{}, fmt.Errorf("encoding a signing key: %w", err)
+		return Pair{}, fmt.Errorf("encoding the key: %w", err)
 	}
-	return Pair{
-		Public:  encode("PUBLIC KEY", public),
-		Private: encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key)),
-	}, nil
+	public, err := x509.MarshalPKIXPublicKey(key.Public())
+	return Pair{Public: encode("PUBLIC KEY", public), Private: string(private)}, err
 }
 
 // sign makes a key and its certificate, self-signed if ca is nil.
@@ -118,13 +124,23 @@ func sign(template *x509.Certificate, ca *tls.Certificate) (Pair, error) {
 	if err != nil {
 		return Pair{}, fmt.Errorf("signing a certificate for %s: %w", template.Subject.CommonName, err)
 	}
-	private, err := x509.MarshalECPrivateKey(key)
-	if err != nil {
-		return Pair{}, fmt.Errorf("encoding a key: %w", err)
-	}
-	return Pair{Public: encode("CERTIFICATE", certificate), Private: encode("EC PRIVATE KEY", private)}, nil
+	private, err := keyutil.MarshalPrivateKeyToPEM(key)
+	return Pair{Public: encode("CERTIFICATE", certificate), Private: string(private)}, err
 }
 
 func encode(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}
+
+// ClientTLS returns the TLS settings of a client with this certificate, which trusts the CAs of a PEM bundle.
+func (p Pair) ClientTLS(bundle string) (*tls.Config, error) {
+	certificate, err := tls.X509KeyPair([]byte(p.Public), []byte(p.Private))
+	return &tls.Config{RootCAs: Pool(bundle), Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, err
+}
+
+// Pool returns the certificates of a PEM bundle.
+func Pool(bundle string) *x509.CertPool {
+	certificates := x509.NewCertPool()
+	certificates.AppendCertsFromPEM([]byte(bundle))
+	return certificates
 }

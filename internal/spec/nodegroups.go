@@ -8,21 +8,11 @@ import (
 
 	"github.com/hashicorp/go-cty/cty"
 	"github.com/hashicorp/go-cty/cty/convert"
+	"github.com/hashicorp/go-cty/cty/gocty"
 	ctyjson "github.com/hashicorp/go-cty/cty/json"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
-
-var nodeGroupKeys = map[string]cty.Type{
-	"node_count":         cty.Number,
-	"flavor":             cty.String,
-	"image":              cty.String,
-	"availability_zones": cty.List(cty.String),
-	DockerVolumeSize:     cty.Number,
-	"labels":             cty.Map(cty.String),
-	"node_labels":        cty.Map(cty.String),
-	"node_taints":        cty.List(cty.String),
-}
 
 // ParseNodeGroups reads node_groups, which arrives untyped: given a type,
 // Terraform would drop a misspelt key without a word.
@@ -42,9 +32,12 @@ func ParseNodeGroups(text json.RawMessage) (map[string]NodeGroup, Problems) {
 		}
 		for _, key := range slices.Sorted(maps.Keys(given[name])) {
 			at := Path{"node_groups", name, key}
-			if kind, ok := nodeGroupKeys[key]; !ok {
-				problems.UnknownKey(at, slices.Sorted(maps.Keys(nodeGroupKeys)))
-			} else if coerce(given[name][key], kind, fields[key]) != nil {
+			if fields[key] == nil {
+				problems.UnknownKey(at, slices.Sorted(maps.Keys(fields)))
+				continue
+			}
+			kind, _ := gocty.ImpliedType(fields[key]) // each field has a type in Terraform
+			if coerce(given[name][key], kind, fields[key]) != nil {
 				problems.Errorf(at, "Invalid value", "%s has the wrong type. Give it a %s.", at, strings.Replace(kind.FriendlyName(), "number", "whole number", 1))
 			}
 		}

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,10 +48,10 @@ func checkNodeLabel(key, value string) error {
 		return fmt.Errorf("%s is kept by the provider or by Kubernetes; choose another key", key)
 	}
 	if faults := validation.IsQualifiedName(key); len(faults) > 0 {
-		return fmt.Errorf("the key %q is not valid: %w", key, errors.New(faults[0]))
+		return fmt.Errorf("the key %q is not valid: %s", key, faults[0])
 	}
 	if faults := validation.IsValidLabelValue(value); len(faults) > 0 {
-		return fmt.Errorf("the value %q is not valid: %w", value, errors.New(faults[0]))
+		return fmt.Errorf("the value %q is not valid: %s", value, faults[0])
 	}
 	return nil
 }

@@ -37,10 +37,6 @@ func (l ledger) write(e entry) error {
 	return replaceFile(l.file(e.GCAttachment), text, 0o600)
 }
 
-func (l ledger) read(a types.GCAttachment) (e entry, found bool, err error) {
-	return readEntry(l.file(a))
-}
-
 func readEntry(file string) (e entry, found bool, err error) {
 	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -100,7 +101,7 @@ func resultOf(args *skel.CmdArgs, port binding.Port) *current.Result {
 }
 
 func (p plugin) del(args *skel.CmdArgs) error {
-	e, found, err := p.ledger.read(attachmentOf(args))
+	e, found, err := readEntry(p.ledger.file(attachmentOf(args)))
 	if !found {
 		return err
 	}
@@ -121,7 +122,7 @@ func (p plugin) release(e entry) error {
 }
 
 func (p plugin) check(args *skel.CmdArgs) error {
-	e, found, err := p.ledger.read(attachmentOf(args))
+	e, found, err := readEntry(p.ledger.file(attachmentOf(args)))
 	if !found {
 		return errors.Join(fmt.Errorf("container %s was given no %s by this plugin", args.ContainerID, args.IfName), err)
 	}
@@ -145,4 +146,21 @@ func (p plugin) gc(args *skel.CmdArgs) error {
 		}
 	}
 	return err
+}
+
+// Install copies the running program into a node's folder of CNI plugins.
+func Install(folder string) error {
+	program, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	return replaceFile(filepath.Join(folder, "bay-agent"), program, 0o755)
+}
+
+// replaceFile lets nobody see a part of the file.
+func replaceFile(path string, content []byte, mode os.FileMode) error {
+	if err := os.WriteFile(path+".new", content, mode); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }

@@ -20,6 +20,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 )
 
@@ -56,13 +57,18 @@ type Secret struct {
 	Mode    int64
 }
 
-// New returns a document that runs an engine's files/steps.sh. The engine's
-// other files go with it.
-func New(hostname string, engineFiles fs.FS) (*Document, error) {
+// New returns a node's document, which prepares the host and runs an engine's files/steps.sh. The engine's
+// other files go with it. direct lists the destinations, beside the nodes' subnet, that never go through a proxy.
+func New(c engine.Cluster, node engine.Node, engineFiles fs.FS, direct ...string) (*Document, error) {
+	action := "join-" + node.Kind()
+	if node.First {
+		action = "init"
+	}
 	d := &Document{
-		Hostname:  hostname,
-		Variables: map[string]string{"SEAL_KEY_NAME": KeyName},
-		Files:     map[string][]byte{},
+		Hostname:  node.Name,
+		SSHKey:    c.SSHKey,
+		Variables: map[string]string{"SEAL_KEY_NAME": KeyName, "ACTION": action},
+		Files:     map[string][]byte{"ca.crt": []byte(c.Keys.Bundle())},
 		Secrets:   map[string]Secret{},
 	}
 	for _, source := range []fs.FS{embedded, engineFiles} {
@@ -76,7 +82,7 @@ func New(hostname string, engineFiles fs.FS) (*Document, error) {
 			}
 		}
 	}
-	return d, nil
+	return d, d.prepareHost(c.Settings, node, append([]string{c.Subnet.String()}, direct...))
 }
 
 // AddSecret adds a file that only root may read to the sealed part.

@@ -12,9 +12,9 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// PrepareHost adds what host.sh needs: the settings that are about the machine
+// prepareHost adds what host.sh needs: the settings that are about the machine
 // and not the engine. direct lists the destinations that never go through a proxy.
-func (d *Document) PrepareHost(s spec.Settings, node engine.Node, direct []string) error {
+func (d *Document) prepareHost(s spec.Settings, node engine.Node, direct []string) error {
 	var tags []string
 	for _, volume := range s.Volumes(node.Group) {
 		tags = append(tags, volume.For)

@@ -3,8 +3,6 @@ package kubernetes
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -158,18 +156,13 @@ func (e Etcd) client() (*http.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := tls.X509KeyPair([]byte(pair.Public), []byte(pair.Private))
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(e.api.keys.EtcdBundle()))
+	config, err := pair.ClientTLS(e.api.keys.EtcdBundle())
 	return &http.Client{Transport: &http.Transport{
 		DisableKeepAlives:   true,
 		TLSHandshakeTimeout: requestTimeout,
-		TLSClientConfig:     &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+		TLSClientConfig:     config,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return e.api.tunnel(ctx, "etcd-"+e.master, etcdClientPort)
 		},
-	}}, nil
+	}}, err
 }

@@ -4,13 +4,17 @@ import (
 	"embed"
 	"errors"
 	"maps"
+	"net"
 	"net/netip"
+	"path"
 	"strconv"
 	"strings"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -21,17 +25,12 @@ var bootFiles embed.FS
 
 // UserData implements engine.Engine.
 func (Engine) UserData(c engine.Cluster, node engine.Node, now time.Time) (userData []byte, key string, err error) {
-	doc, err := boot.New(node.Name, bootFiles)
-	if err != nil {
-		return nil, "", err
-	}
-	doc.SSHKey = c.SSHKey
 	config, err := configure(c, node)
 	if err != nil {
 		return nil, "", err
 	}
-	direct := []string{c.Subnet.String(), config.Pods.String(), config.Services.String(), ".svc", "." + config.Domain}
-	if err := doc.PrepareHost(c.Settings, node, direct); err != nil {
+	doc, err := boot.New(c, node, bootFiles, config.Pods.String(), config.Services.String(), ".svc", "."+config.Domain)
+	if err != nil {
 		return nil, "", err
 	}
 	if err := config.addFiles(doc); err != nil {
@@ -47,14 +46,11 @@ func (Engine) UserData(c engine.Cluster, node engine.Node, now time.Time) (userD
 }
 
 func (c configuration) addFiles(doc *boot.Document) (err error) {
-	action := "join-" + c.Node.Kind()
 	files := map[string]string{
 		"cluster.yaml": "cluster.yaml", "patches/kubeletconfiguration+merge.yaml": "kubelet-patch.yaml",
 		"containerd-1.toml": "containerd-1.toml", "containerd-2.toml": "containerd-2.toml",
 	}
-	if c.Node.First {
-		action = "init"
-	} else {
+	if !c.Node.First {
 		files["node.yaml"] = "node.yaml"
 	}
 	if c.Node.Master() {
@@ -75,7 +71,6 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 		}
 	}
 	maps.Copy(doc.Variables, map[string]string{
-		"ACTION":             action,
 		"API_URL":            urlOf(c.API),
 		"OWN_API_URL":        urlOf(netip.AddrPortFrom(c.Node.Address, c.API.Port())),
 		"KUBE_TAG":           c.Settings.LabelsOf(c.Node.Group)[spec.KubeTag],
@@ -131,7 +126,6 @@ func (c configuration) addDriver(doc *boot.Document) error {
 // addCredentials gives masters the CAs, and each joining node an
 // identity that is good for that node alone.
 func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
-	doc.Files["ca.crt"] = []byte(c.Keys.Bundle())
 	if c.Node.Master() {
 		signing, also := c.Keys.CAs, c.Keys.Also
 		for name, cas := range map[string][2]pki.Pair{
@@ -178,4 +172,33 @@ func dnsAddress(services netip.Prefix) netip.Addr {
 		address = address.Next()
 	}
 	return address
+}
+
+// Each API server asks the Keystone webhook on its own master, which is an add-on.
+
+const webhookFile = "keystone-webhook.yaml"
+
+func webhookFlags(labels label.Values) []label.Flag {
+	if !labels.Bool(addon.KeystoneAuthLabel) {
+		return nil
+	}
+	return []label.Flag{{Name: "authentication-token-webhook-config-file", Value: pkiDirectory + webhookFile}}
+}
+
+func (c configuration) addKeystoneWebhook(doc *boot.Document, now time.Time) error {
+	labels := c.Settings.Labels
+	if !labels.Bool(addon.KeystoneAuthLabel) {
+		return nil
+	}
+	pair, err := c.Keys.CA.Issue(pki.Request{Name: "keystone-auth", Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Lifetime: labels.Duration(spec.CertificateLife)}, now)
+	if err != nil {
+		return err
+	}
+	directory := "pki/" + path.Base(addon.KeystoneAuthDir)
+	doc.AddSecret(directory+"/tls.crt", pair.Public)
+	doc.AddSecret(directory+"/tls.key", pair.Private)
+	c.WebhookPort = addon.KeystoneAuthPort
+	text, err := c.render(webhookFile)
+	doc.AddSecret("pki/"+webhookFile, string(text))
+	return err
 }

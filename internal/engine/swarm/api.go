@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,25 +36,19 @@ func (Engine) Connect(server string, keys engine.Keys, proxy *url.URL) (engine.A
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := tls.X509KeyPair([]byte(credential.Public), []byte(credential.Private))
+	config, err := credential.ClientTLS(keys.Bundle())
 	if err != nil {
 		return nil, fmt.Errorf("preparing a client for %s: %w", server, err)
 	}
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		TLSHandshakeTimeout: requestTimeout,
-		TLSClientConfig:     &tls.Config{RootCAs: pool(keys.Bundle()), Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+		TLSClientConfig:     config,
 	}
 	if proxy != nil {
 		transport.Proxy = http.ProxyURL(proxy)
 	}
 	return &api{host: address.Host, transport: transport}, nil
-}
-
-func pool(bundle string) *x509.CertPool {
-	certificates := x509.NewCertPool()
-	certificates.AppendCertsFromPEM([]byte(bundle))
-	return certificates
 }
 
 // call has a connection of its own, as one that is kept would lead to the same manager after that

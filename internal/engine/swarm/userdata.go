@@ -30,17 +30,9 @@ var bootFiles embed.FS
 
 // UserData implements engine.Engine.
 func (Engine) UserData(c engine.Cluster, node engine.Node, now time.Time) (userData []byte, key string, err error) {
-	doc, err := boot.New(node.Name, bootFiles)
+	doc, err := boot.New(c, node, bootFiles)
 	if err != nil {
 		return nil, "", err
-	}
-	doc.SSHKey = c.SSHKey
-	if err := doc.PrepareHost(c.Settings, node, []string{c.Subnet.String()}); err != nil {
-		return nil, "", err
-	}
-	action := "join-" + node.Kind()
-	if node.First {
-		action = "init"
 	}
 	var managers []string
 	for _, address := range c.Masters {
@@ -49,14 +41,12 @@ func (Engine) UserData(c engine.Cluster, node engine.Node, now time.Time) (userD
 		}
 	}
 	maps.Copy(doc.Variables, map[string]string{
-		"ACTION":        action,
 		"MANAGERS":      strings.Join(managers, " "),
 		"MANAGER_PORT":  strconv.Itoa(managerPort),
 		"TOKEN_PORT":    strconv.Itoa(tokenPort),
 		"BOOTED_LABEL":  bootedLabel,
 		"BOOT_ID_LABEL": bootIDLabel,
 	})
-	doc.Files["ca.crt"] = []byte(c.Keys.Bundle())
 	doc.Files["daemon.json"], _ = json.Marshal(daemonSettings(c, node)) // plain data cannot fail
 	if err := errors.Join(addServerIdentity(doc, c, node, now), addJoinIdentity(doc, c.Keys, node, now)); err != nil {
 		return nil, "", err
@@ -136,7 +126,7 @@ func checkShutOut(identity pki.Pair, keys engine.Keys, now time.Time) error {
 		return err
 	}
 	if _, err := certificate.Verify(x509.VerifyOptions{
-		Roots: pool(keys.Bundle()), Intermediates: pool(keys.EtcdBundle()), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
+		Roots: pki.Pool(keys.Bundle()), Intermediates: pki.Pool(keys.EtcdBundle()), CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
 	}); err == nil {
 		return errors.New("etcd's CA, with which a swarm's nodes join, is the API's or is signed by it, so every worker would be root on the managers; give two independent CAs")
 	}
