@@ -43,6 +43,17 @@ linters:
               desc: clusters know an engine only by its interface
             - pkg: terraform.local/local/terraform-provider-bay/internal/engine/swarm
               desc: clusters know an engine only by its interface
+        planners:
+          files: ["**/cluster/addons/**", "**/cluster/certs/**", "**/cluster/controlplane/**", "**/cluster/workers/**"]
+          deny:
+            - pkg: terraform.local/local/terraform-provider-bay/internal/cluster/addons
+              desc: &planners only package planner puts the planners together
+            - pkg: terraform.local/local/terraform-provider-bay/internal/cluster/certs
+              desc: *planners
+            - pkg: terraform.local/local/terraform-provider-bay/internal/cluster/controlplane
+              desc: *planners
+            - pkg: terraform.local/local/terraform-provider-bay/internal/cluster/workers
+              desc: *planners
 
         # Each layer lists what it may import of ours. The rule above keeps simcloud to its tests.
         provider:
@@ -58,14 +69,13 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/cluster
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
-            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/engine
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/netdriver
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/label
             - terraform.local/local/terraform-provider-bay/internal/cloud
-            - terraform.local/local/terraform-provider-bay/internal/graph
             - terraform.local/local/terraform-provider-bay/internal/pki
             - terraform.local/local/terraform-provider-bay/internal/simcloud
         agent:
@@ -76,7 +86,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/agent
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
-            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/cloud
@@ -88,7 +98,8 @@ linters:
           allow:
             - terraform.local/local/terraform-provider-bay/internal/cluster
             - terraform.local/local/terraform-provider-bay/internal/balancer
-            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/reconcile
+            - terraform.local/local/terraform-provider-bay/internal/phrase
             - terraform.local/local/terraform-provider-bay/internal/engine
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/netdriver
@@ -96,7 +107,6 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/label
             - terraform.local/local/terraform-provider-bay/internal/versions
             - terraform.local/local/terraform-provider-bay/internal/cloud
-            - terraform.local/local/terraform-provider-bay/internal/graph
             - terraform.local/local/terraform-provider-bay/internal/pki
             - terraform.local/local/terraform-provider-bay/internal/simcloud
         service:
@@ -106,7 +116,7 @@ linters:
           allow:
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
-            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/label
             - terraform.local/local/terraform-provider-bay/internal/cloud
@@ -117,17 +127,15 @@ linters:
           deny: *ours
           allow:
             - terraform.local/local/terraform-provider-bay/internal/balancer
-            - terraform.local/local/terraform-provider-bay/internal/converge
+            - terraform.local/local/terraform-provider-bay/internal/reconcile
+            - terraform.local/local/terraform-provider-bay/internal/phrase
             - terraform.local/local/terraform-provider-bay/internal/cloud
             - terraform.local/local/terraform-provider-bay/internal/simcloud
-        converge:
-          files: ["**/internal/converge/**"]
+        reconcile:
+          files: ["**/internal/reconcile/**"]
           list-mode: lax
           deny: *ours
-          allow:
-            - terraform.local/local/terraform-provider-bay/internal/converge
-            - terraform.local/local/terraform-provider-bay/internal/cloud
-            - terraform.local/local/terraform-provider-bay/internal/simcloud
+          allow: [terraform.local/local/terraform-provider-bay/internal/reconcile]
         engine:
           files: ["**/internal/engine/**"]
           list-mode: lax
@@ -138,7 +146,6 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/netdriver
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/label
-            - terraform.local/local/terraform-provider-bay/internal/graph
             - terraform.local/local/terraform-provider-bay/internal/pki
             - terraform.local/local/terraform-provider-bay/internal/simcloud
         spec:
@@ -191,12 +198,14 @@ linters:
           files: ["**/internal/audit/**"]
           list-mode: lax
           deny: *ours
-          allow: [terraform.local/local/terraform-provider-bay/internal/audit]
-        graph:
-          files: ["**/internal/graph/**"]
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/audit
+            - terraform.local/local/terraform-provider-bay/internal/reconcile
+        phrase:
+          files: ["**/internal/phrase/**"]
           list-mode: lax
           deny: *ours
-          allow: [terraform.local/local/terraform-provider-bay/internal/graph]
+          allow: [terraform.local/local/terraform-provider-bay/internal/phrase]
         pki:
           files: ["**/internal/pki/**"]
           list-mode: lax

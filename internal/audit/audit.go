@@ -64,11 +64,16 @@ type attachment struct {
 func (a *Activity) Record(changes reconcile.Changes, failure error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	outcome := "success"
+	if errors.Is(failure, reconcile.ErrSkipped) {
+		outcome = "skipped"
+	} else if failure != nil {
+		outcome = "failure"
+	}
 	for _, change := range changes {
 		made := attachment{TypeURI: "service/bay/change", Name: change.Summary()}
-		if made.Content.Change, made.Content.Outcome = change, "success"; failure != nil {
-			made.Content.Outcome = "failure"
-		}
+		// The detail may quote what the user's own commands have printed.
+		made.Content.Change, made.Content.Outcome = change.Because(""), outcome
 		a.attachments = append(a.attachments, made)
 	}
 }

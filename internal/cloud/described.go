@@ -22,17 +22,10 @@ func (d Described) MadeIn(cluster Owner) bool {
 	return made
 }
 
-// DescribedBalancers lists the project's load balancers.
-func (c *Client) DescribedBalancers(ctx context.Context) ([]Described, error) {
-	return list[Described](ctx, c.octavia, balancersPath, "loadbalancers", c.inProject())
-}
-
-// DescribedFloatingIPs lists the project's floating IPs.
-func (c *Client) DescribedFloatingIPs(ctx context.Context) ([]Described, error) {
-	return list[Described](ctx, c.neutron, "floatingips", "floatingips", c.inProject())
-}
-
-// DescribedSecurityGroups lists the project's security groups.
-func (c *Client) DescribedSecurityGroups(ctx context.Context) ([]Described, error) {
-	return list[Described](ctx, c.neutron, "security-groups", "security_groups", c.inProject())
+// ListDescribed lists the project's objects of one of Neutron's collections, or its load balancers.
+func (c *Client) ListDescribed(ctx context.Context, in Collection) ([]Described, error) {
+	if in == LoadBalancers {
+		return list[Described](ctx, c.octavia, balancersPath, string(in), c.inProject())
+	}
+	return list[Described](ctx, c.neutron, string(in), in.key()+"s", c.inProject())
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,7 +48,7 @@ func TestAuditLogHasEachOperationWithItsOutcome(t *testing.T) {
 	s.applyFails("403")
 	s.succeeds("destroy", "-auto-approve")
 
-	var got, tags []string
+	var got, tags, changes []string
 	for line := range strings.Lines(s.read("audit.jsonl")) {
 		var e struct {
 			EventTime         time.Time
@@ -55,9 +56,14 @@ func TestAuditLogHasEachOperationWithItsOutcome(t *testing.T) {
 			Initiator, Target struct{ TypeURI, ID, Name string }
 			Reason            struct{ ReasonCode string }
 			Tags              []string
+			Attachments       []struct{ Content map[string]string }
 		}
 		if err := json.Unmarshal([]byte(line), &e); err != nil || e.EventTime.IsZero() || e.Initiator.ID == "" {
 			t.Fatalf("%s is no whole event: %v", line, err)
+		}
+		for _, a := range e.Attachments {
+			c := a.Content
+			changes = append(changes, strings.Join([]string{e.Action, c["action"], c["kind"], c["name"], c["cause"], c["impact"], c["outcome"], c["detail"]}, "|"))
 		}
 		why, _, _ := strings.Cut(e.Reason.ReasonCode, ":")
 		got, tags = append(got, strings.TrimSpace(fmt.Sprintln(e.Initiator.Name, e.Action, e.Target.TypeURI, e.Target.Name, e.Target.ID, e.Outcome, why))), append(tags, e.Tags...)
@@ -71,6 +77,15 @@ func TestAuditLogHasEachOperationWithItsOutcome(t *testing.T) {
 		"demo delete" + prod + cluster + " pending", "demo delete" + prod + cluster + " success",
 	}, got); diff != "" {
 		t.Fatalf("events (-want +got):\n%s", diff)
+	}
+	for _, want := range []string{
+		"create|create|master|prod-master-0|edit|harmless|success|",
+		"update|create|worker|prod-worker-0|edit|harmless|failure|",
+		"delete|delete|network|prod|edit|destructive|success|",
+	} {
+		if !slices.Contains(changes, want) {
+			t.Errorf("no attachment is %q:\n%s", want, strings.Join(changes, "\n"))
+		}
 	}
 	if tags[0] != tags[1] || tags[1] == tags[2] {
 		t.Errorf("only the two events of one operation should share their tag: %v", tags)

@@ -14,6 +14,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 var (
@@ -27,6 +28,9 @@ func (r *clusterResource) ImportState(ctx context.Context, req resource.ImportSt
 	if record := r.rebuildState(ctx, importTarget(req, diags), &resp.State, diags); !diags.HasError() {
 		identify(ctx, resp.Identity, record.State.Owner, record.State.Region, diags)
 		saveObservation(ctx, resp.Private, record.Observed, diags)
+		if record.Spec.Settings.KeyStorage == spec.KeysInState && !record.State.Keys.CanSign() {
+			diags.AddWarning("The cluster is imported without its keys", "They were in its state. Until you give them in keys_wo, there is no kubeconfig, no snapshot and no new node. See the guide to importing.")
+		}
 	}
 }
 

@@ -126,7 +126,7 @@ var clusterOutputs = attributes{
 	"id":                       computedString("ID of the cluster, which appears in the ownership tag of each of its objects."),
 	"project_id":               computedString("ID of the cluster's project."),
 	"status":                   computedString("How the last apply ended: `CREATE_COMPLETE`, `CREATE_FAILED`, `UPDATE_COMPLETE` or `UPDATE_FAILED`."),
-	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is unreachable."),
+	"health_status":            computedString("`HEALTHY` if every node is Ready, `UNHEALTHY` if one is not or its server is down, `UNKNOWN` if the API is unreachable or the provider lacks the keys."),
 	"changes":                  changesSchema,
 	disruptionsAttribute:       disruptionsSchema,
 	"coe_version":              computedString("Kubernetes version of the oldest master. Null under Swarm, whose nodes run the Docker of their image."),

@@ -128,6 +128,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
 	args, _ := decodeCluster(req.Config.Raw, diags)
+	start := time.Now()
 	resolving, cancel := withTimeout(ctx, "update", args.Timeouts.Update, defaultApplyTimeout)
 	defer cancel()
 	// What a destroy goes by counts even if the rest of the edit fails.
@@ -153,7 +154,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record.State, diags)}, diags)
 		return
 	}
-	ctx, cancel = withTimeout(ctx, "update", args.Timeouts.Update, defaultUpdateTimeout(planner.Update(record, want).Changes()))
+	ctx, cancel = withTimeoutSince(ctx, start, "update", args.Timeouts.Update, defaultUpdateTimeout(planner.Update(record, want).Changes()))
 	defer cancel()
 	defer func() { saveObservation(ctx, resp.Private, record.Observed, diags) }()
 	manager.Arguments = importArguments(resp.State.Raw, diags)

@@ -100,7 +100,8 @@ func forgetSuccessor(ctx context.Context, private privateState, diags *diag.Diag
 // loadSuccessor reports false in a destroy that was asked for.
 func loadSuccessor(ctx context.Context, private privateState) (s successor, replacing bool) {
 	data, _ := private.GetKey(ctx, successorKey)
-	return s, json.Unmarshal(data, &s) == nil
+	_ = json.Unmarshal(data, &s) // what cannot be read was not approved, and is no leave to destroy either
+	return s, len(data) > 0
 }
 
 // protectedKey names a protected cluster in the private data of its plan. Terraform gives that to the plan of its successor.

@@ -42,11 +42,15 @@ type timeoutArguments struct {
 
 // withTimeout applies a value of the timeouts block, whose syntax the schema has checked.
 func withTimeout(ctx context.Context, operation, configured string, fallback time.Duration) (context.Context, context.CancelFunc) {
+	return withTimeoutSince(ctx, time.Now(), operation, configured, fallback)
+}
+
+func withTimeoutSince(ctx context.Context, start time.Time, operation, configured string, fallback time.Duration) (context.Context, context.CancelFunc) {
 	limit, err := time.ParseDuration(configured)
 	if err != nil {
 		limit = fallback
 	}
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the %s timeout of %s ran out; timeouts.%[1]s raises it", operation, limit))
+	return context.WithDeadlineCause(ctx, start.Add(limit), fmt.Errorf("the %s timeout of %s ran out; timeouts.%[1]s raises it", operation, limit))
 }
 
 // withFixedTimeout is for what has no timeouts block, and so no setting that its error could name.

@@ -24,6 +24,9 @@ const cutShortShown = 5
 
 var errOtherStepFailed = errors.New("another step failed")
 
+// ErrSkipped ends a step that has warned of its changes and left them unmade. It is no failure.
+var ErrSkipped = errors.New("skipped")
+
 type outcome struct {
 	done chan struct{}
 	ok   bool
@@ -51,9 +54,7 @@ func (s Steps[E]) Apply(ctx context.Context, pace Pace, env E, onFailure OnFailu
 				pace.Log(stepCtx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, change))
 			}
 			if step.Run != nil {
-				if own.err = step.Run(stepCtx, env); pace.Report != nil {
-					pace.Report(step.Shown(), own.err)
-				}
+				own.err = pace.Did(step.Changes.Where(Change.reported), step.Run(stepCtx, env))
 			}
 			if own.ok = own.err == nil; !own.ok && onFailure == StopAll {
 				stop(errOtherStepFailed)

@@ -133,6 +133,11 @@ func (c Change) As(wording string) Change { c.wording = wording; return c }
 // Hidden returns the change as a part of another, which has no line in a plan and needs no approval.
 func (c Change) Hidden() Change { c.hidden = true; return c }
 
+// reported leaves out the hidden changes that neither make nor delete an object.
+func (c Change) reported() bool {
+	return !c.hidden || (c.Name != "" && (c.Action == Create || c.Action == Delete))
+}
+
 // Summary words the change's Key.
 func (c Change) Summary() string {
 	return strings.NewReplacer("{name}", c.Name, "{value}", c.Value).Replace(c.wording)

@@ -25,6 +25,17 @@ type Pace struct {
 	Report func(Changes, error)
 }
 
+// Did reports how changes have ended, and returns the error unless it is ErrSkipped.
+func (p Pace) Did(changes Changes, err error) error {
+	if p.Report != nil {
+		p.Report(changes, err)
+	}
+	if errors.Is(err, ErrSkipped) {
+		return nil
+	}
+	return err
+}
+
 // Scale returns how long a wait lasts at this pace.
 func (p Pace) Scale(d time.Duration) time.Duration {
 	return time.Duration(d.Seconds() * float64(p.Second))

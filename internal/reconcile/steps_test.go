@@ -81,3 +81,20 @@ func TestInterruptOfManyStepsNamesAFewAndEveryOtherFailure(t *testing.T) {
 		t.Errorf("got %d errors: %v", n, err)
 	}
 }
+
+func TestReportHasHiddenDeletionsAndSkippedStepsDoNotFail(t *testing.T) {
+	const server Kind = "server"
+	var j journal
+	got, pace := map[string]error{}, quiet
+	pace.Report = func(changes Changes, err error) {
+		for _, change := range changes {
+			got[change.Summary()] = err
+		}
+	}
+	skipped, next := step("a", ErrSkipped), step("b", nil, "a")
+	skipped.Changes, next.Changes = Changes{Kind("a").Update("x")}, Changes{server.Delete("old").Hidden(), server.Wait("old").Hidden()}
+	err := Steps[*journal]{skipped, next}.Apply(t.Context(), pace, &j, StopAll)
+	if want := map[string]error{"update a x": ErrSkipped, "delete server old": nil}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("reported %v with %v", got, err)
+	}
+}

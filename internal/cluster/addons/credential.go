@@ -2,6 +2,7 @@ package addons
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -106,10 +107,11 @@ func PlanRevocations(p *task.Plan, inUse string) {
 			}
 			if err == nil && why != "" {
 				e.Warn("Application credential "+old.ID+" is kept for now", "Pods may still use it, as "+why+". Fix that; the next apply then revokes it.")
+				err = reconcile.ErrSkipped
 			} else if err == nil {
 				err = revoke(ctx, e, old)
 			}
-			if err == nil {
+			if err == nil || errors.Is(err, reconcile.ErrSkipped) {
 				e.Update(func() { e.InFlight.Revoked = append(e.InFlight.Revoked, old.ID) })
 			}
 			return err
@@ -139,11 +141,12 @@ func revoke(ctx context.Context, e *task.Env, credential cloud.Credential) error
 	if cloud.Refused(err) && (credential.UserID != e.Observed.CredentialUser || !e.Cloud.MayCreateCredentials()) {
 		e.Warn("An application credential is left", fmt.Sprintf(
 			"The cluster no longer uses it, and you may not delete it. Have user %s sign in with a password, and run: openstack application credential delete %s", credential.UserID, credential.ID))
+		err = reconcile.ErrSkipped
 	} else if err != nil {
 		return err
 	}
 	e.Update(func() {
 		e.State.Retiring = slices.DeleteFunc(slices.Clone(e.State.Retiring), func(c engine.Credential) bool { return c.ID == credential.ID })
 	})
-	return nil
+	return err
 }

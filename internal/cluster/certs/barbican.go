@@ -83,7 +83,12 @@ func PlanCleanup(p *task.Plan) {
 	planRetirement(p)
 	if p.State.Created() && p.State.Escrowed && !p.InFlight.KeepsEscrow {
 		change := Secret.Delete("escrow").With(reconcile.Harmless).For(reconcile.Cleanup).As("take the copy of the keys out of Barbican")
-		p.Then(reconcile.Changes{change}, EndEscrow)
+		p.Then(reconcile.Changes{change}, func(ctx context.Context, e *task.Env) error {
+			if err := EndEscrow(ctx, e); err != nil || !e.InFlight.KeepsEscrow {
+				return err
+			}
+			return reconcile.ErrSkipped
+		})
 	}
 }
 
@@ -113,7 +118,7 @@ func planRetirement(p *task.Plan) {
 				}
 				e.Warn("Retired keys are left in Barbican", err.Error())
 				e.Update(func() { e.InFlight.KeepsRetiredKeys = true })
-				return nil
+				return reconcile.ErrSkipped
 			})
 		}
 	}

@@ -56,7 +56,7 @@ func (p *planner) remove(master spec.Node) {
 	switch {
 	case !p.in.Superseded.Has(master):
 	case !p.HasServer(master) || p.Server(master).Deleting():
-		change = change.Because("").With(reconcile.Harmless).As("clear away what is left of {name}")
+		change = change.To("remains").Because("").With(reconcile.Harmless).As("clear away what is left of {name}")
 	case p.Failed(master):
 		change = change.Because(p.Failure(master))
 	default:

@@ -22,6 +22,7 @@ var (
 var floatingIPs = kind[cloud.FloatingIP]{
 	noun: floatingIP, in: cloud.FloatingIPs,
 	of:   func(o *model.Observed) *model.Set[cloud.FloatingIP] { return &o.FloatingIPs },
+	name: func(ip cloud.FloatingIP) string { return ip.Address.String() },
 	list: listFloatingIPs, holds: one[cloud.FloatingIP](cloud.FloatingIPQuota),
 	plan: func(p *task.Plan, nodes model.Roster) {
 		if p.Spec.Settings.PublicAPI {

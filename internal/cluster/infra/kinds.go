@@ -40,6 +40,8 @@ type kind[T cloud.Owned] struct {
 	noun reconcile.Kind
 	in   cloud.Collection
 	of   func(*model.Observed) *model.Set[T]
+	// name is for a kind whose objects have none.
+	name func(T) string
 
 	// list returns objects among which are all the cluster's. known are those of the last observation.
 	list func(ctx context.Context, o *observer, known []T) ([]T, error)
@@ -166,7 +168,11 @@ func (k kind[T]) planDestroy(p *task.Plan) {
 		return
 	}
 	for _, o := range k.of(p.Observed).All() {
-		k.planDelete(p, k.noun.Delete(cmp.Or(o.Identity().Name, o.Identity().ID)), k.deleteAfter, o)
+		name := cmp.Or(o.Identity().Name, o.Identity().ID)
+		if k.name != nil {
+			name = k.name(o)
+		}
+		k.planDelete(p, k.noun.Delete(name), k.deleteAfter, o)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -22,6 +23,7 @@ import (
 const (
 	leftoverObjects reconcile.Kind = "leftover objects"
 	leftoverVolumes reconcile.Kind = "leftover volumes"
+	volume          reconcile.Kind = "volume"
 
 	defaultClusterName = "kubernetes"
 )
@@ -56,7 +58,7 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 	if err != nil {
 		return err
 	}
-	ips, err := e.Cloud.DescribedFloatingIPs(ctx)
+	ips, err := e.Cloud.ListDescribed(ctx, cloud.FloatingIPs)
 	if err != nil {
 		return err
 	}
@@ -66,7 +68,7 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 		inFront := func(lb cloud.Described) bool { return lb.VIPPortID == ip.PortID && ip.PortID != "" }
 		switch made := clusterOf(ip); {
 		case ip.MadeIn(e.State.Owner), slices.ContainsFunc(balancers, inFront) && (made == e.State.Owner.ID || made == e.State.Owner.Name):
-			if err := e.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object()); err != nil {
+			if err := deleted(e, floatingIP, ip.ID, e.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object())); err != nil {
 				// Its load balancer stays, as the next destroy has no other way to it.
 				failures, balancers = append(failures, err), slices.DeleteFunc(balancers, inFront)
 			}
@@ -80,16 +82,16 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 	}
 	failures = append(failures, deleteEach(balancers, func(lb cloud.Described) error {
 		e.Log(ctx, "delete load balancer "+lb.Name+", which the cluster has made")
-		return e.Octavia().Delete(ctx, cloud.LoadBalancer{Object: lb.Object()})
+		return deleted(e, balancer.LoadBalancer, lb.ID, e.Octavia().Delete(ctx, cloud.LoadBalancer{Object: lb.Object()}))
 	}))
 	// Neutron would refuse to delete a group while a port has it.
 	if err := clearPodNetwork(ctx, e); err != nil {
 		return errors.Join(append(failures, err)...)
 	}
-	groups, err := e.Cloud.DescribedSecurityGroups(ctx)
+	groups, err := e.Cloud.ListDescribed(ctx, cloud.SecurityGroups)
 	for _, group := range groups {
 		if clusterOf(group) == e.State.Owner.ID || group.MadeIn(e.State.Owner) {
-			failures = append(failures, e.Cloud.Delete(ctx, cloud.SecurityGroups, group.Object()))
+			failures = append(failures, deleted(e, securityGroup, group.ID, e.Cloud.Delete(ctx, cloud.SecurityGroups, group.Object())))
 		}
 	}
 	return errors.Join(append(failures, err)...)
@@ -99,7 +101,7 @@ func madeBalancers(ctx context.Context, e *task.Env) (made []cloud.Described, er
 	if !e.Cloud.HasLoadBalancers() {
 		return nil, nil
 	}
-	all, err := e.Cloud.DescribedBalancers(ctx)
+	all, err := e.Cloud.ListDescribed(ctx, cloud.LoadBalancers)
 	if err != nil && ctx.Err() == nil && len(e.Spec.Settings.Balancers()) == 0 && !e.Spec.Settings.HasAddon(addon.AgentName) {
 		// The cluster has never needed Octavia, and its user may not even have the role.
 		e.Warn("The cluster may have left load balancers", "Any that it has made for its Services are kept, after "+err.Error())
@@ -137,13 +139,18 @@ func clearPodNetwork(ctx context.Context, e *task.Env) error {
 	if ports = madeByAgent(e.State.Owner, ports); len(ports) > 0 {
 		e.Log(ctx, "delete "+phrase.Count(len(ports), "port")+" of pods")
 	}
-	err = deleteEach(ports, func(p cloud.Port) error { return e.Cloud.Delete(ctx, cloud.Ports, p.Object) })
-	return errors.Join(err, deleteEach(madeByAgent(e.State.Owner, networks), func(network cloud.Network) error {
-		if err := awaitVacancy(ctx, e, network); err != nil {
+	err = deleteEach(ports, func(p cloud.Port) error { return deleted(e, port, p.ID, e.Cloud.Delete(ctx, cloud.Ports, p.Object)) })
+	return errors.Join(err, deleteEach(madeByAgent(e.State.Owner, networks), func(n cloud.Network) error {
+		if err := awaitVacancy(ctx, e, n); err != nil {
 			return err
 		}
-		return e.Cloud.DeleteRoutedNetwork(ctx, network)
+		return deleted(e, network, n.ID, e.Cloud.DeleteRoutedNetwork(ctx, n))
 	}))
+}
+
+// deleted reports the deletion of a leftover, which no plan could name.
+func deleted(e *task.Env, k reconcile.Kind, id string, err error) error {
+	return e.Did(reconcile.Changes{k.Delete(id).For(reconcile.Cleanup)}, err)
 }
 
 func madeByAgent[T cloud.Owned](cluster cloud.Owner, objects []T) []T {

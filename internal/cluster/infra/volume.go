@@ -59,7 +59,7 @@ func deleteVolumes(ctx context.Context, e *task.Env) error {
 			case polls > detachPolls:
 				failures = append(failures, fmt.Errorf("volume %s (%s) is still %s, so a server outside the cluster may be using it. To keep it, turn delete_volumes off; otherwise detach it or have its state reset. Then destroy again", v.ID, v.Name, v.Status))
 			case v.Status == cloud.VolumeAvailable || v.Status == cloud.VolumeFailed:
-				refusals[v.ID] = e.Cloud.DeleteVolume(ctx, v)
+				refusals[v.ID] = deleted(e, volume, v.ID, e.Cloud.DeleteVolume(ctx, v))
 			}
 		}
 		if len(failures) == len(volumes) {

@@ -44,15 +44,17 @@ func whyAnew(p *task.Plan, in *Inventory, node spec.Node) string {
 func PlanClearing(p *task.Plan, in *Inventory) {
 	wanted := in.Staying.NameSet()
 	var doomed []cloud.Server
-	changes := reconcile.Changes{infra.Server.Delete("").Hidden()}
+	var changes reconcile.Changes
 	for _, server := range p.Observed.Servers.All() {
 		node, _ := p.Spec.Settings.NodeNamed(model.NodeName(server))
-		if !wanted[node.Name] {
-			changes = append(changes, infra.Server.Delete(server.Name).As("delete the server of {name}"))
-		} else if whyAnew(p, in, node) == "" {
-			continue
+		change := infra.Server.Delete(server.Name).As("delete the server of {name}")
+		if wanted[node.Name] {
+			if whyAnew(p, in, node) == "" {
+				continue
+			}
+			change = change.Hidden()
 		}
-		doomed = append(doomed, server)
+		doomed, changes = append(doomed, server), append(changes, change)
 		p.Quota.Give(infra.ServerHolds(p.Cluster, server))
 	}
 	if len(doomed) > 0 {
