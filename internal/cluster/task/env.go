@@ -20,8 +20,10 @@ import (
 
 // While masters come and go, any call to the cluster can fail for a moment.
 const (
-	// APITimeout bounds the retries of one call, and APIGrace the wait for an API that should answer.
-	APITimeout, APIGrace = 90 * time.Second, 30 * time.Second
+	// APITimeout bounds the retries of one call.
+	APITimeout = 90 * time.Second
+	// APIGrace bounds the wait for an API that should answer.
+	APIGrace = 30 * time.Second
 	// HealthTimeout bounds the wait for nodes to be healthy.
 	HealthTimeout = 5 * time.Minute
 
