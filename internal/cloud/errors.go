@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/gophercloud/gophercloud/v2"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
 )
 
 const (
@@ -104,6 +106,9 @@ func ignoreNotFound(err error) error {
 
 func (s service) translate(doing string, err error) error {
 	if failed, ok := errors.AsType[*gophercloud.ErrUnableToReauthenticate](err); ok {
+		if errors.As(failed.ErrReauth, &signin.UnavailableError{}) {
+			return &Error{Doing: doing, Service: "Keystone", Message: failed.ErrReauth.Error()}
+		}
 		return fmt.Errorf("%s: the token has expired, and signing in again failed: %w", doing, failed.ErrReauth)
 	}
 	if replayed, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {

@@ -150,6 +150,15 @@ func TestExpiredTokenIsRenewed(t *testing.T) {
 	f.destroy()
 }
 
+func TestKeystoneThatIsDownForAWhileEndsNoApply(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	f.ExpireTokens()
+	// More than one call's retries.
+	f.Inject(simcloud.Fault{Status: 503, Times: 14, Match: func(c simcloud.Call) bool { return strings.HasSuffix(c.Path, "/auth/tokens") }})
+	f.destroy()
+}
+
 func TestFailedPageIsAnErrorAndNeverALostServer(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.NodeCount = new(4)

@@ -41,6 +41,11 @@ type grant struct {
 // permanentError is one that a retry will not fix.
 type permanentError struct{ error }
 
+// UnavailableError means that Keystone has given no verdict, so a later try may succeed.
+type UnavailableError struct{ error }
+
+func (e UnavailableError) Unwrap() error { return e.error }
+
 func newKeystone(cfg settings, transport http.RoundTripper) (*keystone, error) {
 	address, err := cfg.url("auth_url")
 	if err != nil {
@@ -158,7 +163,7 @@ func (k *keystone) explain(err error) error {
 	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled):
 		return k.errNotKeystone("cannot be read as JSON")
 	}
-	return fmt.Errorf("no answer from Keystone at %s: %w. Check the address, HTTPS_PROXY and NO_PROXY, and whether the cloud wants a client certificate", k.address, err)
+	return UnavailableError{fmt.Errorf("no answer from Keystone at %s: %w. Check the address, HTTPS_PROXY and NO_PROXY, and whether the cloud wants a client certificate", k.address, err)}
 }
 
 func (k *keystone) explainStatus(status int, header http.Header) error {
@@ -181,7 +186,7 @@ func (k *keystone) explainStatus(status int, header http.Header) error {
 	case denied || status == http.StatusBadRequest:
 		return rejected("check the password, the names and their domains, and that the user has a role in the project")
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
-		return fmt.Errorf("signing in at %s failed with HTTP %d: try again later, or ask the cloud's operator", k.address, status)
+		return UnavailableError{fmt.Errorf("signing in at %s failed with HTTP %d: try again later, or ask the cloud's operator", k.address, status)}
 	case err == nil && target.Host != "":
 		return fmt.Errorf("the address %s redirects to %s://%s%s: if that is the cloud's Keystone, use it as auth_url",
 			k.address, target.Scheme, target.Host, strings.TrimSuffix(target.Path, "/auth/tokens"))
