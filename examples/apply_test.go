@@ -71,7 +71,7 @@ func TestProductionModule(t *testing.T) {
 	})
 }
 
-func TestLentNetwork(t *testing.T) {
+func TestExistingNetwork(t *testing.T) {
 	d := newDesk(t)
 	hand := simtest.ByHand(t, d.cloud.Cloud)
 	subnet, address := hand.Subnet("office", "10.7.0.0/24", true), hand.FloatingIP()

@@ -44,8 +44,8 @@ func (l *life) scaleIn() {
 	named, broken, empty := w[0], w[2], w[3]
 	for _, n := range []node{w[0], w[1], w[2], w[4]} {
 		ballast := l.now.pod(n, "sleep", "1000000")
-		ballast.Spec.TerminationGracePeriodSeconds = new(int64(1))
-		must(l.now.api.Pods(metav1.NamespacePublic).Create(t.Context(), ballast, metav1.CreateOptions{}))(t)
+		ballast.Namespace, ballast.Spec.TerminationGracePeriodSeconds = metav1.NamespacePublic, new(int64(1))
+		must(l.now.api.Pods(ballast.Namespace).Create(t.Context(), ballast, metav1.CreateOptions{}))(t)
 	}
 	l.cloud.stopServer(t, broken.serverID)
 	l.now.awaitNotReady(t, broken)
@@ -84,7 +84,7 @@ func (l *life) checkLabelsAndTaints(n node, tier string, wantRole bool) {
 	l.t.Helper()
 	object := l.now.nodeObject(l.t, n)
 	_, hasRole := object.Labels["node-role.kubernetes.io/spare"]
-	equal(l.t, "the ownership tags of "+n.name, []any{object.Labels["tier"], hasRole, object.Spec.Taints},
+	equal(l.t, "the labels and taints of "+n.name, []any{object.Labels["tier"], hasRole, object.Spec.Taints},
 		[]any{tier, wantRole, []corev1.Taint{{Key: "spare", Value: tier, Effect: corev1.TaintEffectNoSchedule}}})
 }
 
