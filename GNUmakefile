@@ -26,8 +26,8 @@ agent-image: ## write the image of bay-agent to dist/bay-agent.tar, or push it t
 test: ## run the tests that need no cloud; RACE=1 adds the race detector
 	$(with_terraform) env -u TF_ACC PATH="$$PATH:$(ci_tools)" go test -parallel 6 -timeout 45m $(if $(filter 1,$(RACE)),-race) ./...
 
-sweep: ## fail each call of each operation in each way; "make test" takes a sample
-	$(with_terraform) BAY_SWEEP=all GOGC=300 GOMEMLIMIT=6GiB go test -p 1 -parallel 16 -timeout 3h -run 'Sweep|Model' -v ./internal/cluster ./internal/service ./internal/agent/watcher ./internal/provider | grep --line-buffered -vE '^=== |--- PASS: .*/'
+sweep: ## fail each call of each operation in each way; "make test" takes a sample; RUN=regexp narrows it
+	@$(with_terraform) tools/sweep '$(subst ','\'',$(value RUN))'
 
 fuzz: ## fuzz each parser for FUZZTIME, 30s by default
 	tools/fuzz $(or $(FUZZTIME),30s)

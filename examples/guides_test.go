@@ -65,13 +65,15 @@ func TestEveryHowToPlans(t *testing.T) {
 		t.Run(strings.TrimPrefix(folder, "guides/"), func(t *testing.T) {
 			d := newDesk(t)
 			d.furnish()
+			var warnings []string
 			if strings.Contains(text, "\nimport {") {
 				d.loseACluster()
+				warnings = []string{"The cluster is imported without its keys"}
 			}
 			d.check(d.CopyExample(folder))
 			d.fillInCredentials()
 			d.getModules(text)
-			d.checkPlans()
+			d.checkPlans(warnings)
 		})
 	}
 }
@@ -110,8 +112,8 @@ func (d desk) fillInCredentials() {
 	d.Unset(func(name string) bool { return strings.HasPrefix(name, "OS_") })
 }
 
-// checkPlans takes no warning but the one that the date alone brings.
-func (d desk) checkPlans() {
+// checkPlans expects those warnings, and takes no other but the one that the date alone brings.
+func (d desk) checkPlans(warnings []string) {
 	d.Helper()
 	out, err := workspace.Output(d.Command(d.Context(), "plan", "-json"))
 	for line := range strings.Lines(out) {
@@ -120,11 +122,15 @@ func (d desk) checkPlans() {
 		}
 		d.check(json.Unmarshal([]byte(line), &message))
 		summary := message.Diagnostic.Summary
-		if summary != "" && !strings.Contains(summary, "development overrides") && !strings.Contains(summary, "end of life") {
+		if slices.Contains(warnings, summary) {
+			warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == summary })
+		} else if summary != "" && !strings.Contains(summary, "development overrides") && !strings.Contains(summary, "end of life") {
 			d.Errorf("%s: %s", summary, message.Diagnostic.Detail)
 		}
 	}
-	d.check(err)
+	if d.check(err); len(warnings) > 0 {
+		d.Errorf("the plan lacks the warnings %q", warnings)
+	}
 }
 
 func TestEveryGuideIsGroupedAndListed(t *testing.T) {

@@ -33,6 +33,7 @@ var surroundings = map[string]string{
 		image = "node"
 	}`,
 	`resource "bay_cluster" "prod"`: prodWith(""),
+	`variable "pki"`:                `variable "pki" {}`,
 }
 
 func prodWith(arguments string) string {
@@ -79,7 +80,9 @@ func TestEverySnippetIsValid(t *testing.T) {
 				case "terraform":
 					newDesk(t).checkSnippet(snippet)
 				case "hcl":
-					checkIsExcerpt(t, snippet)
+					checkIsExcerpt(t, snippet, `\.hcl$`, "examples/terragrunt")
+				case "go":
+					checkIsExcerpt(t, snippet, `\.go$`, "internal/cluster")
 				case "sh", "shell":
 					if out, err := exec.CommandContext(t.Context(), "sh", "-n", "-c", snippet).CombinedOutput(); err != nil {
 						t.Errorf("%s%s", snippet, out)
@@ -121,14 +124,15 @@ func (d desk) getModules(configuration string) {
 	}
 }
 
-// checkIsExcerpt is for Terragrunt's language, in which the example stack is what is tested.
-func checkIsExcerpt(t *testing.T, snippet string) {
-	for _, text := range texts(t, `\.hcl$`, "examples/terragrunt") {
-		if strings.Contains(text, snippet) {
+// checkIsExcerpt is for a language in which the files of a folder are what is tested.
+func checkIsExcerpt(t *testing.T, snippet, files, folder string) {
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	for _, text := range texts(t, files, folder) {
+		if strings.Contains(words(text), words(snippet)) {
 			return
 		}
 	}
-	t.Errorf("examples/terragrunt lacks:\n%s", snippet)
+	t.Errorf("%s lacks:\n%s", folder, snippet)
 }
 
 func TestEveryLinkAndMakeTargetExists(t *testing.T) {

@@ -140,9 +140,9 @@ func TestKilledCreateIsKeptThoughNovaListsNoServerOrItHasNoNote(t *testing.T) {
 	masters := s.servers("master")
 	restore := s.Inject(simcloud.Fault{Match: on(http.MethodGet, "/servers/detail"), Reply: `{"servers": []}`})
 	s.hand().SetMetadata(masters["prod-master-0"], "bay_note", "")
-	s.refuses("apply -auto-approve", "may have served, so it was not touched")
+	s.refuses("apply -auto-approve", "may be provisioned, so it was not touched")
 	restore()
-	s.refuses("apply -auto-approve", "may have served, so it was not touched")
+	s.refuses("apply -auto-approve", "may be provisioned, so it was not touched")
 }
 
 func TestBarbicanThatIsDownHoldsNoCreateUp(t *testing.T) {
