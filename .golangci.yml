@@ -117,6 +117,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
             - terraform.local/local/terraform-provider-bay/internal/reconcile
+            - terraform.local/local/terraform-provider-bay/internal/phrase
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/label
             - terraform.local/local/terraform-provider-bay/internal/cloud

@@ -19,7 +19,7 @@ const awkwardText = "it's \"quoted\" $(echo no) `echo no` ${HOME} \\n %s\n\n  - 
 func TestAccOptions(t *testing.T) {
 	s := newScenario(t, "options.tf")
 	dnsServer, volumeType := need(t, "BAY_TEST_DNS_SERVER"), need(t, "BAY_TEST_VOLUME_TYPE")
-	newCA := func(name string) string { return must(pki.NewAuthority(name, time.Now()))(t).Public }
+	newCA := func(name string) string { return must(pki.NewCA(name, time.Now()))(t).Public }
 	first, second := newCA("first"), newCA("second")
 	own := createExisting(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
 	s.set(map[string]any{

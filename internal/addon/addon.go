@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
@@ -108,11 +110,7 @@ func Wanted(labels label.Values, a Arguments) []Addon {
 
 // Find returns the add-on of that name.
 func Find(name string) (Addon, bool) {
-	i := slices.IndexFunc(addons, func(a Addon) bool { return a.Name == name })
-	if i < 0 {
-		return Addon{}, false
-	}
-	return addons[i], true
+	return lo.Find(addons, func(a Addon) bool { return a.Name == name })
 }
 
 // Labels returns the labels of all add-ons.

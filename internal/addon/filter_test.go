@@ -54,7 +54,7 @@ func startFilter(t *testing.T) (ask func(review string) []byte) {
 			t.Fatal(err)
 		}
 	}
-	ca, err := pki.NewAuthority("test", time.Now())
+	ca, err := pki.NewCA("test", time.Now())
 	check(err)
 	pair, err := ca.Issue(pki.Request{Name: "keystone-auth", Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Lifetime: time.Hour}, time.Now())
 	check(err)

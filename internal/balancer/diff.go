@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
@@ -41,7 +43,7 @@ func Changes(writes []Write) reconcile.Changes {
 func Finish(lb cloud.LoadBalancer, ownerTag cloud.OwnerTag) Write {
 	tags := slices.DeleteFunc(cloud.BalancerSpec{OwnerTag: ownerTag}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
 	return Write{LoadBalancer.Update(lb.Name).To("finished").As("tag load balancer {name} as finished"), func(ctx context.Context, c *cloud.Client) error {
-		return c.UpdatePart(ctx, cloud.BalancerPart, lb.ID, cloud.Settings{"tags": tags})
+		return c.UpdatePart(ctx, cloud.LoadBalancers, lb.ID, cloud.Settings{"tags": tags})
 	}}
 }
 
@@ -62,7 +64,7 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 	if !slices.Contains(lb.Tags, want.OwnerTag.Tag()) || !slices.Contains(lb.Tags, want.OwnerTag.String()) {
 		settings["tags"] = want.Tags(lb.Tags)
 	}
-	d.update(LoadBalancer, want.Name, cloud.BalancerPart, lb.ID, settings)
+	d.update(LoadBalancer, want.Name, cloud.LoadBalancers, lb.ID, settings)
 	for _, route := range want.Routes {
 		d.route(route)
 	}
@@ -70,14 +72,14 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 		switch {
 		case d.kept[l.ID]:
 		case l.OwnedBy(want.OwnerTag.Owner):
-			d.delete(listenerKind.Delete(l.Name), cloud.ListenerPart, l.Part)
+			d.delete(listenerKind.Delete(l.Name), cloud.Listeners, l.Part)
 		default:
 			d.kept[l.PoolID] = true
 		}
 	}
 	for _, p := range lb.Tree.Pools {
 		if !d.kept[p.ID] && p.OwnedBy(want.OwnerTag.Owner) {
-			d.delete(poolKind.Delete(p.Name), cloud.PoolPart, p.Part)
+			d.delete(poolKind.Delete(p.Name), cloud.Pools, p.Part)
 		}
 	}
 	return d.writes
@@ -100,7 +102,7 @@ func (d *differ) route(want cloud.Route) {
 	poolID := d.pool(pool, want.Pool)
 
 	if have.ID != "" && unfit {
-		d.delete(listenerKind.Replace(have.Name).As("delete listener {name}, which is in ERROR or of another protocol"), cloud.ListenerPart, have.Part)
+		d.delete(listenerKind.Replace(have.Name).As("delete listener {name}, which is in ERROR or of another protocol"), cloud.Listeners, have.Part)
 		have.ID = ""
 	}
 	if have.ID == "" {
@@ -122,7 +124,7 @@ func (d *differ) route(want cloud.Route) {
 	if !have.OwnedBy(d.want.OwnerTag.Owner) {
 		settings["tags"] = d.want.Tags(have.Tags)
 	}
-	d.update(listenerKind, name, cloud.ListenerPart, have.ID, settings)
+	d.update(listenerKind, name, cloud.Listeners, have.ID, settings)
 }
 
 // admit changes a listener's allow-list, if it differs.
@@ -131,7 +133,7 @@ func (d *differ) admit(name string, l *cloud.Listener, sources []string) {
 	l.Sources = sources
 	if settings := l.Settings().Beyond(was.Settings()); len(settings) > 0 {
 		d.add(admitting(name, sources).Because("it admits "+audience(was.Sources)+" now"), func(ctx context.Context, c *cloud.Client) error {
-			return c.UpdatePart(ctx, cloud.ListenerPart, was.ID, settings)
+			return c.UpdatePart(ctx, cloud.Listeners, was.ID, settings)
 		})
 	}
 }
@@ -165,10 +167,7 @@ func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool
 	if usable(own) && !wantedByOtherRoute {
 		return own
 	}
-	if i := slices.IndexFunc(d.lb.Tree.Pools, func(p cloud.Pool) bool { return usable(p) && p.Name == want.Name }); i >= 0 {
-		return d.lb.Tree.Pools[i]
-	}
-	return cloud.Pool{}
+	return lo.FindOrElse(d.lb.Tree.Pools, cloud.Pool{}, func(p cloud.Pool) bool { return usable(p) && p.Name == want.Name })
 }
 
 // pool returns where the pool's ID is, or will be once it has been created.
@@ -180,13 +179,13 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 			return err
 		})
 	} else {
-		d.update(poolKind, name, cloud.PoolPart, have.ID, want.Settings().Beyond(have.Settings()))
+		d.update(poolKind, name, cloud.Pools, have.ID, want.Settings().Beyond(have.Settings()))
 	}
 
 	// An old monitor goes first and a new one comes last: neither may judge members on the other's port.
 	monitor := have.Monitor
 	if monitor.ID != "" && (monitor.Type != want.Monitor.Type || monitor.Status == cloud.BalancerFailed || checkMoves(have, want)) {
-		d.delete(monitorKind.Delete(name).To(monitor.Type).As("delete the {value} monitor of pool {name}"), cloud.MonitorPart, monitor.Part)
+		d.delete(monitorKind.Delete(name).To(monitor.Type).As("delete the {value} monitor of pool {name}"), cloud.Monitors, monitor.Part)
 		monitor.ID = ""
 	}
 	if edits := memberEdits(have.Members, want.Members); edits != "" {
@@ -212,10 +211,7 @@ func checkMoves(have, want cloud.Pool) bool {
 }
 
 func memberEdits(have, want []cloud.Member) string {
-	surplus := map[netip.AddrPort]cloud.Member{}
-	for _, m := range have {
-		surplus[m.Target()] = m
-	}
+	surplus := lo.KeyBy(have, cloud.Member.Target)
 	var added, repaired []netip.AddrPort
 	for _, m := range want {
 		if old, ok := surplus[m.Target()]; !ok {
@@ -228,7 +224,7 @@ func memberEdits(have, want []cloud.Member) string {
 	var edits []string
 	note := func(verb string, targets []netip.AddrPort) {
 		if len(targets) > 0 {
-			edits = append(edits, verb+" "+listTargets(targets))
+			edits = append(edits, verb+" "+phrase.Some(targets))
 		}
 	}
 	note("add", added)
@@ -237,25 +233,11 @@ func memberEdits(have, want []cloud.Member) string {
 	return strings.Join(edits, "; ")
 }
 
-func listTargets(targets []netip.AddrPort) string {
-	var shown []string
-	for _, target := range targets[:min(len(targets), phrase.Shown)] {
-		shown = append(shown, target.String())
-	}
-	if more := len(targets) - len(shown); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
-	}
-	return strings.Join(shown, ", ")
-}
-
 // Creation is the change that a route of a new load balancer is.
 func Creation(route cloud.Route) reconcile.Change {
-	var targets []netip.AddrPort
-	for _, m := range route.Pool.Members {
-		targets = append(targets, m.Target())
-	}
+	targets := lo.Map(route.Pool.Members, func(m cloud.Member, _ int) netip.AddrPort { return m.Target() })
 	l := route.Listener
-	text := fmt.Sprintf("%s %d to %s", l.Protocol, l.Port, cmp.Or(listTargets(targets), "no members"))
+	text := fmt.Sprintf("%s %d to %s", l.Protocol, l.Port, cmp.Or(phrase.Some(targets), "no members"))
 	if route.Pool.Monitor.Type != "" {
 		text += ", checked by " + strings.TrimSpace(route.Pool.Monitor.Type+" "+route.Pool.Monitor.Path)
 	}
@@ -275,7 +257,7 @@ func (d *differ) add(change reconcile.Change, do func(context.Context, *cloud.Cl
 	d.writes = append(d.writes, Write{change, do})
 }
 
-func (d *differ) update(kind reconcile.Kind, name string, part cloud.PartKind, id string, settings cloud.Settings) {
+func (d *differ) update(kind reconcile.Kind, name string, part cloud.Collection, id string, settings cloud.Settings) {
 	if len(settings) > 0 {
 		d.add(setting(kind, name, settings), func(ctx context.Context, c *cloud.Client) error { return c.UpdatePart(ctx, part, id, settings) })
 	}
@@ -285,7 +267,7 @@ func (d *differ) update(kind reconcile.Kind, name string, part cloud.PartKind, i
 func (d *differ) updateMonitor(pool string, have, want cloud.Monitor) {
 	if differing := want.Settings().Beyond(have.Settings()); len(differing) > 0 {
 		d.add(setting(monitorKind, pool, differing).As("set {value} of the monitor of pool {name}"), func(ctx context.Context, c *cloud.Client) error {
-			return c.UpdatePart(ctx, cloud.MonitorPart, have.ID, want.Settings())
+			return c.UpdatePart(ctx, cloud.Monitors, have.ID, want.Settings())
 		})
 	}
 }
@@ -294,7 +276,7 @@ func setting(kind reconcile.Kind, name string, settings cloud.Settings) reconcil
 	return kind.Update(name).To(strings.Join(slices.Sorted(maps.Keys(settings)), ", ")).As("set {value} of " + string(kind) + " {name}")
 }
 
-func (d *differ) delete(change reconcile.Change, kind cloud.PartKind, part cloud.Part) {
+func (d *differ) delete(change reconcile.Change, kind cloud.Collection, part cloud.Part) {
 	d.add(change, func(ctx context.Context, c *cloud.Client) error { return c.DeletePart(ctx, kind, part) })
 }
 

@@ -30,7 +30,7 @@ type Client struct {
 	keystone, neutron, nova, glance, octavia, cinder, barbican service
 
 	balancerTurn chan struct{}
-	// deleted has the IDs of the Neutron objects that this client has deleted, which need no confirming.
+	// deleted has the IDs of the objects that Delete has removed, which need no confirming.
 	deleted sync.Map
 }
 

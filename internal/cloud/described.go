@@ -1,7 +1,5 @@
 package cloud
 
-import "context"
-
 // Described is an object that another program has made, and whose description is that program's ownership tag.
 type Described struct {
 	Named
@@ -20,12 +18,4 @@ func (d Described) Object() Object { return Object{ID: d.ID, Name: d.Name} }
 func (d Described) MadeIn(cluster Owner) bool {
 	_, made := ParseOwnerTag(d.Description).MadeIn(cluster)
 	return made
-}
-
-// ListDescribed lists the project's objects of one of Neutron's collections, or its load balancers.
-func (c *Client) ListDescribed(ctx context.Context, in Collection) ([]Described, error) {
-	if in == LoadBalancers {
-		return list[Described](ctx, c.octavia, balancersPath, string(in), c.inProject())
-	}
-	return list[Described](ctx, c.neutron, string(in), in.key()+"s", c.inProject())
 }

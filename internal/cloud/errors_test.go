@@ -32,6 +32,6 @@ func TestStalledReplyEndsWithTheTimeoutsCause(t *testing.T) {
 	world.Inject(simcloud.Fault{Stall: true, Match: func(simcloud.Call) bool { return true }})
 	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, errors.New("time is up"))
 	defer cancel()
-	_, err := client.ListNetworks(ctx)
+	_, err := cloud.List[cloud.Network](ctx, client, cloud.Networks)
 	simtest.WantError(t, err, "listing networks", "time is up")
 }

@@ -14,35 +14,30 @@ type FloatingIP struct {
 	PortID    string     `json:"port_id,omitempty"`
 }
 
-// ListFloatingIPs lists the project's floating IPs.
-func (c *Client) ListFloatingIPs(ctx context.Context) ([]FloatingIP, error) {
-	return list[FloatingIP](ctx, c.neutron, "floatingips", "floatingips", c.inProject())
-}
-
 // CreateFloatingIP allocates a floating IP, on a port unless portID is empty.
 func (c *Client) CreateFloatingIP(ctx context.Context, ownerTag OwnerTag, externalNetworkID, portID string) (FloatingIP, error) {
 	fields := object{"description": ownerTag, "floating_network_id": externalNetworkID}
 	if portID != "" {
 		fields["port_id"] = portID
 	}
-	return create[FloatingIP](ctx, c.neutron, "creating the floating IP for "+ownerTag.Role, "floatingips", "floatingip", fields)
+	return createIn[FloatingIP](ctx, c, FloatingIPs, "the floating IP for "+ownerTag.Role, fields)
 }
 
 // Associate points a floating IP at a port.
 func (c *Client) Associate(ctx context.Context, ip FloatingIP, portID string) (FloatingIP, error) {
-	return update[FloatingIP](ctx, c.neutron, "associating floating IP "+ip.Address.String(), "floatingips/"+ip.ID, "floatingip", object{"port_id": portID})
+	return updateIn[FloatingIP](ctx, c, FloatingIPs, ip.ID, "associating floating IP "+ip.Address.String(), object{"port_id": portID})
 }
 
 // Disassociate takes a floating IP off its port.
 func (c *Client) Disassociate(ctx context.Context, ip FloatingIP) error {
-	_, err := update[FloatingIP](ctx, c.neutron, "disassociating floating IP "+ip.Address.String(), "floatingips/"+ip.ID, "floatingip", object{"port_id": nil})
+	_, err := updateIn[FloatingIP](ctx, c, FloatingIPs, ip.ID, "disassociating floating IP "+ip.Address.String(), object{"port_id": nil})
 	return err
 }
 
 // FindExistingIP returns the project's floating IP with that address, unless it
 // belongs to an owner other than the borrower, and would be released with that one.
 func (c *Client) FindExistingIP(ctx context.Context, address netip.Addr, borrower Owner) (FloatingIP, error) {
-	ips, err := c.ListFloatingIPs(ctx)
+	ips, err := List[FloatingIP](ctx, c, FloatingIPs)
 	if err != nil {
 		return FloatingIP{}, err
 	}

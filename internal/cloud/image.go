@@ -24,7 +24,7 @@ func (c *Client) FindImage(ctx context.Context, reference string) (Named, error)
 			return image.Named, err
 		}
 	}
-	image, err := search[Named](ctx, c.glance, "active image", "images", "images", reference, url.Values{"status": {"active"}})
+	image, err := search[Named](ctx, c, Images, "active image", reference, url.Values{"status": {"active"}})
 	if lookup, ok := errors.AsType[*LookupError](err); ok && len(lookup.Matches) == 0 && !lookup.Mock() {
 		lookup.Reason = c.communityImages(ctx, reference)
 	}
@@ -35,7 +35,7 @@ func (c *Client) FindImage(ctx context.Context, reference string) (Named, error)
 func (c *Client) communityImages(ctx context.Context, name string) string {
 	type image struct{ ID, Name, Owner string }
 	// The look-up has failed whatever this says.
-	images, _ := list[image](ctx, c.glance, "images", "images", url.Values{"status": {"active"}, "visibility": {"community"}, "name": {name}})
+	images, _ := listWhere[image](ctx, c, Images, url.Values{"status": {"active"}, "visibility": {"community"}, "name": {name}})
 	var found []string
 	for _, i := range images {
 		if i.Name == name {

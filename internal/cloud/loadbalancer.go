@@ -23,11 +23,8 @@ const (
 // address, and has no allow-lists, timeouts, round robin or HTTP monitors.
 const OVN = "ovn"
 
-const (
-	balancersPath = "lbaas/loadbalancers"
-	// UnfinishedTag is on a service's load balancer until its Create has succeeded. It is a stored format.
-	UnfinishedTag = "bay-unfinished"
-)
+// UnfinishedTag is on a service's load balancer until its Create has succeeded. It is a stored format.
+const UnfinishedTag = "bay-unfinished"
 
 // LoadBalancer is an Octavia load balancer.
 type LoadBalancer struct {
@@ -114,13 +111,13 @@ func (c *Client) ListLoadBalancers(ctx context.Context, owner Owner) ([]LoadBala
 	if owner.ID != "" {
 		query.Set("tags", owner.Tag())
 	}
-	all, err := list[LoadBalancer](ctx, c.octavia, balancersPath, "loadbalancers", query)
+	all, err := listWhere[LoadBalancer](ctx, c, LoadBalancers, query)
 	return slices.DeleteFunc(all, func(lb LoadBalancer) bool { return lb.Status == balancerDeleted }), err
 }
 
 // GetLoadBalancer returns a load balancer without its tree, or the zero one if it is gone.
 func (c *Client) GetLoadBalancer(ctx context.Context, id string) (LoadBalancer, error) {
-	lb, err := get[LoadBalancer](ctx, c.octavia, "reading load balancer "+id, balancersPath+"/"+id, "loadbalancer")
+	lb, err := get[LoadBalancer](ctx, c.octavia, "reading load balancer "+id, string(LoadBalancers)+"/"+id, "loadbalancer")
 	if lb.Status == balancerDeleted {
 		return LoadBalancer{}, nil
 	}
@@ -160,7 +157,7 @@ func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBa
 	if s.VIP.IsValid() {
 		fields["vip_address"] = s.VIP
 	}
-	return create[LoadBalancer](ctx, c.octavia, "creating load balancer "+s.Name, balancersPath, "loadbalancer", fields)
+	return createIn[LoadBalancer](ctx, c, LoadBalancers, "load balancer "+s.Name, fields)
 }
 
 // Tags returns the owner's tags, after those of the present ones that are not the provider's.
@@ -169,7 +166,7 @@ func (s BalancerSpec) Tags(present []string) []string {
 	return append(others, s.OwnerTag.Tag(), s.OwnerTag.String())
 }
 
-// marked returns the body of a create call: the settings that are set, with the owner's tags.
+// tagged returns the body of a create call: the settings that are set, with the owner's tags.
 func (s BalancerSpec) tagged(settings Settings, more object) object {
 	fields := object{"tags": s.Tags(nil)}
 	maps.Copy(fields, settings)
@@ -191,7 +188,7 @@ func RefusedByOVN(err error) bool {
 
 // DeleteLoadBalancer starts to delete a load balancer with all its parts.
 func (c *Client) DeleteLoadBalancer(ctx context.Context, lb LoadBalancer) error {
-	return c.octavia.remove(ctx, "deleting load balancer "+lb.Name, balancersPath+"/"+lb.ID+"?cascade=true")
+	return c.octavia.remove(ctx, "deleting load balancer "+lb.Name, string(LoadBalancers)+"/"+lb.ID+"?cascade=true")
 }
 
 // BalancerFlavors lists Octavia's flavors.

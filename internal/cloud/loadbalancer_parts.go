@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // Settings are the fields of an Octavia object that an update can change, by their
@@ -101,11 +103,9 @@ type Member struct {
 
 // NewMembers returns a plain member for each target.
 func NewMembers(targets []netip.AddrPort, monitorPort int) []Member {
-	members := make([]Member, len(targets))
-	for i, target := range targets {
-		members[i] = Member{Address: target.Addr(), Port: target.Port(), MonitorPort: monitorPort}
-	}
-	return members
+	return lo.Map(targets, func(target netip.AddrPort, _ int) Member {
+		return Member{Address: target.Addr(), Port: target.Port(), MonitorPort: monitorPort}
+	})
 }
 
 // Target is what identifies a member within its pool.
@@ -147,16 +147,3 @@ func (m Monitor) Settings() Settings {
 	}
 	return s
 }
-
-// PartKind is a kind of Octavia object, as a request's body names it.
-type PartKind string
-
-// The kinds that can be updated and deleted alone.
-const (
-	BalancerPart PartKind = "loadbalancer"
-	ListenerPart PartKind = "listener"
-	PoolPart     PartKind = "pool"
-	MonitorPart  PartKind = "healthmonitor"
-)
-
-func (k PartKind) path() string { return "lbaas/" + string(k) + "s" }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -16,10 +17,7 @@ type Tree struct {
 
 // Pool returns the pool with that ID, or the zero one.
 func (t Tree) Pool(id string) Pool {
-	if i := slices.IndexFunc(t.Pools, func(p Pool) bool { return p.ID == id }); i >= 0 {
-		return t.Pools[i]
-	}
-	return Pool{}
+	return lo.FindOrElse(t.Pools, Pool{}, func(p Pool) bool { return p.ID == id })
 }
 
 // ReadTree reads a load balancer's parts with three calls and one for each pool.
@@ -28,11 +26,11 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 	var monitors []Monitor
 	var calls errgroup.Group
 	calls.Go(func() (err error) {
-		tree.Listeners, err = listParts(ctx, c, ListenerPart, "load_balancer_id", lb.ID, lb.ListenerRefs, func(l Listener) Part { return l.Part })
+		tree.Listeners, err = listParts(ctx, c, Listeners, "load_balancer_id", lb.ID, lb.ListenerRefs, func(l Listener) Part { return l.Part })
 		return err
 	})
 	calls.Go(func() (err error) {
-		if tree.Pools, err = listParts(ctx, c, PoolPart, "load_balancer_id", lb.ID, lb.PoolRefs, func(p Pool) Part { return p.Part }); err != nil {
+		if tree.Pools, err = listParts(ctx, c, Pools, "load_balancer_id", lb.ID, lb.PoolRefs, func(p Pool) Part { return p.Part }); err != nil {
 			return err
 		}
 		var refs []Named
@@ -42,11 +40,11 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 				refs = append(refs, Named{ID: pool.MonitorID})
 			}
 			calls.Go(func() (err error) {
-				pool.Members, err = list[Member](ctx, c.octavia, PoolPart.path()+"/"+pool.ID+"/members", "members", nil)
+				pool.Members, err = list[Member](ctx, c.octavia, string(Pools)+"/"+pool.ID+"/members", "members", nil)
 				return err
 			})
 		}
-		monitors, err = listParts(ctx, c, MonitorPart, "tags", lb.OwnerTag.Tag(), refs, func(m Monitor) Part { return m.Part })
+		monitors, err = listParts(ctx, c, Monitors, "tags", lb.OwnerTag.Tag(), refs, func(m Monitor) Part { return m.Part })
 		return err
 	})
 	if err := calls.Wait(); err != nil {
@@ -67,23 +65,23 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 }
 
 // listParts returns exactly the parts that their parent refers to, whatever the filter lets through or misses.
-func listParts[T any](ctx context.Context, c *Client, kind PartKind, filter, value string, refs []Named, part func(T) Part) ([]T, error) {
+func listParts[T any](ctx context.Context, c *Client, in Collection, filter, value string, refs []Named, part func(T) Part) ([]T, error) {
 	if len(refs) == 0 {
 		return nil, nil
 	}
 	query := c.inProject()
 	query.Set(filter, value)
-	listed, err := list[T](ctx, c.octavia, kind.path(), string(kind)+"s", query)
+	listed, err := listWhere[T](ctx, c, in, query)
 	if err != nil {
 		return nil, err
 	}
 	var parts []T
 	for _, ref := range refs {
-		var found T
-		if i := slices.IndexFunc(listed, func(t T) bool { return part(t).ID == ref.ID }); i >= 0 {
-			found = listed[i]
-		} else if found, err = get[T](ctx, c.octavia, "reading "+string(kind)+" "+ref.ID, kind.path()+"/"+ref.ID, string(kind)); ignoreNotFound(err) != nil {
-			return nil, err
+		found, isListed := lo.Find(listed, func(t T) bool { return part(t).ID == ref.ID })
+		if !isListed {
+			if found, err = getIn[T](ctx, c, in, ref.ID); ignoreNotFound(err) != nil {
+				return nil, err
+			}
 		}
 		if p := part(found); p.ID != "" && p.Status != balancerDeleted {
 			parts = append(parts, found)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 	"net/http"
+
+	"github.com/samber/lo"
 )
 
 func (s BalancerSpec) newListener(l Listener) object {
@@ -19,18 +21,16 @@ func (s BalancerSpec) newMonitor(m Monitor) object {
 }
 
 func (s BalancerSpec) members(p Pool) []object {
-	members := make([]object, len(p.Members))
-	for i, m := range p.Members {
-		members[i] = s.tagged(m.Settings(), object{"name": p.Name, "address": m.Address, "protocol_port": m.Port, "subnet_id": s.SubnetID})
-	}
-	return members
+	return lo.Map(p.Members, func(m Member, _ int) object {
+		return s.tagged(m.Settings(), object{"name": p.Name, "address": m.Address, "protocol_port": m.Port, "subnet_id": s.SubnetID})
+	})
 }
 
 // CreateListener adds a listener that sends to an existing pool.
 func (c *Client) CreateListener(ctx context.Context, s BalancerSpec, balancerID, poolID string, l Listener) error {
 	fields := s.newListener(l)
 	fields["loadbalancer_id"], fields["default_pool_id"] = balancerID, poolID
-	_, err := create[Part](ctx, c.octavia, "creating listener "+l.Name, ListenerPart.path(), string(ListenerPart), fields)
+	_, err := createIn[Part](ctx, c, Listeners, "listener "+l.Name, fields)
 	return err
 }
 
@@ -38,7 +38,7 @@ func (c *Client) CreateListener(ctx context.Context, s BalancerSpec, balancerID,
 func (c *Client) CreatePool(ctx context.Context, s BalancerSpec, balancerID string, p Pool) (string, error) {
 	fields := s.newPool(p)
 	fields["loadbalancer_id"] = balancerID
-	made, err := create[Part](ctx, c.octavia, "creating pool "+p.Name, PoolPart.path(), string(PoolPart), fields)
+	made, err := createIn[Part](ctx, c, Pools, "pool "+p.Name, fields)
 	return made.ID, err
 }
 
@@ -46,7 +46,7 @@ func (c *Client) CreatePool(ctx context.Context, s BalancerSpec, balancerID stri
 func (c *Client) CreateMonitor(ctx context.Context, s BalancerSpec, poolID string, m Monitor) error {
 	fields := s.newMonitor(m)
 	fields["pool_id"] = poolID
-	_, err := create[Part](ctx, c.octavia, "creating monitor "+m.Name, MonitorPart.path(), string(MonitorPart), fields)
+	_, err := createIn[Part](ctx, c, Monitors, "monitor "+m.Name, fields)
 	return err
 }
 
@@ -59,24 +59,24 @@ func (c *Client) SetMembers(ctx context.Context, s BalancerSpec, poolID string, 
 	}
 	return c.octavia.send(ctx, request{
 		doing: "setting the members of pool " + p.Name, method: http.MethodPut,
-		path: PoolPart.path() + "/" + poolID + "/members", body: object{"members": members},
+		path: string(Pools) + "/" + poolID + "/members", body: object{"members": members},
 	}, nil)
 }
 
 // SetMemberUp lets a pool send to a member, or stops it.
 func (c *Client) SetMemberUp(ctx context.Context, pool Pool, m Member, up bool) error {
 	_, err := update[Part](ctx, c.octavia, "updating member "+m.Target().String()+" of pool "+pool.Name,
-		PoolPart.path()+"/"+pool.ID+"/members/"+m.ID, "member", object{"admin_state_up": up})
+		string(Pools)+"/"+pool.ID+"/members/"+m.ID, "member", object{"admin_state_up": up})
 	return ignoreNotFound(err)
 }
 
 // UpdatePart changes some settings of a load balancer or of one of its parts.
-func (c *Client) UpdatePart(ctx context.Context, kind PartKind, id string, settings Settings) error {
-	_, err := update[Part](ctx, c.octavia, "updating "+string(kind)+" "+id, kind.path()+"/"+id, string(kind), settings)
+func (c *Client) UpdatePart(ctx context.Context, in Collection, id string, settings Settings) error {
+	_, err := updateIn[Part](ctx, c, in, id, "updating "+in.key()+" "+id, settings)
 	return err
 }
 
 // DeletePart removes a listener, a monitor, or a pool with its members and monitor.
-func (c *Client) DeletePart(ctx context.Context, kind PartKind, part Part) error {
-	return c.octavia.remove(ctx, "deleting "+string(kind)+" "+part.Name, kind.path()+"/"+part.ID)
+func (c *Client) DeletePart(ctx context.Context, in Collection, part Part) error {
+	return c.octavia.remove(ctx, "deleting "+in.key()+" "+part.Name, string(in)+"/"+part.ID)
 }

@@ -67,17 +67,17 @@ func (n Named) Identity() Named { return n }
 func (o Object) Identity() Named { return Named{ID: o.ID, Name: o.Name} }
 
 // search is for kinds too numerous to list whole.
-func search[T identified](ctx context.Context, s service, kind, path, key, reference string, query url.Values) (T, error) {
+func search[T identified](ctx context.Context, c *Client, in Collection, kind, reference string, query url.Values) (T, error) {
 	var found []T
 	var err error
 	if uuid.Validate(reference) == nil {
 		query.Set("id", reference)
-		found, err = list[T](ctx, s, path, key, query)
+		found, err = listWhere[T](ctx, c, in, query)
 		query.Del("id")
 	}
 	if err == nil && len(found) == 0 {
 		query.Set("name", reference)
-		found, err = list[T](ctx, s, path, key, query)
+		found, err = listWhere[T](ctx, c, in, query)
 	}
 	if err != nil {
 		var none T
@@ -106,27 +106,4 @@ func Pick[T identified](kind, reference string, candidates []T) (T, error) {
 	slices.Sort(failure.Known)
 	var none T
 	return none, failure
-}
-
-// Flavor is a Nova flavor.
-type Flavor struct {
-	Named
-	Size
-	DiskGiB int `json:"disk"`
-}
-
-// Size is what Nova's quotas count of a flavor.
-type Size struct {
-	VCPUs     int `json:"vcpus"`
-	MemoryMiB int `json:"ram"`
-}
-
-// Amounts is what a server of that size takes.
-func (s Size) Amounts() Amounts {
-	return Amounts{ServerQuota: 1, CoreQuota: s.VCPUs, MemoryQuota: s.MemoryMiB}
-}
-
-// Flavors lists the flavors that the project may use.
-func (c *Client) Flavors(ctx context.Context) ([]Flavor, error) {
-	return list[Flavor](ctx, c.nova, "flavors/detail", "flavors", nil)
 }

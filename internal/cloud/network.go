@@ -24,24 +24,14 @@ type Subnet struct {
 	DNSServers []string     `json:"dns_nameservers,omitempty"`
 }
 
-// ListNetworks lists the project's networks.
-func (c *Client) ListNetworks(ctx context.Context) ([]Network, error) {
-	return list[Network](ctx, c.neutron, "networks", "networks", c.inProject())
-}
-
 // CreateNetwork makes a network.
 func (c *Client) CreateNetwork(ctx context.Context, ownerTag OwnerTag, name string) (Network, error) {
-	return create[Network](ctx, c.neutron, "creating network "+name, "networks", "network", object{"name": name, "description": ownerTag})
-}
-
-// ListSubnets lists the project's subnets.
-func (c *Client) ListSubnets(ctx context.Context) ([]Subnet, error) {
-	return list[Subnet](ctx, c.neutron, "subnets", "subnets", c.inProject())
+	return createIn[Network](ctx, c, Networks, "network "+name, object{"name": name, "description": ownerTag})
 }
 
 // CreateSubnet makes an IPv4 subnet with DHCP. Without DNS servers, it uses the cloud's.
 func (c *Client) CreateSubnet(ctx context.Context, s Subnet) (Subnet, error) {
-	return create[Subnet](ctx, c.neutron, "creating subnet "+s.Name, "subnets", "subnet", object{
+	return createIn[Subnet](ctx, c, Subnets, "subnet "+s.Name, object{
 		"name": s.Name, "description": s.OwnerTag, "network_id": s.NetworkID,
 		"ip_version": 4, "cidr": s.CIDR, "dns_nameservers": orEmpty(s.DNSServers),
 	})
@@ -49,7 +39,7 @@ func (c *Client) CreateSubnet(ctx context.Context, s Subnet) (Subnet, error) {
 
 // CreateSplitSubnet makes a subnet without DHCP, on which Neutron hands out only the addresses from first to the one before the gateway.
 func (c *Client) CreateSplitSubnet(ctx context.Context, s Subnet, first netip.Addr) (Subnet, error) {
-	return create[Subnet](ctx, c.neutron, "creating subnet "+s.Name, "subnets", "subnet", object{
+	return createIn[Subnet](ctx, c, Subnets, "subnet "+s.Name, object{
 		"name": s.Name, "description": s.OwnerTag, "network_id": s.NetworkID, "ip_version": 4, "cidr": s.CIDR,
 		"enable_dhcp": false, "gateway_ip": s.Gateway, "allocation_pools": []object{{"start": first, "end": s.Gateway.Prev()}},
 	})
@@ -57,7 +47,7 @@ func (c *Client) CreateSplitSubnet(ctx context.Context, s Subnet, first netip.Ad
 
 // SetDNSServers replaces a subnet's DNS servers.
 func (c *Client) SetDNSServers(ctx context.Context, s Subnet, servers []string) (Subnet, error) {
-	return update[Subnet](ctx, c.neutron, "setting the DNS servers of subnet "+s.Name, "subnets/"+s.ID, "subnet", object{"dns_nameservers": orEmpty(servers)})
+	return updateIn[Subnet](ctx, c, Subnets, s.ID, "setting the DNS servers of subnet "+s.Name, object{"dns_nameservers": orEmpty(servers)})
 }
 
 // orEmpty makes JSON's [] of what would be null.
@@ -65,7 +55,7 @@ func orEmpty[T any](items []T) []T { return append([]T{}, items...) }
 
 // FindNetwork returns the network with that ID or name.
 func (c *Client) FindNetwork(ctx context.Context, reference string) (Network, error) {
-	return search[Network](ctx, c.neutron, "network", "networks", "networks", reference, url.Values{})
+	return search[Network](ctx, c, Networks, "network", reference, url.Values{})
 }
 
 // FindSubnet returns the IPv4 subnet with that ID or name, on a network if one is given.
@@ -74,30 +64,30 @@ func (c *Client) FindSubnet(ctx context.Context, networkID, reference string) (S
 	if networkID != "" {
 		kind, query["network_id"] = "IPv4 subnet of that network", []string{networkID}
 	}
-	return search[Subnet](ctx, c.neutron, kind, "subnets", "subnets", reference, query)
+	return search[Subnet](ctx, c, Subnets, kind, reference, query)
 }
 
 // FindAnySubnet returns the subnet with that ID or name, of either address family.
 func (c *Client) FindAnySubnet(ctx context.Context, reference string) (Subnet, error) {
-	return search[Subnet](ctx, c.neutron, "subnet", "subnets", "subnets", reference, url.Values{})
+	return search[Subnet](ctx, c, Subnets, "subnet", reference, url.Values{})
 }
 
 // SubnetsOf lists a network's IPv4 subnets.
 func (c *Client) SubnetsOf(ctx context.Context, networkID string) ([]Subnet, error) {
-	return list[Subnet](ctx, c.neutron, "subnets", "subnets", url.Values{"network_id": {networkID}, "ip_version": {"4"}})
+	return listWhere[Subnet](ctx, c, Subnets, url.Values{"network_id": {networkID}, "ip_version": {"4"}})
 }
 
 // ExternalNetworks lists the networks that routers and floating IPs can use.
 func (c *Client) ExternalNetworks(ctx context.Context) ([]Named, error) {
-	return list[Named](ctx, c.neutron, "networks", "networks", url.Values{"router:external": {"true"}})
+	return listWhere[Named](ctx, c, Networks, url.Values{"router:external": {"true"}})
 }
 
 // FreeAddresses counts those of an IPv4 subnet's allocation pools that no port has. On
 // another project's network there can be fewer, as not all its ports are to be seen.
 func (c *Client) FreeAddresses(ctx context.Context, networkID, subnetID string) (int, error) {
-	subnet, err := get[struct {
+	subnet, err := getIn[struct {
 		Pools []struct{ Start, End netip.Addr } `json:"allocation_pools"`
-	}](ctx, c.neutron, "reading subnet "+subnetID, "subnets/"+subnetID, "subnet")
+	}](ctx, c, Subnets, subnetID)
 	if err != nil {
 		return 0, err
 	}
@@ -128,21 +118,16 @@ func (c *Client) FreeAddresses(ctx context.Context, networkID, subnetID string) 
 // SubnetPool is a range that Neutron cuts subnets from.
 type SubnetPool struct{ Object }
 
-// ListSubnetPools lists the project's subnet pools.
-func (c *Client) ListSubnetPools(ctx context.Context) ([]SubnetPool, error) {
-	return list[SubnetPool](ctx, c.neutron, "subnetpools", "subnetpools", c.inProject())
-}
-
 // CreateSubnetPool makes a pool whose subnets have a prefix of that many bits.
 func (c *Client) CreateSubnetPool(ctx context.Context, ownerTag OwnerTag, name string, cidr netip.Prefix, bits int) (SubnetPool, error) {
-	return create[SubnetPool](ctx, c.neutron, "creating subnet pool "+name, "subnetpools", "subnetpool", object{
+	return createIn[SubnetPool](ctx, c, SubnetPools, "subnet pool "+name, object{
 		"name": name, "description": ownerTag, "prefixes": []netip.Prefix{cidr}, "default_prefixlen": bits, "min_prefixlen": cidr.Bits(),
 	})
 }
 
 // CreatePooledSubnet makes a subnet without DHCP, on the pool's next free range.
 func (c *Client) CreatePooledSubnet(ctx context.Context, network Network, poolID string) (Subnet, error) {
-	return create[Subnet](ctx, c.neutron, "creating subnet "+network.Name, "subnets", "subnet", object{
+	return createIn[Subnet](ctx, c, Subnets, "subnet "+network.Name, object{
 		"name": network.Name, "description": network.OwnerTag, "network_id": network.ID, "ip_version": 4, "subnetpool_id": poolID, "enable_dhcp": false,
 	})
 }

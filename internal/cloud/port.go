@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/samber/lo"
 )
 
 // Port is a Neutron port.
@@ -51,21 +52,13 @@ type AddressPair struct {
 }
 
 // Address returns the port's IPv4 address. On an existing network it may have IPv6 ones too.
-func (p Port) Address() netip.Addr {
-	for _, ip := range p.FixedIPs {
-		if ip.Address.Is4() {
-			return ip.Address
-		}
-	}
-	return netip.Addr{}
-}
+func (p Port) Address() netip.Addr { return p.ipv4().Address }
 
 // SubnetID returns the subnet of that address.
-func (p Port) SubnetID() string {
-	if i := slices.IndexFunc(p.FixedIPs, func(ip FixedIP) bool { return ip.Address.Is4() }); i >= 0 {
-		return p.FixedIPs[i].SubnetID
-	}
-	return ""
+func (p Port) SubnetID() string { return p.ipv4().SubnetID }
+
+func (p Port) ipv4() FixedIP {
+	return lo.FindOrElse(p.FixedIPs, FixedIP{}, func(ip FixedIP) bool { return ip.Address.Is4() })
 }
 
 // IsRouterInterfaceOn reports whether the port is a router's interface on the subnet.
@@ -91,7 +84,7 @@ func (c *Client) ListPorts(ctx context.Context, networkID string) ([]Port, error
 	if networkID != "" {
 		query = url.Values{"network_id": {networkID}}
 	}
-	return list[Port](ctx, c.neutron, "ports", "ports", query)
+	return listWhere[Port](ctx, c, Ports, query)
 }
 
 // PortsWithOwnerTags lists the project's ports that have one of the ownership tags.
@@ -103,7 +96,7 @@ func (c *Client) PortsWithOwnerTags(ctx context.Context, ownerTags ...OwnerTag) 
 		for _, ownerTag := range some {
 			query.Add("description", ownerTag.String())
 		}
-		found, err := list[PluggedPort](ctx, c.neutron, "ports", "ports", query)
+		found, err := listWhere[PluggedPort](ctx, c, Ports, query)
 		if err != nil {
 			return nil, err
 		}
@@ -114,19 +107,19 @@ func (c *Client) PortsWithOwnerTags(ctx context.Context, ownerTags ...OwnerTag) 
 
 // PortsOf lists the ports of a server or a router.
 func (c *Client) PortsOf(ctx context.Context, deviceID string) ([]PluggedPort, error) {
-	all, err := list[PluggedPort](ctx, c.neutron, "ports", "ports", url.Values{"device_id": {deviceID}})
+	all, err := listWhere[PluggedPort](ctx, c, Ports, url.Values{"device_id": {deviceID}})
 	return slices.DeleteFunc(all, func(p PluggedPort) bool { return p.DeviceID != deviceID }), err
 }
 
 // GetPort returns a port, or the zero one if it is gone.
 func (c *Client) GetPort(ctx context.Context, id string) (PluggedPort, error) {
-	port, err := get[PluggedPort](ctx, c.neutron, "reading port "+id, "ports/"+id, "port")
+	port, err := getIn[PluggedPort](ctx, c, Ports, id)
 	return port, ignoreNotFound(err)
 }
 
 // RecastPort writes a port's name, ownership tag and security groups.
 func (c *Client) RecastPort(ctx context.Context, p Port) (PluggedPort, error) {
-	return update[PluggedPort](ctx, c.neutron, "updating port "+p.ID, "ports/"+p.ID, "port",
+	return updateIn[PluggedPort](ctx, c, Ports, p.ID, "updating port "+p.ID,
 		object{"name": p.Name, "description": p.OwnerTag, "security_groups": orEmpty(p.SecurityGroups)})
 }
 
@@ -153,7 +146,7 @@ func (c *Client) UpdatePort(ctx context.Context, p Port) (Port, error) {
 	if len(p.AddressPairs) > 0 {
 		fields["allowed_address_pairs"] = p.AddressPairs
 	}
-	return update[Port](ctx, c.neutron, "updating port "+p.Name, "ports/"+p.ID, "port", fields)
+	return updateIn[Port](ctx, c, Ports, p.ID, "updating port "+p.Name, fields)
 }
 
 // AttachPort plugs a port into a running server.

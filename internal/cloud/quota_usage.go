@@ -84,10 +84,10 @@ func (c *Client) countBalancerParts(ctx context.Context) (Amounts, error) {
 	for _, lb := range balancers {
 		used[ListenerQuota] += len(lb.ListenerRefs)
 	}
-	pools, err := list[struct {
+	pools, err := List[struct {
 		Pool
 		MemberRefs []Named `json:"members"`
-	}](ctx, c.octavia, PoolPart.path(), "pools", c.inProject())
+	}](ctx, c, Pools)
 	for _, pool := range pools {
 		if pool.Status != balancerDeleted {
 			used.Add(poolAmounts(len(pool.MemberRefs), pool.MonitorID != ""), 1)

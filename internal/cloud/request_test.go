@@ -31,7 +31,7 @@ func TestOnlyWhatIsSafeIsRepeated(t *testing.T) {
 			world.Inject(simcloud.Fault{Status: test.status, Times: 2, Match: func(simcloud.Call) bool { return true }})
 			var err error
 			if test.method == http.MethodGet {
-				_, err = client.ListRouters(t.Context())
+				_, err = cloud.List[cloud.Router](t.Context(), client, cloud.Routers)
 			} else {
 				_, err = client.CreateNetwork(t.Context(), cloud.OwnerTag{}, "n")
 			}

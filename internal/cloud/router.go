@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 )
@@ -18,89 +17,18 @@ type Router struct {
 	} `json:"external_gateway_info,omitzero"`
 }
 
-// Reach returns the ranges that a subnet's routers lead to, beside the external network: their subnets
-// and their routes. Where the network or a router is another project's, it cannot tell, and returns nil.
-func (c *Client) Reach(ctx context.Context, networkID, subnetID string) ([]netip.Prefix, error) {
-	network, err := c.FindNetwork(ctx, networkID)
-	if err != nil || network.ProjectID != c.ProjectID {
-		return nil, err
-	}
-	ports, err := c.ListPorts(ctx, networkID)
-	if err != nil {
-		return nil, err
-	}
-	type route struct{ Destination netip.Prefix }
-	var routes []route
-	attached := []string{subnetID}
-	for _, port := range slices.DeleteFunc(ports, func(p Port) bool { return !p.IsRouterInterfaceOn(subnetID) }) {
-		router, err := get[struct{ Routes []route }](ctx, c.neutron, "reading router "+port.DeviceID, "routers/"+port.DeviceID, "router")
-		if err != nil {
-			return nil, ignoreNotFound(err)
-		}
-		interfaces, err := c.PortsOf(ctx, port.DeviceID)
-		if err != nil {
-			return nil, err
-		}
-		routes = append(routes, router.Routes...)
-		for _, p := range interfaces {
-			for _, ip := range p.FixedIPs {
-				attached = append(attached, ip.SubnetID)
-			}
-		}
-	}
-	subnets, err := list[struct {
-		Subnet
-		Routes []route `json:"host_routes"`
-	}](ctx, c.neutron, "subnets", "subnets", nil)
-	var ranges []netip.Prefix
-	for _, s := range subnets {
-		if slices.Contains(attached, s.ID) {
-			ranges, routes = append(ranges, s.CIDR), append(routes, s.Routes...)
-		}
-	}
-	for _, r := range routes {
-		ranges = append(ranges, r.Destination)
-	}
-	return ranges, err
-}
-
-// ListRouters lists the project's routers.
-func (c *Client) ListRouters(ctx context.Context) ([]Router, error) {
-	return list[Router](ctx, c.neutron, "routers", "routers", c.inProject())
-}
-
-// MayRoute reports whether floating IPs of an external network can work on a
-// subnet. Where the network or a router is another project's, it cannot tell, and says yes.
-func (c *Client) MayRoute(ctx context.Context, networkID, subnetID, externalNetworkID string) (bool, error) {
-	network, err := c.FindNetwork(ctx, networkID)
-	if err != nil || network.ProjectID != c.ProjectID {
-		return true, err
-	}
-	ports, err := c.ListPorts(ctx, networkID)
-	for _, port := range ports {
-		if !port.IsRouterInterfaceOn(subnetID) {
-			continue
-		}
-		router, err := get[Router](ctx, c.neutron, "reading router "+port.DeviceID, "routers/"+port.DeviceID, "router")
-		if err != nil || router.Gateway.NetworkID == externalNetworkID {
-			return true, ignoreNotFound(err)
-		}
-	}
-	return false, err
-}
-
 // CreateRouter makes a router, with a gateway if there is an external network.
 func (c *Client) CreateRouter(ctx context.Context, ownerTag OwnerTag, name, externalNetworkID string) (Router, error) {
 	fields := object{"name": name, "description": ownerTag}
 	if externalNetworkID != "" {
 		fields["external_gateway_info"] = object{"network_id": externalNetworkID}
 	}
-	return create[Router](ctx, c.neutron, "creating router "+name, "routers", "router", fields)
+	return createIn[Router](ctx, c, Routers, "router "+name, fields)
 }
 
 // SetGateway connects a router to an external network.
 func (c *Client) SetGateway(ctx context.Context, r Router, externalNetworkID string) (Router, error) {
-	return update[Router](ctx, c.neutron, "setting the gateway of router "+r.Name, "routers/"+r.ID, "router",
+	return updateIn[Router](ctx, c, Routers, r.ID, "setting the gateway of router "+r.Name,
 		object{"external_gateway_info": object{"network_id": externalNetworkID}})
 }
 

@@ -174,7 +174,7 @@ func TestCloudWorksWithoutBarbican(t *testing.T) {
 		}
 		_, err := v.ListSecrets(t.Context(), keeper.TagFor("keys"))
 		v.fails(err, "finding Barbican", phrase)
-		_, err = v.ListNetworks(t.Context())
+		_, err = cloud.List[cloud.Network](t.Context(), v.Client, cloud.Networks)
 		v.ok(err)
 	}
 }

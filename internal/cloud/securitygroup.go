@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/google/uuid"
+	"github.com/samber/lo"
 )
 
 // SecurityGroup is a Neutron security group.
@@ -56,19 +57,14 @@ func (t Traffic) Canonical() Traffic {
 	return t
 }
 
-// ListSecurityGroups lists the project's security groups with their rules.
-func (c *Client) ListSecurityGroups(ctx context.Context) ([]SecurityGroup, error) {
-	return list[SecurityGroup](ctx, c.neutron, "security-groups", "security_groups", c.inProject())
-}
-
 // GetSecurityGroup returns a security group.
 func (c *Client) GetSecurityGroup(ctx context.Context, id string) (SecurityGroup, error) {
-	return get[SecurityGroup](ctx, c.neutron, "reading security group "+id, "security-groups/"+id, "security_group")
+	return getIn[SecurityGroup](ctx, c, SecurityGroups, id)
 }
 
 // CreateSecurityGroup makes a group, which comes with the cloud's default rules.
 func (c *Client) CreateSecurityGroup(ctx context.Context, ownerTag OwnerTag, name string) (SecurityGroup, error) {
-	return create[SecurityGroup](ctx, c.neutron, "creating security group "+name, "security-groups", "security_group", object{"name": name, "description": ownerTag})
+	return createIn[SecurityGroup](ctx, c, SecurityGroups, "security group "+name, object{"name": name, "description": ownerTag})
 }
 
 // ReplaceOwnerTagIfUnchanged replaces a group's ownership tag. It fails with 412 if the group has changed since it was read.
@@ -87,10 +83,7 @@ func (c *Client) CreateRules(ctx context.Context, g SecurityGroup, ownerTag Owne
 		Group    string   `json:"security_group_id"`
 		OwnerTag OwnerTag `json:"description"`
 	}
-	rules := make([]newRule, len(traffic))
-	for i, t := range traffic {
-		rules[i] = newRule{Traffic: t, Group: g.ID, OwnerTag: ownerTag}
-	}
+	rules := lo.Map(traffic, func(t Traffic, _ int) newRule { return newRule{Traffic: t, Group: g.ID, OwnerTag: ownerTag} })
 	doing := fmt.Sprintf("adding %d rules to security group %s", len(rules), g.Name)
 	_, err := create[[]Rule](ctx, c.neutron, doing, "security-group-rules", "security_group_rules", rules)
 	return err
@@ -107,5 +100,5 @@ func (c *Client) FindSecurityGroup(ctx context.Context, reference string) (Named
 	if uuid.Validate(reference) != nil {
 		query = c.inProject() // every project has a "default"
 	}
-	return search[Named](ctx, c.neutron, "security group", "security-groups", "security_groups", reference, query)
+	return search[Named](ctx, c, SecurityGroups, "security group", reference, query)
 }

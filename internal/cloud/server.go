@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // The states of a server that the provider acts on.
@@ -93,17 +95,13 @@ func (c *Client) ListServers(ctx context.Context, owner Owner) ([]Server, error)
 // ServersIn returns the IDs of an owner's servers that have a status. It is far cheaper
 // than ListServers, for which Nova asks Neutron about every port.
 func (c *Client) ServersIn(ctx context.Context, owner Owner, status string) (map[string]bool, error) {
-	servers, err := list[Named](ctx, c.nova, "servers", "servers", url.Values{"tags": {owner.Tag()}, "status": {status}})
-	ids := map[string]bool{}
-	for _, server := range servers {
-		ids[server.ID] = true
-	}
-	return ids, err
+	servers, err := listWhere[Named](ctx, c, Servers, url.Values{"tags": {owner.Tag()}, "status": {status}})
+	return lo.SliceToMap(servers, func(s Named) (string, bool) { return s.ID, true }), err
 }
 
 // GetServer returns a server, or the zero one if it is gone.
 func (c *Client) GetServer(ctx context.Context, id string) (Server, error) {
-	server, err := get[Server](ctx, c.nova, "reading server "+id, "servers/"+id, "server")
+	server, err := getIn[Server](ctx, c, Servers, id)
 	if server.Status == "DELETED" || server.Status == "SOFT_DELETED" {
 		return Server{}, nil
 	}
@@ -208,11 +206,9 @@ func (c *Client) Zones(ctx context.Context) ([]Named, error) { return listZones(
 
 func listZones(ctx context.Context, of service) ([]Named, error) {
 	found, err := list[struct{ ZoneName string }](ctx, of, "os-availability-zone", "availabilityZoneInfo", nil)
-	zones := make([]Named, len(found))
-	for i, zone := range found {
-		zones[i] = Named{ID: zone.ZoneName, Name: zone.ZoneName}
-	}
-	return zones, err
+	return lo.Map(found, func(zone struct{ ZoneName string }, _ int) Named {
+		return Named{ID: zone.ZoneName, Name: zone.ZoneName}
+	}), err
 }
 
 // PublicKey returns the key of one of the signed-in user's keypairs.

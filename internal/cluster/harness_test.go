@@ -66,7 +66,7 @@ func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixtu
 
 func (f *fixture) resolve() (model.Spec, spec.Problems) {
 	f.Helper()
-	f.config.BringsKeys = f.supplied.Keys.CanSign()
+	f.config.SuppliesKeys = f.supplied.Keys.CanSign()
 	if problems := f.config.Validate(nil); problems.HasError() {
 		f.Fatalf("invalid configuration: %v", problems)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -100,8 +101,5 @@ func (m Manager) Directory(ctx context.Context) ([]Entry, error) {
 // Namesake returns the project's cluster of that name, or the zero Entry.
 func (m Manager) Namesake(ctx context.Context, name string) (Entry, error) {
 	entries, err := m.List(ctx)
-	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
-		return entries[i], err
-	}
-	return Entry{}, err
+	return lo.FindOrElse(entries, Entry{}, func(e Entry) bool { return e.Name == name }), err
 }

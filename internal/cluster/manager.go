@@ -146,6 +146,8 @@ func (m Manager) converge(ctx context.Context, c *model.Cluster, first planner.R
 	held, editDone := c.InFlight.HoldsRepairs, false
 	next := func(last error) (reconcile.Steps[*task.Env], *task.Env, error) {
 		e := m.Env(ctx, c)
+		// Between passes, as steps read it. The security groups' rules must change with the load balancer.
+		c.State.OnOVN = c.State.OnOVN || errors.Is(last, balancer.ErrDefaultIsOVN)
 		// What a pass that has succeeded leaves to do is no part of the edit, except the add-ons after a restore.
 		c.InFlight.HoldsRepairs = held || (editDone && last == nil && c.State.Created())
 		plan := planner.Update(c, c.Spec)
@@ -166,9 +168,7 @@ func (m Manager) converge(ctx context.Context, c *model.Cluster, first planner.R
 		e.WaitForReady, e.ReachesAPI = m.WaitForReady || plan.Sequential(), plan.ReachesAPI
 		return plan.Steps, e, vet(plan, approve)
 	}
-	// Between passes, as steps read it. The security groups' rules must change with the load balancer.
-	learn := func(err error) { c.State.OnOVN = c.State.OnOVN || errors.Is(err, balancer.ErrDefaultIsOVN) }
-	return reconcile.Loop[*task.Env]{Pace: m.Pace, Plan: next, Failed: learn, Observe: func(ctx context.Context) error { return m.lookAgain(ctx, c) }}.Run(ctx)
+	return reconcile.Loop[*task.Env]{Pace: m.Pace, Plan: next, Observe: func(ctx context.Context) error { return m.lookAgain(ctx, c) }}.Run(ctx)
 }
 
 // Delete removes all that has the cluster's ownership tag, and what programs in the cluster

@@ -66,7 +66,7 @@ func (m Manager) reserveName(ctx context.Context, c *model.Cluster) (wrote bool,
 
 // lockGroups returns those of the project's clusters that match.
 func (m Manager) lockGroups(ctx context.Context, matches func(cloud.SecurityGroup) bool) ([]cloud.SecurityGroup, error) {
-	groups, err := m.Cloud.ListSecurityGroups(ctx)
+	groups, err := cloud.List[cloud.SecurityGroup](ctx, m.Cloud, cloud.SecurityGroups)
 	return slices.DeleteFunc(groups, func(g cloud.SecurityGroup) bool {
 		return g.OwnerTag.Kind != model.Kind || g.OwnerTag.Role != model.RoleMasters || !matches(g)
 	}), err

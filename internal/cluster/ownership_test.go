@@ -24,7 +24,7 @@ func (f *fixture) deface() {
 	}
 	f.check(c.DeleteMetadata(f.Context(), seen.Servers.Get("node/prod-worker-0"), "bay_mark"))
 	f.ClearServerTags(f.server("prod-master-0").ID)
-	f.check(c.UpdatePart(f.Context(), cloud.BalancerPart, seen.Balancers.Get(model.RoleAPI).ID, cloud.Settings{"description": "ticket 123"}))
+	f.check(c.UpdatePart(f.Context(), cloud.LoadBalancers, seen.Balancers.Get(model.RoleAPI).ID, cloud.Settings{"description": "ticket 123"}))
 	f.check(f.manager.Octavia().Await(f.Context(), seen.Balancers.Get(model.RoleAPI)))
 }
 

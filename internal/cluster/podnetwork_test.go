@@ -82,7 +82,7 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 
 // vacated takes the floating IPs off a subnet, which could not leave its router with them.
 func (f *fixture) vacated(subnet cloud.Subnet) string {
-	for _, ip := range simtest.Must(f.manager.Cloud.ListFloatingIPs(f.Context()))(f.T) {
+	for _, ip := range simtest.Must(cloud.List[cloud.FloatingIP](f.Context(), f.manager.Cloud, cloud.FloatingIPs))(f.T) {
 		if _, made := ip.OwnerTag.MadeIn(f.record.State.Owner); made {
 			f.check(f.manager.Cloud.Disassociate(f.Context(), ip))
 		}

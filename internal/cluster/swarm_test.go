@@ -39,7 +39,7 @@ func TestSwarmScalesInByTheEmptiestAndDrains(t *testing.T) {
 	f.AddService("prod-worker-1", simnode.Service{Name: "web"})
 	f.AddService("prod-worker-1", simnode.Service{Name: "job", NoRestart: true})
 	f.AddService("prod-worker-2", simnode.Service{Name: "db"})
-	f.AddStaleTwin("prod-worker-1")
+	f.AddStaleDuplicate("prod-worker-1")
 	f.config.NodeCount = new(2)
 	f.applySwarm()
 	f.equal("forgotten", f.events("forget"), []string{"forget prod-worker-0"})

@@ -5,8 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/addon"
-	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -16,7 +17,7 @@ import (
 // madeWithDefaults creates the cluster as a release with those defaults would have.
 func (f *fixture) madeWithDefaults(defaults map[string]string) {
 	want := f.want()
-	all := model.Overlay(spec.DefaultsAt(spec.Labels.Defaults(), want.Settings.Labels[spec.KubeTag]), defaults)
+	all := lo.Assign(spec.DefaultsAt(spec.Labels.Defaults(), want.Settings.Labels[spec.KubeTag]), defaults)
 	want.Settings = f.config.Settle(all)
 	record, err := f.manager.Create(f.Context(), want)
 	f.check(err)

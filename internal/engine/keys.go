@@ -37,9 +37,9 @@ func NewCAs(now time.Time) (CAs, error) {
 		return pair
 	}
 	return CAs{
-		CA:             keep(pki.NewAuthority("kubernetes", now)),
-		EtcdCA:         keep(pki.NewAuthority("etcd-ca", now)),
-		FrontProxyCA:   keep(pki.NewAuthority("front-proxy-ca", now)),
+		CA:             keep(pki.NewCA("kubernetes", now)),
+		EtcdCA:         keep(pki.NewCA("etcd-ca", now)),
+		FrontProxyCA:   keep(pki.NewCA("front-proxy-ca", now)),
 		ServiceAccount: keep(pki.NewSigningKey()),
 	}, errors.Join(errs...)
 }

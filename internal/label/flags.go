@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/google/shlex"
+	"github.com/samber/lo"
 )
 
 // Flag is one command-line option of a program.
@@ -80,9 +81,6 @@ func commentHidesFlag(text string) bool {
 // formatFlags is the inverse of ParseFlags.
 func formatFlags(flags []Flag) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, `'`, `\'`, " ", `\ `)
-	words := make([]string, len(flags))
-	for i, f := range flags {
-		words[i] = "--" + f.Name + "=" + escape.Replace(f.Value)
-	}
+	words := lo.Map(flags, func(f Flag, _ int) string { return "--" + f.Name + "=" + escape.Replace(f.Value) })
 	return strings.Join(words, " ")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+	"github.com/samber/lo"
 )
 
 // Effect is what changing a label does to a cluster that exists.
@@ -96,20 +97,12 @@ func (t Table) OfEngine(engine string) Table {
 
 // Find returns the label of that name.
 func (t Table) Find(name string) (Label, bool) {
-	i := slices.IndexFunc(t, func(l Label) bool { return l.Name == name })
-	if i < 0 {
-		return Label{}, false
-	}
-	return t[i], true
+	return lo.Find(t, func(l Label) bool { return l.Name == name })
 }
 
 // Names lists the labels' names.
 func (t Table) Names() []string {
-	names := make([]string, len(t))
-	for i, l := range t {
-		names[i] = l.Name
-	}
-	return names
+	return lo.Map(t, func(l Label, _ int) string { return l.Name })
 }
 
 // Defaults returns the value of every label that has one when left out.

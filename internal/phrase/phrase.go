@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
-// Shown bounds a list in a message.
-const Shown = 10
+// shown bounds a list in a message.
+const shown = 10
 
 // Count returns "1 node" or "2 nodes".
 func Count(n int, noun string) string {
@@ -28,8 +30,8 @@ func Pending(n int, noun, event string) string {
 
 // Bullets lists the first lines, to follow a colon.
 func Bullets(lines []string) string {
-	text := "\n  - " + strings.Join(lines[:min(len(lines), Shown)], "\n  - ")
-	if more := len(lines) - Shown; more > 0 {
+	text := "\n  - " + strings.Join(lines[:min(len(lines), shown)], "\n  - ")
+	if more := len(lines) - shown; more > 0 {
 		text += fmt.Sprintf("\n  - and %d more", more)
 	}
 	return text
@@ -41,4 +43,13 @@ func Expiry(end, now time.Time) string {
 		return "expired on " + end.Format(time.DateOnly)
 	}
 	return "will expire on " + end.Format(time.DateOnly)
+}
+
+// Some lists the first items, between commas.
+func Some[T any](items []T) string {
+	text := strings.Join(lo.Map(items[:min(len(items), shown)], func(item T, _ int) string { return fmt.Sprint(item) }), ", ")
+	if more := len(items) - shown; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
 }

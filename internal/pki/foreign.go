@@ -18,8 +18,8 @@ import (
 // This file reads user-supplied keys and certificates. No error repeats a key, and what is read is
 // written anew, so that line ends and comments never look like another key.
 
-// ReadAuthority checks a CA's certificate and key.
-func ReadAuthority(certificate, key string) (Pair, error) {
+// ReadCA checks a CA's certificate and key.
+func ReadCA(certificate, key string) (Pair, error) {
 	certificate = strings.TrimPrefix(certificate, "\ufeff")
 	c, err := Parse(certificate)
 	switch {

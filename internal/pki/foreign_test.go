@@ -10,7 +10,7 @@ import (
 )
 
 func TestCAIsTheSameHoweverItWasSaved(t *testing.T) {
-	ca, _ := NewAuthority("mine", time.Now())
+	ca, _ := NewCA("mine", time.Now())
 	key, _ := keyutil.ParsePrivateKeyPEM([]byte(ca.Private))
 	pkcs8, _ := x509.MarshalPKCS8PrivateKey(key)
 	for name, save := range map[string]func(string) string{
@@ -20,14 +20,14 @@ func TestCAIsTheSameHoweverItWasSaved(t *testing.T) {
 		"no last line": strings.TrimSpace,
 		"PKCS 8":       strings.NewReplacer(ca.Private, encode("PRIVATE KEY", pkcs8)).Replace,
 	} {
-		if got, err := ReadAuthority(save(ca.Public), save(ca.Private)); err != nil || got != ca {
+		if got, err := ReadCA(save(ca.Public), save(ca.Private)); err != nil || got != ca {
 			t.Errorf("%s gives another pair, or %v", name, err)
 		}
 	}
 }
 
 func TestInvalidCAIsRefusedWithoutRepeatingTheKey(t *testing.T) {
-	ca, _ := NewAuthority("mine", time.Now())
+	ca, _ := NewCA("mine", time.Now())
 	client, _ := ca.Issue(Request{Name: "a", Lifetime: time.Hour}, time.Now())
 	for want, pair := range map[string]Pair{
 		"does not begin":   {ca.Private, ca.Public},
@@ -36,7 +36,7 @@ func TestInvalidCAIsRefusedWithoutRepeatingTheKey(t *testing.T) {
 		"belong together":  {ca.Public, client.Private},
 		"unencrypted":      {ca.Public, ca.Private[:100]},
 	} {
-		_, err := ReadAuthority(pair.Public, pair.Private)
+		_, err := ReadCA(pair.Public, pair.Private)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), ca.Private[40:60]) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
@@ -45,7 +45,7 @@ func TestInvalidCAIsRefusedWithoutRepeatingTheKey(t *testing.T) {
 
 func TestRenewalIsDueInItsWindowButNeverInTheFirstHalf(t *testing.T) {
 	begin := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	ca, _ := NewAuthority("mine", begin)
+	ca, _ := NewCA("mine", begin)
 	client, _ := ca.Issue(Request{Name: "a", Lifetime: 10 * time.Hour}, begin)
 	for window, first := range map[time.Duration]time.Duration{time.Hour: 9 * time.Hour, 100 * time.Hour: 5 * time.Hour} {
 		if term, at := TermOf(client.Public), begin.Add(first); term.Due(window, at.Add(-time.Second)) || !term.Due(window, at) {

@@ -45,8 +45,8 @@ type Request struct {
 	Hosts []string
 }
 
-// NewAuthority makes a self-signed CA.
-func NewAuthority(name string, now time.Time) (Pair, error) {
+// NewCA makes a self-signed CA.
+func NewCA(name string, now time.Time) (Pair, error) {
 	return sign(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             now.Add(-backdating),

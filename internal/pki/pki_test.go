@@ -12,7 +12,7 @@ import (
 
 func TestCertificateIsBackdatedShortLivedAndOnlyAClient(t *testing.T) {
 	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	ca, err := NewAuthority("ca", now)
+	ca, err := NewCA("ca", now)
 	if err != nil {
 		t.Fatal(err)
 	}

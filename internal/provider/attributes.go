@@ -1,21 +1,11 @@
 package provider
 
 import (
-	"maps"
-
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
 type attributes = map[string]schema.Attribute
-
-func merge(sets ...attributes) attributes {
-	all := attributes{}
-	for _, set := range sets {
-		maps.Copy(all, set)
-	}
-	return all
-}
 
 func requiredString(description string) schema.Attribute {
 	return schema.StringAttribute{Required: true, MarkdownDescription: description}

@@ -71,9 +71,9 @@ func (k *keyArguments) read(name string, unknown spec.Unknowns, problems *spec.P
 			return pair
 		}
 	}
-	set.CA = check("ca_*")(pki.ReadAuthority(k.CACertificate, k.CAKey))
-	set.EtcdCA = check("etcd_ca_*")(pki.ReadAuthority(k.EtcdCACertificate, k.EtcdCAKey))
-	set.FrontProxyCA = check("front_proxy_ca_*")(pki.ReadAuthority(k.FrontProxyCACertificate, k.FrontProxyCAKey))
+	set.CA = check("ca_*")(pki.ReadCA(k.CACertificate, k.CAKey))
+	set.EtcdCA = check("etcd_ca_*")(pki.ReadCA(k.EtcdCACertificate, k.EtcdCAKey))
+	set.FrontProxyCA = check("front_proxy_ca_*")(pki.ReadCA(k.FrontProxyCACertificate, k.FrontProxyCAKey))
 	set.ServiceAccount = check("service_account_key")(pki.ReadSigningKey(k.ServiceAccountKey))
 	if sound && (set.CA.Private == set.EtcdCA.Private || set.CA.Private == set.FrontProxyCA.Private) {
 		sound = false

@@ -18,23 +18,17 @@ import (
 // ownArguments say how the provider is to work, and have no bearing on what it does.
 var ownArguments = []string{"timeouts", "create_timeout", "wait_for_ready", "api_proxy_url", "deletion_protection", "delete_volumes", "allow_replace"}
 
-// clusterPlan is one call of ModifyPlan.
 type clusterPlan struct {
-	*connected
-	req     resource.ModifyPlanRequest
-	resp    *resource.ModifyPlanResponse
-	diags   *diag.Diagnostics
-	args    clusterArguments
-	unknown spec.Unknowns
-	// record is nil for a new cluster, and edited says whether the arguments differ from the state's.
+	planning
+	args clusterArguments
+	// record is nil for a new cluster.
 	record *model.Cluster
-	edited bool
 }
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
 // cloud only whether names that are new to the cluster exist, and how its quotas stand.
 func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	p, observed := clusterPlan{connected: &r.connected, req: req, resp: resp, diags: &resp.Diagnostics}, false
+	p, observed := clusterPlan{planning: planning{connected: &r.connected, req: req, resp: resp, diags: &resp.Diagnostics}}, false
 	if !req.State.Raw.IsNull() {
 		p.record, observed = loadCluster(ctx, req.State, req.Private, p.diags)
 		was, _ := decodeCluster(req.State.Raw, p.diags)
@@ -65,9 +59,6 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 func placeOf(record *model.Cluster) place {
 	return place{model.Kind, record.State.Region, record.State.Owner.Name}
 }
-
-// canAsk reports whether it is known which cloud the cluster is in.
-func (p clusterPlan) canAsk() bool { return p.connection.known && p.unknown.Known(spec.Path{"region"}) }
 
 func (p clusterPlan) title() string { return "cluster " + p.args.Name }
 
@@ -152,7 +143,7 @@ func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, wan
 	if len(plan.Blocked) > 0 {
 		version = p.record.Version()
 	}
-	setIfChanged(ctx, &p.resp.Plan, "coe_version", orNull(version), p.diags)
+	p.set(ctx, "coe_version", orNull(version))
 }
 
 func (p clusterPlan) reportPlan(plan planner.Result) {

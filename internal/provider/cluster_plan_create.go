@@ -68,7 +68,7 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 		p.reportPlan(plan)
 		warnOfQuotas(manager.CheckQuotas(ctx, plan), p.title(), p.diags)
 		planChanges(ctx, p.req, p.resp, plan.Changes(), p.title())
-		setIfChanged(ctx, &p.resp.Plan, "coe_version", orNull(want.Settings.Labels[spec.KubeTag]), p.diags)
+		p.set(ctx, "coe_version", orNull(want.Settings.Labels[spec.KubeTag]))
 	}
 }
 

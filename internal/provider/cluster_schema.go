@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -23,7 +24,7 @@ func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	resp.Schema = schema.Schema{
 		Version:             strictSchemaVersion,
 		MarkdownDescription: "A Kubernetes or Swarm cluster, with its network, security groups, load balancer and servers.",
-		Attributes:          published(merge(clusterInputs, keyInputs, magnumClusterAttributes, clusterOutputs)),
+		Attributes:          published(lo.Assign(clusterInputs, keyInputs, magnumClusterAttributes, clusterOutputs)),
 		Blocks:              timeoutsBlock(ctx),
 	}
 }
@@ -36,7 +37,7 @@ var clusterInputs = attributes{
 	"name": requiredString("Name of the cluster, unique in its project. Nodes are named `<name>-<group>-<index>`."),
 	"template": schema.SingleNestedAttribute{
 		// Were it required, Terraform would say so before we could explain cluster_template_id.
-		Optional: true, Attributes: specAttributes(merge(templateFields, attributes{privateField: privateSchema(templateFields, templateTexts)})),
+		Optional: true, Attributes: specAttributes(lo.Assign(templateFields, attributes{privateField: privateSchema(templateFields, templateTexts)})),
 		MarkdownDescription: "Required. The `spec` of a `bay_cluster_template`.",
 	},
 	"region":       optionalString("Region of the cluster. Default: the provider's."),
@@ -205,7 +206,7 @@ func decodeCluster(value tftypes.Value, diags *diag.Diagnostics) (clusterArgumen
 func (a clusterArguments) settled(unknown spec.Unknowns) clusterArguments {
 	a.NodeGroups, a.groupProblems = spec.ParseNodeGroups(a.Groups)
 	a.Template = a.Template.Unfolded()
-	a.BringsKeys = a.Keys != nil || !unknown.Known(spec.Path{"keys_wo"})
+	a.SuppliesKeys = a.Keys != nil || !unknown.Known(spec.Path{"keys_wo"})
 	return a
 }
 

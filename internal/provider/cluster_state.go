@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -46,10 +47,9 @@ type dockerClientModel struct {
 // outputsOf returns a value for each of clusterOutputs.
 func outputsOf(record *model.Cluster, status string, diags *diag.Diagnostics) map[string]any {
 	summary := record.Summary()
-	var nodes []planner.NodeOutlook
-	for _, node := range summary.Nodes {
-		nodes = append(nodes, planner.NodeOutlook{NodeSummary: node})
-	}
+	nodes := lo.Map(summary.Nodes, func(node model.NodeSummary, _ int) planner.NodeOutlook {
+		return planner.NodeOutlook{NodeSummary: node}
+	})
 	values := map[string]any{
 		"id":                       record.State.Owner.ID,
 		recordAttribute:            toJSON(record.State, diags),

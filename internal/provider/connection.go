@@ -2,21 +2,17 @@ package provider
 
 import (
 	"context"
-	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
-	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // connection signs in when a resource first needs the cloud, so that a
@@ -77,24 +73,4 @@ func (c *connected) signIn(ctx context.Context, region string, diags *diag.Diagn
 	client, err := c.connection.client(ctx, region)
 	failed(diags, "Cannot sign in to OpenStack", err)
 	return client
-}
-
-var apiProxySchema = schema.StringAttribute{
-	Optional: true, Sensitive: true,
-	MarkdownDescription: "An `http`, `https` or `socks5` proxy through which the provider reaches the Kubernetes API. Default: `HTTPS_PROXY`.",
-}
-
-// proxyURL returns nil unless the text is a proxy's URL.
-func proxyURL(text string) *url.URL {
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
-		return nil
-	}
-	return u
-}
-
-func checkProxyURL(text string, problems *spec.Problems) {
-	if text != "" && proxyURL(text) == nil {
-		problems.Errorf(spec.Path{"api_proxy_url"}, "Invalid value", "api_proxy_url is not the URL of a proxy. Write one such as socks5://localhost:1080.")
-	}
 }

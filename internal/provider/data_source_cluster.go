@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -53,7 +54,7 @@ func briefOf(state *model.State) briefModel {
 }
 
 func clusterLookupAttributes() attributes {
-	all := merge(clusterOutputs, briefAttributes, attributes{
+	all := lo.Assign(clusterOutputs, briefAttributes, attributes{
 		"name":   schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "Name of the cluster. Give this or `id`."},
 		"id":     schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: "ID of the cluster."},
 		"region": optionalString(lookupRegionHelp),
@@ -127,7 +128,7 @@ func (l *lookup) Configure(_ context.Context, req datasource.ConfigureRequest, _
 	l.cloud.connection, _ = req.ProviderData.(*connection) // nil during validation
 }
 
-// clusters refuses to go by the environment alone, which may lead to another project than the provider's arguments will.
+// clusterManager refuses to go by the environment alone, which may lead to another project than the provider's arguments will.
 func (l *lookup) clusterManager(ctx context.Context, region string, diags *diag.Diagnostics) cluster.Manager {
 	if !l.cloud.connection.known {
 		diags.AddError("The provider's arguments are not known yet", "Add what they come from to this data source's depends_on, so that it is read during the apply.")

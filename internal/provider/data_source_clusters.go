@@ -5,6 +5,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/samber/lo"
 )
 
 var _ datasource.DataSourceWithConfigure = (*clustersDataSource)(nil)
@@ -24,7 +25,7 @@ func (d *clustersDataSource) Schema(_ context.Context, _ datasource.SchemaReques
 		"region": optionalString(lookupRegionHelp),
 		"clusters": schema.ListNestedAttribute{
 			Computed: true, MarkdownDescription: "The clusters, sorted by name. One that is not `created`, or has lost all its masters, has only `created`, `id` and `name`.",
-			NestedObject: schema.NestedAttributeObject{Attributes: merge(briefAttributes, attributes{
+			NestedObject: schema.NestedAttributeObject{Attributes: lo.Assign(briefAttributes, attributes{
 				"id":      computedString("ID of the cluster."),
 				"name":    computedString("Name of the cluster."),
 				"created": schema.BoolAttribute{Computed: true, MarkdownDescription: "`false` while the first apply is running, and if that apply failed or was killed."},

@@ -17,6 +17,25 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
+// planning is one call of ModifyPlan.
+type planning struct {
+	*connected
+	req     resource.ModifyPlanRequest
+	resp    *resource.ModifyPlanResponse
+	diags   *diag.Diagnostics
+	unknown spec.Unknowns
+	// edited says whether the arguments differ from the state's.
+	edited bool
+}
+
+// canAsk reports whether it is known which cloud the resource is in.
+func (p planning) canAsk() bool { return p.connection.known && p.unknown.Known(spec.Path{"region"}) }
+
+// set plans an attribute.
+func (p planning) set(ctx context.Context, name string, value any) {
+	setIfChanged(ctx, &p.resp.Plan, name, value, p.diags)
+}
+
 // stateFromPlan makes the plan the state, with values for what it left open. What it
 // promised stays, even if the cloud has moved on since: the next refresh sees to that.
 func stateFromPlan(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, values map[string]any, diags *diag.Diagnostics) {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -43,7 +44,7 @@ func (r *certificateResource) Schema(_ context.Context, _ resource.SchemaRequest
 	resp.Schema = schema.Schema{
 		Version:             schemaVersion,
 		MarkdownDescription: "A client certificate signed by a cluster's CA. The provider never sees its private key.",
-		Attributes: merge(authorityInputs, attributes{
+		Attributes: lo.Assign(authorityInputs, attributes{
 			"cert_request_pem": requiredString("A certificate signing request. Its common name is the user, and its organizations are the groups."),
 			"lifetime":         optionalString("How long the certificate is valid. Default: `" + defaultCertificateLife + "`."),
 			"renew_before":     optionalString("How long before expiry an apply renews it, though never in the first half of its lifetime. Default: `" + defaultRenewalWindow + "`."),

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -36,7 +37,7 @@ func (r *snapshotResource) Schema(_ context.Context, _ resource.SchemaRequest, r
 	resp.Schema = schema.Schema{
 		Version:             schemaVersion,
 		MarkdownDescription: "A snapshot of a cluster's etcd, in a new file where Terraform runs. The provider never overwrites or deletes one.",
-		Attributes: merge(authorityInputs, attributes{
+		Attributes: lo.Assign(authorityInputs, attributes{
 			"directory": schema.StringAttribute{
 				Required: true, MarkdownDescription: "Where the file goes. It is made if it is missing.",
 				PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},

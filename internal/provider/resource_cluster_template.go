@@ -3,6 +3,7 @@ package provider
 import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -78,7 +79,7 @@ func newClusterTemplateResource() resource.Resource {
 		fields:      templateFields,
 		idField:     "name",
 		private:     templateTexts,
-		own: merge(magnumTemplateAttributes, attributes{
+		own: lo.Assign(magnumTemplateAttributes, attributes{
 			"name":  requiredString(templateNameHelp),
 			"coe":   requiredString(coeHelp),
 			"image": requiredString(imageHelp),

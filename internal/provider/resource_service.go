@@ -42,7 +42,7 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 	args, _ := decode[serviceArguments](req.Config.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, defaultApplyTimeout)
 	defer cancel()
-	manager := r.manager(ctx, args, diags)
+	manager := r.serviceManager(ctx, args, diags)
 	request, problems := resolveService(ctx, manager, args, nil, nil, diags)
 	if problems.HasError() {
 		report(problems, req.Config.Raw, diags)
@@ -76,7 +76,7 @@ func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, re
 	args, _ := decode[serviceArguments](req.State.Raw, diags)
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
-	manager := r.manager(ctx, args, diags)
+	manager := r.serviceManager(ctx, args, diags)
 	if diags.HasError() || failed(diags, "Cannot read service "+record.Owner.Name, manager.Refresh(ctx, record)) {
 		return
 	}
@@ -95,7 +95,7 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 	defer cancel()
 	record, _ := loadService(ctx, req.State, req.Private, diags)
 	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
-	manager := r.manager(ctx, args, diags)
+	manager := r.serviceManager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Update, &record.Owner, diags)()
 	request, problems := resolveService(ctx, manager, args, nil, record, diags)
 	if report(problems, req.Config.Raw, diags); diags.HasError() {
@@ -122,7 +122,7 @@ func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest
 	ctx, cancel := withTimeout(ctx, "delete", args.Timeouts.Delete, defaultDeleteTimeout)
 	defer cancel()
 	record, _ := loadService(ctx, req.State, req.Private, diags)
-	manager := r.manager(ctx, args, diags)
+	manager := r.serviceManager(ctx, args, diags)
 	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Delete, &record.Owner, diags)()
 	remove, name := manager.Delete, record.Owner.Name
 	if next, _ := loadSuccessor(ctx, req.Private); next.WantsAddress && cmp.Or(next.Region, record.Region) == record.Region {
@@ -135,13 +135,13 @@ func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 }
 
-func (r *serviceResource) manager(ctx context.Context, args serviceArguments, diags *diag.Diagnostics) service.Manager {
+func (c *connected) serviceManager(ctx context.Context, args serviceArguments, diags *diag.Diagnostics) service.Manager {
 	name := args.Name
 	if name == "" && args.Manifest != nil {
 		s, _ := args.settle(nil) // only for the log; its problems are reported elsewhere
 		name = s.Name
 	}
-	return service.Manager{Operator: balancer.Operator{Cloud: r.signIn(ctx, args.Region, diags), Pace: r.connection.paceOf("service", name)}, Warn: diags.AddWarning}
+	return service.Manager{Operator: balancer.Operator{Cloud: c.signIn(ctx, args.Region, diags), Pace: c.connection.paceOf("service", name)}, Warn: diags.AddWarning}
 }
 
 // resolveService looks the service's references up, unless something has failed already.

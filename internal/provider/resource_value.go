@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -39,19 +40,15 @@ type valueResource[T validator] struct {
 
 // specAttributes returns the attributes of a spec that is made from fields.
 func specAttributes(fields attributes) attributes {
-	return merge(fields, attributes{"version": optionalNumber("Format of the spec.")})
+	return lo.Assign(fields, attributes{"version": optionalNumber("Format of the spec.")})
 }
 
 // privateField has what a user may have marked as sensitive. Terraform does not tell a provider that,
-// nor carry the ownership tag to a spec. Being null when it is empty, it makes no other spec sensitive.
+// nor carry that over to a spec. Being null when it is empty, it makes no other spec sensitive.
 const privateField = "private"
 
 func privateSchema(fields attributes, names []string) schema.Attribute {
-	private := attributes{}
-	for _, name := range names {
-		private[name] = fields[name]
-	}
-	return schema.SingleNestedAttribute{Optional: true, Attributes: private}
+	return schema.SingleNestedAttribute{Optional: true, Attributes: lo.PickByKeys(fields, names)}
 }
 
 // computedAs returns an output of an argument's type.
@@ -95,7 +92,7 @@ func (r valueResource[T]) Schema(_ context.Context, _ resource.SchemaRequest, re
 	resp.Schema = schema.Schema{
 		Version:             strictSchemaVersion,
 		MarkdownDescription: r.description,
-		Attributes:          published(merge(r.fields, r.own, attributes{"id": computedString("The same as `" + r.idField + "`."), "spec": r.specSchema()})),
+		Attributes:          published(lo.Assign(r.fields, r.own, attributes{"id": computedString("The same as `" + r.idField + "`."), "spec": r.specSchema()})),
 	}
 }
 

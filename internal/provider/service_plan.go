@@ -18,23 +18,17 @@ import (
 // routeArguments cannot change where the load balancer is, so that is checked while these are not known.
 var routeArguments = []string{"endpoints", "ports", "node_ports", "health_check", "source_ranges"}
 
-// servicePlan is one call of ModifyPlan.
 type servicePlan struct {
-	*serviceResource
-	req     resource.ModifyPlanRequest
-	resp    *resource.ModifyPlanResponse
-	diags   *diag.Diagnostics
-	args    serviceArguments
-	unknown spec.Unknowns
-	// record is nil for a new service, and edited says whether the arguments differ from the state's.
+	planning
+	args serviceArguments
+	// record is nil for a new service.
 	record *service.Record
-	edited bool
 }
 
 // ModifyPlan compares the configuration with what Read last saw. It asks the
 // cloud only whether names that are new to the service exist, and how its quotas stand.
 func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	p, observed := servicePlan{serviceResource: r, req: req, resp: resp, diags: &resp.Diagnostics}, false
+	p, observed := servicePlan{planning: planning{connected: &r.connected, req: req, resp: resp, diags: &resp.Diagnostics}}, false
 	if !req.State.Raw.IsNull() {
 		p.record, observed = loadService(ctx, req.State, req.Private, p.diags)
 		r.connection.holders.set(placeOfService(p.record), holder{service: p.record})
@@ -62,8 +56,6 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 func placeOfService(record *service.Record) place {
 	return place{service.Kind, record.Region, record.Owner.Name}
 }
-
-func (p servicePlan) canAsk() bool { return p.connection.known && p.unknown.Known(spec.Path{"region"}) }
 
 // resolve checks the service against the cloud, unless more than its routes is unknown. It reports whether it has.
 func (p servicePlan) resolve(ctx context.Context, manager service.Manager) (service.Request, bool) {
@@ -97,7 +89,7 @@ func (p servicePlan) planCreate(ctx context.Context) {
 	if planDisruptions(ctx, p.resp, nil); !p.canAsk() {
 		return
 	}
-	manager := p.manager(ctx, p.args, p.diags)
+	manager := p.serviceManager(ctx, p.args, p.diags)
 	if p.diags.HasError() {
 		return
 	}
@@ -116,7 +108,7 @@ func (p servicePlan) planCreate(ctx context.Context) {
 		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+s.Name, p.diags)
 	}
 	if len(p.unknown) == 0 {
-		setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(request.Addresses), p.diags)
+		p.set(ctx, "endpoint_addresses", addressTexts(request.Addresses))
 		planChanges(ctx, p.req, p.resp, plan.Changes(), "service "+s.Name)
 	}
 }
@@ -133,7 +125,7 @@ func (p servicePlan) planUpdate(ctx context.Context, observed bool) {
 		p.planInPart(ctx, nil)
 		return
 	}
-	manager := p.manager(ctx, p.args, p.diags)
+	manager := p.serviceManager(ctx, p.args, p.diags)
 	request, resolved := p.resolve(ctx, manager)
 	switch {
 	case p.diags.HasError():
@@ -229,7 +221,7 @@ func (p servicePlan) planWhole(ctx context.Context, manager service.Manager, req
 		return
 	}
 	p.planOutputs(ctx, plan, acts)
-	setIfChanged(ctx, &p.resp.Plan, "endpoint_addresses", addressTexts(want.Addresses), p.diags)
+	p.set(ctx, "endpoint_addresses", addressTexts(want.Addresses))
 	if planDisruptions(ctx, p.resp, plan.Changes()); acts {
 		planChanges(ctx, p.req, p.resp, plan.Changes(), title)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/service/manifest"
@@ -17,7 +18,7 @@ func (r *serviceResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	resp.Schema = schema.Schema{
 		Version:             strictSchemaVersion,
 		MarkdownDescription: "A Kubernetes Service as an Octavia load balancer, written in HCL or given as a manifest.",
-		Attributes:          published(merge(serviceInputs, serviceOutputs)),
+		Attributes:          published(lo.Assign(serviceInputs, serviceOutputs)),
 		Blocks:              timeoutsBlock(ctx),
 	}
 }

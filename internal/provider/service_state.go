@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -54,11 +55,7 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 }
 
 func addressTexts(addresses []netip.Addr) []string {
-	texts := []string{}
-	for _, address := range addresses {
-		texts = append(texts, address.String())
-	}
-	return texts
+	return lo.Map(addresses, func(address netip.Addr, _ int) string { return address.String() })
 }
 
 var (
@@ -91,7 +88,7 @@ func (r *serviceResource) List(ctx context.Context, req list.ListRequest, stream
 func (r *serviceResource) rebuildState(ctx context.Context, target identity, state *tfsdk.State, diags *diag.Diagnostics) *service.Record {
 	ctx, cancel := withFixedTimeout(ctx, defaultReadTimeout)
 	defer cancel()
-	manager, summary := r.manager(ctx, serviceArguments{Region: target.Region}, diags), "Cannot import service "+target.ID
+	manager, summary := r.serviceManager(ctx, serviceArguments{Region: target.Region}, diags), "Cannot import service "+target.ID
 	if diags.HasError() {
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/samber/lo"
 )
 
 const (
@@ -83,12 +84,7 @@ func toJSON(value any, diags *diag.Diagnostics) string {
 	return string(text)
 }
 
-func orNull(value string) *string {
-	if value == "" {
-		return nil
-	}
-	return &value
-}
+func orNull(value string) *string { return lo.EmptyableToPtr(value) }
 
 func addressOrNull(address netip.Addr) *string {
 	if !address.IsValid() {

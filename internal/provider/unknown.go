@@ -111,4 +111,5 @@ func announce(changes reconcile.Changes, of string, diags *diag.Diagnostics) {
 	}
 }
 
+// bullets leaves no line out, as these are what the user approves.
 func bullets(lines []string) string { return "\n  - " + strings.Join(lines, "\n  - ") }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/samber/lo"
 )
 
 // OnFailure is what a failed step does to the others.
@@ -41,7 +43,7 @@ func (s Steps[E]) Apply(ctx context.Context, pace Pace, env E, onFailure OnFailu
 
 	var running sync.WaitGroup
 	var begun atomic.Int64
-	outcomes, total := each(s, func(Step[E]) *outcome { return &outcome{done: make(chan struct{})} }), len(s.Changes())
+	outcomes, total := lo.Times(len(s), func(int) *outcome { return &outcome{done: make(chan struct{})} }), len(s.Changes())
 	failed := func(i int) bool { <-outcomes[i].done; return !outcomes[i].ok }
 	for i, before := range s.Order() {
 		running.Go(func() {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Action is what a change does.
@@ -154,28 +156,29 @@ func (c Change) String() string {
 type Changes []Change
 
 // Each returns a change for each item.
-func Each[S ~[]T, T any](items S, change func(T) Change) Changes { return each(items, change) }
+func Each[S ~[]T, T any](items S, change func(T) Change) Changes {
+	return lo.Map(items, func(item T, _ int) Change { return change(item) })
+}
 
-func each[S ~[]T, T, U any](items S, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
+// For returns the changes with that cause.
+func (c Changes) For(cause Cause) Changes {
+	return Each(c, func(change Change) Change { return change.For(cause) })
 }
 
 // Lines is for people. It is never nil.
-func (c Changes) Lines() []string { return each(c, Change.String) }
+func (c Changes) Lines() []string {
+	return lo.Map(c, func(change Change, _ int) string { return change.String() })
+}
 
 // Summaries is for people too: sorted, without repeats, and never nil.
 func (c Changes) Summaries() []string {
-	summaries := each(c, Change.Summary)
+	summaries := lo.Map(c, func(change Change, _ int) string { return change.Summary() })
 	slices.Sort(summaries)
 	return slices.Compact(summaries)
 }
 
 // Keys returns the key of each.
-func (c Changes) Keys() []Key { return each(c, func(change Change) Key { return change.Key }) }
+func (c Changes) Keys() []Key { return lo.Map(c, func(change Change, _ int) Key { return change.Key }) }
 
 // Where returns the changes that match.
 func (c Changes) Where(matches func(Change) bool) Changes {
@@ -189,11 +192,8 @@ func (c Changes) Disruptions() Changes {
 
 // Beyond returns the changes that have none of those keys.
 func (c Changes) Beyond(keys []Key) Changes {
-	known := map[Key]bool{}
-	for _, key := range keys {
-		known[key] = true
-	}
-	return c.Where(func(change Change) bool { return !known[change.Key] })
+	known := lo.Keyify(keys)
+	return c.Where(func(change Change) bool { return !lo.HasKey(known, change.Key) })
 }
 
 // Approve fails if other changes would disrupt something that these, which the user was shown, do not.

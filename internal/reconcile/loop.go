@@ -24,8 +24,6 @@ type Loop[E any] struct {
 	// Plan is told how the last pass has ended, and returns the steps of the next with their environment.
 	Plan    func(last error) (Steps[E], E, error)
 	Observe func(context.Context) error
-	// Failed, if set, is told of each failed pass, even the last.
-	Failed func(error)
 }
 
 // Run starts from an observation that has been made already. It outlasts any number of transient
@@ -50,9 +48,6 @@ func (l Loop[E]) Run(ctx context.Context) error {
 			return cmp.Or(failure, fmt.Errorf("the cloud accepts these changes and does not keep them: %s. Look for another tool that undoes them, and apply again", strings.Join(left.Lines(), "; ")))
 		}
 		if failure = steps.Apply(ctx, l.Pace, env, l.OnFailure); failure != nil {
-			if l.Failed != nil {
-				l.Failed(failure)
-			}
 			if ctx.Err() != nil || !Transient(failure) {
 				return failure
 			}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // Step makes one or more changes in an environment.
@@ -55,10 +57,7 @@ func (s Steps[E]) Sequential() bool {
 
 // Attribute gives each change the cause of the one among those with the same key, if there is one.
 func (s Steps[E]) Attribute(to Changes) {
-	causes := map[Key]Cause{}
-	for _, change := range to {
-		causes[change.Key] = change.Cause
-	}
+	causes := lo.SliceToMap(to, func(change Change) (Key, Cause) { return change.Key, change.Cause })
 	for _, step := range s {
 		for i, change := range step.Changes {
 			step.Changes[i].Cause = cmp.Or(causes[change.Key], change.Cause)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/samber/lo"
 )
 
 type journal struct {
@@ -15,7 +17,7 @@ type journal struct {
 }
 
 func step(kind Kind, err error, after ...Kind) Step[*journal] {
-	return Step[*journal]{Changes: Changes{kind.Create("")}, After: each(after, Kind.Any), Run: func(_ context.Context, j *journal) error {
+	return Step[*journal]{Changes: Changes{kind.Create("")}, After: lo.Map(after, func(k Kind, _ int) Key { return k.Any() }), Run: func(_ context.Context, j *journal) error {
 		j.Lock()
 		defer j.Unlock()
 		j.ran = append(j.ran, kind)

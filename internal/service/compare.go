@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
@@ -55,9 +57,7 @@ const (
 func Compare(record *Record, want Spec) Plan {
 	plan := compare(record, want, releaseAddress)
 	if record != nil && record.Applied.Name != "" {
-		cause := map[bool]reconcile.Cause{false: reconcile.Drift, true: reconcile.Resume}[record.Midway]
-		unedited := compare(record, record.Applied, releaseAddress).Changes()
-		plan.Attribute(reconcile.Each(unedited, func(c reconcile.Change) reconcile.Change { return c.For(cause) }))
+		plan.Attribute(compare(record, record.Applied, releaseAddress).Changes().For(lo.Ternary(record.Midway, reconcile.Resume, reconcile.Drift)))
 	}
 	return plan
 }

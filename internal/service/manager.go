@@ -137,7 +137,7 @@ func (m Manager) observe(ctx context.Context, record *Record, existing netip.Add
 			return err
 		}
 	}
-	ips, err := cloud.Confirmed(ctx, m.Cloud, cloud.FloatingIPs, slices.Concat(record.Observed.IPs, record.Observed.OtherIPs), m.Cloud.ListFloatingIPs)
+	ips, err := cloud.Confirmed(ctx, m.Cloud, cloud.FloatingIPs, slices.Concat(record.Observed.IPs, record.Observed.OtherIPs))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -99,10 +101,7 @@ func (m *mapper) vip() netip.Addr {
 		}
 		return m.VIP
 	}
-	if i := slices.IndexFunc(m.ClusterIPs, func(a netip.Addr) bool { return m.site.CIDR.Contains(a) && m.unfitForVIP(a) == "" }); i >= 0 {
-		return m.ClusterIPs[i]
-	}
-	return netip.Addr{}
+	return lo.FindOrElse(m.ClusterIPs, netip.Addr{}, func(a netip.Addr) bool { return m.site.CIDR.Contains(a) && m.unfitForVIP(a) == "" })
 }
 
 func (m *mapper) unfitForVIP(address netip.Addr) (why string) {

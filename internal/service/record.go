@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -148,23 +150,11 @@ func (i Observed) putUsedFirst(ips []cloud.FloatingIP, vip netip.Addr) {
 }
 
 // Balancer returns the load balancer, or the zero one.
-func (i Observed) Balancer() cloud.LoadBalancer {
-	if len(i.Balancers) == 0 {
-		return cloud.LoadBalancer{}
-	}
-	return i.Balancers[0]
-}
+func (i Observed) Balancer() cloud.LoadBalancer { return lo.FirstOrEmpty(i.Balancers) }
 
 // find returns the first floating IP that matches, or the zero one. The service's own come first.
 func (i Observed) find(matches func(cloud.FloatingIP) bool) cloud.FloatingIP {
-	for _, ips := range [][]cloud.FloatingIP{i.IPs, i.OtherIPs} {
-		for _, ip := range ips {
-			if matches(ip) {
-				return ip
-			}
-		}
-	}
-	return cloud.FloatingIP{}
+	return lo.FindOrElse(slices.Concat(i.IPs, i.OtherIPs), cloud.FloatingIP{}, matches)
 }
 
 // FloatingIP returns the floating IP on the VIP, or else the service's own.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -163,10 +164,7 @@ func (r *resolver) externalNetwork(ctx context.Context) string {
 	case len(networks) == 1:
 		return networks[0].ID
 	}
-	var names []string
-	for _, network := range networks {
-		names = append(names, network.Name)
-	}
+	names := lo.Map(networks, func(network cloud.Named, _ int) string { return network.Name })
 	slices.Sort(names)
 	r.Errorf(spec.Path{"external_network_id"}, "Cannot choose an external network",
 		"The service needs a floating IP, and the cloud's external networks are: %s. Name one in external_network_id.", cmp.Or(strings.Join(names, ", "), "none"))

@@ -3,6 +3,8 @@ package spec
 import (
 	"maps"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // Limits far above real use. They are checked first, so that no absurd input gets to cost time or memory.
@@ -43,10 +45,7 @@ func (v *validator) templateLimits(at Path, t Template) {
 	if d := t.NetworkDriverSpec; d != nil {
 		v.driverLimits(at.At("network_driver_spec"), *d)
 	}
-	contents := make([]string, len(t.Files))
-	for i, f := range t.Files {
-		contents[i] = f.Path + f.Content
-	}
+	contents := lo.Map(t.Files, func(f File, _ int) string { return f.Path + f.Content })
 	v.textLimits(at.At("files"), contents)
 	v.textLimits(at.At("pre_join_commands"), t.PreJoinCommands)
 	v.textLimits(at.At("post_join_commands"), t.PostJoinCommands)

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
@@ -62,10 +63,7 @@ func (n Node) Place() int {
 
 // Group returns the group of that name. One that the cluster lacks has no nodes.
 func (s Settings) Group(name string) Group {
-	if i := slices.IndexFunc(s.Groups, func(g Group) bool { return g.Name == name }); i >= 0 {
-		return s.Groups[i]
-	}
-	return Group{Name: name}
+	return lo.FindOrElse(s.Groups, Group{Name: name}, func(g Group) bool { return g.Name == name })
 }
 
 // LabelsOf returns the labels that hold for a group's nodes.

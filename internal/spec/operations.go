@@ -45,8 +45,8 @@ type Operations struct {
 	KeyStorage    string            `json:"key_storage"`
 	Rotation      Rotation          `json:"ca_rotation"`
 	Restore       Restore           `json:"restore"`
-	// BringsKeys is set if the user gives the keys, which are no part of a spec.
-	BringsKeys bool `json:"-"`
+	// SuppliesKeys is set if the user gives the keys, which are no part of a spec.
+	SuppliesKeys bool `json:"-"`
 }
 
 // RolloutArguments is rollout as the user wrote it.
@@ -86,7 +86,7 @@ func (o Operations) settleOperations(s *Settings) {
 	s.NoRepair, s.Rotation, s.Restore = !withDefault(true, o.Repair), o.Rotation, o.Restore
 	s.Restore.SHA256 = strings.ToLower(s.Restore.SHA256)
 	s.KeyStorage = cmp.Or(o.KeyStorage, KeysInState)
-	if o.BringsKeys {
+	if o.SuppliesKeys {
 		s.KeyStorage = cmp.Or(o.KeyStorage, KeysWithUser)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
@@ -74,11 +75,7 @@ func MinorOf(tag string) string {
 
 // Of returns the row for a release of Kubernetes.
 func Of(release string) (Minor, bool) {
-	i := slices.IndexFunc(Minors, func(m Minor) bool { return m.Name == MinorOf(release) })
-	if i < 0 {
-		return Minor{}, false
-	}
-	return Minors[i], true
+	return lo.Find(Minors, func(m Minor) bool { return m.Name == MinorOf(release) })
 }
 
 // Nearest is Of, but a release that is newer than the table gets the last row, with kubeadm's etcd.

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 )
@@ -16,11 +17,7 @@ type Route struct {
 }
 
 func index(pods []Pod) map[netip.Addr]Pod {
-	byAddress := map[netip.Addr]Pod{}
-	for _, pod := range pods {
-		byAddress[pod.Address] = pod
-	}
-	return byAddress
+	return lo.KeyBy(pods, func(pod Pod) netip.Addr { return pod.Address })
 }
 
 // mayUse reports whether the policy lets its pods send to every target of a route.

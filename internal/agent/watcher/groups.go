@@ -106,7 +106,7 @@ func (w *watcher) nodeAddresses(pods []pod) map[string]netip.Addr {
 
 // makeGroups goes on past a group that it cannot make, and returns those that are no longer wanted.
 func (w *watcher) makeGroups(ctx context.Context, wanted map[policy.Key]policy.Group) (unwanted []cloud.SecurityGroup, err error) {
-	unwanted, err = w.cloud.ListSecurityGroups(ctx)
+	unwanted, err = cloud.List[cloud.SecurityGroup](ctx, w.cloud, cloud.SecurityGroups)
 	if err != nil {
 		return nil, err
 	}

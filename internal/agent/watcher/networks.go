@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -81,23 +81,20 @@ func (w *watcher) findSubnet(ctx context.Context, reference string) (subnet, err
 
 func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (subnet, error) {
 	ownerTag := w.ownerTag(roleNamespace + string(namespace.UID))
-	networks, err := w.cloud.ListNetworks(ctx)
+	networks, err := cloud.List[cloud.Network](ctx, w.cloud, cloud.Networks)
 	if err != nil {
 		return subnet{}, err
 	}
-	subnets, err := w.cloud.ListSubnets(ctx)
+	subnets, err := cloud.List[cloud.Subnet](ctx, w.cloud, cloud.Subnets)
 	if err != nil {
 		return subnet{}, err
 	}
-	var own cloud.Subnet
-	if i := slices.IndexFunc(subnets, func(s cloud.Subnet) bool { return s.OwnerTag == ownerTag }); i >= 0 {
-		own = subnets[i]
-	}
-	var network cloud.Network
-	if i := slices.IndexFunc(networks, func(n cloud.Network) bool { return n.ID == own.NetworkID || (own.ID == "" && n.OwnerTag == ownerTag) }); i >= 0 {
-		network = networks[i]
-	} else if network, err = w.cloud.CreateNetwork(ctx, ownerTag, w.name(namespace.Name)); err != nil {
-		return subnet{}, err
+	own, _ := lo.Find(subnets, func(s cloud.Subnet) bool { return s.OwnerTag == ownerTag })
+	network, made := lo.Find(networks, func(n cloud.Network) bool { return n.ID == own.NetworkID || (own.ID == "" && n.OwnerTag == ownerTag) })
+	if !made {
+		if network, err = w.cloud.CreateNetwork(ctx, ownerTag, w.name(namespace.Name)); err != nil {
+			return subnet{}, err
+		}
 	}
 	if own.ID == "" {
 		w.Log(ctx, "Making the subnet of namespace "+namespace.Name)

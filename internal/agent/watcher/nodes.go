@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -121,9 +122,8 @@ func (w *watcher) observeNode(ctx context.Context, name string, pods []pod, gone
 	if err != nil {
 		return err
 	}
-	var primary cloud.PluggedPort
-	if i := slices.IndexFunc(ports, func(p cloud.PluggedPort) bool { return p.OwnerTag == own && p.DeviceID != "" }); i >= 0 {
-		primary = ports[i]
+	primary, plugged := lo.Find(ports, func(p cloud.PluggedPort) bool { return p.OwnerTag == own && p.DeviceID != "" })
+	if plugged {
 		// Only this finds a kept port whose pod has left.
 		attached, err := w.cloud.PortsOf(ctx, primary.DeviceID)
 		if err != nil {

@@ -49,7 +49,7 @@ func (w *watcher) collectBalancers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ips, err := w.cloud.ListFloatingIPs(ctx)
+	ips, err := cloud.List[cloud.FloatingIP](ctx, w.cloud, cloud.FloatingIPs)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (w *watcher) collectPodNetwork(ctx context.Context) (pending bool, err erro
 	if err != nil {
 		return false, err
 	}
-	networks, err := w.cloud.ListNetworks(ctx)
+	networks, err := cloud.List[cloud.Network](ctx, w.cloud, cloud.Networks)
 	if err != nil {
 		return false, err
 	}

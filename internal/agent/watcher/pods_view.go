@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -106,9 +107,5 @@ func (p pod) forPolicy() policy.Pod {
 }
 
 func forPolicy(pods []pod) []policy.Pod {
-	seen := make([]policy.Pod, len(pods))
-	for i, p := range pods {
-		seen[i] = p.forPolicy()
-	}
-	return seen
+	return lo.Map(pods, func(p pod, _ int) policy.Pod { return p.forPolicy() })
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	"github.com/samber/lo"
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -56,10 +57,7 @@ func (w *watcher) allRoutes(ctx context.Context) (map[types.NamespacedName][]pol
 	if err := cmp.Or(w.cache.List(ctx, &services, client.UnsafeDisableDeepCopy), w.cache.List(ctx, &slices, client.UnsafeDisableDeepCopy)); err != nil {
 		return nil, err
 	}
-	byService := map[types.NamespacedName][]discoveryv1.EndpointSlice{}
-	for _, slice := range slices.Items {
-		byService[serviceOf(&slice)] = append(byService[serviceOf(&slice)], slice)
-	}
+	byService := lo.GroupBy(slices.Items, func(slice discoveryv1.EndpointSlice) types.NamespacedName { return serviceOf(&slice) })
 	routes := map[types.NamespacedName][]policy.Route{}
 	for _, s := range services.Items {
 		name := client.ObjectKeyFromObject(&s)

@@ -76,7 +76,7 @@ func TestServicesAreLoadBalancersAtTheirClusterIPs(t *testing.T) {
 	f.equal("its VIP, members, monitor and idle time", []any{lb.VIP.String(), members(lb), lb.Tree.Pools[0].Monitor.Path, lb.Tree.Listeners[0].ClientIdle},
 		[]any{"10.254.0.20", []string{fmt.Sprint(f.portOf(db).Address(), ":", dbPort)}, "/up", 86_400_000})
 	f.equal("conditions", []string{f.condition(s), strings.Fields(f.condition(foreign))[0]}, []string{"Serving ", noEndpoints})
-	ips := simtest.Must(f.cloud.ListFloatingIPs(t.Context()))(t)
+	ips := simtest.Must(cloud.List[cloud.FloatingIP](t.Context(), f.cloud, cloud.FloatingIPs))(t)
 	f.equal("the address in its status", []any{len(ips), s.Status.LoadBalancer.Ingress[0].IP, len(foreign.Status.LoadBalancer.Ingress)}, []any{1, ips[0].Address.String(), 0})
 	f.equal("services that Terraform would list", simtest.Must(service.Manager{Operator: f.w.services().Operator}.List(t.Context()))(t), []cloud.Owner(nil))
 
@@ -122,7 +122,7 @@ func TestAloneItServesOnlyLoadBalancersThroughNodePorts(t *testing.T) {
 	f.settle()
 	lb := f.balancerOf(s)
 	f.reload(s)
-	own := simtest.Must(f.cloud.ListFloatingIPs(t.Context()))(t)[0]
+	own := simtest.Must(cloud.List[cloud.FloatingIP](t.Context(), f.cloud, cloud.FloatingIPs))(t)[0]
 	f.equal("members, monitor, address and load balancers", []any{members(lb), lb.Tree.Pools[0].Monitor.Type, s.Status.LoadBalancer.Ingress[0].IP, f.made("loadbalancer")},
 		[]any{[]string{worker.Status.Addresses[0].Address + ":30080"}, "TCP", own.Address.String(), 1})
 
@@ -142,5 +142,5 @@ func TestAloneItServesOnlyLoadBalancersThroughNodePorts(t *testing.T) {
 	f.restart()
 	f.settle()
 	f.reload(s)
-	f.equal("load balancers, floating IPs and finalizers", []int{f.made("loadbalancer"), len(simtest.Must(f.cloud.ListFloatingIPs(t.Context()))(t)), len(s.Finalizers)}, []int{0, 1, 0})
+	f.equal("load balancers, floating IPs and finalizers", []int{f.made("loadbalancer"), len(simtest.Must(cloud.List[cloud.FloatingIP](t.Context(), f.cloud, cloud.FloatingIPs))(t)), len(s.Finalizers)}, []int{0, 1, 0})
 }

@@ -3,6 +3,8 @@ package signin
 import (
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // part is settings that the variables may fill in for a cloud that the configuration names. They are
@@ -38,10 +40,7 @@ func (cfg settings) completing(entry settings) settings {
 		return kept
 	}
 	for key, value := range cfg {
-		whole := part{keys: []string{key}}
-		if i := slices.IndexFunc(parts, func(p part) bool { return slices.Contains(p.keys, key) }); i >= 0 {
-			whole = parts[i]
-		}
+		whole := lo.FindOrElse(parts, part{keys: []string{key}}, func(p part) bool { return slices.Contains(p.keys, key) })
 		if !slices.ContainsFunc(slices.Concat(whole.keys, whole.settledBy), func(key string) bool { return entry[key].isSet() }) {
 			value.rank = fromFile // so that a credential is held to the entry's project
 			kept[key] = value

@@ -13,6 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -96,11 +97,7 @@ func (n node) items() []node {
 	if !n.is(yaml.SequenceNode) {
 		return []node{n}
 	}
-	items := make([]node, len(n.yaml.Content))
-	for i, y := range n.yaml.Content {
-		items[i] = n.child(n.key, y)
-	}
-	return items
+	return lo.Map(n.yaml.Content, func(y *yaml.Node, _ int) node { return n.child(n.key, y) })
 }
 
 // fields decodes a mapping. A struct would not do: a setting has several spellings, and its line is needed.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/samber/lo"
 )
 
 const (
@@ -104,10 +105,7 @@ func (k *keystone) signIn(ctx context.Context) (grant, error) {
 	if id == "" || result.ExtractInto(&body) != nil {
 		return grant{}, k.errNotKeystone("holds no token")
 	}
-	var roles []string
-	for _, role := range body.Roles {
-		roles = append(roles, role.Name)
-	}
+	roles := lo.Map(body.Roles, func(role tokens.Role, _ int) string { return role.Name })
 	return grant{result, body.User, body.Project, body.Catalog, roles, body.Credential.Restricted}, k.checkProject(body.Project)
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // rank orders the sources: a higher one wins.
@@ -110,11 +112,7 @@ func overriddenBy(key string) []string {
 	case "domain_name", "domain_id":
 		return []string{"domain_id", "user_domain_name", "user_domain_id", "project_domain_name", "project_domain_id"}
 	case "interface":
-		var keys []string
-		for service := range apis {
-			keys = append(keys, service.key("interface"))
-		}
-		return keys
+		return lo.MapToSlice(apis, func(service Service, _ api) string { return service.key("interface") })
 	}
 	return nil
 }

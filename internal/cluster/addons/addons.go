@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -194,7 +196,7 @@ func install(ctx context.Context, e *task.Env, a addon.Addon) error {
 		if err := installer.Install(ctx, a.Name, hash, manifest); err != nil {
 			return err
 		}
-		e.State.Installed.Addons = model.Overlay(e.State.Installed.Addons, map[string]string{a.Name: hash})
+		e.State.Installed.Addons = lo.Assign(e.State.Installed.Addons, map[string]string{a.Name: hash})
 		return nil
 	})
 }

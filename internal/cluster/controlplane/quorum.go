@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -60,10 +62,7 @@ func (q quorum) isOn(m engine.Member, master spec.Node) bool {
 }
 
 func (q quorum) memberOn(master spec.Node) (member engine.Member, found bool) {
-	if i := slices.IndexFunc(q.members, func(m engine.Member) bool { return q.isOn(m, master) }); i >= 0 {
-		return q.members[i], true
-	}
-	return member, false
+	return lo.Find(q.members, func(m engine.Member) bool { return q.isOn(m, master) })
 }
 
 // expel takes a member out, if the healthy masters are a majority without it.

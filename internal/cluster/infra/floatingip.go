@@ -47,7 +47,7 @@ func AfterAPI(p *task.Plan) task.After {
 
 // listFloatingIPs also finds the one that the user has supplied.
 func listFloatingIPs(ctx context.Context, o *observer, known []cloud.FloatingIP) ([]cloud.FloatingIP, error) {
-	ips, err := cloud.Confirmed(ctx, o.Cloud, cloud.FloatingIPs, append(known, o.before.ExistingIP), o.Cloud.ListFloatingIPs)
+	ips, err := cloud.Confirmed(ctx, o.Cloud, cloud.FloatingIPs, append(known, o.before.ExistingIP))
 	for _, ip := range ips {
 		if ip.Address.String() == o.Spec.Settings.APIFloatingIP {
 			o.Observed.ExistingIP = ip

@@ -35,7 +35,7 @@ const (
 // AfterTags is what a step waits for that finds servers by their tags.
 var AfterTags = task.After{ownershipTag.Any()}
 
-// kind describes one kind of object. Only noun, of and list are required.
+// kind describes one kind of object. Only noun, in and of are required.
 type kind[T cloud.Owned] struct {
 	noun reconcile.Kind
 	in   cloud.Collection
@@ -43,7 +43,9 @@ type kind[T cloud.Owned] struct {
 	// name is for a kind whose objects have none.
 	name func(T) string
 
-	// list returns objects among which are all the cluster's. known are those of the last observation.
+	// absent spares the call for a cluster that can have none.
+	absent func(*model.Cluster) bool
+	// list, if the collection's will not do, returns objects among which are all the cluster's. known are those of the last observation.
 	list func(ctx context.Context, o *observer, known []T) ([]T, error)
 	// onNetwork kinds are listed in turn, as each needs the ones before. The others are listed side by side.
 	onNetwork bool
@@ -59,7 +61,7 @@ type kind[T cloud.Owned] struct {
 
 	// inUse tells the object of a role from its duplicate, and idle whether that can be deleted.
 	inUse, idle func(*model.Cluster, T) bool
-	// remove deletes an object, if Neutron's plain call will not do.
+	// remove deletes an object, if one call will not do.
 	remove func(context.Context, *task.Env, T) error
 	// deleteAfter is what a destroy deletes first. With destroy, the kind plans its own deletion.
 	deleteAfter task.After

@@ -58,7 +58,7 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 	if err != nil {
 		return err
 	}
-	ips, err := e.Cloud.ListDescribed(ctx, cloud.FloatingIPs)
+	ips, err := cloud.List[cloud.Described](ctx, e.Cloud, cloud.FloatingIPs)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 	if err := clearPodNetwork(ctx, e); err != nil {
 		return errors.Join(append(failures, err)...)
 	}
-	groups, err := e.Cloud.ListDescribed(ctx, cloud.SecurityGroups)
+	groups, err := cloud.List[cloud.Described](ctx, e.Cloud, cloud.SecurityGroups)
 	for _, group := range groups {
 		if clusterOf(group) == e.State.Owner.ID || group.MadeIn(e.State.Owner) {
 			failures = append(failures, deleted(e, securityGroup, group.ID, e.Cloud.Delete(ctx, cloud.SecurityGroups, group.Object())))
@@ -101,7 +101,7 @@ func madeBalancers(ctx context.Context, e *task.Env) (made []cloud.Described, er
 	if !e.Cloud.HasLoadBalancers() {
 		return nil, nil
 	}
-	all, err := e.Cloud.ListDescribed(ctx, cloud.LoadBalancers)
+	all, err := cloud.List[cloud.Described](ctx, e.Cloud, cloud.LoadBalancers)
 	if err != nil && ctx.Err() == nil && len(e.Spec.Settings.Balancers()) == 0 && !e.Spec.Settings.HasAddon(addon.AgentName) {
 		// The cluster has never needed Octavia, and its user may not even have the role.
 		e.Warn("The cluster may have left load balancers", "Any that it has made for its Services are kept, after "+err.Error())
@@ -132,7 +132,7 @@ func clearPodNetwork(ctx context.Context, e *task.Env) error {
 	if err != nil {
 		return err
 	}
-	networks, err := e.Cloud.ListNetworks(ctx)
+	networks, err := cloud.List[cloud.Network](ctx, e.Cloud, cloud.Networks)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 const idleTimeout = 5 * time.Hour
 
 var loadBalancers = kind[cloud.LoadBalancer]{
-	noun: balancer.LoadBalancer,
+	noun: balancer.LoadBalancer, in: cloud.LoadBalancers,
 	of:   func(o *model.Observed) *model.Set[cloud.LoadBalancer] { return &o.Balancers },
 	list: listBalancers, complete: observePassThrough,
 	plan: func(p *task.Plan, nodes model.Roster) {

@@ -23,8 +23,8 @@ const (
 
 var networks = kind[cloud.Network]{
 	noun: network, in: cloud.Networks, onNetwork: true,
-	of:   func(o *model.Observed) *model.Set[cloud.Network] { return &o.Networks },
-	list: ifOwnNetwork(listAll(cloud.Networks, (*cloud.Client).ListNetworks)),
+	of:     func(o *model.Observed) *model.Set[cloud.Network] { return &o.Networks },
+	absent: onExistingSubnet,
 	plan: func(p *task.Plan, _ model.Roster) {
 		if !p.Spec.Settings.ExistingNetwork() {
 			planNetwork(p, model.RoleNetwork, p.Spec.Settings.Name)
@@ -38,14 +38,7 @@ var networks = kind[cloud.Network]{
 	deleteAfter: task.After{subnet.Any(), subnetPool.Any(), vacancy.Any()},
 }
 
-func ifOwnNetwork[T any](list func(context.Context, *observer, []T) ([]T, error)) func(context.Context, *observer, []T) ([]T, error) {
-	return func(ctx context.Context, o *observer, known []T) ([]T, error) {
-		if o.Spec.ExistingSubnet.ID != "" {
-			return nil, nil
-		}
-		return list(ctx, o, known)
-	}
-}
+func onExistingSubnet(c *model.Cluster) bool { return c.Spec.ExistingSubnet.ID != "" }
 
 func planNetwork(p *task.Plan, role, name string) {
 	if !p.Observed.Networks.Has(role) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -68,17 +69,16 @@ func (o *observer) foundUntagged(u model.Untagged) {
 	})
 }
 
-// listAll is the list of a kind that one call of the client lists. That is not believed against what is known.
-func listAll[T cloud.Owned](in cloud.Collection, call func(*cloud.Client, context.Context) ([]T, error)) func(context.Context, *observer, []T) ([]T, error) {
-	return func(ctx context.Context, o *observer, known []T) ([]T, error) {
-		return cloud.Confirmed(ctx, o.Cloud, in, known, func(ctx context.Context) ([]T, error) { return call(o.Cloud, ctx) })
-	}
-}
-
 func (k kind[T]) listedInTurn() bool { return k.onNetwork }
 
-func (k kind[T]) observe(ctx context.Context, o *observer) error {
-	listed, err := k.list(ctx, o, k.of(o.before).All())
+func (k kind[T]) observe(ctx context.Context, o *observer) (err error) {
+	var listed []T
+	switch known := k.of(o.before).All(); {
+	case k.list != nil:
+		listed, err = k.list(ctx, o, known)
+	case k.absent == nil || !k.absent(o.Cluster):
+		listed, err = cloud.Confirmed(ctx, o.Cloud, k.in, known)
+	}
 	k.keep(o, listed)
 	return err
 }
@@ -102,10 +102,7 @@ func (k kind[T]) prefer(o *observer) {
 // keep takes the objects that have the cluster's ownership tag, and those that had it before and now
 // have none. That is checked here, on each object, because a cloud may ignore a filter.
 func (k kind[T]) keep(o *observer, listed []T) {
-	before := map[string]cloud.OwnerTag{}
-	for _, object := range k.of(o.before).All() {
-		before[object.Identity().ID] = object.Ownership()
-	}
+	before := lo.SliceToMap(k.of(o.before).All(), func(object T) (string, cloud.OwnerTag) { return object.Identity().ID, object.Ownership() })
 	var own []T
 	for _, object := range listed {
 		now, was := object.Ownership(), before[object.Identity().ID]

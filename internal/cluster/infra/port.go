@@ -37,9 +37,7 @@ var ports = kind[cloud.Port]{
 
 // listPorts also finds the routers on the nodes' subnet.
 func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Port, error) {
-	all, err := cloud.Confirmed(ctx, o.Cloud, cloud.Ports, known, func(ctx context.Context) ([]cloud.Port, error) {
-		return o.Cloud.ListPorts(ctx, cmp.Or(o.Spec.ExistingSubnet.NetworkID, o.Observed.Subnets.Get(model.RoleSubnet).NetworkID))
-	})
+	all, err := o.Cloud.ConfirmedPorts(ctx, cmp.Or(o.Spec.ExistingSubnet.NetworkID, o.Observed.Subnets.Get(model.RoleSubnet).NetworkID), known)
 	var routerIDs []string
 	for _, p := range all {
 		if p.IsRouterInterfaceOn(o.SubnetID()) {

@@ -19,7 +19,6 @@ const (
 var routers = kind[cloud.Router]{
 	noun: router, in: cloud.Routers,
 	of:   func(o *model.Observed) *model.Set[cloud.Router] { return &o.Routers },
-	list: listAll(cloud.Routers, (*cloud.Client).ListRouters),
 	plan: planRouter,
 	holds: func(*model.Cluster, cloud.Router) cloud.Amounts {
 		return cloud.Amounts{cloud.RouterQuota: 1, cloud.PortQuota: 1}

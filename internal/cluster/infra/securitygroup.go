@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -28,7 +30,6 @@ var groupRoles = []string{model.RoleMasters, model.RoleWorkers}
 var securityGroups = kind[cloud.SecurityGroup]{
 	noun: securityGroup, in: cloud.SecurityGroups,
 	of:   func(o *model.Observed) *model.Set[cloud.SecurityGroup] { return &o.SecurityGroups },
-	list: listAll(cloud.SecurityGroups, (*cloud.Client).ListSecurityGroups),
 	plan: planSecurityGroups,
 	holds: func(_ *model.Cluster, g cloud.SecurityGroup) cloud.Amounts {
 		return cloud.Amounts{cloud.SecurityGroupQuota: 1, cloud.RuleQuota: len(g.Rules)}
@@ -102,14 +103,11 @@ func planSecurityGroups(p *task.Plan, _ model.Roster) {
 
 // createRules compares again, now that both groups have IDs and their default rules.
 func createRules(ctx context.Context, e *task.Env, role string) error {
-	var all []cloud.Traffic
 	missing, _ := compareRules(e.Cluster, role)
-	for _, r := range missing {
-		all = append(all, r.traffic(e.Cluster))
-	}
-	if len(all) == 0 {
+	if len(missing) == 0 {
 		return nil
 	}
+	all := lo.Map(missing, func(r rule, _ int) cloud.Traffic { return r.traffic(e.Cluster) })
 	return e.Cloud.CreateRules(ctx, e.Observed.SecurityGroups.Get(role), e.TagFor(role), all)
 }
 

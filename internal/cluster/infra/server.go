@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -148,10 +150,7 @@ func DeleteServers(ctx context.Context, e *task.Env, doomed ...cloud.Server) err
 }
 
 func awaitDeletion(ctx context.Context, e *task.Env, doomed []cloud.Server) error {
-	isDoomed, stuck := map[string]bool{}, map[string]int{}
-	for _, s := range doomed {
-		isDoomed[s.ID] = true
-	}
+	isDoomed, stuck := lo.SliceToMap(doomed, func(s cloud.Server) (string, bool) { return s.ID, true }), map[string]int{}
 	var left []cloud.Server
 	err := e.PollEvery(ctx, reconcile.ByBacklog(func() int { return len(left) }), func() (_ string, err error) {
 		left, err = e.Cloud.ListServers(ctx, e.State.Owner)

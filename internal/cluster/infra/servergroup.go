@@ -13,15 +13,11 @@ import (
 const serverGroup reconcile.Kind = "server group"
 
 var serverGroups = kind[cloud.ServerGroup]{
-	noun: serverGroup,
+	noun: serverGroup, in: cloud.ServerGroups,
 	of:   func(o *model.Observed) *model.Set[cloud.ServerGroup] { return &o.ServerGroups },
-	list: listAll(cloud.ServerGroups, (*cloud.Client).ListServerGroups),
 	plan: planServerGroup, holds: one[cloud.ServerGroup](cloud.ServerGroupQuota),
 	inUse: func(_ *model.Cluster, g cloud.ServerGroup) bool { return len(g.Members) > 0 },
 	idle:  always[cloud.ServerGroup], deleteAfter: AfterServers,
-	remove: func(ctx context.Context, e *task.Env, g cloud.ServerGroup) error {
-		return e.Cloud.DeleteServerGroup(ctx, g)
-	},
 }
 
 func planServerGroup(p *task.Plan, _ model.Roster) {

@@ -29,13 +29,8 @@ var agentsLeast = cloud.Amounts{
 
 var subnetPools = kind[cloud.SubnetPool]{
 	noun: subnetPool, in: cloud.SubnetPools, onNetwork: true,
-	of: func(o *model.Observed) *model.Set[cloud.SubnetPool] { return &o.SubnetPools },
-	list: func(ctx context.Context, o *observer, known []cloud.SubnetPool) ([]cloud.SubnetPool, error) {
-		if !hasPodNetwork(o.Cluster) {
-			return nil, nil
-		}
-		return cloud.Confirmed(ctx, o.Cloud, cloud.SubnetPools, known, o.Cloud.ListSubnetPools)
-	},
+	of:       func(o *model.Observed) *model.Set[cloud.SubnetPool] { return &o.SubnetPools },
+	absent:   func(c *model.Cluster) bool { return !hasPodNetwork(c) },
 	complete: observeServiceRoute, plan: planPodNetwork,
 	holds: one[cloud.SubnetPool](cloud.SubnetPoolQuota), tagged: every[cloud.SubnetPool],
 	idle: always[cloud.SubnetPool], deleteAfter: networkUsers,

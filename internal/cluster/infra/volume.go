@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -70,11 +72,7 @@ func deleteVolumes(ctx context.Context, e *task.Env) error {
 }
 
 func describeVolumes(volumes []cloud.Volume) []string {
-	lines := make([]string, len(volumes))
-	for i, v := range volumes {
-		lines[i] = fmt.Sprintf("%s (%s, %d GiB)", v.ID, v.Name, v.SizeGiB)
-	}
-	return lines
+	return lo.Map(volumes, func(v cloud.Volume, _ int) string { return fmt.Sprintf("%s (%s, %d GiB)", v.ID, v.Name, v.SizeGiB) })
 }
 
 // NodeVolumes returns, by ID, the roles of the volumes that are to go with their servers.

@@ -3,7 +3,6 @@ package machine
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -73,7 +72,7 @@ func shortCircuit(p *task.Plan, in *Inventory, down model.Nodes) {
 	in.Spared = failed.NameSet()
 	if len(in.Unhealthy) > 0 || failed.Any(func(n spec.Node) bool { return in.Outdated(n) == "" }) {
 		p.Warnf("No node that may still run is replaced, because %d of %d are unhealthy: %s. Look for a cause that they share, or name them in rebuild.",
-			len(unhealthy), len(in.Staying), strings.Join(unhealthy[:min(len(unhealthy), phrase.Shown)], ", "))
+			len(unhealthy), len(in.Staying), phrase.Some(unhealthy))
 	}
 	clear(in.Unhealthy)
 }

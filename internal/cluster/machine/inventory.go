@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -100,10 +102,7 @@ func (in *Inventory) soonerToStay(a, b spec.Node) int {
 
 // fill gives a group the lowest free places up to its count.
 func (in *Inventory) fill(group spec.Group, nodes model.Nodes) model.Nodes {
-	taken := map[int]bool{}
-	for _, node := range nodes {
-		taken[node.Place()] = true
-	}
+	taken := lo.SliceToMap(nodes, func(n spec.Node) (int, bool) { return n.Place(), true })
 	for i := 0; len(nodes) < group.Count; i++ {
 		if node := in.Spec.Settings.Node(group.Name, i); !taken[i] && (node.Master() || !in.inNodesToRemove(node)) {
 			nodes = append(nodes, node)

@@ -98,13 +98,6 @@ func (c *Cluster) Keys() engine.Keys {
 // SortedSet returns the items sorted, and without repeats.
 func SortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
-// Overlay returns a new map with the items of both.
-func Overlay(below, above map[string]string) map[string]string {
-	both := maps.Collect(maps.All(below))
-	maps.Copy(both, above)
-	return both
-}
-
 // TrueFirst sorts what is true before what is not.
 func TrueFirst(a, b bool) int {
 	switch {

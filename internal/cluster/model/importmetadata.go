@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -137,11 +139,7 @@ func (a AllowList) And(name string, parts AllowList) AllowList {
 func (a AllowList) Filter(value any) any {
 	switch whole := value.(type) {
 	case []any:
-		items := make([]any, len(whole))
-		for i, item := range whole {
-			items[i] = a.Filter(item)
-		}
-		return items
+		return lo.Map(whole, func(item any, _ int) any { return a.Filter(item) })
 	case map[string]any:
 		if a == nil {
 			return whole

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
@@ -172,6 +174,6 @@ func (c *Cluster) FailBoot(node spec.Node, report boot.Report) {
 	}
 	c.SetBoot(id, state)
 	c.Update(func() {
-		c.State.BootErrors = Overlay(c.State.BootErrors, map[string]string{id: fmt.Sprintf(" at step %q (%s)", report.Step, report.Cause)})
+		c.State.BootErrors = lo.Assign(c.State.BootErrors, map[string]string{id: fmt.Sprintf(" at step %q (%s)", report.Step, report.Cause)})
 	})
 }

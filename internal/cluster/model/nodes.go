@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -48,20 +50,12 @@ func (n Nodes) Without(others ...spec.Node) Nodes {
 
 // Names returns their names.
 func (n Nodes) Names() []string {
-	names := make([]string, len(n))
-	for i, node := range n {
-		names[i] = node.Name
-	}
-	return names
+	return lo.Map(n, func(node spec.Node, _ int) string { return node.Name })
 }
 
 // NameSet returns their names, for looking many up.
 func (n Nodes) NameSet() map[string]bool {
-	names := make(map[string]bool, len(n))
-	for _, node := range n {
-		names[node.Name] = true
-	}
-	return names
+	return lo.SliceToMap(n, func(node spec.Node) (string, bool) { return node.Name, true })
 }
 
 // Sorted returns them by group, masters first, and then by place.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -20,13 +22,10 @@ type Set[T cloud.Owned] struct {
 }
 
 // Get returns the object in a role, or the zero value.
-func (s *Set[T]) Get(role string) (object T) {
+func (s *Set[T]) Get(role string) T {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if objects := s.byRole[role]; len(objects) > 0 {
-		object = objects[0]
-	}
-	return object
+	return lo.FirstOrEmpty(s.byRole[role])
 }
 
 // Has reports whether there is an object in a role.
@@ -89,11 +88,7 @@ func (s *Set[T]) Forget(gone ...T) {
 func (s *Set[T]) Fill(objects []T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.byRole = map[string][]T{}
-	for _, object := range objects {
-		role := object.Ownership().Role
-		s.byRole[role] = append(s.byRole[role], object)
-	}
+	s.byRole = lo.GroupBy(objects, func(object T) string { return object.Ownership().Role })
 }
 
 // Prefer orders each role's objects: by use, and otherwise as at the last observation.

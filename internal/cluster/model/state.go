@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
@@ -113,7 +115,7 @@ func (s *State) keepDefaults(want Spec) {
 	s.LabelDefaults = s.defaultsAt(want.Settings.Labels[spec.KubeTag])
 	for _, l := range addon.Labels() {
 		if l.Default != "" && want.Settings.Labels[l.Name] != "" {
-			s.LabelDefaults = Overlay(s.LabelDefaults, map[string]string{l.Name: l.DefaultOr(s.LabelDefaults[l.Name])})
+			s.LabelDefaults = lo.Assign(s.LabelDefaults, map[string]string{l.Name: l.DefaultOr(s.LabelDefaults[l.Name])})
 		}
 	}
 }

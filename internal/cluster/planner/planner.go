@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cluster/addons"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/controlplane"
@@ -45,12 +47,12 @@ func Update(c *model.Cluster, want model.Spec) Result {
 	applied.WriteOnly = want.WriteOnly
 	plan, unedited := operate(c.With(want)), operate(c.With(applied))
 	plan.Judge(unedited.Blocked)
-	edited := hasOthers(plan.Changes(), unedited.Changes())
+	edited := !lo.Every(unedited.Changes(), plan.Changes())
 	cause := reconcile.Drift
 	if c.State.Midway && !c.InFlight.HoldsRepairs {
 		cause = reconcile.Resume // an apply that has failed is always finished
 	}
-	plan.Attribute(reconcile.Each(unedited.Changes().Where(isRepair), func(change reconcile.Change) reconcile.Change { return change.For(cause) }))
+	plan.Attribute(unedited.Changes().Where(isRepair).For(cause))
 	if want.Settings.NoRepair {
 		plan.holdRepairs(edited)
 	}
@@ -170,15 +172,6 @@ func (r Result) Outlook() (outlook []NodeOutlook) {
 }
 
 func isRepair(change reconcile.Change) bool { return !change.Cause.Maintenance() }
-
-// hasOthers reports whether any change is not among those, or has another detail there.
-func hasOthers(changes, those reconcile.Changes) bool {
-	known := map[reconcile.Change]bool{}
-	for _, change := range those {
-		known[change] = true
-	}
-	return slices.ContainsFunc(changes, func(change reconcile.Change) bool { return !known[change] })
-}
 
 // holdRepairs makes sure that no drift is repaired. An edit cannot be made around
 // drift that it may depend on, so it is refused. Maintenance goes ahead.

@@ -3,8 +3,9 @@ package resolve
 import (
 	"context"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -37,7 +38,7 @@ func (r *resolver) flavor(group spec.Group) {
 			r.checkFlavor(at, group, flavor)
 		}
 		if flavor.ID == group.Flavor {
-			r.want.FlavorNames = model.Overlay(r.want.FlavorNames, map[string]string{flavor.ID: flavor.Name})
+			r.want.FlavorNames = lo.Assign(r.want.FlavorNames, map[string]string{flavor.ID: flavor.Name})
 		}
 		return flavor.ID, err
 	})

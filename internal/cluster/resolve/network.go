@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
@@ -100,10 +102,7 @@ func (r *resolver) externalNetwork(ctx context.Context) {
 	case len(networks) == 1:
 		r.want.ExternalNetworkID = networks[0].ID
 	case len(networks) > 1:
-		names := make([]string, len(networks))
-		for i, network := range networks {
-			names[i] = network.Name
-		}
+		names := lo.Map(networks, func(network cloud.Named, _ int) string { return network.Name })
 		r.Errorf(at, "Cannot choose an external network", "The cloud has several: %s. Name one in the template's external_network_id.", strings.Join(model.SortedSet(names), ", "))
 	case floating:
 		r.Errorf(at, "No external network", "Floating IPs come from an external network, and the project sees none. Set floating_ip_enabled = false.")

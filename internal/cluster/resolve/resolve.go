@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -52,7 +54,7 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 		r.was, r.want.Settings, r.want.Former = state.Applied, state.Settle(config), state.Applied.Former
 		r.want.FlavorNames = state.Applied.FlavorNames
 		// An edit that is undone halfway finds the IDs that the remaining nodes have.
-		r.was.Images, r.was.Flavors = model.Overlay(state.Baseline().Images, r.was.Images), model.Overlay(state.Baseline().Flavors, r.was.Flavors)
+		r.was.Images, r.was.Flavors = lo.Assign(state.Baseline().Images, r.was.Images), lo.Assign(state.Baseline().Flavors, r.was.Flavors)
 	}
 	for _, group := range r.want.Settings.Groups {
 		r.image(ctx, group)
@@ -81,7 +83,7 @@ func (r *resolver) keyStorage(isNew bool) {
 	switch storage := r.want.Settings.KeyStorage; {
 	case storage == spec.KeysInBarbican && !r.cloud.HasSecrets() && storage != r.was.Settings.KeyStorage:
 		r.Errorf(at, "No key manager", "The cloud has no Barbican in region %s. Remove key_storage, or bring the keys in keys_wo.", r.cloud.Region)
-	case storage == spec.KeysWithUser && isNew && !r.config.BringsKeys:
+	case storage == spec.KeysWithUser && isNew && !r.config.SuppliesKeys:
 		r.Errorf(at, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
@@ -110,29 +112,14 @@ func (p *Plan) NeedsAPI(reason string) string {
 
 // Judge makes warnings of the blocked changes that are among those known, and errors of the rest.
 func (p *Plan) Judge(known []Blocked) {
-	var standing, edited []Blocked
-	for _, blocked := range p.Blocked {
-		if slices.Contains(known, blocked) {
-			standing = append(standing, blocked)
-		} else {
-			edited = append(edited, blocked)
-		}
-	}
+	standing, edited := lo.FilterReject(p.Blocked, func(b Blocked, _ int) bool { return slices.Contains(known, b) })
 	p.Warnings, p.Errors = append(p.Warnings, Explain(standing)...), append(p.Errors, Explain(edited)...)
 }
 
 // Explain gives each reason a paragraph.
 func Explain(all []Blocked) (paragraphs []string) {
-	var reasons []string
-	lines := map[string][]string{}
-	for _, blocked := range all {
-		if lines[blocked.Reason] == nil {
-			reasons = append(reasons, blocked.Reason)
-		}
-		lines[blocked.Reason] = append(lines[blocked.Reason], blocked.Change.String())
-	}
-	for _, reason := range reasons {
-		paragraphs = append(paragraphs, cannot(lines[reason], reason))
+	for _, alike := range lo.PartitionBy(all, func(b Blocked) string { return b.Reason }) {
+		paragraphs = append(paragraphs, cannot(lo.Map(alike, func(b Blocked, _ int) string { return b.Change.String() }), alike[0].Reason))
 	}
 	return paragraphs
 }

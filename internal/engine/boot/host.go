@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -15,10 +17,7 @@ import (
 // prepareHost adds what host.sh needs: the settings that are about the machine
 // and not the engine. direct lists the destinations that never go through a proxy.
 func (d *Document) prepareHost(s spec.Settings, node engine.Node, direct []string) error {
-	var tags []string
-	for _, volume := range s.Volumes(node.Group) {
-		tags = append(tags, volume.For)
-	}
+	tags := lo.Map(s.Volumes(node.Group), func(volume spec.Volume, _ int) string { return volume.For })
 	d.Variables["VOLUMES"] = strings.Join(tags, " ")
 	d.Variables["NODE_NAME"], d.Variables["NODE_ADDRESS"] = node.Name, node.Address.String()
 	d.Variables["MTU_OVERHEAD"] = strconv.Itoa(s.DriverNeeds().MTUOverhead)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 )
@@ -108,7 +109,7 @@ func (c *converter) fromSlices(own []Object[discoveryv1.EndpointSlice]) *backend
 func (b *backends) addSlice(s Object[discoveryv1.EndpointSlice], evenUnready bool) {
 	ports := groupPorts{}
 	for i, p := range s.Value.Ports {
-		b.addPort(ports, s.Origin.at("ports[%d]", i), orZero(p.Name), orZero(p.Protocol), orZero(p.Port))
+		b.addPort(ports, s.Origin.at("ports[%d]", i), lo.FromPtr(p.Name), lo.FromPtr(p.Protocol), lo.FromPtr(p.Port))
 	}
 	for i, e := range s.Value.Endpoints {
 		b.notePod(e.TargetRef)
@@ -128,13 +129,6 @@ func (b *backends) addSlice(s Object[discoveryv1.EndpointSlice], evenUnready boo
 			b.addAddress(ports, at, a)
 		}
 	}
-}
-
-func orZero[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
 }
 
 // agreesWith reports whether b is just the part of other that lies in a family.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/samber/lo"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/service"
@@ -50,14 +51,7 @@ func (c *converter) readEndpoints() {
 }
 
 func partition[T any](objects []Object[T], belongs func(T) bool) (own, stray []Object[T]) {
-	for _, o := range objects {
-		if belongs(o.Value) {
-			own = append(own, o)
-		} else {
-			stray = append(stray, o)
-		}
-	}
-	return own, stray
+	return lo.FilterReject(objects, func(o Object[T], _ int) bool { return belongs(o.Value) })
 }
 
 // rejectDuplicates rejects two versions of one object: kubectl would keep the last, and order must not matter.

@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"net/netip"
 	"reflect"
-	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -112,13 +113,5 @@ func isAPIServer(s corev1.Service) bool { return qualified(s) == "default/kubern
 
 // origins lists the first few objects for a message.
 func origins[T any](objects []Object[T]) string {
-	const most = 10
-	var names []string
-	for _, o := range objects[:min(len(objects), most)] {
-		names = append(names, string(o.Origin))
-	}
-	if len(objects) > most {
-		names = append(names, "more")
-	}
-	return strings.Join(names, ", ")
+	return phrase.Some(lo.Map(objects, func(o Object[T], _ int) Origin { return o.Origin }))
 }

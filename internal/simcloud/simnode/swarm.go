@@ -197,8 +197,8 @@ func (w *World) EditSwarmNode(name string, edit func(*SwarmSpec)) SwarmSpec {
 	return own.spec
 }
 
-// AddStaleTwin puts a newer node of the same name into a node's swarm, whose server is gone.
-func (w *World) AddStaleTwin(name string) {
+// AddStaleDuplicate puts a newer node of the same name into a node's swarm, whose server is gone.
+func (w *World) AddStaleDuplicate(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	duplicate := *w.named(name)
