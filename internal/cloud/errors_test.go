@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -34,4 +35,23 @@ func TestStalledReplyEndsWithTheTimeoutsCause(t *testing.T) {
 	defer cancel()
 	_, err := cloud.List[cloud.Network](ctx, client, cloud.Networks)
 	simtest.WantError(t, err, "listing networks", "time is up")
+}
+
+func TestCallOutlastsRefusedTokensButNotALastingRefusal(t *testing.T) {
+	world := simtest.Start(t, simcloud.Config{})
+	client := simtest.Connect(t, world.Env())
+	creates := func(call simcloud.Call) bool {
+		return strings.HasSuffix(call.Path, "/networks") && call.Method == http.MethodPost
+	}
+
+	world.Inject(simcloud.Fault{Status: http.StatusUnauthorized, Times: 5, Match: creates})
+	simtest.Must(client.CreateNetwork(t.Context(), cloud.OwnerTag{}, "once"))(t)
+	networks := simtest.Must(cloud.List[cloud.Network](t.Context(), client, cloud.Networks))(t)
+	if len(networks) != 1 {
+		t.Errorf("the project has the networks %v, want one", networks)
+	}
+
+	world.Inject(simcloud.Fault{Status: http.StatusUnauthorized, Match: creates})
+	_, err := client.CreateNetwork(t.Context(), cloud.OwnerTag{}, "never")
+	simtest.WantError(t, err, "Neutron answered 401", "access rules")
 }

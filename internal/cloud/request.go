@@ -19,6 +19,9 @@ import (
 // object is there to be found by whatever looks next.
 const createGrace = 15 * time.Second
 
+// maxSignIns bounds those for one call.
+const maxSignIns = 3
+
 var successes = []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent}
 
 // object is a JSON body.
@@ -65,7 +68,7 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(createGrace, cancel) })()
 	}
-	response, err := s.client.Request(callCtx, r.method, s.client.ServiceURL(r.path), options)
+	response, err := s.authenticated(callCtx, r, options)
 	if err == nil && wantsRaw {
 		*raw, err = io.ReadAll(response.Body)
 	}
@@ -76,6 +79,18 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 		return fmt.Errorf("%s: no answer from %s: %w", r.doing, s.name, context.Cause(ctx))
 	default:
 		return s.translate(r.doing, err)
+	}
+}
+
+// authenticated goes on where gophercloud gives up: when the new token is refused too, as happens
+// while a cloud's token keys are being rotated. A call that is answered with 401 has done nothing.
+func (s service) authenticated(ctx context.Context, r request, options *gophercloud.RequestOpts) (*http.Response, error) {
+	for try := 1; ; try++ {
+		response, err := s.client.Request(ctx, r.method, s.client.ServiceURL(r.path), options)
+		replayed, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err)
+		if !ok || !gophercloud.ResponseCodeIs(replayed.ErrOriginal, http.StatusUnauthorized) || try == maxSignIns {
+			return response, err
+		}
 	}
 }
 

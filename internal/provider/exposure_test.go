@@ -140,9 +140,9 @@ func TestSpecKeepsItsCommandsThroughMergeAndNeverLosesThemInSilence(t *testing.T
 	config := func(template string) string {
 		return strings.Replace(s.config(`pre_join_commands = ["echo first"]`, ""), "bay_cluster_template.k8s.spec", template, 1)
 	}
-	s.write("main.tf", config(`lo.Assign(bay_cluster_template.k8s.spec, { private = null })`))
+	s.write("main.tf", config(`merge(bay_cluster_template.k8s.spec, { private = null })`))
 	s.refuses("plan", "has lost its field private")
-	s.apply(config(`lo.Assign(bay_cluster_template.k8s.spec, { pre_join_commands = ["echo second"] })`))
+	s.apply(config(`merge(bay_cluster_template.k8s.spec, { pre_join_commands = ["echo second"] })`))
 	var payload string
 	for _, secret := range s.Payload(s.servers("master")["prod-master-0"]).Secrets {
 		payload += string(secret.Content)
