@@ -10,7 +10,10 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -187,6 +190,20 @@ func TestSealingKeyLeavesNovaWhileOtherServersAreYetToBeMade(t *testing.T) {
 		return on(http.MethodPost, "/servers")(c) && strings.Contains(c.Body, "prod-worker-1")
 	}})
 	f.apply()
+}
+
+func TestNodesAreAwaitedOnceTheAPIHasItsAddress(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	steps := planner.Create(f.want()).Steps
+	making := func(pattern reconcile.Key) int {
+		i := slices.IndexFunc(steps, func(s reconcile.Step[*task.Env]) bool { return reconcile.Steps[*task.Env]{s}.Has(pattern) })
+		if i < 0 {
+			t.Fatalf("no step has %v", pattern)
+		}
+		return i
+	}
+	boot, pointing := making(reconcile.Key{Kind: "boot"}), making(reconcile.Key{Action: reconcile.Update, Kind: "floating IP"})
+	f.equal("the boot's wait comes after the floating IP", slices.Contains(steps.Order()[boot], pointing), true)
 }
 
 func TestNoWorkerIsMadeBeforeTheLastPort(t *testing.T) {

@@ -52,7 +52,8 @@ func PlanWaits(p *task.Plan, kept, fresh model.Nodes) {
 	}
 	if len(fresh)+len(sealed)+len(booting) > 0 {
 		change := bootKind.Wait(phrase.Count(len(booting), "node")).As("wait for {name} to finish booting")
-		p.Add(shownFor(booting, change), task.After{infra.Master.Any(), infra.Worker.Any(), sealingKey.Any()}, func(ctx context.Context, e *task.Env) error {
+		// After the way to the API too, or a slow one would pass for an API that is out of reach.
+		p.Add(shownFor(booting, change), append(infra.AfterAPI(p), infra.Master.Any(), infra.Worker.Any(), sealingKey.Any()), func(ctx context.Context, e *task.Env) error {
 			return AwaitNodes(ctx, e, slices.Concat(kept, fresh))
 		})
 	}
