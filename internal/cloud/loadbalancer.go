@@ -117,7 +117,7 @@ func (c *Client) ListLoadBalancers(ctx context.Context, owner Owner) ([]LoadBala
 
 // GetLoadBalancer returns a load balancer without its tree, or the zero one if it is gone.
 func (c *Client) GetLoadBalancer(ctx context.Context, id string) (LoadBalancer, error) {
-	lb, err := get[LoadBalancer](ctx, c.octavia, "reading load balancer "+id, string(LoadBalancers)+"/"+id, "loadbalancer")
+	lb, err := getIn[LoadBalancer](ctx, c, LoadBalancers, id)
 	if lb.Status == balancerDeleted {
 		return LoadBalancer{}, nil
 	}

@@ -3,6 +3,8 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"reflect"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/list"
@@ -90,12 +92,17 @@ var publicArguments = model.Allow(`name region master_count node_count node_labe
 	And("node_groups", model.AllowList{"*": model.Allow("node_count flavor image availability_zones docker_volume_size labels node_labels node_taints")}).
 	And("template", model.Allow(`version name coe image flavor master_flavor keypair_id server_type external_network_id fixed_network fixed_subnet dns_nameserver
 		network_driver floating_ip_enabled master_lb_enabled apiserver_port http_proxy https_proxy no_proxy insecure_registry docker_volume_size
-		volume_driver registry_enabled labels`).And("network_driver_spec", model.Allow("version driver labels").And("custom", model.PublicDriver)))
+		volume_driver registry_enabled labels`).And("network_driver_spec", model.Allow("version driver labels").And("custom", model.PublicDriver)).
+		And(privateField, model.AllowList{textsField: model.Allow(strings.Join(spec.OptionLabels, " "))}))
 
 // importArguments returns the public ones as Terraform's state has them in JSON.
 func importArguments(value tftypes.Value, diags *diag.Diagnostics) json.RawMessage {
 	all, _ := plainAttributes(value, diags)
 	arguments := publicArguments.Filter(all).(map[string]any)
+	// With a part of its private field, a spec would pass for whole.
+	if public, ok := arguments["template"].(map[string]any); ok && !reflect.DeepEqual(public[privateField], all["template"].(map[string]any)[privateField]) {
+		delete(public, privateField)
+	}
 	if groups, ok := arguments["node_groups"]; ok {
 		// An untyped argument is stored with the type that it has turned out to have.
 		arguments["node_groups"] = map[string]any{"value": groups, "type": attributesOf(value)["node_groups"].Type()}

@@ -37,7 +37,7 @@ var clusterInputs = attributes{
 	"name": requiredString("Name of the cluster, unique in its project. Nodes are named `<name>-<group>-<index>`."),
 	"template": schema.SingleNestedAttribute{
 		// Were it required, Terraform would say so before we could explain cluster_template_id.
-		Optional: true, Attributes: specAttributes(lo.Assign(templateFields, attributes{privateField: privateSchema(templateFields, templateTexts)})),
+		Optional: true, Attributes: specAttributes(templateFields, templateTexts...),
 		MarkdownDescription: "Required. The `spec` of a `bay_cluster_template`.",
 	},
 	"region":       optionalString("Region of the cluster. Default: the provider's."),

@@ -100,6 +100,14 @@ func TestProtectedClusterFailsThePlanOfAnyReplacement(t *testing.T) {
 	s.succeeds("taint", prod)
 	s.refuses("plan", "is protected")
 	s.refuses("plan -refresh=false", "is protected")
+	s.write("main.tf", strings.Replace(config, `= "prod"`, `= "renamed"`, 1))
+	s.refuses("plan", "Cluster prod is protected", "untaint it")
+	s.succeeds("untaint", prod)
+	s.said(s.plan(config+`
+	resource "bay_cluster" "second" {
+		name     = "second"
+		template = bay_cluster_template.k8s.spec
+	}`), "1 to add, 0 to change")
 }
 
 func TestProtectionHoldsAlthoughItsUpdateFailed(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // openToAll lists the ingress rules that admit any address.
@@ -164,4 +165,68 @@ func TestNoteHasNoCustomDriversTexts(t *testing.T) {
 	}
 	s.said(notes, "manifest_sha256")
 	s.didNotSay(notes, "signature", "token-of-the-cni")
+}
+
+func TestSpecHidesOptionsAndManifestsAndKeepsThem(t *testing.T) {
+	s := newShell(t)
+	config := func(generation int, secret, template string) string {
+		return strings.Replace(s.config(`network_driver_spec = bay_network_driver.own.spec
+			labels = { kubeapi_options = sensitive("--oidc-client-id=${`+lateValue+`}"), kubelet_options = sensitive("--provider-id=hunter1") }`, ""),
+			"bay_cluster_template.k8s.spec", template, 1) + late(generation, `sensitive("`+secret+`")`) + `
+			resource "bay_network_driver" "own" {
+				driver = "custom"
+				custom = { manifest = sensitive(yamlencode({ apiVersion = "v1", kind = "Secret", metadata = { name = "a" }, stringData = { a = "hunter0" } })) }
+			}`
+	}
+	const plain = "bay_cluster_template.k8s.spec"
+	onMaster := func(texts ...string) (found []bool) {
+		payload := s.Payload(s.servers("master")["prod-master-0"])
+		all := fmt.Sprintf("%s", []any{payload.Files, payload.Secrets})
+		for _, text := range texts {
+			found = append(found, strings.Contains(all, text))
+		}
+		return found
+	}
+	s.write("main.tf", strings.Replace(config(1, "hunter2", plain), lateValue, `"hunter2"`, 1))
+	plan := s.succeeds("plan", "-target="+prod)
+	s.didNotSay(plan+s.succeeds("apply", "-auto-approve", "-target="+prod), "hunter")
+	s.equal("the texts on the master", onMaster("hunter0", "hunter1", "hunter2", spec.Folded), []bool{true, true, true, false})
+
+	built := s.servers("master")
+	s.apply(config(2, "hunter2", plain))
+	s.apply(config(2, "hunter2", "merge("+plain+", { labels = merge("+plain+".labels, {}) })"))
+	s.equal("the master, after an unknown value and a merge", s.servers("master"), built)
+	s.said(s.plan(config(2, "hunter2", "merge("+plain+", { labels = {} })")), "kubeapi_options")
+	s.write("main.tf", strings.Replace(config(2, "hunter2", plain), "bay_network_driver.own.spec", "merge(bay_network_driver.own.spec, { private = null })", 1))
+	s.refuses("plan", "has lost its field private")
+}
+
+func TestSpecWithoutSecretsCanBeAnOrdinaryOutput(t *testing.T) {
+	s := newShell(t)
+	s.apply(`resource "bay_network_driver" "own" {
+		driver = "custom"
+		custom = { manifest = "kind: ClusterRole\nrules: [{resources: [secrets]}]" }
+	}
+	resource "bay_cluster_template" "k8s" {
+		name                = "k8s"
+		coe                 = "kubernetes"
+		image               = "node"
+		network_driver_spec = bay_network_driver.own.spec
+		labels              = { dns_cluster_domain = "a.example" }
+	}
+	output "specs" { value = [bay_network_driver.own.spec, bay_cluster_template.k8s.spec] }
+	`)
+	s.said(s.succeeds("output"), "ClusterRole")
+}
+
+func TestImportBringsBackATemplatesOptions(t *testing.T) {
+	s := newShell(t)
+	s.apply(s.config(`labels = { kubelet_options = "--max-pods=50" }`, ""))
+	s.succeeds("state", "rm", prod)
+	s.succeeds("import", prod, "prod")
+	s.said(s.succeeds("state", "show", prod), "--max-pods=50")
+	built := s.things()
+	s.succeeds("apply", "-auto-approve") // Terraform records what is sensitive
+	s.equal("the cloud", s.things(), built)
+	s.succeeds("plan", "-detailed-exitcode")
 }

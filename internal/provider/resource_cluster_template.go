@@ -65,7 +65,7 @@ type templateArguments struct {
 }
 
 func (a templateArguments) Validate(unknown spec.Unknowns) spec.Problems {
-	return append(a.Template.Validate(unknown), a.refusals()...)
+	return append(a.Unfolded().Validate(unknown), a.refusals()...)
 }
 
 type templateResource struct {

@@ -23,7 +23,7 @@ var (
 				"routed":          optionalBool("Let packets cross the cloud's network with pods' addresses on them. Default: `false`."),
 				"mtu_overhead":    optionalNumber("Bytes by which `@MTU@` is below the MTU of the nodes' network. Default: `0`."),
 				"images":          optionalStrings("Images that every node pulls before it joins, each with its registry and tag."),
-				"manifest":        optionalString("Kubernetes objects to apply before the first node can be Ready. Plans show the text."),
+				"manifest":        optionalString("Kubernetes objects to apply before the first node can be Ready. Plans show the text in `spec`, unless it has a Secret."),
 				"manifest_url":    optionalString("Where masters fetch a manifest that is too large for `manifest`."),
 				"manifest_sha256": optionalString("Checksum of that file."),
 				"ready_file":      optionalString("A file that appears on a node when the driver works there. The node waits for it."),

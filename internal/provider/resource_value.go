@@ -2,8 +2,6 @@ package provider
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -34,21 +32,14 @@ type valueResource[T validator] struct {
 	own attributes
 	// idField is the field that id repeats.
 	idField string
-	// private are fields that the spec has apart, in an object that is null if they all are.
+	// private are fields that the spec has under privateField.
 	private []string
 }
 
-// specAttributes returns the attributes of a spec that is made from fields.
-func specAttributes(fields attributes) attributes {
-	return lo.Assign(fields, attributes{"version": optionalNumber("Format of the spec.")})
-}
-
-// privateField has what a user may have marked as sensitive. Terraform does not tell a provider that,
-// nor carry that over to a spec. Being null when it is empty, it makes no other spec sensitive.
-const privateField = "private"
-
-func privateSchema(fields attributes, names []string) schema.Attribute {
-	return schema.SingleNestedAttribute{Optional: true, Attributes: lo.PickByKeys(fields, names)}
+// specAttributes returns the attributes of a spec that is made from fields, of which some are private.
+func specAttributes(fields attributes, private ...string) attributes {
+	apart := lo.Assign(lo.PickByKeys(fields, private), attributes{textsField: labelsAttribute("")})
+	return lo.Assign(fields, attributes{"version": optionalNumber("Format of the spec."), privateField: schema.SingleNestedAttribute{Optional: true, Attributes: apart}})
 }
 
 // computedAs returns an output of an argument's type.
@@ -57,7 +48,7 @@ func computedAs(argument schema.Attribute, sensitive bool) schema.Attribute {
 	case types.ListType:
 		return schema.ListAttribute{Computed: true, Sensitive: sensitive, ElementType: kind.ElemType}
 	case types.MapType:
-		return schema.MapAttribute{Computed: true, ElementType: kind.ElemType}
+		return schema.MapAttribute{Computed: true, Sensitive: sensitive, ElementType: kind.ElemType}
 	case types.ObjectType:
 		return schema.ObjectAttribute{Computed: true, AttributeTypes: kind.AttrTypes}
 	case basetypes.BoolType:
@@ -70,18 +61,17 @@ func computedAs(argument schema.Attribute, sensitive bool) schema.Attribute {
 }
 
 func (r valueResource[T]) specSchema() schema.Attribute {
-	fields, private := attributes{}, attributes{}
-	for name, field := range specAttributes(r.fields) {
-		if fields[name] = computedAs(field, false); slices.Contains(r.private, name) {
-			private[name] = computedAs(field, true)
-		}
+	computed := func(all attributes, sensitive bool) attributes {
+		return lo.MapValues(all, func(field schema.Attribute, _ string) schema.Attribute { return computedAs(field, sensitive) })
 	}
-	description := "The arguments as one plain object, known at plan time. It survives JSON, so it can cross module and Terragrunt boundaries."
-	if len(private) > 0 {
-		fields[privateField] = schema.SingleNestedAttribute{Computed: true, Attributes: private}
-		description += " Files and commands are sensitive in it, so an output of one that has any needs `sensitive = true`."
+	declared := specAttributes(r.fields, r.private...)
+	fields := computed(declared, false)
+	fields[privateField] = schema.SingleNestedAttribute{Computed: true, Attributes: computed(keysOf(declared[privateField]), true)}
+	return schema.SingleNestedAttribute{
+		Computed: true, Attributes: fields,
+		MarkdownDescription: "The arguments as one plain object, known at plan time. It survives JSON, so it can cross module and Terragrunt boundaries. " +
+			"Files, commands, the `*_options` labels and a manifest with a Secret are sensitive in it, so an output of one that has any needs `sensitive = true`.",
 	}
-	return schema.SingleNestedAttribute{Computed: true, Attributes: fields, MarkdownDescription: description}
 }
 
 func (r valueResource[T]) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -113,31 +103,11 @@ func (r valueResource[T]) ModifyPlan(_ context.Context, req resource.ModifyPlanR
 // derive sets spec and id from the arguments beside them.
 func (r valueResource[T]) derive(state tftypes.Value, diags *diag.Diagnostics) tftypes.Value {
 	arguments, kind := typedAttributes(state, diags), terraformType(r.specSchema()).(tftypes.Object)
-	fields, private := map[string]tftypes.Value{"version": tftypes.NewValue(tftypes.Number, spec.PlainVersion)}, map[string]tftypes.Value{}
-	for name := range r.fields {
-		if fields[name] = arguments[name]; slices.Contains(r.private, name) {
-			private[name], fields[name] = arguments[name], tftypes.NewValue(arguments[name].Type(), nil)
-		}
-	}
-	if values := slices.Collect(maps.Values(private)); len(values) > 0 {
-		var texts any
-		var version any = spec.PlainVersion
-		if slices.ContainsFunc(values, func(v tftypes.Value) bool { return v.IsKnown() && !isEmpty(v) }) {
-			texts, version = private, spec.Version
-		} else if slices.ContainsFunc(values, func(v tftypes.Value) bool { return !v.IsKnown() }) {
-			texts, version = tftypes.UnknownValue, tftypes.UnknownValue
-		}
-		fields[privateField], fields["version"] = tftypes.NewValue(kind.AttributeTypes[privateField], texts), tftypes.NewValue(tftypes.Number, version)
-	}
+	fields := lo.PickByKeys(arguments, lo.Keys(r.fields))
+	foldPrivate(fields, r.private, kind.AttributeTypes[privateField])
 	all := attributesOf(state)
 	all["spec"], all["id"] = tftypes.NewValue(kind, fields), arguments[r.idField]
 	return tftypes.NewValue(state.Type(), all)
-}
-
-// isEmpty holds for null too.
-func isEmpty(list tftypes.Value) bool {
-	var items []tftypes.Value
-	return list.As(&items) == nil && len(items) == 0
 }
 
 func (valueResource[T]) Create(_ context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

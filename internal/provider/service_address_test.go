@@ -57,6 +57,20 @@ func TestServiceKeepsItsPublicAddress(t *testing.T) {
 	s.equal("floating IPs", simtest.Census(s.World)["floatingip"], 0)
 }
 
+func TestServiceIsNotReplacedUnderANameThatIsNotKnown(t *testing.T) {
+	s := newShell(t)
+	s.hand().Subnet("private", "10.0.0.0/24", true)
+	known := s.web(referenceHCL + exposed)
+	s.apply(known)
+	address, unknown := s.attribute("floating_ip"), strings.Replace(known, `= "web"`, "= "+lateValue, 1)+late(1, `"shop"`)
+	s.write("main.tf", unknown)
+	s.refuses("plan -replace="+webService, "could lose its floating IP", `Set name = "web"`)
+	s.write("main.tf", known)
+	s.succeeds("apply", "-auto-approve", "-replace", webService)
+	s.apply(strings.Replace(known, `= "web"`, `= "shop"`, 1))
+	s.equal("the address", s.attribute("floating_ip"), address)
+}
+
 func TestServiceKeepsItsAddressWhenItsClusterIsReplaced(t *testing.T) {
 	s := newShell(t)
 	s.apply(s.config("", "") + serviceOnProd)

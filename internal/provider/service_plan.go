@@ -32,6 +32,7 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if !req.State.Raw.IsNull() {
 		p.record, observed = loadService(ctx, req.State, req.Private, p.diags)
 		r.connection.holders.set(placeOfService(p.record), holder{service: p.record})
+		tellSuccessor(ctx, resp.Private, addressKey, p.record.Owner.Name, len(p.record.Observed.IPs) > 0, p.diags)
 	}
 	if req.Plan.Raw.IsNull() {
 		if forgetSuccessor(ctx, resp.Private, p.diags); !p.record.Applied.Headless {
@@ -86,6 +87,11 @@ func (p servicePlan) planCreate(ctx context.Context) {
 	s, _ := p.args.settle(p.unknown) // validation has reported any fault
 	next := successor{Name: s.Name, WantsAddress: s.External || !p.unknown.Known(spec.Path{"external_network_id"}, spec.Path{"manifest"})}
 	defer func() { next.save(ctx, p.resp.Private, p.diags) }()
+	// The address is handed on by name. Without one, the apply could not tell the successor from any other new service.
+	if name, owns := toldByPredecessor(ctx, p.req.Private, addressKey); owns && next.WantsAddress && s.Name == "" {
+		p.diags.AddError("Service "+name+" could lose its floating IP", "This plan replaces it, and its new name is not known yet. "+
+			`Set name = "`+name+`" for this apply. A later change of the name keeps the address.`)
+	}
 	if planDisruptions(ctx, p.resp, nil); !p.canAsk() {
 		return
 	}
@@ -117,7 +123,7 @@ func (p servicePlan) planUpdate(ctx context.Context, observed bool) {
 	name, refreshed := p.record.Owner.Name, p.connection.refreshed.get(p.record.Owner.ID)
 	// A subnet cannot go while a load balancer is on it, and Terraform would update the service only afterwards.
 	if !p.record.Applied.Headless && p.connection.doomedSubnets.get(p.record.Applied.Site.SubnetID) {
-		p.diags.AddWarning("Service "+name+" goes with its cluster", "It is down until the new cluster is up. "+p.fateOfAddress())
+		p.diags.AddWarning("Service "+name+" goes with its cluster", "It is down until the new cluster is up. It keeps its floating IP.")
 		requireReplacement(ctx, p.resp)
 		return
 	}
@@ -153,13 +159,6 @@ func (p servicePlan) planUpdate(ctx context.Context, observed bool) {
 
 func (p servicePlan) leavesSubnet(request service.Request) bool {
 	return !request.Headless && !p.record.Applied.Headless && request.Site.SubnetID != p.record.Applied.Site.SubnetID
-}
-
-func (p servicePlan) fateOfAddress() string {
-	if s, _ := p.args.settle(p.unknown); s.Name == "" {
-		return "Its new name is not known yet, so a floating IP of its own stays in the project, and the new service gets another."
-	}
-	return "It keeps its floating IP."
 }
 
 // planInPart is for an update that cannot be compared whole yet. With a manager, it says what it can.

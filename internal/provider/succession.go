@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
@@ -31,6 +32,8 @@ type run struct {
 	// refreshed has the IDs that Read has seen.
 	refreshed memory[string, bool]
 	holders   memory[place, holder]
+	// unplanned has the protected clusters that Read has seen, by ID.
+	unplanned memory[string, awaitedPlan]
 	// moves has, for a place that one resource leaves or another takes, which of the two was planned first.
 	moves memory[place, move]
 	// doomedSubnets has those of the clusters that are to be replaced.
@@ -104,21 +107,16 @@ func loadSuccessor(ctx context.Context, private privateState) (s successor, repl
 	return s, len(data) > 0
 }
 
-// protectedKey names a protected cluster in the private data of its plan. Terraform gives that to the plan of its successor.
-const protectedKey = "protected"
+// Terraform gives the private data of a resource's plan to the plan of its successor, whose name may not be known.
+// These keys have the name of a cluster that is protected, and of a service with a floating IP of its own.
+const protectedKey, addressKey = "protected", "address"
 
-func (h holder) noteProtection(ctx context.Context, private privateState, diags *diag.Diagnostics) {
-	var name []byte
-	if h.protected && h.cluster.State.Provisioned {
-		name = []byte(toJSON(h.cluster.State.Owner.Name, diags))
-	}
-	diags.Append(private.SetKey(ctx, protectedKey, name)...)
+func tellSuccessor(ctx context.Context, private privateState, key, name string, holds bool, diags *diag.Diagnostics) {
+	diags.Append(private.SetKey(ctx, key, lo.Ternary(holds, []byte(toJSON(name, diags)), nil))...)
 }
 
-// checkPredecessor is for the plan of a create, whose name may not be known.
-func checkPredecessor(ctx context.Context, private privateState, diags *diag.Diagnostics) {
-	var name string
-	if data, _ := private.GetKey(ctx, protectedKey); json.Unmarshal(data, &name) == nil {
-		refuseProtected(name, diags)
-	}
+func toldByPredecessor(ctx context.Context, private privateState, key string) (name string, holds bool) {
+	data, _ := private.GetKey(ctx, key)
+	err := json.Unmarshal(data, &name)
+	return name, err == nil
 }

@@ -43,24 +43,7 @@ type Template struct {
 	PreJoinCommands   []string          `json:"pre_join_commands"`
 	PostJoinCommands  []string          `json:"post_join_commands"`
 	Labels            map[string]string `json:"labels"`
-	// Private has the files and commands in a spec, where they are sensitive.
-	Private *Template `json:"private"`
-}
-
-// Unfolded returns the template with its files and commands in their own fields. One that merge has laid over a spec wins.
-func (t Template) Unfolded() Template {
-	if p := t.Private; p != nil {
-		t.Files, t.PreJoinCommands, t.PostJoinCommands = over(t.Files, p.Files), over(t.PreJoinCommands, p.PreJoinCommands), over(t.PostJoinCommands, p.PostJoinCommands)
-		t.Private = &Template{}
-	}
-	return t
-}
-
-func over[T any](upper, lower []T) []T {
-	if upper != nil {
-		return upper
-	}
-	return lower
+	Private           *Private          `json:"private"`
 }
 
 // File is a user's file on every node.

@@ -88,9 +88,8 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 }
 
 func (v *validator) template(at Path, t Template) {
-	if v.version(at, t.Version); t.Version == Version && t.Private == nil && v.Known(at.At("private")) {
-		v.Errorf(at, "Incomplete spec", "This spec has lost its field private, with the template's files and commands. Give the variable that it passes through the type any.")
-	}
+	v.version(at, t.Version)
+	v.whole(at, t.Version == Version && t.Private == nil)
 	v.required(at.At("coe"), t.COE)
 	v.required(at.At("image"), t.Image)
 	v.check(at.At("coe"), t.COE, checkEngine)

@@ -64,12 +64,15 @@ func (o Options) Octavia() balancer.Operator { return balancer.Operator{Cloud: o
 
 // RetryFor tries until it succeeds or the time is over, and then returns the last error.
 func (o Options) RetryFor(ctx context.Context, limit time.Duration, what string, try func() error) error {
-	deadline, tries := time.Now().Add(o.Scale(limit)), 0
+	tries := 0
 	return o.Poll(ctx, func() (string, error) {
+		start := time.Now()
 		err := try()
-		if tries++; err == nil || errors.As(err, &engine.Permanent{}) || (tries >= fewestTries && time.Now().After(deadline)) {
+		tries, limit = tries+1, limit-time.Since(start)
+		if err == nil || errors.As(err, &engine.Permanent{}) || (tries >= fewestTries && limit < 0) {
 			return "", err
 		}
+		limit -= reconcile.PollInterval // the pause, whatever the pace makes of it
 		return fmt.Sprintf("%s (%s)", what, err), nil
 	})
 }

@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/samber/lo"
-
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 )
@@ -24,8 +22,6 @@ const (
 	stallTimeout = 2 * time.Second
 	// A storm is a run with several transient faults.
 	faultsPerStorm, stormsInAll = 5, 20
-	// A stall lasts real seconds, which here outlast a whole wait for the cluster's API. That then ends at its third failure.
-	clusterFaultsPerStorm = 2
 	// aims is how often a run is made before a fault that was not injected fails it.
 	aims = 6
 )
@@ -117,12 +113,8 @@ func (p planner) storms() [][]injection {
 		for range faultsPerStorm {
 			// Of two faults at one kind of call, the first could do away with the other's.
 			at := p.sample()
-			if slices.ContainsFunc(runs[i], func(f injection) bool { return f.at.kind == at.kind }) {
-				continue
-			}
-			next := injection{transient[p.random.IntN(len(transient))], at}
-			if !at.inCluster || lo.CountBy(runs[i], func(f injection) bool { return f.at.inCluster }) < clusterFaultsPerStorm {
-				runs[i] = append(runs[i], next)
+			if !slices.ContainsFunc(runs[i], func(f injection) bool { return f.at.kind == at.kind }) {
+				runs[i] = append(runs[i], injection{transient[p.random.IntN(len(transient))], at})
 			}
 		}
 	}
