@@ -277,7 +277,9 @@ func setting(kind reconcile.Kind, name string, settings cloud.Settings) reconcil
 }
 
 func (d *differ) delete(change reconcile.Change, kind cloud.Collection, part cloud.Part) {
-	d.add(change, func(ctx context.Context, c *cloud.Client) error { return c.DeletePart(ctx, kind, part) })
+	d.add(change, func(ctx context.Context, c *cloud.Client) error {
+		return c.Delete(ctx, kind, cloud.Object{ID: part.ID, Name: part.Name})
+	})
 }
 
 // SwitchMembers returns the writes that start or stop the traffic to those addresses. The members stay.

@@ -75,8 +75,3 @@ func (c *Client) UpdatePart(ctx context.Context, in Collection, id string, setti
 	_, err := updateIn[Part](ctx, c, in, id, "updating "+in.key()+" "+id, settings)
 	return err
 }
-
-// DeletePart removes a listener, a monitor, or a pool with its members and monitor.
-func (c *Client) DeletePart(ctx context.Context, in Collection, part Part) error {
-	return c.octavia.remove(ctx, "deleting "+in.key()+" "+part.Name, string(in)+"/"+part.ID)
-}
