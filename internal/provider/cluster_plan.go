@@ -33,10 +33,7 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		p.record, observed = loadCluster(ctx, req.State, req.Private, p.diags)
 		was, _ := decodeCluster(req.State.Raw, p.diags)
 		r.connection.holders.set(placeOf(p.record), holder{cluster: p.record, protected: was.Protected})
-		tellSuccessor(ctx, resp.Private, protectedKey, p.record.State.Owner.Name, was.Protected && p.record.State.Provisioned, p.diags)
-		if plan := r.connection.unplanned.get(p.record.State.Owner.ID); plan.arrived != nil {
-			plan.arrived()
-		}
+		p.tellSuccessor(ctx, p.record.State.Owner, protectedKey, was.Protected && p.record.State.Provisioned)
 	}
 	if req.Plan.Raw.IsNull() {
 		forgetSuccessor(ctx, resp.Private, p.diags)
@@ -53,7 +50,6 @@ func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	defer cancel()
 	if p.unknown = concerning(p.unknown, ownArguments...); p.record == nil {
 		p.planCreate(ctx)
-		r.connection.checkTainted(p.diags)
 	} else {
 		p.planUpdate(ctx, observed)
 	}

@@ -16,7 +16,7 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 	next := successor{Name: p.args.Name, AllowReplace: p.args.AllowReplace}
 	defer func() { next.save(ctx, p.resp.Private, p.diags) }()
 	planDisruptions(ctx, p.resp, nil)
-	if name, protected := toldByPredecessor(ctx, p.req.Private, protectedKey); protected {
+	if name := p.predecessor(ctx, protectedKey); name != "" {
 		refuseProtected(name, p.diags)
 	}
 	if p.planNewNodes(ctx); p.diags.HasError() || !p.canAsk() {

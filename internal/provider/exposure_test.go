@@ -198,7 +198,15 @@ func TestSpecHidesOptionsAndManifestsAndKeepsThem(t *testing.T) {
 	s.equal("the master, after an unknown value and a merge", s.servers("master"), built)
 	s.said(s.plan(config(2, "hunter2", "merge("+plain+", { labels = {} })")), "kubeapi_options")
 	s.write("main.tf", strings.Replace(config(2, "hunter2", plain), "bay_network_driver.own.spec", "merge(bay_network_driver.own.spec, { private = null })", 1))
-	s.refuses("plan", "has lost its field private")
+	s.refuses("plan", "without its field private")
+	s.write("main.tf", config(2, "hunter2", "merge("+plain+", { private = null, version = 1 })"))
+	s.refuses("plan", "kubelet_options comes from a spec")
+
+	s.write("main.tf", config(2, "hunter2", plain))
+	s.succeeds("destroy", "-auto-approve")
+	const own = "bay_network_driver.own.spec"
+	s.apply(strings.Replace(config(2, "hunter2", plain), own, "merge("+own+`, { custom = { manifest = "${`+own+`.custom.manifest}\n# hunter3" } })`, 1))
+	s.equal("a manifest that was added to", onMaster("hunter0", "hunter3", spec.Folded), []bool{true, true, false})
 }
 
 func TestSpecWithoutSecretsCanBeAnOrdinaryOutput(t *testing.T) {

@@ -116,9 +116,8 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 		return
 	}
 	r.connection.refreshed.set(record.State.Owner.ID, true)
-	held := holder{cluster: record, protected: args.Protected}
-	r.connection.holders.set(placeOf(record), held)
-	r.connection.awaitPlan(held)
+	r.connection.holders.set(placeOf(record), holder{cluster: record, protected: args.Protected})
+	r.connection.awaitPlan(record.State.Owner, protectedKey, args.Protected && record.State.Created()) // an unfinished one is tainted too, and kept
 	var subnet string
 	if attributesOf(req.State.Raw)["subnet_id"].As(&subnet) == nil && subnet != "" && record.Summary().SubnetID == "" {
 		r.connection.lostSubnets.set(subnet, true)
@@ -257,6 +256,19 @@ func resolveForApply(ctx context.Context, m cluster.Manager, args clusterArgumen
 		report(problems, config, diags)
 	}
 	return want
+}
+
+// checkUnprotected goes by the state, so that lifting the protection takes an apply of its own.
+// It lets the remains of a failed Create go, if they hold nothing.
+func (h holder) checkUnprotected(diags *diag.Diagnostics) {
+	if h.protected && h.cluster.State.Provisioned {
+		refuseProtected(h.cluster.State.Owner.Name, diags)
+	}
+}
+
+func refuseProtected(name string, diags *diag.Diagnostics) {
+	diags.AddError("Cluster "+name+" is protected", "It has deletion_protection = true. To destroy or replace it, set that to false and apply first. "+
+		"If it is tainted, untaint it for that. If a removed block takes it out of the state, apply that by itself.")
 }
 
 func takenOver(err error, name string, diags *diag.Diagnostics) bool {

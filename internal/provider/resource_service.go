@@ -82,6 +82,7 @@ func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 	r.connection.refreshed.set(record.Owner.ID, true)
 	r.connection.holders.set(placeOfService(record), holder{service: record})
+	r.connection.awaitPlan(record.Owner, addressKey, len(record.Observed.IPs) > 0 && !record.Unfinished)
 	values := serviceOutputsOf(record, diags)
 	delete(values, recordAttribute)
 	setAll(ctx, &resp.State, values, diags)

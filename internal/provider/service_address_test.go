@@ -64,9 +64,10 @@ func TestServiceIsNotReplacedUnderANameThatIsNotKnown(t *testing.T) {
 	s.apply(known)
 	address, unknown := s.attribute("floating_ip"), strings.Replace(known, `= "web"`, "= "+lateValue, 1)+late(1, `"shop"`)
 	s.write("main.tf", unknown)
-	s.refuses("plan -replace="+webService, "could lose its floating IP", `Set name = "web"`)
-	s.write("main.tf", known)
-	s.succeeds("apply", "-auto-approve", "-replace", webService)
+	s.refuses("plan -replace="+webService, "could lose its floating IP", `name = "web"`)
+	s.succeeds("taint", webService)
+	s.refuses("plan", "could lose its floating IP")
+	s.apply(known)
 	s.apply(strings.Replace(known, `= "web"`, `= "shop"`, 1))
 	s.equal("the address", s.attribute("floating_ip"), address)
 }

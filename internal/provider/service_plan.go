@@ -32,7 +32,7 @@ func (r *serviceResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if !req.State.Raw.IsNull() {
 		p.record, observed = loadService(ctx, req.State, req.Private, p.diags)
 		r.connection.holders.set(placeOfService(p.record), holder{service: p.record})
-		tellSuccessor(ctx, resp.Private, addressKey, p.record.Owner.Name, len(p.record.Observed.IPs) > 0, p.diags)
+		p.tellSuccessor(ctx, p.record.Owner, addressKey, len(p.record.Observed.IPs) > 0)
 	}
 	if req.Plan.Raw.IsNull() {
 		if forgetSuccessor(ctx, resp.Private, p.diags); !p.record.Applied.Headless {
@@ -88,9 +88,11 @@ func (p servicePlan) planCreate(ctx context.Context) {
 	next := successor{Name: s.Name, WantsAddress: s.External || !p.unknown.Known(spec.Path{"external_network_id"}, spec.Path{"manifest"})}
 	defer func() { next.save(ctx, p.resp.Private, p.diags) }()
 	// The address is handed on by name. Without one, the apply could not tell the successor from any other new service.
-	if name, owns := toldByPredecessor(ctx, p.req.Private, addressKey); owns && next.WantsAddress && s.Name == "" {
-		p.diags.AddError("Service "+name+" could lose its floating IP", "This plan replaces it, and its new name is not known yet. "+
-			`Set name = "`+name+`" for this apply. A later change of the name keeps the address.`)
+	if next.WantsAddress && s.Name == "" {
+		if name := p.predecessor(ctx, addressKey); name != "" {
+			p.diags.AddError("Service "+name+" could lose its floating IP", "It is tainted or replaced, and the name of a new service is not known yet. "+
+				`Give that a name which the plan knows, such as name = "`+name+`", even for a destroy. A later change of the name keeps the address.`)
+		}
 	}
 	if planDisruptions(ctx, p.resp, nil); !p.canAsk() {
 		return

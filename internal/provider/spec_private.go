@@ -1,7 +1,7 @@
 package provider
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/samber/lo"
@@ -22,7 +22,9 @@ func foldPrivate(fields map[string]tftypes.Value, names []string, kind tftypes.T
 	private[textsField] = tftypes.NewValue(tftypes.Map{ElementType: tftypes.String}, takeTexts(fields))
 	var apart any
 	var version any = spec.PlainVersion
-	if values := lo.Values(private); slices.ContainsFunc(values, func(v tftypes.Value) bool { return v.IsKnown() && !isEmpty(v) }) {
+	var items []tftypes.Value
+	filled := func(v tftypes.Value) bool { return v.IsKnown() && (v.As(&items) != nil || len(items) > 0) } // the map is null if empty
+	if values := lo.Values(private); lo.SomeBy(values, filled) {
 		apart, version = private, spec.Version
 	} else if !lo.EveryBy(values, tftypes.Value.IsKnown) {
 		apart, version = tftypes.UnknownValue, tftypes.UnknownValue
@@ -33,26 +35,30 @@ func foldPrivate(fields map[string]tftypes.Value, names []string, kind tftypes.T
 // takeTexts leaves spec.Folded in the place of each free text, and returns them by name. If one is not known, none is.
 func takeTexts(fields map[string]tftypes.Value) any {
 	texts, known := map[string]tftypes.Value{}, true
-	replace := func(with any) {
+	eachText := func(replace func(at *tftypes.AttributePath, text string) any) {
 		for name, field := range fields {
 			fields[name], _ = tftypes.Transform(field, func(at *tftypes.AttributePath, v tftypes.Value) (tftypes.Value, error) {
-				var text string
-				key := lastKey(at)
-				mayHaveText := spec.Foldable(key) || v.Type().Is(tftypes.Map{}) || v.Type().Is(tftypes.Object{})
+				mayHaveText := spec.Foldable(lastKey(at)) || v.Type().Is(tftypes.Map{}) || v.Type().Is(tftypes.Object{})
 				known = known && (v.IsKnown() || !mayHaveText)
-				if v.As(&text) != nil || (text != spec.Folded && !spec.Folds(key, text)) {
-					return v, nil
+				if text := ""; v.As(&text) == nil && text != "" {
+					return tftypes.NewValue(tftypes.String, replace(at, text)), nil
 				}
-				// One that merge has laid over a driver's spec wins.
-				if _, taken := texts[key]; text != spec.Folded && (!taken || at.NextStep() != tftypes.AttributeName(privateField)) {
-					texts[key] = v
-				}
-				return tftypes.NewValue(tftypes.String, with), nil
+				return v, nil
 			})
 		}
 	}
-	if replace(spec.Folded); !known {
-		replace(tftypes.UnknownValue)
+	eachText(func(at *tftypes.AttributePath, text string) any {
+		key := lastKey(at)
+		// One that merge has laid over a driver's spec wins.
+		if _, taken := texts[key]; spec.Folds(key, text) && (!taken || at.NextStep() != tftypes.AttributeName(privateField)) {
+			texts[key] = tftypes.NewValue(tftypes.String, text)
+		}
+		return lo.Ternary(spec.Folds(key, text), spec.Folded, text)
+	})
+	if !known {
+		eachText(func(_ *tftypes.AttributePath, text string) any {
+			return lo.Ternary[any](strings.Contains(text, spec.Folded), tftypes.UnknownValue, text)
+		})
 		return tftypes.UnknownValue
 	}
 	return lo.Ternary[any](len(texts) > 0, texts, nil)
@@ -62,10 +68,4 @@ func lastKey(at *tftypes.AttributePath) string {
 	name, _ := at.LastStep().(tftypes.AttributeName)
 	key, _ := at.LastStep().(tftypes.ElementKeyString)
 	return string(name) + string(key)
-}
-
-// isEmpty holds for null too.
-func isEmpty(list tftypes.Value) bool {
-	var items []tftypes.Value
-	return list.As(&items) == nil && len(items) == 0
 }

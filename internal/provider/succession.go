@@ -3,11 +3,14 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/samber/lo"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/service"
@@ -32,7 +35,7 @@ type run struct {
 	// refreshed has the IDs that Read has seen.
 	refreshed memory[string, bool]
 	holders   memory[place, holder]
-	// unplanned has the protected clusters that Read has seen, by ID.
+	// unplanned has, by ID, what Read has seen and would tell a successor.
 	unplanned memory[string, awaitedPlan]
 	// moves has, for a place that one resource leaves or another takes, which of the two was planned first.
 	moves memory[place, move]
@@ -111,12 +114,40 @@ func loadSuccessor(ctx context.Context, private privateState) (s successor, repl
 // These keys have the name of a cluster that is protected, and of a service with a floating IP of its own.
 const protectedKey, addressKey = "protected", "address"
 
-func tellSuccessor(ctx context.Context, private privateState, key, name string, holds bool, diags *diag.Diagnostics) {
-	diags.Append(private.SetKey(ctx, key, lo.Ternary(holds, []byte(toJSON(name, diags)), nil))...)
+// The plan of a resource follows its Read at once. A tainted one gets none, which is the only sign of that.
+const planFollowsWithin = 10 * time.Second
+
+type awaitedPlan struct {
+	context.Context
+	arrived   context.CancelFunc
+	key, name string
 }
 
-func toldByPredecessor(ctx context.Context, private privateState, key string) (name string, holds bool) {
-	data, _ := private.GetKey(ctx, key)
-	err := json.Unmarshal(data, &name)
-	return name, err == nil
+func (r *run) awaitPlan(owner cloud.Owner, key string, holds bool) {
+	if holds {
+		ctx, arrived := context.WithTimeout(context.Background(), planFollowsWithin)
+		r.unplanned.set(owner.ID, awaitedPlan{ctx, arrived, key, owner.Name})
+	}
+}
+
+func (p planning) tellSuccessor(ctx context.Context, owner cloud.Owner, key string, holds bool) {
+	p.diags.Append(p.resp.Private.SetKey(ctx, key, lo.Ternary(holds, []byte(toJSON(owner.Name, p.diags)), nil))...)
+	if plan := p.connection.unplanned.get(owner.ID); plan.arrived != nil {
+		plan.arrived()
+	}
+}
+
+// predecessor names a resource with that key which this create replaces, or may replace as it is tainted.
+func (p planning) predecessor(ctx context.Context, key string) (name string) {
+	if data, _ := p.req.Private.GetKey(ctx, key); json.Unmarshal(data, &name) == nil {
+		return name
+	}
+	for _, value := range p.connection.unplanned.values.Range {
+		if plan := value.(awaitedPlan); plan.key == key {
+			if <-plan.Done(); errors.Is(plan.Err(), context.DeadlineExceeded) {
+				return plan.name
+			}
+		}
+	}
+	return ""
 }

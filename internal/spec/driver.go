@@ -69,7 +69,7 @@ func (v *validator) declaration(at Path, d netdriver.Declaration) {
 	for _, image := range d.Images {
 		v.check(at.At("images"), image, checkImage)
 	}
-	v.whole(at[:len(at)-1], d.Manifest == Folded)
+	v.unfolded(at.At("manifest"), d.Manifest)
 	v.number(at.At("mtu_overhead"), &d.MTUOverhead, 0, maxMTUOverhead)
 	v.check(at.At("manifest_url"), d.ManifestURL, label.URL)
 	v.check(at.At("manifest_sha256"), d.ManifestSHA256, label.SHA256)

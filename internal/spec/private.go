@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 )
@@ -30,7 +31,7 @@ func Foldable(key string) bool { return key == "manifest" || slices.Contains(Opt
 
 // Folds reports whether it does. Most manifests are public, and modules output them as such.
 func Folds(key, text string) bool {
-	return Foldable(key) && text != "" && (key != "manifest" || secretKind.MatchString(text))
+	return Foldable(key) && text != Folded && (key != "manifest" || secretKind.MatchString(text))
 }
 
 // Unfolded returns the template with its free text in place. What merge has laid over a spec wins.
@@ -47,14 +48,15 @@ func (t Template) Unfolded() Template {
 }
 
 func (p Private) unfold(value, key string) string {
-	return lo.Ternary(value == Folded, cmp.Or(p.Texts[key], value), value)
+	return strings.ReplaceAll(value, Folded, cmp.Or(p.Texts[key], Folded))
 }
 
 func over[T any](upper, lower []T) []T { return lo.Ternary(upper != nil, upper, lower) }
 
-// whole refuses a spec that has passed through a type without its private field.
-func (v *validator) whole(at Path, lost bool) {
-	if lost && v.Known(at.At("private")) {
-		v.Errorf(at, "Incomplete spec", "This spec has lost its field private, with its files, commands or other free text. Give the variable that it passes through the type any.")
+// unfolded refuses a text of which a part is still folded.
+func (v *validator) unfolded(at Path, text string) {
+	if strings.Contains(text, Folded) {
+		v.Errorf(at, "Incomplete spec", "%s comes from a spec, but without its field private, which has the text. "+
+			"Hand on the whole spec, through variables of type any, or read the argument of its resource instead.", at)
 	}
 }

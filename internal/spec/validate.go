@@ -88,8 +88,9 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 }
 
 func (v *validator) template(at Path, t Template) {
-	v.version(at, t.Version)
-	v.whole(at, t.Version == Version && t.Private == nil)
+	if v.version(at, t.Version); t.Version == Version && t.Private == nil && v.Known(at.At("private")) {
+		v.Errorf(at, "Incomplete spec", "This spec has lost its field private, with the template's files and commands. Give the variable that it passes through the type any.")
+	}
 	v.required(at.At("coe"), t.COE)
 	v.required(at.At("image"), t.Image)
 	v.check(at.At("coe"), t.COE, checkEngine)
@@ -131,7 +132,7 @@ func (v *validator) files(at Path, files []File) {
 func (v *validator) labels(at Path, labels map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		l, known := Labels.Find(name)
-		if !known {
+		if v.unfolded(at.At(name), labels[name]); !known {
 			v.unknownLabel(at.At(name), name)
 		} else if _, err := l.Parse(labels[name]); err != nil {
 			v.Errorf(at.At(name), "Invalid label", "%s: %s.", name, err)
