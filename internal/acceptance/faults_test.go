@@ -47,8 +47,13 @@ func TestAccFaults(t *testing.T) {
 	s.footprint.checkGone(t)
 	t.Logf("faults: %v", o.proxy.struck)
 	equal(t, "kinds of fault that have struck", len(o.proxy.struck), 5)
-	audit := o.file("audit.jsonl")
-	equal(t, "operations in the audit log without an outcome", strings.Count(audit, `"pending"`)-strings.Count(audit, `"success"`), 3)
+	outcomes := map[string]int{}
+	for line := range strings.Lines(o.file("audit.jsonl")) {
+		var event struct{ Outcome string }
+		noError(t, json.Unmarshal([]byte(line), &event))
+		outcomes[event.Outcome]++
+	}
+	equal(t, "operations in the audit log without an outcome", outcomes["pending"]-outcomes["success"], 3)
 }
 
 // terraform must succeed, or else be killed when the cloud has taken a request with fatal in it.
