@@ -43,7 +43,8 @@ func (l *life) keys() {
 	equal(t, "whether the state has the CA's key", strings.Contains(l.file("terraform.tfstate"), caKey), true)
 
 	// The kubeconfig that follows the import has this life too. Half of it must outlast the steps up to the renewal.
-	l.label(map[string]string{"certificate_lifetime": "20m"})
+	// The option is the upgrade's, so that the import is the same when this chapter runs alone.
+	l.label(map[string]string{"certificate_lifetime": "20m", "kubelet_options": "--max-pods=77"})
 	l.apply("short-lived certificates", nil)
 	l.loseStateAndImport()
 	l.apply("scale out with the user's keys", vars{"keys": keys, "node_count": 3})
@@ -84,7 +85,11 @@ func (l *life) loseStateAndImport() {
 	const target = "-target=" + clusterAddress
 	l.succeed("state", "rm", clusterAddress)
 	noError(l.t, l.Write("import.tf", fmt.Appendf(nil, "import {\nto = %s\nid = %q\n}\n", clusterAddress, l.name)))
-	contains(l.t, "the import", l.succeed("apply", "-auto-approve", target), "1 imported, 0 added, 0 changed, 0 destroyed")
+	// No import can mark the template's options as sensitive, so Terraform plans an update for that alone.
+	contains(l.t, "the import's plan", l.succeed("plan", "-out=saved", target), "will be marked as sensitive")
+	change := l.plannedChange()
+	equal(l.t, "the cluster after the import's update", change.After, change.Before)
+	contains(l.t, "the import", l.succeed("apply", "saved"), "1 imported, 0 added, 1 changed, 0 destroyed")
 	noError(l.t, os.Remove(filepath.Join(l.Dir, "import.tf")))
 	contains(l.t, "the plan after the import", l.succeed("plan", target), "No changes.")
 }

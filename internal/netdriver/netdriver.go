@@ -10,6 +10,8 @@ import (
 	"slices"
 	"text/template"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
@@ -140,13 +142,9 @@ func Find(name string, declaration *Declaration) (Driver, bool) {
 
 // Names lists the drivers that work with an engine, or all for an empty engine.
 func Names(engine string) []string {
-	var names []string
-	for _, d := range drivers {
-		if engine == "" || slices.Contains(d.Engines, engine) {
-			names = append(names, d.Name)
-		}
-	}
-	return names
+	return lo.FilterMap(drivers, func(d Driver, _ int) (string, bool) {
+		return d.Name, engine == "" || slices.Contains(d.Engines, engine)
+	})
 }
 
 // Labels returns the labels of all drivers.

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
@@ -31,7 +32,7 @@ func (r *clusterResource) ImportState(ctx context.Context, req resource.ImportSt
 		identify(ctx, resp.Identity, record.State.Owner, record.State.Region, diags)
 		saveObservation(ctx, resp.Private, record.Observed, diags)
 		if record.Spec.Settings.KeyStorage == spec.KeysInState && !record.State.Keys.CanSign() {
-			diags.AddWarning("The cluster is imported without its keys", "They were in its state. Until you give them in keys_wo, there is no kubeconfig, no snapshot and no new node. See the guide to importing.")
+			diags.AddWarning("The cluster is imported without its keys", "They were in its state. Until you give them in keys_wo, there is no kubeconfig, no snapshot and no new node. See the guide \"Import a cluster or service\".")
 		}
 	}
 }
@@ -41,14 +42,9 @@ func (r *clusterResource) ListResourceConfigSchema(_ context.Context, _ list.Lis
 }
 
 func (r *clusterResource) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
-	owners := func(ctx context.Context, client *cloud.Client) (created []cloud.Owner, err error) {
+	owners := func(ctx context.Context, client *cloud.Client) ([]cloud.Owner, error) {
 		entries, err := cluster.Manager{Options: task.Options{Cloud: client}}.List(ctx)
-		for _, entry := range entries {
-			if entry.Created {
-				created = append(created, entry.Owner)
-			}
-		}
-		return created, err
+		return lo.FilterMap(entries, func(entry cluster.Entry, _ int) (cloud.Owner, bool) { return entry.Owner, entry.Created }), err
 	}
 	stream.Results = r.query(ctx, req, owners, func(target identity, state *tfsdk.State, diags *diag.Diagnostics) {
 		r.rebuildState(ctx, target, state, diags)

@@ -16,6 +16,9 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 	next := successor{Name: p.args.Name, AllowReplace: p.args.AllowReplace}
 	defer func() { next.save(ctx, p.resp.Private, p.diags) }()
 	planDisruptions(ctx, p.resp, nil)
+	if p.canAsk() {
+		p.expectResume(ctx)
+	}
 	if name := p.predecessor(ctx, protectedKey); name != "" {
 		refuseProtected(name, p.diags)
 	}
@@ -71,6 +74,15 @@ func (p clusterPlan) planCreate(ctx context.Context) {
 		warnOfQuotas(manager.CheckQuotas(ctx, plan), p.title(), p.diags)
 		planChanges(ctx, p.req, p.resp, plan.Changes(), p.title())
 		p.set(ctx, "coe_version", orNull(want.Settings.Labels[spec.KubeTag]))
+	}
+}
+
+// expectResume ends the wait for an unfinished cluster in this place. It is tainted too, but its successor finishes it.
+func (p clusterPlan) expectResume(ctx context.Context) {
+	if client := p.signIn(ctx, p.args.Region, p.diags); client != nil {
+		if old := p.connection.holders.get(place{model.Kind, client.Region, p.args.Name}).cluster; old != nil && !old.State.Created() {
+			p.connection.planArrived(old.State.Owner)
+		}
 	}
 }
 

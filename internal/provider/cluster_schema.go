@@ -97,9 +97,9 @@ var clusterInputs = attributes{
 	"deletion_protection": optionalBool("Refuse to destroy or replace the cluster. Default: `false`."),
 	"delete_volumes":      optionalBool("Let a destroy delete the persistent volumes that Cinder CSI created, with their data. Apply it before you destroy. Default: `false`, which keeps them and names them in a warning."),
 	"restore": schema.SingleNestedAttribute{
-		Optional: true, MarkdownDescription: "The etcd snapshot to restore once every master's server is deleted. See [Backup and recovery](../guides/backup.md).",
+		Optional: true, Sensitive: true, MarkdownDescription: "The etcd snapshot to restore once every master's server is deleted. See [Backup and recovery](../guides/backup.md).",
 		Attributes: attributes{
-			"snapshot_url": schema.StringAttribute{Required: true, Sensitive: true, MarkdownDescription: "HTTP or HTTPS address from which a master can fetch it."},
+			"snapshot_url": requiredString("HTTP or HTTPS address from which a master can fetch it."),
 			"sha256":       requiredString("Its checksum."),
 			"etcd_image":   optionalString("A container image with `etcdutl`. Default: the cluster's etcd image."),
 		},

@@ -102,13 +102,16 @@ func TestProtectedClusterFailsThePlanOfAnyReplacement(t *testing.T) {
 	s.refuses("plan -refresh=false", "is protected")
 	s.write("main.tf", strings.Replace(config, `= "prod"`, `= "renamed"`, 1))
 	s.refuses("plan", "Cluster prod is protected", "untaint it")
+	s.refuses("apply -auto-approve -refresh=false", "Cluster prod is protected")
 	s.succeeds("untaint", prod)
-	s.said(s.plan(config+`
+	s.said(s.plan(config+secondCluster), "1 to add, 0 to change")
+}
+
+const secondCluster = `
 	resource "bay_cluster" "second" {
 		name     = "second"
 		template = bay_cluster_template.k8s.spec
-	}`), "1 to add, 0 to change")
-}
+	}`
 
 func TestProtectionHoldsAlthoughItsUpdateFailed(t *testing.T) {
 	s := newShell(t)

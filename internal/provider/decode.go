@@ -99,7 +99,7 @@ func fillFromJSON(ctx context.Context, state *tfsdk.State, text []byte) error {
 	stored := map[string]any{}
 	for name, value := range values {
 		// A dynamic attribute is stored with its type.
-		if stored[name] = value; strictArguments[name] != nil && string(value) != "null" {
+		if stored[name] = value; strictArguments[name] != nil && !strictArguments[name].IsSensitive() && string(value) != "null" {
 			stored[name] = map[string]any{"value": value, "type": terraformType(strictArguments[name])}
 		}
 	}

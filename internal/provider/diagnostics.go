@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -24,6 +25,13 @@ func validate[T validator](config tftypes.Value, diags *diag.Diagnostics) {
 	if args, unknown := decode[T](config, diags); !diags.HasError() {
 		report(args.Validate(unknown), config, diags)
 	}
+}
+
+// validated is the part of a resource that checks its arguments.
+type validated[T validator] struct{}
+
+func (validated[T]) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	validate[T](req.Config.Raw, &resp.Diagnostics)
 }
 
 // report turns problems into diagnostics at their attributes in config.

@@ -76,9 +76,7 @@ type kubeconfigArguments struct {
 func (a kubeconfigArguments) Validate(unknown spec.Unknowns) (problems spec.Problems) {
 	a.needKubernetes(unknown, &problems, "Use its docker_client, or a bay_cluster_certificate.")
 	checkDuration("lifetime", a.Lifetime, time.Minute, longestKubeconfigLife, &problems)
-	if at := (spec.Path{"user"}); a.User == "" && unknown.Known(at) {
-		problems.Errorf(at, "Missing value", "user is empty. Give it a value.")
-	}
+	problems.Require(spec.Path{"user"}, a.User, unknown)
 	return problems
 }
 

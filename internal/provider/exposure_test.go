@@ -70,6 +70,7 @@ func TestMisspeltKeysAreErrorsThatNameTheNearest(t *testing.T) {
 		service("ports = [{ port = 80 }]\nhealth_check = { type = \"TCP\", intervall = 1 }"):                                                        {"nearest is interval"},
 		s.config(`files = [{ path = "/a", content = "", mode = "0600" }]`, ""):                                                                      {"files.0.mode", "permissions"},
 		s.config(`files = [{ path = "/a" }]`, ""):                                                                                                   {"files.0 has no content"},
+		s.config("", `restore = { snapshot_url = "https://a.example/db", sha256 = sha256(""), etcd_img = "etcd:3" }`):                               {"nearest is etcd_image"},
 		s.config("", `rollout = { maxSurge = 3 }`):                                                                                                  {"nearest is max_surge"},
 		s.config(`network_driver_spec = { driver = "flannel", label = {} }`, ""):                                                                    {"nearest is labels"},
 		"resource \"bay_network_driver\" \"own\" {\ndriver = \"custom\"\ncustom = { route = true }\n}":                                              {"nearest is routed"},

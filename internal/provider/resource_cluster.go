@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/audit"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -49,10 +50,7 @@ func (r *clusterResource) ValidateConfig(_ context.Context, req resource.Validat
 func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	diags := &resp.Diagnostics
 	args, _ := decodeCluster(req.Config.Raw, diags)
-	fallback := defaultApplyTimeout
-	if args.CreateMinutes != nil {
-		fallback = time.Duration(*args.CreateMinutes) * time.Minute
-	}
+	fallback := cmp.Or(time.Duration(lo.FromPtr(args.CreateMinutes))*time.Minute, defaultApplyTimeout)
 	ctx, cancel := withTimeout(ctx, "create", args.Timeouts.Create, fallback)
 	defer cancel()
 	manager := r.clusterManager(ctx, args, diags)
@@ -117,7 +115,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 	r.connection.refreshed.set(record.State.Owner.ID, true)
 	r.connection.holders.set(placeOf(record), holder{cluster: record, protected: args.Protected})
-	r.connection.awaitPlan(record.State.Owner, protectedKey, args.Protected && record.State.Created()) // an unfinished one is tainted too, and kept
+	r.connection.awaitPlan(record.State.Owner, protectedKey, args.Protected && record.State.Provisioned)
 	var subnet string
 	if attributesOf(req.State.Raw)["subnet_id"].As(&subnet) == nil && subnet != "" && record.Summary().SubnetID == "" {
 		r.connection.lostSubnets.set(subnet, true)
@@ -205,13 +203,13 @@ func (r *clusterResource) keepUnfinished(ctx context.Context, m cluster.Manager,
 	switch {
 	case !record.State.Provisioned || record.State.Created():
 		return false
-	case next.Name == name && cmp.Or(next.Region, record.State.Region) == record.State.Region:
+	case next.Name == name && next.Region == record.State.Region:
 		r.connection.unfinished.set(placeOf(record), handover{record, next})
 	case next.Name != "" && next.AllowReplace:
 		return false
 	default:
 		diags.AddError("Cluster "+name+" is kept", "Its create has failed, but its API has come up, so it may hold data. "+
-			"To finish it, keep its name and region, and apply. To be rid of it, destroy it, or set allow_replace = true.")
+			"To finish it, keep its name and region, as values that the plan knows, and apply. To be rid of it, destroy it, or set allow_replace = true.")
 	}
 	return true
 }

@@ -32,6 +32,7 @@ var (
 
 type certificateResource struct {
 	connected
+	validated[certificateArguments]
 }
 
 func newCertificateResource() resource.Resource { return &certificateResource{} }
@@ -84,10 +85,6 @@ func (a certificateArguments) outgrown(unknown spec.Unknowns, state certificateA
 	authority, _ := a.authority(unknown, new(spec.Problems))
 	return state.Due || !unknown.Known(spec.Path{"lifetime"}) || a.Request != state.Request ||
 		durationOr(a.Lifetime, defaultCertificateLife) != durationOr(state.Lifetime, defaultCertificateLife) || !authority.Keys.CA.Signed(state.Certificate)
-}
-
-func (r *certificateResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	validate[certificateArguments](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r *certificateResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {

@@ -22,6 +22,7 @@ var (
 
 type snapshotResource struct {
 	connected
+	validated[snapshotArguments]
 }
 
 func newSnapshotResource() resource.Resource { return &snapshotResource{} }
@@ -62,14 +63,8 @@ type snapshotArguments struct {
 func (a snapshotArguments) Validate(unknown spec.Unknowns) (problems spec.Problems) {
 	a.needKubernetes(unknown, &problems, "Only etcd can be saved, so keep the stacks' files instead.")
 	checkProxyURL(a.APIProxyURL, &problems)
-	if at := (spec.Path{"directory"}); a.Directory == "" && unknown.Known(at) {
-		problems.Errorf(at, "Missing value", "directory is empty. Give it a value.")
-	}
+	problems.Require(spec.Path{"directory"}, a.Directory, unknown)
 	return problems
-}
-
-func (r *snapshotResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	validate[snapshotArguments](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r *snapshotResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

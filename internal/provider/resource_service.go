@@ -25,16 +25,13 @@ type serviceResource struct {
 	connected
 	identified
 	upgraded
+	validated[serviceArguments]
 }
 
 func newServiceResource() resource.Resource { return &serviceResource{} }
 
 func (r *serviceResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_service"
-}
-
-func (r *serviceResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	validate[serviceArguments](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

@@ -24,6 +24,7 @@ var (
 // and hands them on as one object, spec, since no resource can read another's state.
 type valueResource[T validator] struct {
 	upgraded
+	validated[T]
 	name, description string
 	// fields go into the spec. They are all optional there, so that a spec written
 	// by an older release stays valid.
@@ -84,10 +85,6 @@ func (r valueResource[T]) Schema(_ context.Context, _ resource.SchemaRequest, re
 		MarkdownDescription: r.description,
 		Attributes:          published(lo.Assign(r.fields, r.own, attributes{"id": computedString("The same as `" + r.idField + "`."), "spec": r.specSchema()})),
 	}
-}
-
-func (r valueResource[T]) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	validate[T](req.Config.Raw, &resp.Diagnostics)
 }
 
 func (r valueResource[T]) ModifyPlan(_ context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {

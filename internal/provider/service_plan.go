@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/service/manifest"
@@ -246,17 +247,10 @@ func (p servicePlan) keepManifest(ctx context.Context) {
 // a name for the ID that an import found. Terraform allows that unless one was added or removed.
 func (p servicePlan) onlyRespelled() bool {
 	was, now := attributesOf(p.req.State.Raw), attributesOf(p.req.Config.Raw)
-	for name := range serviceInputs {
-		if was[name].IsNull() != now[name].IsNull() {
-			return false
-		}
-	}
-	for name := range serviceOutputs {
-		if was[name].IsNull() && !now[name].IsNull() {
-			return false
-		}
-	}
-	return was["timeouts"].Equal(now["timeouts"])
+	added := func(name string) bool { return was[name].IsNull() && !now[name].IsNull() }
+	removed := func(name string) bool { return now[name].IsNull() && !was[name].IsNull() }
+	inputs, outputs := lo.Keys(serviceInputs), lo.Keys(serviceOutputs)
+	return lo.NoneBy(inputs, removed) && lo.NoneBy(slices.Concat(inputs, outputs), added) && was["timeouts"].Equal(now["timeouts"])
 }
 
 // planOutputs plans each output as it is, or as unknown if the apply may change it.

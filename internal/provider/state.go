@@ -87,10 +87,7 @@ func toJSON(value any, diags *diag.Diagnostics) string {
 func orNull(value string) *string { return lo.EmptyableToPtr(value) }
 
 func addressOrNull(address netip.Addr) *string {
-	if !address.IsValid() {
-		return nil
-	}
-	return new(address.String())
+	return lo.Ternary(address.IsValid(), new(address.String()), nil)
 }
 
 // attributeHolder is a state or a plan.

@@ -44,6 +44,23 @@ func (s shell) plansOnlySafetyFixes(arguments ...string) {
 	}
 }
 
+// leftBy returns a shell with what a release has stored.
+func leftBy(t *testing.T, release string) shell {
+	s := newShell(t)
+	if err := os.CopyFS(s.Dir, os.DirFS(filepath.Join(stored, release))); err != nil {
+		t.Fatal(err)
+	}
+	var cloud map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(s.read(repliesFile)), &cloud); err != nil {
+		t.Fatal(err)
+	}
+	// Any other call goes to an empty cloud.
+	for path, reply := range cloud {
+		s.Inject(simcloud.Fault{Match: func(c simcloud.Call) bool { return c.Method == http.MethodGet && pathOf(c) == path }, Reply: string(reply)})
+	}
+	return s
+}
+
 func TestWhatEveryReleaseStoredPlansOnlySafetyFixes(t *testing.T) {
 	t.Parallel()
 	releases := simtest.Must(os.ReadDir(stored))(t)
@@ -52,18 +69,7 @@ func TestWhatEveryReleaseStoredPlansOnlySafetyFixes(t *testing.T) {
 	}
 	for _, release := range releases {
 		t.Run(release.Name(), func(t *testing.T) {
-			s := newShell(t)
-			if err := os.CopyFS(s.Dir, os.DirFS(filepath.Join(stored, release.Name()))); err != nil {
-				t.Fatal(err)
-			}
-			var cloud map[string]json.RawMessage
-			if err := json.Unmarshal([]byte(s.read(repliesFile)), &cloud); err != nil {
-				t.Fatal(err)
-			}
-			// Any other call goes to an empty cloud.
-			for path, reply := range cloud {
-				s.Inject(simcloud.Fault{Match: func(c simcloud.Call) bool { return c.Method == http.MethodGet && pathOf(c) == path }, Reply: string(reply)})
-			}
+			s := leftBy(t, release.Name())
 			s.plansOnlySafetyFixes("-refresh=false")
 			s.plansOnlySafetyFixes()
 			s.succeeds("state", "rm", "bay_cluster.private")
@@ -71,6 +77,20 @@ func TestWhatEveryReleaseStoredPlansOnlySafetyFixes(t *testing.T) {
 			s.plansOnlySafetyFixes()
 		})
 	}
+}
+
+func TestRestoreThatWasStoredAsAnObjectIsNoEdit(t *testing.T) {
+	s := leftBy(t, "e6df02f")
+	sum := strings.Repeat("a", 64)
+	before, cluster, _ := strings.Cut(s.read("terraform.tfstate"), `"name": "private"`)
+	cluster = strings.Replace(cluster, `"restore": null`, `"restore": {"etcd_image": null, "sha256": "`+sum+`", "snapshot_url": "https://a.example/signature"}`, 1)
+	cluster = strings.Replace(cluster, `\"settings\":{`, `\"settings\":{\"restore\":{\"sha256\":\"`+sum+`\",\"snapshot_url\":\"https://a.example/signature\"},`, 1)
+	s.write("terraform.tfstate", before+`"name": "private"`+cluster)
+	s.write("main.tf", strings.Replace(s.read("main.tf"), `"bay_cluster" "private" {`, `"bay_cluster" "private" {
+		restore = { snapshot_url = "https://a.example/signature", sha256 = "`+sum+`" }`, 1))
+	s.didNotSay(s.succeeds("plan"), "restore", "signature")
+	s.write("main.tf", strings.Replace(s.read("main.tf"), "signature", "other", 1))
+	s.said(s.succeeds("plan"), "restore", "sensitive value")
 }
 
 // TestStoreARelease adds the directory that BAY_STORE names.

@@ -13,18 +13,20 @@ import (
 	"github.com/hashicorp/go-cty/cty/convert"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // Given a nested attribute's type, Terraform drops a misspelt key before the provider sees it.
-// So an argument with optional keys is dynamic to Terraform, and gets its type here.
+// So an argument with optional keys is dynamic or a map to Terraform, and gets its type here.
 
 // strictArguments has each such argument as it is declared. No two resources mean different things by a name.
 var strictArguments = attributes{
 	"template":            clusterInputs["template"],
 	"rollout":             clusterInputs["rollout"],
+	"restore":             clusterInputs["restore"],
 	"files":               templateFields["files"],
 	"network_driver_spec": templateFields["network_driver_spec"],
 	"custom":              driverFields["custom"],
@@ -36,8 +38,11 @@ var strictArguments = attributes{
 func published(declared attributes) attributes {
 	all := maps.Clone(declared)
 	for name, attribute := range declared {
-		if strictArguments[name] != nil {
-			// Computed only so that a null of any type can be planned as the null in the state.
+		// Computed only so that a value can be planned as the state spells it.
+		if strictArguments[name] != nil && attribute.IsSensitive() {
+			// Terraform writes a dynamic value to its debug log.
+			all[name] = schema.MapAttribute{Optional: true, Computed: true, Sensitive: true, ElementType: types.StringType, MarkdownDescription: describeKeys(attribute)}
+		} else if strictArguments[name] != nil {
 			all[name] = schema.DynamicAttribute{Optional: true, Computed: true, MarkdownDescription: describeKeys(attribute)}
 		}
 	}

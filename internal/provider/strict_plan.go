@@ -16,11 +16,12 @@ func planStrict(req resource.ModifyPlanRequest, resp *resource.ModifyPlanRespons
 	var reported diag.Diagnostics // by validation
 	planned, configured, stored := attributesOf(resp.Plan.Raw), attributesOf(req.Config.Raw), attributesOf(req.State.Raw)
 	was, now, late := typedAttributes(req.State.Raw, &reported), typedAttributes(req.Config.Raw, &reported), lateArguments(req)
+	kind, _ := resp.Plan.Schema.Type().TerraformType(context.Background()).(tftypes.Object)
 	for name, value := range configured {
 		switch {
 		case strictArguments[name] == nil:
 		case value.IsNull():
-			planned[name] = tftypes.NewValue(tftypes.DynamicPseudoType, nil)
+			planned[name] = tftypes.NewValue(kind.AttributeTypes[name], nil)
 		case req.State.Raw.IsNull():
 			planned[name] = value
 		case !slices.Contains(late, name) && now[name].Equal(was[name]):
@@ -29,7 +30,7 @@ func planStrict(req resource.ModifyPlanRequest, resp *resource.ModifyPlanRespons
 			planned[name], edited = value, edited || !value.Type().Equal(stored[name].Type())
 		}
 	}
-	resp.Plan.Raw = tftypes.NewValue(resp.Plan.Schema.Type().TerraformType(context.Background()), planned)
+	resp.Plan.Raw = tftypes.NewValue(kind, planned)
 	if req.State.Raw.IsNull() || edited {
 		return true
 	}

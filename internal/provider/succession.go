@@ -130,11 +130,15 @@ func (r *run) awaitPlan(owner cloud.Owner, key string, holds bool) {
 	}
 }
 
-func (p planning) tellSuccessor(ctx context.Context, owner cloud.Owner, key string, holds bool) {
-	p.diags.Append(p.resp.Private.SetKey(ctx, key, lo.Ternary(holds, []byte(toJSON(owner.Name, p.diags)), nil))...)
-	if plan := p.connection.unplanned.get(owner.ID); plan.arrived != nil {
+func (r *run) planArrived(owner cloud.Owner) {
+	if plan := r.unplanned.get(owner.ID); plan.arrived != nil {
 		plan.arrived()
 	}
+}
+
+func (p planning) tellSuccessor(ctx context.Context, owner cloud.Owner, key string, holds bool) {
+	p.diags.Append(p.resp.Private.SetKey(ctx, key, lo.Ternary(holds, []byte(toJSON(owner.Name, p.diags)), nil))...)
+	p.connection.planArrived(owner)
 }
 
 // predecessor names a resource with that key which this create replaces, or may replace as it is tainted.

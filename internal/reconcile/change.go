@@ -74,6 +74,8 @@ type Change struct {
 	Impact Impact `json:"impact"`
 	// Detail is for people, and may differ between a plan and its apply.
 	Detail string `json:"detail,omitempty"`
+	// Revision stands for the settings that the object is to get. It tells an edit from a repair with the same Key.
+	Revision string `json:"-"`
 
 	wording string
 	hidden  bool
@@ -123,10 +125,7 @@ func (c Change) With(impact Impact) Change { c.Impact = impact; return c }
 
 // WithIf sets the impact if the condition holds, and otherwise makes the change harmless.
 func (c Change) WithIf(condition bool, impact Impact) Change {
-	if !condition {
-		impact = Harmless
-	}
-	return c.With(impact)
+	return c.With(lo.Ternary(condition, impact, Harmless))
 }
 
 // As words the change otherwise than by its action, kind and name. {name} and {value} stand for those.
@@ -134,6 +133,9 @@ func (c Change) As(wording string) Change { c.wording = wording; return c }
 
 // Hidden returns the change as a part of another, which has no line in a plan and needs no approval.
 func (c Change) Hidden() Change { c.hidden = true; return c }
+
+// Toward sets the revision.
+func (c Change) Toward(revision string) Change { c.Revision = revision; return c }
 
 // reported leaves out the hidden changes that neither make nor delete an object.
 func (c Change) reported() bool {
@@ -179,6 +181,15 @@ func (c Changes) Summaries() []string {
 
 // Keys returns the key of each.
 func (c Changes) Keys() []Key { return lo.Map(c, func(change Change, _ int) Key { return change.Key }) }
+
+// Covers returns a test of whether a change asks for nothing beyond these.
+func (c Changes) Covers() func(Change) bool {
+	revisions := lo.SliceToMap(c, func(change Change) (Key, string) { return change.Key, change.Revision })
+	return func(change Change) bool {
+		revision, found := revisions[change.Key]
+		return found && (change.Revision == "" || change.Revision == revision)
+	}
+}
 
 // Where returns the changes that match.
 func (c Changes) Where(matches func(Change) bool) Changes {

@@ -38,7 +38,7 @@ func (l Loop[E]) Run(ctx context.Context) error {
 			return err
 		}
 		left := steps.Changes()
-		encoded, _ := json.Marshal(left) // plain data cannot fail
+		encoded, _ := json.Marshal(left.Keys()) // plain data cannot fail
 		sum := sha256.Sum256(encoded)
 		if stalls++; !met[sum] && (len(met) == 0 || len(last.Beyond(left.Keys())) > 0) {
 			stalls = 0

@@ -23,6 +23,7 @@ func TestLoopGoesOnOnlyWhileItGetsFurther(t *testing.T) {
 		"one less each time":    {func(pass int) Changes { return lines(pass, limit) }, limit},
 		"the same each time":    {func(int) Changes { return lines(0, 2) }, MaxStalls},
 		"one more each time":    {func(pass int) Changes { return lines(0, pass+1) }, MaxStalls},
+		"two whose words vary":  {func(pass int) Changes { return Changes{lines(pass%2, 2)[0].Because(fmt.Sprint(pass))} }, MaxStalls + 1},
 		"two that undo another": {func(pass int) Changes { return lines(pass%2, pass%2+1) }, MaxStalls + 1},
 	} {
 		passes := 0

@@ -53,10 +53,11 @@ func (p Private) unfold(value, key string) string {
 
 func over[T any](upper, lower []T) []T { return lo.Ternary(upper != nil, upper, lower) }
 
-// unfolded refuses a text of which a part is still folded.
-func (v *validator) unfolded(at Path, text string) {
-	if strings.Contains(text, Folded) {
+// unfolded reports whether a text is whole, and refuses it if a part is still folded.
+func (v *validator) unfolded(at Path, text string) (whole bool) {
+	if whole = !strings.Contains(text, Folded); !whole {
 		v.Errorf(at, "Incomplete spec", "%s comes from a spec, but without its field private, which has the text. "+
 			"Hand on the whole spec, through variables of type any, or read the argument of its resource instead.", at)
 	}
+	return whole
 }

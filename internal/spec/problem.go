@@ -40,6 +40,13 @@ func (p *Problems) Warnf(at Path, summary, format string, args ...any) {
 	*p = append(*p, Problem{Path: at, Summary: summary, Detail: fmt.Sprintf(format, args...), Warning: true})
 }
 
+// Require adds a value that is known to be empty.
+func (p *Problems) Require(at Path, value string, unknown Unknowns) {
+	if value == "" && unknown.Known(at) {
+		p.Errorf(at, "Missing value", "%s is empty. Give it a value.", at)
+	}
+}
+
 // UnknownKey adds a key that its object does not have.
 func (p *Problems) UnknownKey(at Path, known []string) {
 	nearest, _ := label.Nearest(at[len(at)-1], known)

@@ -132,9 +132,9 @@ func (v *validator) files(at Path, files []File) {
 func (v *validator) labels(at Path, labels map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		l, known := Labels.Find(name)
-		if v.unfolded(at.At(name), labels[name]); !known {
+		if !known {
 			v.unknownLabel(at.At(name), name)
-		} else if _, err := l.Parse(labels[name]); err != nil {
+		} else if _, err := l.Parse(labels[name]); v.unfolded(at.At(name), labels[name]) && err != nil {
 			v.Errorf(at.At(name), "Invalid label", "%s: %s.", name, err)
 		}
 	}
@@ -157,11 +157,7 @@ func (v *validator) version(at Path, version int) {
 	}
 }
 
-func (v *validator) required(at Path, value string) {
-	if value == "" && v.Known(at) {
-		v.Errorf(at, "Missing value", "%s is empty. Give it a value.", at)
-	}
-}
+func (v *validator) required(at Path, value string) { v.Require(at, value, v.Unknowns) }
 
 // check vets a value unless it is unset.
 func (v *validator) check(at Path, value string, check func(string) error) {

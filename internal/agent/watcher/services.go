@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -169,11 +170,6 @@ func lastAddress(s *corev1.Service) (address netip.Addr) {
 
 // words leaves warnings out beside an error.
 func words(problems spec.Problems) string {
-	var lines []string
-	for _, p := range problems {
-		if !p.Warning || !problems.HasError() {
-			lines = append(lines, p.Detail)
-		}
-	}
+	lines := lo.FilterMap(problems, func(p spec.Problem, _ int) (string, bool) { return p.Detail, !p.Warning || !problems.HasError() })
 	return strings.Join(lines, " ")
 }

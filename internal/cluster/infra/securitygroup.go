@@ -136,12 +136,7 @@ func compareRules(c *model.Cluster, role string) (missing []rule, stale []cloud.
 }
 
 func roleOfGroup(c *model.Cluster, id string) string {
-	for _, role := range groupRoles {
-		if id != "" && c.Observed.SecurityGroups.Get(role).ID == id {
-			return role
-		}
-	}
-	return id
+	return lo.FindOrElse(groupRoles, id, func(role string) bool { return id != "" && c.Observed.SecurityGroups.Get(role).ID == id })
 }
 
 // openings gives each range of ports a change, so that a plan shows what is exposed.

@@ -19,13 +19,13 @@ func Kind(node spec.Node) reconcile.Kind { return reconcile.Kind(node.Kind()) }
 // Creation is the change that gives a new node its server.
 func Creation(node spec.Node) reconcile.Change {
 	about := slices.DeleteFunc([]string{node.Flavor, node.Image, node.Zone}, func(s string) bool { return s == "" })
-	return Kind(node).Create(node.Name).Because(strings.Join(about, ", "))
+	return Kind(node).Create(node.Name).Because(strings.Join(about, ", ")).Toward(node.Flavor + "/" + node.Image + "/" + node.Zone)
 }
 
 // Replacement is a Creation for a node without a server.
 func (in *Inventory) Replacement(node spec.Node, reason string) reconcile.Change {
 	if in.HasServer(node) {
-		return Kind(node).Replace(node.Name).Because(reason)
+		return Kind(node).Replace(node.Name).Because(reason).Toward(in.revision(node))
 	}
 	change := Creation(node)
 	// A node that has lost its port too is known only by its number.

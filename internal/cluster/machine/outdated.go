@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
@@ -40,6 +42,11 @@ func (in *Inventory) Edited(node spec.Node) string {
 		reasons = append(reasons, "rebuild asks for it")
 	}
 	return strings.Join(reasons, ", ")
+}
+
+// revision stands for what the node's next server is made from. It is empty if the present one is made from the same.
+func (in *Inventory) revision(node spec.Node) string {
+	return lo.Ternary(in.Edited(node) == "", "", Settings(in.Spec, node).Hash(in.State.Owner.ID)+in.Trust+strings.Join(rebuilds(in.Spec, node), " "))
 }
 
 // expiring says when a master's certificates end, if they are due.

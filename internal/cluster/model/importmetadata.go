@@ -37,8 +37,13 @@ var (
 		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256"))
 	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent former auth_url cinder_lacks_zones").
 			And("settings", publicSettings)
-	publicState = Allow(`format owner project_id region served creating escrowed keys label_defaults previous_label_defaults unfinished restored
-		endpoints on_ovn added_groups installed retiring no_tags`).And("applied", publicSpec).And("previous", publicSpec)
+	publicHalf       = Allow("public")
+	publicCAs        = AllowList{"ca": publicHalf, "etcd_ca": publicHalf, "front_proxy_ca": publicHalf, "service_account": publicHalf}
+	publicKeys       = lo.Assign(publicCAs, Allow("rotation stage data_key")).And("also", publicCAs)
+	publicCredential = Allow("id user_id rotation")
+	publicState      = Allow(`format owner project_id region served creating escrowed label_defaults previous_label_defaults unfinished restored
+		endpoints on_ovn added_groups no_tags`).And("applied", publicSpec).And("previous", publicSpec).And("keys", publicKeys).
+		And("installed", Allow("addons").And("credential", publicCredential)).And("retiring", publicCredential)
 
 	// PublicDriver is for the declaration of a custom network driver.
 	PublicDriver = Allow("ports routed mtu_overhead images manifest_sha256 ready_file")
@@ -54,7 +59,6 @@ type ImportMetadata struct {
 
 // Items returns the items of a server's metadata, with only what is public.
 func (m ImportMetadata) Items() (map[string]string, error) {
-	m.State.Keys = m.State.Keys.Locked().WithoutClients()
 	var whole any
 	text, err := json.Marshal(m)
 	if err := errors.Join(err, json.Unmarshal(text, &whole)); err != nil {

@@ -45,11 +45,7 @@ func (s *Set[T]) Roles() []string {
 func (s *Set[T]) All() []T {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	all := []T{}
-	for _, role := range slices.Sorted(maps.Keys(s.byRole)) {
-		all = append(all, s.byRole[role]...)
-	}
-	return all
+	return lo.FlatMap(slices.Sorted(maps.Keys(s.byRole)), func(role string, _ int) []T { return s.byRole[role] })
 }
 
 // Duplicates returns the objects that are not the first in their roles.

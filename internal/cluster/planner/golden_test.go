@@ -242,3 +242,23 @@ func TestPlansOfReleasedStates(t *testing.T) {
 		t.Errorf("the plans differ from %s, which -update rewrites (-want +got):\n%s", goldenPlans, diff)
 	}
 }
+
+func TestEditOfANodeThatIsDueAnywayIsStillAnEdit(t *testing.T) {
+	for name, standing := range map[string]func(*scene){
+		"repair is off":  func(s *scene) { s.want.Settings.NoRepair = true },
+		"the API is off": func(s *scene) { s.Observed.API = nil },
+	} {
+		for _, edited := range []bool{false, true} {
+			s := load(t, "ha").fixed()
+			for _, server := range s.Observed.Servers.All() {
+				server.Metadata[model.SpecHashKey] = "1:other"
+			}
+			if standing(s); edited {
+				s.want.Settings.Proxy.HTTP = "http://proxy.example"
+			}
+			if plan := Update(s.Cluster, s.want); (len(plan.Errors) > 0) != edited || len(plan.Errors)+len(plan.Warnings) == 0 {
+				t.Errorf("%s, edited %t: errors %q, warnings %q", name, edited, plan.Errors, plan.Warnings)
+			}
+		}
+	}
+}

@@ -47,7 +47,7 @@ func Update(c *model.Cluster, want model.Spec) Result {
 	applied.WriteOnly = want.WriteOnly
 	plan, unedited := operate(c.With(want)), operate(c.With(applied))
 	plan.Judge(unedited.Blocked)
-	edited := !lo.Every(unedited.Changes(), plan.Changes()) // even if only a detail differs
+	edited := !lo.EveryBy(plan.Changes(), unedited.Changes().Covers())
 	cause := reconcile.Drift
 	if c.State.Midway && !c.InFlight.HoldsRepairs {
 		cause = reconcile.Resume // an apply that has failed is always finished

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/samber/lo"
 
@@ -112,7 +111,8 @@ func (p *Plan) NeedsAPI(reason string) string {
 
 // Judge makes warnings of the blocked changes that are among those known, and errors of the rest.
 func (p *Plan) Judge(known []Blocked) {
-	standing, edited := lo.FilterReject(p.Blocked, func(b Blocked, _ int) bool { return slices.Contains(known, b) })
+	covered := reconcile.Each(known, func(b Blocked) reconcile.Change { return b.Change }).Covers()
+	standing, edited := lo.FilterReject(p.Blocked, func(b Blocked, _ int) bool { return covered(b.Change) })
 	p.Warnings, p.Errors = append(p.Warnings, Explain(standing)...), append(p.Errors, Explain(edited)...)
 }
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
@@ -159,11 +161,5 @@ func toJSON(value any) (string, error) {
 }
 
 func valid(addresses ...netip.Addr) []string {
-	texts := []string{}
-	for _, address := range addresses {
-		if address.IsValid() {
-			texts = append(texts, address.String())
-		}
-	}
-	return texts
+	return lo.FilterMap(addresses, func(address netip.Addr, _ int) (string, bool) { return address.String(), address.IsValid() })
 }

@@ -59,12 +59,8 @@ func Convert(objects Objects, endpoints []netip.Addr, override bool) (service.Se
 
 // Same reports whether two manifests mean the same, whatever arguments stand beside them.
 func Same(a, b string) bool {
-	for _, override := range []bool{false, true} {
-		if !reflect.DeepEqual(meanings(a, override), meanings(b, override)) {
-			return false
-		}
-	}
-	return true
+	same := func(override bool) bool { return reflect.DeepEqual(meanings(a, override), meanings(b, override)) }
+	return same(false) && same(true)
 }
 
 // meanings has each of a manifest's Services, with its type, and a stand-in for every node port that it lacks.
