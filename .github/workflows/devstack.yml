@@ -15,14 +15,20 @@ jobs:
     # A throw-away Ubuntu 24.04 with KVM and the memory that tools/devstack/README.md asks for.
     runs-on: ${{ vars.DEVSTACK_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 300
+    strategy:
+      fail-fast: false
+      matrix:
+        provider: [amphora, ovn]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
       - name: Install DevStack
+        env:
+          OCTAVIA_DEFAULT_PROVIDER: ${{ matrix.provider }}
         run: |
-          git clone --depth 1 https://opendev.org/openstack/devstack "$RUNNER_TEMP/devstack"
+          git clone --depth 1 --branch stable/2026.1 https://opendev.org/openstack/devstack "$RUNNER_TEMP/devstack"
           cp tools/devstack/local.conf "$RUNNER_TEMP/devstack"
           "$RUNNER_TEMP/devstack/stack.sh"
       - name: Test
