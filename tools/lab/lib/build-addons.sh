@@ -24,13 +24,13 @@ fetch_addon_programs() {
 # kube-router runs these programs. Its rules must share a backend with kube-proxy's.
 build_router_userland() {
 	local name
-	debian router-userland --variant=extract --include=iptables,ipset,conntrack,iproute2
+	debian bookworm router-userland --variant=extract --include=iptables,ipset,conntrack,iproute2
 	for name in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "router-userland/usr/sbin/$name"; done
 	rm -rf router-userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
 }
 
 build_python_userland() {
-	debian python-userland --variant=extract --include=python3
+	debian bookworm python-userland --variant=extract --include=python3
 	rm -rf python-userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
 }
 
@@ -87,10 +87,13 @@ build_addon_containers() {
 # What OpenStack's root filesystem lacks for Swift, unpacked beside it so that it need not change.
 fetch_swift() {
 	local deb
-	fresh swift swift/packages/partial
-	apt-get -o DPkg::Lock::Timeout=600 update -qq
-	apt-get install -y --download-only --no-install-recommends -o Dir::State::status="$ROOT/var/lib/dpkg/status" \
-		-o Dir::Cache::archives="$NODES/swift/packages" -o Dir::Cache::pkgcache= -o Debug::NoLocking=1 python3-swift
+	fresh swift swift/packages/partial swift/lists/partial
+	echo "deb $(debian_archive) trixie main" >swift/sources.list
+	local apt=(apt-get -o Dir::Etc::sourcelist="$NODES/swift/sources.list" -o Dir::Etc::sourceparts=-
+		-o Dir::State::lists="$NODES/swift/lists" -o Dir::State::status="$ROOT/var/lib/dpkg/status"
+		-o Dir::Cache="$NODES/swift" -o Dir::Cache::archives=packages -o Debug::NoLocking=1)
+	"${apt[@]}" update
+	"${apt[@]}" install -y --download-only --no-install-recommends python3-swift
 	for deb in swift/packages/*.deb; do dpkg -x "$deb" swift; done
-	rm -r swift/packages
+	rm -r swift/{packages,lists}
 }

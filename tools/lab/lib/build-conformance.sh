@@ -9,7 +9,7 @@ compile_conformance_programs() {
 # Upstream's are Alpine's. The scripts that the tests run in them need more than dash.
 build_conformance_userland() {
 	local root=conformance-userland name
-	debian $root --variant=minbase --include="$(words node/packages/conformance.txt)"
+	debian bookworm $root --variant=minbase --include="$(words node/packages/conformance.txt)"
 	ln -sf bash $root/bin/sh
 	for name in $($root/bin/busybox --list); do
 		chroot $root sh -c "type -P '$name'" >/dev/null || ln -s /bin/busybox "$root/usr/local/bin/$name"

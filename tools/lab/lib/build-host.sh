@@ -13,17 +13,24 @@ install_host_packages() {
 		--no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# debian DIR MMDEBSTRAP_OPTION...: a Debian 12 tree from the machine's own apt sources.
+# debian SUITE DIR MMDEBSTRAP_OPTION...: a tree from the archive that the machine's own apt uses.
 debian() {
-	local dir=$1 file sources=()
-	shift
+	local suite=$1 dir=$2 file sources=()
+	shift 2
 	for file in /etc/apt/sources.list /etc/apt/sources.list.d/debian.sources; do
 		[[ ! -s $file ]] || sources+=("$file")
 	done
+	[[ $suite == bookworm ]] || sources=("deb $(debian_archive) $suite main")
 	fresh "$dir"
-	# Its own mount namespace, so that a killed build leaves nothing mounted.
-	unshare --mount mmdebstrap --mode=root --format=directory --aptopt='Acquire::Check-Valid-Until "false"' \
-		--aptopt='Acquire::Check-Date "false"' --dpkgopt=force-unsafe-io "$@" bookworm "$dir" "${sources[@]}"
+	# Namespaces of its own: a killed build leaves nothing mounted, and no install script finds the machine's servers.
+	unshare --mount --pid --fork --kill-child --mount-proc mmdebstrap --mode=root --format=directory \
+		--aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Check-Date "false"' \
+		--dpkgopt=force-unsafe-io "$@" "$suite" "$dir" "${sources[@]}"
+}
+
+debian_archive() {
+	# shellcheck disable=SC2016 # apt's own syntax
+	apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p
 }
 
 # words FILE: the contents of a package list, without its comments.

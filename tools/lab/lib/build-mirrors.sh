@@ -11,24 +11,24 @@ fetch_mirror_programs() {
 	for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done
 }
 
-# Signed with a key that is thrown away; the stock image trusts its public half.
+# build_apt_mirror SUITE PACKAGES FOLDER: signed with a key that is thrown away; a stock image trusts its public half.
 build_apt_mirror() {
-	local dist=dists/bookworm
-	fresh mirrors/files/debian
-	cd mirrors/files/debian || return
-	mkdir -p pool $dist/main/binary-amd64
-	cp -l "$NODES"/stock-packages/*.deb pool
-	apt-ftparchive packages pool >$dist/main/binary-amd64/Packages
-	gzip -k $dist/main/binary-amd64/Packages
-	apt-ftparchive --option=APT::FTPArchive::Release::{Codename=bookworm,Components=main,Architectures=amd64} \
-		release $dist >Release
-	mv Release $dist
+	local dist=dists/$1
+	fresh "mirrors/files/$3"
+	cd "mirrors/files/$3" || return
+	mkdir -p pool "$dist/main/binary-amd64"
+	cp -l "$NODES/$2"/*.deb pool
+	apt-ftparchive packages pool >"$dist/main/binary-amd64/Packages"
+	gzip -k "$dist/main/binary-amd64/Packages"
+	apt-ftparchive --option=APT::FTPArchive::Release::{Codename="$1",Components=main,Architectures=amd64} \
+		release "$dist" >Release
+	mv Release "$dist"
 
 	GNUPGHOME=$(mktemp -d)
 	export GNUPGHOME
 	trap 'gpgconf --kill gpg-agent && rm -rf "$GNUPGHOME"' EXIT
 	gpg --batch --passphrase '' --quick-generate-key 'Lab mirror' ed25519 sign never
-	gpg --batch --clearsign --output $dist/InRelease $dist/Release
+	gpg --batch --clearsign --output "$dist/InRelease" "$dist/Release"
 	gpg --armor --export >key.asc
 }
 

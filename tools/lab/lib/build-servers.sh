@@ -2,7 +2,7 @@
 # The images that servers boot: images/NAME/rootfs, and perhaps images/NAME/preload.
 
 build_node_base() {
-	debian base --variant=minbase --include="$(words node/packages/stock.txt) $(words node/packages/node.txt)"
+	debian bookworm base --variant=minbase --include="$(words node/packages/stock.txt) $(words node/packages/node.txt)"
 }
 
 # No release of Debian has one that a supported Kubernetes asks for.
@@ -49,7 +49,7 @@ build_node_image() {
 
 # Also keeps what the mirror is to serve: only now can apt tell what this tree lacks.
 build_stock_base() {
-	debian stock-base --variant=minbase --include="$(words node/packages/stock.txt)" \
+	debian bookworm stock-base --variant=minbase --include="$(words node/packages/stock.txt)" \
 		--customize-hook="mkdir -p \"\$1/packages/partial\" && chroot \"\$1\" apt-get install -y --download-only \
 			--reinstall --no-install-recommends -o Dir::Cache::archives=/packages $(words node/packages/mirror.txt)"
 	rm -rf stock-packages

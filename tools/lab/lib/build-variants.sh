@@ -12,15 +12,13 @@ copy_node_image() {
 # Debian 14's build runs on Debian 12's C library. apt gets state of its own
 # here, so the machine never learns of that release.
 build_containerd2_image() {
-	local archive work=$NODES/containerd2 root=$NODES/images/node-containerd2/rootfs
+	local work=$NODES/containerd2 root=$NODES/images/node-containerd2/rootfs
 	local apt=(apt-get -o Dir::Etc::sourcelist="$work/sources.list" -o Dir::Etc::sourceparts=-
 		-o Dir::State::lists="$work/lists" -o Dir::Cache="$work")
 	copy_node_image node-containerd2
 	fresh "$work" "$work/lists/partial"
 	cd "$work" || return
-	# shellcheck disable=SC2016 # apt's own syntax
-	archive=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p)
-	echo "deb $archive forky main" >sources.list
+	echo "deb $(debian_archive) forky main" >sources.list
 	"${apt[@]}" update
 	"${apt[@]}" download containerd
 	dpkg -x containerd_*.deb .

@@ -38,6 +38,13 @@ conformance_stages() {
 	stage mirror-containers-conformance @containers-conformance -- mirror_containers oci-conformance
 }
 
+vm_stages() {
+	stage vm-base node/packages/{vm,vm-mirror}.txt -- build_vm_base
+	stage mirror-apt-vm @vm-base -- build_apt_mirror trixie vm-packages debian-13
+	stage image-vm @vm-base @mirror-apt-vm node/vm-overlay -- build_vm_image
+	SERVER_IMAGES+=(vm)
+}
+
 optional_stages() {
 	local version variant
 	for version in ${K8S:-}; do
@@ -48,11 +55,12 @@ optional_stages() {
 		case $variant in
 		addons) addon_stages ;;
 		conformance) conformance_stages ;;
+		vm) vm_stages ;;
 		containerd2 | docker)
 			stage "image-node-$variant" @image-node copy_node_image -- "build_${variant}_image"
 			SERVER_IMAGES+=("node-$variant")
 			;;
-		*) die "LAB_VARIANTS: no '$variant'; there are addons, conformance, containerd2 and docker" ;;
+		*) die "LAB_VARIANTS: no '$variant'; there are addons, conformance, containerd2, docker and vm" ;;
 		esac
 	done
 }
@@ -74,7 +82,7 @@ build() {
 	kubernetes_stages "$KUBERNETES" node
 
 	stage stock-base node/packages/{stock,mirror}.txt -- build_stock_base
-	stage mirror-apt @stock-base -- build_apt_mirror
+	stage mirror-apt @stock-base -- build_apt_mirror bookworm stock-packages debian
 	stage image-stock @stock-base @mirror-apt node/overlay new_image -- build_stock_image
 	SERVER_IMAGES+=(stock)
 

@@ -37,6 +37,7 @@ check_kernel() {
 	kernel_has vxlan 'ip link add probe type vxlan id 1 dstport 4789'
 	kernel_has nf_tables 'nft add table ip probe'
 	kernel_has ip_set 'ipset create probe hash:net'
+	kernel_has tun 'ip tuntap add probe mode tap'
 	kernel_has loop 'test -c /dev/loop-control'
 	[[ -w /sys/fs/cgroup/cgroup.procs || -w /sys/fs/cgroup/memory/cgroup.procs ]] ||
 		lack "/sys/fs/cgroup is missing or read-only; mount the control groups writable"

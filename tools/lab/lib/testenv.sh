@@ -36,6 +36,7 @@ exec_with_test_env() {
 		kube_binary_mirror "$files/kubernetes" containerd_binary_mirror "$files/containerd" apt_mirror "$files/debian")"
 
 	default BAY_TEST_OTHER_CLOUD lab-admin
+	default BAY_TEST_ADMIN_CLOUD lab-admin
 	default BAY_TEST_OWN_ADDRESS "$IP"
 	default BAY_TEST_PROVIDER_MIRROR "$NODES/tools/terraform-providers/plugins"
 	# An image that an earlier run has built is on disk, and yet not in this one's Glance.
@@ -49,6 +50,11 @@ exec_with_test_env() {
 	if grep -qsx node-docker "$STATE/offered-images"; then
 		default BAY_TEST_SWARM_IMAGE node-docker
 	fi
+	if grep -qsx vm "$STATE/offered-images"; then
+		default BAY_TEST_VM_IMAGE vm
+		default BAY_TEST_VM_LABELS "$(json apt_mirror "$files/debian-13")"
+	fi
+	default BAY_TEST_TRAITS "$(paste -sd , "$STATE/traits")"
 	if [[ -e $STATE/addons ]]; then
 		default BAY_TEST_ADDON_LABELS "$(json container_infra_prefix "$registry/")"
 	fi

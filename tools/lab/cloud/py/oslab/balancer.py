@@ -22,27 +22,26 @@ Report = dict[str, list[dict[str, str]]]
 
 class Balancer:
     def __init__(self, lb: Any, network: Any) -> None:
-        self.lb, self.network, self.neutron = lb, network, network.neutron_client
+        self.lb, self.network, self.neutron = lb, network, network.network_proxy
         self.netns = f"lb-{lb.id}"
         self.run = f"/run/oslab/{self.netns}"
         self.port_name = f"octavia-lb-vrrp-{lb.id}"
 
     def ports(self) -> list[Any]:
-        return list(self.neutron.list_ports(name=self.port_name)["ports"])
+        return list(self.neutron.ports(name=self.port_name))
 
     def create_port(self, security_group: str) -> Any:
         vip = self.lb.vip
-        port = {
-            "name": self.port_name,
-            "network_id": vip.network_id,
-            "fixed_ips": [{"subnet_id": vip.subnet_id}],
-            "security_groups": [security_group],
-            "allowed_address_pairs": [{"ip_address": vip.ip_address}],
-            "device_owner": "lab:haproxy",
-            "device_id": self.lb.id,
-            "binding:host_id": "oslab",
-        }
-        return self.neutron.create_port({"port": port})["port"]
+        return self.neutron.create_port(
+            name=self.port_name,
+            network_id=vip.network_id,
+            fixed_ips=[{"subnet_id": vip.subnet_id}],
+            security_group_ids=[security_group],
+            allowed_address_pairs=[{"ip_address": vip.ip_address}],
+            device_owner="lab:haproxy",
+            device_id=self.lb.id,
+            binding_host_id="oslab",
+        )
 
     def wire(self) -> None:
         vip = self.lb.vip
@@ -63,6 +62,16 @@ class Balancer:
         sh("ip", "-n", self.netns, "link", "set", "eth0", "up")
         if subnet.gateway_ip:
             sh("ip", "-n", self.netns, "route", "replace", "default", "via", subnet.gateway_ip)
+        plumbing.await_flows(port["id"])
+        self.announce()
+
+    def announce(self) -> None:
+        """OVN sends a VIP's traffic to whichever port has last claimed it, as keepalived does."""
+        enter, vip = ("ip", "netns", "exec", self.netns), self.lb.vip.ip_address
+        if ":" in vip:
+            sh(*enter, "sysctl", "-w", "net.ipv6.conf.eth0.ndisc_notify=1")
+        else:
+            sh(*enter, "arping", "-U", "-c1", "-I", "eth0", vip)
 
     def openings(self) -> str:
         """All that the VIP's security group depends on."""

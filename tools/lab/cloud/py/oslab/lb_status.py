@@ -28,7 +28,7 @@ class Updater(driver_updater.DriverUpdater):
     def release(self, project: str, counts: dict[str, int]) -> None:
         # Each create holds the project's row for seconds, and waiting for it can time out.
         for attempts_left in reversed(range(QUOTA_ATTEMPTS)):
-            session = api.get_session(autocommit=False)
+            session = api.get_session()
             try:
                 for kind, count in counts.items():
                     self.repos.decrement_quota(session, QUOTAS[kind], project, quantity=count)

@@ -11,7 +11,7 @@ import openstack
 
 def properties(image: Path) -> dict[str, str]:
     """Glance holds no real data: these tell the compute driver where the files are."""
-    parts = (image / "rootfs", image / "preload")
+    parts = (image / "rootfs", image / "preload", image / "machine")
     return {"lab_" + part.name: str(part) for part in parts if Path(f"/host{part}").is_dir()}
 
 

@@ -1,0 +1,1 @@
+"identity:create_application_credential": "!"
