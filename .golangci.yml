@@ -69,6 +69,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/cluster
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/preflight
             - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/engine
             - terraform.local/local/terraform-provider-bay/internal/spec
@@ -98,6 +99,7 @@ linters:
           allow:
             - terraform.local/local/terraform-provider-bay/internal/cluster
             - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/preflight
             - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/phrase
             - terraform.local/local/terraform-provider-bay/internal/engine
@@ -116,12 +118,20 @@ linters:
           allow:
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/preflight
             - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/phrase
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/label
             - terraform.local/local/terraform-provider-bay/internal/cloud
             - terraform.local/local/terraform-provider-bay/internal/simcloud
+        preflight:
+          files: ["**/internal/preflight/**"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - terraform.local/local/terraform-provider-bay/internal/spec
+            - terraform.local/local/terraform-provider-bay/internal/cloud
         balancer:
           files: ["**/internal/balancer/**"]
           list-mode: lax

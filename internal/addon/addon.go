@@ -15,6 +15,9 @@ import (
 // addons is in the order of installation: pods have a network, and policies hold, before anything else listens.
 var addons = []Addon{agent, networkPolicy, cloudController, cinderCSI, keystoneAuth, dnsAutoscaler, ingress, monitoring, dashboard, registry}
 
+// Octavia is the CloudService of the add-ons that make load balancers.
+const Octavia = "load-balancer"
+
 // Addon is a set of objects that is switched on and off as one.
 type Addon struct {
 	// Name is stable, and fit to be the value of a Kubernetes label.

@@ -29,7 +29,7 @@ var agent = Addon{
 		},
 		tagLabel(agentTag, "bay-agent", agentDefaultTag),
 	},
-	Credential: true, CloudService: "load-balancer",
+	Credential: true, CloudService: Octavia,
 	Dependents: servicesWith(AgentFinalizer),
 	wanted:     func(labels label.Values, a Arguments) bool { return a.NativePods || labels.Bool(AgentLabel) },
 }

@@ -61,7 +61,7 @@ var cloudController = Addon{
 		switchLabel(CloudProviderLabel, "Give each Service of type `LoadBalancer` an Octavia load balancer."),
 		openStackTagLabel(cloudProviderTag, "openstack-cloud-controller-manager"),
 	},
-	Credential: true, CloudService: "load-balancer",
+	Credential: true, CloudService: Octavia,
 	Dependents: servicesWith("service.kubernetes.io/load-balancer-cleanup"),
 	wanted:     whenTrue(CloudProviderLabel),
 }

@@ -53,13 +53,24 @@ type differ struct {
 	writes []Write
 	// kept has the IDs of the listeners and pools that serve a wanted route.
 	kept map[string]bool
+	// The rest is for OVN: the addresses of the members that go, and the writes that come after all removals.
+	ovn     bool
+	dropped map[netip.Addr]bool
+	last    []Write
 }
 
 // Diff returns the writes that turn a load balancer into the one wanted. A
 // listener gets a pool only once that is complete, and removals come last, so
 // traffic to whatever stays is never cut. Listeners that others added stay.
 func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
-	d := &differ{lb: lb, want: want, kept: map[string]bool{}}
+	if lb.Provider == cloud.OVN {
+		return diffOVN(lb, want)
+	}
+	return diff(lb, want).writes
+}
+
+func diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) *differ {
+	d := &differ{lb: lb, want: want, kept: map[string]bool{}, ovn: lb.Provider == cloud.OVN, dropped: map[netip.Addr]bool{}}
 	settings := want.Settings().Beyond(lb.Settings())
 	if !slices.Contains(lb.Tags, want.OwnerTag.Tag()) || !slices.Contains(lb.Tags, want.OwnerTag.String()) {
 		settings["tags"] = want.Tags(lb.Tags)
@@ -80,9 +91,11 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 	for _, p := range lb.Tree.Pools {
 		if !d.kept[p.ID] && p.OwnedBy(want.OwnerTag.Owner) {
 			d.delete(poolKind.Delete(p.Name), cloud.Pools, p.Part)
+			d.drop(p.Members, nil)
 		}
 	}
-	return d.writes
+	d.writes = append(d.writes, d.last...)
+	return d
 }
 
 func (d *differ) route(want cloud.Route) {
@@ -158,6 +171,9 @@ func transport(protocol string) string {
 // interrupted apply has left. It returns the zero pool if a new one is needed.
 func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool {
 	usable := func(p cloud.Pool) bool {
+		if d.ovn && p.Persistence.Type != "" && want.Persistence.Type == "" {
+			return false // only its deletion switches affinity off
+		}
 		return p.ID != "" && !d.kept[p.ID] && p.Protocol == want.Protocol && p.Status != cloud.BalancerFailed && p.OwnedBy(d.want.OwnerTag.Owner)
 	}
 	own := d.lb.Tree.Pool(listener.PoolID)
@@ -179,13 +195,22 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 			return err
 		})
 	} else {
-		d.update(poolKind, name, cloud.Pools, have.ID, want.Settings().Beyond(have.Settings()))
+		settings := want.Settings().Beyond(have.Settings())
+		if d.ovn {
+			delete(settings, "session_persistence")
+		}
+		d.update(poolKind, name, cloud.Pools, have.ID, settings)
+	}
+	if d.ovn {
+		d.drop(have.Members, want.Members)
+		d.affinity(id, have, want)
+		have, want = d.remakeMembers(have, want)
 	}
 
 	// An old monitor goes first and a new one comes last: neither may judge members on the other's port.
 	monitor := have.Monitor
 	if monitor.ID != "" && (monitor.Type != want.Monitor.Type || monitor.Status == cloud.BalancerFailed || checkMoves(have, want)) {
-		d.delete(monitorKind.Delete(name).To(monitor.Type).As("delete the {value} monitor of pool {name}"), cloud.Monitors, monitor.Part)
+		d.deleteMonitor(name, monitor)
 		monitor.ID = ""
 	}
 	if edits := memberEdits(have.Members, want.Members); edits != "" {
@@ -196,11 +221,20 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 	if monitor.ID != "" {
 		d.updateMonitor(name, monitor, want.Monitor)
 	} else if want.Monitor.Type != "" {
-		d.add(monitorKind.Create(name).To(want.Monitor.Type).As("create the {value} monitor of pool {name}"), func(ctx context.Context, c *cloud.Client) error {
-			return c.CreateMonitor(ctx, d.want, *id, want.Monitor)
+		// OVN checks what the pool's listener is at that moment, and forgets the address of any member that goes afterwards.
+		writes := lo.Ternary(d.ovn, &d.last, &d.writes)
+		*writes = append(*writes, Write{
+			monitorKind.Create(name).To(want.Monitor.Type).As("create the {value} monitor of pool {name}"),
+			func(ctx context.Context, c *cloud.Client) error {
+				return c.CreateMonitor(ctx, d.want, *id, want.Monitor)
+			},
 		})
 	}
 	return id
+}
+
+func (d *differ) deleteMonitor(pool string, m cloud.Monitor) {
+	d.delete(monitorKind.Delete(pool).To(m.Type).As("delete the {value} monitor of pool {name}"), cloud.Monitors, m.Part)
 }
 
 // checkMoves reports whether both the port that is checked and what is asked of it change.
@@ -283,9 +317,12 @@ func (d *differ) delete(change reconcile.Change, kind cloud.Collection, part clo
 }
 
 // SwitchMembers returns the writes that start or stop the traffic to those addresses. The members stay.
-func SwitchMembers(tree cloud.Tree, addresses []netip.Addr, up bool) (writes []Write) {
+func SwitchMembers(lb cloud.LoadBalancer, addresses []netip.Addr, up bool) (writes []Write) {
+	if up && lb.Provider == cloud.OVN {
+		return resumeOnOVN(lb, addresses)
+	}
 	verb := map[bool]string{true: "resume", false: "stop"}[up]
-	for _, pool := range tree.Pools {
+	for _, pool := range lb.Tree.Pools {
 		for _, m := range pool.Members {
 			if m.Enabled() != up && slices.Contains(addresses, m.Address) {
 				writes = append(writes, Write{

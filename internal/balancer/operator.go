@@ -78,6 +78,12 @@ func (o Operator) Create(ctx context.Context, want cloud.BalancerSpec) (cloud.Lo
 		return cloud.LoadBalancer{}, err
 	}
 	defer done()
+	// A flavor brings its provider with it.
+	if want.Provider == "" && want.FlavorID == "" {
+		if err := o.RuleOutOVN(ctx, want.SubnetID); err != nil {
+			return cloud.LoadBalancer{}, err
+		}
+	}
 	before, err := o.Cloud.ListPorts(ctx, want.NetworkID)
 	if err != nil {
 		return cloud.LoadBalancer{}, err
@@ -92,6 +98,15 @@ func (o Operator) Create(ctx context.Context, want cloud.BalancerSpec) (cloud.Lo
 	return lb, errors.Join(err, o.releaseVIPsSince(ctx, want.NetworkID, before))
 }
 
+// RuleOutOVN returns ErrDefaultIsOVN if it is.
+func (o Operator) RuleOutOVN(ctx context.Context, subnetID string) error {
+	isOVN, err := o.Cloud.DefaultIsOVN(ctx, subnetID)
+	if err == nil && isOVN {
+		return ErrDefaultIsOVN
+	}
+	return err
+}
+
 // Await returns once the load balancer can take a write.
 func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 	// No change is ever done at once, so the first look would be wasted.
@@ -101,6 +116,8 @@ func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 	return o.poll(ctx, func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
+		case err == nil && status == cloud.BalancerActive && now.Provider == cloud.OVN:
+			return o.pendingPart(ctx, now.WithOwnerFromTags())
 		case err != nil || status == cloud.BalancerActive:
 			return "", err
 		case status == cloud.BalancerFailed:
@@ -153,11 +170,14 @@ func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 	return o.poll(ctx, func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
+		case err == nil && status == "" && lb.Provider == cloud.OVN:
+			return "", o.releaseCheckPort(ctx, lb)
 		case err != nil || status == "":
 			return "", err
 		case status == cloud.BalancerFailed && asked:
 			return "", fmt.Errorf("load balancer %s (%s) went to ERROR while being deleted; try again, then ask the cloud's operator", lb.Name, lb.ID)
 		case status == cloud.BalancerFailed || status == cloud.BalancerActive:
+			lb.Provider, lb.NetworkID, lb.SubnetID = now.Provider, now.NetworkID, now.SubnetID
 			err = o.Cloud.DeleteLoadBalancer(ctx, lb)
 			asked = err == nil
 			if cloud.HasStatus(err, http.StatusConflict) {

@@ -16,9 +16,6 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
 )
 
-// novaVersion is the first that takes tags in the create call.
-const novaVersion = "2.52"
-
 // Client is one project in one region.
 type Client struct {
 	ProjectID string
@@ -32,6 +29,8 @@ type Client struct {
 	balancerTurn chan struct{}
 	// deleted has the IDs of the objects that Delete has removed, which need no confirming.
 	deleted sync.Map
+	// facts has what the cloud has said of its capabilities.
+	facts sync.Map
 }
 
 // service is one API. Its client is nil if the cloud does not have it.
@@ -70,7 +69,7 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 		*api.into = service{name: api.name, client: client}
 	}
 	c.session, c.keystone = session, service{name: "Keystone", client: session.Identity()}
-	c.nova = c.nova.at(novaVersion)
+	c.nova = c.nova.at(NovaVersion)
 	// Whatever is wrong with Barbican concerns only the calls that need it.
 	c.barbican.name = "Barbican"
 	c.barbican.client, c.barbican.missing = session.Client(ctx, signin.KeyManager)

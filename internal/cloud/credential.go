@@ -58,6 +58,9 @@ func (c *Client) DeleteCredential(ctx context.Context, credential Credential) er
 // MayCreateCredentials is false for whoever has signed in with a restricted application credential.
 func (c *Client) MayCreateCredentials() bool { return !c.session.Restricted }
 
+// Federated reports whether the user is from another identity provider, whose groups Keystone may know only for a while.
+func (c *Client) Federated() bool { return c.session.User.Federation != nil }
+
 // CheckCredential fails unless the credential signs in to the client's project.
 func (c *Client) CheckCredential(ctx context.Context, id, secret string) error {
 	return c.session.CheckCredential(ctx, id, secret)

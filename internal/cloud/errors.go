@@ -54,12 +54,16 @@ func (e *Error) remedy() string {
 		return "The network has no free address. Free some, or use a larger subnet."
 	case e.Type == "SubnetAllocationError":
 		return "The pod range has no subnet left. Delete a namespace, or give this one an existing subnet."
+	case e.Status == http.StatusNotImplemented && e.Service == "Octavia":
+		return "Remove what this provider of load balancers cannot do, or choose another."
+	case e.Type == "PolicyNotAuthorized" && strings.Contains(e.Message, "_port:"):
+		return "By default only a network's owner may choose a port's address, its address pairs or its port security. Use a network of this project."
 	case e.Status == http.StatusForbidden && e.Service == "Octavia":
 		return "Some clouds require the role load-balancer_member. Ask the cloud's operator for it."
 	case e.Status == http.StatusForbidden && e.Service == "Barbican":
 		return "Older clouds require the role creator, and some let only the user who made a secret delete it. Ask the cloud's operator for the role, or sign in as that user."
 	case e.Status == http.StatusNotAcceptable && e.Service == "Nova":
-		return "The provider needs Nova's microversion " + novaVersion + " (Queens), and " + volumeTypeVersion + " (Stein) for a volume's type."
+		return "The provider needs Nova's microversion " + NovaVersion + " (Queens), and " + VolumeTypeVersion + " (Stein) for a volume's type."
 	case e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
 		return "The cloud does not let these credentials do that. Check that they have the role member in the project, and no access rules that leave the call out."
 	case e.Status == http.StatusNotFound:

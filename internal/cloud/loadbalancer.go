@@ -2,13 +2,10 @@ package cloud
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 )
 
 // The provisioning states of a load balancer or its parts that the provider acts on.
@@ -18,10 +15,6 @@ const (
 	BalancerDeleting = "PENDING_DELETE"
 	balancerDeleted  = "DELETED"
 )
-
-// OVN is the Octavia provider that only rewrites packets. It keeps the client's
-// address, and has no allow-lists, timeouts, round robin or HTTP monitors.
-const OVN = "ovn"
 
 // UnfinishedTag is on a service's load balancer until its Create has succeeded. It is a stored format.
 const UnfinishedTag = "bay-unfinished"
@@ -33,6 +26,7 @@ type LoadBalancer struct {
 	Provider  string     `json:"provider"`
 	FlavorID  string     `json:"flavor_id,omitempty"`
 	Zone      string     `json:"availability_zone,omitempty"`
+	NetworkID string     `json:"vip_network_id,omitempty"`
 	SubnetID  string     `json:"vip_subnet_id"`
 	VIP       netip.Addr `json:"vip_address"`
 	VIPPortID string     `json:"vip_port_id"`
@@ -56,6 +50,11 @@ type State struct {
 
 // Enabled reports whether it is meant to carry traffic.
 func (s State) Enabled() bool { return s.Up == nil || *s.Up }
+
+// MayServe is false once Octavia's health checks say that no traffic passes. One whose last change has failed may well go on serving.
+func (lb LoadBalancer) MayServe() bool {
+	return lb.Status == BalancerActive || (lb.Status == BalancerFailed && lb.OperatingStatus != "ERROR" && lb.OperatingStatus != "OFFLINE")
+}
 
 // Settings returns what can be changed on the load balancer itself.
 func (lb LoadBalancer) Settings() Settings {
@@ -179,13 +178,6 @@ func (s BalancerSpec) tagged(settings Settings, more object) object {
 	return fields
 }
 
-// RefusedByOVN reports whether a create call failed because the cloud's default
-// provider is OVN. No API tells a member which provider is the default.
-func RefusedByOVN(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.Status == http.StatusNotImplemented && strings.Contains(e.Message, "'"+OVN+"'")
-}
-
 // DeleteLoadBalancer starts to delete a load balancer with all its parts.
 func (c *Client) DeleteLoadBalancer(ctx context.Context, lb LoadBalancer) error {
 	return c.octavia.remove(ctx, "deleting load balancer "+lb.Name, string(LoadBalancers)+"/"+lb.ID+"?cascade=true")
@@ -199,11 +191,6 @@ func (c *Client) BalancerFlavors(ctx context.Context) ([]Named, error) {
 // BalancerZones lists Octavia's availability zones.
 func (c *Client) BalancerZones(ctx context.Context) ([]Named, error) {
 	return namedByName(list[Named](ctx, c.octavia, "lbaas/availabilityzones", "availability_zones", nil))
-}
-
-// BalancerProviders lists Octavia's providers.
-func (c *Client) BalancerProviders(ctx context.Context) ([]Named, error) {
-	return namedByName(list[Named](ctx, c.octavia, "lbaas/providers", "providers", nil))
 }
 
 // namedByName is for kinds whose name is their ID.

@@ -94,6 +94,8 @@ type Member struct {
 	Part
 	Address netip.Addr `json:"address"`
 	Port    uint16     `json:"protocol_port"`
+	// SubnetID is empty for the VIP's.
+	SubnetID string `json:"subnet_id,omitempty"`
 	// Weight is 1 if unset.
 	Weight         *int   `json:"weight,omitempty"`
 	Backup         bool   `json:"backup,omitempty"`

@@ -58,6 +58,9 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 		slices.SortFunc(pool.Members, func(a, b Member) int { return a.Target().Compare(b.Target()) })
 		for j := range pool.Members {
 			pool.Members[j].Name, pool.Members[j].Tags = "", nil // of no use, and there can be thousands
+			if pool.Members[j].SubnetID == lb.SubnetID {
+				pool.Members[j].SubnetID = ""
+			}
 		}
 	}
 	slices.SortFunc(tree.Listeners, func(a, b Listener) int { return cmp.Or(a.Port-b.Port, cmp.Compare(a.Protocol, b.Protocol)) })

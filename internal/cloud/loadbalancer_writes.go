@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -22,7 +23,7 @@ func (s BalancerSpec) newMonitor(m Monitor) object {
 
 func (s BalancerSpec) members(p Pool) []object {
 	return lo.Map(p.Members, func(m Member, _ int) object {
-		return s.tagged(m.Settings(), object{"name": p.Name, "address": m.Address, "protocol_port": m.Port, "subnet_id": s.SubnetID})
+		return s.tagged(m.Settings(), object{"name": p.Name, "address": m.Address, "protocol_port": m.Port, "subnet_id": cmp.Or(m.SubnetID, s.SubnetID)})
 	})
 }
 

@@ -13,6 +13,8 @@ type Network struct {
 	Object
 	ProjectID string `json:"project_id,omitempty"`
 	MTU       int    `json:"mtu,omitempty"`
+	Shared    bool   `json:"shared,omitempty"`
+	PortSecurity
 }
 
 // Subnet is a Neutron subnet.
@@ -22,6 +24,7 @@ type Subnet struct {
 	CIDR       netip.Prefix `json:"cidr"`
 	Gateway    netip.Addr   `json:"gateway_ip,omitzero"`
 	DNSServers []string     `json:"dns_nameservers,omitempty"`
+	DHCP       bool         `json:"enable_dhcp,omitempty"`
 }
 
 // CreateNetwork makes a network.
@@ -72,9 +75,13 @@ func (c *Client) FindAnySubnet(ctx context.Context, reference string) (Subnet, e
 	return search[Subnet](ctx, c, Subnets, "subnet", reference, url.Values{})
 }
 
-// SubnetsOf lists a network's IPv4 subnets.
+// SubnetsOf lists a network's IPv4 subnets, or all that the project sees if networkID is empty.
 func (c *Client) SubnetsOf(ctx context.Context, networkID string) ([]Subnet, error) {
-	return listWhere[Subnet](ctx, c, Subnets, url.Values{"network_id": {networkID}, "ip_version": {"4"}})
+	query := url.Values{"ip_version": {"4"}}
+	if networkID != "" {
+		query.Set("network_id", networkID)
+	}
+	return listWhere[Subnet](ctx, c, Subnets, query)
 }
 
 // ExternalNetworks lists the networks that routers and floating IPs can use.

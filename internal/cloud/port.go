@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -21,12 +22,17 @@ type Port struct {
 	AddressPairs   []AddressPair `json:"allowed_address_pairs,omitempty"`
 	DeviceID       string        `json:"device_id,omitempty"`
 	DeviceOwner    string        `json:"device_owner,omitempty"`
+	PortSecurity
+}
+
+// PortSecurity is a port's, or what the new ports of a network get.
+type PortSecurity struct {
 	// Security is unset on a cloud that cannot switch it off.
 	Security *bool `json:"port_security_enabled,omitempty"`
 }
 
 // Unfiltered reports whether port security is switched off.
-func (p Port) Unfiltered() bool { return p.Security != nil && !*p.Security }
+func (p PortSecurity) Unfiltered() bool { return p.Security != nil && !*p.Security }
 
 // PluggedPort is a port with what a pod needs to know of it, which changes too often to be stored.
 type PluggedPort struct {
@@ -124,7 +130,7 @@ func (c *Client) RecastPort(ctx context.Context, p Port) (PluggedPort, error) {
 }
 
 // CreatePorts makes all of the ports or none. It sets no address pairs, which
-// Neutron drops from a bulk request without a word.
+// an older Neutron drops from a bulk request without a word.
 func (c *Client) CreatePorts(ctx context.Context, ports []Port) ([]Port, error) {
 	fields := make([]object, len(ports))
 	for i, p := range ports {
@@ -133,7 +139,16 @@ func (c *Client) CreatePorts(ctx context.Context, ports []Port) ([]Port, error) 
 			"fixed_ips": p.FixedIPs, "security_groups": orEmpty(p.SecurityGroups),
 		}
 	}
-	return create[[]Port](ctx, c.neutron, fmt.Sprintf("creating %d ports", len(ports)), "ports", "ports", fields)
+	doing := fmt.Sprintf("creating %d ports", len(ports))
+	made, err := create[[]Port](ctx, c.neutron, doing, "ports", "ports", fields)
+	// The network has port security off. It is not asked for at first, as only a network's owner may.
+	if e, ok := errors.AsType[*Error](err); ok && e.Type == "PortSecurityAndIPRequiredForSecurityGroups" {
+		for _, port := range fields {
+			port["port_security_enabled"] = true
+		}
+		return create[[]Port](ctx, c.neutron, doing, "ports", "ports", fields)
+	}
+	return made, err
 }
 
 // UpdatePort writes a port's security groups and address pairs, and switches its security on.

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Each service has its own way to tell a member how the project's quotas stand.
@@ -33,6 +37,13 @@ func (c *Client) novaUsage(ctx context.Context) (map[Quota]usage, error) {
 		if limit, ok := reply.Absolute[fields.limit]; ok {
 			usages[quota] = usage{reply.Absolute[fields.used], limit}
 		}
+	}
+	// With unified limits, one that is not registered shows as 0, and only that of servers is then enforced.
+	// A project that is only denied server groups is likelier than an operator who has forgotten just those.
+	zero := lo.Keys(lo.PickBy(usages, func(q Quota, u usage) bool { return u.limit == 0 && q != ServerQuota }))
+	if len(zero) > 0 && !slices.Equal(zero, []Quota{ServerGroupQuota}) {
+		names := slices.Sorted(slices.Values(lo.Map(zero, func(q Quota, _ int) string { return q.Name })))
+		return lo.OmitByKeys(usages, zero), fmt.Errorf("the limit that Nova shows for %s is 0, which with unified limits may mean that there is none", strings.Join(names, ", "))
 	}
 	return usages, err
 }

@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -39,8 +38,11 @@ func (c *Client) AttachSubnet(ctx context.Context, r Router, subnetID string) er
 		path: "routers/" + r.ID + "/add_router_interface", body: object{"subnet_id": subnetID},
 	}, nil)
 	// It is no true PUT: after a lost reply, the second try is refused.
-	if e, ok := errors.AsType[*Error](err); ok && e.Status == http.StatusBadRequest && strings.Contains(e.Message, "already has a port on subnet") {
-		return nil
+	if HasStatus(err, http.StatusBadRequest) {
+		ports, listErr := c.PortsOf(ctx, r.ID)
+		if listErr != nil || slices.ContainsFunc(ports, func(p PluggedPort) bool { return p.IsRouterInterfaceOn(subnetID) }) {
+			return listErr
+		}
 	}
 	return err
 }
@@ -60,8 +62,11 @@ func (c *Client) DeleteRoutedNetwork(ctx context.Context, network Network) error
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(ports, func(p Port) bool { return !strings.HasPrefix(p.DeviceOwner, "network:") }); i >= 0 {
+	if i := slices.IndexFunc(ports, func(p Port) bool { return !strings.HasPrefix(p.DeviceOwner, "network:") && !p.ChecksForOVN() }); i >= 0 {
 		return fmt.Errorf("network %s stays, as port %s is still on it", network.Name, ports[i].ID)
+	}
+	if err := c.DeleteCheckPorts(ctx, ports); err != nil {
+		return err
 	}
 	for _, port := range ports {
 		for _, ip := range port.FixedIPs {

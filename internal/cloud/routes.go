@@ -36,21 +36,43 @@ func (c *Client) MayRoute(ctx context.Context, networkID, subnetID, externalNetw
 	return !canTell || slices.ContainsFunc(routers, func(r routedRouter) bool { return r.Gateway.NetworkID == externalNetworkID }), err
 }
 
-// Reach returns the ranges that a subnet's routers lead to, beside the external network: their subnets
-// and their routes. Where it cannot tell, it returns nil.
-func (c *Client) Reach(ctx context.Context, networkID, subnetID string) (ranges []netip.Prefix, err error) {
-	routers, canTell, err := c.routersOn(ctx, networkID, subnetID)
-	if !canTell {
-		return nil, err
+// MayLeadOut reports whether a subnet has a way beyond its router's other subnets. Where it cannot tell, it says yes.
+func (c *Client) MayLeadOut(ctx context.Context, s Subnet) (bool, error) {
+	if !s.Gateway.IsValid() {
+		return false, nil
 	}
-	var routes []route
-	attached := []string{subnetID}
+	routers, canTell, err := c.routersOn(ctx, s.NetworkID, s.ID)
+	return !canTell || slices.ContainsFunc(routers, func(r routedRouter) bool { return r.Gateway.NetworkID != "" || len(r.Routes) > 0 }), err
+}
+
+// Surroundings is what a subnet's routers lead to, beside the external network.
+type Surroundings struct {
+	// Known is false where the network or a router is another project's. Subnets then has all that the project sees.
+	Known bool
+	// Subnets has the subnet itself too.
+	Subnets []Subnet
+	routes  []route
+}
+
+// Reaches reports whether a subnet or a route has the address.
+func (s Surroundings) Reaches(address netip.Addr) bool {
+	return slices.ContainsFunc(s.Subnets, func(subnet Subnet) bool { return subnet.CIDR.Contains(address) }) ||
+		slices.ContainsFunc(s.routes, func(r route) bool { return r.Destination.Contains(address) })
+}
+
+// Around returns a subnet's surroundings.
+func (c *Client) Around(ctx context.Context, networkID, subnetID string) (Surroundings, error) {
+	routers, canTell, err := c.routersOn(ctx, networkID, subnetID)
+	if err != nil {
+		return Surroundings{}, err
+	}
+	around, attached := Surroundings{Known: canTell}, []string{subnetID}
 	for _, router := range routers {
 		interfaces, err := c.PortsOf(ctx, router.ID)
 		if err != nil {
-			return nil, err
+			return Surroundings{}, err
 		}
-		routes = append(routes, router.Routes...)
+		around.routes = append(around.routes, router.Routes...)
 		for _, p := range interfaces {
 			for _, ip := range p.FixedIPs {
 				attached = append(attached, ip.SubnetID)
@@ -62,12 +84,9 @@ func (c *Client) Reach(ctx context.Context, networkID, subnetID string) (ranges 
 		Routes []route `json:"host_routes"`
 	}](ctx, c, Subnets, nil)
 	for _, s := range subnets {
-		if slices.Contains(attached, s.ID) {
-			ranges, routes = append(ranges, s.CIDR), append(routes, s.Routes...)
+		if !canTell || slices.Contains(attached, s.ID) {
+			around.Subnets, around.routes = append(around.Subnets, s.Subnet), append(around.routes, s.Routes...)
 		}
 	}
-	for _, r := range routes {
-		ranges = append(ranges, r.Destination)
-	}
-	return ranges, err
+	return around, err
 }

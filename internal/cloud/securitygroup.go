@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
@@ -17,6 +18,8 @@ type SecurityGroup struct {
 	Object
 	Revision int    `json:"revision_number"`
 	Rules    []Rule `json:"security_group_rules,omitempty"`
+	// Stateful is unset on a cloud that has no other kind.
+	Stateful *bool `json:"stateful,omitempty"`
 }
 
 // Rule is a rule of a security group.
@@ -62,9 +65,18 @@ func (c *Client) GetSecurityGroup(ctx context.Context, id string) (SecurityGroup
 	return getIn[SecurityGroup](ctx, c, SecurityGroups, id)
 }
 
-// CreateSecurityGroup makes a group, which comes with the cloud's default rules.
+// CreateSecurityGroup makes a group, which comes with the cloud's default rules. It is stateful whatever
+// the cloud's default, since no rule of the provider's admits replies.
 func (c *Client) CreateSecurityGroup(ctx context.Context, ownerTag OwnerTag, name string) (SecurityGroup, error) {
-	return createIn[SecurityGroup](ctx, c, SecurityGroups, "security group "+name, object{"name": name, "description": ownerTag})
+	fields := object{"name": name, "description": ownerTag}
+	extensions, err := c.Extensions(ctx)
+	if err != nil {
+		return SecurityGroup{}, err
+	}
+	if slices.Contains(extensions, "stateful-security-group") {
+		fields["stateful"] = true
+	}
+	return createIn[SecurityGroup](ctx, c, SecurityGroups, "security group "+name, fields)
 }
 
 // ReplaceOwnerTagIfUnchanged replaces a group's ownership tag. It fails with 412 if the group has changed since it was read.

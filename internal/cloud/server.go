@@ -22,8 +22,7 @@ const (
 
 const (
 	ownerTagKey = "bay_mark"
-	// volumeTypeVersion is the first in which a block device mapping takes a volume type.
-	volumeTypeVersion = "2.67"
+	softDeleted = "SOFT_DELETED"
 	// consoleLines is enough for a failed step's report and all that cloud-init prints after it.
 	consoleLines = 500
 )
@@ -102,7 +101,7 @@ func (c *Client) ServersIn(ctx context.Context, owner Owner, status string) (map
 // GetServer returns a server, or the zero one if it is gone.
 func (c *Client) GetServer(ctx context.Context, id string) (Server, error) {
 	server, err := getIn[Server](ctx, c, Servers, id)
-	if server.Status == "DELETED" || server.Status == "SOFT_DELETED" {
+	if server.Status == "DELETED" || server.Status == softDeleted {
 		return Server{}, nil
 	}
 	return server, ignoreNotFound(err)
@@ -122,7 +121,7 @@ func (c *Client) CreateServer(ctx context.Context, s NewServer) (Server, error) 
 
 	nova := c.nova
 	if slices.ContainsFunc(s.Volumes, func(v NewVolume) bool { return v.Type != "" }) {
-		nova = nova.at(volumeTypeVersion)
+		nova = nova.at(VolumeTypeVersion)
 	}
 	s.addDisks(fields)
 	body := object{"server": fields}
@@ -189,6 +188,22 @@ func (c *Client) DeleteMetadata(ctx context.Context, s Server, key string) error
 // DeleteServer starts to delete a server. Its port stays.
 func (c *Client) DeleteServer(ctx context.Context, s Server) error {
 	return c.nova.remove(ctx, "deleting server "+s.Name, "servers/"+s.ID)
+}
+
+// SoftDeletedServers lists an owner's servers that Nova has only powered off and hidden, as it does
+// where the operator has set reclaim_instance_interval. They keep their ports and volumes.
+func (c *Client) SoftDeletedServers(ctx context.Context, owner Owner) ([]Server, error) {
+	// Only a list of changes shows them to a member.
+	query := url.Values{"tags": {owner.Tag()}, "status": {softDeleted}, "changes-since": {"2000-01-01T00:00:00Z"}}
+	found, err := list[Server](ctx, c.nova, "servers/detail", "servers", query)
+	return slices.DeleteFunc(found, func(s Server) bool { return s.Status != softDeleted || s.Ownership().Owner != owner }), err
+}
+
+// ForceDeleteServer starts to delete a server for good.
+func (c *Client) ForceDeleteServer(ctx context.Context, s Server) error {
+	r := s.action("deleting server "+s.Name+" for good", object{"forceDelete": nil})
+	r.repeatable = true
+	return ignoreNotFound(c.nova.send(ctx, r, nil))
 }
 
 func (s Server) action(doing string, body object) request {

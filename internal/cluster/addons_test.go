@@ -184,7 +184,7 @@ func TestKeystoneWebhookComesWithNewMasters(t *testing.T) {
 }
 
 func TestCloudControllersOctaviaProviderNeedsNoNewCluster(t *testing.T) {
-	f := newFixture(t, simcloud.Config{PageSize: 100})
+	f := newFixture(t, simcloud.Config{PageSize: 100, OctaviaProviders: bothProviders})
 	f.config.NodeCount, f.config.MasterLBEnabled = new(0), new(false)
 	f.apply()
 	f.config.Labels[addon.CloudProviderLabel], f.config.Labels[spec.OctaviaProvider] = "true", "ovn"
@@ -199,7 +199,7 @@ func TestKeystoneThatRefusesCredentialsBlocksNeitherPlanNorDestroy(t *testing.T)
 	f.equal("plan", f.plan().Changes().Lines(), nil)
 	f.config.CredentialRotation = "1"
 	_, problems := f.resolve()
-	simtest.WantError(t, fmt.Errorf("%v", problems), "does not let this user")
+	simtest.WantError(t, fmt.Errorf("%v", problems), "does not let this sign-in")
 	f.check(f.manager.Delete(f.Context(), f.record))
 	f.equal("warnings", f.warnings, []string{"An application credential is left"})
 }

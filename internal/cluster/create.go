@@ -44,7 +44,15 @@ func (m Manager) Create(ctx context.Context, want model.Spec) (*model.Cluster, e
 	if c.State.Provisioned {
 		return c, m.Resume(ctx, c, want, nil)
 	}
-	certs.Escrow(ctx, m.Env(ctx, c))
+	e := m.Env(ctx, c)
+	if err := addons.MakeAhead(ctx, e); err != nil {
+		if m.Delete(ctx, c) == nil {
+			c = nil
+		}
+		return c, err
+	}
+	defer addons.RevokeUnused(ctx, e)
+	certs.Escrow(ctx, e)
 	// The plan has shown a new cluster, and so whatever that takes.
 	return c, m.apply(ctx, c, planner.Update(c, want), func(reconcile.Changes) error { return nil })
 }

@@ -119,7 +119,7 @@ func TestRoutedDriverGetsItsAddressPairs(t *testing.T) {
 func TestAllowListIsEnforcedByAmphoraOrElseBySecurityGroup(t *testing.T) {
 	for provider, onListener := range map[string][]string{"amphora": {"10.0.0.0/24", "192.0.2.0/24"}, "ovn": nil} {
 		t.Run(provider, func(t *testing.T) {
-			f := newFixture(t, simcloud.Config{OctaviaProvider: provider})
+			f := newFixture(t, simcloud.Config{OctaviaProviders: []string{provider}})
 			f.config.Labels[spec.APISources] = "192.0.2.7/24, 192.0.2.0/24"
 			f.config.Labels[spec.EtcdBalancer] = "true"
 			f.apply()
@@ -134,7 +134,7 @@ func TestAllowListIsEnforcedByAmphoraOrElseBySecurityGroup(t *testing.T) {
 }
 
 func TestWhatWasLentOutlivesTheCluster(t *testing.T) {
-	f := newFixture(t, simcloud.Config{OctaviaProvider: "ovn"})
+	f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"ovn"}})
 	subnet := f.lend("192.168.7.0/24", true)
 	ip := simtest.Must(f.manager.Cloud.CreateFloatingIP(f.Context(), cloud.OwnerTag{}, f.publicID(), ""))(t)
 	group := simtest.Must(f.manager.Cloud.CreateSecurityGroup(f.Context(), cloud.OwnerTag{}, "prod-workers"))(t)

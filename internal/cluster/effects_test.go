@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
@@ -54,7 +55,7 @@ func (f *fixture) effectOf(base spec.Cluster, path, value string) string {
 	plan := planner.Update(f.record, want)
 	var rolled []string
 	for _, change := range plan.Changes() {
-		if change.Action == reconcile.Replace {
+		if change.Action == reconcile.Replace && change.Kind != balancer.LoadBalancer {
 			rolled = append(rolled, string(change.Kind))
 		}
 	}
@@ -85,7 +86,7 @@ func arguments(prefix string, t reflect.Type) (paths []string) {
 }
 
 func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
-	f := newFixture(t, simcloud.Config{Swift: true})
+	f := newFixture(t, simcloud.Config{Swift: true, OctaviaProviders: bothProviders})
 	f.config.Template.HTTPProxy, f.config.Template.ExternalNetwork = "http://proxy.example:3128", "public"
 	f.config.Template.Labels = map[string]string{spec.BootVolumeSize: "20"}
 	f.config.NodeGroups = map[string]spec.NodeGroup{"big": {}}
@@ -175,47 +176,49 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"template.pre_join_commands":   {`["true"]`, rollsAll},
 		"template.post_join_commands":  {`["true"]`, rollsAll},
 
-		"labels.kube_tag":                      {`"v1.37.0"`, rollsAll},
-		"labels.etcd_tag":                      {`"1"`, rollsMasters},
-		"labels.coredns_tag":                   {`"1"`, rollsMasters},
-		"labels.container_infra_prefix":        {`"a.example/"`, rollsAll},
-		"labels.kube_binary_mirror":            {`"http://a.example"`, rollsAll},
-		"labels.containerd_version":            {`"apt"`, rollsAll},
-		"labels.containerd_binary_mirror":      {`"http://a.example"`, rollsAll},
-		"labels.apt_mirror":                    {`"http://a.example"`, rollsAll},
-		"labels.cgroup_driver":                 {`"cgroupfs"`, rollsAll},
-		"labels.admission_control_list":        {`"AlwaysPullImages"`, rollsMasters},
-		"labels.pod_metadata_enabled":          {`"true"`, rollsAll},
-		"labels.kubelet_options":               {`"--v=4"`, rollsAll},
-		"labels.kubeapi_options":               {`"--v=4"`, rollsMasters},
-		"labels.kubecontroller_options":        {`"--v=4"`, rollsMasters},
-		"labels.kubescheduler_options":         {`"--v=4"`, rollsMasters},
-		"labels.kubeproxy_options":             {`"--v=4"`, rollsAll},
-		"labels.service_cluster_ip_range":      {`"10.253.0.0/16"`, refusal},
-		"labels.dns_cluster_domain":            {`"a.example"`, refusal},
-		"labels.fixed_subnet_cidr":             {`"10.1.0.0/24"`, refusal},
-		"labels.master_lb_floating_ip_enabled": {`"false"`, refusal},
-		"labels.master_lb_allowed_cidrs":       {`"192.0.2.0/24"`, inPlace},
-		"labels.ssh_allowed_cidrs":             {`"192.0.2.0/24"`, inPlace},
-		"labels.nodeport_allowed_cidrs":        {`"0.0.0.0/0"`, inPlace},
-		"labels.icmp_allowed_cidrs":            {`"0.0.0.0/0"`, inPlace},
-		"labels.host_ports_enabled":            {`"true"`, inPlace},
-		"labels.api_server_cert_sans":          {`"k8s.example.test"`, rollsMasters},
-		"labels.etcd_lb_enabled":               {`"true"`, refusal},
-		"labels.octavia_provider":              {`"ovn"`, refusal},
-		"labels.availability_zone":             {`"zone-b"`, rollsAll},
-		"labels.master_server_group_policy":    {`"anti-affinity"`, refusal},
-		"labels.boot_volume_size":              {`"40"`, rollsAll},
-		"labels.boot_volume_type":              {`"fast"`, rollsAll},
-		"labels.auto_healing_enabled":          {`"true"`, noOp},
-		"labels.auto_healing_delay":            {`"1h"`, noOp},
-		"labels.certificate_lifetime":          {`"8760h"`, rollsMasters},
-		"labels.certificate_renew_before":      {`"87600h"`, noOp},
-		"labels.flannel_network_cidr":          {`"10.101.0.0/16"`, refusal},
-		"labels.flannel_network_subnetlen":     {`"25"`, refusal},
-		"labels.flannel_backend":               {`"host-gw"`, refusal},
-		"labels.flannel_tag":                   {`"1"`, rollsAll},
-		"labels.flannel_cni_tag":               {`"1"`, rollsAll},
+		"labels.kube_tag":                        {`"v1.37.0"`, rollsAll},
+		"labels.etcd_tag":                        {`"1"`, rollsMasters},
+		"labels.coredns_tag":                     {`"1"`, rollsMasters},
+		"labels.container_infra_prefix":          {`"a.example/"`, rollsAll},
+		"labels.kube_binary_mirror":              {`"http://a.example"`, rollsAll},
+		"labels.containerd_version":              {`"apt"`, rollsAll},
+		"labels.containerd_binary_mirror":        {`"http://a.example"`, rollsAll},
+		"labels.apt_mirror":                      {`"http://a.example"`, rollsAll},
+		"labels.cgroup_driver":                   {`"cgroupfs"`, rollsAll},
+		"labels.admission_control_list":          {`"AlwaysPullImages"`, rollsMasters},
+		"labels.pod_metadata_enabled":            {`"true"`, rollsAll},
+		"labels.kubelet_options":                 {`"--v=4"`, rollsAll},
+		"labels.kubeapi_options":                 {`"--v=4"`, rollsMasters},
+		"labels.kubecontroller_options":          {`"--v=4"`, rollsMasters},
+		"labels.kubescheduler_options":           {`"--v=4"`, rollsMasters},
+		"labels.kubeproxy_options":               {`"--v=4"`, rollsAll},
+		"labels.service_cluster_ip_range":        {`"10.253.0.0/16"`, refusal},
+		"labels.dns_cluster_domain":              {`"a.example"`, refusal},
+		"labels.fixed_subnet_cidr":               {`"10.1.0.0/24"`, refusal},
+		"labels.master_lb_floating_ip_enabled":   {`"false"`, refusal},
+		"labels.master_lb_allowed_cidrs":         {`"192.0.2.0/24"`, inPlace},
+		"labels.ssh_allowed_cidrs":               {`"192.0.2.0/24"`, inPlace},
+		"labels.nodeport_allowed_cidrs":          {`"0.0.0.0/0"`, inPlace},
+		"labels.icmp_allowed_cidrs":              {`"0.0.0.0/0"`, inPlace},
+		"labels.host_ports_enabled":              {`"true"`, inPlace},
+		"labels.api_server_cert_sans":            {`"k8s.example.test"`, rollsMasters},
+		"labels.etcd_lb_enabled":                 {`"true"`, refusal},
+		"labels.octavia_provider":                {`"ovn"`, refusal},
+		"labels.api_server_lb_flavor":            {`"ha"`, inPlace},
+		"labels.api_server_lb_availability_zone": {`"lb-zone"`, inPlace},
+		"labels.availability_zone":               {`"zone-b"`, rollsAll},
+		"labels.master_server_group_policy":      {`"anti-affinity"`, refusal},
+		"labels.boot_volume_size":                {`"40"`, rollsAll},
+		"labels.boot_volume_type":                {`"fast"`, rollsAll},
+		"labels.auto_healing_enabled":            {`"true"`, noOp},
+		"labels.auto_healing_delay":              {`"1h"`, noOp},
+		"labels.certificate_lifetime":            {`"8760h"`, rollsMasters},
+		"labels.certificate_renew_before":        {`"87600h"`, noOp},
+		"labels.flannel_network_cidr":            {`"10.101.0.0/16"`, refusal},
+		"labels.flannel_network_subnetlen":       {`"25"`, refusal},
+		"labels.flannel_backend":                 {`"host-gw"`, refusal},
+		"labels.flannel_tag":                     {`"1"`, rollsAll},
+		"labels.flannel_cni_tag":                 {`"1"`, rollsAll},
 	}
 	for _, other := range otherClusters {
 		t.Run(other.name, other.checkEffects)

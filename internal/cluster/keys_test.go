@@ -140,7 +140,7 @@ func TestRotationInBarbicanLeavesOnlyTheNewKeys(t *testing.T) {
 
 func TestKeysStayInTheStateIfBarbicanRefusesThem(t *testing.T) {
 	f := running(t, 1, 0)
-	f.Inject(simcloud.Fault{Status: 403, Match: func(c simcloud.Call) bool { return strings.Contains(c.Path, "/secrets") }})
+	f.Inject(simcloud.Fault{Status: 403, Match: on("POST", "/secrets")})
 	f.config.KeyStorage = spec.KeysInBarbican
 	simtest.WantError(t, f.tryApply(), "403")
 	f.config.KeyStorage = ""

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/pki"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -128,7 +129,7 @@ func TestPlanRefusesWhatANodeOrNovaWould(t *testing.T) {
 }
 
 func TestNodePortsThatOVNNeedsAreClosedOnlyWhenAsked(t *testing.T) {
-	s := newShell(t)
+	s := shellWith(t, simcloud.Config{OctaviaProviders: bothProviders})
 	service := strings.Replace(serviceOnProd, "external_network_id", "loadbalancer_provider = \"ovn\"\nexternal_network_id", 1)
 	s.apply(s.config("", `labels = { nodeport_allowed_cidrs = "0.0.0.0/0" }`) + service)
 	s.said(s.apply(s.config("", "")+service), "The NodePorts admit anyone, and are left so", "web")

@@ -24,6 +24,8 @@ import (
 
 const prod = "bay_cluster.prod"
 
+var bothProviders = []string{"amphora", "ovn"}
+
 // world runs the real terraform binary against a simulated cloud.
 type world struct {
 	*simnode.World
@@ -32,7 +34,7 @@ type world struct {
 
 func newWorld(t *testing.T) world {
 	t.Parallel()
-	return world{World: simtest.Start(t, simcloud.Config{}), t: t}
+	return world{World: simtest.Start(t, simcloud.Config{OctaviaProviders: bothProviders}), t: t}
 }
 
 // run also expects an empty plan after each step, and an empty cloud after the last.

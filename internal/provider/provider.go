@@ -49,7 +49,7 @@ func (p *bayProvider) EphemeralResources(context.Context) []func() ephemeral.Eph
 }
 
 func (p *bayProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{newClusterDataSource, newClustersDataSource, newEnginesDataSource}
+	return []func() datasource.DataSource{newCloudDataSource, newClusterDataSource, newClustersDataSource, newEnginesDataSource}
 }
 
 func (p *bayProvider) ListResources(context.Context) []func() list.ListResource {

@@ -27,9 +27,12 @@ type shell struct {
 	*workspace.Workspace
 }
 
-func newShell(t *testing.T) shell {
+func newShell(t *testing.T) shell { return shellWith(t, simcloud.Config{}) }
+
+func shellWith(t *testing.T, cfg simcloud.Config) shell {
 	t.Parallel()
-	return shellIn(t, simtest.Start(t, simcloud.Config{PageSize: 100}))
+	cfg.PageSize = 100
+	return shellIn(t, simtest.Start(t, cfg))
 }
 
 func shellIn(t *testing.T, cloud *simnode.World) shell {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/samber/lo"
@@ -94,8 +93,8 @@ func (c *comparison) balancer() {
 	want.OwnerTag, want.Unfinished = c.owner.TagFor(roleBalancer), c.record.Unfinished
 	c.Need.Add(want.Amounts(), 1)
 	c.Need.Add(lb.Amounts(), -1)
-	reason := rebuildReason(lb, want)
-	if reason == "" {
+	reason := balancer.RebuildReason(lb, want)
+	if reason == "" && lb.ID != "" {
 		c.Need = c.Need.Growth()
 	}
 	switch {
@@ -104,7 +103,7 @@ func (c *comparison) balancer() {
 	case lb.ID == "":
 		c.create(want, balancer.LoadBalancer.Create(want.Name))
 	case reason != "":
-		if lb.Status == cloud.BalancerActive {
+		if lb.MayServe() {
 			c.Outage = reason
 		}
 		c.add(func(ctx context.Context, r *env) error { return r.Delete(ctx, lb) }, balancer.LoadBalancer.Delete(lb.ID).Hidden())
@@ -116,25 +115,6 @@ func (c *comparison) balancer() {
 			c.add(func(ctx context.Context, r *env) error { return r.Write(ctx, lb, write) }, write.Change)
 		}
 	}
-}
-
-// rebuildReason names what no update can repair or change. What is unset may be anything.
-func rebuildReason(lb cloud.LoadBalancer, want cloud.BalancerSpec) string {
-	if lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
-		return "its status is " + lb.Status
-	}
-	if want.SubnetID != lb.SubnetID {
-		return fmt.Sprintf("subnet %s to %s", lb.SubnetID, want.SubnetID)
-	}
-	if want.VIP.IsValid() && want.VIP != lb.VIP {
-		return fmt.Sprintf("VIP %s to %s", lb.VIP, want.VIP)
-	}
-	for _, field := range [][3]string{{"provider", lb.Provider, want.Provider}, {"flavor", lb.FlavorID, want.FlavorID}, {"zone", lb.Zone, want.Zone}} {
-		if what, have, wanted := field[0], field[1], field[2]; wanted != "" && wanted != have {
-			return fmt.Sprintf("%s %s to %s", what, cmp.Or(have, "unset"), wanted)
-		}
-	}
-	return ""
 }
 
 func (c *comparison) create(want cloud.BalancerSpec, change reconcile.Change) {

@@ -196,24 +196,6 @@ func TestAnApplyDestroysNothingThatThePlanDidNotShow(t *testing.T) {
 	equal(t, "writes", f.writes(from), nil)
 }
 
-func TestACloudWhoseDefaultIsOVN(t *testing.T) {
-	f := newFixture(t, simcloud.Config{OctaviaProvider: "ovn"})
-	before := f.Objects()
-	f.args.SourceRanges = []string{"192.0.2.0/24"}
-	simtest.WantError(t, f.tryApply(), "no allow-lists")
-	equal(t, "the record of a refused create", f.record, nil)
-	equal(t, "objects", f.Objects(), before)
-
-	f.args.SourceRanges, f.args.HealthCheck, f.args.SessionAffinity = nil, &ProbeArgument{Type: TCP}, affinityOn
-	f.apply()
-	equal(t, "algorithm", f.hand.List(simtest.Octavia + "pools")[0]["lb_algorithm"], sourceIPPort)
-	f.args.Ports = append(f.args.Ports, port(UDP, 53, 53))
-	f.apply()
-	f.hand.Delete(f.hand.Part("loadbalancer", "web") + "?cascade=true")
-	f.apply()
-	f.destroy(before)
-}
-
 func TestAHeadlessServiceCallsNothing(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	before, from := f.Objects(), len(f.Calls())

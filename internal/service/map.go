@@ -37,6 +37,10 @@ type Site struct {
 	FlavorID  string       `json:"flavor_id,omitempty"`
 	// OVN means that Octavia's provider is ovn, by choice or by the cloud's default.
 	OVN bool `json:"ovn,omitempty"`
+	// hashesSource means that this OVN has been seen to take the algorithm SOURCE_IP, as it does from 2026.2.
+	hashesSource bool
+	// subnetOf has the subnets of the endpoints that are not on the VIP's, where OVN may need them.
+	subnetOf map[netip.Addr]string
 }
 
 type mapper struct {
@@ -56,6 +60,7 @@ func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
 	}
 	if site.OVN {
 		lb.Provider = cloud.OVN
+		m.adaptToOVN()
 		m.checkOVN()
 	}
 	if s.External && site.CIDR.Addr().Is6() && (s.FloatingIP.IsValid() || s.ExternalNetwork != "") {
@@ -169,6 +174,9 @@ func (m *mapper) pool(part cloud.Part, port Port) cloud.Pool {
 		pool.Monitor, monitorPort = m.monitor(part, port), m.Probe.Port
 	}
 	pool.Members = cloud.NewMembers(m.targets(port), monitorPort)
+	if m.site.OVN && m.Probe != nil {
+		m.locate(pool.Members)
+	}
 	return pool
 }
 
@@ -238,11 +246,4 @@ func (m *mapper) checkWithoutTCP() {
 	if p := m.Probe; p != nil && p.Type != TCP && p.Port == 0 {
 		m.refuse("health_check", `The service has no TCP port to check over %s. Set health_check.port, or type = "TCP" to check each port in its own protocol.`, p.Type)
 	}
-}
-
-func (m *mapper) checkOVN() {
-	set := m.tcpSettings()
-	set["algorithm"] = !slices.Contains([]string{"", sourceIP, sourceIPPort}, m.Algorithm)
-	set["connection_limit"], set["flavor"], set["availability_zone"] = m.ConnectionLimit != 0, m.Flavor != "", m.Zone != ""
-	m.refuseEach(set, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.")
 }

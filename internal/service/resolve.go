@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/preflight"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -19,6 +20,8 @@ import (
 type Request struct {
 	Spec
 	service Service
+	// onlyOVN means that Octavia has no other provider.
+	onlyOVN bool
 }
 
 type resolver struct {
@@ -37,9 +40,11 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 		return request, nil, nil
 	}
 	r := &resolver{cloud: m.Cloud, record: cmp.Or(record, &Record{}), service: s}
-	if !m.Cloud.HasLoadBalancers() {
-		r.Errorf(spec.Path{"subnet_id"}, "No load balancer service", "The cloud has no Octavia in region %s. Only a headless service works without it.", m.Cloud.Region)
-		return request, r.Problems, nil
+	if r.record.Applied.Site.SubnetID == "" || !m.Cloud.HasLoadBalancers() {
+		need := preflight.Need{Feature: preflight.LoadBalancers, At: spec.Path{"subnet_id"}, Otherwise: "Only a headless service works without it."}
+		if problems, err := preflight.Check(ctx, preflight.Site{Client: m.Cloud}, need); err != nil || problems.HasError() {
+			return request, problems, err
+		}
 	}
 	request.Site = r.site(ctx)
 	// An IPv6 VIP is routed as it is.
@@ -50,10 +55,17 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 		r.podsInReach(ctx, request)
 		r.sharing(ctx)
 	}
+	if len(r.failures) == 0 && !r.HasError() {
+		r.prepareForOVN(ctx, &request)
+	}
 	if len(r.failures) > 0 || r.HasError() {
 		return request, r.Problems, errors.Join(r.failures...)
 	}
-	return request, append(r.Problems, request.mapFor(r.record)...), nil
+	if r.Problems = append(r.Problems, request.mapFor(r.record)...); r.HasError() {
+		return request, r.Problems, nil
+	}
+	lacks, err := preflight.Check(ctx, preflight.Site{Client: m.Cloud}, preflight.Beyond(needsOf(request.Balancer), needsOf(r.record.Applied.Balancer))...)
+	return request, append(r.Problems, lacks...), err
 }
 
 // podsInReach checks new endpoints that are pods, to which most network drivers give OpenStack no way.
@@ -66,11 +78,8 @@ func (r *resolver) podsInReach(ctx context.Context, request Request) {
 	if len(outside) == 0 {
 		return
 	}
-	ranges, err := r.cloud.Reach(ctx, site.NetworkID, site.SubnetID)
-	unreached := func(a netip.Addr) bool {
-		return !slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(a) })
-	}
-	if i := slices.IndexFunc(outside, unreached); r.found("manifest", err) && ranges != nil && i >= 0 {
+	around, err := r.cloud.Around(ctx, site.NetworkID, site.SubnetID)
+	if i := slices.IndexFunc(outside, func(a netip.Addr) bool { return !around.Reaches(a) }); r.found("manifest", err) && around.Known && i >= 0 {
 		r.Errorf(spec.Path{"manifest"}, "Pods out of reach", "The manifest's endpoint %s is a pod, and no subnet or route leads there from %s. "+
 			"Set endpoints to the nodes' addresses, so that traffic goes to the Service's node ports.", outside[i], site.CIDR)
 	}
@@ -98,8 +107,10 @@ func (r *resolver) sharing(ctx context.Context) {
 }
 
 func (q *Request) mapFor(record *Record) (problems spec.Problems) {
-	provider := cmp.Or(q.service.Provider, record.Observed.Balancer().Provider)
-	q.Site.OVN = provider == cloud.OVN || (provider == "" && record.OnOVN)
+	lb := record.Observed.Balancer()
+	provider := cmp.Or(q.service.Provider, lb.Provider)
+	q.Site.OVN = provider == cloud.OVN || (provider == "" && (record.OnOVN || q.onlyOVN))
+	q.Site.hashesSource = lb.Provider == cloud.OVN && slices.ContainsFunc(lb.Tree.Pools, func(p cloud.Pool) bool { return p.Algorithm == sourceIP })
 	q.Balancer, problems = Map(q.service, q.Site)
 	return problems
 }

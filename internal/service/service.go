@@ -85,6 +85,8 @@ type Probe struct {
 	ExpectedCodes string
 	// Port, if set, is checked instead of each target's own.
 	Port int
+	// OfNode means that the check asks a node whether it has an endpoint.
+	OfNode bool
 	// Interval and Timeout are in seconds.
 	Interval, Timeout                    int
 	HealthyThreshold, UnhealthyThreshold int

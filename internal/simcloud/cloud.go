@@ -43,9 +43,23 @@ const (
 type Config struct {
 	// NoOctavia leaves the load balancer service out of the catalog.
 	NoOctavia bool
-	// OctaviaProvider is the default provider: "amphora" (if empty) or "ovn".
-	// A cloud that defaults to "ovn" has no other, and no flavor or zone for load balancers.
-	OctaviaProvider string
+	// OctaviaProviders has "amphora", "ovn" or both, the default one first. Empty, it is amphora alone.
+	// Only with amphora are there a flavor and a zone for load balancers.
+	OctaviaProviders []string
+	// NovaMinor and OctaviaMinor are the latest versions, as 52 for 2.52. By default they are those of OpenStack 2025.1.
+	NovaMinor, OctaviaMinor int
+	// NoExtensions are those that Neutron does not list. It serves them nonetheless.
+	NoExtensions []string
+	// Forbidden are the services, by type, that refuse every user for want of a role.
+	Forbidden []string
+	// SoftDelete makes Nova only hide a server that is deleted, until it is deleted by force.
+	SoftDelete bool
+	// UnifiedLimits makes Nova show 0 for each limit but that of servers.
+	UnifiedLimits bool
+	// StatelessGroups makes a security group stateless unless it is asked to be stateful.
+	StatelessGroups bool
+	// Federated makes every user one whose roles Keystone does not store, and who can make no application credential.
+	Federated bool
 	// NoBarbican leaves the key manager out of the catalog.
 	NoBarbican bool
 	// Swift lists an object store in the catalog. The provider never calls it, so nothing answers there.
@@ -96,7 +110,10 @@ type Cloud struct {
 
 // Start runs a cloud until Close is called.
 func Start(cfg Config) (*Cloud, error) {
-	cfg.OctaviaProvider = cmp.Or(cfg.OctaviaProvider, providerAmphora)
+	if len(cfg.OctaviaProviders) == 0 {
+		cfg.OctaviaProviders = []string{providerAmphora}
+	}
+	cfg.NovaMinor, cfg.OctaviaMinor = cmp.Or(cfg.NovaMinor, 100), cmp.Or(cfg.OctaviaMinor, 30)
 	cfg.Hosts = cmp.Or(cfg.Hosts, 3)
 	cfg.MTU = cmp.Or(cfg.MTU, 1450)
 	cfg.PageSize = cmp.Or(cfg.PageSize, 3)
@@ -104,8 +121,10 @@ func Start(cfg Config) (*Cloud, error) {
 	cfg.BalancerBuild = cmp.Or(cfg.BalancerBuild, 2*transition)
 	cfg.BalancerUpdate = cmp.Or(cfg.BalancerUpdate, transition)
 	cfg.BalancerDelete = cmp.Or(cfg.BalancerDelete, transition)
-	if cfg.OctaviaProvider != providerAmphora && cfg.OctaviaProvider != providerOVN {
-		return nil, fmt.Errorf("simcloud: unknown Octavia provider %q", cfg.OctaviaProvider)
+	for _, name := range cfg.OctaviaProviders {
+		if name != providerAmphora && name != providerOVN {
+			return nil, fmt.Errorf("simcloud: unknown Octavia provider %q", name)
+		}
 	}
 	if cfg.PageSize < 0 {
 		return nil, fmt.Errorf("simcloud: page size %d is negative", cfg.PageSize)

@@ -13,7 +13,7 @@ const networksPath = "/network/v2.0/networks"
 
 func TestStartRefusesBadConfig(t *testing.T) {
 	for phrase, cfg := range map[string]simcloud.Config{
-		`"f5"`:     {OctaviaProvider: "f5"},
+		`"f5"`:     {OctaviaProviders: []string{"f5"}},
 		`"ports"`:  {Quotas: map[string]int{"ports": 1}},
 		"negative": {PageSize: -1},
 	} {

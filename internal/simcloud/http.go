@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -120,6 +121,9 @@ func (s *service) handle(pattern string, status int, h handler) {
 		var ok bool
 		if r.token, ok = s.cloud.validToken(r.Header.Get("X-Auth-Token")); !ok {
 			return nil, errUnauthorized
+		}
+		if slices.Contains(s.cloud.cfg.Forbidden, s.name) {
+			return nil, refuse(http.StatusForbidden, "Policy does not allow this request to be performed.")
 		}
 		if s.prepare != nil {
 			if err := s.prepare(r); err != nil {

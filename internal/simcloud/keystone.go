@@ -211,6 +211,9 @@ func (c *Cloud) tokenView(t *token) object {
 		"roles":      []reference{{ID: "member", Name: "member"}},
 		"catalog":    c.catalog(t.project),
 	}
+	if c.cfg.Federated {
+		view["user"] = object{"id": t.user.id, "name": t.user.name, "OS-FEDERATION": object{"groups": []any{}}}
+	}
 	if cred := t.credential; cred != nil {
 		view["methods"] = []string{"application_credential"}
 		view["application_credential"] = object{"id": cred.ID, "name": cred.Name, "restricted": !cred.Unrestricted}

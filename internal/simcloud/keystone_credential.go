@@ -75,6 +75,9 @@ func (c *Cloud) createCredential(r *request) (any, error) {
 	if err := unwrap(r.body, "application_credential", &in, unexpectedProperty); err != nil {
 		return nil, err
 	}
+	if c.cfg.Federated {
+		return nil, badRequest("Invalid application credential: Could not find role assignment with role: member, user or group: %s.", r.user.id)
+	}
 	cred := &credential{
 		ID: keystoneID(), Name: in.Name, Description: in.Description, Roles: in.Roles, Secret: cmp.Or(in.Secret, rand.Text()),
 		ProjectID: r.project, Unrestricted: in.Unrestricted, user: r.user,

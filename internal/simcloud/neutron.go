@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"net/http"
+	"slices"
 	"time"
 	"unicode/utf8"
 )
@@ -35,6 +36,7 @@ func (c *Cloud) serveNeutron(mux *http.ServeMux) {
 	s.handleVersions("", http.StatusOK, object{"versions": []object{s.version("v2.0", "CURRENT", "/v2.0/")}})
 	s.handle("GET /v2.0/quotas/{id}/details", http.StatusOK, c.showNeutronQuota)
 	s.handle("GET /v2.0/quotas/{id}/details.json", http.StatusOK, c.showNeutronQuota)
+	s.handle("GET /v2.0/extensions", http.StatusOK, c.listExtensions)
 	c.serveNetworks(s)
 	c.serveSubnetPools(s)
 	c.serveSubnets(s)
@@ -43,6 +45,14 @@ func (c *Cloud) serveNeutron(mux *http.ServeMux) {
 	c.serveFloatingIPs(s)
 	c.serveSecurityGroups(s)
 	c.serveRules(s)
+}
+
+func (c *Cloud) listExtensions(*request) (any, error) {
+	aliases := slices.DeleteFunc([]string{
+		"allowed-address-pairs", "external-net", "port-security", "quota_details", "revision-if-match", "router", "security-group",
+		"standard-attr-description", "standard-attr-tag", "stateful-security-group", "subnet_allocation",
+	}, func(alias string) bool { return slices.Contains(c.cfg.NoExtensions, alias) })
+	return object{"extensions": mapped(aliases, func(alias string) object { return object{"alias": alias} })}, nil
 }
 
 func conflict(kind, format string, args ...any) error {

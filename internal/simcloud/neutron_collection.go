@@ -1,6 +1,7 @@
 package simcloud
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -210,11 +211,13 @@ func serveUpdate[T neutronRow, In updateRequest](s *service, col *collection[T],
 		if err != nil {
 			return nil, err
 		}
+		before := fmt.Sprint(fieldsOf(item))
 		if err := update(r, item, in); err != nil {
 			return nil, err
 		}
-		in.apply(item.base())
-		item.attrs().revise() // Even if nothing changed.
+		if in.apply(item.base()); fmt.Sprint(fieldsOf(item)) != before {
+			item.attrs().revise()
+		}
 		return object{col.kind: item}, nil
 	})
 }

@@ -32,7 +32,7 @@ func (c *Cloud) serveNetworks(s *service) {
 	c.networks = collection[*network]{
 		kind: "network", sample: &network{},
 		notFoundKind: "NetworkNotFound", notFound: "Network %s could not be found.",
-		shared: func(_ string, n *network) bool { return n.External },
+		shared: func(_ string, n *network) bool { return n.External || n.Shared },
 		inUse:  c.networkInUse, release: c.releaseNetwork,
 	}
 	c.networks.serve(s)
@@ -57,6 +57,17 @@ func (c *Cloud) AddExternalNetwork(name string) (id string) {
 	c.subnets.add(s)
 	n.Subnets = []string{s.ID}
 	return n.ID
+}
+
+// AddSharedNetwork adds a network of the operator's that every project may use, with a subnet of the same name.
+func (c *Cloud) AddSharedNetwork(name, cidr string, portSecurity bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := newNetwork(newAttrs(operatorProject, name, ""), c.cfg.MTU)
+	s := newSubnet(newAttrs(operatorProject, name, ""), n, netip.MustParsePrefix(cidr))
+	n.Shared, n.PortSecurity, n.Subnets, s.DHCP = true, portSecurity, []string{s.ID}, true
+	c.networks.add(n)
+	c.subnets.add(s)
 }
 
 func (c *Cloud) buildNetwork(r *request, in networkCreate) (*network, error) {

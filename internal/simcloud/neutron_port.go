@@ -75,6 +75,10 @@ func (p *port) on(s *subnet) bool {
 	return slices.ContainsFunc(p.FixedIPs, func(ip fixedIP) bool { return ip.subnet == s })
 }
 
+func (p *port) has(address netip.Addr) bool {
+	return slices.ContainsFunc(p.FixedIPs, func(ip fixedIP) bool { return ip.Address == address })
+}
+
 func (p *port) bind(deviceID, owner, status string) {
 	p.DeviceID, p.DeviceOwner, p.Status = deviceID, owner, status
 	p.revise()
@@ -90,7 +94,7 @@ func (c *Cloud) servePorts(s *service) {
 	c.ports.serve(s)
 	serveCreate(s, &c.ports, c.buildPort, func(ports []portCreate) error {
 		for i := range ports {
-			ports[i].AddressPairs.value = nil // Neutron's bulk path loses them without a word.
+			ports[i].AddressPairs.value = nil // Zed's bulk path loses them without a word.
 		}
 		return nil
 	})
@@ -115,8 +119,11 @@ func (c *Cloud) buildPort(r *request, in portCreate) (*port, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n.ProjectID != r.project {
+	if n.ProjectID != r.project && !n.Shared {
 		return nil, disallowed("create_port")
+	}
+	if n.ProjectID != r.project && slices.ContainsFunc(in.FixedIPs, func(ip fixedIP) bool { return ip.Address.IsValid() }) {
+		return nil, disallowed("create_port:fixed_ips:ip_address")
 	}
 	p := newPort(in.attrs(r), n)
 	p.PortSecurity = n.PortSecurity
@@ -176,6 +183,9 @@ func (c *Cloud) allocateOn(r *request, n *network, want fixedIP) (fixedIP, error
 }
 
 func (c *Cloud) configurePort(r *request, p *port, in portSettings) error {
+	if p.network.ProjectID != r.project && (in.PortSecurity != nil || len(in.AddressPairs.value) > 0) {
+		return disallowed("update_port:allowed_address_pairs")
+	}
 	next := *p
 	assign(&next.AdminStateUp, in.AdminStateUp)
 	assign(&next.DeviceID, in.DeviceID)

@@ -139,9 +139,6 @@ func (c *Cloud) addInterface(rt *router, s *subnet) (*port, error) {
 	}
 	for _, p := range c.interfaces(rt) {
 		for _, ip := range p.FixedIPs {
-			if ip.subnet == s {
-				return nil, badNeutronRequest("router", "Router already has a port on subnet %s", s.ID)
-			}
 			if other := ip.subnet; other.CIDR.Overlaps(s.CIDR) {
 				return nil, badNeutronRequest("router", "Cidr %s of subnet %s overlaps with cidr %s of subnet %s", s.CIDR, s.ID, other.CIDR, other.ID)
 			}

@@ -35,7 +35,7 @@ func (c *Cloud) serveSecurityGroups(s *service) {
 }
 
 func (c *Cloud) buildGroup(r *request, in securityGroupCreate) (*securityGroup, error) {
-	g := &securityGroup{standardAttrs: in.attrs(r), Stateful: true}
+	g := &securityGroup{standardAttrs: in.attrs(r), Stateful: !c.cfg.StatelessGroups}
 	if strings.EqualFold(g.Name, defaultGroupName) {
 		return nil, conflict("SecurityGroupDefaultAlreadyExists", "Default security group already exists.")
 	}

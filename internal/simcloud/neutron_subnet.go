@@ -73,7 +73,8 @@ func (c *Cloud) serveSubnets(s *service) {
 	c.subnets = collection[*subnet]{
 		kind: "subnet", sample: &subnet{},
 		notFoundKind: "SubnetNotFound", notFound: "Subnet %s could not be found.",
-		inUse: c.subnetInUse, release: c.releaseSubnet,
+		shared: func(_ string, s *subnet) bool { return s.network.Shared || s.network.External },
+		inUse:  c.subnetInUse, release: c.releaseSubnet,
 	}
 	c.subnets.serve(s)
 	serveCreate(s, &c.subnets, c.buildSubnet, anyBulk)

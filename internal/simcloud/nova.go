@@ -17,7 +17,6 @@ const (
 	novaTagsAtCreate  = 52
 	novaSinglePolicy  = 64
 	novaVolumeType    = 67
-	novaLatest        = 93
 )
 
 var zones = []string{"nova", "zone-b"}
@@ -59,10 +58,10 @@ func invalidField(field, value, problem string) error {
 
 func (c *Cloud) serveNova(mux *http.ServeMux) {
 	s := c.newService(mux, "compute", novaError)
-	s.prepare = negotiateMicroversion
+	s.prepare = c.negotiateMicroversion
 
 	version := s.version("v2.1", "CURRENT", "/v2.1/")
-	version["min_version"], version["version"] = "2.1", fmt.Sprintf("2.%d", novaLatest)
+	version["min_version"], version["version"] = "2.1", fmt.Sprintf("2.%d", c.cfg.NovaMinor)
 	s.handleVersions("", http.StatusOK, object{"versions": []object{version}})
 	s.handleVersions("/v2.1", http.StatusOK, object{"version": version})
 
@@ -74,7 +73,7 @@ func (c *Cloud) serveNova(mux *http.ServeMux) {
 	c.serveServers(s)
 }
 
-func negotiateMicroversion(r *request) error {
+func (c *Cloud) negotiateMicroversion(r *request) error {
 	asked, ok := strings.CutPrefix(r.Header.Get("OpenStack-API-Version"), "compute ")
 	if !ok {
 		asked = r.Header.Get("X-OpenStack-Nova-API-Version")
@@ -84,8 +83,8 @@ func negotiateMicroversion(r *request) error {
 		r.microversion = 1
 	default:
 		minor, err := strconv.Atoi(strings.TrimPrefix(asked, "2."))
-		if err != nil || minor < 1 || minor > novaLatest {
-			return refuse(http.StatusNotAcceptable, "Version %s is not supported by the API. Minimum is 2.1 and maximum is 2.%d.", asked, novaLatest)
+		if err != nil || minor < 1 || minor > c.cfg.NovaMinor {
+			return refuse(http.StatusNotAcceptable, "Version %s is not supported by the API. Minimum is 2.1 and maximum is 2.%d.", asked, c.cfg.NovaMinor)
 		}
 		r.microversion = minor
 	}

@@ -10,14 +10,15 @@ import (
 )
 
 const (
-	statusBuild   = "BUILD"
-	statusShutoff = "SHUTOFF"
+	statusBuild       = "BUILD"
+	statusShutoff     = "SHUTOFF"
+	statusSoftDeleted = "SOFT_DELETED"
 
 	taskDeleting = "deleting"
 )
 
 // vmStates are Nova's own words for the statuses.
-var vmStates = map[string]string{statusBuild: "building", statusActive: "active", statusShutoff: "stopped", statusError: "error"}
+var vmStates = map[string]string{statusBuild: "building", statusActive: "active", statusShutoff: "stopped", statusError: "error", statusSoftDeleted: "soft-delete"}
 
 // Server is a copy of what the cloud knows about a server, including what the
 // API hides from a member.
@@ -141,7 +142,7 @@ func (c *Cloud) listServers(r *request, view func(*server) object) (any, error) 
 		return nil, badRequest("Invalid input for query parameters name. Value: %[1]s. '%[1]s' is not a 'regex'", query.Get("name"))
 	}
 	found, next := page(c, r, c.servers.ownedBy(r.project), func(s *server) bool {
-		return name.MatchString(s.Name) &&
+		return name.MatchString(s.Name) && (s.status != statusSoftDeleted || query.Has("changes-since")) &&
 			(!query.Has("status") || query.Get("status") == s.status) &&
 			(r.microversion < novaTagFilters || matchesTags(query, s.Tags))
 	})
@@ -205,10 +206,19 @@ func (c *Cloud) serverAddresses(s *server) map[string][]object {
 	return addresses
 }
 
-// deleteServer leaves the server's status as it is until the server is gone.
 func (c *Cloud) deleteServer(_ *request, s *server) (any, error) {
+	if c.cfg.SoftDelete && (s.placed() || s.status == statusSoftDeleted) {
+		s.status = statusSoftDeleted
+	} else {
+		c.destroyServer(s)
+	}
+	return nil, nil
+}
+
+// destroyServer leaves the server's status as it is until the server is gone.
+func (c *Cloud) destroyServer(s *server) {
 	if s.task == taskDeleting {
-		return nil, nil
+		return
 	}
 	s.task = taskDeleting
 	c.after(transition, func() {
@@ -222,5 +232,4 @@ func (c *Cloud) deleteServer(_ *request, s *server) (any, error) {
 		}
 		c.servers.remove(s.ID)
 	})
-	return nil, nil
 }

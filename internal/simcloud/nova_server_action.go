@@ -53,6 +53,9 @@ func (c *Cloud) serverAction(r *request, s *server) (any, error) {
 		return nil, c.power(s, "start", "powering-on", statusShutoff, statusActive)
 	case action["os-stop"] != nil:
 		return nil, c.power(s, "stop", "powering-off", statusActive, statusShutoff)
+	case action["forceDelete"] != nil:
+		c.destroyServer(s)
+		return nil, nil
 	case action["os-getConsoleOutput"] != nil:
 		r.status = http.StatusOK
 		return c.consoleOutput(r, s)

@@ -31,6 +31,7 @@ type octavia struct {
 	monitors  table[*monitor]
 
 	failBalancers bool
+	orphansInOVN  int
 }
 
 func octaviaError(e *apiError) any {
@@ -49,7 +50,7 @@ func (c *Cloud) serveOctavia(mux *http.ServeMux) {
 		}
 		return nil
 	}
-	s.handleVersions("", http.StatusOK, object{"versions": []object{s.version("v2.0", "SUPPORTED", "/v2"), s.version("v2.26", "CURRENT", "/v2")}})
+	s.handleVersions("", http.StatusOK, object{"versions": []object{s.version("v2.0", "SUPPORTED", "/v2"), s.version(fmt.Sprint("v2.", c.cfg.OctaviaMinor), "CURRENT", "/v2")}})
 	s.handle("GET /v2.0/lbaas/providers", http.StatusOK, c.listProviders)
 	s.handle("GET /v2.0/lbaas/quotas/{id}", http.StatusOK, c.showOctaviaQuota)
 	c.serveOfferings(s)
@@ -66,6 +67,11 @@ const schemaViolation = "SchemaViolation"
 func violatesSchema(err error) bool {
 	refusal, ok := errors.AsType[*apiError](err)
 	return ok && refusal.kind == schemaViolation
+}
+
+func hasStatus(err error, status int) bool {
+	refusal, ok := errors.AsType[*apiError](err)
+	return ok && refusal.status == status
 }
 
 func unknownAttribute(field string) error {

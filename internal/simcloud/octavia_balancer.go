@@ -24,6 +24,7 @@ type balancer struct {
 	Pools        []idRef    `json:"pools"`
 
 	ports []*port
+	ovn   ovnState
 }
 
 type balancerCreate struct {
@@ -89,8 +90,8 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := cmp.Or(in.Provider, c.cfg.OctaviaProvider)
-	if !slices.Contains(c.providers(), name) {
+	name := cmp.Or(in.Provider, c.cfg.OctaviaProviders[0])
+	if !slices.Contains(c.cfg.OctaviaProviders, name) {
 		return nil, badRequest("Provider '%s' is not enabled.", name)
 	}
 	if err := c.checkOfferings(provider(name), in.FlavorID, in.Zone); err != nil {
@@ -117,6 +118,9 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	if treeErr != nil {
 		// Octavia makes the port before it looks at the tree or calls the provider, and
 		// rolls back only its own database. The port is left for the tenant to delete.
+		if lb.Provider == providerOVN && hasStatus(treeErr, http.StatusNotImplemented) {
+			c.orphansInOVN++
+		}
 		return nil, treeErr
 	}
 
@@ -129,6 +133,8 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	c.after(c.cfg.BalancerBuild, func() {
 		if fail || c.addAmphoraPort(lb, s) != nil {
 			c.settle(lb, statusError)
+		} else if lb.Provider == providerOVN {
+			c.settleEarly(lb)
 		} else {
 			c.settle(lb, statusActive)
 		}
@@ -169,7 +175,7 @@ func (c *Cloud) vipSubnet(r *request, in balancerCreate) (*subnet, error) {
 		return nil, badRequest("Validation failure: VIP must contain one of: vip_port_id, vip_network_id, vip_subnet_id.")
 	}
 	found := c.subnets.where(func(s *subnet) bool {
-		return s.ProjectID == r.project && cmp.Or(in.VIPSubnetID, s.ID) == s.ID && cmp.Or(in.VIPNetworkID, s.NetworkID) == s.NetworkID
+		return c.subnets.visible(r.project, s) && cmp.Or(in.VIPSubnetID, s.ID) == s.ID && cmp.Or(in.VIPNetworkID, s.NetworkID) == s.NetworkID
 	})
 	if len(found) == 0 {
 		return nil, badRequest("Subnet %s not found.", in.VIPSubnetID)
@@ -186,6 +192,9 @@ func (c *Cloud) addVIPPort(lb *balancer, s *subnet, want netip.Addr) error {
 	name, owner, device := "octavia-lb-"+lb.ID, "Octavia", "lb-"+lb.ID
 	if lb.Provider == providerOVN {
 		name, owner, device = "ovn-lb-vip-"+lb.ID, "", ""
+	}
+	if want.IsValid() && !s.CIDR.Contains(want) {
+		return refuse(http.StatusInternalServerError, "Provider '%s' reports error: IP address %s is not a valid IP for the specified subnet.", lb.Provider, want)
 	}
 	p, err := c.addServicePort(s, want, lb.ProjectID, name, owner, device)
 	if err != nil {
@@ -238,6 +247,9 @@ func (c *Cloud) change(p *part, status string) {
 
 // settle ends a change: what was to be deleted goes, and the rest takes the status.
 func (c *Cloud) settle(lb *balancer, status string) {
+	if lb.Provider == providerOVN && status == statusActive {
+		c.programOVN(lb)
+	}
 	for _, m := range settleParts(&c.monitors, lb, status) {
 		m.pool.MonitorID = ""
 	}
@@ -253,6 +265,9 @@ func (c *Cloud) settle(lb *balancer, status string) {
 	for _, l := range settleParts(&c.listeners, lb, status) {
 		lb.Listeners = without(lb.Listeners, idRef{l.ID})
 		l.use(nil) // The pool outlives its listener.
+	}
+	for _, p := range c.pools.where(func(p *pool) bool { return p.broken && p.lb == lb }) {
+		p.Provisioning, p.broken = statusError, false
 	}
 	if len(settleParts(&c.balancers, lb, status)) == 0 {
 		return

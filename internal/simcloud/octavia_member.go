@@ -22,6 +22,8 @@ type member struct {
 	MonitorPort    *int        `json:"monitor_port"`
 
 	pool *pool
+	// stuckOff means that OVN has had it switched off while it was checked.
+	stuckOff bool
 }
 
 // endpoint identifies a member within its pool.

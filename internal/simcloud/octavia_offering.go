@@ -1,6 +1,9 @@
 package simcloud
 
-import "net/http"
+import (
+	"net/http"
+	"slices"
+)
 
 // The operator offers one flavor and one zone, both with profiles for "amphora".
 const (
@@ -9,7 +12,7 @@ const (
 	balancerZone     = "lb-zone"
 )
 
-func (c *Cloud) hasOfferings() bool { return c.cfg.OctaviaProvider == providerAmphora }
+func (c *Cloud) hasOfferings() bool { return slices.Contains(c.cfg.OctaviaProviders, providerAmphora) }
 
 func (c *Cloud) serveOfferings(s *service) {
 	list := func(key string, item object) handler {

@@ -26,6 +26,9 @@ type pool struct {
 	Balancers   []idRef      `json:"loadbalancers"`
 	Listeners   []idRef      `json:"listeners"`
 	Members     []idRef      `json:"members"`
+
+	// broken means that the pending change will end in ERROR.
+	broken bool
 }
 
 type persistence struct {
@@ -195,6 +198,9 @@ func (c *Cloud) updatePool(r *request) (any, error) {
 	}
 	if err := p.set(in); err != nil {
 		return nil, err
+	}
+	if p.lb.Provider == providerOVN {
+		p.updateInOVN(in)
 	}
 	c.change(&p.part, pendingUpdate)
 	return object{"pool": p}, nil

@@ -15,16 +15,9 @@ const (
 // wording are those of ovn_octavia_provider/driver.py.
 type provider string
 
-func (c *Cloud) providers() []string {
-	if c.cfg.OctaviaProvider == providerOVN {
-		return []string{providerOVN}
-	}
-	return []string{providerAmphora, providerOVN}
-}
-
 // listProviders does not say which provider is the default. Nothing in Octavia's API does.
 func (c *Cloud) listProviders(*request) (any, error) {
-	return object{"providers": mapped(c.providers(), func(name string) object {
+	return object{"providers": mapped(slices.Sorted(slices.Values(c.cfg.OctaviaProviders)), func(name string) object {
 		return object{"name": name, "description": "The " + name + " driver."}
 	})}, nil
 }
@@ -50,7 +43,7 @@ func (p provider) checkAlgorithm(algorithm string) error {
 		return refuse(http.StatusNotImplemented,
 			"Provider '%s' does not support a requested option: Amphora provider does not support %s algorithm.", p, algorithm)
 	}
-	return p.ovnRefuses(algorithm != "SOURCE_IP_PORT" && algorithm != "SOURCE_IP", algorithm+" algorithm")
+	return p.ovnRefuses(algorithm != "SOURCE_IP_PORT", algorithm+" algorithm")
 }
 
 func (p provider) checkPersistence(kind string) error {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
@@ -46,8 +48,11 @@ func TestNoOctavia(t *testing.T) {
 }
 
 func TestOVNLimits(t *testing.T) {
-	m := start(t, simcloud.Config{OctaviaProvider: "ovn"})
+	m := start(t, simcloud.Config{OctaviaProviders: []string{"ovn"}})
 	_, subnetID := m.subnet()
+	request := func(listener, pool object) object {
+		return balancerRequest(subnetID, listener, lo.Assign(object{"lb_algorithm": "SOURCE_IP_PORT"}, pool))
+	}
 	const prefix = "Provider 'ovn' does not support a requested option: OVN provider does not support "
 	for lacks, tc := range map[string]struct{ listener, pool object }{
 		"ROUND_ROBIN algorithm":     {pool: object{"lb_algorithm": "ROUND_ROBIN"}},
@@ -57,12 +62,14 @@ func TestOVNLimits(t *testing.T) {
 		"allowed_cidrs option":      {listener: object{"allowed_cidrs": []string{"192.0.2.0/24"}}},
 		"mixing IPv4/IPv6":          {pool: object{"members": []object{{"address": "fd00::9", "protocol_port": 80}}}},
 	} {
-		m.refused(m.call("POST", balancersPath, balancerRequest(subnetID, tc.listener, tc.pool)), http.StatusNotImplemented, prefix+lacks)
+		m.refused(m.call("POST", balancersPath, request(tc.listener, tc.pool)), http.StatusNotImplemented, prefix+lacks)
 	}
 	leaked := slices.DeleteFunc(m.owned(), func(o string) bool { return !strings.HasPrefix(o, "port ovn-lb-vip-") })
 	equal(t, "VIP ports left by the refusals", len(leaked), 6)
 
-	lb := m.awaitStatus(m.balancer(subnetID), provisioning, "ACTIVE")
+	equal(t, "load balancers left in OVN", m.InOVN().Orphans, 6)
+
+	lb := m.awaitStatus(balancersPath+"/"+m.ok("POST", balancersPath, request(nil, nil)).at("loadbalancer.id"), provisioning, "ACTIVE")
 	equal(t, "provider", lb.at("loadbalancer.provider"), "ovn")
 	listener := "/load-balancer/v2.0/lbaas/listeners/" + lb.at("loadbalancer.listeners.0.id")
 	m.refused(m.call("PUT", listener, object{"listener": object{"allowed_cidrs": []string{"192.0.2.0/24"}}}), http.StatusNotImplemented, prefix+"allowed_cidrs")
@@ -142,7 +149,7 @@ func TestChangeHoldsTheLock(t *testing.T) {
 }
 
 func TestFlavorAndZone(t *testing.T) {
-	m := start(t, simcloud.Config{})
+	m := start(t, simcloud.Config{OctaviaProviders: []string{"amphora", "ovn"}})
 	_, subnetID := m.subnet()
 	flavor := m.ok("GET", "/load-balancer/v2.0/lbaas/flavors?name=ha", nil).at("flavors.0.id")
 	zone := m.ok("GET", "/load-balancer/v2.0/lbaas/availabilityzones", nil).at("availability_zones.0.name")

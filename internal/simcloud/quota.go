@@ -96,13 +96,17 @@ func (c *Cloud) checkComputeQuota(project string, f *flavor) error {
 
 func (c *Cloud) showNovaLimits(r *request) (any, error) {
 	used := c.computeUsage(r.project)
+	limits := c.quotas
+	if c.cfg.UnifiedLimits {
+		limits = map[string]int{"instances": c.quotas["instances"]}
+	}
 	return object{"limits": object{"rate": []any{}, "absolute": object{
-		"maxTotalInstances":     c.quotas["instances"],
-		"maxTotalCores":         c.quotas["cores"],
-		"maxTotalRAMSize":       c.quotas["ram"],
-		"maxServerGroups":       c.quotas["server_groups"],
-		"maxServerGroupMembers": c.quotas["server_group_members"],
-		"maxServerMeta":         c.quotas["metadata_items"],
+		"maxTotalInstances":     limits["instances"],
+		"maxTotalCores":         limits["cores"],
+		"maxTotalRAMSize":       limits["ram"],
+		"maxServerGroups":       limits["server_groups"],
+		"maxServerGroupMembers": limits["server_group_members"],
+		"maxServerMeta":         limits["metadata_items"],
 		"totalInstancesUsed":    used["instances"],
 		"totalCoresUsed":        used["cores"],
 		"totalRAMUsed":          used["ram"],

@@ -11,17 +11,14 @@ func (c *Cloud) Behind(address string) (serverIDs []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	target, _ := netip.ParseAddr(address) // no port has the zero one
-	has := func(p *port, address netip.Addr) bool {
-		return slices.ContainsFunc(p.FixedIPs, func(ip fixedIP) bool { return ip.Address == address })
-	}
 	for _, front := range c.ports.where(func(p *port) bool {
-		return has(p, target) || slices.ContainsFunc(c.floatingIPsOf(p), func(ip *floatingIP) bool { return ip.Address == target })
+		return p.has(target) || slices.ContainsFunc(c.floatingIPsOf(p), func(ip *floatingIP) bool { return ip.Address == target })
 	}) {
 		serverIDs = append(serverIDs, front.DeviceID)
 		for _, m := range c.members.where(func(m *member) bool {
-			return m.AdminStateUp && m.lb.VIPPortID == front.ID && m.lb.Provisioning != "PENDING_CREATE"
+			return m.served() && m.lb.VIPPortID == front.ID
 		}) {
-			for _, p := range c.ports.where(func(p *port) bool { return p.network == front.network && has(p, m.Address) }) {
+			for _, p := range c.ports.where(func(p *port) bool { return p.network == front.network && p.has(m.Address) }) {
 				serverIDs = append(serverIDs, p.DeviceID)
 			}
 		}

@@ -34,6 +34,11 @@ func (s Settings) HasAddon(name string) bool {
 	return slices.ContainsFunc(s.Addons(), func(a addon.Addon) bool { return a.Name == name })
 }
 
+// UsesOctavia reports whether the cluster or an add-on makes load balancers.
+func (s Settings) UsesOctavia() bool {
+	return len(s.Balancers()) > 0 || slices.ContainsFunc(s.Addons(), func(a addon.Addon) bool { return a.CloudService == addon.Octavia })
+}
+
 // NeedsCredential reports whether an add-on acts in the cloud.
 func (s Settings) NeedsCredential() bool {
 	return slices.ContainsFunc(s.Addons(), func(a addon.Addon) bool { return a.Credential })

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
@@ -91,8 +90,11 @@ func (s Settings) idleLabels() map[string]string {
 	if !s.anyHasVolume(EtcdVolume) {
 		idle[EtcdVolumeSize], idle[EtcdVolumeType] = "", "etcd is kept on the root disk unless "+EtcdVolumeSize+" is set"
 	}
-	if len(s.Balancers()) == 0 && !s.Labels.Bool(addon.CloudProviderLabel) && !s.HasAddon(addon.AgentName) {
+	if !s.UsesOctavia() {
 		idle[OctaviaProvider] = "the cluster has no load balancer"
+	}
+	if len(s.Balancers()) == 0 {
+		idle[BalancerFlavor], idle[BalancerZone] = "the API has no load balancer", "the API has no load balancer"
 	}
 	if s.DriverNeeds().NoKubeProxy {
 		idle[KubeProxyOptions] = "the cluster has no kube-proxy"

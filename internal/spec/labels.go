@@ -38,6 +38,8 @@ const (
 	APINames          = "api_server_cert_sans"
 	EtcdBalancer      = "etcd_lb_enabled"
 	OctaviaProvider   = "octavia_provider"
+	BalancerFlavor    = "api_server_lb_flavor"
+	BalancerZone      = "api_server_lb_availability_zone"
 	AvailabilityZone  = "availability_zone"
 	ServerGroupPolicy = "master_server_group_policy"
 	AutoHealing       = "auto_healing_enabled"
@@ -171,6 +173,14 @@ var cloudLabels = label.Table{
 	{
 		Name: OctaviaProvider, Type: label.String, Effect: label.NewCluster,
 		Help: "Octavia provider of the load balancers, such as `amphora` or `ovn`; by default the cloud's.",
+	},
+	{
+		Name: BalancerFlavor, Type: label.String, Effect: label.InPlace,
+		Help: "Octavia flavor of the API's and etcd's load balancers, such as one with two amphorae. A change rebuilds them at their addresses, and the API is down meanwhile.",
+	},
+	{
+		Name: BalancerZone, Type: label.String, Effect: label.InPlace,
+		Help: "Octavia availability zone of those load balancers. A change rebuilds them likewise.",
 	},
 	{
 		Name: AvailabilityZone, Type: label.List, Effect: label.NewNodes,

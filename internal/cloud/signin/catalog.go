@@ -170,6 +170,9 @@ func (a api) split(address, projectID string) (root, base string) {
 	root = address
 	if m := versionSuffix.FindStringSubmatch(address); m != nil {
 		switch prefix, major, tail := m[1], m[2], m[3]; {
+		// Nova's /v2 serves the same calls as /v2.1, but drops the microversion.
+		case a.version == "v2.1" && major == "v2":
+			return prefix + "/", strings.TrimSuffix(prefix+"/v2.1/"+tail, "/") + "/"
 		case strings.HasPrefix(a.version, major) && (tail == "" || a.versionedEndpoint):
 			return prefix + "/", address + "/"
 		case tail == "" || tail == projectID:

@@ -47,6 +47,8 @@ func TestServiceAddresses(t *testing.T) {
 	}{
 		{Compute, "compute", "/v2.1", "/v2.1/"},
 		{Compute, "compute", "/v2.1/p1", "/v2.1/p1/"},
+		{Compute, "compute", "/v2", "/v2.1/"},
+		{Compute, "compute", "/v2/p1", "/v2.1/p1/"},
 		{Compute, "compute", "/compute/", "/compute/v2.1/"},
 		{Network, "network", "", "/v2.0/"},
 		{Network, "network", "/v2.0/", "/v2.0/"},

@@ -69,7 +69,11 @@ type Session struct {
 }
 
 // User is whoever has signed in, or owns the application credential.
-type User struct{ ID, Name string }
+type User struct {
+	ID, Name string
+	// Federation is set for a user from another identity provider.
+	Federation *struct{} `json:"OS-FEDERATION"`
+}
 
 // Open reads the configuration and signs in. getenv is os.Getenv outside tests; the home directory and the proxies
 // come from it too. wrap, if not nil, is put around the one transport that carries every request, Keystone's included.

@@ -115,7 +115,7 @@ func specHash(c *model.Cluster, a addon.Addon, credential engine.Credential) str
 func site(c *model.Cluster, credential engine.Credential) addon.Site {
 	s, observed := c.Spec.Settings, c.Observed
 	provider := s.Labels[spec.OctaviaProvider]
-	if c.State.OnOVN {
+	if c.DefaultIsOVN() {
 		provider = cmp.Or(provider, cloud.OVN)
 	}
 	var pods *addon.PodNetwork
@@ -141,6 +141,14 @@ func changeAddons(ctx context.Context, e *task.Env, steps []task.Run, started []
 	if !e.State.Provisioned && e.AwaitAPI(ctx) != nil {
 		Skip(e)
 		return cmp.Or(context.Cause(ctx), reconcile.ErrSkipped)
+	}
+	// These are told which provider they have. A load balancer of the cluster's own has shown that already.
+	s := e.Spec.Settings
+	if slices.ContainsFunc(started, func(a addon.Addon) bool { return a.CloudService == addon.Octavia }) &&
+		len(s.Balancers()) == 0 && s.Labels[spec.OctaviaProvider] == "" && !e.DefaultIsOVN() {
+		if err := e.Octavia().RuleOutOVN(ctx, e.SubnetID()); err != nil {
+			return err
+		}
 	}
 	for _, run := range steps {
 		if err := run(ctx, e); err != nil {

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -54,12 +56,45 @@ func credentialChange(c *model.Cluster, has engine.Credential) (change reconcile
 	}
 }
 
+// MakeAhead makes a new cluster's credential before anything boots, since no read shows whether Keystone will let the user.
+// After any other failure it is made when the add-ons are installed.
+func MakeAhead(ctx context.Context, e *task.Env) error {
+	if !e.Spec.Settings.MakesCredential() {
+		return nil
+	}
+	credential, err := makeCredential(ctx, e)
+	if err == nil {
+		e.InFlight.UnusedCredential = credential
+	}
+	return lo.Ternary(cloud.Ambiguous(err), nil, err)
+}
+
+// RevokeUnused is for a Create that did not get to the add-ons. If it fails, the next apply or a destroy does it.
+func RevokeUnused(ctx context.Context, e *task.Env) {
+	if unused := e.InFlight.UnusedCredential; unused.ID != "" {
+		ctx, cancel := reconcile.Afterwards(ctx)
+		defer cancel()
+		if e.InFlight.UnusedCredential = (engine.Credential{}); e.Cloud.DeleteCredential(ctx, cloud.Credential{ID: unused.ID, UserID: unused.UserID}) == nil {
+			e.Observed.Credentials = lo.Reject(e.Observed.Credentials, func(c cloud.Credential, _ int) bool { return c.ID == unused.ID })
+		}
+	}
+}
+
+func makeCredential(ctx context.Context, e *task.Env) (credential engine.Credential, err error) {
+	credential.UserID, credential.Rotation = e.Cloud.UserID, e.Spec.Settings.CredentialRotation
+	if credential.ID, credential.Secret, err = e.Cloud.CreateCredential(ctx, e.TagFor(model.RoleCredential)); cloud.Refused(err) {
+		err = fmt.Errorf("this user cannot make the add-ons' credential, as is often so with a federated one. Give the cluster one in application_credential. %w", err)
+	}
+	return credential, err
+}
+
 func renewCredential(ctx context.Context, e *task.Env) (err error) {
 	s := e.Spec.Settings
 	credential := engine.Credential{ID: s.CredentialID, Secret: e.Spec.WriteOnly.CredentialSecret}
-	if s.MakesCredential() {
-		credential.UserID, credential.Rotation = e.Cloud.UserID, s.CredentialRotation
-		if credential.ID, credential.Secret, err = e.Cloud.CreateCredential(ctx, e.TagFor(model.RoleCredential)); err != nil {
+	if e.InFlight.UnusedCredential.ID != "" {
+		credential, e.InFlight.UnusedCredential = e.InFlight.UnusedCredential, engine.Credential{}
+	} else if s.MakesCredential() {
+		if credential, err = makeCredential(ctx, e); err != nil {
 			return err
 		}
 	}
@@ -85,7 +120,7 @@ func Revocable(c *model.Cluster, inUse string) (credentials []cloud.Credential) 
 		users[found.ID] = found.UserID
 	}
 	for _, id := range slices.Sorted(maps.Keys(users)) {
-		if id != inUse && users[id] != "" && !slices.Contains(c.InFlight.Revoked, id) {
+		if id != inUse && id != c.InFlight.UnusedCredential.ID && users[id] != "" && !slices.Contains(c.InFlight.Revoked, id) {
 			credentials = append(credentials, cloud.Credential{ID: id, UserID: users[id]})
 		}
 	}

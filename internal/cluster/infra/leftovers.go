@@ -50,7 +50,12 @@ func planLeftovers(p *task.Plan) {
 		}
 	}
 	once(&p.InFlight.ClearedObjects, leftoverObjects, append(task.After{port.Any()}, AfterServers...), clearLeftovers)
-	once(&p.InFlight.ClearedVolumes, leftoverVolumes, AfterServers, clearVolumes)
+	once(&p.InFlight.ClearedVolumes, leftoverVolumes, AfterServers, func(ctx context.Context, e *task.Env) error {
+		if _, err := PurgeServers(ctx, e); err != nil {
+			return err
+		}
+		return clearVolumes(ctx, e)
+	})
 }
 
 func clearLeftovers(ctx context.Context, e *task.Env) error {

@@ -108,9 +108,10 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 	if p.StartingOver || (!p.State.Provisioned && p.Observed.Servers.Len() == 0) {
 		vip = netip.Addr{}
 	}
-	need, failed := empty.Amounts(), lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting
+	// Its subnet, VIP and provider are the cluster's identity, which no edit changes.
+	need, reason := empty.Amounts(), balancer.RebuildReason(lb, cloud.BalancerSpec{SubnetID: lb.SubnetID, FlavorID: empty.FlavorID, Zone: empty.Zone})
 	need[cloud.MemberQuota] = len(masters)
-	if failed {
+	if reason != "" {
 		p.Quota.Give(lb.Amounts())
 	} else {
 		need.Add(lb.Amounts(), -1)
@@ -122,6 +123,11 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 		return e.Octavia().Await(ctx, e.Observed.Balancers.Get(role))
 	}
 	switch {
+	case reason != "":
+		change = balancer.LoadBalancer.Replace(name).Because(reason)
+		if lb.MayServe() && p.State.Provisioned {
+			p.Warnf("Load balancer %s may still be serving, and Octavia cannot change this in place (%s). What is behind it is out of reach until the new one is up, at the same address.", name, reason)
+		}
 	case lb.Status == cloud.BalancerActive:
 		if writes := balancer.Diff(lb, BalancerSpec(p.Cluster, role, masters)); len(writes) > 0 || p.Has(masterPorts.Any()) {
 			p.AddAll(balancer.Changes(writes), after, func(ctx context.Context, e *task.Env) error {
@@ -130,8 +136,6 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 			})
 		}
 		return
-	case failed:
-		change = balancer.LoadBalancer.Replace(name).Because("its status is " + lb.Status)
 	case lb.Status != "":
 		p.Add(wait, nil, await)
 		return
@@ -140,7 +144,7 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 	}
 	admission := balancer.Admission(empty.Routes[0].Listener, BalancerSpec(p.With(p.State.Baseline()), role, nil).Routes)
 	p.AddAll(reconcile.Changes{change, admission}, after, func(ctx context.Context, e *task.Env) error {
-		if failed {
+		if reason != "" {
 			if err := e.Octavia().Delete(ctx, lb); err != nil {
 				return err
 			}
@@ -183,6 +187,6 @@ func BalancerSpec(c *model.Cluster, role string, masters model.Nodes) cloud.Bala
 	pool := cloud.Pool{Part: part, Protocol: "TCP", Algorithm: algorithm, Members: cloud.NewMembers(targets, 0), Monitor: monitor}
 	return cloud.BalancerSpec{
 		OwnerTag: c.TagFor(role), Name: part.Name, NetworkID: c.NetworkID(), SubnetID: c.SubnetID(), Provider: provider,
-		Routes: []cloud.Route{{Listener: listener, Pool: pool}},
+		FlavorID: c.Spec.BalancerFlavorID, Zone: s.Labels[spec.BalancerZone], Routes: []cloud.Route{{Listener: listener, Pool: pool}},
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -76,6 +78,9 @@ func awaitVacancy(ctx context.Context, e *task.Env, n cloud.Network) error {
 		left = slices.DeleteFunc(left, ours)
 		if err == nil && polls == 0 {
 			err = e.Octavia().ReleaseStrayVIPs(ctx, left)
+		}
+		if err == nil && len(left) > 0 && lo.EveryBy(left, cloud.Port.ChecksForOVN) {
+			left, err = nil, e.Cloud.DeleteCheckPorts(ctx, left)
 		}
 		if polls++; err != nil || len(left) == 0 || polls < strangerPolls {
 			return phrase.Pending(len(left), "port", "to leave the network"), err

@@ -146,7 +146,32 @@ func DeleteServers(ctx context.Context, e *task.Env, doomed ...cloud.Server) err
 	if err := deleteEach(doomed, func(s cloud.Server) error { return e.Cloud.DeleteServer(ctx, s) }); err != nil || len(doomed) == 0 {
 		return err
 	}
-	return awaitDeletion(ctx, e, doomed)
+	if err := awaitDeletion(ctx, e, doomed); err != nil {
+		return err
+	}
+	_, err := PurgeServers(ctx, e)
+	return err
+}
+
+// PurgeServers deletes for good those that Nova has soft-deleted, which frees their ports and volumes. It reports whether there were any.
+func PurgeServers(ctx context.Context, e *task.Env) (purged bool, err error) {
+	asked := map[string]bool{}
+	err = e.Poll(ctx, func() (string, error) {
+		left, err := e.Cloud.SoftDeletedServers(ctx, e.State.Owner)
+		for _, s := range left {
+			if !asked[s.ID] && err == nil {
+				asked[s.ID], err = true, e.Cloud.ForceDeleteServer(ctx, s)
+			}
+		}
+		return phrase.Pending(len(left), "server", "to be deleted for good"), err
+	})
+	if !cloud.Refused(err) {
+		return len(asked) > 0, err
+	}
+	if len(asked) > 0 {
+		e.Warn("Nova keeps deleted servers for a while", "They hold their ports and volumes until then, so no node can take their place. Ask the cloud's operator to allow forceDelete: "+err.Error())
+	}
+	return false, nil
 }
 
 func awaitDeletion(ctx context.Context, e *task.Env, doomed []cloud.Server) error {

@@ -1,8 +1,10 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -131,7 +133,14 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 			e.State.Endpoints, e.State.Installed = endpoints, engine.Installed{}
 		})
 	}
-	return e.Observed.Servers.Keep(e.Cloud.CreateServer(ctx, server))
+	made, err := e.Cloud.CreateServer(ctx, server)
+	// The port may be held by a server that someone else has deleted.
+	if cloud.HasStatus(err, http.StatusConflict) {
+		if purged, err := infra.PurgeServers(ctx, e); err != nil || purged {
+			return cmp.Or(err, reconcile.ErrLookAgain)
+		}
+	}
+	return e.Observed.Servers.Keep(made, err)
 }
 
 // usableKeypair returns the keypair's name if the signed-in user has that key.

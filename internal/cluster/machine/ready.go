@@ -148,6 +148,9 @@ func (w *readiness) describe() string {
 	}
 	slices.Sort(nodes)
 	text := fmt.Sprintf("%s to be ready (%s)", phrase.Count(len(nodes), "node"), strings.Join(nodes[:min(len(nodes), nodesNamed)], "; "))
+	if w.OnOVN() && w.Spec.Settings.LoadBalancer && slices.ContainsFunc(w.booting, func(n spec.Node) bool { return w.steps[n.Name] == "wait-for-api" }) {
+		text += "; on a VLAN or flat network, OVN's load balancer may not answer its own subnet, so if this lasts, set the label " + spec.OctaviaProvider + " to another"
+	}
 	if w.noConsole && w.apiErr != nil {
 		text += fmt.Sprintf("; this cloud shows no consoles, so the API at %s must be in reach, directly or through api_proxy_url", w.APIURL())
 	}

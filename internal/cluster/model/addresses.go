@@ -18,9 +18,12 @@ func (c *Cluster) NetworkID() string {
 	return cmp.Or(c.Spec.ExistingSubnet.NetworkID, c.Observed.Subnets.Get(RoleSubnet).NetworkID, c.Observed.Networks.Get(RoleNetwork).ID)
 }
 
+// DefaultIsOVN reports whether the cloud's default Octavia provider is known to be OVN.
+func (c *Cluster) DefaultIsOVN() bool { return c.State.OnOVN || c.Spec.OnlyOVN }
+
 // OnOVN reports whether the cluster's load balancers are OVN's.
 func (c *Cluster) OnOVN() bool {
-	return c.State.OnOVN || c.Spec.Settings.Labels[spec.OctaviaProvider] == cloud.OVN || c.Observed.Balancers.Get(RoleAPI).Provider == cloud.OVN
+	return c.DefaultIsOVN() || c.Spec.Settings.Labels[spec.OctaviaProvider] == cloud.OVN || c.Observed.Balancers.Get(RoleAPI).Provider == cloud.OVN
 }
 
 // HasOwnFloatingIP is false for a lone master that has the API's: a port can have only one.

@@ -35,7 +35,7 @@ var (
 		rollout rebuild nodes_to_remove no_repair key_storage rotation`).
 		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints")).
 		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256"))
-	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent former auth_url cinder_lacks_zones").
+	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent former auth_url cinder_lacks_zones only_ovn balancer_flavor_id").
 			And("settings", publicSettings)
 	publicHalf       = Allow("public")
 	publicCAs        = AllowList{"ca": publicHalf, "etcd_ca": publicHalf, "front_proxy_ca": publicHalf, "service_account": publicHalf}

@@ -12,6 +12,8 @@ type InFlight struct {
 
 	// NextKeys are those that a rotation has made.
 	NextKeys engine.CAs
+	// UnusedCredential is made for a new cluster, and not in it yet.
+	UnusedCredential engine.Credential
 	// Revoked has the credentials that the operation is done with.
 	Revoked []string
 	// HoldsRepairs means that all that is left to do may be drift, which repair = false leaves alone.

@@ -29,6 +29,9 @@ type Spec struct {
 	AuthURL string `json:"auth_url,omitempty"`
 	// CinderLacksZones is how the workers' zones stood when the Cinder driver was switched on.
 	CinderLacksZones bool `json:"cinder_lacks_zones,omitempty"`
+	// OnlyOVN means that Octavia had no other provider when the cluster first needed it.
+	OnlyOVN          bool   `json:"only_ovn,omitempty"`
+	BalancerFlavorID string `json:"balancer_flavor_id,omitempty"`
 
 	WriteOnly WriteOnly `json:"-"`
 }

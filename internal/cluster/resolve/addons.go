@@ -6,6 +6,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/preflight"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -31,11 +32,12 @@ func (r *resolver) addons(ctx context.Context) {
 			r.Errorf(at, "Unusable application credential", "The cluster could not use it: %s.", err)
 		}
 	case now.MakesCredential() && (!was.MakesCredential() || was.CredentialRotation != now.CredentialRotation):
-		const remedy = "Sign in otherwise, or give the cluster a credential in application_credential."
-		if _, err := r.cloud.ListCredentials(ctx, cloud.OwnerTag{}); !r.cloud.MayCreateCredentials() {
-			r.Errorf(at, "Cannot make the cluster's credential", "The provider is signed in with a restricted application credential, which may make no other. %s", remedy)
-		} else if cloud.Refused(err) {
-			r.Errorf(at, "Cannot make the cluster's credential", "Keystone does not let this user manage application credentials. %s\n\n%s", remedy, err)
+		if was.MakesCredential() {
+			r.check(ctx, preflight.Need{Feature: preflight.Credentials, At: at, Otherwise: giveCredential})
+		}
+		if r.cloud.Federated() {
+			r.Warnf(at, "A federated user's credential may not last", "It works only while Keystone remembers the user's groups, and by default Keystone refuses to make it. "+
+				"Have the user's roles assigned in Keystone itself. %s", giveCredential)
 		}
 	}
 }

@@ -92,11 +92,7 @@ func (r *resolver) volumes(ctx context.Context) {
 	}
 	for _, group := range r.want.Settings.Groups {
 		for _, v := range r.want.Settings.Volumes(group.Name) {
-			if !r.cloud.HasVolumes() {
-				r.Errorf(r.config.VolumePath(group.Name, v.SizeName), "No block storage", "The cloud has no Cinder in region %s. Remove %s.", r.cloud.Region, v.SizeName)
-				return
-			}
-			if checked[v.Type] {
+			if checked[v.Type] || !r.cloud.HasVolumes() {
 				continue
 			}
 			checked[v.Type] = true
@@ -129,6 +125,14 @@ func (r *resolver) securityGroups(ctx context.Context) {
 	for _, name := range r.want.Settings.SecurityGroups {
 		r.resolve(spec.Path{"security_groups"}, name, r.was.SecurityGroups, r.want.SecurityGroups, func() (string, error) {
 			group, err := r.cloud.FindSecurityGroup(ctx, name)
+			if err != nil {
+				return "", err
+			}
+			whole, err := r.cloud.GetSecurityGroup(ctx, group.ID)
+			if err == nil && !lo.FromPtrOr(whole.Stateful, true) {
+				r.Errorf(spec.Path{"security_groups"}, "Stateless security group",
+					"Neutron lets no port have both stateless group %s and the cluster's own, which are stateful. Name a stateful one.", name)
+			}
 			return group.ID, err
 		})
 	}

@@ -10,15 +10,12 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
+	"terraform.local/local/terraform-provider-bay/internal/preflight"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 func (r *resolver) networks(ctx context.Context) {
 	s := r.want.Settings
-	if r.Known(spec.BalancerPaths...) && len(s.Balancers()) > 0 && !r.cloud.HasLoadBalancers() {
-		r.Errorf(r.config.ArgumentPath("master_lb_enabled", r.config.MasterLBEnabled != nil), "No load balancer service",
-			"The cloud has no Octavia in region %s. Set master_lb_enabled = false and master_count = 1, and leave the label %s off.", r.cloud.Region, spec.EtcdBalancer)
-	}
 	if s.ExistingNetwork() && r.Known(spec.ExistingNetworkPaths...) {
 		r.existingSubnet(ctx)
 	}
@@ -26,7 +23,7 @@ func (r *resolver) networks(ctx context.Context) {
 		r.externalNetwork(ctx)
 	}
 	wasFloating := r.was.Settings.NodeFloatingIPs || r.was.Settings.PublicAPI
-	if r.want.ExistingSubnet.ID != "" && (s.NodeFloatingIPs || s.PublicAPI) && !wasFloating && r.Known(spec.ExternalPaths...) && r.ok() {
+	if r.want.ExistingSubnet.ID != "" && (s.NodeFloatingIPs || s.PublicAPI) && !wasFloating && r.Known(spec.ExternalPaths...) && r.want.ExternalNetworkID != "" {
 		r.checkRoute(ctx)
 	}
 }
@@ -48,6 +45,10 @@ func (r *resolver) existingSubnet(ctx context.Context) {
 			return
 		}
 		r.want.ExistingSubnet = model.ExistingSubnet{NetworkID: subnet.NetworkID, ID: subnet.ID, CIDR: subnet.CIDR}
+		var err error
+		if r.site, err = r.site.On(ctx, subnet); r.found(at, err) {
+			r.subnetFeatures(ctx, at)
+		}
 	}
 	if r.Known(spec.LabelPaths...) {
 		r.Problems = append(r.Problems, r.config.CheckExistingSubnet(s, r.want.ExistingSubnet.CIDR, at)...)
@@ -105,7 +106,9 @@ func (r *resolver) externalNetwork(ctx context.Context) {
 		names := lo.Map(networks, func(network cloud.Named, _ int) string { return network.Name })
 		r.Errorf(at, "Cannot choose an external network", "The cloud has several: %s. Name one in the template's external_network_id.", strings.Join(model.SortedSet(names), ", "))
 	case floating:
-		r.Errorf(at, "No external network", "Floating IPs come from an external network, and the project sees none. Set floating_ip_enabled = false.")
+		r.check(ctx, preflight.Need{Feature: preflight.ExternalNetwork, At: at, Otherwise: "Or set floating_ip_enabled = false."})
+	case r.downloads():
+		r.check(ctx, preflight.Need{Feature: preflight.ExternalNetwork, At: at, Soft: true, Otherwise: useMirrors})
 	}
 	if s.APIFloatingIP != "" && r.ok() {
 		r.checkFloatingIP(ctx)

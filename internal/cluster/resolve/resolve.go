@@ -17,6 +17,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/preflight"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
@@ -35,6 +36,7 @@ type resolver struct {
 	spec.Problems
 	spec.Unknowns
 	cloud  *cloud.Client
+	site   preflight.Site
 	config spec.Cluster
 	// was is the zero model.Spec for a new cluster.
 	was, want model.Spec
@@ -46,7 +48,7 @@ type resolver struct {
 // Spec settles a valid configuration and checks it against the cloud, without
 // writing. The state of a new cluster is nil. With unknowns, the result is partial.
 func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec.Unknowns, state *model.State) (model.Spec, spec.Problems, error) {
-	r := &resolver{Unknowns: unknown, cloud: m.Cloud, config: config}
+	r := &resolver{Unknowns: unknown, cloud: m.Cloud, site: preflight.Site{Client: m.Cloud}, config: config}
 	r.flavors = sync.OnceValues(func() ([]cloud.Flavor, error) { return m.Cloud.Flavors(ctx) })
 	r.novaZones = sync.OnceValues(func() ([]cloud.Named, error) { return m.Cloud.Zones(ctx) })
 	r.want = model.Spec{Settings: config.Settle(nil), Images: map[string]string{}, Flavors: map[string]string{}, SecurityGroups: map[string]string{}}
@@ -56,19 +58,27 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 		// An edit that is undone halfway finds the IDs that the remaining nodes have.
 		r.was.Images, r.was.Flavors = lo.Assign(state.Baseline().Images, r.was.Images), lo.Assign(state.Baseline().Flavors, r.was.Flavors)
 	}
-	for _, group := range r.want.Settings.Groups {
-		r.image(ctx, group)
-		r.flavor(group)
+	r.cloudFeatures(ctx)
+	if r.has(ctx, preflight.ServerTags) {
+		for _, group := range r.want.Settings.Groups {
+			r.image(ctx, group)
+			r.flavor(group)
+		}
+		r.zones()
+		r.keypair(ctx)
+		r.volumeZones(ctx)
+	}
+	if r.has(ctx, preflight.SecurityGroups) {
+		r.securityGroups(ctx)
 	}
 	r.volumes(ctx)
-	r.zones()
-	r.keypair(ctx)
-	r.securityGroups(ctx)
 	r.networks(ctx)
+	r.octavia(ctx, state != nil && state.OnOVN)
 	r.addons(ctx)
-	r.volumeZones(ctx)
 	r.support(m.Now())
-	r.keyStorage(state == nil)
+	if r.want.Settings.KeyStorage == spec.KeysWithUser && state == nil && !config.SuppliesKeys {
+		r.Errorf(spec.Path{"key_storage"}, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
+	}
 	if r.Known(spec.LabelPaths...) {
 		r.Problems = append(r.Problems, config.CheckAdmissionPlugins(r.want.Settings)...)
 	}
@@ -76,16 +86,6 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 		r.userDataSize()
 	}
 	return r.want, r.Problems, errors.Join(r.failures...)
-}
-
-func (r *resolver) keyStorage(isNew bool) {
-	at := spec.Path{"key_storage"}
-	switch storage := r.want.Settings.KeyStorage; {
-	case storage == spec.KeysInBarbican && !r.cloud.HasSecrets() && storage != r.was.Settings.KeyStorage:
-		r.Errorf(at, "No key manager", "The cloud has no Barbican in region %s. Remove key_storage, or bring the keys in keys_wo.", r.cloud.Region)
-	case storage == spec.KeysWithUser && isNew && !r.config.SuppliesKeys:
-		r.Errorf(at, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
-	}
 }
 
 func (r *resolver) ok() bool { return !r.HasError() && len(r.failures) == 0 }

@@ -77,7 +77,7 @@ func TestReadinessProbes(t *testing.T) {
 
 func TestMonitors(t *testing.T) {
 	const local, on = "externalTrafficPolicy: Local, healthCheckNodePort: 32000, " + selector, "LB/enable-health-monitor: 'true'"
-	healthz := service.Probe{Type: "HTTP", Path: "/healthz", Port: 32000}
+	healthz := service.Probe{Type: "HTTP", Path: "/healthz", Port: 32000, OfNode: true}
 	pods := replace(with("", local), "ip: 10.0.0.1", "ip: 10.0.0.1, targetRef: {kind: Pod}") + workload("Pod", tcpProbe)
 	nodes := to("10.0.0.9", "10.0.0.9:80")
 	nodes.Probe = &healthz

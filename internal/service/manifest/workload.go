@@ -67,7 +67,7 @@ func (c *converter) readProbe() {
 		c.checkPort(c.field("spec.healthCheckNodePort"), port)
 	}
 	if port != 0 && !c.out.ToPods {
-		c.out.Probe = &service.Probe{Type: "HTTP", Path: "/healthz", Port: int(port)}
+		c.out.Probe = &service.Probe{Type: "HTTP", Path: "/healthz", Port: int(port), OfNode: true}
 	} else if !c.override {
 		c.out.Probe = c.readinessProbe()
 	}

@@ -65,7 +65,9 @@ func connect(t *testing.T) *cloud {
 func simulate(t *testing.T) func(string) string {
 	t.Helper()
 	// Builds are slow enough here for the tests to see them in progress.
-	sim := must(simcloud.Start(simcloud.Config{ServerBuild: 300 * time.Millisecond, BalancerBuild: 300 * time.Millisecond}))(t)
+	sim := must(simcloud.Start(simcloud.Config{
+		ServerBuild: 300 * time.Millisecond, BalancerBuild: 300 * time.Millisecond, OctaviaProviders: []string{"amphora", "ovn"},
+	}))(t)
 	t.Cleanup(func() {
 		equal(t, "objects left behind", sim.Objects(), nil)
 		sim.Close()
@@ -84,6 +86,14 @@ func (c *cloud) client(t *testing.T, service signin.Service) *gophercloud.Servic
 	}
 	check(t, err)
 	return client
+}
+
+// olderThanTheLab is for what the simulated cloud keeps of OpenStack Zed, because the provider must still cope with it.
+func (c *cloud) olderThanTheLab(t *testing.T) {
+	t.Helper()
+	if c.real {
+		t.Skip("later releases have mended this")
+	}
 }
 
 func (c *cloud) novaAt(microversion string) *gophercloud.ServiceClient {

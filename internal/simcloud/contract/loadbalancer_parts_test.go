@@ -40,6 +40,11 @@ func (b balancer) send(method string, path part, fields any) (object, error) {
 	}
 	//nolint:bodyclose // gophercloud closes it.
 	_, err := b.octavia.Request(ctx, method, b.octavia.ServiceURL("lbaas", string(path)), opts)
+	// Octavia 2025.1 now and then fails so on a listener whose port another has in another protocol.
+	if gophercloud.ResponseCodeIs(err, http.StatusInternalServerError) && strings.Contains(err.Error(), "has no attribute 'ip_address'") && b.again < 5 {
+		b.again++
+		return b.send(method, path, fields)
+	}
 	return reply[key], err
 }
 
@@ -110,7 +115,7 @@ func (c *cloud) emptyBalancer(t *testing.T, subnetID string) balancer {
 	octavia := c.client(t, signin.LoadBalancer)
 	lb, err := c.createBalancer(t, octavia, loadbalancers.CreateOpts{Name: c.name, VipSubnetID: subnetID})
 	check(t, err)
-	b := balancer{c, octavia, lb.ID}
+	b := balancer{cloud: c, octavia: octavia, id: lb.ID}
 	b.applied(t, nil)
 	return b
 }
@@ -245,6 +250,7 @@ func TestMembersAndMonitors(t *testing.T) {
 	})
 
 	t.Run("a UDP-CONNECT monitor's update needs the delay", func(t *testing.T) {
+		c.olderThanTheLab(t)
 		refused(t, errOf(b.send(http.MethodPut, udp, object{"timeout": 2})), http.StatusInternalServerError)
 	})
 }

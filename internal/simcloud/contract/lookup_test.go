@@ -61,10 +61,10 @@ func TestLookups(t *testing.T) {
 		refused(t, flavors.Get(ctx, c.nova, c.name).Err, http.StatusNotFound, `"itemNotFound"`)
 	})
 
-	t.Run("the external network is visible, but not its subnets", func(t *testing.T) {
+	t.Run("the external network is visible, with its subnets", func(t *testing.T) {
 		n := c.externalNetwork(t)
 		equal(t, "names subnets", len(n.Subnets) > 0, true)
-		equal(t, "subnets listed", all(t, subnets.List(c.neutron, subnets.ListOpts{NetworkID: n.ID}), subnets.ExtractSubnets), nil)
+		equal(t, "subnets listed", len(all(t, subnets.List(c.neutron, subnets.ListOpts{NetworkID: n.ID}), subnets.ExtractSubnets)), len(n.Subnets))
 		equal(t, "listed as the project's", all(t, networks.List(c.neutron, networks.ListOpts{ID: n.ID, ProjectID: c.project}), networks.ExtractNetworks), nil)
 	})
 

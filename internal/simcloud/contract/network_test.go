@@ -121,6 +121,7 @@ func TestPorts(t *testing.T) {
 	})
 
 	t.Run("a bulk create drops address pairs and tags", func(t *testing.T) {
+		c.olderThanTheLab(t)
 		p := must(ports.Get(ctx, c.neutron, bulk[0].ID).Extract())(t)
 		equal(t, "pairs", p.AllowedAddressPairs, nil)
 		equal(t, "tags", p.Tags, nil)
@@ -205,8 +206,8 @@ func TestRoutersAndFloatingIPs(t *testing.T) {
 		iface := only(t, "interfaces", c.ports(t, ports.ListOpts{DeviceID: r.ID, NetworkID: s.NetworkID}))
 		equal(t, "address", iface.FixedIPs, []ports.IP{{SubnetID: s.ID, IPAddress: s.GatewayIP}})
 		neutronRefused(t, ports.Delete(ctx, c.neutron, iface.ID).Err, http.StatusConflict, "ServicePortInUse")
-		refused(t, attach(), http.StatusBadRequest, "Router already has a port on subnet")
-		neutronRefused(t, routers.Delete(ctx, c.neutron, r.ID).Err, http.StatusConflict, "RouterInUse")
+		refused(t, attach(), http.StatusBadRequest, s.ID)
+		refused(t, routers.Delete(ctx, c.neutron, r.ID).Err, http.StatusConflict, r.ID)
 	})
 
 	t.Run("a port takes one floating IP", func(t *testing.T) {

@@ -83,13 +83,13 @@ func TestSecurityGroups(t *testing.T) {
 		equal(t, "description", current(t).Description, "first")
 	})
 
-	t.Run("an update that changes nothing still moves the revision", func(t *testing.T) {
+	t.Run("an update that changes nothing leaves the revision", func(t *testing.T) {
 		before := current(t)
 		check(t, groups.Update(ctx, c.neutron, g.ID, groups.UpdateOpts{Description: &before.Description}).Err)
-		equal(t, "moved", current(t).RevisionNumber > before.RevisionNumber, true)
+		equal(t, "the revision", current(t).RevisionNumber, before.RevisionNumber)
 	})
 
-	t.Run("rules and tags move the revision too", func(t *testing.T) {
+	t.Run("rules and tags move the revision", func(t *testing.T) {
 		start := current(t).RevisionNumber
 		id := must(add(tcpRule(g.ID, 443, 443, "")))(t)[0].ID
 		added := current(t).RevisionNumber

@@ -153,10 +153,16 @@ func (h *Hand) Subnet(name, cidr string, routed bool) Fields {
 	network := h.Create(Neutron+"networks", Fields{"name": name})
 	subnet := h.Create(Neutron+"subnets", Fields{"name": name, "network_id": network["id"], "cidr": cidr, "ip_version": version})
 	if routed {
-		router := h.Create(Neutron+"routers", Fields{"name": name, "external_gateway_info": Fields{"network_id": h.public()}})
-		h.write(http.MethodPut, Neutron+"routers/"+router["id"].(string)+"/add_router_interface", Fields{"subnet_id": subnet["id"]})
+		h.Create(Neutron+"routers", Fields{"name": name, "external_gateway_info": Fields{"network_id": h.public()}})
+		h.Attach(name, subnet)
 	}
 	return subnet
+}
+
+// Attach gives the router of that name an interface on a subnet.
+func (h *Hand) Attach(router string, subnet Fields) {
+	h.t.Helper()
+	h.write(http.MethodPut, Neutron+"routers/"+h.ID("router", router)+"/add_router_interface", Fields{"subnet_id": subnet["id"]})
 }
 
 // FloatingIP allocates one on "public", and returns its address.

@@ -85,6 +85,15 @@ proxied() (
 # fetch ARGUMENT...: curl, for what is outside.
 fetch() { retry 4 proxied curl --fail --silent --show-error --location --globoff --connect-timeout 15 --speed-limit 1024 --speed-time 60 "$@"; }
 
+# fail_to_reach CAUSE: ends a step that needed something from outside.
+fail_to_reach() {
+	has_name_server || fail "no name server answers this node, so set the template's dns_nameserver; $*"
+	fail "$*"
+}
+
+# Any answer will do but EAI_AGAIN, also that there is no such name.
+has_name_server() { [[ $(python3 -c 'import socket; socket.getaddrinfo("example.com.", None)' 2>&1) != *"Errno -3"* ]]; }
+
 # Neutron hands it out with the address.
 node_mtu() { cat "/sys/class/net/$(ip -o address show to "$NODE_ADDRESS" | awk '{ print $2; exit }')/mtu"; }
 
@@ -105,7 +114,7 @@ install_packages() {
 		apt+=(-o "Dir::Etc::SourceList=$BAY/mirror.list" -o Dir::Etc::SourceParts=/dev/null)
 	fi
 	retry 4 "${apt[@]}" -o APT::Update::Error-Mode=any update ||
-		fail "apt cannot read its package lists; check the label apt_mirror, the proxy and the nodes' way out"
+		fail_to_reach "apt cannot read its package lists; check the label apt_mirror, the proxy and the nodes' way out"
 	retry 3 "${apt[@]}" install --no-install-recommends "$@"
 }
 

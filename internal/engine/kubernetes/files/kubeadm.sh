@@ -26,11 +26,17 @@ init_cluster() {
 }
 
 # Pods cannot reach systemd-resolved's stub, so they get the servers behind it.
-prepare_kubelet() {
-	local file=/etc/resolv.conf
-	! systemctl is-active --quiet systemd-resolved || file=/run/systemd/resolve/resolv.conf
-	sed -i "s|@RESOLV_CONF@|$file|" "$BAY/patches/kubeletconfiguration+merge.yaml"
+pods_resolver() {
+	if systemctl is-active --quiet systemd-resolved; then echo /run/systemd/resolve/resolv.conf; else echo /etc/resolv.conf; fi
 }
+
+# With nobody to ask but itself, CoreDNS does not start.
+check_resolver() {
+	grep -qP '^nameserver\s+(?!127\.|::1)\S' "$(pods_resolver)" || grep -q resolv-conf "$BAY/init.yaml" ||
+		fail "the cloud has given this node no name server that pods can reach; set the template's dns_nameserver"
+}
+
+prepare_kubelet() { sed -i "s|@RESOLV_CONF@|$(pods_resolver)|" "$BAY/patches/kubeletconfiguration+merge.yaml"; }
 
 # prepare_master KUBECONFIG...: kubeadm keeps those that exist.
 prepare_master() {

@@ -56,7 +56,7 @@ architecture() { uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/'; }
 # fetch_checked URL CHECKSUM_EXTENSION FILE LABELS
 fetch_checked() {
 	local sum
-	{ sum=$(fetch "$1.$2") && fetch --output "$3" "$1"; } || fail "cannot download $1; check the labels $4, the proxy and the nodes' way out"
+	{ sum=$(fetch "$1.$2") && fetch --output "$3" "$1"; } || fail_to_reach "cannot download $1; check the labels $4, the proxy and the nodes' way out"
 	sha256sum --check --quiet <<<"${sum:0:64}  $3" || fail "$1 does not match its checksum; mend the mirror"
 }
 
@@ -107,5 +107,5 @@ pull_images() {
 
 pull() {
 	retry 4 proxied timeout 20m ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "$1" >/dev/null ||
-		fail "cannot pull $1; check its tag, the label container_infra_prefix, the proxy and the nodes' way out"
+		fail_to_reach "cannot pull $1; check its tag, the label container_infra_prefix, the proxy and the nodes' way out"
 }

@@ -18,6 +18,7 @@ engine_steps() {
 	step volumes mount_volumes
 	step runtime start_runtime
 	step pre-join run_user_commands pre_join_commands
+	[[ $ACTION != init ]] || step resolver check_resolver
 	step images pull_images
 	[[ $ACTION == join-worker ]] || step driver render_driver
 	[[ $ACTION != restore ]] || step restore restore_etcd

@@ -1,0 +1,144 @@
+package balancer
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+// Octavia's ovn provider takes some writes and then does not do what Octavia shows. This file has the ways around those.
+
+// affinityTag begins the tag of a pool whose affinity OVN has been told of. It is a stored format.
+const affinityTag = "bay-affinity-"
+
+// diffOVN takes the monitors away meanwhile if a member goes whose address stays. OVN knows whom it
+// checks by address alone, and once it has forgotten an address, sends it nothing from any checked pool.
+func diffOVN(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
+	d := diff(lb, want)
+	if !slices.ContainsFunc(want.Routes, func(r cloud.Route) bool {
+		return r.Pool.Monitor.Type != "" && slices.ContainsFunc(r.Pool.Members, func(m cloud.Member) bool { return d.dropped[m.Address] })
+	}) {
+		return d.writes
+	}
+	first := &differ{}
+	lb.Tree.Pools = slices.Clone(lb.Tree.Pools)
+	for i, pool := range lb.Tree.Pools {
+		if pool.Monitor.ID != "" && pool.OwnedBy(want.OwnerTag.Owner) {
+			first.deleteMonitor(pool.Name, pool.Monitor)
+			lb.Tree.Pools[i].Monitor = cloud.Monitor{}
+		}
+	}
+	return append(first.writes, diff(lb, want).writes...)
+}
+
+// drop notes the members that go.
+func (d *differ) drop(have, staying []cloud.Member) {
+	stays := lo.KeyBy(staying, cloud.Member.Target)
+	for _, m := range have {
+		d.dropped[m.Address] = d.dropped[m.Address] || !lo.HasKey(stays, m.Target())
+	}
+}
+
+// remakeMembers returns both pools as the writes leave them, after which the members that stay differ only in what an update can change.
+func (d *differ) remakeMembers(have, want cloud.Pool) (cloud.Pool, cloud.Pool) {
+	present := lo.KeyBy(have.Members, cloud.Member.Target)
+	want.Members = slices.Clone(want.Members)
+	for i, m := range want.Members {
+		old, stays := present[m.Target()]
+		if stays && want.Monitor.Type == "" {
+			want.Members[i].SubnetID = old.SubnetID // only a monitor needs the right one
+		}
+		if m = want.Members[i]; stays && (!old.Enabled() || old.SubnetID != m.SubnetID) {
+			d.writes = append(d.writes, remake(d.want, &have, m)...)
+		}
+	}
+	return have, want
+}
+
+// remake takes a member out of its pool, and puts it in again. One that was switched off would get no traffic after an update.
+func remake(lb cloud.BalancerSpec, pool *cloud.Pool, m cloud.Member) []Write {
+	set := func(value string, members []cloud.Member) Write {
+		pool.Members = members
+		next := *pool
+		return Write{poolMembers.Update(pool.Name).To(value).As("set the members of pool {name}: {value}"), func(ctx context.Context, c *cloud.Client) error {
+			return c.SetMembers(ctx, lb, next.ID, next)
+		}}
+	}
+	others := lo.Reject(pool.Members, func(other cloud.Member, _ int) bool { return other.Target() == m.Target() })
+	return []Write{set("take out "+m.Target().String(), others), set("put back "+m.Target().String(), append(slices.Clone(others), m))}
+}
+
+// resumeOnOVN is SwitchMembers for the members that are to get traffic again.
+func resumeOnOVN(lb cloud.LoadBalancer, addresses []netip.Addr) (writes []Write) {
+	for _, pool := range lb.Tree.Pools {
+		for _, m := range pool.Members {
+			if !m.Enabled() && slices.Contains(addresses, m.Address) {
+				m.Up = nil
+				writes = append(writes, remake(cloud.BalancerSpec{OwnerTag: lb.OwnerTag, SubnetID: lb.SubnetID}, &pool, m)...)
+			}
+		}
+	}
+	return writes
+}
+
+// affinity comes last. OVN sets it only in a pool's update, and clears it for all pools when one is deleted.
+// Nothing shows whether it is set, so a tag says for which set of pools it was.
+func (d *differ) affinity(id *string, have, want cloud.Pool) {
+	names := lo.Map(d.want.Routes, func(r cloud.Route, _ int) string { return r.Pool.Name + "/" + r.Pool.Protocol })
+	tag := fmt.Sprintf("%s%08x", affinityTag, crc32.ChecksumIEEE([]byte(strings.Join(slices.Sorted(slices.Values(names)), " "))))
+	if want.Persistence.Type == "" || (have.Persistence == want.Persistence && slices.Contains(have.Tags, tag)) {
+		return
+	}
+	settings := want.Settings()
+	settings["tags"] = append(d.want.Tags(lo.Reject(have.Tags, func(old string, _ int) bool { return strings.HasPrefix(old, affinityTag) })), tag)
+	d.last = append(d.last, Write{poolKind.Update(want.Name).To("affinity").As("switch on the affinity of pool {name}"), func(ctx context.Context, c *cloud.Client) error {
+		return c.UpdatePart(ctx, cloud.Pools, *id, settings)
+	}})
+}
+
+// pendingPart names a part that is still being changed. OVN says ACTIVE after each of a call's jobs, and not only after the last.
+func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer) (string, error) {
+	tree, err := o.Cloud.ReadTree(ctx, lb)
+	parts := lo.Map(tree.Listeners, func(l cloud.Listener, _ int) cloud.Part { return l.Part })
+	for _, pool := range tree.Pools {
+		parts = append(parts, pool.Part, pool.Monitor.Part)
+		parts = append(parts, lo.Map(pool.Members, func(m cloud.Member, _ int) cloud.Part { return m.Part })...)
+	}
+	if part, found := lo.Find(parts, func(p cloud.Part) bool { return strings.HasPrefix(p.Status, "PENDING_") }); found {
+		return fmt.Sprintf("part %s of load balancer %s (%s)", part.ID, lb.Name, part.Status), err
+	}
+	return "", err
+}
+
+// releaseCheckPort deletes the port for health checks that a load balancer has left on its subnet, unless another may use it.
+func (o Operator) releaseCheckPort(ctx context.Context, gone cloud.LoadBalancer) error {
+	ports, err := o.Cloud.ListPorts(ctx, gone.NetworkID)
+	left := lo.Filter(ports, func(p cloud.Port, _ int) bool { return p.ChecksForOVN() && p.FixedIPs[0].SubnetID == gone.SubnetID })
+	if err != nil || len(left) == 0 || slices.ContainsFunc(ports, func(p cloud.Port) bool { return p.VIPOf() != "" }) {
+		return err
+	}
+	// Another project's load balancers are not to be seen.
+	if network, err := o.Cloud.FindNetwork(ctx, gone.NetworkID); err != nil || network.Shared || network.ProjectID != o.Cloud.ProjectID {
+		return err
+	}
+	others, err := o.Cloud.ListLoadBalancers(ctx, cloud.Owner{})
+	if err != nil {
+		return err
+	}
+	for _, lb := range lo.Filter(others, func(lb cloud.LoadBalancer, _ int) bool { return lb.Provider == cloud.OVN }) {
+		tree, err := o.Cloud.ReadTree(ctx, lb)
+		if err != nil || slices.ContainsFunc(tree.Pools, func(p cloud.Pool) bool {
+			return slices.ContainsFunc(p.Members, func(m cloud.Member) bool { return m.SubnetID == gone.SubnetID })
+		}) {
+			return err
+		}
+	}
+	return o.Cloud.DeleteCheckPorts(ctx, left)
+}

@@ -1,0 +1,36 @@
+package service
+
+import (
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+)
+
+// adaptToOVN says in OVN's terms what it can do in another way.
+func (m *mapper) adaptToOVN() {
+	if m.Algorithm == sourceIP && !m.site.hashesSource {
+		m.Algorithm, m.Affinity = sourceIPPort, true
+	}
+	// A node without an endpoint does not answer on the node port either. Only for TCP is that a failed check.
+	if p := m.Probe; p != nil && p.OfNode && !slices.ContainsFunc(m.Ports, func(p Port) bool { return p.Protocol != TCP }) {
+		m.Probe = &Probe{Type: TCP, Interval: p.Interval, Timeout: p.Timeout, HealthyThreshold: p.HealthyThreshold, UnhealthyThreshold: p.UnhealthyThreshold}
+	}
+}
+
+func (m *mapper) checkOVN() {
+	set := m.tcpSettings()
+	set["algorithm"] = !slices.Contains([]string{"", sourceIP, sourceIPPort}, m.Algorithm)
+	set["connection_limit"], set["flavor"], set["availability_zone"] = m.ConnectionLimit != 0, m.Flavor != "", m.Zone != ""
+	m.refuseEach(set, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.")
+}
+
+// locate gives checked members their own subnets. OVN looks for a member's port only there, and sends nothing to one that it does not find.
+func (m *mapper) locate(members []cloud.Member) {
+	for i, member := range members {
+		if members[i].SubnetID = m.site.subnetOf[member.Address]; members[i].SubnetID == "" && !m.site.CIDR.Contains(member.Address) {
+			m.refuse("health_check", "Octavia's ovn provider can check only ports of Neutron, and endpoint %s is on no single subnet that a router joins to %s. "+
+				"Remove the health check, or choose another loadbalancer_provider.", member.Address, m.site.CIDR)
+			return
+		}
+	}
+}

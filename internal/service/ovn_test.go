@@ -1,0 +1,165 @@
+package service
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
+)
+
+// onOVN returns a checked service whose endpoints are ports, on a cloud that has another provider too.
+func onOVN(t *testing.T) *fixture {
+	f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"ovn", "amphora"}, PageSize: 100})
+	f.addPorts(f.subnet, f.args.Endpoints...)
+	f.args.HealthCheck = &ProbeArgument{Type: TCP}
+	return f
+}
+
+func (f *fixture) addPorts(subnet fields, addresses ...string) {
+	for _, address := range addresses {
+		f.hand.Create(simtest.Neutron+"ports", fields{"network_id": subnet["network_id"], "fixed_ips": []fields{{"ip_address": address}}})
+	}
+}
+
+func (f *fixture) serves(targets string) {
+	f.Helper()
+	equal(f.T, "what OVN sends to", f.InOVN().Targets, strings.Fields(targets))
+}
+
+const referenceTargets = "10.0.0.101:8000 10.0.0.101:9000 10.0.0.102:8000 10.0.0.102:9000"
+
+func TestLearningThatTheDefaultIsOVNLeavesNothingThere(t *testing.T) {
+	f := onOVN(t)
+	before := f.Objects()
+	f.args.SourceRanges = []string{"192.0.2.0/24"}
+	simtest.WantError(t, f.tryApply(), "no allow-lists")
+	equal(t, "the record of a refused create", f.record, nil)
+	equal(t, "objects", f.Objects(), before)
+
+	f.args.SourceRanges = nil
+	f.check(f.tryApply())
+	f.serves(referenceTargets)
+	equal(t, "load balancers that only OVN has", f.InOVN().Orphans, 0)
+	f.hand.Delete(f.hand.Part("loadbalancer", "web") + "?cascade=true")
+	f.apply()
+	f.destroy(before)
+}
+
+func TestThePlanKnowsOVNWhereItIsTheOnlyProvider(t *testing.T) {
+	f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"ovn"}})
+	f.args.SourceRanges = []string{"192.0.2.0/24"}
+	_, err := f.resolve()
+	simtest.WantError(t, err, "no allow-lists")
+	f.args.SourceRanges = nil
+	equal(t, "writes", f.apply(), []string{"POST loadbalancers", "PUT loadbalancers"})
+}
+
+func TestTheDefaultProviderIsAskedForOnce(t *testing.T) {
+	f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"amphora", "ovn"}})
+	equal(t, "writes of the first", f.apply(), []string{"POST loadbalancers", "POST loadbalancers", "PUT loadbalancers"})
+	second := f.another()
+	second.args.Name = "second"
+	equal(t, "writes of the second", second.apply(), []string{"POST loadbalancers", "PUT loadbalancers"})
+	equal(t, "load balancers", f.count("loadbalancer"), 2)
+}
+
+func TestOVNGoesOnSendingToAnAddressThatLosesAMember(t *testing.T) {
+	f := onOVN(t)
+	f.apply()
+	f.args.Ports[0] = port(TCP, 8888, 8001)
+	f.apply()
+	f.serves(strings.ReplaceAll(referenceTargets, "8000", "8001"))
+	f.args.Ports = f.args.Ports[1:]
+	f.apply()
+	f.serves("10.0.0.101:9000 10.0.0.102:9000")
+	f.args.Endpoints = f.args.Endpoints[1:]
+	equal(t, "writes when an address goes altogether", f.apply(), []string{"PUT members"})
+	f.serves("10.0.0.102:9000")
+}
+
+func TestOVNSendsAgainToAMemberThatWasSwitchedOff(t *testing.T) {
+	f := onOVN(t)
+	f.apply()
+	switchMember := func(up bool) {
+		f.plan()
+		lb := f.record.Observed.Balancer()
+		f.check(f.manager.WriteAll(f.Context(), lb, balancer.SwitchMembers(lb, []netip.Addr{netip.MustParseAddr("10.0.0.101")}, up)...))
+	}
+	for _, resume := range []func(){func() { switchMember(true) }, func() { f.apply() }} {
+		switchMember(false)
+		f.serves("10.0.0.102:8000 10.0.0.102:9000")
+		resume()
+		f.serves(referenceTargets)
+		equal(t, "the next plan", f.plan().Changes().Lines(), nil)
+	}
+}
+
+func TestOVNChecksMembersOnAnotherNetwork(t *testing.T) {
+	f := onOVN(t)
+	check := f.args.HealthCheck
+	other := f.hand.Subnet("other", "10.1.0.0/24", false)
+	f.addPorts(other, "10.1.0.5", "10.1.0.6")
+	f.args.Endpoints, f.args.Ports, f.args.HealthCheck = []string{"10.1.0.5", "10.1.0.6"}, f.args.Ports[:1], nil
+	f.apply()
+
+	f.args.HealthCheck = check
+	_, err := f.resolve()
+	simtest.WantError(t, err, "endpoint 10.1.0.5 is on no single subnet")
+	f.hand.Attach("private", other)
+	for _, f.args.HealthCheck = range []*ProbeArgument{check, nil, check} {
+		f.apply()
+		f.serves("10.1.0.5:8000 10.1.0.6:8000")
+	}
+}
+
+func TestOVNHasAffinityExactlyWhenAsked(t *testing.T) {
+	f := onOVN(t)
+	for _, step := range []struct {
+		edit func()
+		want bool
+	}{
+		{func() { f.args.SessionAffinity = affinityOn }, true},
+		{func() { f.args.Ports = f.args.Ports[:1] }, true},
+		{func() { f.args.SessionAffinity = affinityOff }, false},
+		{func() { f.args.Algorithm = sourceIP }, true},
+	} {
+		step.edit()
+		f.apply()
+		equal(t, "affinity", f.InOVN().Affinity, step.want)
+		equal(t, "members that get traffic", len(f.InOVN().Targets), 2*len(f.args.Ports))
+	}
+}
+
+func TestOVNAsksANodeForItsEndpointsOnTheNodePort(t *testing.T) {
+	s := Service{Name: "web", Ports: []Port{{Protocol: TCP, Number: 80}}, Probe: &Probe{Type: "HTTP", Path: "/healthz", Port: 32000, OfNode: true}}
+	lb, problems := Map(s, ovn)
+	equal(t, "problems", len(problems), 0)
+	equal(t, "the monitor", lb.Routes[0].Pool.Monitor.Type, TCP)
+
+	s.Ports[0].Protocol = UDP
+	_, problems = Map(s, ovn)
+	equal(t, "whether UDP is refused, where silence passes for health", problems.HasError(), true)
+}
+
+func TestOVNsPortForChecksGoesWithTheLastLoadBalancer(t *testing.T) {
+	f := onOVN(t)
+	before := f.Objects()
+	f.apply()
+	one, second := f.Objects(), f.another()
+	second.args.Name = "second"
+	second.apply()
+	second.destroy(one)
+	f.destroy(before)
+}
+
+func TestARebuildOfAFailedLoadBalancerThatServesIsAnOutage(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	f.BreakBalancer(f.record.Observed.Balancer().ID)
+	equal(t, "the outage", f.plan().Outage, "its status is ERROR")
+	f.record.Observed.Balancers[0].OperatingStatus = "ERROR"
+	equal(t, "the outage of a dead one", Compare(f.record, f.record.Applied).Outage, "")
+}
