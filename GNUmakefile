@@ -6,10 +6,10 @@ with_terraform = TF_ACC_TERRAFORM_PATH=$$(tools/find-terraform) && export TF_ACC
 # Where .ci/install-tools puts Terragrunt and OpenTofu, without which their tests skip.
 ci_tools = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bay-tools/bin
 
-.PHONY: help build install dist agent-image test sweep fuzz testacc conformance bench demo lab-up lab-down lint docs docs-check
+.PHONY: help build install dist agent-image test sweep fuzz testacc testacc-traits testacc-vm conformance bench demo lab-up lab-down lint docs docs-check
 
 help: ## list the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' GNUmakefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' GNUmakefile
 
 build: ## build ./terraform-provider-bay
 	go build -o terraform-provider-bay .
@@ -34,6 +34,13 @@ fuzz: ## fuzz each parser for FUZZTIME, 30s by default
 
 testacc: ## run the tests on the cloud that OS_CLOUD names, or else the lab; RUN=regexp narrows them
 	@$(with_terraform) tools/testacc '$(subst ','\'',$(value RUN))'
+
+testacc-traits: ## run tests on the lab set up as other clouds are, such as with OVN's load balancers; TRAITS="ovn no-dns" chooses
+	@$(with_terraform) tools/testacc-traits $(TRAITS)
+
+testacc-vm: ## run the tests whose servers are virtual machines on the lab; RUN=regexp narrows them
+	LAB_VARIANTS="$$LAB_VARIANTS vm" tools/lab/lab up
+	@$(with_terraform) tools/testacc '^TestAccVM$(subst ','\'',$(value RUN))'
 
 conformance: ## run Kubernetes' conformance tests on that cloud, or else the lab; FOCUS=regexp narrows them
 	@$(with_terraform) tools/conformance '$(subst ','\'',$(value FOCUS))'

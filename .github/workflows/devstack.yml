@@ -19,14 +19,14 @@ jobs:
       fail-fast: false
       matrix:
         provider: [amphora, ovn]
+    env:
+      OCTAVIA_DEFAULT_PROVIDER: ${{ matrix.provider }}
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
       - name: Install DevStack
-        env:
-          OCTAVIA_DEFAULT_PROVIDER: ${{ matrix.provider }}
         run: |
           git clone --depth 1 --branch stable/2026.1 https://opendev.org/openstack/devstack "$RUNNER_TEMP/devstack"
           cp tools/devstack/local.conf "$RUNNER_TEMP/devstack"

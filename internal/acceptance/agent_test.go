@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"k8s.io/apimachinery/pkg/types"
 	"terraform.local/local/terraform-provider-bay/tools/agentimage/image"
 )
 
@@ -61,13 +62,14 @@ func (c *cluster) checkExposed(t *testing.T, web *corev1.Pod) *corev1.Service {
 
 func TestAccAgentAlone(t *testing.T) {
 	s := newAgentScenario(t, "flannel")
-	s.set(vars{"node_count": 1, "more_labels": map[string]string{"bay_agent_enabled": "true"}})
+	s.set(vars{"node_count": 2, "more_labels": map[string]string{"bay_agent_enabled": "true"}})
 	s.run(s.create(func(c *cluster) {
 		web := c.serve(t, c.workers[0])
 		deleted := c.checkExposed(t, web)
 		equal(t, "load balancers of a ClusterIP Service", len(c.balancersOf(t, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "kubernetes"}})), 0)
 		noError(t, c.api.Services(namespace).Delete(t.Context(), deleted.Name, metav1.DeleteOptions{}))
-		c.checkExposed(t, web) // this one is left to the destroy
+		local := c.checkExposed(t, web) // this one is left to the destroy
+		t.Run("externalTrafficPolicy", func(t *testing.T) { c.checkLocalPolicy(t, local, web) })
 		eventually(t, "the deleted Service's load balancer to go", func() error {
 			if len(c.balancersOf(t, deleted)) > 0 {
 				return errors.New("it is still there")
@@ -76,4 +78,20 @@ func TestAccAgentAlone(t *testing.T) {
 		})
 		s.footprint.trace(t)
 	}))
+}
+
+// checkLocalPolicy needs the load balancer to pass over the worker that has no endpoint, which drops what it gets.
+func (c *cluster) checkLocalPolicy(t *testing.T, service *corev1.Service, web *corev1.Pod) {
+	patch := []byte(`{"spec":{"externalTrafficPolicy":"Local"}}`)
+	must(c.api.Services(namespace).Patch(t.Context(), service.Name, types.MergePatchType, patch, metav1.PatchOptions{}))(t)
+	eventually(t, "the other worker to be taken out", func() error {
+		members := c.cloud.statusOf(t, balanced{"loadbalancer_id": c.balancersOf(t, service)[0].ID}).Listeners[0].Pools[0].Members
+		for _, m := range members {
+			if (m.OperatingStatus == "ONLINE") != (m.Address == c.workers[0].address) {
+				return fmt.Errorf("%s is %s", m.Address, m.OperatingStatus)
+			}
+		}
+		return nil
+	})
+	checkAnswers(t, balanced{"floating_ip": service.Status.LoadBalancer.Ingress[0].IP}.http(webPort, "/name"), []string{web.Name})
 }

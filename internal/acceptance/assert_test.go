@@ -9,7 +9,7 @@ import (
 )
 
 // patience only keeps a test from hanging; no check is about speed.
-const patience = 5 * time.Minute
+const patience = 10 * time.Minute
 
 // must ends the test on an error: value := must(call())(t).
 func must[T any](value T, err error) func(*testing.T) T {

@@ -153,7 +153,11 @@ func (c *cluster) checkNativeServices(t *testing.T, web *corev1.Pod) {
 	lb := c.balancersOf(t, service)[0]
 	equal(t, "the load balancer's VIP", lb.VipAddress, service.Spec.ClusterIP)
 	probes := must(monitors.ExtractMonitors(must(monitors.List(c.cloud.octavia, monitors.ListOpts{PoolID: lb.Pools[0].ID}).AllPages(t.Context()))(t)))(t)
-	contains(t, "its monitors", fmt.Sprint(probes), "HTTP", "/name")
+	if onOVN() {
+		equal(t, "its monitors", len(probes), 0)
+	} else {
+		contains(t, "its monitors", fmt.Sprint(probes), "HTTP", "/name")
+	}
 	c.checkFetch(t, c.workers[1], service.Name+"."+service.Namespace+".svc.cluster.local", web)
 	contains(t, "the API's answer to plain HTTP", c.inPod(t, c.workers[1], "timeout 20 wget -O- http://kubernetes.default.svc.cluster.local:443 2>&1 || true"), "400")
 

@@ -56,8 +56,13 @@ func (p *project) console(t *testing.T, id string) string {
 func (p *project) stopServer(t *testing.T, id string) {
 	t.Helper()
 	noError(t, servers.Stop(t.Context(), p.nova, id).ExtractErr())
-	eventually(t, "the server to stop", func() error {
-		if status := p.server(t, id).Status; status != "SHUTOFF" {
+	p.awaitStatus(t, id, "SHUTOFF")
+}
+
+func (p *project) awaitStatus(t *testing.T, id, want string) {
+	t.Helper()
+	eventually(t, "the server to be "+want, func() error {
+		if status := p.server(t, id).Status; status != want {
 			return fmt.Errorf("it is %s", status)
 		}
 		return nil

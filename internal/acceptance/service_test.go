@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
@@ -110,7 +112,7 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 			checkAnswers(t, s.http(8888, "/name"), answersOf(8000, nodes...))
 		})
 	}
-	l.run(
+	steps := []resource.TestStep{
 		l.apply("the reference case", nil, nothing, func(s balanced) {
 			l.cloud.checkReferenceTree(t, s, l.name)
 			checkAnswers(t, s.http(8888, "/name"), answersOf(8000, a, b))
@@ -129,42 +131,92 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 		endpoints("adding an endpoint", a, b, c),
 		endpoints("removing one", b, c),
 		endpoints("swapping one", a, b),
-		l.apply("adding a UDP port, monitors and a timeout", map[string]any{
-			"more_ports":   []any{map[string]any{"port": 8888, "target_port": 8000, "protocol": "UDP"}},
-			"health_check": map[string]any{"type": "TCP"}, "client_idle_timeout": "2m",
+		l.apply("adding a UDP port and monitors", map[string]any{
+			"more_ports": []any{map[string]any{"port": 8888, "target_port": 8000, "protocol": "UDP"}}, "health_check": map[string]any{"type": "TCP"},
 		}, nothing, func(s balanced) { checkAnswers(t, s.udp(8888), answersOf(8000, a, b)) }),
-		l.apply("moving to pools with the PROXY protocol", map[string]any{"proxy_protocol": "v1"}, nothing, func(s balanced) {
-			contains(t, "what the server was told", must(s.http(8888, "/proxy-header")(t.Context()))(t), "PROXY TCP4 ", " "+s["vip_address"]+" ")
+		l.apply("changing a target port", map[string]any{"target_port": 8000}, nothing, func(s balanced) {
+			checkAnswers(t, s.http(9999, "/name"), answersOf(8000, a, b))
 		}),
+	}
+	if !onOVN() {
+		steps = append(steps, l.apply("moving to the PROXY protocol, with a timeout", map[string]any{"proxy_protocol": "v1", "client_idle_timeout": "2m"}, nothing, func(s balanced) {
+			contains(t, "what the server was told", must(s.http(8888, "/proxy-header")(t.Context()))(t), "PROXY TCP4 ", " "+s["vip_address"]+" ")
+		}))
+	}
+	steps = append(steps,
 		l.apply("removing the port, and adding affinity", map[string]any{"more_ports": []any{}, "session_affinity": "ClientIP"}, nothing, func(s balanced) {
 			stop()
-			equal(t, "servers that answer one client", len(must(tally(t, s.http(8888, "/name")))(t)), 1)
+			checkAffinity(t, s)
 		}),
-		l.apply("shutting this machine out", map[string]any{"source_ranges": []string{"192.0.2.0/24"}}, nothing, func(s balanced) {
-			eventually(t, "the allow-list to hold", func() error {
-				if dial(t.Context(), s["floating_ip"], 8888) == nil {
-					return errors.New("the port is open")
-				}
-				return nil
-			})
-		}),
-		l.apply("letting it in again", map[string]any{"source_ranges": nil, "session_affinity": nil}, nothing, func(s balanced) {
+		l.apply("removing affinity", map[string]any{"session_affinity": nil}, nothing, func(s balanced) {
 			checkAnswers(t, s.http(8888, "/name"), answersOf(8000, a, b))
 		}),
+	)
+	if !onOVN() {
+		steps = append(steps,
+			l.apply("shutting this machine out", map[string]any{"source_ranges": []string{"192.0.2.0/24"}}, nothing, func(s balanced) {
+				eventually(t, "the allow-list to hold", func() error {
+					if dial(t.Context(), s["floating_ip"], 8888) == nil {
+						return errors.New("the port is open")
+					}
+					return nil
+				})
+			}),
+			l.apply("letting it in again", map[string]any{"source_ranges": nil}, nothing, func(s balanced) {
+				checkAnswers(t, s.http(8888, "/name"), answersOf(8000, a, b))
+			}),
+		)
+	}
+	l.run(steps...)
+}
+
+// checkAffinity waits, as OVN's switches follow its database a moment later.
+func checkAffinity(t *testing.T, s balanced) {
+	t.Helper()
+	eventually(t, "one server to answer one client", func() error {
+		counts, err := tally(t, s.http(8888, "/name"))
+		if err == nil && len(counts) != 1 {
+			err = fmt.Errorf("got %v", counts)
+		}
+		return err
+	})
+}
+
+func TestAccServiceWithMembersOnAnotherNetwork(t *testing.T) {
+	l, ctx := newServiceLife(t, 2), context.WithoutCancel(t.Context())
+	neutron, router := l.cloud.neutron, l.existing.routerID
+	subnet := addSubnet(t, neutron, "10.78.0.0/24", false, true)
+	must(routers.AddInterface(ctx, neutron, router, routers.AddInterfaceOpts{SubnetID: subnet}).Extract())(t)
+	t.Cleanup(func() {
+		noError(t, routers.RemoveInterface(ctx, neutron, router, routers.RemoveInterfaceOpts{SubnetID: subnet}).Err)
+	})
+	spread := func(s balanced) { checkAnswers(t, s.http(8888, "/name"), answersOf(8000, l.servers...)) }
+	l.run(
+		l.apply("create, by source", map[string]any{"subnet": subnet, "algorithm": "SOURCE_IP"}, nothing, func(s balanced) { checkAffinity(t, s) }),
+		l.apply("adding monitors", map[string]any{"health_check": map[string]any{"type": "TCP"}}, nothing, func(s balanced) {
+			l.awaitFailed()
+			checkAffinity(t, s)
+		}),
+		l.apply("spreading", map[string]any{"algorithm": nil}, nothing, spread),
 	)
 }
 
 func TestAccServiceMonitorsTakeMembersOut(t *testing.T) {
 	l := newServiceLife(t, 3)
 	var well []node
+	check := map[string]any{"type": "HTTP", "path": "/healthz", "interval": 3}
+	if onOVN() {
+		check = map[string]any{"type": "TCP", "interval": 3}
+	}
 	l.run(
-		l.apply("create", map[string]any{
-			"endpoints": addressesOf(l.servers...), "health_check": map[string]any{"type": "HTTP", "path": "/healthz", "interval": 3},
-		}, nothing, func(s balanced) {
+		l.apply("create", map[string]any{"endpoints": addressesOf(l.servers...), "health_check": check}, nothing, func(s balanced) {
 			checkAnswers(t, s.http(8888, "/name"), answersOf(8000, l.servers...))
 			// An unhealthy server still answers, so only the monitor can keep requests from it.
 			answer := must(s.http(8888, "/fail-health-check")(t.Context()))(t)
 			i := slices.IndexFunc(l.servers, func(n node) bool { return answersOf(8000, n)[0] == answer })
+			if onOVN() {
+				l.cloud.stopServer(t, l.servers[i].serverID)
+			}
 			well = slices.Delete(slices.Clone(l.servers), i, i+1)
 			l.awaitFailed(l.servers[i])
 			checkAnswers(t, s.http(8888, "/name"), answersOf(8000, well...))

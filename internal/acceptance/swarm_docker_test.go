@@ -109,14 +109,19 @@ func (d docker) webPlaces(t *testing.T) map[string]int {
 // swarmService runs a shell script, with the node's files under /host.
 type swarmService struct {
 	name, script, network, constraint, restart string
-	replicas                                   int
+	// published is a port of the routing mesh that leads to port 80.
+	replicas, published int
 }
 
 func (d docker) create(t *testing.T, s swarmService) {
 	t.Helper()
+	endpoint := vars{"Mode": "dnsrr"} // a virtual IP needs IPVS
+	if s.published != 0 {
+		endpoint = vars{"Ports": []vars{{"TargetPort": 80, "PublishedPort": s.published}}}
+	}
 	must(d.try(t, http.MethodPost, "/services/create", vars{
 		"Name": s.name, "Mode": vars{"Replicated": vars{"Replicas": s.replicas}},
-		"EndpointSpec": vars{"Mode": "dnsrr"}, // a virtual IP needs IPVS
+		"EndpointSpec": endpoint,
 		"TaskTemplate": vars{
 			"ContainerSpec": vars{
 				"Image": d.image, "Command": []string{"sh", "-c", s.script}, "TTY": true, "StopGracePeriod": time.Second,

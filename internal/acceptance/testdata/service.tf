@@ -1,5 +1,7 @@
 variable "subnet" { type = string }
 variable "endpoints" { type = list(string) }
+variable "target_port" { default = 9000 }
+variable "algorithm" { default = null }
 variable "more_ports" { default = [] }
 variable "health_check" { default = null }
 variable "floating_ip" { default = null }
@@ -12,6 +14,7 @@ resource "bay_service" "test" {
   name                = var.name
   subnet_id           = var.subnet
   endpoints           = var.endpoints
+  algorithm           = var.algorithm
   health_check        = var.health_check
   external_network_id = var.external_network
   floating_ip         = var.floating_ip
@@ -22,6 +25,6 @@ resource "bay_service" "test" {
 
   ports = concat([
     { port = 8888, target_port = 8000, protocol = "TCP" },
-    { port = 9999, target_port = 9000, protocol = "TCP" },
+    { port = 9999, target_port = var.target_port, protocol = "TCP" },
   ], var.more_ports)
 }
