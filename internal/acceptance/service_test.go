@@ -137,6 +137,7 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 		l.apply("changing a target port", map[string]any{"target_port": 8000}, nothing, func(s balanced) {
 			checkAnswers(t, s.http(9999, "/name"), answersOf(8000, a, b))
 		}),
+		l.apply("checking more often", map[string]any{"health_check": map[string]any{"type": "TCP", "interval": 4}}, nothing, func(balanced) { l.awaitFailed() }),
 	}
 	if !onOVN() {
 		steps = append(steps, l.apply("moving to the PROXY protocol, with a timeout", map[string]any{"proxy_protocol": "v1", "client_idle_timeout": "2m"}, nothing, func(s balanced) {

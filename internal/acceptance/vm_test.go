@@ -37,7 +37,8 @@ func TestAccVMKubernetes(t *testing.T) {
 	s := newVMScenario(t)
 	s.addLabelsFrom("BAY_TEST_STOCK_LABELS")
 	s.addLabelsFrom("BAY_TEST_VM_LABELS")
-	s.label(map[string]string{"kubeproxy_options": "--proxy-mode=ipvs"})
+	// Under emulation, a leader loses its lease whenever the API is busy.
+	s.label(map[string]string{"kubeproxy_options": "--proxy-mode=ipvs", "kubecontroller_options": "--leader-elect=false", "kubescheduler_options": "--leader-elect=false"})
 	s.set(vars{"security_groups": []string{s.cloud.sctpGroup(t)}, "sctp_port": sctpNodePort})
 	d, began := newDesk(s), time.Now()
 	d.live(func() {
@@ -46,7 +47,7 @@ func TestAccVMKubernetes(t *testing.T) {
 		c.checkReady(t, 1, 1)
 		master, worker := c.masters[0], c.workers[0]
 		t.Run("machine", func(t *testing.T) {
-			const script = `uname -r; stat -fc %T /sys/fs/cgroup; cloud-init --version; cloud-init query subplatform
+			const script = `uname -r; cat /sys/devices/system/clocksource/*/current_clocksource; stat -fc %T /sys/fs/cgroup; cloud-init --version; cloud-init query subplatform
 readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep /var/lib/containerd /proc/1/mounts`
 			facts := c.onNode(t, worker, script)
 			t.Log(facts)

@@ -54,9 +54,9 @@ type differ struct {
 	// kept has the IDs of the listeners and pools that serve a wanted route.
 	kept map[string]bool
 	// The rest is for OVN: the addresses of the members that go, and the writes that come after all removals.
-	ovn     bool
-	dropped map[netip.Addr]bool
-	last    []Write
+	ovn, deletesPool bool
+	dropped          map[netip.Addr]bool
+	last             []Write
 }
 
 // Diff returns the writes that turn a load balancer into the one wanted. A
@@ -66,11 +66,12 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 	if lb.Provider == cloud.OVN {
 		return diffOVN(lb, want)
 	}
-	return diff(lb, want).writes
+	return diff(lb, want, false).writes
 }
 
-func diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) *differ {
-	d := &differ{lb: lb, want: want, kept: map[string]bool{}, ovn: lb.Provider == cloud.OVN, dropped: map[netip.Addr]bool{}}
+// diff can be told at the start what it finds out only at the end: that a pool goes.
+func diff(lb cloud.LoadBalancer, want cloud.BalancerSpec, deletesPool bool) *differ {
+	d := &differ{lb: lb, want: want, kept: map[string]bool{}, ovn: lb.Provider == cloud.OVN, dropped: map[netip.Addr]bool{}, deletesPool: deletesPool}
 	settings := want.Settings().Beyond(lb.Settings())
 	if !slices.Contains(lb.Tags, want.OwnerTag.Tag()) || !slices.Contains(lb.Tags, want.OwnerTag.String()) {
 		settings["tags"] = want.Tags(lb.Tags)
@@ -92,6 +93,7 @@ func diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) *differ {
 		if !d.kept[p.ID] && p.OwnedBy(want.OwnerTag.Owner) {
 			d.delete(poolKind.Delete(p.Name), cloud.Pools, p.Part)
 			d.drop(p.Members, nil)
+			d.deletesPool = true
 		}
 	}
 	d.writes = append(d.writes, d.last...)

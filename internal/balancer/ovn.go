@@ -3,7 +3,7 @@ package balancer
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -15,27 +15,25 @@ import (
 
 // Octavia's ovn provider takes some writes and then does not do what Octavia shows. This file has the ways around those.
 
-// affinityTag begins the tag of a pool whose affinity OVN has been told of. It is a stored format.
-const affinityTag = "bay-affinity-"
+// affinityTag is on a pool whose affinity OVN has been told of. It is a stored format.
+const affinityTag = "bay-affinity"
 
 // diffOVN takes the monitors away meanwhile if a member goes whose address stays. OVN knows whom it
 // checks by address alone, and once it has forgotten an address, sends it nothing from any checked pool.
 func diffOVN(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
-	d := diff(lb, want)
-	if !slices.ContainsFunc(want.Routes, func(r cloud.Route) bool {
-		return r.Pool.Monitor.Type != "" && slices.ContainsFunc(r.Pool.Members, func(m cloud.Member) bool { return d.dropped[m.Address] })
+	trial, first := diff(lb, want, false), &differ{}
+	if slices.ContainsFunc(want.Routes, func(r cloud.Route) bool {
+		return r.Pool.Monitor.Type != "" && slices.ContainsFunc(r.Pool.Members, func(m cloud.Member) bool { return trial.dropped[m.Address] })
 	}) {
-		return d.writes
-	}
-	first := &differ{}
-	lb.Tree.Pools = slices.Clone(lb.Tree.Pools)
-	for i, pool := range lb.Tree.Pools {
-		if pool.Monitor.ID != "" && pool.OwnedBy(want.OwnerTag.Owner) {
-			first.deleteMonitor(pool.Name, pool.Monitor)
-			lb.Tree.Pools[i].Monitor = cloud.Monitor{}
+		lb.Tree.Pools = slices.Clone(lb.Tree.Pools)
+		for i, pool := range lb.Tree.Pools {
+			if pool.Monitor.ID != "" && pool.OwnedBy(want.OwnerTag.Owner) {
+				first.deleteMonitor(pool.Name, pool.Monitor)
+				lb.Tree.Pools[i].Monitor = cloud.Monitor{}
+			}
 		}
 	}
-	return append(first.writes, diff(lb, want).writes...)
+	return append(first.writes, diff(lb, want, trial.deletesPool).writes...)
 }
 
 // drop notes the members that go.
@@ -89,26 +87,39 @@ func resumeOnOVN(lb cloud.LoadBalancer, addresses []netip.Addr) (writes []Write)
 }
 
 // affinity comes last. OVN sets it only in a pool's update, and clears it for all pools when one is deleted.
-// Nothing shows whether it is set, so a tag says for which set of pools it was.
+// Nothing shows whether it is set, so a tag says so, which comes off before any pool goes.
 func (d *differ) affinity(id *string, have, want cloud.Pool) {
-	names := lo.Map(d.want.Routes, func(r cloud.Route, _ int) string { return r.Pool.Name + "/" + r.Pool.Protocol })
-	tag := fmt.Sprintf("%s%08x", affinityTag, crc32.ChecksumIEEE([]byte(strings.Join(slices.Sorted(slices.Values(names)), " "))))
-	if want.Persistence.Type == "" || (have.Persistence == want.Persistence && slices.Contains(have.Tags, tag)) {
+	if want.Persistence.Type == "" {
 		return
 	}
-	settings := want.Settings()
-	settings["tags"] = append(d.want.Tags(lo.Reject(have.Tags, func(old string, _ int) bool { return strings.HasPrefix(old, affinityTag) })), tag)
-	d.last = append(d.last, Write{poolKind.Update(want.Name).To("affinity").As("switch on the affinity of pool {name}"), func(ctx context.Context, c *cloud.Client) error {
-		return c.UpdatePart(ctx, cloud.Pools, *id, settings)
-	}})
+	write := func(value, wording string, settings cloud.Settings, tags ...string) Write {
+		settings["admin_state_up"], settings["tags"] = true, append(d.want.Tags(lo.Without(have.Tags, affinityTag)), tags...)
+		return Write{poolKind.Update(want.Name).To(value).As(wording), func(ctx context.Context, c *cloud.Client) error {
+			return c.UpdatePart(ctx, cloud.Pools, *id, settings)
+		}}
+	}
+	on := write("affinity", "switch on the affinity of pool {name}", want.Settings(), affinityTag)
+	if have.Persistence != want.Persistence || !slices.Contains(have.Tags, affinityTag) {
+		d.last = append(d.last, on)
+	} else if d.deletesPool {
+		d.writes = append(d.writes, write("no affinity", "note that pool {name} is about to lose its affinity", cloud.Settings{}))
+		d.last = append(d.last, on)
+	}
 }
 
 // pendingPart names a part that is still being changed. OVN says ACTIVE after each of a call's jobs, and not only after the last.
+// After some updates it leaves listeners pending for good, so of updates only those of members count.
 func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer) (string, error) {
 	tree, err := o.Cloud.ReadTree(ctx, lb)
+	if cloud.HasStatus(err, http.StatusNotFound) {
+		return "a pool of load balancer " + lb.Name + " to be deleted", nil
+	}
 	parts := lo.Map(tree.Listeners, func(l cloud.Listener, _ int) cloud.Part { return l.Part })
 	for _, pool := range tree.Pools {
 		parts = append(parts, pool.Part, pool.Monitor.Part)
+	}
+	parts = lo.Reject(parts, func(p cloud.Part, _ int) bool { return p.Status == "PENDING_UPDATE" })
+	for _, pool := range tree.Pools {
 		parts = append(parts, lo.Map(pool.Members, func(m cloud.Member, _ int) cloud.Part { return m.Part })...)
 	}
 	if part, found := lo.Find(parts, func(p cloud.Part) bool { return strings.HasPrefix(p.Status, "PENDING_") }); found {
@@ -134,6 +145,9 @@ func (o Operator) releaseCheckPort(ctx context.Context, gone cloud.LoadBalancer)
 	}
 	for _, lb := range lo.Filter(others, func(lb cloud.LoadBalancer, _ int) bool { return lb.Provider == cloud.OVN }) {
 		tree, err := o.Cloud.ReadTree(ctx, lb)
+		if cloud.HasStatus(err, http.StatusNotFound) {
+			continue // it is being deleted too
+		}
 		if err != nil || slices.ContainsFunc(tree.Pools, func(p cloud.Pool) bool {
 			return slices.ContainsFunc(p.Members, func(m cloud.Member) bool { return m.SubnetID == gone.SubnetID })
 		}) {

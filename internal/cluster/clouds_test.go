@@ -2,13 +2,16 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
+	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -37,6 +40,21 @@ func TestSoftDeletedServersMakeWayAndGoForGood(t *testing.T) {
 	f.apply()
 	f.equal("servers", simtest.Census(f.World)["server"], 2)
 	f.destroy()
+}
+
+func TestARepairLeavesOtherSoftDeletedServersToBeRestored(t *testing.T) {
+	f := newFixture(t, simcloud.Config{SoftDelete: true, PageSize: 100})
+	f.config.MasterCount = new(3)
+	f.apply()
+	before, hand := f.serverIDs(), simtest.ByHand(t, f.Cloud)
+	for _, name := range []string{"prod-master-0", "prod-master-1", "prod-worker-0"} {
+		hand.Delete(simtest.Nova + "servers/" + before[name])
+	}
+	f.plan()
+	err := machine.CreateServer(t.Context(), f.manager.Env(t.Context(), f.record), f.record.Spec.Settings.Node(spec.DefaultGroup, 0), false)
+	simtest.WantError(t, err, reconcile.ErrLookAgain.Error())
+	delete(before, "prod-worker-0")
+	f.equal("the servers that are left", f.serverIDs(), before)
 }
 
 func TestLimitsThatAreNotRegisteredRefuseNothing(t *testing.T) {
@@ -125,11 +143,22 @@ func TestTheCloudControllerLearnsOfOVNWithoutALoadBalancerOfTheClusters(t *testi
 	for _, providers := range [][]string{{"ovn"}, {"ovn", "amphora"}, bothProviders} {
 		t.Run(fmt.Sprint(providers), func(t *testing.T) {
 			f := newFixture(t, simcloud.Config{OctaviaProviders: providers, PageSize: 100})
-			f.config.MasterLBEnabled, f.config.Labels[addon.CloudProviderLabel] = new(false), "true"
+			f.config.MasterLBEnabled, f.config.FloatingIPEnabled, f.config.Labels[addon.CloudProviderLabel] = new(false), new(false), "true"
 			f.apply()
 			f.equal("whether it is on OVN, and OVN's orphans", []any{f.record.OnOVN(), f.InOVN().Orphans}, []any{providers[0] == "ovn", 0})
+			open := slices.ContainsFunc(f.record.Observed.SecurityGroups.Get(model.RoleWorkers).Rules, func(r cloud.Rule) bool {
+				return r.FirstPort == 30000 && r.Canonical().RemoteRange == ""
+			})
+			f.equal("whether NodePorts admit anyone, which only a plan may decide", open, len(providers) == 1)
 		})
 	}
+}
+
+func TestAFlavorKeepsTheAPIOffOVNAndTheCloudControllerOnIt(t *testing.T) {
+	f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"ovn", "amphora"}, PageSize: 100})
+	f.config.Labels[spec.BalancerFlavor], f.config.Labels[addon.CloudProviderLabel] = "ha", "true"
+	f.apply()
+	f.equal("the API's provider, and whether the default is OVN", []any{f.record.Observed.Balancers.Get(model.RoleAPI).Provider, f.record.DefaultIsOVN()}, []any{"amphora", true})
 }
 
 func TestOVNsPortForChecksBlocksNoDestroy(t *testing.T) {

@@ -41,6 +41,8 @@ type Site struct {
 	hashesSource bool
 	// subnetOf has the subnets of the endpoints that are not on the VIP's, where OVN may need them.
 	subnetOf map[netip.Addr]string
+	// checked has those that the service checks already. They fail no plan, as a destroy begins with one.
+	checked map[netip.Addr]bool
 }
 
 type mapper struct {

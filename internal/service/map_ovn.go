@@ -1,9 +1,11 @@
 package service
 
 import (
+	"fmt"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // adaptToOVN says in OVN's terms what it can do in another way.
@@ -27,10 +29,17 @@ func (m *mapper) checkOVN() {
 // locate gives checked members their own subnets. OVN looks for a member's port only there, and sends nothing to one that it does not find.
 func (m *mapper) locate(members []cloud.Member) {
 	for i, member := range members {
-		if members[i].SubnetID = m.site.subnetOf[member.Address]; members[i].SubnetID == "" && !m.site.CIDR.Contains(member.Address) {
-			m.refuse("health_check", "Octavia's ovn provider can check only ports of Neutron, and endpoint %s is on no single subnet that a router joins to %s. "+
-				"Remove the health check, or choose another loadbalancer_provider.", member.Address, m.site.CIDR)
+		if members[i].SubnetID = m.site.subnetOf[member.Address]; members[i].SubnetID != "" || m.site.CIDR.Contains(member.Address) {
+			continue
+		}
+		detail := fmt.Sprintf("Octavia's ovn provider can check only ports of Neutron, and endpoint %s is on no single subnet that a router joins to %s. "+
+			"Remove the health check, or choose another loadbalancer_provider.", member.Address, m.site.CIDR)
+		if !m.site.checked[member.Address] {
+			m.refuse("health_check", "%s", detail)
 			return
+		}
+		if !slices.ContainsFunc(m.Problems, func(p spec.Problem) bool { return p.Warning }) {
+			m.Warnf(spec.Path{"health_check"}, "An endpoint gets no traffic", "%s", detail)
 		}
 	}
 }

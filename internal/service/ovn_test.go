@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 )
@@ -75,6 +76,8 @@ func TestOVNGoesOnSendingToAnAddressThatLosesAMember(t *testing.T) {
 	f.args.Ports = f.args.Ports[1:]
 	f.apply()
 	f.serves("10.0.0.101:9000 10.0.0.102:9000")
+	f.args.HealthCheck.Interval, f.args.Name = new(9), "renamed"
+	f.apply()
 	f.args.Endpoints = f.args.Endpoints[1:]
 	equal(t, "writes when an address goes altogether", f.apply(), []string{"PUT members"})
 	f.serves("10.0.0.102:9000")
@@ -115,6 +118,19 @@ func TestOVNChecksMembersOnAnotherNetwork(t *testing.T) {
 	}
 }
 
+func TestAnEndpointThatOVNCouldNeverCheckBlocksNoPlan(t *testing.T) {
+	f := onOVN(t)
+	f.apply()
+	f.args.Endpoints = append(f.args.Endpoints, "192.0.2.7")
+	pool := &f.record.Applied.Balancer.Routes[0].Pool
+	pool.Members = append(pool.Members, cloud.Member{Address: netip.MustParseAddr("192.0.2.7"), Port: 8000})
+	addresses, _ := f.args.Addresses()
+	s, _ := f.args.Over(Service{}, addresses)
+	_, problems, err := f.manager.Resolve(t.Context(), s, f.record)
+	f.check(err)
+	equal(t, "problems, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, false})
+}
+
 func TestOVNHasAffinityExactlyWhenAsked(t *testing.T) {
 	f := onOVN(t)
 	for _, step := range []struct {
@@ -123,6 +139,11 @@ func TestOVNHasAffinityExactlyWhenAsked(t *testing.T) {
 	}{
 		{func() { f.args.SessionAffinity = affinityOn }, true},
 		{func() { f.args.Ports = f.args.Ports[:1] }, true},
+		{func() {
+			f.hand.Create(simtest.Octavia+"pools", fields{
+				"loadbalancer_id": f.record.Observed.Balancer().ID, "protocol": TCP, "lb_algorithm": sourceIPPort, "tags": []string{f.record.Owner.Tag()},
+			})
+		}, true},
 		{func() { f.args.SessionAffinity = affinityOff }, false},
 		{func() { f.args.Algorithm = sourceIP }, true},
 	} {

@@ -38,13 +38,13 @@ func (r *resolver) prepareForOVN(ctx context.Context, q *Request) {
 	if r.service.Probe == nil || cmp.Or(provider, cloud.OVN) != cloud.OVN {
 		return
 	}
-	subnetOf := map[netip.Addr]string{}
+	subnetOf, checked := map[netip.Addr]string{}, map[netip.Addr]bool{}
 	for _, route := range lo.Ternary(r.record.moves(q.Spec), nil, r.record.Applied.Balancer.Routes) {
 		for _, m := range route.Pool.Members {
-			subnetOf[m.Address] = m.SubnetID
+			subnetOf[m.Address], checked[m.Address] = m.SubnetID, r.record.Applied.Site.OVN && route.Pool.Monitor.Type != ""
 		}
 	}
-	q.Site.subnetOf = subnetOf
+	q.Site.subnetOf, q.Site.checked = subnetOf, checked
 	outside := lo.Reject(q.Addresses, func(a netip.Addr, _ int) bool {
 		return q.Site.CIDR.Contains(a) || subnetOf[a] != "" || a.Is4() != q.Site.CIDR.Addr().Is4()
 	})

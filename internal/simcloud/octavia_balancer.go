@@ -91,6 +91,9 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 		return nil, err
 	}
 	name := cmp.Or(in.Provider, c.cfg.OctaviaProviders[0])
+	if in.Provider == "" && in.FlavorID == balancerFlavorID && c.hasOfferings() {
+		name = providerAmphora // that of the flavor's profile
+	}
 	if !slices.Contains(c.cfg.OctaviaProviders, name) {
 		return nil, badRequest("Provider '%s' is not enabled.", name)
 	}
@@ -269,6 +272,10 @@ func (c *Cloud) settle(lb *balancer, status string) {
 	for _, p := range c.pools.where(func(p *pool) bool { return p.broken && p.lb == lb }) {
 		p.Provisioning, p.broken = statusError, false
 	}
+	for _, l := range lb.ovn.forgotten {
+		l.Provisioning = pendingUpdate
+	}
+	lb.ovn.forgotten = nil
 	if len(settleParts(&c.balancers, lb, status)) == 0 {
 		return
 	}

@@ -165,6 +165,7 @@ func (c *Cloud) updateMonitor(r *request) (any, error) {
 	if err := m.set(in); err != nil {
 		return nil, err
 	}
+	c.leavePending(m)
 	c.change(&m.part, pendingUpdate)
 	return object{"healthmonitor": m}, nil
 }

@@ -12,6 +12,8 @@ type ovnState struct {
 	// mapped has the addresses that OVN can check. A checked pool sends to no other.
 	mapped   map[netip.Addr]bool
 	affinity bool
+	// forgotten are the listeners that the pending change will leave pending.
+	forgotten []*listener
 }
 
 // settleEarly says ACTIVE while the parts are still being made.
@@ -62,6 +64,16 @@ func (c *Cloud) mapInOVN(m *member) {
 func (p *pool) updateInOVN(in poolSettings) {
 	p.lb.ovn.affinity = p.lb.ovn.affinity || in.Persistence.value != nil
 	p.broken = in.Persistence.set && in.AdminStateUp == nil
+}
+
+// leavePending is what follows a monitor's update: OVN reports on all that it concerns but the listener.
+func (c *Cloud) leavePending(m *monitor) {
+	if m.lb.Provider != providerOVN {
+		return
+	}
+	for _, l := range c.listeners.where(func(l *listener) bool { return l.pool == m.pool }) {
+		m.lb.ovn.forgotten = append(m.lb.ovn.forgotten, l)
+	}
 }
 
 // served reports whether the member gets traffic.

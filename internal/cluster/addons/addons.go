@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -142,11 +143,8 @@ func changeAddons(ctx context.Context, e *task.Env, steps []task.Run, started []
 		Skip(e)
 		return cmp.Or(context.Cause(ctx), reconcile.ErrSkipped)
 	}
-	// These are told which provider they have. A load balancer of the cluster's own has shown that already.
-	s := e.Spec.Settings
-	if slices.ContainsFunc(started, func(a addon.Addon) bool { return a.CloudService == addon.Octavia }) &&
-		len(s.Balancers()) == 0 && s.Labels[spec.OctaviaProvider] == "" && !e.DefaultIsOVN() {
-		if err := e.Octavia().RuleOutOVN(ctx, e.SubnetID()); err != nil {
+	if slices.ContainsFunc(started, func(a addon.Addon) bool { return a.CloudService == addon.Octavia }) {
+		if err := learnProvider(ctx, e); err != nil {
 			return err
 		}
 	}
@@ -161,6 +159,19 @@ func changeAddons(ctx context.Context, e *task.Env, steps []task.Run, started []
 		}
 	}
 	return nil
+}
+
+// learnProvider finds out for the add-ons whether the default is OVN, unless a load balancer of the cluster's has shown it.
+func learnProvider(ctx context.Context, e *task.Env) error {
+	s := e.Spec.Settings
+	if s.Labels[spec.OctaviaProvider] != "" || e.DefaultIsOVN() || (len(s.Balancers()) > 0 && e.Spec.BalancerFlavorID == "") {
+		return nil
+	}
+	err := e.Octavia().RuleOutOVN(ctx, e.SubnetID())
+	if errors.Is(err, balancer.ErrDefaultIsOVN) && !s.NativePods() && s.Labels[spec.NodePortSources] == "" {
+		e.Warn("Services will have OVN's load balancers", "Those keep each client's address, and the NodePorts admit only the nodes' subnet. Name the clients in the label "+spec.NodePortSources+".")
+	}
+	return lo.Ternary(cloud.Refused(err), nil, err) // the add-ons may have a role or quota that the user lacks
 }
 
 // Skip is for a new cluster whose API is out of reach. An error would taint one that is sound.

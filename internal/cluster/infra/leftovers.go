@@ -51,7 +51,7 @@ func planLeftovers(p *task.Plan) {
 	}
 	once(&p.InFlight.ClearedObjects, leftoverObjects, append(task.After{port.Any()}, AfterServers...), clearLeftovers)
 	once(&p.InFlight.ClearedVolumes, leftoverVolumes, AfterServers, func(ctx context.Context, e *task.Env) error {
-		if _, err := PurgeServers(ctx, e); err != nil {
+		if _, err := PurgeServers(ctx, e, every); err != nil {
 			return err
 		}
 		return clearVolumes(ctx, e)

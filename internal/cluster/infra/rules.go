@@ -120,7 +120,10 @@ func nodePortSources(c *model.Cluster) []string {
 }
 
 func onlyBehindOVN(c *model.Cluster) bool {
-	return c.OnOVN() && !c.Spec.Settings.NodeFloatingIPs && !c.Spec.Settings.ExistingNetwork()
+	s := c.Spec.Settings
+	// What only an add-on's installation has found out was in no plan.
+	planned := len(s.Balancers()) > 0 || s.Labels[spec.OctaviaProvider] == cloud.OVN || c.Spec.OnlyOVN
+	return planned && c.OnOVN() && !s.NodeFloatingIPs && !s.ExistingNetwork()
 }
 
 // nodePortsOpen reports whether a rule of the cluster's admits anyone to the NodePorts.

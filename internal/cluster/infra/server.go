@@ -149,15 +149,19 @@ func DeleteServers(ctx context.Context, e *task.Env, doomed ...cloud.Server) err
 	if err := awaitDeletion(ctx, e, doomed); err != nil {
 		return err
 	}
-	_, err := PurgeServers(ctx, e)
+	_, err := PurgeServers(ctx, e, func(s cloud.Server) bool {
+		return slices.ContainsFunc(doomed, func(other cloud.Server) bool { return other.ID == s.ID })
+	})
 	return err
 }
 
-// PurgeServers deletes for good those that Nova has soft-deleted, which frees their ports and volumes. It reports whether there were any.
-func PurgeServers(ctx context.Context, e *task.Env) (purged bool, err error) {
+// PurgeServers deletes for good those of the soft-deleted servers that match, which frees their ports and volumes.
+// The others can still be restored, and one of them may be what etcd needs. It reports whether any matched.
+func PurgeServers(ctx context.Context, e *task.Env, matches func(cloud.Server) bool) (purged bool, err error) {
 	asked := map[string]bool{}
 	err = e.Poll(ctx, func() (string, error) {
 		left, err := e.Cloud.SoftDeletedServers(ctx, e.State.Owner)
+		left = slices.DeleteFunc(left, func(s cloud.Server) bool { return !matches(s) })
 		for _, s := range left {
 			if !asked[s.ID] && err == nil {
 				asked[s.ID], err = true, e.Cloud.ForceDeleteServer(ctx, s)

@@ -136,7 +136,8 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	made, err := e.Cloud.CreateServer(ctx, server)
 	// The port may be held by a server that someone else has deleted.
 	if cloud.HasStatus(err, http.StatusConflict) {
-		if purged, err := infra.PurgeServers(ctx, e); err != nil || purged {
+		former := func(s cloud.Server) bool { return s.Ownership().Role == model.NodeRole(node) }
+		if purged, err := infra.PurgeServers(ctx, e, former); err != nil || purged {
 			return cmp.Or(err, reconcile.ErrLookAgain)
 		}
 	}

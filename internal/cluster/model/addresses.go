@@ -23,7 +23,10 @@ func (c *Cluster) DefaultIsOVN() bool { return c.State.OnOVN || c.Spec.OnlyOVN }
 
 // OnOVN reports whether the cluster's load balancers are OVN's.
 func (c *Cluster) OnOVN() bool {
-	return c.DefaultIsOVN() || c.Spec.Settings.Labels[spec.OctaviaProvider] == cloud.OVN || c.Observed.Balancers.Get(RoleAPI).Provider == cloud.OVN
+	if provider := cmp.Or(c.Observed.Balancers.Get(RoleAPI).Provider, c.Spec.Settings.Labels[spec.OctaviaProvider]); provider != "" {
+		return provider == cloud.OVN
+	}
+	return c.DefaultIsOVN() && c.Spec.BalancerFlavorID == "" // a flavor brings its provider with it
 }
 
 // HasOwnFloatingIP is false for a lone master that has the API's: a port can have only one.

@@ -22,6 +22,9 @@ func (r *resolver) octavia(ctx context.Context, defaultIsOVN bool) {
 			return before
 		}
 		all, err := list(ctx)
+		if cloud.Refused(err) && name == spec.OctaviaProvider {
+			return now.Labels[name] // only the add-ons' credential may have the role
+		}
 		var one cloud.Named
 		if err == nil {
 			one, err = cloud.Pick(kind, now.Labels[name], all)
@@ -38,7 +41,7 @@ func (r *resolver) octavia(ctx context.Context, defaultIsOVN bool) {
 	if r.want.OnlyOVN || now.Labels[spec.BalancerFlavor]+now.Labels[spec.BalancerZone] == "" {
 		return // needsOf has the lack
 	}
-	if provider == cloud.OVN || (provider == "" && defaultIsOVN) {
+	if provider == cloud.OVN || (provider == "" && defaultIsOVN && r.was.BalancerFlavorID == "") {
 		r.Errorf(r.config.LabelPath(spec.BalancerFlavor, spec.BalancerZone), "The load balancer cannot do this",
 			"Octavia's ovn provider runs on every host, and has neither flavors nor zones. Remove %s and %s.", spec.BalancerFlavor, spec.BalancerZone)
 		return

@@ -55,8 +55,8 @@ func (r *resolver) needsOf(s spec.Settings) []preflight.Need {
 
 	need(len(s.Balancers()) > 0, preflight.LoadBalancers, r.config.ArgumentPath("master_lb_enabled", r.config.MasterLBEnabled != nil),
 		"Set master_lb_enabled = false and master_count = 1, and leave the label "+spec.EtcdBalancer+" off.", spec.BalancerPaths...)
-	need(s.UsesOctavia() && r.cloud.HasLoadBalancers(), preflight.LoadBalancers, spec.Path{"template"},
-		"Switch off the add-on or driver that gives Services their load balancers.", spec.LabelPaths...)
+	need(s.UsesOctavia() && s.MakesCredential() && r.cloud.HasLoadBalancers(), preflight.LoadBalancers, spec.Path{"template"},
+		"Switch off the add-on or driver that gives Services their load balancers.", append(slices.Clone(spec.LabelPaths), spec.Path{"application_credential"})...)
 	need(s.Labels[spec.BalancerFlavor] != "", preflight.Proxying, r.config.LabelPath(spec.BalancerFlavor), "Or remove "+spec.BalancerFlavor+".")
 	need(s.Labels[spec.BalancerZone] != "", preflight.BalancerZones, r.config.LabelPath(spec.BalancerZone), "Or remove "+spec.BalancerZone+".")
 

@@ -47,7 +47,7 @@ func TestOVN(t *testing.T) {
 	equal(t, "the VIP's port", only(t, "ports", named("ovn-lb-vip-"+lb.ID)).ID, lb.VipPortID)
 
 	pool := b.add(t, "pools", object{"loadbalancer_id": lb.ID, "protocol": "TCP", "lb_algorithm": "SOURCE_IP_PORT"})
-	b.add(t, "listeners", object{"loadbalancer_id": lb.ID, "protocol": "TCP", "protocol_port": 80, "default_pool_id": pool.id()})
+	listener := b.add(t, "listeners", object{"loadbalancer_id": lb.ID, "protocol": "TCP", "protocol_port": 80, "default_pool_id": pool.id()})
 	b.add(t, pool+"/members", object{"address": target, "protocol_port": 80, "subnet_id": s.ID})
 
 	for what, call := range map[string]struct {
@@ -64,8 +64,13 @@ func TestOVN(t *testing.T) {
 		})
 	}
 
+	monitor := b.add(t, "healthmonitors", object{"pool_id": pool.id(), "type": "TCP", "delay": 5, "timeout": 3, "max_retries": 1})
+	t.Run("a monitor's update leaves the listener pending", func(t *testing.T) {
+		b.set(t, monitor, object{"delay": 6})
+		b.has(t, listener, object{"provisioning_status": "PENDING_UPDATE"})
+	})
+
 	t.Run("checks come from a port that the project can delete", func(t *testing.T) {
-		b.add(t, "healthmonitors", object{"pool_id": pool.id(), "type": "TCP", "delay": 5, "timeout": 3, "max_retries": 1})
 		port := only(t, "ports", named("ovn-lb-hm-"+s.ID))
 		equal(t, "its owner and project", []string{port.DeviceOwner, port.ProjectID}, []string{"ovn-lb-hm:distributed", c.project})
 		check(t, ports.Delete(ctx, c.neutron, port.ID).Err)

@@ -14,10 +14,14 @@ from oslab import plumbing
 from oslab.guest import SERIAL_LENGTH, Guest, mtu_of, virtio_name
 from oslab.plumbing import sh
 
-# Emulation is slow enough for systemd to give up on a unit.
-KERNEL_ARGUMENTS = (
-    "root=/dev/vda rw console=ttyS0 quiet mitigations=off systemd.default_timeout_start_sec=900"
-)
+KERNEL_ARGUMENTS = [
+    "root=/dev/vda rw console=ttyS0 quiet",
+    # Any other clock is a device, and emulating that takes most of a Go program's time.
+    "clocksource=tsc tsc=reliable",
+    "mitigations=off init_on_alloc=0 nowatchdog audit=0",
+    # Emulation is slow enough for systemd to give up on a unit.
+    "systemd.default_timeout_start_sec=900",
+]
 START_SECONDS, UNPLUG_SECONDS = 60, 120
 
 
@@ -73,7 +77,7 @@ class Machine(Guest):
             "-m": spec["memory_mib"],
             "-kernel": image + "/vmlinuz",
             "-initrd": image + "/initrd",
-            "-append": KERNEL_ARGUMENTS,
+            "-append": " ".join(KERNEL_ARGUMENTS),
             "-blockdev": f"qcow2,node-name=vda,file.driver=file,file.filename={disk}"
             ",cache.no-flush=on,file.cache.no-flush=on",
             "-device": "virtio-blk-pci,drive=vda",
