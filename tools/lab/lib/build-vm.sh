@@ -2,6 +2,7 @@
 # The image of a virtual machine: images/vm/machine has a kernel, its initrd and a disk.
 
 # The host's apt fetches what the mirror is to serve, as the tree's own has only systemd-resolved to ask.
+# The initrd is small, but has the CD-ROM's drivers: loaded later, they can come too late for cloud-init.
 build_vm_base() {
 	fresh vm-packages/partial
 	# shellcheck disable=SC2016 # expanded by the hook's shell
@@ -9,7 +10,7 @@ build_vm_base() {
 		--dpkgopt='path-exclude=/usr/share/'{man,doc,locale}'/*' \
 		--essential-hook='mkdir -p "$1/etc/initramfs-tools/conf.d" && echo MODULES=list >"$1/etc/initramfs-tools/conf.d/small" &&
 			mkdir -p "$1/usr/share/initramfs-tools/modules.d" &&
-			printf "%s\n" virtio_pci virtio_blk ext4 crc32c >"$1/usr/share/initramfs-tools/modules.d/small"' \
+			printf "%s\n" virtio_pci virtio_blk ext4 crc32c ata_piix sr_mod isofs >"$1/usr/share/initramfs-tools/modules.d/small"' \
 		--customize-hook="APT_CONFIG=\$MMDEBSTRAP_APT_CONFIG apt-get install -y --download-only --reinstall \
 			--no-install-recommends -o Dir::Cache::archives=$NODES/vm-packages $(words node/packages/vm-mirror.txt)"
 }
