@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8s.io/apimachinery/pkg/types"
+
 	"terraform.local/local/terraform-provider-bay/tools/agentimage/image"
 )
 

@@ -14,8 +14,12 @@ func TestThePlanReportsAllThatTheCloudLacksAtOnce(t *testing.T) {
 	s.write("main.tf", s.config(`labels = { flannel_backend = "host-gw", boot_volume_size = 10, boot_volume_type = "fast" }`, `key_storage = "barbican"`))
 	out := s.refuses("plan", "Error")
 	for _, finding := range [][]string{
-		{"microversion 2.52", "Queens"}, {"microversion 2.67", "remove boot_volume_type"}, {"extension router", "fixed_network"},
-		{"extension allowed-address-pairs", "vxlan"}, {"Octavia refuses", "load-balancer_member"}, {"Barbican refuses", "creator"},
+		{"microversion 2.52", "Queens"},
+		{"microversion 2.67", "remove boot_volume_type"},
+		{"extension router", "fixed_network"},
+		{"extension allowed-address-pairs", "vxlan"},
+		{"Octavia refuses", "load-balancer_member"},
+		{"Barbican refuses", "creator"},
 	} {
 		s.said(out, finding...)
 	}

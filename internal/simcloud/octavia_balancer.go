@@ -134,11 +134,12 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	c.monitors.add(t.monitors...)
 	fail := c.failBalancers
 	c.after(c.cfg.BalancerBuild, func() {
-		if fail || c.addAmphoraPort(lb, s) != nil {
+		switch {
+		case fail || c.addAmphoraPort(lb, s) != nil:
 			c.settle(lb, statusError)
-		} else if lb.Provider == providerOVN {
+		case lb.Provider == providerOVN:
 			c.settleEarly(lb)
-		} else {
+		default:
 			c.settle(lb, statusActive)
 		}
 	})

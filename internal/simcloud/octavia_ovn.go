@@ -71,9 +71,7 @@ func (c *Cloud) leavePending(m *monitor) {
 	if m.lb.Provider != providerOVN {
 		return
 	}
-	for _, l := range c.listeners.where(func(l *listener) bool { return l.pool == m.pool }) {
-		m.lb.ovn.forgotten = append(m.lb.ovn.forgotten, l)
-	}
+	m.lb.ovn.forgotten = append(m.lb.ovn.forgotten, c.listeners.where(func(l *listener) bool { return l.pool == m.pool })...)
 }
 
 // served reports whether the member gets traffic.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
-	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 )
