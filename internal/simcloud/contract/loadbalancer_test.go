@@ -243,6 +243,6 @@ func TestLoadBalancer(t *testing.T) {
 		refused(t, loadbalancers.Delete(ctx, octavia, lb.ID, nil).Err, http.StatusBadRequest, "it has children")
 		b.delete(t)
 		refused(t, pools.Get(ctx, octavia, pool.ID).Err, http.StatusNotFound)
-		equal(t, "ports", c.ports(t, ports.ListOpts{NetworkID: s.NetworkID}), nil)
+		equal(t, "ports", len(c.portsOn(t, s.NetworkID)), 0)
 	})
 }

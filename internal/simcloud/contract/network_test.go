@@ -50,6 +50,12 @@ func (c *cloud) ports(t *testing.T, opts ports.ListOpts) []ports.Port {
 	return all(t, ports.List(c.neutron, opts), ports.ExtractPorts)
 }
 
+// portsOn leaves out the port that OVN gives every network.
+func (c *cloud) portsOn(t *testing.T, networkID string) []ports.Port {
+	t.Helper()
+	return slices.DeleteFunc(c.ports(t, ports.ListOpts{NetworkID: networkID}), func(p ports.Port) bool { return p.DeviceOwner == "network:distributed" })
+}
+
 func portID(p ports.Port) string { return p.ID }
 
 func TestNetworks(t *testing.T) {

@@ -32,7 +32,7 @@ func TestAVIPOutsideTheSubnetMakesNothingAndOnlyOVNNamesOVN(t *testing.T) {
 	for _, ovn := range []bool{true, false} {
 		_, err := c.createBalancer(t, octavia, loadbalancers.CreateOpts{Provider: provider(t, octavia, ovn), VipSubnetID: s.ID, VipAddress: "2001:db8::1"})
 		equal(t, "whether the refusal names OVN", strings.Contains(err.Error(), "Provider 'ovn'"), ovn)
-		equal(t, "ports", len(c.ports(t, ports.ListOpts{NetworkID: s.NetworkID})), 0)
+		equal(t, "ports", len(c.portsOn(t, s.NetworkID)), 0)
 	}
 }
 
