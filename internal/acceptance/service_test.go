@@ -132,8 +132,8 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 		endpoints("removing one", b, c),
 		endpoints("swapping one", a, b),
 		l.apply("adding a UDP port and monitors", map[string]any{
-			"more_ports": []any{map[string]any{"port": 8888, "target_port": 8000, "protocol": "UDP"}}, "health_check": map[string]any{"type": "TCP"},
-		}, nothing, func(s balanced) { checkAnswers(t, s.udp(8888), answersOf(8000, a, b)) }),
+			"more_ports": []any{map[string]any{"port": 7777, "target_port": 8000, "protocol": "UDP"}}, "health_check": map[string]any{"type": "TCP"},
+		}, nothing, func(s balanced) { checkAnswers(t, s.udp(7777), answersOf(8000, a, b)) }),
 		l.apply("changing a target port", map[string]any{"target_port": 8000}, nothing, func(s balanced) {
 			checkAnswers(t, s.http(9999, "/name"), answersOf(8000, a, b))
 		}),
@@ -144,17 +144,13 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 			contains(t, "what the server was told", must(s.http(8888, "/proxy-header")(t.Context()))(t), "PROXY TCP4 ", " "+s["vip_address"]+" ")
 		}))
 	}
-	steps = append(steps,
-		l.apply("removing the port, and adding affinity", map[string]any{"more_ports": []any{}, "session_affinity": "ClientIP"}, nothing, func(s balanced) {
-			stop()
-			checkAffinity(t, s)
-		}),
-		l.apply("removing affinity", map[string]any{"session_affinity": nil}, nothing, func(s balanced) {
-			checkAnswers(t, s.http(8888, "/name"), answersOf(8000, a, b))
-		}),
-	)
+	steps = append(steps, l.apply("removing the port", map[string]any{"more_ports": []any{}}, nothing, func(balanced) { stop() }))
 	if !onOVN() {
 		steps = append(steps,
+			l.apply("adding affinity", map[string]any{"session_affinity": "ClientIP"}, nothing, func(s balanced) { checkAffinity(t, s.http(8888, "/name")) }),
+			l.apply("removing affinity", map[string]any{"session_affinity": nil}, nothing, func(s balanced) {
+				checkAnswers(t, s.http(8888, "/name"), answersOf(8000, a, b))
+			}),
 			l.apply("shutting this machine out", map[string]any{"source_ranges": []string{"192.0.2.0/24"}}, nothing, func(s balanced) {
 				eventually(t, "the allow-list to hold", func() error {
 					if dial(t.Context(), s["floating_ip"], 8888) == nil {
@@ -172,10 +168,10 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 }
 
 // checkAffinity waits, as OVN's switches follow its database a moment later.
-func checkAffinity(t *testing.T, s balanced) {
+func checkAffinity(t *testing.T, ask asker) {
 	t.Helper()
 	eventually(t, "one server to answer one client", func() error {
-		counts, err := tally(t, s.http(8888, "/name"))
+		counts, err := tally(t, ask)
 		if err == nil && len(counts) != 1 {
 			err = fmt.Errorf("got %v", counts)
 		}
@@ -191,14 +187,16 @@ func TestAccServiceWithMembersOnAnotherNetwork(t *testing.T) {
 	t.Cleanup(func() {
 		noError(t, routers.RemoveInterface(ctx, neutron, router, routers.RemoveInterfaceOpts{SubnetID: subnet}).Err)
 	})
-	spread := func(s balanced) { checkAnswers(t, s.http(8888, "/name"), answersOf(8000, l.servers...)) }
+	both, udp := answersOf(8000, l.servers...), []any{map[string]any{"port": 7777, "target_port": 8000, "protocol": "UDP"}}
 	l.run(
-		l.apply("create, by source", map[string]any{"subnet": subnet, "algorithm": "SOURCE_IP"}, nothing, func(s balanced) { checkAffinity(t, s) }),
-		l.apply("adding monitors", map[string]any{"health_check": map[string]any{"type": "TCP"}}, nothing, func(s balanced) {
-			l.awaitFailed()
-			checkAffinity(t, s)
+		l.apply("create, for UDP with affinity", map[string]any{"subnet": subnet, "tcp": false, "more_ports": udp, "session_affinity": "ClientIP"}, nothing, func(s balanced) {
+			checkAffinity(t, s.udp(7777))
 		}),
-		l.apply("spreading", map[string]any{"algorithm": nil}, nothing, spread),
+		l.apply("removing affinity", map[string]any{"session_affinity": nil}, nothing, func(s balanced) { checkAnswers(t, s.udp(7777), both) }),
+		l.apply("adding TCP and monitors", map[string]any{"tcp": true, "health_check": map[string]any{"type": "TCP"}}, nothing, func(s balanced) {
+			l.awaitFailed()
+			checkAnswers(t, s.http(8888, "/name"), both)
+		}),
 	)
 }
 

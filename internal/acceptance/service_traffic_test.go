@@ -115,7 +115,7 @@ func keepAsking(t *testing.T, askers ...asker) (stop func()) {
 		clients.Go(func() {
 			for ; running.Err() == nil; time.Sleep(pause) {
 				if _, err := ask(t.Context()); err != nil {
-					failures[i] = append(failures[i], err)
+					failures[i] = append(failures[i], fmt.Errorf("at %s: %w", time.Now().Format(time.TimeOnly), err))
 				} else {
 					answered[i]++
 				}

@@ -18,6 +18,9 @@ import (
 // affinityTag is on a pool whose affinity OVN has been told of. It is a stored format.
 const affinityTag = "bay-affinity"
 
+// affinitySeconds is Kubernetes' default. OVN keeps no affinity without a timeout.
+const affinitySeconds = 10800
+
 // diffOVN takes the monitors away meanwhile if a member goes whose address stays. OVN knows whom it
 // checks by address alone, and once it has forgotten an address, sends it nothing from any checked pool.
 func diffOVN(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
@@ -98,7 +101,9 @@ func (d *differ) affinity(id *string, have, want cloud.Pool) {
 			return c.UpdatePart(ctx, cloud.Pools, *id, settings)
 		}}
 	}
-	on := write("affinity", "switch on the affinity of pool {name}", want.Settings(), affinityTag)
+	timed := want.Settings()
+	timed["session_persistence"] = map[string]any{"type": want.Persistence.Type, "persistence_timeout": affinitySeconds}
+	on := write("affinity", "switch on the affinity of pool {name}", timed, affinityTag)
 	if have.Persistence != want.Persistence || !slices.Contains(have.Tags, affinityTag) {
 		d.last = append(d.last, on)
 	} else if d.deletesPool {

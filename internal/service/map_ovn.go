@@ -10,9 +10,6 @@ import (
 
 // adaptToOVN says in OVN's terms what it can do in another way.
 func (m *mapper) adaptToOVN() {
-	if m.Algorithm == sourceIP && !m.site.hashesSource {
-		m.Algorithm, m.Affinity = sourceIPPort, true
-	}
 	// A node without an endpoint does not answer on the node port either. Only for TCP is that a failed check.
 	if p := m.Probe; p != nil && p.OfNode && !slices.ContainsFunc(m.Ports, func(p Port) bool { return p.Protocol != TCP }) {
 		m.Probe = &Probe{Type: TCP, Interval: p.Interval, Timeout: p.Timeout, HealthyThreshold: p.HealthyThreshold, UnhealthyThreshold: p.UnhealthyThreshold}
@@ -24,6 +21,14 @@ func (m *mapper) checkOVN() {
 	set["algorithm"] = !slices.Contains([]string{"", sourceIP, sourceIPPort}, m.Algorithm)
 	set["connection_limit"], set["flavor"], set["availability_zone"] = m.ConnectionLimit != 0, m.Flavor != "", m.Zone != ""
 	m.refuseEach(set, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.")
+	if m.Affinity && slices.ContainsFunc(m.Ports, func(p Port) bool { return p.Protocol == TCP }) {
+		m.refuse("session_affinity", "Octavia's ovn provider accepts affinity for TCP and then keeps none: it needs a timeout, which Octavia takes only for UDP and SCTP. "+
+			"Remove the affinity, or choose another loadbalancer_provider.")
+	}
+	if m.Algorithm == sourceIP && !m.site.hashesSource {
+		m.Warnf(spec.Path{"algorithm"}, "OVN may refuse this algorithm",
+			"Up to OpenStack 2026.1, Octavia's ovn provider answers 501 to SOURCE_IP. On such a cloud, remove algorithm, or choose another loadbalancer_provider.")
+	}
 }
 
 // locate gives checked members their own subnets. OVN looks for a member's port only there, and sends nothing to one that it does not find.

@@ -131,8 +131,19 @@ func TestAnEndpointThatOVNCouldNeverCheckBlocksNoPlan(t *testing.T) {
 	equal(t, "problems, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, false})
 }
 
+func TestOVNRefusesAffinityForTCPAndWarnsOfSourceIP(t *testing.T) {
+	tcp := []Port{{Protocol: TCP, Number: 80}}
+	_, problems := Map(Service{Name: "web", Ports: tcp, Affinity: true}, ovn)
+	equal(t, "problems of affinity, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, true})
+	_, problems = Map(Service{Name: "web", Ports: tcp, Algorithm: sourceIP}, ovn)
+	equal(t, "problems of SOURCE_IP, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, false})
+}
+
 func TestOVNHasAffinityExactlyWhenAsked(t *testing.T) {
 	f := onOVN(t)
+	for i := range f.args.Ports {
+		f.args.Ports[i].Protocol = UDP
+	}
 	for _, step := range []struct {
 		edit func()
 		want bool
@@ -141,11 +152,10 @@ func TestOVNHasAffinityExactlyWhenAsked(t *testing.T) {
 		{func() { f.args.Ports = f.args.Ports[:1] }, true},
 		{func() {
 			f.hand.Create(simtest.Octavia+"pools", fields{
-				"loadbalancer_id": f.record.Observed.Balancer().ID, "protocol": TCP, "lb_algorithm": sourceIPPort, "tags": []string{f.record.Owner.Tag()},
+				"loadbalancer_id": f.record.Observed.Balancer().ID, "protocol": UDP, "lb_algorithm": sourceIPPort, "tags": []string{f.record.Owner.Tag()},
 			})
 		}, true},
 		{func() { f.args.SessionAffinity = affinityOff }, false},
-		{func() { f.args.Algorithm = sourceIP }, true},
 	} {
 		step.edit()
 		f.apply()

@@ -62,7 +62,9 @@ func (c *Cloud) mapInOVN(m *member) {
 }
 
 func (p *pool) updateInOVN(in poolSettings) {
-	p.lb.ovn.affinity = p.lb.ovn.affinity || in.Persistence.value != nil
+	if persistence := in.Persistence.value; persistence != nil {
+		p.lb.ovn.affinity = persistence.Timeout != nil
+	}
 	p.broken = in.Persistence.set && in.AdminStateUp == nil
 }
 

@@ -1,7 +1,7 @@
 variable "subnet" { type = string }
 variable "endpoints" { type = list(string) }
 variable "target_port" { default = 9000 }
-variable "algorithm" { default = null }
+variable "tcp" { default = true }
 variable "more_ports" { default = [] }
 variable "health_check" { default = null }
 variable "floating_ip" { default = null }
@@ -14,7 +14,6 @@ resource "bay_service" "test" {
   name                = var.name
   subnet_id           = var.subnet
   endpoints           = var.endpoints
-  algorithm           = var.algorithm
   health_check        = var.health_check
   external_network_id = var.external_network
   floating_ip         = var.floating_ip
@@ -23,8 +22,8 @@ resource "bay_service" "test" {
   source_ranges       = var.source_ranges
   client_idle_timeout = var.client_idle_timeout
 
-  ports = concat([
+  ports = concat([for port in [
     { port = 8888, target_port = 8000, protocol = "TCP" },
     { port = 9999, target_port = var.target_port, protocol = "TCP" },
-  ], var.more_ports)
+  ] : port if var.tcp], var.more_ports)
 }
