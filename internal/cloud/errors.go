@@ -56,6 +56,9 @@ func (e *Error) remedy() string {
 		return "The pod range has no subnet left. Delete a namespace, or give this one an existing subnet."
 	case e.Status == http.StatusNotImplemented && e.Service == "Octavia":
 		return "Remove what this provider of load balancers cannot do, or choose another."
+	case e.Service == "Octavia" && strings.Contains(e.Message, "has no attribute 'ip_address'"):
+		return "Octavia 2025.1 mostly fails to add a listener on a port that another protocol has, though it builds both at once. " +
+			"Use another port, or replace the service (-replace), which keeps its public address."
 	case e.Type == "PolicyNotAuthorized" && strings.Contains(e.Message, "_port:"):
 		return "By default only a network's owner may choose a port's address, its address pairs or its port security. Use a network of this project."
 	case e.Status == http.StatusForbidden && e.Service == "Octavia":

@@ -27,6 +27,11 @@ func TestErrorNeverRepeatsUserData(t *testing.T) {
 	}
 }
 
+func TestOctaviasFailureOnASharedPortHasItsOwnRemedy(t *testing.T) {
+	err := &cloud.Error{Doing: "creating listener dns", Service: "Octavia", Status: 500, Message: "'NoneType' object has no attribute 'ip_address'"}
+	simtest.WantError(t, err, "a port that another protocol has", "-replace")
+}
+
 func TestStalledReplyEndsWithTheTimeoutsCause(t *testing.T) {
 	world := simtest.Start(t, simcloud.Config{})
 	client := simtest.Connect(t, world.Env())

@@ -40,11 +40,6 @@ func (b balancer) send(method string, path part, fields any) (object, error) {
 	}
 	//nolint:bodyclose // gophercloud closes it.
 	_, err := b.octavia.Request(ctx, method, b.octavia.ServiceURL("lbaas", string(path)), opts)
-	// Octavia 2025.1 now and then fails so on a listener whose port another has in another protocol.
-	if gophercloud.ResponseCodeIs(err, http.StatusInternalServerError) && strings.Contains(err.Error(), "has no attribute 'ip_address'") && b.again < 5 {
-		b.again++
-		return b.send(method, path, fields)
-	}
 	return reply[key], err
 }
 
@@ -140,7 +135,8 @@ func TestListenersAndPools(t *testing.T) {
 		refused(t, create(object{"protocol_port": 54, "default_pool_id": absentID}), http.StatusNotFound, "Pool")
 	})
 
-	udp := b.add(t, "listeners", with(dns, object{"protocol": "UDP", "default_pool_id": udpPool.id()}))
+	// Not on the same port, where Octavia 2025.1 mostly answers 500.
+	udp := b.add(t, "listeners", with(dns, object{"protocol": "UDP", "protocol_port": 55, "default_pool_id": udpPool.id()}))
 
 	t.Run("both are listed by load balancer and by tag", func(t *testing.T) {
 		for _, query := range []string{"load_balancer_id=" + b.id, "tags=" + c.name} {

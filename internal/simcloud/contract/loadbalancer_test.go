@@ -27,8 +27,6 @@ type balancer struct {
 	*cloud
 	octavia *gophercloud.ServiceClient
 	id      string
-	// again counts the tries of one call.
-	again int
 }
 
 func (c *cloud) balancerOpts(subnetID string) loadbalancers.CreateOpts {
