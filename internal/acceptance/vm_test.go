@@ -25,7 +25,6 @@ const sctpPort, sctpNodePort = 3868, 30868
 
 func newVMScenario(t *testing.T) *scenario {
 	s := newScenario(t, "vm.tf")
-	s.set(vars{"image": need(t, "BAY_TEST_VM_IMAGE")})
 	s.probeImage = need(t, "BAY_TEST_STOCK_PROBE_IMAGE")
 	if registry := os.Getenv("BAY_TEST_INSECURE_REGISTRY"); registry != "" {
 		s.variables["insecure_registry"] = registry
@@ -33,35 +32,36 @@ func newVMScenario(t *testing.T) *scenario {
 	return s
 }
 
+// The master has the usual image: under emulation, an idle control plane needs more than two cores.
 func TestAccVMKubernetes(t *testing.T) {
 	s := newVMScenario(t)
+	s.set(vars{"node_groups": vars{"vm": vars{"node_count": 2, "image": need(t, "BAY_TEST_VM_IMAGE"), "docker_volume_size": 4}}})
 	s.addLabelsFrom("BAY_TEST_STOCK_LABELS")
 	s.addLabelsFrom("BAY_TEST_VM_LABELS")
-	// Under emulation, a leader loses its lease whenever the API is busy.
-	s.label(map[string]string{"kubeproxy_options": "--proxy-mode=ipvs", "kubecontroller_options": "--leader-elect=false", "kubescheduler_options": "--leader-elect=false"})
+	s.label(map[string]string{"kubeproxy_options": "--proxy-mode=ipvs"})
 	s.set(vars{"security_groups": []string{s.cloud.sctpGroup(t)}, "sctp_port": sctpNodePort})
 	d, began := newDesk(s), time.Now()
 	d.live(func() {
 		t.Logf("the create took %.0f s", time.Since(began).Seconds())
 		c := d.cluster()
-		c.checkReady(t, 1, 1)
-		master, worker := c.masters[0], c.workers[0]
+		c.checkReady(t, 1, 2)
+		worker, peer := c.workers[0], c.workers[1]
 		t.Run("machine", func(t *testing.T) {
 			const script = `uname -r; cat /sys/devices/system/clocksource/*/current_clocksource; stat -fc %T /sys/fs/cgroup; cloud-init --version; cloud-init query subplatform
-readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep /var/lib/containerd /proc/1/mounts`
+readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep ^/dev/vdb /proc/1/mounts`
 			facts := c.onNode(t, worker, script)
 			t.Log(facts)
 			contains(t, "the worker", facts, "cgroup2fs", "config-disk (/dev/sr0)", "stub-resolv.conf", "resolvConf: /run/systemd/resolve/resolv.conf", "/dev/vdb /var/lib/containerd")
 		})
-		c.checkTraffic(t, master, worker, vxlanOverhead)
+		c.checkTraffic(t, peer, worker, vxlanOverhead)
 		t.Run("IPVS", func(t *testing.T) {
-			contains(t, "the kernel's virtual servers", c.onNode(t, master, "cat /proc/net/ip_vs"), fmt.Sprintf(":%04X rr", webPort))
+			contains(t, "the kernel's virtual servers", c.onNode(t, peer, "cat /proc/net/ip_vs"), fmt.Sprintf(":%04X rr", webPort))
 		})
 		t.Run("SCTP", func(t *testing.T) { c.checkSCTP(t, d.state()[serviceAddress+"[0]"]["vip_address"]) })
 		t.Run("hot-plugged port", c.checkHotPlug)
 		t.Run("reboot", func(t *testing.T) {
-			c.reboot(t, c.nodes()...)
-			c.checkPodToPod(t, master, worker)
+			c.reboot(t, c.workers...)
+			c.checkPodToPod(t, peer, worker)
 			contains(t, "the worker's mounts", c.onNode(t, worker, "cat /proc/1/mounts"), "/dev/vdb /var/lib/containerd")
 			contains(t, "what DNS says", c.inPod(t, worker, lookupScript), "10.254.0.1")
 		})
@@ -98,7 +98,7 @@ func (c *cluster) checkSCTP(t *testing.T, vip string) {
 	}, metav1.CreateOptions{}))(t)
 	for what, address := range map[string]string{"the pod": server.Status.PodIP, "the ClusterIP": service.Spec.ClusterIP, "the load balancer": vip} {
 		t.Run(what, func(t *testing.T) {
-			equal(t, "its answer", c.output(t, pod(c.masters[0], address, fmt.Sprint(sctpPort))), "sctp\n")
+			equal(t, "its answer", c.output(t, pod(c.workers[1], address, fmt.Sprint(sctpPort))), "sctp\n")
 		})
 	}
 }
@@ -154,7 +154,7 @@ func TestAccVMSwarm(t *testing.T) {
 	s := newVMScenario(t)
 	clear(s.labels) // they are Kubernetes'
 	s.addLabelsFrom("BAY_TEST_VM_LABELS")
-	s.set(vars{"coe": "swarm"})
+	s.set(vars{"coe": "swarm", "image": need(t, "BAY_TEST_VM_IMAGE")})
 	d := newDesk(s)
 	d.live(func() {
 		c := d.cluster()

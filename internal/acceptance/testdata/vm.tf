@@ -1,4 +1,5 @@
 variable "coe" { default = "kubernetes" }
+variable "node_groups" { default = null }
 variable "insecure_registry" { default = null }
 variable "security_groups" { default = null }
 variable "sctp_port" { default = null }
@@ -12,9 +13,10 @@ resource "bay_cluster" "test" {
     master_flavor       = var.master_flavor
     external_network_id = var.external_network
     insecure_registry   = var.insecure_registry
-    docker_volume_size  = 4
     labels              = var.labels
   }
+  node_count      = var.node_groups == null ? 1 : 0
+  node_groups     = var.node_groups
   security_groups = var.security_groups
 }
 

@@ -39,7 +39,7 @@ compile_pause() {
 # The base layer of every image but pause.
 build_userland() {
 	local name
-	debian bookworm userland --variant=extract --include=busybox-static,iptables,nftables
+	debian bookworm userland --variant=extract --include=busybox-static,iptables,nftables,ipset,netbase
 	for name in $(userland/bin/busybox --list); do
 		[[ -e userland/bin/$name ]] || ln -s busybox "userland/bin/$name"
 	done

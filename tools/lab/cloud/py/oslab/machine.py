@@ -18,6 +18,8 @@ KERNEL_ARGUMENTS = [
     "root=/dev/vda rw console=ttyS0 quiet",
     # Any other clock is a device, and emulating that takes most of a Go program's time.
     "clocksource=tsc tsc=reliable",
+    # Go's runtime sets timers of microseconds, and each costs the emulator more than that.
+    "highres=off",
     "mitigations=off init_on_alloc=0 nowatchdog audit=0",
     # Emulation is slow enough for systemd to give up on a unit.
     "systemd.default_timeout_start_sec=900",
