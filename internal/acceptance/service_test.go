@@ -134,8 +134,9 @@ func TestAccServiceChangesWithoutAFailedRequest(t *testing.T) {
 		l.apply("adding a UDP port and monitors", map[string]any{
 			"more_ports": []any{map[string]any{"port": 7777, "target_port": 8000, "protocol": "UDP"}}, "health_check": map[string]any{"type": "TCP"},
 		}, nothing, func(s balanced) { checkAnswers(t, s.udp(7777), answersOf(8000, a, b)) }),
-		l.apply("changing a target port", map[string]any{"target_port": 8000}, nothing, func(s balanced) {
-			checkAnswers(t, s.http(9999, "/name"), answersOf(8000, a, b))
+		// Not to 8000: OVN keeps the client's address and port, so that connections to the two listeners could collide there.
+		l.apply("changing a target port", map[string]any{"target_port": 9001}, nothing, func(s balanced) {
+			checkAnswers(t, s.http(9999, "/name"), answersOf(9001, a, b))
 		}),
 		l.apply("checking more often", map[string]any{"health_check": map[string]any{"type": "TCP", "interval": 4}}, nothing, func(balanced) { l.awaitFailed() }),
 	}

@@ -35,7 +35,7 @@ if os.fork() == 0:
     os.setsid()
     for stream in range(3):  # or cloud-init would wait for them to close
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    for port in (8000, 9000):
+    for port in (8000, 9000, 9001):
         server = http.server.ThreadingHTTPServer(("", port), Handler)
         threading.Thread(target=server.serve_forever).start()
     udp = socket.socket(type=socket.SOCK_DGRAM)
