@@ -55,7 +55,7 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 	for text, wanted := range map[string][]string{
 		files["cluster.yaml"]:    {`serviceSubnet: "10.254.0.0/17"`, "proxy: {disabled: true}"},
 		files["components.yaml"]: {"maxPods: 20"},
-		files["cni.json"]:        {`"type": "bay-agent"`, `"allowMetadata": false`},
+		files["cni.json"]:        {"\"cniVersion\": \"1.0.0\",\n  \"plugins\"", `"type": "bay-agent"`, `"allowMetadata": false`},
 		f.applied():              {"registry.example/bay-agent:v1", "-subnet-pool=" + seen.SubnetPools.Get(model.RolePods).ID, "-vip-subnet=" + services.ID},
 	} {
 		for _, part := range wanted {

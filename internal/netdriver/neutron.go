@@ -59,6 +59,7 @@ func neutronNeeds(labels label.Values) Needs {
 }
 
 func neutronInstall(_ label.Values, site Site) (Install, error) {
+	// It names CNI 1.0 alone. With 1.1, containerd 2 keeps a node from being Ready until the plugin is there, which the agent brings only then.
 	config, err := render("cni.json.tmpl", site)
 	return Install{Images: []string{site.AgentImage}, CNIConfig: config}, err
 }
