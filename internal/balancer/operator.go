@@ -163,10 +163,13 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write)
 	}
 }
 
+// deleteTries allows for OVN, which now and then fails a delete that follows a change closely.
+const deleteTries = 3
+
 // Delete returns once the load balancer is gone. It first waits out any change
 // in progress, which Octavia will not interrupt.
 func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
-	asked := false
+	asked := 0
 	return o.poll(ctx, func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
@@ -174,13 +177,13 @@ func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 			return "", o.releaseCheckPort(ctx, lb)
 		case err != nil || status == "":
 			return "", err
-		case status == cloud.BalancerFailed && asked:
+		case status == cloud.BalancerFailed && asked == deleteTries:
 			return "", fmt.Errorf("load balancer %s (%s) went to ERROR while being deleted; try again, then ask the cloud's operator", lb.Name, lb.ID)
 		case status == cloud.BalancerFailed || status == cloud.BalancerActive:
 			lb.Provider, lb.NetworkID, lb.SubnetID = now.Provider, now.NetworkID, now.SubnetID
-			err = o.Cloud.DeleteLoadBalancer(ctx, lb)
-			asked = err == nil
-			if cloud.HasStatus(err, http.StatusConflict) {
+			if err = o.Cloud.DeleteLoadBalancer(ctx, lb); err == nil {
+				asked++
+			} else if cloud.HasStatus(err, http.StatusConflict) {
 				err = nil
 			}
 		}

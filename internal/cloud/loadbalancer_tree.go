@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"net/http"
 	"cmp"
 	"context"
 	"slices"
@@ -41,6 +42,10 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 			}
 			calls.Go(func() (err error) {
 				pool.Members, err = list[Member](ctx, c.octavia, string(Pools)+"/"+pool.ID+"/members", "members", nil)
+				if HasStatus(err, http.StatusNotFound) {
+					*pool = Pool{} // its deletion has ended since it was listed
+					return nil
+				}
 				return err
 			})
 		}
@@ -50,6 +55,7 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 	if err := calls.Wait(); err != nil {
 		return Tree{}, err
 	}
+	tree.Pools = slices.DeleteFunc(tree.Pools, func(p Pool) bool { return p.ID == "" })
 	for i := range tree.Pools {
 		pool := &tree.Pools[i]
 		if j := slices.IndexFunc(monitors, func(m Monitor) bool { return m.ID == pool.MonitorID }); j >= 0 {

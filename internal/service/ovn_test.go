@@ -1,6 +1,7 @@
 package service
 
 import (
+	"net/http"
 	"net/netip"
 	"strings"
 	"testing"
@@ -193,4 +194,22 @@ func TestARebuildOfAFailedLoadBalancerThatServesIsAnOutage(t *testing.T) {
 	equal(t, "the outage", f.plan().Outage, "its status is ERROR")
 	f.record.Observed.Balancers[0].OperatingStatus = "ERROR"
 	equal(t, "the outage of a dead one", Compare(f.record, f.record.Applied).Outage, "")
+}
+
+func TestADeleteThatEndsInErrorIsTriedAgain(t *testing.T) {
+	f := onOVN(t)
+	before := f.Objects()
+	f.apply()
+	f.FailDeletes(5)
+	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), "went to ERROR while being deleted")
+	f.destroy(before)
+}
+
+func TestAPoolMayGoWhileOVNIsAwaited(t *testing.T) {
+	f := onOVN(t)
+	f.apply()
+	f.Inject(simcloud.Fault{Match: on(http.MethodGet, "members"), Status: http.StatusNotFound, Times: 1})
+	tree, err := f.manager.Cloud.ReadTree(f.Context(), f.record.Observed.Balancer())
+	f.check(err)
+	equal(t, "pools", len(tree.Pools), len(f.args.Ports)-1)
 }

@@ -31,6 +31,7 @@ type octavia struct {
 	monitors  table[*monitor]
 
 	failBalancers bool
+	failDeletes   int
 	orphansInOVN  int
 }
 

@@ -56,6 +56,13 @@ func (c *Cloud) serveBalancers(s *service) {
 	s.handle("GET /v2.0/lbaas/loadbalancers/{id}/statuses", http.StatusOK, c.showStatusTree)
 }
 
+// FailDeletes makes the next so many deletes of load balancers end in ERROR.
+func (c *Cloud) FailDeletes(times int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failDeletes = times
+}
+
 // FailBalancers sets whether the load balancers that are created from now on end in ERROR.
 func (c *Cloud) FailBalancers(fail bool) {
 	c.mu.Lock()
@@ -314,6 +321,11 @@ func (c *Cloud) deleteBalancer(r *request) (any, error) {
 	}
 	if lb.Provisioning != statusActive && lb.Provisioning != statusError {
 		return nil, lb.errPending()
+	}
+	if c.failDeletes > 0 {
+		c.failDeletes--
+		lb.Provisioning = statusError
+		return nil, nil
 	}
 	c.begin(lb, pendingDelete, c.cfg.BalancerDelete)
 	return nil, nil
