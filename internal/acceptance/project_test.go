@@ -27,6 +27,13 @@ func signIn(t *testing.T) *project {
 	// Not the test's context, which ends before its clean-ups run.
 	ctx := context.WithoutCancel(t.Context())
 	session := must(signin.Open(ctx, signin.Options{}, os.Getenv, nil))(t)
+	// Neutron fails a list of ports while it deletes one's network.
+	session.Identity().RetryFunc = func(_ context.Context, method, _ string, _ *gophercloud.RequestOpts, err error, failures uint) error {
+		if method == http.MethodGet && failures < 3 && gophercloud.ResponseCodeIs(err, http.StatusInternalServerError) {
+			return nil
+		}
+		return err
+	}
 	optional := func(service signin.Service) *gophercloud.ServiceClient {
 		client, err := session.Client(ctx, service)
 		if errors.Is(err, signin.ErrNoService) {

@@ -1,9 +1,9 @@
 package cloud
 
 import (
-	"net/http"
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 
 	"github.com/samber/lo"
