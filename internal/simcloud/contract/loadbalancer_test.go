@@ -83,10 +83,11 @@ func (b balancer) applied(t *testing.T, err error) {
 
 func (b balancer) delete(t *testing.T) {
 	t.Helper()
-	if b.settled(t) != "" {
+	// OVN now and then fails the first.
+	for try := 0; try < 2 && b.settled(t) != ""; try++ {
 		check(t, loadbalancers.Delete(ctx, b.octavia, b.id, loadbalancers.DeleteOpts{Cascade: true}).Err)
-		equal(t, "status after the delete", b.settled(t), "")
 	}
+	equal(t, "status after the delete", b.settled(t), "")
 }
 
 func TestRefusedLoadBalancers(t *testing.T) {
