@@ -51,17 +51,6 @@ func readEntry(file string) (e entry, found bool, err error) {
 	return e, true, nil
 }
 
-func (l ledger) all() (entries []entry, err error) {
-	files, err := filepath.Glob(filepath.Join(string(l), "*.json"))
-	for _, file := range files {
-		e, found, failure := readEntry(file)
-		if err = errors.Join(err, failure); found {
-			entries = append(entries, e)
-		}
-	}
-	return entries, err
-}
-
 func (l ledger) erase(a types.GCAttachment) error {
 	if err := os.Remove(l.file(a)); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/containernetworking/cni/pkg/skel"
@@ -42,7 +41,7 @@ type plugin struct {
 // Main carries out the command in the environment, and exits if it fails.
 func Main() {
 	p := plugin{node: "/proc/self/ns/net", ledger: "/run/bay-agent", patience: patience}
-	skel.PluginMainFuncs(skel.CNIFuncs{Add: p.printAdd, Del: p.del, Check: p.check, GC: p.gc},
+	skel.PluginMainFuncs(skel.CNIFuncs{Add: p.printAdd, Del: p.del, Check: p.check},
 		version.PluginSupports("1.0.0", "1.1.0"), "bay-agent: pods as Neutron ports")
 }
 
@@ -105,11 +104,7 @@ func (p plugin) del(args *skel.CmdArgs) error {
 	if !found {
 		return err
 	}
-	return p.release(e)
-}
-
-// release has nothing to move once the sandbox is gone, as the kernel then gives a server's interface back itself.
-func (p plugin) release(e entry) error {
+	// Once the sandbox is gone there is nothing to move, as the kernel gives a server's interface back itself.
 	s, err := openSandbox(p.node, e.Netns, e.IfName)
 	if err == nil {
 		defer s.close()
@@ -132,20 +127,6 @@ func (p plugin) check(args *skel.CmdArgs) error {
 	}
 	defer s.close()
 	return s.check(e.Port)
-}
-
-func (p plugin) gc(args *skel.CmdArgs) error {
-	c, err := readConfig(args)
-	if err != nil {
-		return err
-	}
-	entries, err := p.ledger.all()
-	for _, e := range entries {
-		if !slices.Contains(c.ValidAttachments, e.GCAttachment) {
-			err = errors.Join(err, p.release(e))
-		}
-	}
-	return err
 }
 
 // Install copies the running program into a node's folder of CNI plugins.

@@ -121,7 +121,7 @@ func (r *rig) link(p place) netlink.Link {
 
 func (r *rig) checkOnNode() {
 	r.Helper()
-	if entries, err := r.ledger.all(); r.link(r.sandbox.node) == nil || len(entries) > 0 || err != nil {
+	if entries, err := os.ReadDir(string(r.ledger)); r.link(r.sandbox.node) == nil || len(entries) > 0 || err != nil {
 		r.Errorf("the node lacks the interface, or the ledger has %v (%v)", entries, err)
 	}
 }
@@ -173,23 +173,12 @@ func TestCheckSeesDriftAndAddRepairsIt(t *testing.T) {
 	r.must(r.check(r.args))
 }
 
-func TestGCFreesOnlyWhatTheRuntimeHasForgotten(t *testing.T) {
-	r := newRig(t)
-	r.must(r.tryAdd())
-	r.must(r.gc(&skel.CmdArgs{StdinData: []byte(`{"cni.dev/valid-attachments": [{"containerID": "c1", "ifname": "eth0"}]}`)}))
-	r.must(r.check(r.args))
-	for range 2 {
-		r.must(r.gc(&skel.CmdArgs{StdinData: []byte(`{"cni.dev/valid-attachments": [{"containerID": "c2", "ifname": "eth0"}]}`)}))
-		r.checkOnNode()
-	}
-}
-
 func TestDelSucceedsWhenTheSandboxIsGone(t *testing.T) {
 	r := newRig(t)
 	r.must(r.tryAdd())
 	r.must(unix.Unmount(r.args.Netns, unix.MNT_DETACH))
 	r.must(r.del(r.args))
-	if entries, _ := r.ledger.all(); len(entries) > 0 {
+	if entries, _ := os.ReadDir(string(r.ledger)); len(entries) > 0 {
 		t.Errorf("the ledger has %v", entries)
 	}
 }
