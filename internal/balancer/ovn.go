@@ -3,7 +3,6 @@ package balancer
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -92,7 +91,7 @@ func resumeOnOVN(lb cloud.LoadBalancer, addresses []netip.Addr) (writes []Write)
 // affinity comes last. OVN sets it only in a pool's update, and clears it for all pools when one is deleted.
 // Nothing shows whether it is set, so a tag says so, which comes off before any pool goes.
 func (d *differ) affinity(id *string, have, want cloud.Pool) {
-	if want.Persistence.Type == "" {
+	if want.Persistence.Type == "" || want.Protocol == "TCP" { // Octavia takes no timeout for TCP
 		return
 	}
 	write := func(value, wording string, settings cloud.Settings, tags ...string) Write {
@@ -116,9 +115,6 @@ func (d *differ) affinity(id *string, have, want cloud.Pool) {
 // After some updates it leaves listeners pending for good, so of updates only those of members count.
 func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer) (string, error) {
 	tree, err := o.Cloud.ReadTree(ctx, lb)
-	if cloud.HasStatus(err, http.StatusNotFound) {
-		return "a pool of load balancer " + lb.Name + " to be deleted", nil
-	}
 	parts := lo.Map(tree.Listeners, func(l cloud.Listener, _ int) cloud.Part { return l.Part })
 	for _, pool := range tree.Pools {
 		parts = append(parts, pool.Part, pool.Monitor.Part)
@@ -150,9 +146,6 @@ func (o Operator) releaseCheckPort(ctx context.Context, gone cloud.LoadBalancer)
 	}
 	for _, lb := range lo.Filter(others, func(lb cloud.LoadBalancer, _ int) bool { return lb.Provider == cloud.OVN }) {
 		tree, err := o.Cloud.ReadTree(ctx, lb)
-		if cloud.HasStatus(err, http.StatusNotFound) {
-			continue // it is being deleted too
-		}
 		if err != nil || slices.ContainsFunc(tree.Pools, func(p cloud.Pool) bool {
 			return slices.ContainsFunc(p.Members, func(m cloud.Member) bool { return m.SubnetID == gone.SubnetID })
 		}) {

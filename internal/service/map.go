@@ -39,9 +39,11 @@ type Site struct {
 	OVN bool `json:"ovn,omitempty"`
 	// hashesSource means that this OVN has been seen to take the algorithm SOURCE_IP, as it does from 2026.2.
 	hashesSource bool
+	// hasTCPAffinity means that the service asks OVN for that already. It fails no plan, as a destroy begins with one.
+	hasTCPAffinity bool
 	// subnetOf has the subnets of the endpoints that are not on the VIP's, where OVN may need them.
 	subnetOf map[netip.Addr]string
-	// checked has those that the service checks already. They fail no plan, as a destroy begins with one.
+	// checked has those that the service checks already. They fail no plan either.
 	checked map[netip.Addr]bool
 }
 

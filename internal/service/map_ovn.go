@@ -22,8 +22,13 @@ func (m *mapper) checkOVN() {
 	set["connection_limit"], set["flavor"], set["availability_zone"] = m.ConnectionLimit != 0, m.Flavor != "", m.Zone != ""
 	m.refuseEach(set, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.")
 	if m.Affinity && slices.ContainsFunc(m.Ports, func(p Port) bool { return p.Protocol == TCP }) {
-		m.refuse("session_affinity", "Octavia's ovn provider accepts affinity for TCP and then keeps none: it needs a timeout, which Octavia takes only for UDP and SCTP. "+
-			"Remove the affinity, or choose another loadbalancer_provider.")
+		const detail = "Octavia's ovn provider accepts affinity for TCP and then keeps none: it needs a timeout, which Octavia takes only for UDP and SCTP. " +
+			"Remove the affinity, or choose another loadbalancer_provider."
+		if m.site.hasTCPAffinity {
+			m.Warnf(spec.Path{"session_affinity"}, "The affinity has no effect", detail)
+		} else {
+			m.refuse("session_affinity", detail)
+		}
 	}
 	if m.Algorithm == sourceIP && !m.site.hashesSource {
 		m.Warnf(spec.Path{"algorithm"}, "OVN may refuse this algorithm",

@@ -125,11 +125,17 @@ func TestAnEndpointThatOVNCouldNeverCheckBlocksNoPlan(t *testing.T) {
 	f.args.Endpoints = append(f.args.Endpoints, "192.0.2.7")
 	pool := &f.record.Applied.Balancer.Routes[0].Pool
 	pool.Members = append(pool.Members, cloud.Member{Address: netip.MustParseAddr("192.0.2.7"), Port: 8000})
+	f.resolveWithOneWarning()
+}
+
+func (f *fixture) resolveWithOneWarning() Request {
+	f.Helper()
 	addresses, _ := f.args.Addresses()
 	s, _ := f.args.Over(Service{}, addresses)
-	_, problems, err := f.manager.Resolve(t.Context(), s, f.record)
+	request, problems, err := f.manager.Resolve(f.Context(), s, f.record)
 	f.check(err)
-	equal(t, "problems, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, false})
+	equal(f.T, "problems, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, false})
+	return request
 }
 
 func TestOVNRefusesAffinityForTCPAndWarnsOfSourceIP(t *testing.T) {
@@ -138,6 +144,18 @@ func TestOVNRefusesAffinityForTCPAndWarnsOfSourceIP(t *testing.T) {
 	equal(t, "problems of affinity, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, true})
 	_, problems = Map(Service{Name: "web", Ports: tcp, Algorithm: sourceIP}, ovn)
 	equal(t, "problems of SOURCE_IP, and whether they stop the plan", []any{len(problems), problems.HasError()}, []any{1, false})
+}
+
+func TestAffinityForTCPThatAServiceHasOnOVNBlocksNoChange(t *testing.T) {
+	f := onOVN(t)
+	before := f.Objects()
+	f.apply()
+	f.record.Applied.Balancer.Routes[0].Pool.Persistence.Type = sourceIP
+	f.args.SessionAffinity, f.args.Endpoints = affinityOn, f.args.Endpoints[1:]
+	f.check(f.manager.Refresh(t.Context(), f.record))
+	f.check(f.manager.Apply(t.Context(), f.record, f.resolveWithOneWarning()))
+	f.serves("10.0.0.102:8000 10.0.0.102:9000")
+	f.destroy(before)
 }
 
 func TestOVNHasAffinityExactlyWhenAsked(t *testing.T) {

@@ -111,6 +111,9 @@ func (q *Request) mapFor(record *Record) (problems spec.Problems) {
 	provider := cmp.Or(q.service.Provider, lb.Provider)
 	q.Site.OVN = provider == cloud.OVN || (provider == "" && (record.OnOVN || q.onlyOVN))
 	q.Site.hashesSource = lb.Provider == cloud.OVN && slices.ContainsFunc(lb.Tree.Pools, func(p cloud.Pool) bool { return p.Algorithm == sourceIP })
+	q.Site.hasTCPAffinity = record.Applied.Site.OVN && slices.ContainsFunc(record.Applied.Balancer.Routes, func(r cloud.Route) bool {
+		return r.Listener.Protocol == TCP && r.Pool.Persistence.Type != ""
+	})
 	q.Balancer, problems = Map(q.service, q.Site)
 	return problems
 }
