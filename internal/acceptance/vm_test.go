@@ -32,10 +32,12 @@ func newVMScenario(t *testing.T) *scenario {
 	return s
 }
 
-// The master has the usual image: under emulation, an idle control plane needs more than two cores.
+// The master has the usual image: under emulation, an idle control plane needs more than two cores, and a worker one.
 func TestAccVMKubernetes(t *testing.T) {
 	s := newVMScenario(t)
-	s.set(vars{"node_groups": vars{"vm": vars{"node_count": 2, "image": need(t, "BAY_TEST_VM_IMAGE"), "docker_volume_size": 4}}})
+	s.set(vars{"node_groups": vars{"vm": vars{
+		"node_count": 1, "image": need(t, "BAY_TEST_VM_IMAGE"), "flavor": s.variables["master_flavor"], "docker_volume_size": 4,
+	}}})
 	s.addLabelsFrom("BAY_TEST_STOCK_LABELS")
 	s.addLabelsFrom("BAY_TEST_VM_LABELS")
 	s.label(map[string]string{"kubeproxy_options": "--proxy-mode=ipvs"})
@@ -44,24 +46,24 @@ func TestAccVMKubernetes(t *testing.T) {
 	d.live(func() {
 		t.Logf("the create took %.0f s", time.Since(began).Seconds())
 		c := d.cluster()
-		c.checkReady(t, 1, 2)
-		worker, peer := c.workers[0], c.workers[1]
+		c.checkReady(t, 1, 1)
+		master, worker := c.masters[0], c.workers[0]
 		t.Run("machine", func(t *testing.T) {
-			const script = `uname -r; cat /sys/devices/system/clocksource/*/current_clocksource; stat -fc %T /sys/fs/cgroup; cloud-init --version; cloud-init query subplatform
+			const script = `uname -r; stat -fc %T /sys/fs/cgroup; dpkg-query -W cloud-init; grep subplatform /run/cloud-init/instance-data.json
 readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep ^/dev/vdb /proc/1/mounts`
 			facts := c.onNode(t, worker, script)
 			t.Log(facts)
 			contains(t, "the worker", facts, "cgroup2fs", "config-disk (/dev/sr0)", "stub-resolv.conf", "resolvConf: /run/systemd/resolve/resolv.conf", "/dev/vdb /var/lib/containerd")
 		})
-		c.checkTraffic(t, peer, worker, vxlanOverhead)
+		c.checkTraffic(t, worker, master, vxlanOverhead)
 		t.Run("IPVS", func(t *testing.T) {
-			contains(t, "the kernel's virtual servers", c.onNode(t, peer, "cat /proc/net/ip_vs"), fmt.Sprintf(":%04X rr", webPort))
+			contains(t, "the kernel's virtual servers", c.onNode(t, worker, "cat /proc/net/ip_vs"), fmt.Sprintf(":%04X rr", webPort))
 		})
 		t.Run("SCTP", func(t *testing.T) { c.checkSCTP(t, d.state()[serviceAddress+"[0]"]["vip_address"]) })
 		t.Run("hot-plugged port", c.checkHotPlug)
 		t.Run("reboot", func(t *testing.T) {
-			c.reboot(t, c.workers...)
-			c.checkPodToPod(t, peer, worker)
+			c.reboot(t, worker)
+			c.checkPodToPod(t, master, worker)
 			contains(t, "the worker's mounts", c.onNode(t, worker, "cat /proc/1/mounts"), "/dev/vdb /var/lib/containerd")
 			contains(t, "what DNS says", c.inPod(t, worker, lookupScript), "10.254.0.1")
 		})
@@ -83,12 +85,12 @@ func (p *project) sctpGroup(t *testing.T) string {
 
 // checkSCTP uses the node's Python, on the pod network.
 func (c *cluster) checkSCTP(t *testing.T, vip string) {
-	pod := func(on node, args ...string) *corev1.Pod {
-		pod := c.hostPod(on, `exec python3 -c "$@"`, append([]string{testdata(t, "sctp.py")}, args...)...)
+	pod := func(args ...string) *corev1.Pod {
+		pod := c.hostPod(c.workers[0], `exec python3 -c "$@"`, append([]string{testdata(t, "sctp.py")}, args...)...)
 		pod.Spec.HostNetwork, pod.Spec.HostPID = false, false
 		return pod
 	}
-	server := c.start(t, pod(c.workers[0]), corev1.PodRunning)
+	server := c.start(t, pod(), corev1.PodRunning)
 	service := must(c.api.Services(namespace).Create(t.Context(), &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: server.Name},
 		Spec: corev1.ServiceSpec{
@@ -98,7 +100,7 @@ func (c *cluster) checkSCTP(t *testing.T, vip string) {
 	}, metav1.CreateOptions{}))(t)
 	for what, address := range map[string]string{"the pod": server.Status.PodIP, "the ClusterIP": service.Spec.ClusterIP, "the load balancer": vip} {
 		t.Run(what, func(t *testing.T) {
-			equal(t, "its answer", c.output(t, pod(c.workers[1], address, fmt.Sprint(sctpPort))), "sctp\n")
+			equal(t, "its answer", c.output(t, pod(address, fmt.Sprint(sctpPort))), "sctp\n")
 		})
 	}
 }
@@ -121,33 +123,20 @@ func (c *cluster) checkHotPlug(t *testing.T) {
 	seen(false)
 }
 
-// reboot returns once each node is Ready in a new boot.
-func (c *cluster) reboot(t *testing.T, nodes ...node) {
+// reboot returns once the node is Ready in a new boot.
+func (c *cluster) reboot(t *testing.T, n node) {
 	t.Helper()
-	before := map[node]string{}
-	for _, n := range nodes {
-		before[n] = c.nodeObject(t, n).Status.NodeInfo.BootID
-	}
-	for _, n := range nodes {
-		noError(t, servers.Reboot(t.Context(), c.cloud.nova, n.serverID, servers.RebootOpts{Type: servers.SoftReboot}).Err)
-	}
-	for _, n := range nodes {
-		eventually(t, n.name+" to come back", func() error {
-			c.connections.CloseIdleConnections()
-			ctx, cancel := context.WithTimeout(t.Context(), askTimeout)
-			defer cancel()
-			now, err := c.api.Nodes().Get(ctx, n.name, metav1.GetOptions{})
-			if err != nil {
-				return err
+	before := c.nodeObject(t, n).Status.NodeInfo.BootID
+	noError(t, servers.Reboot(t.Context(), c.cloud.nova, n.serverID, servers.RebootOpts{Type: servers.SoftReboot}).Err)
+	eventually(t, n.name+" to come back", func() error {
+		now := c.nodeObject(t, n).Status
+		for _, condition := range now.Conditions {
+			if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue && now.NodeInfo.BootID != before {
+				return nil
 			}
-			for _, condition := range now.Status.Conditions {
-				if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue && now.Status.NodeInfo.BootID != before[n] {
-					return nil
-				}
-			}
-			return errors.New("it is not Ready in a new boot")
-		})
-	}
+		}
+		return errors.New("it is not Ready in a new boot")
+	})
 }
 
 func TestAccVMSwarm(t *testing.T) {
