@@ -73,8 +73,8 @@ func updateIn[T any](ctx context.Context, c *Client, in Collection, id, doing st
 	return update[T](ctx, c.serviceOf(in), doing, string(in)+"/"+id, in.key(), fields)
 }
 
-// Tag gives a Neutron object its owner's tag, which no create call can. The tag
-// is for people and their filters; the provider goes by the ownership tag.
+// Tag gives a Neutron object its owner's tag, which older releases refuse or drop in a create call.
+// The tag is for people and their filters; the provider goes by the ownership tag.
 func (c *Client) Tag(ctx context.Context, in Collection, o Object) error {
 	at := fmt.Sprintf("%s/%s/tags/%s", in, o.ID, o.OwnerTag.Tag())
 	return c.neutron.send(ctx, request{doing: "tagging " + o.OwnerTag.Role, method: http.MethodPut, path: at}, nil)

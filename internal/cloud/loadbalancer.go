@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"github.com/samber/lo"
 	"maps"
 	"net/netip"
 	"slices"
@@ -183,14 +184,23 @@ func (c *Client) DeleteLoadBalancer(ctx context.Context, lb LoadBalancer) error 
 	return c.octavia.remove(ctx, "deleting load balancer "+lb.Name, string(LoadBalancers)+"/"+lb.ID+"?cascade=true")
 }
 
-// BalancerFlavors lists Octavia's flavors.
+// BalancerFlavors lists those of Octavia's flavors that are enabled.
 func (c *Client) BalancerFlavors(ctx context.Context) ([]Named, error) {
-	return list[Named](ctx, c.octavia, "lbaas/flavors", "flavors", nil)
+	return c.offered(ctx, "lbaas/flavors", "flavors")
 }
 
-// BalancerZones lists Octavia's availability zones.
+// BalancerZones lists those of Octavia's availability zones that are enabled.
 func (c *Client) BalancerZones(ctx context.Context) ([]Named, error) {
-	return namedByName(list[Named](ctx, c.octavia, "lbaas/availabilityzones", "availability_zones", nil))
+	return namedByName(c.offered(ctx, "lbaas/availabilityzones", "availability_zones"))
+}
+
+func (c *Client) offered(ctx context.Context, path, key string) ([]Named, error) {
+	type offering struct {
+		Named
+		Enabled bool `json:"enabled"`
+	}
+	all, err := list[offering](ctx, c.octavia, path, key, nil)
+	return lo.FilterMap(all, func(o offering, _ int) (Named, bool) { return o.Named, o.Enabled }), err
 }
 
 // namedByName is for kinds whose name is their ID.

@@ -43,8 +43,11 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 			calls.Go(func() (err error) {
 				pool.Members, err = list[Member](ctx, c.octavia, string(Pools)+"/"+pool.ID+"/members", "members", nil)
 				if HasStatus(err, http.StatusNotFound) {
-					*pool = Pool{} // its deletion has ended since it was listed
-					return nil
+					// Its deletion may have ended since it was listed.
+					if _, again := getIn[Pool](ctx, c, Pools, pool.ID); HasStatus(again, http.StatusNotFound) {
+						*pool = Pool{}
+						return nil
+					}
 				}
 				return err
 			})

@@ -127,6 +127,8 @@ func TestTheAPIsLoadBalancerTakesAFlavorAndAZoneAtItsAddress(t *testing.T) {
 	f := newFixture(t, simcloud.Config{OctaviaProviders: bothProviders})
 	f.apply()
 	before, servers := f.record.Summary().APIURL, f.serverIDs()
+	f.config.Labels[spec.BalancerFlavor], f.config.Labels[spec.BalancerZone] = "retired", "retired"
+	f.equal("findings for what the operator has disabled", len(f.findings()), 2)
 	f.config.Labels[spec.BalancerFlavor], f.config.Labels[spec.BalancerZone] = "ha", "lb-zone"
 	simtest.WantError(t, fmt.Errorf("%q", f.plan().Warnings), "prod-api may still be serving", "flavor unset to")
 	f.apply()
@@ -159,6 +161,11 @@ func TestAFlavorKeepsTheAPIOffOVNAndTheCloudControllerOnIt(t *testing.T) {
 	f.config.Labels[spec.BalancerFlavor], f.config.Labels[addon.CloudProviderLabel] = "ha", "true"
 	f.apply()
 	f.equal("the API's provider, and whether the default is OVN", []any{f.record.Observed.Balancers.Get(model.RoleAPI).Provider, f.record.DefaultIsOVN()}, []any{"amphora", true})
+	f.config.Labels[spec.BalancerZone] = "lb-zone"
+	f.apply()
+	delete(f.config.Labels, spec.BalancerFlavor)
+	f.apply()
+	f.equal("findings without the flavor", len(f.findings()), 0)
 }
 
 func TestOVNsPortForChecksBlocksNoDestroy(t *testing.T) {

@@ -96,6 +96,8 @@ var (
 	BalancerZones = balancerVersion("load_balancer_zones", 14, "Ussuri", "availability zones", Proxying)
 	ProxyV2       = balancerVersion("load_balancer_proxy_v2", 22, "Victoria", "version 2 of the PROXY protocol", Proxying)
 	SCTP          = balancerVersion("load_balancer_sctp", 23, "Wallaby", "SCTP", LoadBalancers)
+	// ListenerRanges is AllowLists for a cluster, whose security groups do that job under OVN.
+	ListenerRanges = balancerVersion("", 12, "Train", "allow-lists", LoadBalancers)
 )
 
 // Those of a subnet that exists.

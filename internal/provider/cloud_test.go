@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"net/http"
 	"testing"
 
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
@@ -43,6 +44,12 @@ func TestThePlanOfAServiceNamesWhatOctaviaIsTooOldFor(t *testing.T) {
 	}
 }
 
+func TestThePlanOfAClusterNamesAnOctaviaWithoutAllowLists(t *testing.T) {
+	s := shellWith(t, simcloud.Config{OctaviaMinor: 11})
+	s.write("main.tf", s.config(`labels = { master_lb_allowed_cidrs = "192.0.2.0/24" }`, ""))
+	s.said(s.refuses("plan", "Octavia is too old"), "version 2.12", "remove master_lb_allowed_cidrs")
+}
+
 func TestAModuleSeesTheSameFindings(t *testing.T) {
 	const lacks = `[for name, feature in data.bay_cloud.this.features : name if !feature.available]`
 	t.Run("on a whole cloud", func(t *testing.T) {
@@ -53,6 +60,14 @@ func TestAModuleSeesTheSameFindings(t *testing.T) {
 		got := s.value(`data "bay_cloud" "this" { subnet_id = "private" }`,
 			`[`+lacks+`, data.bay_cloud.this.load_balancer_providers, data.bay_cloud.this.dns_servers, length(data.bay_cloud.this.external_networks)]`)
 		s.equal("lacks, providers, name servers and external networks", got, `[["subnet_route"],["amphora","ovn"],["192.0.2.53"],1]`)
+	})
+	t.Run("while Barbican and Octavia fail", func(t *testing.T) {
+		s := shellWith(t, simcloud.Config{})
+		s.Inject(simcloud.Fault{Status: http.StatusInternalServerError, Match: func(call simcloud.Call) bool {
+			return call.Service == "key-manager" || call.Service == "load-balancer"
+		}})
+		s.write("main.tf", s.provider())
+		s.equal("lacks", s.value(`data "bay_cloud" "this" {}`, lacks), `[]`)
 	})
 	t.Run("on a meagre one", func(t *testing.T) {
 		s := shellWith(t, meagre)

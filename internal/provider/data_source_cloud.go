@@ -63,6 +63,9 @@ func (d *cloudDataSource) Read(ctx context.Context, req datasource.ReadRequest, 
 	if failed(diags, "Cannot check the cloud", err) {
 		return
 	}
+	for _, err := range report.Unchecked {
+		diags.AddWarning("Cannot check a service of the cloud", "Its features count as available: "+err.Error())
+	}
 	setAll(ctx, &resp.State, map[string]any{
 		"features": lo.MapValues(report.Findings, func(f preflight.Finding, _ string) findingModel {
 			return findingModel{f.Available, orNull(f.Detail)}

@@ -48,8 +48,9 @@ func (m *mapper) locate(members []cloud.Member) {
 			m.refuse("health_check", "%s", detail)
 			return
 		}
-		if !slices.ContainsFunc(m.Problems, func(p spec.Problem) bool { return p.Warning }) {
-			m.Warnf(spec.Path{"health_check"}, "An endpoint gets no traffic", "%s", detail)
+		const summary = "An endpoint gets no traffic"
+		if !slices.ContainsFunc(m.Problems, func(p spec.Problem) bool { return p.Summary == summary }) {
+			m.Warnf(spec.Path{"health_check"}, summary, "%s", detail)
 		}
 	}
 }

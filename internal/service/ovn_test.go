@@ -158,6 +158,14 @@ func TestAffinityForTCPThatAServiceHasOnOVNBlocksNoChange(t *testing.T) {
 	f.destroy(before)
 }
 
+func TestTheAgentServesAServiceWithAffinityForTCPOnOVN(t *testing.T) {
+	request := Request{service: Service{Name: "web", Provider: cloud.OVN, Ports: []Port{{Protocol: TCP, Number: 80}}, Affinity: true}}
+	var record Record
+	record.Owner.Kind = cloud.AgentKind
+	problems := request.mapFor(&record)
+	equal(t, "problems, and whether they stop it", []any{len(problems), problems.HasError()}, []any{1, false})
+}
+
 func TestOVNHasAffinityExactlyWhenAsked(t *testing.T) {
 	f := onOVN(t)
 	for i := range f.args.Ports {
@@ -223,11 +231,17 @@ func TestADeleteThatEndsInErrorIsTriedAgain(t *testing.T) {
 	f.destroy(before)
 }
 
-func TestAPoolMayGoWhileOVNIsAwaited(t *testing.T) {
+func TestAPoolIsGoneOnlyIfOctaviaSaysSoOfThePool(t *testing.T) {
 	f := onOVN(t)
 	f.apply()
-	f.Inject(simcloud.Fault{Match: on(http.MethodGet, "members"), Status: http.StatusNotFound, Times: 1})
-	tree, err := f.manager.Cloud.ReadTree(f.Context(), f.record.Observed.Balancer())
+	lb := f.record.Observed.Balancer()
+	isOfFirstPool := func(call simcloud.Call) bool { return strings.Contains(call.Path, "/pools/"+lb.Tree.Pools[0].ID) }
+	f.Inject(simcloud.Fault{Match: isOfFirstPool, Status: http.StatusNotFound, Times: 1})
+	_, err := f.manager.Cloud.ReadTree(f.Context(), lb)
+	simtest.WantError(t, err, "404")
+
+	f.Inject(simcloud.Fault{Match: isOfFirstPool, Status: http.StatusNotFound, Times: 2})
+	tree, err := f.manager.Cloud.ReadTree(f.Context(), lb)
 	f.check(err)
 	equal(t, "pools", len(tree.Pools), len(f.args.Ports)-1)
 }

@@ -61,9 +61,7 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 	if len(r.failures) > 0 || r.HasError() {
 		return request, r.Problems, errors.Join(r.failures...)
 	}
-	if r.Problems = append(r.Problems, request.mapFor(r.record)...); r.HasError() {
-		return request, r.Problems, nil
-	}
+	r.Problems = append(r.Problems, request.mapFor(r.record)...)
 	lacks, err := preflight.Check(ctx, preflight.Site{Client: m.Cloud}, preflight.Beyond(needsOf(request.Balancer), needsOf(r.record.Applied.Balancer))...)
 	return request, append(r.Problems, lacks...), err
 }
@@ -111,7 +109,8 @@ func (q *Request) mapFor(record *Record) (problems spec.Problems) {
 	provider := cmp.Or(q.service.Provider, lb.Provider)
 	q.Site.OVN = provider == cloud.OVN || (provider == "" && (record.OnOVN || q.onlyOVN))
 	q.Site.hashesSource = lb.Provider == cloud.OVN && slices.ContainsFunc(lb.Tree.Pools, func(p cloud.Pool) bool { return p.Algorithm == sourceIP })
-	q.Site.hasTCPAffinity = record.Applied.Site.OVN && slices.ContainsFunc(record.Applied.Balancer.Routes, func(r cloud.Route) bool {
+	// The agent keeps no record, and nobody is there to mend a Service that it refuses.
+	q.Site.hasTCPAffinity = record.resident() || record.Applied.Site.OVN && slices.ContainsFunc(record.Applied.Balancer.Routes, func(r cloud.Route) bool {
 		return r.Listener.Protocol == TCP && r.Pool.Persistence.Type != ""
 	})
 	q.Balancer, problems = Map(q.service, q.Site)
@@ -148,7 +147,13 @@ func (r *resolver) site(ctx context.Context) Site {
 		return one.ID
 	}
 	pick("loadbalancer_provider", "Octavia provider", s.Provider, was.Provider, r.cloud.BalancerProviders)
-	pick("availability_zone", "Octavia zone", s.Zone, was.Zone, r.cloud.BalancerZones)
+	if s.Zone != "" && s.Zone != was.Zone {
+		lacks, err := preflight.Check(ctx, preflight.Site{Client: r.cloud},
+			preflight.Need{Feature: preflight.BalancerZones, At: spec.Path{"availability_zone"}, Otherwise: "Or remove availability_zone."})
+		if r.Problems = append(r.Problems, lacks...); r.found("availability_zone", err) && len(lacks) == 0 {
+			pick("availability_zone", "Octavia zone", s.Zone, was.Zone, r.cloud.BalancerZones)
+		}
+	}
 	if s.Flavor != r.record.References.Flavor || site.FlavorID == "" {
 		site.FlavorID = pick("flavor", "Octavia flavor", s.Flavor, "", r.cloud.BalancerFlavors)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// The operator offers one flavor and one zone, both with profiles for "amphora".
+// The operator offers one flavor and one zone, both with profiles for "amphora", and has disabled another of each.
 const (
 	balancerFlavorID = "5f1d0c6e-8a43-4b7e-9d21-7c3a9e40b6f2"
 	balancerFlavor   = "ha"
@@ -15,26 +15,30 @@ const (
 func (c *Cloud) hasOfferings() bool { return slices.Contains(c.cfg.OctaviaProviders, providerAmphora) }
 
 func (c *Cloud) serveOfferings(s *service) {
-	list := func(key string, item object) handler {
+	list := func(key string, items ...object) handler {
 		return func(r *request) (any, error) {
-			query := r.URL.Query()
-			if _, ok := unknownFilter(query, item); ok {
-				return nil, badRequest("One or more arguments are either duplicate or invalid")
+			query, found := r.URL.Query(), []object{}
+			for _, item := range items {
+				if _, ok := unknownFilter(query, item); ok {
+					return nil, badRequest("One or more arguments are either duplicate or invalid")
+				}
+				matches := c.hasOfferings()
+				for field, value := range item {
+					matches = matches && (!query.Has(field) || matchesValue(value, query.Get(field)))
+				}
+				if matches {
+					found = append(found, item)
+				}
 			}
-			found := c.hasOfferings()
-			for field, value := range item {
-				found = found && (!query.Has(field) || matchesValue(value, query.Get(field)))
-			}
-			if !found {
-				return object{key: []object{}}, nil
-			}
-			return object{key: []object{item}}, nil
+			return object{key: found}, nil
 		}
 	}
-	s.handle("GET /v2.0/lbaas/flavors", http.StatusOK,
-		list("flavors", object{"id": balancerFlavorID, "name": balancerFlavor, "description": "", "enabled": true}))
-	s.handle("GET /v2.0/lbaas/availabilityzones", http.StatusOK,
-		list("availability_zones", object{"name": balancerZone, "description": "", "enabled": true}))
+	s.handle("GET /v2.0/lbaas/flavors", http.StatusOK, list("flavors",
+		object{"id": balancerFlavorID, "name": balancerFlavor, "description": "", "enabled": true},
+		object{"id": "0c9b7a52-31de-4f68-b0a4-e25d86c1f973", "name": "retired", "description": "", "enabled": false}))
+	s.handle("GET /v2.0/lbaas/availabilityzones", http.StatusOK, list("availability_zones",
+		object{"name": balancerZone, "description": "", "enabled": true},
+		object{"name": "retired", "description": "", "enabled": false}))
 }
 
 // checkOfferings takes a flavor by its ID only, and a zone by its name.

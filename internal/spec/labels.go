@@ -176,7 +176,7 @@ var cloudLabels = label.Table{
 	},
 	{
 		Name: BalancerFlavor, Type: label.String, Effect: label.InPlace,
-		Help: "Octavia flavor of the API's and etcd's load balancers, such as one with two amphorae. A change rebuilds them at their addresses, and the API is down meanwhile.",
+		Help: "Octavia flavor of the API's and etcd's load balancers, such as one with two amphorae. A change rebuilds them at their addresses, and the API is down meanwhile. Without the label they stay as they are.",
 	},
 	{
 		Name: BalancerZone, Type: label.String, Effect: label.InPlace,

@@ -11,7 +11,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
 )
 
-// planTags gives Neutron's objects the short tag that no create call can. It is only for people and their filters.
+// planTags gives Neutron's objects the short tag, which takes a call of its own. It is only for people and their filters.
 func planTags(p *task.Plan) {
 	if p.State.NoTags {
 		return

@@ -41,7 +41,9 @@ func (r *resolver) octavia(ctx context.Context, defaultIsOVN bool) {
 	if r.want.OnlyOVN || now.Labels[spec.BalancerFlavor]+now.Labels[spec.BalancerZone] == "" {
 		return // needsOf has the lack
 	}
-	if provider == cloud.OVN || (provider == "" && defaultIsOVN && r.was.BalancerFlavorID == "") {
+	// Labels that have worked show that the load balancers are not OVN's, whatever the default is.
+	worked := was.Labels[spec.BalancerFlavor]+was.Labels[spec.BalancerZone] != ""
+	if provider == cloud.OVN || (provider == "" && defaultIsOVN && !worked) {
 		r.Errorf(r.config.LabelPath(spec.BalancerFlavor, spec.BalancerZone), "The load balancer cannot do this",
 			"Octavia's ovn provider runs on every host, and has neither flavors nor zones. Remove %s and %s.", spec.BalancerFlavor, spec.BalancerZone)
 		return

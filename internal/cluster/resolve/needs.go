@@ -57,6 +57,9 @@ func (r *resolver) needsOf(s spec.Settings) []preflight.Need {
 		"Set master_lb_enabled = false and master_count = 1, and leave the label "+spec.EtcdBalancer+" off.", spec.BalancerPaths...)
 	need(s.UsesOctavia() && s.MakesCredential() && r.cloud.HasLoadBalancers(), preflight.LoadBalancers, spec.Path{"template"},
 		"Switch off the add-on or driver that gives Services their load balancers.", append(slices.Clone(spec.LabelPaths), spec.Path{"application_credential"})...)
+	limited := s.Labels.Bool(spec.EtcdBalancer) || (s.LoadBalancer && !slices.Contains(s.Labels.CIDRs(spec.APISources), spec.Anywhere))
+	need(limited, preflight.ListenerRanges, r.config.LabelPath(spec.APISources, spec.EtcdBalancer),
+		"Or remove "+spec.APISources+" and "+spec.EtcdBalancer+".", spec.BalancerPaths...)
 	need(s.Labels[spec.BalancerFlavor] != "", preflight.Proxying, r.config.LabelPath(spec.BalancerFlavor), "Or remove "+spec.BalancerFlavor+".")
 	need(s.Labels[spec.BalancerZone] != "", preflight.BalancerZones, r.config.LabelPath(spec.BalancerZone), "Or remove "+spec.BalancerZone+".")
 
