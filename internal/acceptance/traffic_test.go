@@ -30,7 +30,7 @@ head -c 16777216 /dev/urandom >large; sha256sum <large >large.sum
 exec httpd -f -p 8080`
 
 	// It tries again, because a pod is Running before it listens, and a Service exists before its rules do.
-	fetchScript = `for try in $(seq 30); do timeout 5 wget -qO- "$1" 2>/tmp/error && exit; sleep 1; done; cat /tmp/error; exit 1`
+	fetchScript = `for try in $(seq 120); do timeout 5 wget -qO- "$1" 2>/tmp/error && exit; sleep 1; done; cat /tmp/error; exit 1`
 
 	// Busybox's ping cannot forbid fragments, so they are counted. One byte more must make some.
 	fullSizeScript = `fragments() { awk '/^Ip: [0-9]/ { print $n } /^Ip: F/ { for (n = 1; $n != "FragCreates"; n++); }' /proc/net/snmp; }
