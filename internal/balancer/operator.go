@@ -181,6 +181,11 @@ func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 			return "", fmt.Errorf("load balancer %s (%s) went to ERROR while being deleted; try again, then ask the cloud's operator", lb.Name, lb.ID)
 		case status == cloud.BalancerFailed || status == cloud.BalancerActive:
 			lb.Provider, lb.NetworkID, lb.SubnetID = now.Provider, now.NetworkID, now.SubnetID
+			if lb.Provider == cloud.OVN && status == cloud.BalancerActive && asked == 0 {
+				if err := o.stopChecks(ctx, now.WithOwnerFromTags()); err != nil {
+					o.Log(ctx, "The health monitors go with their load balancer", map[string]any{"error": err.Error()})
+				}
+			}
 			if err = o.Cloud.DeleteLoadBalancer(ctx, lb); err == nil {
 				asked++
 			} else if cloud.HasStatus(err, http.StatusConflict) {

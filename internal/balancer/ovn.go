@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -112,9 +113,22 @@ func (d *differ) affinity(id *string, have, want cloud.Pool) {
 }
 
 // pendingPart names a part that is still being changed. OVN says ACTIVE after each of a call's jobs, and not only after the last.
-// After some updates it leaves listeners pending for good, so of updates only those of members count.
+// The whole tree is read only once the statuses show nothing, as polling it would slow those jobs down.
 func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer) (string, error) {
-	tree, err := o.Cloud.ReadTree(ctx, lb)
+	for _, read := range []func(context.Context, cloud.LoadBalancer) (cloud.Tree, error){o.Cloud.ReadStatuses, o.Cloud.ReadTree} {
+		tree, err := read(ctx, lb)
+		if err != nil {
+			return "", err
+		}
+		if part, found := pendingIn(tree); found {
+			return fmt.Sprintf("part %s of load balancer %s (%s)", part.ID, lb.Name, part.Status), nil
+		}
+	}
+	return "", nil
+}
+
+// pendingIn counts only members' updates, because after some others OVN leaves listeners pending for good.
+func pendingIn(tree cloud.Tree) (cloud.Part, bool) {
 	parts := lo.Map(tree.Listeners, func(l cloud.Listener, _ int) cloud.Part { return l.Part })
 	for _, pool := range tree.Pools {
 		parts = append(parts, pool.Part, pool.Monitor.Part)
@@ -123,10 +137,26 @@ func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer) (strin
 	for _, pool := range tree.Pools {
 		parts = append(parts, lo.Map(pool.Members, func(m cloud.Member, _ int) cloud.Part { return m.Part })...)
 	}
-	if part, found := lo.Find(parts, func(p cloud.Part) bool { return strings.HasPrefix(p.Status, "PENDING_") }); found {
-		return fmt.Sprintf("part %s of load balancer %s (%s)", part.ID, lb.Name, part.Status), err
+	return lo.Find(parts, func(p cloud.Part) bool { return strings.HasPrefix(p.Status, "PENDING_") })
+}
+
+// stopChecks comes before a delete. OVN's agent retries for eleven minutes a report of health whose listener has
+// just gone, and meanwhile no floating IP reaches a new load balancer anywhere in the cloud.
+func (o Operator) stopChecks(ctx context.Context, lb cloud.LoadBalancer) error {
+	// A part that is pending for good must not keep the whole from being deleted.
+	ctx, cancel := context.WithTimeout(ctx, o.Scale(2*time.Minute))
+	defer cancel()
+	tree, err := o.Cloud.ReadStatuses(ctx, lb)
+	if err != nil {
+		return err
 	}
-	return "", err
+	var d differ
+	for _, pool := range tree.Pools {
+		if pool.Monitor.ID != "" {
+			d.deleteMonitor(pool.Name, pool.Monitor)
+		}
+	}
+	return o.WriteAll(ctx, lb, d.writes...)
 }
 
 // releaseCheckPort deletes the port for health checks that a load balancer has left on its subnet, unless another may use it.

@@ -3,10 +3,11 @@ package cloud
 import (
 	"context"
 	"fmt"
-	"github.com/samber/lo"
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // The provisioning states of a load balancer or its parts that the provider acts on.

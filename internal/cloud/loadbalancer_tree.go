@@ -76,6 +76,27 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 	return tree, nil
 }
 
+// ReadStatuses is ReadTree in one call, for the parts' statuses alone. It lacks the pools that no listener has.
+func (c *Client) ReadStatuses(ctx context.Context, lb LoadBalancer) (tree Tree, err error) {
+	type pool struct {
+		Part
+		Monitor Monitor  `json:"health_monitor"`
+		Members []Member `json:"members"`
+	}
+	type listener struct {
+		Part
+		Pools []pool `json:"pools"`
+	}
+	statuses, err := get[map[string]struct{ Listeners []listener }](ctx, c.octavia, "reading the statuses of load balancer "+lb.Name, string(LoadBalancers)+"/"+lb.ID+"/status", "statuses")
+	for _, l := range statuses["loadbalancer"].Listeners {
+		tree.Listeners = append(tree.Listeners, Listener{Part: l.Part})
+		for _, p := range l.Pools {
+			tree.Pools = append(tree.Pools, Pool{Part: p.Part, Monitor: p.Monitor, Members: p.Members})
+		}
+	}
+	return tree, err
+}
+
 // listParts returns exactly the parts that their parent refers to, whatever the filter lets through or misses.
 func listParts[T any](ctx context.Context, c *Client, in Collection, filter, value string, refs []Named, part func(T) Part) ([]T, error) {
 	if len(refs) == 0 {

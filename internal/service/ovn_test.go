@@ -245,3 +245,22 @@ func TestAPoolIsGoneOnlyIfOctaviaSaysSoOfThePool(t *testing.T) {
 	f.check(err)
 	equal(t, "pools", len(tree.Pools), len(f.args.Ports)-1)
 }
+
+func TestTheStatusesOfATreeTakeOneCall(t *testing.T) {
+	f := onOVN(t)
+	f.apply()
+	lb, from := f.record.Observed.Balancer(), len(f.Calls())
+	tree := simtest.Must(f.manager.Cloud.ReadStatuses(f.Context(), lb))(t)
+	pool, whole := tree.Pools[0], lb.Tree.Pool(tree.Pools[0].ID)
+	equal(t, "calls, listeners, a monitor, and a member's status", []any{len(f.Calls()) - from, len(tree.Listeners), pool.Monitor.ID, pool.Members[0].Status},
+		[]any{1, 2, whole.Monitor.ID, cloud.BalancerActive})
+}
+
+func TestOVNsChecksStopBeforeItsLoadBalancerGoes(t *testing.T) {
+	f := onOVN(t)
+	before := f.Objects()
+	f.apply()
+	from := len(f.Calls())
+	f.destroy(before)
+	equal(t, "the first writes", f.writes(from)[:3], []string{"DELETE healthmonitors", "DELETE healthmonitors", "DELETE loadbalancers"})
+}
