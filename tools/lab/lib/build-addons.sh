@@ -1,14 +1,11 @@
 # shellcheck shell=bash
 # The variant "addons": container images for a cluster's add-ons, and Swift.
 
-# One module for both, so that client-go is compiled once.
-compile_autoscaler_and_kube_router() {
-	local autoscaler=github.com/kubernetes-sigs/cluster-proportional-autoscaler
-	local router=github.com/cloudnativelabs/kube-router/v2
-	new_module addons
-	go mod edit -require="$autoscaler@v$1" -require="$router@v$2"
-	go_build cluster-proportional-autoscaler $autoscaler/cmd/cluster-proportional-autoscaler
-	CGO_ENABLED=1 go_build kube-router $router/cmd/kube-router
+compile_autoscaler() {
+	local module=github.com/kubernetes-sigs/cluster-proportional-autoscaler
+	new_module autoscaler
+	go mod edit -require="$module@v$1"
+	go_build cluster-proportional-autoscaler $module/cmd/cluster-proportional-autoscaler
 }
 
 # fetch_addon_programs PACKAGE=VERSION...
@@ -19,14 +16,6 @@ fetch_addon_programs() {
 	cd tools/addons || return
 	apt-get download prometheus-node-exporter
 	dpkg -x prometheus-node-exporter_*.deb .
-}
-
-# kube-router runs these programs. Its rules must share a backend with kube-proxy's.
-build_router_userland() {
-	local name
-	debian bookworm router-userland --variant=extract --include=iptables,ipset,conntrack,iproute2
-	for name in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "router-userland/usr/sbin/$name"; done
-	rm -rf router-userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
 }
 
 build_python_userland() {
@@ -66,10 +55,6 @@ build_addon_containers() {
 
 	add bin/cluster-proportional-autoscaler /cluster-proportional-autoscaler
 	image cluster-proportional-autoscaler:v1.10.3 /cluster-proportional-autoscaler --config.user 65535:65535
-
-	cp -a router-userland layer
-	add bin/kube-router /usr/local/bin/kube-router
-	image kube-router:v2.11.1 /usr/local/bin/kube-router
 
 	add mirrors/programs/usr/bin/docker-registry /bin/registry
 	add "$src/registry.sh" /entrypoint.sh

@@ -24,6 +24,15 @@ compile_coredns_and_flanneld() {
 	done
 }
 
+# Likewise one module.
+compile_kube_router_and_metrics_server() {
+	local router=github.com/cloudnativelabs/kube-router/v2 metrics=sigs.k8s.io/metrics-server
+	new_module addons
+	go mod edit -require="$router@v$1" -require="$metrics@v$2"
+	go_build metrics-server $metrics/cmd/metrics-server
+	CGO_ENABLED=1 go_build kube-router $router/cmd/kube-router
+}
+
 # From the last release of the CNI plugins that included flannel's.
 compile_flannel_cni() {
 	new_module cni
@@ -48,7 +57,15 @@ build_userland() {
 	rm -rf userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
 }
 
-# build_containers KUBERNETES ETCD ETCD_TAG FLANNEL_TAG FLANNEL_CNI_TAG: the OCI layout oci-KUBERNETES.
+# kube-router runs these programs. Its rules must share a backend with kube-proxy's.
+build_router_userland() {
+	local name
+	debian bookworm router-userland --variant=extract --include=iptables,ipset,conntrack,iproute2
+	for name in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "router-userland/usr/sbin/$name"; done
+	rm -rf router-userland/{var/{cache,lib}/apt,etc/apt,etc/resolv.conf,etc/hostname,usr/share/{doc,man},dev/*}
+}
+
+# build_containers KUBERNETES ETCD ETCD_TAG FLANNEL_TAG FLANNEL_CNI_TAG KUBE_ROUTER_TAG METRICS_SERVER_TAG: the OCI layout oci-KUBERNETES.
 build_containers() {
 	local oci=oci-$1 kube=tools/k8s-$1/bin refs ref name
 	# image NAME:TAG PARENT ENTRYPOINT [SOURCE:DESTINATION...]
@@ -83,6 +100,9 @@ build_containers() {
 	done
 	image "flannel:$4" userland /opt/bin/flanneld bin/flanneld:/opt/bin/flanneld
 	image "flannel-cni-plugin:$5" userland /flannel bin/flannel-cni:/flannel
+	cp -a router-userland layer
+	image "kube-router:$6" userland /usr/local/bin/kube-router bin/kube-router:/usr/local/bin/kube-router
+	image "metrics-server:$7" userland /metrics-server bin/metrics-server:/metrics-server
 	image busybox:lab userland sh
 	umoci rm --image "$oci:empty"
 	umoci rm --image "$oci:userland"

@@ -10,8 +10,9 @@ kubernetes_stages() {
 	etcd=$(etcd_of "$1")
 	stage "etcd-$etcd" -- compile_etcd "$etcd"
 	stage "kubernetes-$1" ../build-kubernetes -- get_kubernetes "$1"
-	stage "containers-$1" "@kubernetes-$1" "@etcd-$etcd" @coredns-flanneld @flannel-cni @pause @userland node/src/kube-proxy.sh \
-		-- build_containers "$1" "$etcd" "$(etcd_tag_of "$1")" "v$FLANNEL" "$FLANNEL_CNI_TAG"
+	stage "containers-$1" "@kubernetes-$1" "@etcd-$etcd" @coredns-flanneld @flannel-cni @pause @{,router-}userland \
+		@kube-router-metrics-server node/src/kube-proxy.sh \
+		-- build_containers "$1" "$etcd" "$(etcd_tag_of "$1")" "v$FLANNEL" "$FLANNEL_CNI_TAG" "$KUBE_ROUTER_TAG" "v$METRICS_SERVER"
 	stage "image-$2" @node-base @containerd "@containers-$1" node/overlay node/kubelet.service new_image preload \
 		-- build_node_image "$2" "$1"
 	stage "mirror-kubernetes-$1" "@kubernetes-$1" -- mirror_kubernetes "$1"
@@ -20,11 +21,10 @@ kubernetes_stages() {
 }
 
 addon_stages() {
-	stage autoscaler-kube-router -- compile_autoscaler_and_kube_router "$AUTOSCALER" "$KUBE_ROUTER"
+	stage autoscaler -- compile_autoscaler "$AUTOSCALER"
 	stage addon-programs -- fetch_addon_programs "${CONDA_ADDONS[@]}"
-	stage router-userland -- build_router_userland
 	stage python-userland -- build_python_userland
-	stage containers-addons @autoscaler-kube-router @addon-programs @mirror-programs @{,router-,python-}userland \
+	stage containers-addons @autoscaler @addon-programs @mirror-programs @{,python-}userland \
 		node/src/{traefik.sh,registry.sh,registry.yml} -- build_addon_containers
 	stage mirror-containers-addons @containers-addons -- mirror_containers oci-addons
 	stage swift @cloud -- fetch_swift
@@ -77,7 +77,9 @@ build() {
 	stage coredns-flanneld node/src/{coredns,flanneld}.go -- compile_coredns_and_flanneld "$COREDNS" "$FLANNEL"
 	stage flannel-cni -- compile_flannel_cni "$FLANNEL_CNI"
 	stage pause node/src/pause.c -- compile_pause
+	stage kube-router-metrics-server -- compile_kube_router_and_metrics_server "$KUBE_ROUTER" "$METRICS_SERVER"
 	stage userland -- build_userland
+	stage router-userland -- build_router_userland
 	stage node-base node/packages/{stock,node}.txt -- build_node_base
 	kubernetes_stages "$KUBERNETES" node
 

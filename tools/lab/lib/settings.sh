@@ -16,6 +16,8 @@ FLANNEL_CNI_TAG=v1.10.0-flannel1
 KUBERNETES_PROVIDER=3.1.0
 AUTOSCALER=1.11.0
 KUBE_ROUTER=2.1.0
+KUBE_ROUTER_TAG=v2.11.1
+METRICS_SERVER=0.8.1
 CONDA_ADDONS=(traefik=3.7.1 prometheus=2.34.0)
 # The preloaded images' registry. The name resolves nowhere.
 PRELOAD_REGISTRY=registry.lab.test
