@@ -42,10 +42,10 @@ func TestAccAddons(t *testing.T) {
 	s.set(vars{"more_labels": labels, "node_count": 2})
 	changed := s.update(nothing, func(c *cluster) {
 		c.awaitDNSReplicas(t, 3)
-		equal(t, "the workloads", c.addonWorkloads(t), []string{"bay-dns-autoscaler", "bay-ingress", "bay-kube-router"})
+		equal(t, "the workloads", c.addonWorkloads(t), []string{"bay-dns-autoscaler", "bay-ingress", "bay-kube-router", "bay-metrics-server"})
 	})
 
-	s.set(vars{"more_labels": vars{}})
+	s.set(vars{"more_labels": vars{"network_policy_controller": "none", "metrics_server_enabled": "false"}})
 	s.run(created, changed, s.update(nothing, func(c *cluster) {
 		c.checkNoAddon(t)
 		c.checkFetchWeb(t)

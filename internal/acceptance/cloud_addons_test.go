@@ -72,7 +72,7 @@ func TestAccCloudAddons(t *testing.T) {
 		equal(t, "whether there is one credential, a new one", len(now) == 1 && now[0] != first[0], true)
 		equal(t, "the workloads", c.addonWorkloads(t), []string{
 			"bay-cinder-controller", "bay-cinder-node", "bay-cloud-controller", "bay-dashboard", "bay-grafana", "bay-keystone-auth",
-			"bay-kube-network-policies", "bay-node-exporter", "bay-prometheus", "bay-registry", "bay-registry-proxy",
+			"bay-kube-network-policies", "bay-metrics-server", "bay-node-exporter", "bay-prometheus", "bay-registry", "bay-registry-proxy",
 		})
 		classes := must(c.client.StorageV1().StorageClasses().List(t.Context(), metav1.ListOptions{}))(t)
 		contains(t, "the storage classes", classes.String(), "is-default-class:true", "cinder.csi.openstack.org")
@@ -85,7 +85,7 @@ func TestAccCloudAddons(t *testing.T) {
 
 	s.set(vars{"rotation": nil, "volume_driver": nil, "grafana_password": nil, "more_labels": keystone})
 	s.run(created, rotated, s.update(nothing, func(c *cluster) {
-		equal(t, "the workloads", c.addonWorkloads(t), []string{"bay-keystone-auth", "bay-registry", "bay-registry-proxy"})
+		equal(t, "the workloads", c.addonWorkloads(t), []string{"bay-keystone-auth", "bay-kube-router", "bay-metrics-server", "bay-registry", "bay-registry-proxy"})
 	}))
 	equal(t, "credentials after the destroy", credentials(), nil)
 }

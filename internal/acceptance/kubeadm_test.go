@@ -23,7 +23,7 @@ kubeadm init --dry-run --skip-phases preflight --config "$KUBEADM_INIT_DRYRUN_DI
 var dryRunCreate = regexp.MustCompile(`(?m)^\[dryrun\] Would perform action CREATE on resource "(\w+)".*\n\[dryrun\] Attached object:\n((?:[^\[\n].*\n|\n)+)`)
 
 // checkLikeKubeadm holds the cluster to each object that a whole "kubeadm init" of its version would make: a join, an
-// upgrade and a restore run only some of its phases. The cluster may bind no role besides, but for its network driver.
+// upgrade and a restore run only some of its phases. The cluster may bind no role besides, but for its network driver and add-ons.
 func (c *cluster) checkLikeKubeadm(t *testing.T) {
 	t.Helper()
 	var made []string
@@ -40,7 +40,7 @@ func (c *cluster) checkLikeKubeadm(t *testing.T) {
 
 	// A dry run does not show the second, and the last release made the third.
 	own := []string{"flannel", "kubeadm:cluster-admins", "bay:renew-node-certificates"}
-	for _, binding := range must(c.client.RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{LabelSelector: "!kubernetes.io/bootstrapping"}))(t).Items {
+	for _, binding := range must(c.client.RbacV1().ClusterRoleBindings().List(t.Context(), metav1.ListOptions{LabelSelector: "!kubernetes.io/bootstrapping,!" + addonSelector}))(t).Items {
 		if !slices.Contains(made, "clusterrolebindings/"+binding.Name) && !slices.Contains(own, binding.Name) {
 			t.Errorf("kubeadm makes no ClusterRoleBinding %s", binding.Name)
 		}

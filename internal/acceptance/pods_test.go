@@ -69,7 +69,7 @@ func (c *cluster) onNode(t *testing.T, on node, script string, args ...string) s
 
 func (c *cluster) hostPod(on node, script string, args ...string) *corev1.Pod {
 	pod := c.pod(on, append([]string{"chroot", "/host", "/bin/bash", "-euo", "pipefail", "-c", script, "probe"}, args...)...)
-	pod.Spec.HostNetwork, pod.Spec.HostPID = true, true
+	pod.Namespace, pod.Spec.HostNetwork, pod.Spec.HostPID = metav1.NamespaceSystem, true, true // Pod Security admits it nowhere else
 	pod.Spec.Volumes = []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}}
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "host", MountPath: "/host"}}
 	return pod

@@ -16,7 +16,7 @@ import (
 
 // project is the cloud as the tests see it, apart from the provider's own client.
 type project struct {
-	id            string
+	id, region    string
 	nova, neutron *gophercloud.ServiceClient
 	// These are nil on a cloud that lacks the service.
 	octavia, cinder *gophercloud.ServiceClient
@@ -43,6 +43,7 @@ func signIn(t *testing.T) *project {
 	}
 	return &project{
 		id:      session.ProjectID,
+		region:  session.Region,
 		nova:    must(session.Client(ctx, signin.Compute))(t),
 		neutron: must(session.Client(ctx, signin.Network))(t),
 		octavia: optional(signin.LoadBalancer),

@@ -87,7 +87,7 @@ func (p *promises) portsAreClosedUntilOpened() {
 	t, from, to := p.t, p.now.workers[0], p.now.workers[1]
 	const hostPort = `exec 2>/dev/null; if timeout 5 nc "$1" 9100 </dev/null; then echo open; else echo closed; fi`
 	listener := p.now.pod(to, "httpd", "-f", "-p", "9100")
-	listener.Spec.HostNetwork = true
+	listener.Namespace, listener.Spec.HostNetwork = "kube-system", true
 	listener = p.now.start(t, listener, corev1.PodRunning)
 	equal(t, "whether a NodePort answers the outside", dial(t.Context(), to.floatingIP, 30080) == nil, false)
 	equal(t, "another node's host port", p.now.inPod(t, from, hostPort, to.address), "closed\n")

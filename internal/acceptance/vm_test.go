@@ -62,7 +62,9 @@ readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep ^
 		t.Run("SCTP", func(t *testing.T) { c.checkSCTP(t, d.state()[serviceAddress+"[0]"]["vip_address"]) })
 		t.Run("hot-plugged port", c.checkHotPlug)
 		t.Run("reboot", func(t *testing.T) {
-			c.reboot(t, worker)
+			c.checkGracefulShutdown(t, worker, func() {
+				noError(t, servers.Reboot(t.Context(), c.cloud.nova, worker.serverID, servers.RebootOpts{Type: servers.SoftReboot}).Err)
+			})
 			c.checkPodToPod(t, master, worker)
 			contains(t, "the worker's mounts", c.onNode(t, worker, "cat /proc/1/mounts"), "/dev/vdb /var/lib/containerd")
 			contains(t, "what DNS says", c.inPod(t, worker, lookupScript), "10.254.0.1")
@@ -91,7 +93,7 @@ func (c *cluster) checkSCTP(t *testing.T, vip string) {
 		return pod
 	}
 	server := c.start(t, pod(), corev1.PodRunning)
-	service := must(c.api.Services(namespace).Create(t.Context(), &corev1.Service{
+	service := must(c.api.Services(server.Namespace).Create(t.Context(), &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: server.Name},
 		Spec: corev1.ServiceSpec{
 			Type: corev1.ServiceTypeNodePort, Selector: server.Labels,
@@ -121,22 +123,6 @@ func (c *cluster) checkHotPlug(t *testing.T) {
 	seen(true)
 	noError(t, attachinterfaces.Delete(ctx, p.nova, worker.serverID, port.ID).Err)
 	seen(false)
-}
-
-// reboot returns once the node is Ready in a new boot.
-func (c *cluster) reboot(t *testing.T, n node) {
-	t.Helper()
-	before := c.nodeObject(t, n).Status.NodeInfo.BootID
-	noError(t, servers.Reboot(t.Context(), c.cloud.nova, n.serverID, servers.RebootOpts{Type: servers.SoftReboot}).Err)
-	eventually(t, n.name+" to come back", func() error {
-		now := c.nodeObject(t, n).Status
-		for _, condition := range now.Conditions {
-			if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue && now.NodeInfo.BootID != before {
-				return nil
-			}
-		}
-		return errors.New("it is not Ready in a new boot")
-	})
 }
 
 func TestAccVMSwarm(t *testing.T) {

@@ -83,7 +83,9 @@ func (c *cluster) checkMembers(t *testing.T) {
 curl --silent --show-error --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key --data '{}' https://127.0.0.1:2379/v3/cluster/member/list`
 	var reply struct{ Members []struct{ Name string } }
 	noError(t, json.Unmarshal([]byte(c.onNode(t, c.masters[0], script)), &reply))
-	noError(t, c.api.Pods(namespace).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "probe"}))
+	for _, in := range []string{namespace, metav1.NamespaceSystem} {
+		noError(t, c.api.Pods(in).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "probe"}))
+	}
 	var got, want []string
 	for _, member := range reply.Members {
 		got = append(got, member.Name)

@@ -13,7 +13,7 @@ import (
 )
 
 // addons is in the order of installation: pods have a network, and policies hold, before anything else listens.
-var addons = []Addon{agent, networkPolicy, cloudController, cinderCSI, keystoneAuth, dnsAutoscaler, ingress, monitoring, dashboard, registry}
+var addons = []Addon{agent, networkPolicy, metricsServer, cloudController, cinderCSI, keystoneAuth, dnsAutoscaler, ingress, monitoring, dashboard, registry}
 
 // Octavia is the CloudService of the add-ons that make load balancers.
 const Octavia = "load-balancer"
@@ -26,6 +26,8 @@ type Addon struct {
 	Title string
 	// Labels begins with the add-on's switch, if that is a label.
 	Labels label.Table
+	// AtBoot means that a new cluster's first master installs it. It must need neither a secret nor the cloud.
+	AtBoot bool
 	// Credential means that it needs the site's application credential.
 	Credential bool
 	// CloudService is the type, in the catalog, of the service that it works with, if any.
@@ -60,6 +62,8 @@ type Arguments struct {
 	RegistryEnabled bool
 	// NativePods means that the network driver makes ports of pods.
 	NativePods bool
+	// TrustedKubelets means that kubelets serve certificates of the cluster's CA.
+	TrustedKubelets bool
 }
 
 // Site is what an add-on may know of the cluster that it is installed in.
@@ -72,6 +76,8 @@ type Site struct {
 	Domain string
 	// Services is the range of the cluster IPs.
 	Services netip.Prefix
+	// TrustedKubelets is that of Arguments.
+	TrustedKubelets bool
 	// GrafanaPassword is a secret. Without it there is no Grafana.
 	GrafanaPassword string
 	Cloud           Cloud

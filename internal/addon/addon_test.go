@@ -33,7 +33,7 @@ const hostile = "a\"b\\n\\ ;#'\n---\n[Global]\ntls-insecure=true\t{{.}} $(HOME) 
 func fullSite() Site {
 	return Site{
 		ClusterID: "c1d", ClusterName: "prod", APIPort: 6443, ImagePrefix: "mirror.example:5000/k/", Domain: "cluster.local",
-		Services: netip.MustParsePrefix("10.254.0.0/16"), GrafanaPassword: "grafana-s3cret",
+		Services: netip.MustParsePrefix("10.254.0.0/16"), GrafanaPassword: "grafana-s3cret", TrustedKubelets: true,
 		Cloud: Cloud{
 			AuthURL: "https://keystone.example/v3", Region: "One", CABundle: "PEM\nPEM\n", SubnetID: "s1",
 			ExternalNetworkID: "e1", OctaviaProvider: "ovn", CredentialID: "id1", CredentialSecret: "cloud-s3cret",
@@ -47,7 +47,7 @@ func fullSite() Site {
 
 func bareSite() Site {
 	s := fullSite()
-	s.ImagePrefix, s.Domain, s.GrafanaPassword, s.Pods = "", "", "", nil
+	s.ImagePrefix, s.Domain, s.GrafanaPassword, s.Pods, s.TrustedKubelets = "", "", "", nil, false
 	s.Cloud.Region, s.Cloud.CABundle, s.Cloud.ExternalNetworkID, s.Cloud.OctaviaProvider = "", "", "", ""
 	return s
 }
@@ -84,6 +84,9 @@ func (v variant) manifest(t *testing.T) []byte {
 	return manifest
 }
 
+// APIService is not among client-go's types.
+type APIService struct{ metav1.PartialObjectMetadata }
+
 // objects decodes strictly, and refuses a document without an object.
 func (v variant) objects(t *testing.T) []metav1.Object {
 	t.Helper()
@@ -94,6 +97,10 @@ func (v variant) objects(t *testing.T) []metav1.Object {
 		document, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return objects
+		}
+		if service := (&APIService{}); yaml.Unmarshal(document, service) == nil && service.Kind == "APIService" {
+			objects = append(objects, service)
+			continue
 		}
 		object, _, decoding := decoder.Decode(document, nil, nil)
 		if err := errors.Join(err, decoding); err != nil {
@@ -164,6 +171,7 @@ func TestWanted(t *testing.T) {
 		want      string
 	}{
 		{Labels().Defaults(), Arguments{}, ""},
+		{Labels().Defaults(), Arguments{TrustedKubelets: true}, "metrics-server"},
 		{nil, Arguments{VolumeDriver: "cinder", RegistryEnabled: true}, "cinder-csi registry"},
 		{label.Values{"cinder_csi_enabled": "true", "cloud_provider_enabled": "true"}, Arguments{}, "cloud-controller cinder-csi"},
 		{label.Values{"ingress_controller": "traefik", "network_policy_controller": "kube-router"}, Arguments{}, "network-policy ingress"},
@@ -286,11 +294,11 @@ func TestObjectsKeepTheConventions(t *testing.T) {
 				t.Errorf("%s belongs to %s too", name, owner)
 			}
 			owners[name] = v.Name
-			global := strings.HasPrefix(kind, "Cluster") || strings.HasSuffix(kind, "Class") || kind == "CSIDriver" || strings.Contains(kind, "Admission")
+			global := strings.HasPrefix(kind, "Cluster") || strings.HasSuffix(kind, "Class") || kind == "CSIDriver" || kind == "APIService" || strings.Contains(kind, "Admission")
 			if global != (o.GetNamespace() == "") || !global && o.GetNamespace() != "kube-system" {
 				t.Errorf("%s is in the namespace %q", name, o.GetNamespace())
 			}
-			if !strings.HasPrefix(o.GetName(), "bay-") && kind != "CSIDriver" && kind != "IngressClass" {
+			if !strings.HasPrefix(o.GetName(), "bay-") && kind != "CSIDriver" && kind != "IngressClass" && kind != "APIService" {
 				t.Errorf("%s is not named as ours", name)
 			}
 			switch o := o.(type) {
@@ -508,4 +516,12 @@ func TestCredentialStaysOnTheMasters(t *testing.T) {
 			t.Error("no pod has the credential")
 		}
 	})
+}
+
+func TestPrometheusVerifiesKubeletsWhereItCan(t *testing.T) {
+	for _, site := range []Site{fullSite(), bareSite()} {
+		if skips := bytes.Contains(variant{monitoring, nil, site}.manifest(t), []byte("insecure_skip_verify")); skips == site.TrustedKubelets {
+			t.Errorf("with trusted kubelets %v, skipping is %v", site.TrustedKubelets, skips)
+		}
+	}
 }

@@ -9,6 +9,9 @@ import (
 // NetworkPolicyLabel chooses the program that enforces NetworkPolicy for a network driver that does not.
 const NetworkPolicyLabel = "network_policy_controller"
 
+// KubeRouter is the production profile's choice, as it asks the least of a kernel.
+const KubeRouter = "kube-router"
+
 const (
 	ingressController   = "ingress_controller"
 	ingressAllowedCIDRs = "ingress_allowed_cidrs"
@@ -22,8 +25,9 @@ var networkPolicy = Addon{
 	Title: "the network policy controller",
 	Labels: label.Table{
 		{
-			Name: NetworkPolicyLabel, Type: label.String, Check: label.OneOf("kube-router", "kube-network-policies"), Effect: label.InPlace,
-			Help: "Enforce NetworkPolicy with `kube-router` or `kube-network-policies`. The last rules of `kube-router` stay until a node restarts, so delete the policies before leaving it.",
+			Name: NetworkPolicyLabel, Type: label.String, Check: label.OneOf(KubeRouter, "kube-network-policies", label.None), Effect: label.InPlace,
+			Help: "Enforce NetworkPolicy with `kube-router`, `kube-network-policies` or `none`. Under flannel, the `production` profile has `kube-router`. " +
+				"The last rules of `kube-router` stay until a node restarts, so delete the policies before leaving it.",
 		},
 		tagLabel("kube_router_tag", "kube-router", "v2.11.1"),
 		{
@@ -33,6 +37,7 @@ var networkPolicy = Addon{
 		},
 	},
 	Dependents: Dependents{Path: "/apis/networking.k8s.io/v1/networkpolicies", Words: "network policies", Has: func(map[string]any) bool { return true }},
+	AtBoot:     true,
 	wanted:     whenSet(NetworkPolicyLabel),
 }
 

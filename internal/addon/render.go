@@ -177,6 +177,10 @@ func (v *view) VolumesAnywhere() bool {
 	return v.site.Cloud.CinderLacksZones
 }
 
+func (v *view) TrustedKubelets() bool {
+	return v.site.TrustedKubelets && v.read("site.TrustedKubelets", "true") != ""
+}
+
 func (v *view) CredentialID() string {
 	return v.require("the application credential's ID", v.read("site.CredentialID", v.site.Cloud.CredentialID))
 }

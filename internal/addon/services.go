@@ -2,6 +2,9 @@ package addon
 
 import "terraform.local/local/terraform-provider-bay/internal/label"
 
+// MetricsServerLabel can switch metrics-server off.
+const MetricsServerLabel = "metrics_server_enabled"
+
 const (
 	prometheusMonitoring = "prometheus_monitoring"
 	dashboardEnabled     = "kube_dashboard_enabled"
@@ -10,6 +13,22 @@ const (
 
 	pythonTag = "3.13.7-alpine"
 )
+
+var metricsServer = Addon{
+	Name:  "metrics-server",
+	Title: "metrics-server",
+	Labels: label.Table{
+		{
+			Name: MetricsServerLabel, Type: label.Bool, Default: "true", Effect: label.InPlace,
+			Help: "Run metrics-server, for `kubectl top` and HorizontalPodAutoscalers. It verifies kubelets, so it runs only with the `production` profile.",
+		},
+		tagLabel("metrics_server_tag", "metrics-server", "v0.8.1"),
+	},
+	AtBoot: true,
+	wanted: func(labels label.Values, a Arguments) bool {
+		return a.TrustedKubelets && labels.Bool(MetricsServerLabel)
+	},
+}
 
 var monitoring = Addon{
 	Name:  "monitoring",

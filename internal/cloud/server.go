@@ -34,7 +34,9 @@ type Server struct {
 	Status   string            `json:"status"`
 	Task     string            `json:"OS-EXT-STS:task_state,omitempty"`
 	Metadata map[string]string `json:"metadata"`
-	Flavor   struct {
+	// HostID is a hash that is the same for a project's servers on one host.
+	HostID string `json:"hostId,omitempty"`
+	Flavor struct {
 		Size
 		Name string `json:"original_name,omitempty"`
 	} `json:"flavor,omitzero"`

@@ -36,7 +36,7 @@ func (f *fixture) credentials() (ids []string) {
 
 func withCloudController(t *testing.T) *fixture {
 	f := newFixture(t, simcloud.Config{PageSize: 100})
-	f.config.NodeCount, f.config.Labels[addon.CloudProviderLabel] = new(0), "true"
+	f.config.NodeCount, f.config.Labels[addon.CloudProviderLabel], f.config.Labels[spec.Profile] = new(0), "true", "minimal"
 	f.apply()
 	return f
 }
@@ -63,7 +63,7 @@ func TestAddonsAreSwitchedOnChangedAndOffWithoutTouchingANode(t *testing.T) {
 	f.applies("update the monitoring")
 	f.equal("Grafana without one again", strings.Contains(f.applied(), "bay-grafana"), false)
 
-	f.config.Labels["prometheus_monitoring"] = "false"
+	f.config.Labels["prometheus_monitoring"], f.config.Labels[addon.MetricsServerLabel], f.config.Labels[addon.NetworkPolicyLabel] = "false", "false", "none"
 	f.apply()
 	f.equal("objects", f.applied(), "{}")
 	f.equal("servers", f.serverIDs(), servers)

@@ -250,7 +250,7 @@ func TestRestoreStartsFromTheSnapshotOnlyWhenEveryMasterIsGone(t *testing.T) {
 }
 
 func TestRestoredMasterThatMayHaveTakenWritesIsNeverRestoredOver(t *testing.T) {
-	f := running(t, 1, 0)
+	f := minimal(t) // a simulated snapshot has no add-ons
 	f.deleteServer("prod-master-0")
 	f.config.Restore = spec.Restore{URL: "https://objects.example/etcd.db", SHA256: strings.Repeat("ab", 32)}
 	f.SetOutcome(failing("prod-master-0", simnode.Outcome{Step: "post-join", Cause: "exit 1"}))

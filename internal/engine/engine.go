@@ -53,6 +53,7 @@ type Cluster struct {
 	Settings spec.Settings
 	Keys     Keys
 	SSHKey   string
+	Region   string
 	Subnet   netip.Prefix
 	// API is where nodes reach the API: the load balancer, or the one master.
 	API netip.AddrPort
@@ -62,12 +63,22 @@ type Cluster struct {
 	Masters []netip.Addr
 	// Published stands for the settings that masters write into the cluster.
 	Published string
+	// Addons are for the first master of a new cluster to install.
+	Addons []Addon
+}
+
+// Addon is an add-on's objects, and the hash of the settings that they are made from.
+type Addon struct {
+	Name, SpecHash string
+	Manifest       []byte
 }
 
 // Node is a node about to boot.
 type Node struct {
 	spec.Node
 	Address netip.Addr
+	// FlavorName is that in Nova, however the user has named the flavor.
+	FlavorName string
 	// First makes the node start a new cluster. Every other node joins.
 	First bool
 	// Restore makes the first node start from the snapshot in the settings.
@@ -126,11 +137,14 @@ type Member struct {
 // Installer is the API of an engine that has add-ons.
 type Installer interface {
 	// Install makes an add-on's objects those of the manifest, and records the spec hash once they are.
-	Install(ctx context.Context, addon, specHash string, manifest []byte) error
+	Install(ctx context.Context, addon Addon) error
 	// Uninstall deletes them.
 	Uninstall(ctx context.Context, addon string) error
 	// Unready says what keeps an add-on from working, if anything, and whether waiting is of no use.
 	Unready(ctx context.Context, addon string) (why string, stuck bool, err error)
+
+	// Violations names, for each namespace that has any, pods that a Pod Security Standard would refuse as the default.
+	Violations(ctx context.Context, standard string) ([]string, error)
 
 	// Credential returns the cloud credential that the cluster keeps for its add-ons, or the zero one.
 	Credential(ctx context.Context) (Credential, error)

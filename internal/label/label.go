@@ -63,8 +63,10 @@ func (l Label) IsFor(engine string) bool { return l.Engine == "" || l.Engine == 
 // writing one value never look like a change. An empty value means the default,
 // except that an empty allow-list admits nobody.
 func (l Label) Parse(value string) (string, error) {
-	// The last flag's value may end in an escaped space.
-	if trimmed := strings.TrimSpace(value); l.Type != Flags || !strings.HasSuffix(trimmed, `\`) {
+	switch trimmed := strings.TrimSpace(value); {
+	case l.Type == Flags && strings.HasSuffix(trimmed, `\`): // the last flag's value ends in an escaped space
+	case l.Type == YAML && trimmed != "": // its first line may be indented like the rest
+	default:
 		value = trimmed
 	}
 	if l.Refusal != "" {

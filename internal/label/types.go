@@ -27,6 +27,7 @@ const (
 	CIDRs    Type = "comma list of CIDRs"
 	Flags    Type = "flags"
 	Duration Type = "duration"
+	YAML     Type = "YAML"
 )
 
 // None is the allow-list that admits nobody.
@@ -60,6 +61,8 @@ func (t Type) parse(value string) (string, error) {
 		return parseCIDR(value)
 	case CIDRs:
 		return parseCIDRs(value)
+	case YAML:
+		return parseYAML(value)
 	case Flags:
 		flags, err := ParseFlags(value)
 		return formatFlags(flags), err

@@ -2,6 +2,8 @@ package simcloud
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/http"
 	"regexp"
@@ -160,6 +162,9 @@ func (c *Cloud) serverView(r *request, s *server) object {
 		"OS-EXT-STS:vm_state":         vmStates[s.status],
 		"OS-EXT-STS:task_state":       nullable(s.task),
 		"OS-EXT-STS:power_state":      map[string]int{statusActive: 1, statusShutoff: 4}[s.status],
+	}
+	if view["hostId"] = ""; s.placed() {
+		view["hostId"] = fmt.Sprintf("%x", sha256.Sum224([]byte(s.ProjectID+s.zone))) // a zone is one host
 	}
 	if s.configDrive {
 		view["config_drive"] = "True"

@@ -26,7 +26,7 @@ type AddonArguments struct {
 
 // Addons lists those that are switched on.
 func (s Settings) Addons() []addon.Addon {
-	return addon.Wanted(s.Labels, addon.Arguments{VolumeDriver: s.VolumeDriver, RegistryEnabled: s.Registry, NativePods: s.NativePods()})
+	return addon.Wanted(s.Labels, addon.Arguments{VolumeDriver: s.VolumeDriver, RegistryEnabled: s.Registry, NativePods: s.NativePods(), TrustedKubelets: s.Production()})
 }
 
 // HasAddon reports whether that one is.

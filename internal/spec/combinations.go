@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
@@ -34,6 +35,7 @@ func (v *validator) combinations(c Cluster) {
 	v.groupVersions(c)
 	v.volumes(c, s)
 	v.addons(c, s)
+	v.profile(c, s)
 	v.agent(c, s)
 	if check := s.NetworkDriver().Check; check != nil {
 		if blamed, err := check(s.Labels); err != nil {
@@ -108,6 +110,8 @@ func (s Settings) idleLabels() map[string]string {
 			idle[l.Name] = ""
 		case l.Driver != "" && l.Driver != s.Driver:
 			idle[l.Name] = "it belongs to the network driver " + l.Driver
+		case l.Name == addon.MetricsServerLabel && !s.Production():
+			idle[l.Name] = "" // CheckProfile says why
 		case l.Addon != "" && !s.HasAddon(l.Addon):
 			idle[l.Name] = "the add-on " + l.Addon + " is switched off"
 		}
@@ -121,7 +125,7 @@ func (v *validator) warnOfIdleLabels(c Cluster, s Settings) {
 	for _, name := range slices.Sorted(maps.Keys(idle)) {
 		l, _ := Labels.Find(name)
 		given, at := c.lookUp(name)
-		if value, _ := l.Parse(given); at != nil && value != "" && value != "false" && idle[name] != "" && v.Known(IdlingPaths[name]...) {
+		if value, _ := l.Parse(given); at != nil && !slices.Contains([]string{"", "false", label.None}, value) && idle[name] != "" && v.Known(IdlingPaths[name]...) {
 			v.Warnf(at, "Label "+name+" has no effect", "%s does nothing here: %s. Remove the label.", name, idle[name])
 		}
 	}

@@ -53,7 +53,8 @@ const Anywhere = "0.0.0.0/0"
 
 // Labels is the table of all known labels.
 var Labels = slices.Concat(
-	kubernetesLabels.OfEngine(Kubernetes), containerdLabels.OfEngine(Kubernetes), swarmLabels.OfEngine(Swarm), cloudLabels, volumeLabels, upkeepLabels,
+	slices.Concat(kubernetesLabels, profileLabels, documentLabels, containerdLabels).OfEngine(Kubernetes),
+	swarmLabels.OfEngine(Swarm), cloudLabels, volumeLabels, upkeepLabels,
 	netdriver.Labels(), addon.Labels().OfEngine(Kubernetes), refusedLabels(),
 )
 

@@ -12,8 +12,8 @@ const (
 	maxGroups = 100
 	// maxItems bounds each list or map of labels, taints, files, commands or security groups.
 	maxItems = 500
-	// maxLabelBytes has room for some hundred address ranges.
-	maxLabelBytes = 8 << 10
+	// maxLabelBytes has room for a long audit policy with its comments.
+	maxLabelBytes = 32 << 10
 	// maxTextBytes bounds the files, the commands or the certificates of one argument, before they are compressed.
 	maxTextBytes = 1 << 20
 )

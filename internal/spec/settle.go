@@ -81,6 +81,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		s.Files = append(s.Files, File{Path: path, Content: c.SecretFiles[path], Permissions: "0600"})
 	}
 	s.Groups = c.groups(s.Labels.List(AvailabilityZone))
+	s.settleProfile()
 	// Removing a label that does nothing must not look like a change.
 	for name := range s.idleLabels() {
 		delete(s.Labels, name)

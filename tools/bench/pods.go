@@ -33,6 +33,7 @@ func (b bench) pods(ctx context.Context) error {
 	if err := json.Unmarshal([]byte(os.Getenv("BAY_TEST_LABELS")), &labels); err != nil {
 		return fmt.Errorf("reading BAY_TEST_LABELS: %w", err)
 	}
+	labels["cluster_profile"] = "minimal" // the probes mount their nodes' files
 	registry, stop, err := image.Serve(ctx, os.Getenv("BAY_TEST_OWN_ADDRESS"))
 	if err != nil {
 		return err

@@ -33,6 +33,7 @@ func (b bench) boot(ctx context.Context) error {
 	if err := json.Unmarshal([]byte(os.Getenv("BAY_TEST_LABELS")), &labels); err != nil {
 		return fmt.Errorf("reading BAY_TEST_LABELS: %w", err)
 	}
+	labels["cluster_profile"] = "minimal" // the timeline ends with the nodes, before any add-on
 	for _, masters := range []int{1, 3} {
 		heading("A working cluster of %d + 2 nodes", masters)
 		r, err := b.newRoot(ctx, "cluster", variables{"masters": masters, "workers": 2, "image": "node", "flavor": "m1.medium", "labels": labels, "wait": true})

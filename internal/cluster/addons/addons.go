@@ -15,6 +15,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
@@ -59,8 +60,11 @@ func Plan(p *task.Plan) {
 		step(renewal, renewCredential)
 	}
 	var started []addon.Addon
+	leftToMaster := !p.State.Provisioned && p.NewServers.Has(s.Node(spec.MasterGroup, 0))
 	for _, a := range s.Addons() {
-		if change, needed := installation(p.Cluster, a, installed, renews); needed {
+		if a.AtBoot && leftToMaster {
+			started, changes = append(started, a), append(changes, switchOn(a))
+		} else if change, needed := installation(p.Cluster, a, installed, renews); needed {
 			started = append(started, a)
 			step(change, func(ctx context.Context, e *task.Env) error { return install(ctx, e, a) })
 		}
@@ -75,6 +79,9 @@ func Plan(p *task.Plan) {
 		step(renewal, func(ctx context.Context, e *task.Env) error { return keepCredential(ctx, e, engine.Credential{}) })
 	}
 	if len(steps) == 0 {
+		if len(started) > 0 {
+			p.AddAll(changes, machine.AfterBoot, func(ctx context.Context, e *task.Env) error { return awaitIfAsked(ctx, e, started) })
+		}
 		if p.ReachesAPI || !p.State.Provisioned {
 			PlanRevocations(p, inUse)
 		}
@@ -89,52 +96,19 @@ func Plan(p *task.Plan) {
 	}
 }
 
+func switchOn(a addon.Addon) reconcile.Change {
+	return addonKind.Create(a.Title).As("switch on {name}")
+}
+
 // installation reports whether an add-on's objects must be applied.
 func installation(c *model.Cluster, a addon.Addon, installed engine.Installed, newCredential bool) (change reconcile.Change, needed bool) {
 	switch hash, there := installed.Addons[a.Name]; {
 	case !there:
-		return addonKind.Create(a.Title).As("switch on {name}"), true
+		return switchOn(a), true
 	case hash == "":
 		return addonKind.Update(a.Title).To("complete").As("repair {name}, which is incomplete"), true
 	default:
-		return addonKind.Update(a.Title).As("update {name}"), (a.Credential && newCredential) || hash != specHash(c, a, installed.Credential)
-	}
-}
-
-// specHash is what an add-on is compared by. Its manifest may change with any release.
-func specHash(c *model.Cluster, a addon.Addon, credential engine.Credential) string {
-	settings := model.Settings{}
-	for name, value := range a.Inputs(c.Spec.Settings.Labels, site(c, credential)) {
-		settings[name] = model.Setting{Value: value}
-	}
-	if password := c.Spec.Settings.GrafanaPassword; a.Password && password != "" {
-		settings["password"] = model.Setting{Value: password, Secret: true}
-	}
-	return settings.Hash(c.State.Owner.ID)
-}
-
-func site(c *model.Cluster, credential engine.Credential) addon.Site {
-	s, observed := c.Spec.Settings, c.Observed
-	provider := s.Labels[spec.OctaviaProvider]
-	if c.DefaultIsOVN() {
-		provider = cmp.Or(provider, cloud.OVN)
-	}
-	var pods *addon.PodNetwork
-	if needs := s.DriverNeeds(); needs.Native != nil {
-		pods = &addon.PodNetwork{
-			RouterID: observed.Routers.Get(model.RoleRouter).ID, SubnetPoolID: observed.SubnetPools.Get(model.RolePods).ID, ServiceSubnetID: observed.Subnets.Get(model.RoleServices).ID,
-			Range: needs.Pods.CIDR, Nodes: c.Spec.SubnetCIDR(), Services: s.Labels.CIDR(spec.ServiceRange),
-			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts,
-		}
-	}
-	return addon.Site{
-		ClusterID: c.State.Owner.ID, ClusterName: s.Name, APIPort: s.APIPort, Pods: pods,
-		ImagePrefix: s.Labels[spec.ImagePrefix], Domain: s.Labels[spec.ClusterDomain],
-		Services: s.ClusterIPs(), GrafanaPassword: s.GrafanaPassword,
-		Cloud: addon.Cloud{
-			AuthURL: c.Spec.AuthURL, Region: c.State.Region, CABundle: s.CABundle, SubnetID: c.SubnetID(), ExternalNetworkID: c.Spec.ExternalNetworkID,
-			OctaviaProvider: provider, CinderLacksZones: c.Spec.CinderLacksZones, CredentialID: credential.ID, CredentialSecret: credential.Secret,
-		},
+		return addonKind.Update(a.Title).As("update {name}"), (a.Credential && newCredential) || hash != c.AddonHash(a, installed.Credential)
 	}
 }
 
@@ -153,6 +127,18 @@ func changeAddons(ctx context.Context, e *task.Env, steps []task.Run, started []
 			return err
 		}
 	}
+	return awaitAll(ctx, e, started)
+}
+
+// awaitIfAsked is for those that the first master installs, which need neither an apply that waits nor the API.
+func awaitIfAsked(ctx context.Context, e *task.Env, started []addon.Addon) error {
+	if !e.WaitForReady || !e.MayReach() || e.AwaitAPI(ctx) != nil {
+		return context.Cause(ctx)
+	}
+	return awaitAll(ctx, e, started)
+}
+
+func awaitAll(ctx context.Context, e *task.Env, started []addon.Addon) error {
 	for _, a := range started {
 		if err := await(ctx, e, a); err != nil {
 			return err
@@ -177,6 +163,9 @@ func learnProvider(ctx context.Context, e *task.Env) error {
 // Skip is for a new cluster whose API is out of reach. An error would taint one that is sound.
 func Skip(e *task.Env) {
 	e.InFlight.SkipsAddons = true
+	if lo.EveryBy(e.Spec.Settings.Addons(), func(a addon.Addon) bool { return e.State.Installed.Addons[a.Name] != "" }) {
+		return // the first master has seen to them
+	}
 	summary := "The add-ons are not installed"
 	if e.Spec.Settings.NativePods() {
 		summary = "The agent is not installed, so no pod has a network"
@@ -207,15 +196,14 @@ func install(ctx context.Context, e *task.Env, a addon.Addon) error {
 				return err
 			}
 		}
-		manifest, err := a.Manifest(e.Spec.Settings.Labels, site(e.Cluster, credential))
+		rendered, err := e.RenderAddon(a, credential)
 		if err != nil {
 			return engine.Permanent{Err: err}
 		}
-		hash := specHash(e.Cluster, a, credential)
-		if err := installer.Install(ctx, a.Name, hash, manifest); err != nil {
+		if err := installer.Install(ctx, rendered); err != nil {
 			return err
 		}
-		e.State.Installed.Addons = lo.Assign(e.State.Installed.Addons, map[string]string{a.Name: hash})
+		e.State.Installed.Addons = lo.Assign(e.State.Installed.Addons, map[string]string{a.Name: rendered.SpecHash})
 		return nil
 	})
 }

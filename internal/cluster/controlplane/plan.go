@@ -25,6 +25,7 @@ type planner struct {
 // Plan takes out before it adds, because etcd admits nobody while a member is down.
 func Plan(plan *task.Plan, in *machine.Inventory) {
 	if plan.Restoring {
+		checkRestoredPods(plan)
 		planRestore(plan, in)
 		return
 	}
@@ -45,6 +46,9 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 	}
 	for _, master := range in.LeavingMasters().Except(down) {
 		p.remove(master)
+	}
+	if len(p.joins) > 0 {
+		p.guardTightening()
 	}
 	for _, join := range p.joins {
 		join()

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -24,6 +26,9 @@ const (
 	sealingKey reconcile.Kind = "sealing key"
 	bootKind   reconcile.Kind = "boot"
 )
+
+// AfterBoot matches the wait for new nodes.
+var AfterBoot = task.After{bootKind.Any()}
 
 // PlanServer plans a server that boots as soon as all that it needs is there.
 func PlanServer(p *task.Plan, change reconcile.Change, node spec.Node, first bool) {
@@ -103,7 +108,15 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	for _, master := range e.Present().Masters() {
 		told.Masters = append(told.Masters, e.Port(master).Address())
 	}
-	userData, key, err := e.Spec.Engine().UserData(told, engine.Node{Node: node, Address: port.Address(), First: first, Restore: restore}, e.Now())
+	var err error
+	if told.Region = e.State.Region; first && !restore {
+		if told.Addons, err = e.AddonsAtBoot(); err != nil {
+			return err
+		}
+	}
+	userData, key, err := e.Spec.Engine().UserData(told, engine.Node{
+		Node: node, Address: port.Address(), FlavorName: cmp.Or(e.Spec.FlavorNames[node.Flavor], node.Flavor), First: first, Restore: restore,
+	}, e.Now())
 	if err != nil {
 		return fmt.Errorf("preparing node %s: %w", node.Name, err)
 	}
@@ -131,6 +144,9 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 		e.Update(func() {
 			e.State.RetireCredential()
 			e.State.Endpoints, e.State.Installed = endpoints, engine.Installed{}
+			for _, a := range told.Addons {
+				e.State.Installed.Addons = lo.Assign(e.State.Installed.Addons, map[string]string{a.Name: a.SpecHash})
+			}
 		})
 	}
 	made, err := e.Cloud.CreateServer(ctx, server)

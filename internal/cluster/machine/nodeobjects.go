@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -33,8 +36,12 @@ func PlanNodeObjects(p *task.Plan, in *Inventory) {
 	}
 	for _, node := range running {
 		state, registered := p.NodeState(node)
-		if edits := state.Edits(p.Spec.Settings.Group(node.Group).LabelsAndTaints); registered && len(edits) > 0 {
+		if edits := state.Edits(labelsOf(p.Cluster, node)); registered && len(edits) > 0 {
 			change := nodeObject.Update(node.Name).To(strings.Join(edits, ", ")).As("update node {name}: {value}")
+			// A node that no apply has seen come up lacks its host's label. That alone is not worth one.
+			if len(state.Edits(p.Spec.Settings.Group(node.Group).LabelsAndTaints)) == 0 {
+				change = change.Hidden()
+			}
 			p.Add(change, after, func(ctx context.Context, e *task.Env) error { return setLabels(ctx, e, node) })
 		}
 		if state.Cordoned && cmp.Or(in.Outdated(node), in.Unhealthy[node.Name], in.HalfRemoved(node)) == "" {
@@ -78,6 +85,32 @@ func uncordon(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
 func setLabels(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
 	return e.AskEach(ctx, nodes, "a node to be labelled", func(api engine.API, ctx context.Context, name string) error {
 		node, _ := e.Spec.Settings.NodeNamed(name)
-		return api.SetLabelsAndTaints(ctx, name, e.Spec.Settings.Group(node.Group).LabelsAndTaints)
+		return api.SetLabelsAndTaints(ctx, name, labelsOf(e.Cluster, node))
 	})
+}
+
+// hostLabel is the Sovereign Cloud Stack's. A node cannot know its host, and a migration changes that.
+const hostLabel = "topology.scs.community/host-id"
+
+func labelsOf(c *model.Cluster, node spec.Node) spec.LabelsAndTaints {
+	want := c.Spec.Settings.Group(node.Group).LabelsAndTaints
+	if host := c.Server(node).HostID; host != "" && c.Spec.Settings.Production() {
+		want.NodeLabels = lo.Assign(map[string]string{hostLabel: host}, want.NodeLabels)
+	}
+	return want
+}
+
+// learnHosts is for new servers, which were last read before Nova had placed them.
+func learnHosts(ctx context.Context, e *task.Env, nodes model.Nodes) error {
+	var reading errgroup.Group
+	for _, node := range nodes {
+		if server := e.Server(node); server.HostID == "" && e.Spec.Settings.Production() {
+			reading.Go(func() error {
+				now, err := e.Cloud.GetServer(ctx, server.ID)
+				server.HostID = now.HostID
+				return e.Observed.Servers.Keep(server, err)
+			})
+		}
+	}
+	return reading.Wait()
 }

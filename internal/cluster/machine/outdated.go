@@ -155,7 +155,7 @@ func Settings(want model.Spec, node spec.Node) model.Settings {
 		if l.Name != spec.AvailabilityZone && (l.Effect == label.NewNodes || (l.Effect == label.NewMasters && node.Master())) {
 			settings[l.Name] = plain(labels[l.Name])
 			// Terraform does not tell a provider what the user has marked as sensitive.
-			if l.Type == label.Flags || strings.Contains(labels[l.Name], "://") {
+			if l.Type == label.Flags || l.Type == label.YAML || strings.Contains(labels[l.Name], "://") {
 				settings[l.Name] = model.Setting{Value: labels[l.Name]}
 			}
 		}

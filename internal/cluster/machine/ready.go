@@ -69,8 +69,11 @@ func AwaitNodes(ctx context.Context, e *task.Env, nodes model.Nodes) (err error)
 	if w.apiErr != nil {
 		return nil
 	}
+	if err := learnHosts(ctx, e, nodes); err != nil {
+		return err
+	}
 	// A kubelet may not give itself every label.
-	return setLabels(ctx, e, nodes.Where(func(n spec.Node) bool { return len(e.Spec.Settings.Group(n.Group).NodeLabels) > 0 })...)
+	return setLabels(ctx, e, nodes.Where(func(n spec.Node) bool { return len(labelsOf(e.Cluster, n).NodeLabels) > 0 })...)
 }
 
 func (w *readiness) round(ctx context.Context) (waitingFor string, err error) {

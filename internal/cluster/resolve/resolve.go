@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -80,7 +81,7 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 		r.Errorf(spec.Path{"key_storage"}, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
 	}
 	if r.Known(spec.LabelPaths...) {
-		r.Problems = append(r.Problems, config.CheckAdmissionPlugins(r.want.Settings)...)
+		r.Problems = slices.Concat(r.Problems, config.CheckAdmissionPlugins(r.want.Settings), config.CheckProfile(r.want.Settings))
 	}
 	if len(unknown) == 0 && r.ok() && !r.want.Equal(r.was) {
 		r.userDataSize()
@@ -168,6 +169,10 @@ func (r *resolver) userDataSize() {
 		}
 	}
 	for _, node := range nodes {
+		if cluster.Addons = nil; node.First && r.was.Settings.Name == "" {
+			cluster.Addons, err = model.New(model.State{Applied: r.want}).AddonsAtBoot()
+			r.found(nil, err)
+		}
 		userData, _, err := r.want.Engine().UserData(cluster, node, time.Now())
 		if !r.found(nil, err) {
 			return

@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -131,7 +132,7 @@ func (d *Document) Render() (userData []byte, key string, err error) {
 		config.SSHKeys = []string{d.SSHKey}
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Files)) {
-		config.WriteFiles = append(config.WriteFiles, cloudFile(path.Join(Dir, name), d.Files[name]))
+		config.WriteFiles = append(config.WriteFiles, cloudFile(path.Join(Dir, name), uncommented(name, d.Files[name])))
 	}
 	text, err := yaml.Marshal(config)
 	if err != nil {
@@ -141,6 +142,16 @@ func (d *Document) Render() (userData []byte, key string, err error) {
 		return nil, "", fmt.Errorf("compressing the cloud-config: %w", err)
 	}
 	return userData, key, nil
+}
+
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*# .*\n`)
+
+// uncommented leaves the room in Nova's limit to the user's files.
+func uncommented(name string, content []byte) []byte {
+	if slices.Contains([]string{".sh", ".py", ".service"}, path.Ext(name)) {
+		return commentLine.ReplaceAll(content, nil)
+	}
+	return content
 }
 
 func cloudFile(name string, content []byte) CloudFile {

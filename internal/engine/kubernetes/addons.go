@@ -37,7 +37,7 @@ func ledger(name, specHash string, paths []string) *unstructured.Unstructured {
 }
 
 func (a *API) listed(ctx context.Context, name string) ([]string, error) {
-	found, err := a.get(ctx, pathOf(ledger(name, "", nil)))
+	found, err := a.get(ctx, PathOf(ledger(name, "", nil)))
 	if found == nil || err != nil {
 		return nil, err
 	}
@@ -45,17 +45,39 @@ func (a *API) listed(ctx context.Context, name string) ([]string, error) {
 	return strings.Fields(paths), nil
 }
 
+func objectsOf(add engine.Addon) (objects []*unstructured.Unstructured, paths []string, err error) {
+	objects, err = decodeObjects(add.Manifest)
+	for _, o := range objects {
+		stamp(o, add.Name, add.SpecHash)
+		paths = append(paths, PathOf(o))
+	}
+	return objects, paths, err
+}
+
+// asInstalled returns, as one List, what Install would leave in a cluster that had none of the add-ons.
+func asInstalled(addons []engine.Addon) ([]byte, error) {
+	list := unstructured.UnstructuredList{Object: object{"apiVersion": "v1", "kind": "List"}}
+	for _, add := range addons {
+		objects, paths, err := objectsOf(add)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range append(objects, ledger(add.Name, add.SpecHash, paths)) {
+			list.Items = append(list.Items, *o)
+		}
+	}
+	return list.MarshalJSON()
+}
+
 // Install implements engine.Installer. It takes no object over from someone else.
-func (a *API) Install(ctx context.Context, name, specHash string, manifest []byte) error {
-	objects, err := decodeObjects(manifest)
+func (a *API) Install(ctx context.Context, add engine.Addon) error {
+	name, specHash := add.Name, add.SpecHash
+	objects, paths, err := objectsOf(add)
 	if err != nil {
 		return engine.Permanent{Err: err}
 	}
-	var paths []string
 	for _, o := range objects {
-		stamp(o, name, specHash)
-		paths = append(paths, pathOf(o))
-		if found, err := a.get(ctx, pathOf(o)); err != nil {
+		if found, err := a.get(ctx, PathOf(o)); err != nil {
 			return err
 		} else if found != nil && found.GetLabels()[addonLabel] != name {
 			return engine.Permanent{Err: fmt.Errorf("the cluster has a %s %s that is not the provider's, and it is left as it is; delete it, or leave the add-on off", o.GetKind(), o.GetName())}
@@ -103,7 +125,7 @@ func (a *API) Uninstall(ctx context.Context, name string) error {
 	if err := a.prune(ctx, name, paths); err != nil {
 		return err
 	}
-	return a.delete(ctx, pathOf(ledger(name, "", nil)))
+	return a.delete(ctx, PathOf(ledger(name, "", nil)))
 }
 
 // prune deletes, last first, those of the objects that are still the add-on's.
@@ -161,7 +183,7 @@ func (a *API) KeepCredential(ctx context.Context, c engine.Credential) error {
 		"apiVersion": "v1", "kind": "Secret", "metadata": object{"namespace": metav1.NamespaceSystem, "name": credentialSecret}, "data": data,
 	}}
 	if c.ID == "" {
-		return a.delete(ctx, pathOf(secret))
+		return a.delete(ctx, PathOf(secret))
 	}
 	return a.apply(ctx, secret)
 }

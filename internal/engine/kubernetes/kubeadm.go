@@ -57,17 +57,20 @@ type configuration struct {
 	MaxPods, WebhookPort                          int
 	APINames, EtcdNames                           []string
 
-	KubeletFlags, APIServerFlags, ControllerFlags, SchedulerFlags []label.Flag
-	KubeProxy                                                     map[string]any
-	NoKubeProxy                                                   bool
+	KubeletFlags, APIServerFlags, ControllerFlags, SchedulerFlags, EtcdFlags []label.Flag
+
+	Mounts      spec.HostMounts
+	KubeProxy   map[string]any
+	NoKubeProxy bool
 }
 
 func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 	labels, own := c.Settings.LabelsOf(node.Group), selfApplied(c.Settings.Group(node.Group).LabelsAndTaints)
 	needs := c.Settings.DriverNeeds()
-	admission := label.Split("NodeRestriction," + labels[spec.AdmissionPlugins])
+	base := configuration{Cluster: c, Node: node}
+	admission := label.Split("NodeRestriction," + labels[spec.AdmissionPlugins] + lo.Ternary(base.LimitsEvents(), ","+rateLimiter, ""))
 	kubeProxy, err := spec.KubeProxyConfig(labels.Flags(spec.KubeProxyOptions))
-	return configuration{
+	config := configuration{
 		Cluster:             c,
 		Node:                node,
 		SelfApplied:         own,
@@ -85,7 +88,7 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 		NoKubeProxy:         needs.NoKubeProxy,
 		APINames:            append(valid(c.API.Addr(), c.PublicAPI), labels.List(spec.APINames)...),
 		EtcdNames:           valid(c.Etcd),
-		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], own), labels.Flags(spec.KubeletOptions)...),
+		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], lo.Assign(base.placement(), own.NodeLabels)), labels.Flags(spec.KubeletOptions)...),
 		APIServerFlags: append([]label.Flag{
 			{Name: "enable-admission-plugins", Value: strings.Join(admission, ",")},
 			// A master that shuts down sends its clients on at once, and not after a minute.
@@ -100,7 +103,10 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 		}, labels.Flags(spec.ControllerOptions)...),
 		SchedulerFlags: labels.Flags(spec.SchedulerOptions),
 		KubeProxy:      kubeProxy,
-	}, err
+		Mounts:         c.Settings.HostMounts(),
+	}
+	config.harden()
+	return config, err
 }
 
 func maxPods(needs netdriver.Needs) int {
@@ -118,14 +124,14 @@ func nodeRangeFlag(bits int) label.Flag {
 }
 
 // kubeletFlags labels the node as Magnum does, so that workloads' selectors carry over.
-func kubeletFlags(n engine.Node, version string, own spec.LabelsAndTaints) []label.Flag {
+func kubeletFlags(n engine.Node, version string, more map[string]string) []label.Flag {
 	role, group := n.Kind(), n.Group
 	if group == role {
 		group = "default-" + role
 	}
 	labels := "magnum.openstack.org/role=" + role + ",magnum.openstack.org/nodegroup=" + group + "," + versionLabel + "=" + version
-	for _, key := range slices.Sorted(maps.Keys(own.NodeLabels)) {
-		labels += "," + key + "=" + own.NodeLabels[key]
+	for _, key := range slices.Sorted(maps.Keys(more)) {
+		labels += "," + key + "=" + more[key]
 	}
 	if nodeLabelValue(n.Zone) == nil {
 		labels += ",topology.kubernetes.io/zone=" + n.Zone

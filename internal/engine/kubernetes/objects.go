@@ -35,8 +35,8 @@ func decodeObjects(manifest []byte) (objects []*unstructured.Unstructured, err e
 	}
 }
 
-// pathOf needs no discovery, as every kind of an add-on's has a regular plural.
-func pathOf(o *unstructured.Unstructured) string {
+// PathOf returns an object's path in the API. It needs no discovery, as every kind of an add-on's has a regular plural.
+func PathOf(o *unstructured.Unstructured) string {
 	resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
 	root := "/apis/" + resource.Group
 	if resource.Group == "" {
@@ -66,8 +66,8 @@ func (a *API) get(ctx context.Context, path string) (*unstructured.Unstructured,
 
 func (a *API) apply(ctx context.Context, o *unstructured.Unstructured) error {
 	body, _ := o.MarshalJSON() // plain data cannot fail
-	request := a.client.RESTClient().Patch(types.ApplyPatchType).AbsPath(pathOf(o)).Param("fieldManager", fieldManager).Param("force", "true")
-	return aboutObject("applying", pathOf(o), request.Body(body).Do(ctx).Error())
+	request := a.client.RESTClient().Patch(types.ApplyPatchType).AbsPath(PathOf(o)).Param("fieldManager", fieldManager).Param("force", "true")
+	return aboutObject("applying", PathOf(o), request.Body(body).Do(ctx).Error())
 }
 
 func (a *API) delete(ctx context.Context, path string) error {

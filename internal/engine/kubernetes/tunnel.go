@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,8 +17,21 @@ import (
 // PortForwardProtocol is the one that kubectl port-forward speaks.
 const PortForwardProtocol = "portforward.k8s.io"
 
+// untrustedTries is enough for a load balancer to lead to each master.
+const untrustedTries = 30
+
 // tunnel connects to a port of a pod in kube-system by way of the API, and opens no local one.
+// While a cluster takes on the production profile, only its old API servers accept an old kubelet.
 func (a *API) tunnel(ctx context.Context, pod string, port int) (net.Conn, error) {
+	for try := 1; ; try++ {
+		connection, err := a.forward(ctx, pod, port)
+		if err == nil || try == untrustedTries || !strings.Contains(err.Error(), "error dialing backend: tls:") {
+			return connection, err
+		}
+	}
+}
+
+func (a *API) forward(ctx context.Context, pod string, port int) (net.Conn, error) {
 	transport, upgrader, err := spdy.RoundTripperFor(a.config)
 	if err != nil {
 		return nil, err

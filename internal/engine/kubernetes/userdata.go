@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"embed"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
@@ -33,13 +36,9 @@ func (Engine) UserData(c engine.Cluster, node engine.Node, now time.Time) (userD
 	if err != nil {
 		return nil, "", err
 	}
-	if err := config.addFiles(doc); err != nil {
-		return nil, "", err
-	}
-	if err := config.addDriver(doc); err != nil {
-		return nil, "", err
-	}
-	if err := config.addCredentials(doc, now); err != nil {
+	config.addPatches(doc)
+	err = errors.Join(config.addFiles(doc), config.addDriver(doc), config.addAddons(doc), config.addCredentials(doc, now), config.addProduction(doc, now))
+	if err != nil {
 		return nil, "", err
 	}
 	return doc.Render()
@@ -91,6 +90,24 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 	return nil
 }
 
+// addPatches names the user's files so that kubeadm, which sorts them, applies them in order and after ours.
+func (c configuration) addPatches(doc *boot.Document) {
+	if config := c.Settings.LabelsOf(c.Node.Group)[spec.KubeletConfig]; config != "" {
+		doc.Files["patches/kubeletconfiguration0+merge.json"] = []byte(config)
+	}
+	for i, patch := range lo.Ternary(c.Node.Master(), c.Settings.Patches(), nil) {
+		doc.Files[fmt.Sprintf("patches/%s%04d+%s.json", patch.Target, i, patch.Type)] = patch.Patch
+	}
+}
+
+func (c configuration) addAddons(doc *boot.Document) (err error) {
+	if len(c.Addons) > 0 {
+		doc.Variables["FIELD_MANAGER"] = fieldManager
+		doc.Files["addons.json"], err = asInstalled(c.Addons)
+	}
+	return err
+}
+
 func (c configuration) addRestore(doc *boot.Document) {
 	restore := c.Settings.Restore
 	doc.AddSecret("snapshot.curl", `url = "`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(restore.URL)+"\"\n")
@@ -123,6 +140,10 @@ func (c configuration) addDriver(doc *boot.Document) error {
 	return nil
 }
 
+const nodesGroup = "system:nodes"
+
+func nodeUser(name string) string { return "system:node:" + name }
+
 // addCredentials gives masters the CAs, and each joining node an
 // identity that is good for that node alone.
 func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
@@ -138,15 +159,15 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 		doc.AddSecret("pki/"+signerFile, signing.CA.Public)
 		doc.AddSecret("pki/sa.key", signing.ServiceAccount.Private)
 		doc.AddSecret("pki/sa.pub", signing.ServiceAccount.Public+also.ServiceAccount.Public)
-		if err := errors.Join(c.addDataKey(doc), c.addKeystoneWebhook(doc, now)); err != nil {
+		if err := errors.Join(c.addDataKey(doc), c.addKeystoneWebhook(doc, now), c.addPolicies(doc)); err != nil {
 			return err
 		}
 	}
 	if c.Node.First {
 		return nil
 	}
-	user := "system:node:" + c.Node.Name
-	identity, err := c.Keys.CA.Issue(pki.Request{Name: user, Groups: []string{"system:nodes"}, Lifetime: engine.JoinLifetime}, now)
+	user := nodeUser(c.Node.Name)
+	identity, err := c.Keys.CA.Issue(pki.Request{Name: user, Groups: []string{nodesGroup}, Lifetime: engine.JoinLifetime}, now)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package kubernetes_test
 
 import (
 	"crypto/tls"
+	"fmt"
 	"maps"
 	"net/netip"
 	"regexp"
@@ -60,7 +61,7 @@ func TestSecretsAreSealedAndWorkersGetNoCAKey(t *testing.T) {
 	if master.Secret("pki/ca.key") != keys.CA.Private || first.Secret("pki/etcd/ca.key") != keys.EtcdCA.Private {
 		t.Error("a master lacks a CA's key")
 	}
-	want := []string{"discovery.conf", "files/etc/token", "node.pem", "pre_join_commands/0", "proxy.env"}
+	want := []string{"discovery.conf", "files/etc/token", "kubelet-server.pem", "node.pem", "pre_join_commands/0", "proxy.env"}
 	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(worker.Secrets))); diff != "" {
 		t.Errorf("a worker's secrets (-want +got):\n%s", diff)
 	}
@@ -122,5 +123,35 @@ func TestKubeProxyFlagsAndPodLimitReachTheirConfigurations(t *testing.T) {
 		if !strings.Contains(first.Files["components.yaml"], "\n"+line) {
 			t.Errorf("%s is not in:\n%s", line, first.Files["components.yaml"])
 		}
+	}
+}
+
+func TestAKubeletsFirstCertificateHasOnlyItsOwnNameAndAddress(t *testing.T) {
+	_, _, _, worker := payloads(t, spec.Cluster{})
+	pem := []byte(worker.Secret("kubelet-server.pem"))
+	leaf := simtest.Must(tls.X509KeyPair(pem, pem))(t).Leaf
+	if got := fmt.Sprint(leaf.Subject, leaf.DNSNames, leaf.IPAddresses, leaf.ExtKeyUsage); got != "CN=system:node:prod-worker-0,O=system:nodes [prod-worker-0] [10.0.0.9] [serverAuth]" {
+		t.Errorf("it is %s", got)
+	}
+}
+
+func TestTheUsersFlagsTakeThePlaceOfTheProfiles(t *testing.T) {
+	_, first, _, _ := payloads(t, spec.Cluster{Labels: map[string]string{spec.APIServerOptions: "--audit-log-maxage=90 --admission-control-config-file=/own --audit-policy-file=/own"}})
+	if files := first.Secret("pki/audit-policy.yaml") + first.Secret("pki/admission.yaml"); files != "" {
+		t.Errorf("the user's files could be overwritten with:\n%s", files)
+	}
+	config := first.Files["cluster.yaml"]
+	for text, want := range map[string]int{"audit-log-maxage": 1, `"90"`: 1, "admission-control-config-file": 1, "EventRateLimit": 0, "audit-log-maxsize": 1} {
+		if got := strings.Count(config, text); got != want {
+			t.Errorf("%s is there %d times, want %d:\n%s", text, got, want, config)
+		}
+	}
+}
+
+func TestAMinimalClusterGetsNothingOfTheProfile(t *testing.T) {
+	_, first, _, _ := payloads(t, spec.Cluster{Labels: map[string]string{spec.Profile: "minimal"}})
+	given := fmt.Sprint(slices.Collect(maps.Keys(first.Files)), slices.Collect(maps.Keys(first.Secrets)), first.Files["cluster.yaml"], first.Files["patches/kubeletconfiguration+merge.yaml"])
+	if found := regexp.MustCompile(`production|audit|admission\.|profiling|kubelet-server|serverTLS`).FindString(given); found != "" {
+		t.Errorf("it has %s in:\n%s", found, given)
 	}
 }

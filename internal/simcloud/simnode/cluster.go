@@ -79,6 +79,7 @@ func (w *World) join(n *node, c *cluster) {
 		if c.leader == nil {
 			c.leader = n
 		}
+		c.applyList(n.Files["addons.json"])
 	} else {
 		config = n.Files["node.yaml"]
 	}

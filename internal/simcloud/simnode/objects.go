@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 )
 
 // Objects of the kinds that no controller is simulated for are only kept. A workload is ready at once.
@@ -61,17 +63,31 @@ func (a api) applyObject(r *http.Request) (int, any) {
 	if json.NewDecoder(r.Body).Decode(&applied) != nil {
 		return status(http.StatusBadRequest, metav1.StatusReasonBadRequest)
 	}
+	a.keep(r.URL.Path, applied)
+	return http.StatusOK, applied
+}
+
+// applyList is a master's kubectl apply.
+func (c *cluster) applyList(text string) {
+	var list unstructured.UnstructuredList
+	if list.UnmarshalJSON([]byte(text)) == nil {
+		for _, item := range list.Items {
+			c.keep(kubernetes.PathOf(&item), item.Object)
+		}
+	}
+}
+
+func (c *cluster) keep(path string, applied object) {
 	switch applied["kind"] {
 	case "Deployment":
 		applied["status"] = object{"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}
 	case "DaemonSet":
 		applied["status"] = object{"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}
 	}
-	if a.objects == nil {
-		a.objects = map[string]object{}
+	if c.objects == nil {
+		c.objects = map[string]object{}
 	}
-	a.objects[r.URL.Path] = applied
-	return http.StatusOK, applied
+	c.objects[path] = applied
 }
 
 // EditObjects lets an administrator see and change those of a node's cluster, by their paths in the API.

@@ -82,3 +82,19 @@ func (a api) listBudgets(*http.Request) (int, any) {
 	}
 	return list("policy/v1", "PodDisruptionBudget", budgets)
 }
+
+func (a api) listNamespaces(*http.Request) (int, any) {
+	return list("v1", "Namespace", []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}})
+}
+
+// judgePods is the dry run of a namespace's label for Pod Security. A pod is privileged if its name begins so.
+func (a api) judgePods(reply http.ResponseWriter, r *http.Request) {
+	a.serve("kubernetes", func(*http.Request) (int, any) {
+		for _, pod := range a.pods {
+			if strings.HasPrefix(pod.Name, "privileged") {
+				reply.Header()["Warning"] = []string{`299 - "existing pods in namespace \"default\" violate the new level"`, `299 - "` + pod.Name + `: privileged"`}
+			}
+		}
+		return status(http.StatusOK, "")
+	})(reply, r)
+}

@@ -22,6 +22,7 @@ init_cluster() {
 		# kubeadm has noted the skipped add-ons as disabled.
 		phase upload-config kubeadm
 	fi
+	[[ ! -e $BAY/addons.json ]] || retry 6 as_admin apply --server-side --field-manager "$FIELD_MANAGER" --filename "$BAY/addons.json"
 	finish_publishing
 }
 
@@ -36,7 +37,10 @@ check_resolver() {
 		fail "the cloud has given this node no name server that pods can reach; set the template's dns_nameserver"
 }
 
-prepare_kubelet() { sed -i "s|@RESOLV_CONF@|$(pods_resolver)|" "$BAY/patches/kubeletconfiguration+merge.yaml"; }
+prepare_kubelet() {
+	sed -i "s|@RESOLV_CONF@|$(pods_resolver)|" "$BAY/patches/kubeletconfiguration+merge.yaml"
+	[[ $PROFILE != production ]] || prepare_production
+}
 
 # prepare_master KUBECONFIG...: kubeadm keeps those that exist.
 prepare_master() {
@@ -61,8 +65,8 @@ may_join() {
 
 join_cluster() {
 	local try
-	prepare_kubelet
 	for try in 1 2 3; do
+		prepare_kubelet
 		if [[ $ACTION == join-master ]]; then
 			prepare_master admin
 			publish_before_joining

@@ -27,7 +27,18 @@ mark_published() {
 
 publish_daemons() {
 	[[ $KUBE_PROXY != true ]] || publish_kube_proxy
-	[[ ! -s $WORK/driver.yaml ]] || apply "$WORK/driver.yaml"
+	[[ -s $WORK/driver.yaml ]] || return 0
+	apply "$WORK/driver.yaml"
+	[[ -z $POD_SECURITY ]] || retry 6 admit_driver
+}
+
+# A driver's pods need the host, in whichever namespace they are.
+admit_driver() {
+	as_admin get --filename "$WORK/driver.yaml" --no-headers --output custom-columns=:kind,:metadata.namespace >"$WORK/kinds" || return
+	local namespace
+	while read -r namespace; do
+		as_admin label --overwrite namespace "$namespace" pod-security.kubernetes.io/enforce=privileged || return
+	done < <(awk '$1 ~ /^(DaemonSet|Deployment)$/ && $2 != "kube-system" { print $2 }' "$WORK/kinds")
 }
 
 # Left to apply it, kubeadm would restart kube-proxy on every old node, which may lack the image.

@@ -11,6 +11,7 @@ install_software() {
 	for pair in iptables:iptables ip:iproute2 modprobe:kmod curl:curl; do
 		have "${pair%:*}" || packages+=("${pair#*:}")
 	done
+	[[ $PROFILE != production || $ACTION == join-worker ]] || python3 -c 'import cryptography' || packages+=(python3-cryptography)
 	((${#packages[@]} == 0)) || install_packages "${packages[@]}"
 	if [[ ! -x /opt/cni/bin/bridge ]]; then
 		mkdir -p /opt/cni/bin

@@ -11,6 +11,8 @@ source "$BAY/publish.sh"
 source "$BAY/restore.sh"
 # shellcheck source-path=SCRIPTDIR
 source "$BAY/network.sh"
+# shellcheck source=/dev/null
+[[ $PROFILE != production ]] || source "$BAY/production.sh"
 
 # MayHaveServed, in kubernetes.go, names the steps from init on.
 engine_steps() {
@@ -30,6 +32,7 @@ engine_steps() {
 	fi
 	step network start_network
 	[[ $ACTION != join-master ]] || step publish publish_after_joining
+	[[ $PROFILE != production ]] || step harden harden
 	# Pods that are ports have no network until the provider has installed the agent.
 	[[ $NATIVE_PODS == true ]] || step dns wait_for_dns
 	step post-join run_user_commands post_join_commands
@@ -56,5 +59,5 @@ await_ready() {
 announce_ready() {
 	await_ready
 	# Names the server, so that the mark of an earlier one with this node's name does not count.
-	retry 8 as_node annotate --overwrite node "$NODE_NAME" "$BOOTED_ANNOTATION=$(cloud-init query instance_id)" "$MANAGED_ANNOTATION"
+	retry 8 as_node annotate --overwrite node "$NODE_NAME" "$BOOTED_ANNOTATION=$(</var/lib/cloud/data/instance-id)" "$MANAGED_ANNOTATION"
 }

@@ -1,0 +1,67 @@
+package model
+
+import (
+	"cmp"
+
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// RenderAddon returns an add-on as this cluster is to have it.
+func (c *Cluster) RenderAddon(a addon.Addon, credential engine.Credential) (engine.Addon, error) {
+	manifest, err := a.Manifest(c.Spec.Settings.Labels, c.site(credential))
+	return engine.Addon{Name: a.Name, SpecHash: c.AddonHash(a, credential), Manifest: manifest}, err
+}
+
+// AddonsAtBoot returns those that the first master installs, so that a cluster has them even if its API is out of reach.
+func (c *Cluster) AddonsAtBoot() (rendered []engine.Addon, err error) {
+	for _, a := range c.Spec.Settings.Addons() {
+		if a.AtBoot {
+			one, err := c.RenderAddon(a, engine.Credential{})
+			if err != nil {
+				return nil, err
+			}
+			rendered = append(rendered, one)
+		}
+	}
+	return rendered, nil
+}
+
+// AddonHash is what an add-on is compared by. Its manifest may change with any release.
+func (c *Cluster) AddonHash(a addon.Addon, credential engine.Credential) string {
+	settings := Settings{}
+	for name, value := range a.Inputs(c.Spec.Settings.Labels, c.site(credential)) {
+		settings[name] = Setting{Value: value}
+	}
+	if password := c.Spec.Settings.GrafanaPassword; a.Password && password != "" {
+		settings["password"] = Setting{Value: password, Secret: true}
+	}
+	return settings.Hash(c.State.Owner.ID)
+}
+
+func (c *Cluster) site(credential engine.Credential) addon.Site {
+	s, observed := c.Spec.Settings, c.Observed
+	provider := s.Labels[spec.OctaviaProvider]
+	if c.DefaultIsOVN() {
+		provider = cmp.Or(provider, cloud.OVN)
+	}
+	var pods *addon.PodNetwork
+	if needs := s.DriverNeeds(); needs.Native != nil {
+		pods = &addon.PodNetwork{
+			RouterID: observed.Routers.Get(RoleRouter).ID, SubnetPoolID: observed.SubnetPools.Get(RolePods).ID, ServiceSubnetID: observed.Subnets.Get(RoleServices).ID,
+			Range: needs.Pods.CIDR, Nodes: c.Spec.SubnetCIDR(), Services: s.Labels.CIDR(spec.ServiceRange),
+			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts,
+		}
+	}
+	return addon.Site{
+		ClusterID: c.State.Owner.ID, ClusterName: s.Name, APIPort: s.APIPort, Pods: pods,
+		ImagePrefix: s.Labels[spec.ImagePrefix], Domain: s.Labels[spec.ClusterDomain],
+		Services: s.ClusterIPs(), TrustedKubelets: s.Production(), GrafanaPassword: s.GrafanaPassword,
+		Cloud: addon.Cloud{
+			AuthURL: c.Spec.AuthURL, Region: c.State.Region, CABundle: s.CABundle, SubnetID: c.SubnetID(), ExternalNetworkID: c.Spec.ExternalNetworkID,
+			OctaviaProvider: provider, CinderLacksZones: c.Spec.CinderLacksZones, CredentialID: credential.ID, CredentialSecret: credential.Secret,
+		},
+	}
+}
