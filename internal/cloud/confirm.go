@@ -15,9 +15,18 @@ func Confirmed[T identified](ctx context.Context, c *Client, in Collection, know
 	return confirm(ctx, c, in, known, func() ([]T, error) { return List[T](ctx, c, in) })
 }
 
-// ConfirmedPorts is the same for ListPorts.
-func (c *Client) ConfirmedPorts(ctx context.Context, networkID string, known []Port) ([]Port, error) {
-	return confirm(ctx, c, Ports, known, func() ([]Port, error) { return c.ListPorts(ctx, networkID) })
+// ConfirmedPorts is the same for ListPorts, of each of the networks.
+func (c *Client) ConfirmedPorts(ctx context.Context, known []Port, networkIDs ...string) ([]Port, error) {
+	return confirm(ctx, c, Ports, known, func() (all []Port, _ error) {
+		for _, id := range networkIDs {
+			ports, err := c.ListPorts(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, ports...)
+		}
+		return lo.UniqBy(all, func(p Port) string { return p.ID }), nil
+	})
 }
 
 func confirm[T identified](ctx context.Context, c *Client, in Collection, known []T, list func() ([]T, error)) ([]T, error) {

@@ -78,6 +78,7 @@ type NewServer struct {
 	// Volumes are deleted with it.
 	Volumes  []NewVolume
 	Metadata map[string]string
+	Tags []string
 	UserData []byte
 }
 
@@ -115,7 +116,7 @@ func (c *Client) CreateServer(ctx context.Context, s NewServer) (Server, error) 
 	maps.Copy(metadata, s.Metadata)
 	fields := object{
 		"name": s.Name, "flavorRef": s.FlavorID, "networks": []object{{"port": s.PortID}},
-		"tags": []string{s.OwnerTag.Tag()}, "metadata": metadata,
+		"tags": append([]string{s.OwnerTag.Tag()}, s.Tags...), "metadata": metadata,
 		"config_drive": true, "user_data": base64.StdEncoding.EncodeToString(s.UserData),
 	}
 	setUnlessEmpty(fields, "availability_zone", s.Zone)
@@ -184,7 +185,17 @@ func (c *Client) SetMetadata(ctx context.Context, s Server, items map[string]str
 
 // DeleteMetadata removes one item of a server's metadata.
 func (c *Client) DeleteMetadata(ctx context.Context, s Server, key string) error {
-	return c.nova.remove(ctx, "deleting "+key+" from the metadata of "+s.Name, "servers/"+s.ID+"/metadata/"+key)
+	return c.nova.remove(ctx, "deleting "+key+" from the metadata of "+s.Name, "servers/"+s.ID+"/metadata/"+url.PathEscape(key))
+}
+
+// AddServerTag leaves the server's other tags as they are.
+func (c *Client) AddServerTag(ctx context.Context, s Server, tag string) error {
+	return c.nova.send(ctx, request{doing: "tagging " + s.Name, method: http.MethodPut, path: "servers/" + s.ID + "/tags/" + url.PathEscape(tag)}, nil)
+}
+
+// DeleteServerTag likewise.
+func (c *Client) DeleteServerTag(ctx context.Context, s Server, tag string) error {
+	return c.nova.remove(ctx, "deleting a tag of "+s.Name, "servers/"+s.ID+"/tags/"+url.PathEscape(tag))
 }
 
 // DeleteServer starts to delete a server. Its port stays.

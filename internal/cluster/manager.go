@@ -39,6 +39,7 @@ func (m Manager) Apply(ctx context.Context, c *model.Cluster, want model.Spec) e
 func (m Manager) apply(ctx context.Context, c *model.Cluster, shown planner.Result, approve approval) error {
 	want, lockBefore, state := shown.Spec, c.LockGroup().OwnerTag, c.State
 	c.Spec.WriteOnly, c.InFlight.Pinned = want.WriteOnly, pin(c, shown)
+	c.InFlight.GroupSubnets = len(want.GroupSubnets)+len(state.Applied.GroupSubnets) > 0
 	// What an unfinished cluster lacks may be the way to its API.
 	if state.Provisioned && state.Creating && m.Env(ctx, shown.Cluster).MayReach() {
 		c.InFlight.WithoutAPI, c.InFlight.ExpectsAPI = false, true

@@ -21,8 +21,10 @@ func (m Manager) CheckQuotas(ctx context.Context, plan planner.Result) cloud.Quo
 	need := plan.Quota.Need(flavors)
 	report := m.Cloud.CheckQuotas(ctx, need)
 	report.Unread = errors.Join(err, report.Unread)
-	// Each port takes an address.
-	if subnet, ports := plan.Spec.ExistingSubnet, need[cloud.PortQuota]; subnet.ID != "" && ports > 0 {
+	for subnet, ports := range addressesNeeded(plan, need[cloud.PortQuota]) {
+		if subnet.ID == "" || ports <= 0 {
+			continue
+		}
 		free, err := m.Cloud.FreeAddresses(ctx, subnet.NetworkID, subnet.ID)
 		if report.Unread = errors.Join(report.Unread, err); err == nil && free < ports {
 			report.Short = errors.Join(report.Short, fmt.Errorf("subnet %s has too few addresses in its allocation pools: %d needed, and %d free. "+
@@ -30,6 +32,18 @@ func (m Manager) CheckQuotas(ctx context.Context, plan planner.Result) cloud.Quo
 		}
 	}
 	return report
+}
+
+// addressesNeeded shares the new ports out among the subnets.
+func addressesNeeded(plan planner.Result, ports int) map[model.ExistingSubnet]int {
+	needed := map[model.ExistingSubnet]int{plan.Spec.ExistingSubnet: ports}
+	for _, node := range plan.NewServers.Except(plan.HasPort) {
+		if own := plan.Spec.GroupSubnet(node.Group); own.ID != "" {
+			needed[own]++
+			needed[plan.Spec.ExistingSubnet]--
+		}
+	}
+	return needed
 }
 
 // needQuotas goes ahead where it cannot tell. The plan has warned of that.

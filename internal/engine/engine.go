@@ -54,7 +54,8 @@ type Cluster struct {
 	Keys     Keys
 	SSHKey   string
 	Region   string
-	Subnet   netip.Prefix
+	// Subnets has the range of each that nodes are on.
+	Subnets []string
 	// API is where nodes reach the API: the load balancer, or the one master.
 	API netip.AddrPort
 	// PublicAPI and Etcd are the API's floating IP and etcd's load balancer, if any.

@@ -79,13 +79,15 @@ func statusOfFound(state *model.State) string {
 	return statusUpdated
 }
 
+const publicOfGroups = "node_count flavor image availability_zones docker_volume_size labels node_labels node_taints subnet security_groups rollout server_metadata server_tags"
+
 // publicArguments are those that an import brings back. Pods on a master can read them, so never list what may hold a secret.
 var publicArguments = model.Allow(`name region master_count node_count node_labels node_taints flavor master_flavor docker_volume_size keypair
 	fixed_network fixed_subnet floating_ip_enabled master_lb_enabled api_floating_ip security_groups labels merge_labels wait_for_ready allow_replace
 	create_timeout timeouts rollout rebuild nodes_to_remove repair deletion_protection delete_volumes key_storage ca_rotation credential_rotation
-	cluster_template_id discovery_url`).
+	cluster_template_id discovery_url server_metadata server_tags`).
 	And("application_credential", model.Allow("id")).
-	And("node_groups", model.AllowList{"*": model.Allow("node_count flavor image availability_zones docker_volume_size labels node_labels node_taints")}).
+	And("node_groups", model.AllowList{"*": model.Allow(publicOfGroups + " volumes")}).And(groupBlock, model.Allow(publicOfGroups+" name volume")).
 	And("template", model.Allow(`version name coe image flavor master_flavor keypair_id server_type external_network_id fixed_network fixed_subnet dns_nameserver
 		network_driver floating_ip_enabled master_lb_enabled apiserver_port http_proxy https_proxy no_proxy insecure_registry docker_volume_size
 		volume_driver registry_enabled labels`).And("network_driver_spec", model.Allow("version driver labels").And("custom", model.PublicDriver)).

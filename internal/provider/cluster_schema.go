@@ -25,7 +25,7 @@ func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 		Version:             strictSchemaVersion,
 		MarkdownDescription: "A Kubernetes or Swarm cluster, with its network, security groups, load balancer and servers.",
 		Attributes:          published(lo.Assign(clusterInputs, keyInputs, magnumClusterAttributes, clusterOutputs)),
-		Blocks:              timeoutsBlock(ctx),
+		Blocks:              lo.Assign(timeoutsBlock(ctx), map[string]schema.Block{groupBlock: nodeGroupSchema()}),
 	}
 }
 
@@ -45,14 +45,12 @@ var clusterInputs = attributes{
 	"node_count":   countAttribute("Number of workers in the group `worker`."),
 	"node_groups": schema.DynamicAttribute{
 		Optional: true,
-		MarkdownDescription: "Additional groups of workers (node pools): a map from each group's name to an object with any of `node_count` (default `1`), " +
-			"`flavor` and `image` (name or ID; default: those of the group `worker`), `availability_zones` (a list over which the workers are spread in turn; " +
-			"default: the label `availability_zone`), `docker_volume_size`, `labels` (its own `kube_tag`, `kubelet_options`, `boot_volume_size`, `boot_volume_type` and `docker_volume_type`), " +
-			"`node_labels` and `node_taints`. Any other key is an error.",
+		MarkdownDescription: "The blocks `node_group` as one value, for modules: a map from each group's name to an object with that block's keys. " +
+			"`files` and `volumes` are lists there. Any other key is an error.",
 	},
-	"node_labels": schema.MapAttribute{
-		Optional: true, ElementType: types.StringType, MarkdownDescription: "Labels, in Kubernetes or Swarm, of the nodes in the group `worker`. They change in place.",
-	},
+	"server_metadata": stringMap("Nova metadata of every server. It changes in place, and pods on a node's network can read it."),
+	"server_tags": stringSet("Nova tags of every server. They change in place."),
+	"node_labels": stringMap("Labels, in Kubernetes or Swarm, of the nodes in the group `worker`. They change in place."),
 	"node_taints":         stringSet("Taints of the nodes in the group `worker`, each as `key=value:Effect`. They change in place."),
 	"flavor":              optionalString("Overrides the template's `flavor`."),
 	"master_flavor":       optionalString("Overrides the template's `master_flavor`."),
@@ -144,7 +142,7 @@ var clusterOutputs = attributes{
 		Computed: true, MarkdownDescription: "Every node, masters first.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 			"name":            computedString("Name of the node and its server."),
-			"group":           computedString("`master`, `worker`, or a key of `node_groups`."),
+			"group":           computedString("`master`, `worker`, or the name of a node group."),
 			"server_id":       computedString("ID of the Nova server."),
 			"private_address": computedString("Address on the nodes' subnet."),
 			"floating_ip":     computedString("Floating IP, if any."),

@@ -20,8 +20,13 @@ import (
 // that the checks in other packages can do their work on whatever is known,
 // with no Terraform types in them.
 func decode[T any](value tftypes.Value, diags *diag.Diagnostics) (T, spec.Unknowns) {
-	plain, unknown := plainAttributes(value, diags)
+	plain, unknown := foldedAttributes(value, diags)
 	return fromPlain[T](plain, diags), unknown
+}
+
+func foldedAttributes(value tftypes.Value, diags *diag.Diagnostics) (map[string]any, spec.Unknowns) {
+	plain, unknown := plainAttributes(value, diags)
+	return plain, foldGroups(plain, unknown, diags)
 }
 
 func plainAttributes(value tftypes.Value, diags *diag.Diagnostics) (map[string]any, spec.Unknowns) {

@@ -22,8 +22,8 @@ import (
 
 // decodeAssuming is decode with the state's value for each that is not known.
 func decodeAssuming[T any](config, state tftypes.Value, diags *diag.Diagnostics) T {
-	assumed, unknown := plainAttributes(config, diags)
-	was, _ := plainAttributes(state, diags)
+	assumed, unknown := foldedAttributes(config, diags)
+	was, _ := foldedAttributes(state, diags)
 	for _, at := range unknown {
 		assume(assumed, was, at)
 	}

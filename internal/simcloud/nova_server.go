@@ -86,6 +86,7 @@ func (c *Cloud) serveServers(s *service) {
 	}))
 	s.handle("POST /v2.1/servers/{id}/metadata", http.StatusOK, c.withServer(c.mergeMetadata))
 	s.handle("PUT /v2.1/servers/{id}/tags/{tag}", http.StatusCreated, c.withServer(addServerTag))
+	s.handle("DELETE /v2.1/servers/{id}/tags/{tag}", http.StatusNoContent, c.withServer(deleteServerTag))
 	s.handle("PUT /v2.1/servers/{id}/metadata/{key}", http.StatusOK, c.withServer(c.setMetadataKey))
 	s.handle("DELETE /v2.1/servers/{id}/metadata/{key}", http.StatusNoContent, c.withServer(deleteMetadataKey))
 }

@@ -69,6 +69,15 @@ func addServerTag(r *request, s *server) (any, error) {
 	return nil, nil
 }
 
+func deleteServerTag(r *request, s *server) (any, error) {
+	i := slices.Index(s.Tags, r.PathValue("tag"))
+	if i < 0 {
+		return nil, refuse(http.StatusNotFound, "Instance %s has no tag '%s'", s.ID, r.PathValue("tag"))
+	}
+	s.Tags = slices.Delete(slices.Clone(s.Tags), i, i+1)
+	return nil, nil
+}
+
 // ClearServerTags removes a server's tags, as a tool that replaces them does.
 func (c *Cloud) ClearServerTags(serverID string) {
 	c.mu.Lock()

@@ -33,6 +33,7 @@ func (v *validator) combinations(c Cluster) {
 	}
 	v.warnOfIdleLabels(c, s)
 	v.groupVersions(c)
+	v.groupSubnets(s)
 	v.volumes(c, s)
 	v.addons(c, s)
 	v.profile(c, s)
@@ -102,7 +103,7 @@ func (s Settings) idleLabels() map[string]string {
 		idle[KubeProxyOptions] = "the cluster has no kube-proxy"
 	}
 	if s.BareMetal {
-		idle[ServerGroupPolicy] = "bare-metal masters are in no server group"
+		idle[ServerGroupPolicy], idle[WorkerGroupPolicy] = "bare-metal masters are in no server group", "bare-metal workers are in no server group"
 	}
 	for _, l := range Labels {
 		switch {

@@ -42,6 +42,7 @@ const (
 	BalancerZone      = "api_server_lb_availability_zone"
 	AvailabilityZone  = "availability_zone"
 	ServerGroupPolicy = "master_server_group_policy"
+	WorkerGroupPolicy = "worker_server_group_policy"
 	AutoHealing       = "auto_healing_enabled"
 	HealingDelay      = "auto_healing_delay"
 	CertificateLife   = "certificate_lifetime"
@@ -188,8 +189,12 @@ var cloudLabels = label.Table{
 		Help: "Zones over which each group's nodes are spread in turn; by default Nova chooses.",
 	},
 	{
-		Name: ServerGroupPolicy, Type: label.String, Default: "soft-anti-affinity", Check: label.OneOf("soft-anti-affinity", "anti-affinity"), Effect: label.NewCluster,
+		Name: ServerGroupPolicy, Type: label.String, Default: SoftAntiAffinity, Check: label.OneOf(SoftAntiAffinity, AntiAffinity), Effect: label.NewCluster,
 		Help: "`soft-anti-affinity` keeps masters on different hosts where it can; `anti-affinity` fails where it cannot.",
+	},
+	{
+		Name: WorkerGroupPolicy, Type: label.String, Check: label.OneOf(SoftAntiAffinity, AntiAffinity, label.None), Effect: label.NewNodes, PerGroup: true,
+		Help: "The same for [each group of workers](node-groups.md#spread-over-hosts), or `none`. The `production` profile has `soft-anti-affinity`.",
 	},
 }
 

@@ -45,11 +45,14 @@ func (v *validator) templateLimits(at Path, t Template) {
 	if d := t.NetworkDriverSpec; d != nil {
 		v.driverLimits(at.At("network_driver_spec"), *d)
 	}
-	contents := lo.Map(t.Files, func(f File, _ int) string { return f.Path + f.Content })
-	v.textLimits(at.At("files"), contents)
-	v.textLimits(at.At("pre_join_commands"), t.PreJoinCommands)
-	v.textLimits(at.At("post_join_commands"), t.PostJoinCommands)
+	v.bootLimits(at, t.Files, t.PreJoinCommands, t.PostJoinCommands)
 	v.textLimits(at.At("extra_ca_bundle"), []string{t.ExtraCABundle})
+}
+
+func (v *validator) bootLimits(at Path, files []File, preJoin, postJoin []string) {
+	v.textLimits(at.At("files"), lo.Map(files, func(f File, _ int) string { return f.Path + f.Content }))
+	v.textLimits(at.At("pre_join_commands"), preJoin)
+	v.textLimits(at.At("post_join_commands"), postJoin)
 }
 
 func (v *validator) textLimits(at Path, texts []string) {
@@ -63,9 +66,8 @@ func (v *validator) textLimits(at Path, texts []string) {
 
 func (v *validator) clusterLimits(c Cluster) {
 	v.templateLimits(Path{"template"}, c.Template)
-	v.groupLimits(nil, NodeGroup{Labels: c.Labels, NodeLabels: c.NodeLabels, NodeTaints: c.NodeTaints})
+	v.groupLimits(nil, NodeGroup{Labels: c.Labels, NodeLabels: c.NodeLabels, NodeTaints: c.NodeTaints, SecurityGroups: c.SecurityGroups})
 	v.textLimits(Path{"secret_files"}, slices.Collect(maps.Values(c.SecretFiles)))
-	v.atMost(Path{"security_groups"}, len(c.SecurityGroups), maxItems, "items")
 	v.atMost(Path{"nodes_to_remove"}, len(c.NodesToRemove), MaxNodes, "items")
 	v.atMost(Path{"rebuild"}, len(c.Rebuild), MaxNodes, "items")
 	if v.atMost(Path{"node_groups"}, len(c.NodeGroups), maxGroups, "groups"); v.HasError() {
@@ -81,4 +83,7 @@ func (v *validator) groupLimits(at Path, g NodeGroup) {
 	v.labelLimits(at.At("node_labels"), g.NodeLabels)
 	v.atMost(at.At("node_taints"), len(g.NodeTaints), maxItems, "items")
 	v.atMost(at.At("availability_zones"), len(g.AvailabilityZones), maxItems, "items")
+	v.atMost(at.At("security_groups"), len(g.SecurityGroups), maxItems, "items")
+	v.atMost(at.At("volumes"), len(g.Volumes), maxDataVolumes, "items")
+	v.bootLimits(at, g.Files, g.PreJoinCommands, g.PostJoinCommands)
 }

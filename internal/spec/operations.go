@@ -54,7 +54,17 @@ type RolloutArguments struct {
 	MaxSurge       *int   `json:"max_surge"`
 	MaxUnavailable *int   `json:"max_unavailable"`
 	DrainTimeout   string `json:"drain_timeout"`
-	SkipDrain      bool   `json:"skip_drain"`
+	SkipDrain      *bool   `json:"skip_drain"`
+}
+
+func (r RolloutArguments) over(base RolloutArguments) RolloutArguments {
+	return RolloutArguments{cmp.Or(r.MaxSurge, base.MaxSurge), cmp.Or(r.MaxUnavailable, base.MaxUnavailable), cmp.Or(r.DrainTimeout, base.DrainTimeout), cmp.Or(r.SkipDrain, base.SkipDrain)}
+}
+
+func (r RolloutArguments) settle() Rollout {
+	timeout, _ := time.ParseDuration(r.DrainTimeout) // validation has refused a bad one
+	surge := withDefault(defaultSurge, r.MaxSurge)
+	return Rollout{MaxSurge: surge, MaxUnavailable: withDefault(max(0, 1-surge), r.MaxUnavailable), DrainTimeout: cmp.Or(timeout, defaultDrainTimeout), SkipDrain: withDefault(false, r.SkipDrain)}
 }
 
 // Rollout is how a group's workers are replaced.
@@ -79,9 +89,7 @@ type Restore struct {
 }
 
 func (o Operations) settleOperations(s *Settings) {
-	timeout, _ := time.ParseDuration(o.Rollout.DrainTimeout) // validation has refused a bad one
-	s.Rollout = Rollout{MaxSurge: withDefault(defaultSurge, o.Rollout.MaxSurge), DrainTimeout: cmp.Or(timeout, defaultDrainTimeout), SkipDrain: o.Rollout.SkipDrain}
-	s.Rollout.MaxUnavailable = withDefault(max(0, 1-s.Rollout.MaxSurge), o.Rollout.MaxUnavailable)
+	s.Rollout = o.Rollout.settle()
 	s.Rebuild, s.NodesToRemove = o.Rebuild, slices.Sorted(slices.Values(o.NodesToRemove))
 	s.NoRepair, s.Rotation, s.Restore = !withDefault(true, o.Repair), o.Rotation, o.Restore
 	s.Restore.SHA256 = strings.ToLower(s.Restore.SHA256)
@@ -93,17 +101,20 @@ func (o Operations) settleOperations(s *Settings) {
 
 var checkImage = label.Matches(`(`+registryHost+`)/[\w./-]+(:[\w.-]+|@sha256:[0-9a-f]{64})`, "an image with its registry and tag")
 
-func (v *validator) operations(o Operations) {
-	at, r := Path{"rollout"}, o.Rollout
+func (v *validator) rollout(at Path, r RolloutArguments) {
 	v.number(at.At("max_surge"), r.MaxSurge, 0, maxBatch)
 	v.number(at.At("max_unavailable"), r.MaxUnavailable, 0, maxBatch)
 	v.check(at.At("drain_timeout"), r.DrainTimeout, label.Lasting(time.Second, 168*time.Hour))
 	if withDefault(defaultSurge, r.MaxSurge)+withDefault(1, r.MaxUnavailable) == 0 {
 		v.Errorf(at, "Rollout cannot move", "With max_surge and max_unavailable both 0, no node could be replaced. Raise one of them.")
 	}
-	if r.SkipDrain && r.DrainTimeout != "" {
+	if r.settle().SkipDrain && r.DrainTimeout != "" {
 		v.Warnf(at, "Argument has no effect", "drain_timeout does nothing while skip_drain is true.")
 	}
+}
+
+func (v *validator) operations(o Operations) {
+	v.rollout(Path{"rollout"}, o.Rollout)
 	v.check(Path{"key_storage"}, o.KeyStorage, label.OneOf(KeysInState, KeysInBarbican, KeysWithUser))
 	if o.Rotation != (Rotation{}) {
 		v.required(Path{"ca_rotation", "name"}, o.Rotation.Name)

@@ -21,7 +21,7 @@ var (
 
 	// IdlingPaths has the arguments that can leave a label with nothing to act on.
 	IdlingPaths = map[string][]Path{
-		SubnetRange: ExistingNetworkPaths, ServerGroupPolicy: {{"template", "server_type"}},
+		SubnetRange: ExistingNetworkPaths, ServerGroupPolicy: {{"template", "server_type"}}, WorkerGroupPolicy: {{"template", "server_type"}},
 		OctaviaProvider: BalancerPaths, BalancerFlavor: BalancerPaths, BalancerZone: BalancerPaths,
 		DockerVolumeType: append(overridable(DockerVolumeSize), Path{"node_groups"}),
 	}

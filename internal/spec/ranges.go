@@ -1,8 +1,10 @@
 package spec
 
 import (
+	"math"
 	"net/netip"
 	"slices"
+	"github.com/samber/lo"
 )
 
 const (
@@ -59,22 +61,43 @@ func (c Cluster) checkOverlaps(ranges []Range) Problems {
 	return problems
 }
 
-func (s Settings) subnetRoom(cidr netip.Prefix) int64 {
-	return int64(1)<<(32-cidr.Bits()) - int64(subnetOverhead+addressesPerBalancer*len(s.Balancers()))
+// CheckGroupSubnet returns the problems of a subnet that n nodes are on, beside the cluster's.
+func (c Cluster) CheckGroupSubnet(s Settings, cidr netip.Prefix, n int, at Path) Problems {
+	ranges := append(slices.DeleteFunc(s.Ranges(), func(r Range) bool { return r.Label == SubnetRange }), Range{Of: "node group's subnet", CIDR: cidr})
+	problems := c.checkOverlaps(ranges)
+	if room := NodeRoom(cidr); n > room {
+		problems.Errorf(at, "Subnet too small", "%s has room for %d nodes, and its groups have %d. Use a larger subnet, or fewer nodes.", cidr, max(room, 0), n)
+	}
+	return problems
 }
 
-// SpareNodes counts the further nodes that the subnet and the pod range have room for.
-func (s Settings) SpareNodes(subnet netip.Prefix) int {
+// NodeRoom counts the addresses that Neutron leaves of a subnet.
+func NodeRoom(cidr netip.Prefix) int { return int(min(int64(1)<<(32-cidr.Bits()), math.MaxInt32)) - subnetOverhead }
+
+func (s Settings) subnetRoom(cidr netip.Prefix) int {
+	return NodeRoom(cidr) - addressesPerBalancer*len(s.Balancers())
+}
+
+// onSubnet counts the nodes of the groups that have no subnet of their own.
+func (s Settings) onSubnet() int {
+	return lo.SumBy(s.Groups, func(g Group) int { return lo.Ternary(g.Subnet == "", g.Count, 0) })
+}
+
+// SpareAddresses counts the further nodes that the cluster's subnet has room for.
+func (s Settings) SpareAddresses(subnet netip.Prefix) int { return s.subnetRoom(subnet) - s.onSubnet() }
+
+// SparePodRanges counts those that the pod range has room for.
+func (s Settings) SparePodRanges() int {
 	pods := s.DriverNeeds().Pods
 	if pods.NodeBits == 0 {
-		return int(s.subnetRoom(subnet)) - s.NodeCount()
+		return math.MaxInt32
 	}
-	return int(min(s.subnetRoom(subnet), 1<<max(pods.NodeBits-pods.CIDR.Bits(), 0))) - s.NodeCount()
+	return 1<<min(max(pods.NodeBits-pods.CIDR.Bits(), 0), mostNodeBits) - s.NodeCount()
 }
 
 func (s Settings) checkSubnetSize(cidr netip.Prefix, at Path) Problems {
 	var problems Problems
-	if n, room := s.NodeCount(), s.subnetRoom(cidr); int64(n) > room {
+	if n, room := s.onSubnet(), s.subnetRoom(cidr); n > room {
 		problems.Errorf(at, "Subnet too small",
 			"Beside the gateway, DHCP and load balancers, %s has room for %d nodes, and the cluster has %d. Use a larger subnet (the label %s sizes the cluster's own), or fewer nodes.",
 			cidr, max(room, 0), n, SubnetRange)

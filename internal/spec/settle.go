@@ -41,7 +41,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		FixedNetwork:     t.FixedNetwork,
 		FixedSubnet:      t.FixedSubnet,
 		DNSServers:       label.Split(t.DNSNameserver),
-		SecurityGroups:   slices.DeleteFunc(slices.Sorted(slices.Values(c.SecurityGroups)), func(name string) bool { return name == "" }),
+		SecurityGroups:   nameSet(c.SecurityGroups),
 		NodeFloatingIPs:  withDefault(labelDefaults[nodeFloatingIPs] != "false", c.FloatingIPEnabled, t.FloatingIPEnabled),
 		LoadBalancer:     withDefault(true, c.MasterLBEnabled, t.MasterLBEnabled),
 		APIFloatingIP:    c.APIFloatingIP,
@@ -72,11 +72,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		s.PublicAPI = s.Labels.Bool(PublicAPILabel)
 		delete(s.Labels, PublicAPILabel)
 	}
-	for _, f := range t.Files {
-		f.Permissions = cmp.Or(f.Permissions, "644")
-		f.Permissions = "0" + f.Permissions[max(len(f.Permissions)-3, 0):]
-		s.Files = append(s.Files, f)
-	}
+	s.Files = settleFiles(t.Files)
 	for _, path := range slices.Sorted(maps.Keys(c.SecretFiles)) {
 		s.Files = append(s.Files, File{Path: path, Content: c.SecretFiles[path], Permissions: "0600"})
 	}
@@ -102,26 +98,13 @@ func (c Cluster) labelValue(l label.Label, defaults label.Values) string {
 	return cmp.Or(value, defaults[l.Name])
 }
 
-func (c Cluster) groups(zones []string) []Group {
-	t := c.Template
-	flavor := cmp.Or(c.Flavor, t.Flavor, defaultFlavor)
-	volume := withDefault(0, c.DockerVolumeSize, t.DockerVolumeSize)
-	groups := []Group{
-		{Name: MasterGroup, Count: withDefault(DefaultCount, c.MasterCount), Image: t.Image, Flavor: cmp.Or(c.MasterFlavor, t.MasterFlavor, defaultFlavor), Zones: zones},
-		{Name: DefaultGroup, Count: withDefault(DefaultCount, c.NodeCount), Image: t.Image, Flavor: flavor, Zones: zones, LabelsAndTaints: labelsAndTaints(c.NodeLabels, c.NodeTaints)},
+func settleFiles(given []File) (files []File) {
+	for _, f := range given {
+		f.Permissions = cmp.Or(f.Permissions, "644")
+		f.Permissions = "0" + f.Permissions[max(len(f.Permissions)-3, 0):]
+		files = append(files, f)
 	}
-	groups[0].DockerVolumeSize, groups[1].DockerVolumeSize = volume, volume
-	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
-		given := c.NodeGroups[name]
-		g := Group{Name: name, Count: withDefault(DefaultCount, given.NodeCount), Image: cmp.Or(given.Image, t.Image), Flavor: cmp.Or(given.Flavor, flavor), Zones: zones}
-		g.Labels, g.LabelsAndTaints = ownLabels(given.Labels), labelsAndTaints(given.NodeLabels, given.NodeTaints)
-		g.DockerVolumeSize = withDefault(volume, given.DockerVolumeSize)
-		if len(given.AvailabilityZones) > 0 {
-			g.Zones = given.AvailabilityZones
-		}
-		groups = append(groups, g)
-	}
-	return groups
+	return files
 }
 
 // lookUp returns the value that the user gave a label and where, or a nil path.

@@ -76,18 +76,31 @@ type Cluster struct {
 	MergeLabels       *bool                `json:"merge_labels"`
 	NodeLabels        map[string]string    `json:"node_labels"`
 	NodeTaints        []string             `json:"node_taints"`
+	ServerMetadata map[string]string `json:"server_metadata"`
+	ServerTags []string `json:"server_tags"`
 	Operations
 	AddonArguments
 }
 
 // NodeGroup is a further set of workers.
 type NodeGroup struct {
-	NodeCount         *int
-	Flavor            string
-	Image             string
-	AvailabilityZones []string
-	DockerVolumeSize  *int
+	NodeCount         *int     `json:"node_count"`
+	Flavor            string   `json:"flavor"`
+	Image             string   `json:"image"`
+	AvailabilityZones []string `json:"availability_zones"`
+	DockerVolumeSize  *int     `json:"docker_volume_size"`
 	// Labels are Magnum's kind, and NodeLabels are Kubernetes'.
-	Labels, NodeLabels map[string]string
-	NodeTaints         []string
+	Labels     map[string]string `json:"labels"`
+	NodeLabels map[string]string `json:"node_labels"`
+	NodeTaints []string          `json:"node_taints"`
+
+	Subnet           string            `json:"subnet"`
+	SecurityGroups   []string          `json:"security_groups"`
+	Files            []File            `json:"files"`
+	PreJoinCommands  []string          `json:"pre_join_commands"`
+	PostJoinCommands []string          `json:"post_join_commands"`
+	Volumes          []DataVolume      `json:"volumes"`
+	Rollout          RolloutArguments  `json:"rollout"`
+	ServerMetadata   map[string]string `json:"server_metadata"`
+	ServerTags       []string          `json:"server_tags"`
 }

@@ -54,6 +54,7 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 	v.number(Path{"node_count"}, c.NodeCount, 0, MaxNodes)
 	v.labels(Path{"labels"}, c.Labels)
 	v.labelsAndTaints(nil, c.NodeLabels, c.NodeTaints)
+	v.serverNotes(nil, c.ServerMetadata, c.ServerTags)
 	v.operations(c.Operations)
 	v.clusterEngine(c)
 	v.number(Path{DockerVolumeSize}, c.DockerVolumeSize, 0, maxVolumeGiB)
@@ -61,7 +62,7 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 	for _, path := range slices.Sorted(maps.Keys(c.SecretFiles)) {
 		if err := checkFilePath(path); err != nil {
 			v.Errorf(Path{"secret_files"}, "Invalid value", "A key of secret_files: %s.", err)
-		} else if slices.ContainsFunc(c.Template.Files, func(f File) bool { return f.Path == path }) {
+		} else if hasFile(c.Template.Files, path) {
 			v.Errorf(Path{"secret_files"}, "Repeated file", "%s is among the template's files too. Keep one.", path)
 		}
 	}
@@ -70,16 +71,7 @@ func (c Cluster) Validate(unknown Unknowns) Problems {
 			"A cluster cannot have %d masters. They decide by majority, so an even number survives no more failures than one fewer, and beyond five every write slows. Choose 1, 3 or 5.", *n)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
-		at := Path{"node_groups", name}
-		v.required(at, name)
-		v.check(at, name, checkGroupName)
-		v.number(at.At("node_count"), c.NodeGroups[name].NodeCount, 0, MaxNodes)
-		v.number(at.At(DockerVolumeSize), c.NodeGroups[name].DockerVolumeSize, 0, maxVolumeGiB)
-		v.groupLabels(at.At("labels"), c.NodeGroups[name].Labels)
-		v.labelsAndTaints(at, c.NodeGroups[name].NodeLabels, c.NodeGroups[name].NodeTaints)
-		if name == MasterGroup || name == DefaultGroup {
-			v.Errorf(at, "Reserved node group name", "The groups %q and %q are those of master_count and node_count. Choose another name.", MasterGroup, DefaultGroup)
-		}
+		v.nodeGroup(c, name)
 	}
 	if !v.HasError() {
 		v.combinations(c)
@@ -123,7 +115,7 @@ func (v *validator) files(at Path, files []File) {
 		v.required(at.At("path"), f.Path)
 		v.check(at.At("path"), f.Path, checkFilePath)
 		v.check(at.At("permissions"), f.Permissions, checkPermissions)
-		if f.Path != "" && slices.ContainsFunc(files[:i], func(earlier File) bool { return earlier.Path == f.Path }) {
+		if f.Path != "" && hasFile(files[:i], f.Path) {
 			v.Errorf(at.At("path"), "Repeated file", "%s is listed twice. Keep one.", f.Path)
 		}
 	}

@@ -1,9 +1,16 @@
 package spec
 
 import (
+	"strings"
+	"strconv"
+	"regexp"
+	"path"
+	"hash/crc32"
+	"fmt"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
+	"github.com/samber/lo"
 )
 
 // The labels of nodes' volumes.
@@ -17,6 +24,9 @@ const (
 	// DockerVolumeSize is an argument.
 	DockerVolumeSize = "docker_volume_size"
 	maxVolumeGiB     = 65536
+	// maxDataVolumes stays within the 26 disks that a bus of Nova's has names for.
+	maxDataVolumes = 20
+	ownVolumes = "volumes"
 )
 
 // What a volume is for. The boot scripts know a data volume by that.
@@ -58,6 +68,46 @@ type Volume struct {
 	SizeName, TypeLabel string
 }
 
+// DataVolume is one of a node group's own.
+type DataVolume struct {
+	MountPath string `json:"mount_path"`
+	SizeGiB   int    `json:"size"`
+	Type      string `json:"type,omitempty"`
+}
+
+// Tag is what the volume is for. It follows from the path, so the order of a list does not matter.
+func (v DataVolume) Tag() string { return fmt.Sprintf("data-%08x", crc32.ChecksumIEEE([]byte(v.MountPath))) }
+
+// settleVolumes puts a directory before those within it.
+func settleVolumes(given []DataVolume) []DataVolume {
+	volumes := lo.Map(given, func(v DataVolume, _ int) DataVolume { v.MountPath = path.Clean(v.MountPath); return v })
+	return slices.SortedFunc(slices.Values(volumes), func(a, b DataVolume) int { return strings.Compare(a.MountPath, b.MountPath) })
+}
+
+var (
+	checkMountPath = label.Matches(`(/[\w.-]+)+/?`, "an absolute path of letters, digits, dots, hyphens and underscores, such as /srv/data")
+	// systemPath matches what is in use when the volumes are mounted, or has a volume of the provider's.
+	systemPath = regexp.MustCompile(`^/((bin|boot|dev|etc|lib|lib64|proc|run|sbin|sys|usr|var/run|var/lib/(cloud|containerd|docker))(/.*)?|var|var/lib|var/log)?$`)
+)
+
+func (v *validator) dataVolumes(in Path, volumes []DataVolume) {
+	seen := map[string]bool{}
+	for i, volume := range volumes {
+		at, directory := in.At(strconv.Itoa(i)), path.Clean(volume.MountPath)
+		v.required(at.At("mount_path"), volume.MountPath)
+		v.check(at.At("mount_path"), volume.MountPath, checkMountPath)
+		if v.Known(at.At("size")) {
+			v.number(at.At("size"), &volume.SizeGiB, 1, maxVolumeGiB)
+		}
+		if systemPath.MatchString(directory) {
+			v.Errorf(at, "Invalid value", "%s belongs to the system, or to %s. Choose a directory such as /srv/data.", directory, DockerVolumeSize)
+		} else if seen[directory] {
+			v.Errorf(at, "Repeated volume", "Two volumes have the mount_path %s. Keep one.", directory)
+		}
+		seen[directory] = volume.MountPath != ""
+	}
+}
+
 // Volumes lists those of each node of a group, the boot volume first.
 func (s Settings) Volumes(group string) []Volume {
 	labels := s.LabelsOf(group)
@@ -67,6 +117,9 @@ func (s Settings) Volumes(group string) []Volume {
 	}
 	if group == MasterGroup {
 		volumes = append(volumes, Volume{EtcdVolume, labels.Number(EtcdVolumeSize), labels[EtcdVolumeType], EtcdVolumeSize, EtcdVolumeType})
+	}
+	for _, v := range s.Group(group).Volumes {
+		volumes = append(volumes, Volume{v.Tag(), v.SizeGiB, v.Type, ownVolumes, ownVolumes})
 	}
 	return slices.DeleteFunc(volumes, func(v Volume) bool { return v.SizeGiB == 0 })
 }
@@ -84,7 +137,7 @@ func (s Settings) anyHasVolume(purpose string) bool {
 func (c Cluster) VolumePath(group, name string) Path {
 	own := c.NodeGroups[group]
 	switch {
-	case name == DockerVolumeSize && own.DockerVolumeSize != nil:
+	case name == ownVolumes, name == DockerVolumeSize && own.DockerVolumeSize != nil:
 		return Path{"node_groups", group, name}
 	case name == DockerVolumeSize:
 		return c.ArgumentPath(name, c.DockerVolumeSize != nil)

@@ -125,7 +125,7 @@ func (p *planner) replace(master spec.Node, change reconcile.Change) {
 		noReplacement = "Without a load balancer the API is at this master's own address, so no other can take over. " +
 			"Its data can only be saved while its certificates are valid. " + p.Spec.Traits().Recovery
 	}
-	if p.Can(change, p.in.Halted, noReplacement, machine.NeedsStore(p.Plan), p.needsPeers(), machine.NeedsRoom(p.Plan, 1)) {
+	if p.Can(change, p.in.Halted, noReplacement, machine.NeedsStore(p.Plan), p.needsPeers(), machine.NeedsRoom(p.Plan, spec.MasterGroup, 1)) {
 		change.Detail += "; " + replacement.Name + " takes its place"
 		p.join(change, replacement, master, func(ctx context.Context, e *task.Env) error {
 			if err := add(ctx, e, replacement); err != nil {

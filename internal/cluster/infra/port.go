@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"github.com/samber/lo"
 )
 
 const (
@@ -37,7 +37,12 @@ var ports = kind[cloud.Port]{
 
 // listPorts also finds the routers on the nodes' subnet.
 func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Port, error) {
-	all, err := o.Cloud.ConfirmedPorts(ctx, cmp.Or(o.Spec.ExistingSubnet.NetworkID, o.Observed.Subnets.Get(model.RoleSubnet).NetworkID), known)
+	networkIDs := []string{cmp.Or(o.Spec.ExistingSubnet.NetworkID, o.Observed.Subnets.Get(model.RoleSubnet).NetworkID)}
+	// An apply that was killed may have put a group on a subnet that no state knows of.
+	if len(o.Spec.GroupSubnets)+len(o.State.Baseline().GroupSubnets) > 0 || o.InFlight.GroupSubnets || (o.InFlight.Destroying && o.Spec.Settings.ExistingNetwork()) {
+		networkIDs = append(networkIDs, "")
+	}
+	all, err := o.Cloud.ConfirmedPorts(ctx, known, networkIDs...)
 	var routerIDs []string
 	for _, p := range all {
 		if p.IsRouterInterfaceOn(o.SubnetID()) {
@@ -49,6 +54,7 @@ func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Po
 }
 
 func planPorts(p *task.Plan, nodes model.Roster) {
+	refuseMoves(p, nodes.Staying)
 	missing := nodes.Staying.Except(p.HasPort)
 	p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})
 	// The calls take turns, or they would compete for addresses.
@@ -82,6 +88,18 @@ func planPorts(p *task.Plan, nodes model.Roster) {
 	}
 }
 
+// refuseMoves keeps a group on its subnet, as a replaced worker keeps its port.
+func refuseMoves(p *task.Plan, nodes model.Nodes) {
+	moved := nodes.Where(func(n spec.Node) bool {
+		subnetID, _ := p.SubnetOf(n)
+		named := p.Spec.Settings.Group(n.Group).Subnet+p.State.Applied.Settings.Group(n.Group).Subnet != ""
+		return named && p.HasPort(n) && !slices.ContainsFunc(p.Port(n).FixedIPs, func(ip cloud.FixedIP) bool { return ip.SubnetID == subnetID })
+	})
+	for _, node := range lo.UniqBy(moved, func(n spec.Node) string { return n.Group }) {
+		p.Refuse("move group "+node.Group+" to another subnet", "Its nodes would lose their addresses. Add a group of another name there, and then remove this one.")
+	}
+}
+
 // PlanSurplusPort deletes the port of a node that is not wanted, after its server.
 func PlanSurplusPort(p *task.Plan, surplus cloud.Port) {
 	planDelete(p, port.Delete(model.NodeName(surplus)).As("delete the port of {name}"), task.After{Server.Any()}, cloud.Ports, surplus.Object)
@@ -91,10 +109,11 @@ func PlanSurplusPort(p *task.Plan, surplus cloud.Port) {
 func CreatePorts(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	wanted := make([]cloud.Port, len(nodes))
 	for i, node := range nodes {
+		subnetID, networkID := e.SubnetOf(node)
 		wanted[i] = cloud.Port{
 			Object:         cloud.Object{Name: node.Name, OwnerTag: e.TagFor(model.NodeRole(node))},
-			NetworkID:      e.NetworkID(),
-			FixedIPs:       []cloud.FixedIP{{SubnetID: e.SubnetID()}},
+			NetworkID:      networkID,
+			FixedIPs:       []cloud.FixedIP{{SubnetID: subnetID}},
 			SecurityGroups: groupsOf(e.Cluster, node),
 		}
 		if e.State.Provisioned && node.Master() && !e.Spec.Settings.LoadBalancer {
@@ -139,7 +158,11 @@ func groupsOf(c *model.Cluster, node spec.Node) []string {
 	if node.Master() {
 		role = model.RoleMasters
 	}
-	return model.SortedSet(slices.AppendSeq([]string{cmp.Or(c.Observed.SecurityGroups.Get(role).ID, role)}, maps.Values(c.Spec.SecurityGroups)))
+	ids := []string{cmp.Or(c.Observed.SecurityGroups.Get(role).ID, role)}
+	for _, name := range c.Spec.Settings.ForGroup(node.Group).SecurityGroups {
+		ids = append(ids, c.Spec.SecurityGroups[name])
+	}
+	return model.SortedSet(ids)
 }
 
 // wantedPort returns a node's port as it should be. Security groups and address

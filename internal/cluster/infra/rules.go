@@ -25,7 +25,7 @@ type rule struct {
 
 // rulesOf lists all that may reach the nodes of a role.
 func rulesOf(c *model.Cluster, role string) []rule {
-	s, subnet := c.Spec.Settings, c.Spec.SubnetCIDR().String()
+	s, subnets := c.Spec.Settings, c.Spec.SubnetCIDRs()
 	traits, store := c.Spec.Traits(), c.Spec.Traits().Store
 	var rules []rule
 	allow := func(protocol string, first, last int, sources ...string) {
@@ -40,13 +40,13 @@ func rulesOf(c *model.Cluster, role string) []rule {
 	}
 
 	// The ICMP that path MTU discovery needs belongs to its connection, and passes without a rule.
-	allow("icmp", 0, 0, append(s.Labels.CIDRs(spec.ICMPSources), subnet)...)
+	allow("icmp", 0, 0, append(s.Labels.CIDRs(spec.ICMPSources), subnets...)...)
 	allow("tcp", sshPort, sshPort, s.Labels.CIDRs(spec.SSHSources)...)
 	fromNodes(traits.Peers)
 
 	if role == model.RoleMasters {
 		// The whole subnet, because a load balancer's own ports are in neither group.
-		allow("tcp", s.APIPort, s.APIPort, subnet)
+		allow("tcp", s.APIPort, s.APIPort, subnets...)
 		if !s.LoadBalancer || c.OnOVN() {
 			allow("tcp", s.APIPort, s.APIPort, s.Labels.CIDRs(spec.APISources)...)
 		}
@@ -55,11 +55,11 @@ func rulesOf(c *model.Cluster, role string) []rule {
 			allow("tcp", store.First, store.Last, model.RoleMasters)
 		}
 		if s.Labels.Bool(spec.EtcdBalancer) {
-			allow("tcp", store.First, store.First, subnet)
+			allow("tcp", store.First, store.First, subnets[0])
 		}
 	} else {
 		first, last := s.NodePorts()
-		sources := append(nodePortSources(c), subnet)
+		sources := append(nodePortSources(c), subnets...)
 		allow("tcp", first, last, sources...)
 		allow("udp", first, last, sources...)
 	}
@@ -70,7 +70,7 @@ func rulesOf(c *model.Cluster, role string) []rule {
 		}
 		for _, port := range a.PublicPorts {
 			if role == model.RoleWorkers {
-				allow("tcp", port, port, append(s.Labels.CIDRs(a.PublicCIDRsLabel), subnet)...)
+				allow("tcp", port, port, append(s.Labels.CIDRs(a.PublicCIDRsLabel), subnets...)...)
 			}
 		}
 	}

@@ -68,8 +68,8 @@ func NeedsStore(p *task.Plan) string {
 }
 
 // NeedsRoom says why there cannot be so many more nodes for a while, or nothing.
-func NeedsRoom(p *task.Plan, extra int) string {
-	if p.Spec.SpareNodes() >= extra {
+func NeedsRoom(p *task.Plan, group string, extra int) string {
+	if p.Spec.SpareNodes(group) >= extra {
 		return ""
 	}
 	return "The subnet or the pod range has no room for " + phrase.Count(extra, "more node") + " meanwhile. Lower a count, or for workers set rollout = { max_surge = 0 }."

@@ -115,14 +115,15 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 		}
 	}
 	userData, key, err := e.Spec.Engine().UserData(told, engine.Node{
-		Node: node, Address: port.Address(), FlavorName: cmp.Or(e.Spec.FlavorNames[node.Flavor], node.Flavor), First: first, Restore: restore,
+		Node: node, Address: port.Address(), FlavorName: e.Spec.FlavorName(node), First: first, Restore: restore,
 	}, e.Now())
 	if err != nil {
 		return fmt.Errorf("preparing node %s: %w", node.Name, err)
 	}
 	server := cloud.NewServer{
 		OwnerTag: e.TagFor(model.NodeRole(node)), Name: node.Name, Zone: node.Zone, PortID: port.ID,
-		ImageID: e.Spec.Images[node.Image], FlavorID: e.Spec.Flavors[node.Flavor], Metadata: metadataOf(e.Cluster, node, e.Now()), UserData: userData,
+		ImageID: e.Spec.Images[node.Image], FlavorID: e.Spec.Flavors[node.Flavor], UserData: userData,
+		Metadata: lo.Assign(s.Group(node.Group).ServerMetadata, metadataOf(e.Cluster, node, e.Now())), Tags: s.Group(node.Group).ServerTags,
 	}
 	if server.KeyName, err = usableKeypair(e); err != nil {
 		return err
@@ -137,9 +138,6 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	if server.Metadata[boot.KeyName] = key; restore {
 		server.Metadata[model.RestoredKey] = s.Restore.SHA256
 	}
-	if node.Master() {
-		server.GroupID = e.Observed.ServerGroups.Get(model.RoleMasters).ID
-	}
 	if first && !restore {
 		e.Update(func() {
 			e.State.RetireCredential()
@@ -149,7 +147,7 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 			}
 		})
 	}
-	made, err := e.Cloud.CreateServer(ctx, server)
+	made, err := infra.CreateInGroup(ctx, e, node, server)
 	// The port may be held by a server that someone else has deleted.
 	if cloud.HasStatus(err, http.StatusConflict) {
 		former := func(s cloud.Server) bool { return s.Ownership().Role == model.NodeRole(node) }

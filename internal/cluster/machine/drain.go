@@ -23,7 +23,8 @@ const drainsAtOnce = 10
 // Drain moves the pods off nodes. If one will not go, all the nodes take pods again.
 func Drain(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	// A server that Nova has in ERROR may be running all the same.
-	if nodes = nodes.Where(e.HasServer); len(nodes) == 0 || !e.ReachesAPI || e.Spec.Settings.Rollout.SkipDrain {
+	nodes = nodes.Where(func(n spec.Node) bool { return e.HasServer(n) && !e.RolloutOf(n.Group).SkipDrain })
+	if len(nodes) == 0 || !e.ReachesAPI {
 		return nil
 	}
 	var states map[string]engine.NodeState
@@ -58,7 +59,7 @@ func evict(ctx context.Context, e *task.Env, node spec.Node, ready bool) error {
 	if err != nil {
 		return err
 	}
-	timeout := e.Spec.Settings.Rollout.DrainTimeout
+	timeout := e.RolloutOf(node.Group).DrainTimeout
 	draining, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	e.Log(ctx, "Draining "+node.Name)

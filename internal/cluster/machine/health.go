@@ -55,7 +55,7 @@ func diagnose(p *task.Plan, in *Inventory) {
 	shortCircuit(p, in, down)
 	// Nova names a server's flavor, and gives no ID.
 	for _, node := range in.Staying {
-		has, wanted := in.Server(node).Flavor.Name, cmp.Or(in.Spec.FlavorNames[node.Flavor], node.Flavor)
+		has, wanted := in.Server(node).Flavor.Name, in.Spec.FlavorName(node)
 		if has != "" && has != wanted && wanted != in.Spec.Flavors[node.Flavor] && in.Outdated(node) == "" {
 			p.Warnf("The server of %s was resized from %s to %s, and is left so. Resize it back, or name the node in rebuild.", node.Name, wanted, has)
 		}

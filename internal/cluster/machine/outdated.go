@@ -129,8 +129,8 @@ const driverSetting = "the network driver"
 // this and never by their user-data, which every release may change. Unset ones are left out, so that a later
 // release can add settings without making any node look outdated. The names are hashed: renaming one replaces every node.
 func Settings(want model.Spec, node spec.Node) model.Settings {
-	s := want.Settings
-	node, labels := s.Node(node.Group, node.Index), s.LabelsOf(node.Group)
+	s := want.Settings.ForGroup(node.Group)
+	node, labels := s.Node(node.Group, node.Index), s.Labels
 	plain := func(value string) model.Setting { return model.Setting{Value: value, Shown: value} }
 	secret := func(value string) model.Setting { return model.Setting{Value: value, Secret: true} }
 	settings := model.Settings{
@@ -159,6 +159,12 @@ func Settings(want model.Spec, node spec.Node) model.Settings {
 				settings[l.Name] = model.Setting{Value: labels[l.Name]}
 			}
 		}
+	}
+	volumes := s.Group(node.Group).Volumes
+	settings["volumes"] = model.Setting{Value: jsonIf(len(volumes) > 0, volumes)}
+	// It counts only where it differs from the profile's.
+	if settings[spec.WorkerGroupPolicy] = plain(cmp.Or(s.WorkerPolicy(node.Group), label.None)); s.WorkerPolicy(node.Group) == s.ProfilePolicy(node.Group) {
+		delete(settings, spec.WorkerGroupPolicy)
 	}
 	// A type may be for another group.
 	if !s.HasVolume(node.Group, spec.BootVolume) {

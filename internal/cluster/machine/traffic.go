@@ -15,7 +15,7 @@ import (
 )
 
 // Terraform updates a service only after its cluster, and in a rolling update not at all. So the
-// cluster stops and resumes what the services on its subnet send to a worker.
+// cluster stops and resumes what the services on its subnets send to a worker.
 
 // memberTimeout bounds the change of one member.
 const memberTimeout = 5 * time.Minute
@@ -60,7 +60,7 @@ func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error 
 		}
 		for _, lb := range all {
 			lb = lb.WithOwnerFromTags()
-			if err != nil || lb.OwnerTag.Kind != cloud.ServiceKind || lb.SubnetID != e.SubnetID() || lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
+			if err != nil || lb.OwnerTag.Kind != cloud.ServiceKind || !e.UsesSubnet(lb.SubnetID) || lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
 				continue
 			}
 			if lb.Tree, err = e.Cloud.ReadTree(ctx, lb); err == nil {

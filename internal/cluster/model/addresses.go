@@ -6,6 +6,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"github.com/samber/lo"
 )
 
 // SubnetID is that of the nodes' subnet, the cluster's own or not.
@@ -16,6 +17,18 @@ func (c *Cluster) SubnetID() string {
 // NetworkID is that of the subnet's network.
 func (c *Cluster) NetworkID() string {
 	return cmp.Or(c.Spec.ExistingSubnet.NetworkID, c.Observed.Subnets.Get(RoleSubnet).NetworkID, c.Observed.Networks.Get(RoleNetwork).ID)
+}
+
+// SubnetOf returns the IDs of the subnet that a node is to be on, and of its network.
+func (c *Cluster) SubnetOf(node spec.Node) (subnetID, networkID string) {
+	own := c.Spec.GroupSubnet(node.Group)
+	return cmp.Or(own.ID, c.SubnetID()), cmp.Or(own.NetworkID, c.NetworkID())
+}
+
+// UsesSubnet reports whether any group is on that one, or was before this apply.
+func (c *Cluster) UsesSubnet(id string) bool {
+	is := func(_ string, subnet ExistingSubnet) bool { return subnet.ID == id }
+	return id == c.SubnetID() || len(lo.PickBy(c.Spec.GroupSubnets, is))+len(lo.PickBy(c.State.Baseline().GroupSubnets, is)) > 0
 }
 
 // DefaultIsOVN reports whether the cloud's default Octavia provider is known to be OVN.

@@ -37,6 +37,10 @@ func (c *Cluster) Adopt(want Spec) {
 	c.Spec, want.WriteOnly = want, WriteOnly{}
 	c.State.Applied = want
 	c.State.AddedGroups = SortedSet(slices.AppendSeq(c.State.AddedGroups, maps.Values(want.SecurityGroups)))
+	for _, g := range want.Settings.Groups {
+		c.State.AddedKeys = SortedSet(slices.AppendSeq(c.State.AddedKeys, maps.Keys(g.ServerMetadata)))
+		c.State.AddedTags = SortedSet(slices.Concat(c.State.AddedTags, g.ServerTags))
+	}
 	c.SpendSnapshot()
 }
 

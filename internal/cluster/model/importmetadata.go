@@ -33,16 +33,16 @@ var (
 	publicSettings = Allow(`name engine driver labels keypair bare_metal external_network fixed_network fixed_subnet dns_servers security_groups
 		node_floating_ips load_balancer public_api api_floating_ip api_port insecure_registry volume_driver registry credential_id credential_rotation
 		rollout rebuild nodes_to_remove no_repair key_storage rotation`).
-		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints")).
+		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints server_metadata server_tags volumes subnet security_groups rollout")).
 		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256"))
-	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent former auth_url cinder_lacks_zones only_ovn balancer_flavor_id").
+	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent group_subnets former auth_url cinder_lacks_zones only_ovn balancer_flavor_id").
 			And("settings", publicSettings)
 	publicHalf       = Allow("public")
 	publicCAs        = AllowList{"ca": publicHalf, "etcd_ca": publicHalf, "front_proxy_ca": publicHalf, "service_account": publicHalf}
 	publicKeys       = lo.Assign(publicCAs, Allow("rotation stage data_key")).And("also", publicCAs)
 	publicCredential = Allow("id user_id rotation")
 	publicState      = Allow(`format owner project_id region served creating escrowed label_defaults previous_label_defaults unfinished restored
-		endpoints on_ovn added_groups no_tags`).And("applied", publicSpec).And("previous", publicSpec).And("keys", publicKeys).
+		endpoints on_ovn added_groups added_keys added_tags no_tags`).And("applied", publicSpec).And("previous", publicSpec).And("keys", publicKeys).
 		And("installed", Allow("addons").And("credential", publicCredential)).And("retiring", publicCredential)
 
 	// PublicDriver is for the declaration of a custom network driver.

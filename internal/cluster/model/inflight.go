@@ -27,6 +27,11 @@ type InFlight struct {
 	// StoppedTraffic means that a service's traffic to a worker has been stopped, and LeavesServices that this has failed.
 	StoppedTraffic, LeavesServices bool
 
+	// GroupSubnets means that the operation may meet ports on networks which the Spec does not name.
+	GroupSubnets bool
+	// Ungrouped has the groups whose further workers Nova's quota has kept out of a server group.
+	Ungrouped sync.Map
+
 	// Destroying makes an observation look even where the State knows of nothing.
 	Destroying bool
 	// ClearedObjects and ClearedVolumes say which leftovers a destroy is done with, as no observation shows them.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"fmt"
 	"strings"
 	"time"
@@ -37,6 +38,16 @@ func (c *Cluster) Present() Nodes {
 		}
 	}
 	return nodes.Sorted()
+}
+
+// RolloutOf returns a group's. One that is being removed keeps what it had of its own.
+func (c *Cluster) RolloutOf(group string) spec.Rollout {
+	s := c.Spec.Settings
+	own := s.Group(group).Rollout
+	if !slices.ContainsFunc(s.Groups, func(g spec.Group) bool { return g.Name == group }) {
+		own = c.State.Baseline().Settings.Group(group).Rollout
+	}
+	return lo.FromPtrOr(own, s.Rollout)
 }
 
 // Server returns a node's, or the zero one.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"bytes"
 	"encoding/json"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/engine/engines"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 	"terraform.local/local/terraform-provider-bay/internal/versions"
+	"github.com/samber/lo"
 )
 
 // Spec is what a cluster is to be: its settings, with what their references were found to mean.
@@ -23,6 +25,8 @@ type Spec struct {
 	SSHKey            string            `json:"ssh_key,omitempty"`
 	ExternalNetworkID string            `json:"external_network_id,omitempty"`
 	ExistingSubnet    ExistingSubnet    `json:"lent,omitzero"`
+	// GroupSubnets has those of the node groups, by name or ID as the user wrote it.
+	GroupSubnets map[string]ExistingSubnet `json:"group_subnets,omitempty"`
 	// Former has, for the ID of an image or a flavor, the retired ones that it has succeeded.
 	Former map[string][]string `json:"former,omitempty"`
 	// AuthURL is where add-ons sign in.
@@ -63,8 +67,33 @@ func (s Spec) SubnetCIDR() netip.Prefix {
 	return s.Settings.Labels.CIDR(spec.SubnetRange)
 }
 
-// SpareNodes is how many more nodes the address ranges have room for.
-func (s Spec) SpareNodes() int { return s.Settings.SpareNodes(s.SubnetCIDR()) }
+// SubnetCIDRs adds the ranges of the groups' own subnets.
+func (s Spec) SubnetCIDRs() []string {
+	own := lo.MapToSlice(s.GroupSubnets, func(_ string, subnet ExistingSubnet) string { return subnet.CIDR.String() })
+	return lo.Uniq(append([]string{s.SubnetCIDR().String()}, SortedSet(own)...))
+}
+
+// GroupSubnet returns a group's own, or the zero one.
+func (s Spec) GroupSubnet(group string) ExistingSubnet {
+	return s.GroupSubnets[s.Settings.Group(group).Subnet]
+}
+
+// NodesOn counts those of the groups that have that subnet as their own.
+func (s Spec) NodesOn(subnet ExistingSubnet) int {
+	return lo.SumBy(s.Settings.Groups, func(g spec.Group) int { return lo.Ternary(s.GroupSubnets[g.Subnet] == subnet, g.Count, 0) })
+}
+
+// SpareNodes is how many more nodes of a group the address ranges have room for.
+func (s Spec) SpareNodes(group string) int {
+	addresses := s.Settings.SpareAddresses(s.SubnetCIDR())
+	if own := s.GroupSubnet(group); own.ID != "" {
+		addresses = spec.NodeRoom(own.CIDR) - s.NodesOn(own)
+	}
+	return min(addresses, s.Settings.SparePodRanges())
+}
+
+// FlavorName returns a node's as Nova has it, however the user has named it.
+func (s Spec) FlavorName(node spec.Node) string { return cmp.Or(s.FlavorNames[node.Flavor], node.Flavor) }
 
 // Equal compares what is stored of the two.
 func (s Spec) Equal(other Spec) bool {
@@ -76,7 +105,7 @@ func (s Spec) Equal(other Spec) bool {
 // ForNodes is what the engine tells every node.
 func (s Spec) ForNodes(keys engine.Keys, e Endpoints) engine.Cluster {
 	return engine.Cluster{
-		Settings: s.Settings, Keys: keys, SSHKey: s.SSHKey, Subnet: s.SubnetCIDR(),
+		Settings: s.Settings, Keys: keys, SSHKey: s.SSHKey, Subnets: s.SubnetCIDRs(),
 		API: netip.AddrPortFrom(e.API, uint16(s.Settings.APIPort)), PublicAPI: e.PublicAPI, Etcd: e.Etcd,
 	}
 }

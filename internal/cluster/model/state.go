@@ -53,6 +53,9 @@ type State struct {
 	// AddedGroups has every security group of the user's that was put on the ports,
 	// which tells one that is no longer wanted from one that someone else added.
 	AddedGroups []string `json:"added_groups,omitempty"`
+	// AddedKeys and AddedTags are the same for the servers' metadata and tags.
+	AddedKeys []string `json:"added_keys,omitempty"`
+	AddedTags []string `json:"added_tags,omitempty"`
 	// Boots has the servers, by ID, that have not been seen to finish booting.
 	Boots map[string]Boot `json:"boots,omitempty"`
 	// BootErrors has what the consoles have said of those that failed.

@@ -103,7 +103,9 @@ func operate(c *model.Cluster) Result {
 		needed = slices.Concat(needed, nodes.LeavingMasters()) // etcd may lack its quorum without one that is about to go
 	}
 	machine.PlanStart(p, needed)
-	machine.PlanWaits(p, nodes.Staying.Where(func(n spec.Node) bool { return !c.Failed(n) && nodes.Outdated(n)+nodes.Unhealthy[n.Name] == "" }), nil)
+	kept := nodes.Staying.Where(func(n spec.Node) bool { return !c.Failed(n) && nodes.Outdated(n)+nodes.Unhealthy[n.Name] == "" })
+	machine.PlanWaits(p, kept, nil)
+	machine.PlanNotes(p, kept)
 	machine.PlanNodeObjects(p, nodes)
 	controlplane.Plan(p, nodes)
 	workers.Plan(p, nodes)

@@ -122,18 +122,27 @@ func (r *resolver) keypair(ctx context.Context) {
 }
 
 func (r *resolver) securityGroups(ctx context.Context) {
-	for _, name := range r.want.Settings.SecurityGroups {
-		r.resolve(spec.Path{"security_groups"}, name, r.was.SecurityGroups, r.want.SecurityGroups, func() (string, error) {
-			group, err := r.cloud.FindSecurityGroup(ctx, name)
-			if err != nil {
-				return "", err
-			}
-			whole, err := r.cloud.GetSecurityGroup(ctx, group.ID)
-			if err == nil && !lo.FromPtrOr(whole.Stateful, true) {
-				r.Errorf(spec.Path{"security_groups"}, "Stateless security group",
-					"Neutron lets no port have both stateless group %s and the cluster's own, which are stateful. Name a stateful one.", name)
-			}
-			return group.ID, err
-		})
+	s := r.want.Settings
+	for _, name := range s.SecurityGroups {
+		r.securityGroup(ctx, spec.Path{"security_groups"}, name)
 	}
+	for _, group := range s.Groups {
+		for _, name := range group.SecurityGroups {
+			r.securityGroup(ctx, spec.Path{"node_groups", group.Name, "security_groups"}, name)
+		}
+	}
+}
+
+func (r *resolver) securityGroup(ctx context.Context, at spec.Path, name string) {
+	r.resolve(at, name, r.was.SecurityGroups, r.want.SecurityGroups, func() (string, error) {
+		group, err := r.cloud.FindSecurityGroup(ctx, name)
+		if err != nil {
+			return "", err
+		}
+		whole, err := r.cloud.GetSecurityGroup(ctx, group.ID)
+		if err == nil && !lo.FromPtrOr(whole.Stateful, true) {
+			r.Errorf(at, "Stateless security group", "Neutron lets no port have both stateless group %s and the cluster's own, which are stateful. Name a stateful one.", name)
+		}
+		return group.ID, err
+	})
 }

@@ -24,7 +24,50 @@ func (r *resolver) networks(ctx context.Context) {
 	}
 	wasFloating := r.was.Settings.NodeFloatingIPs || r.was.Settings.PublicAPI
 	if r.want.ExistingSubnet.ID != "" && (s.NodeFloatingIPs || s.PublicAPI) && !wasFloating && r.Known(spec.ExternalPaths...) && r.want.ExternalNetworkID != "" {
-		r.checkRoute(ctx)
+		r.checkRoute(ctx, r.want.ExistingSubnet, r.subnetPath())
+	}
+	for _, group := range s.Groups {
+		if group.Subnet != "" {
+			r.groupSubnet(ctx, group)
+		}
+	}
+}
+
+func (r *resolver) groupSubnet(ctx context.Context, group spec.Group) {
+	at, s := spec.Path{"node_groups", group.Name, "subnet"}, r.want.Settings
+	own, settled := lo.Assign(r.was.GroupSubnets, r.want.GroupSubnets)[group.Subnet]
+	if !settled {
+		subnet, err := r.cloud.FindSubnet(ctx, "", group.Subnet)
+		if !r.found(at, err) {
+			return
+		}
+		own = model.ExistingSubnet{NetworkID: subnet.NetworkID, ID: subnet.ID, CIDR: subnet.CIDR}
+		if site, err := r.site.On(ctx, subnet); r.found(at, err) {
+			problems, err := preflight.Check(ctx, site, preflight.Need{Feature: preflight.SubnetSecurity, At: at})
+			r.Problems = append(r.Problems, problems...)
+			r.found(at, err)
+		}
+		r.checkNeighbour(ctx, own, at)
+	}
+	if s.NodeFloatingIPs && (!settled || !r.was.Settings.NodeFloatingIPs) && r.want.ExternalNetworkID != "" {
+		r.checkRoute(ctx, own, at)
+	}
+	r.want.GroupSubnets = lo.Assign(r.want.GroupSubnets, map[string]model.ExistingSubnet{group.Subnet: own})
+	if r.Known(spec.LabelPaths...) {
+		r.Problems = append(r.Problems, r.config.CheckGroupSubnet(s, own.CIDR, r.want.NodesOn(own), at)...)
+	}
+}
+
+// checkNeighbour makes sure, where it can tell, that a group's subnet leads to the cluster's.
+func (r *resolver) checkNeighbour(ctx context.Context, own model.ExistingSubnet, at spec.Path) {
+	main := r.want.ExistingSubnet
+	if main.ID == "" || own.ID == main.ID {
+		return
+	}
+	if own.CIDR.Overlaps(main.CIDR) {
+		r.Errorf(at, "Address ranges overlap", "The group's subnet %s overlaps the cluster's, %s. Name another.", own.CIDR, main.CIDR)
+	} else if around, err := r.cloud.Around(ctx, own.NetworkID, own.ID); r.found(at, err) && around.Known && !around.Reaches(main.CIDR.Addr()) {
+		r.Errorf(at, "Subnet out of reach", "No router joins subnet %s to the cluster's, %s. Attach both to one. If this apply does that, take the subnet from the router interface's subnet_id.", own.ID, main.ID)
 	}
 }
 
@@ -124,8 +167,7 @@ func (r *resolver) checkFloatingIP(ctx context.Context) {
 }
 
 // checkRoute makes sure that floating IPs can work on an existing subnet.
-func (r *resolver) checkRoute(ctx context.Context) {
-	subnet, at := r.want.ExistingSubnet, r.subnetPath()
+func (r *resolver) checkRoute(ctx context.Context, subnet model.ExistingSubnet, at spec.Path) {
 	if routed, err := r.cloud.MayRoute(ctx, subnet.NetworkID, subnet.ID, r.want.ExternalNetworkID); !r.found(at, err) || routed {
 		return
 	}

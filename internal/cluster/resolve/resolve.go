@@ -164,7 +164,7 @@ func (r *resolver) userDataSize() {
 	nodes := []engine.Node{{Node: r.want.Settings.Node(spec.MasterGroup, 0), Address: address, First: true}}
 	for _, group := range r.want.Settings.Groups {
 		// A worker's has less than a master's, but for what is the group's own.
-		if group.Name == spec.MasterGroup || len(group.Labels)+len(group.NodeLabels)+len(group.NodeTaints) > 0 {
+		if group.Name == spec.MasterGroup || len(group.Labels)+len(group.NodeLabels)+len(group.NodeTaints)+len(group.Files)+len(group.PreJoinCommands)+len(group.PostJoinCommands) > 0 {
 			nodes = append(nodes, engine.Node{Node: r.want.Settings.Node(group.Name, 0), Address: address})
 		}
 	}
@@ -180,7 +180,7 @@ func (r *resolver) userDataSize() {
 		if size := len(userData) + userDataSlack; size > boot.MaxUserData {
 			r.Errorf(spec.Path{"template"}, "User-data too large",
 				"The user-data of %s would be %d bytes when compressed, and Nova takes %d. Shorten the template's files, commands or extra_ca_bundle, a driver's manifest, "+
-					"or the group's labels and taints: put large files in the image, or fetch them in pre_join_commands.", node.Name, size, boot.MaxUserData)
+					"or what is the group's own: put large files in the image, or fetch them in pre_join_commands.", node.Name, size, boot.MaxUserData)
 			return
 		}
 	}
@@ -229,7 +229,7 @@ func Again(ctx context.Context, m task.Options, state *model.State, want model.S
 		check("image", node.Image, want.Images, m.Cloud.FindImage)
 		check("flavor", node.Flavor, want.Flavors, flavor)
 	}
-	for _, name := range want.Settings.SecurityGroups {
+	for _, name := range slices.Sorted(maps.Keys(want.SecurityGroups)) {
 		check("security group", name, want.SecurityGroups, m.Cloud.FindSecurityGroup)
 	}
 	return want, errors.Join(failures...)

@@ -85,6 +85,8 @@ type Env struct {
 	ReachesAPI bool
 	// CreatingServers is held from the making of a server's user-data until Nova has it.
 	CreatingServers *semaphore.Weighted
+	// Grouping is held while a server group of workers is made.
+	Grouping *sync.Mutex
 	// UsersKey returns the signed-in user's public key of the keypair's name, asking once.
 	UsersKey func() (string, error)
 }
@@ -92,7 +94,7 @@ type Env struct {
 // Env returns one for a cluster.
 func (o Options) Env(ctx context.Context, c *model.Cluster) *Env {
 	return &Env{
-		Options: o, Cluster: c, CreatingServers: semaphore.NewWeighted(serversAtOnce),
+		Options: o, Cluster: c, CreatingServers: semaphore.NewWeighted(serversAtOnce), Grouping: &sync.Mutex{},
 		UsersKey: sync.OnceValues(func() (string, error) { return o.Cloud.PublicKey(ctx, c.Spec.Settings.Keypair) }),
 	}
 }

@@ -37,7 +37,9 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 		p.Warnf("Every worker goes, and others with new addresses come. A bay_service that points at them is down until Terraform has updated it too. " +
 			"To keep it up, add the new workers in one apply and remove the old ones in the next.")
 	}
-	if p.Spec.SpareNodes() < len(leaving)+p.Spec.Settings.Rollout.MaxSurge {
+	if slices.ContainsFunc(p.Spec.Settings.Groups[1:], func(g spec.Group) bool {
+		return p.Spec.SpareNodes(g.Name) < len(leaving)+p.RolloutOf(g.Name).MaxSurge
+	}) {
 		p.remove(leaving, in.Removal) // a rolling update would need their addresses
 	} else {
 		defer p.remove(leaving, in.Removal)
@@ -45,7 +47,7 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 
 	outdated := staying.Without(fresh...).Where(func(n spec.Node) bool {
 		reason := in.Outdated(n)
-		return reason != "" && p.Can(in.Replacement(n, reason), in.Halted, p.mastersBehind(n), p.needsDrain(n), machine.NeedsRoom(plan, p.surge(1)))
+		return reason != "" && p.Can(in.Replacement(n, reason), in.Halted, p.mastersBehind(n), p.needsDrain(n), machine.NeedsRoom(plan, n.Group, p.surge(n.Group, 1)))
 	})
 	// A node that is down already goes first, and holds nothing up.
 	down := outdated.Where(p.NotReady)
@@ -53,7 +55,7 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 
 	// The surge of an interrupted rolling update goes on serving it.
 	reused := in.Surge.Where(func(n spec.Node) bool {
-		return n.Index < p.surge(len(outdated.InGroup(n.Group))) && p.MayRunPods(n) && !p.NotReady(n) && in.Outdated(n) == ""
+		return n.Index < p.surge(n.Group, len(outdated.InGroup(n.Group))) && p.MayRunPods(n) && !p.NotReady(n) && in.Outdated(n) == ""
 	})
 	machine.PlanWaits(plan, reused, nil)
 	p.remove(in.Surge.Without(reused...), surgeRemoval)
@@ -116,17 +118,17 @@ func surgeRemoval(node spec.Node) reconcile.Change {
 }
 
 // surge is the number of temporary nodes for a rolling update of n.
-func (p planner) surge(n int) int {
-	return min(p.Spec.Settings.Rollout.MaxSurge, n, max(1, p.Spec.SpareNodes()))
+func (p planner) surge(group string, n int) int {
+	return min(p.RolloutOf(group).MaxSurge, n, max(1, p.Spec.SpareNodes(group)))
 }
 
 // rollingUpdate replaces nodes of one group: one as a canary, and the rest in batches. Each
 // keeps its port, so that load balancers which point at it need no change.
 func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
-	s := p.Spec.Settings
+	s, group := p.Spec.Settings, nodes[0].Group
 	var surge model.Nodes
-	for i := range p.surge(len(nodes)) {
-		surge = append(surge, s.SurgeNode(nodes[0].Group, i))
+	for i := range p.surge(group, len(nodes)) {
+		surge = append(surge, s.SurgeNode(group, i))
 	}
 	if missing := surge.Without(reused...); len(missing) > 0 {
 		p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})
@@ -137,7 +139,7 @@ func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 			func(ctx context.Context, e *task.Env) error { return machine.BringUp(ctx, e, missing) })
 	}
 	expected = slices.Concat(expected, surge)
-	for _, batch := range slices.AppendSeq([]model.Nodes{nodes[:1]}, slices.Chunk(nodes[1:], len(surge)+s.Rollout.MaxUnavailable)) {
+	for _, batch := range slices.AppendSeq([]model.Nodes{nodes[:1]}, slices.Chunk(nodes[1:], len(surge)+p.RolloutOf(group).MaxUnavailable)) {
 		machine.GiveServers(p.Plan, batch...)
 		machine.TakeServers(p.Plan, batch...)
 		p.Then(reconcile.Each(batch, func(n spec.Node) reconcile.Change { return p.in.Replacement(n, p.in.Outdated(n)) }),
@@ -155,7 +157,7 @@ func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 }
 
 func (p planner) needsDrain(node spec.Node) string {
-	if p.Spec.Settings.Rollout.SkipDrain || !p.MayRunPods(node) {
+	if p.RolloutOf(node.Group).SkipDrain || !p.MayRunPods(node) {
 		return ""
 	}
 	return p.NeedsAPI(whyNoDrain)

@@ -59,7 +59,7 @@ type Secret struct {
 }
 
 // New returns a node's document, which prepares the host and runs an engine's files/steps.sh. The engine's
-// other files go with it. direct lists the destinations, beside the nodes' subnet, that never go through a proxy.
+// other files go with it. direct lists the destinations, beside the nodes' subnets, that never go through a proxy.
 func New(c engine.Cluster, node engine.Node, engineFiles fs.FS, direct ...string) (*Document, error) {
 	action := "join-" + node.Kind()
 	if node.First {
@@ -83,7 +83,7 @@ func New(c engine.Cluster, node engine.Node, engineFiles fs.FS, direct ...string
 			}
 		}
 	}
-	return d, d.prepareHost(c.Settings, node, append([]string{c.Subnet.String()}, direct...))
+	return d, d.prepareHost(c.Settings.ForGroup(node.Group), node, slices.Concat(c.Subnets, direct))
 }
 
 // AddSecret adds a file that only root may read to the sealed part.

@@ -19,6 +19,8 @@ import (
 func (d *Document) prepareHost(s spec.Settings, node engine.Node, direct []string) error {
 	tags := lo.Map(s.Volumes(node.Group), func(volume spec.Volume, _ int) string { return volume.For })
 	d.Variables["VOLUMES"] = strings.Join(tags, " ")
+	mounts := lo.Map(s.Group(node.Group).Volumes, func(volume spec.DataVolume, _ int) string { return volume.Tag() + "=" + volume.MountPath })
+	d.Variables["DATA_VOLUMES"] = strings.Join(mounts, " ")
 	d.Variables["NODE_NAME"], d.Variables["NODE_ADDRESS"] = node.Name, node.Address.String()
 	d.Variables["MTU_OVERHEAD"] = strconv.Itoa(s.DriverNeeds().MTUOverhead)
 	d.Variables["POD_CIDR"] = s.DriverNeeds().Pods.CIDR.String()

@@ -141,6 +141,5 @@ func (c configuration) addProduction(doc *boot.Document, now time.Time) error {
 		Hosts: []string{c.Node.Name}, Addresses: []net.IP{c.Node.Address.AsSlice()},
 	}, now)
 	doc.AddSecret("kubelet-server.pem", serving.Public+serving.Private)
-	doc.Variables["NODE_SUBNET"] = c.Subnet.String()
 	return errors.Join(err, unsigned)
 }

@@ -27,6 +27,12 @@ mount_volume() {
 	systemctl start "$(systemd-escape --path --suffix mount "$directory")"
 }
 
+# mount_data_volumes UNIT: those of the node's group. DATA_VOLUMES has TAG=DIRECTORY for each.
+mount_data_volumes() {
+	local pair
+	for pair in $DATA_VOLUMES; do mount_volume "${pair%=*}" "${pair#*=}" "$1"; done
+}
+
 # The config drive gives a tag's volume ID, which hypervisors show as the disk's serial number, some cut to 20 characters.
 find_volume() {
 	local id

@@ -42,6 +42,7 @@ engine_steps() {
 mount_volumes() {
 	mount_volume containers /var/lib/containerd containerd.service
 	mount_volume etcd /var/lib/etcd kubelet.service
+	mount_data_volumes kubelet.service
 }
 
 as_node() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$WORK/kubectl" "$@"; }

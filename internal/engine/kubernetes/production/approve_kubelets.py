@@ -2,14 +2,11 @@
 
 A Node's addresses are whatever its kubelet says, so they prove nothing. Its first certificate is
 from the provider, which knows the node's port. Other requests are left for someone else to decide.
-
-Usage: approve_kubelets.py NODE_SUBNET
 """
 
 from __future__ import annotations
 
 import base64
-import ipaddress
 import json
 import socket
 import ssl
@@ -41,11 +38,11 @@ def served_at(address: str) -> x509.Certificate:
         return x509.load_der_x509_certificate(connection.getpeercert(binary_form=True) or b"")
 
 
-def check(spec: dict[str, Any], subnet: str) -> None:
+def check(spec: dict[str, Any]) -> None:
     request = x509.load_pem_x509_csr(base64.b64decode(spec["request"]))
     addresses = names(request).get_values_for_type(x509.IPAddress)
-    if len(addresses) != 1 or addresses[0] not in ipaddress.ip_network(subnet):
-        raise ValueError(f"it is not for one address in {subnet}")
+    if len(addresses) != 1 or addresses[0].is_link_local or addresses[0].is_loopback:
+        raise ValueError("it is not for one address of a node")
     served = served_at(str(addresses[0]))
     holders = served.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
     if [holder.value for holder in holders] != [spec["username"]]:
@@ -63,7 +60,7 @@ def approve(request: dict[str, Any]) -> None:
     subprocess.run(command, input=body, stdout=subprocess.DEVNULL, check=True, timeout=60)
 
 
-def main(subnet: str) -> int:
+def main() -> int:
     command = [*KUBECTL, "get", "--raw", REQUESTS + WATCH]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as watch:
         for event in map(json.loads, watch.stdout or []):
@@ -71,7 +68,7 @@ def main(subnet: str) -> int:
             if event["type"] != "ADDED" or request["status"].get("conditions"):
                 continue
             try:
-                check(request["spec"], subnet)
+                check(request["spec"])
                 approve(request)
                 print(f"approved {request['metadata']['name']}")
             except Exception as error:  # no request may keep the others waiting
@@ -80,4 +77,4 @@ def main(subnet: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())

@@ -32,7 +32,7 @@ harden() {
 	getent group etcd >/dev/null || groupadd --system etcd
 	id etcd &>/dev/null || useradd --system --gid etcd --no-create-home --shell /usr/sbin/nologin etcd
 	install -d -m 700 -o etcd -g etcd /var/lib/etcd
-	place <(sed "s|@NODE_SUBNET@|$NODE_SUBNET|" "$BAY/bay-approve-kubelets.service") /etc/systemd/system/bay-approve-kubelets.service
+	place "$BAY/bay-approve-kubelets.service" /etc/systemd/system/bay-approve-kubelets.service
 	place "$BAY/bay-defragment-etcd.service" /etc/systemd/system/bay-defragment-etcd.service
 	place "$BAY/bay-defragment-etcd.timer" /etc/systemd/system/bay-defragment-etcd.timer
 	systemctl enable --now bay-approve-kubelets.service bay-defragment-etcd.timer

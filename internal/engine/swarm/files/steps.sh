@@ -9,7 +9,7 @@ source "$BAY/swarm.sh"
 # MayHaveServed, in swarm.go, names the steps from init on.
 engine_steps() {
 	step install install_docker
-	step volumes mount_volume containers /var/lib/docker docker.service
+	step volumes mount_volumes
 	step runtime start_docker
 	step pre-join run_user_commands pre_join_commands
 	if [[ $ACTION == init ]]; then
@@ -21,6 +21,11 @@ engine_steps() {
 	[[ $ACTION == join-worker ]] || step tokens serve_tokens
 	step post-join run_user_commands post_join_commands
 	step ready announce_ready
+}
+
+mount_volumes() {
+	mount_volume containers /var/lib/docker docker.service
+	mount_data_volumes docker.service
 }
 
 # The node passes its labels on to the managers within 20 seconds.
