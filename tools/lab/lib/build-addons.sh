@@ -62,6 +62,10 @@ build_addon_containers() {
 	install -d -m 777 layer/var/lib/registry
 	image registry:2.8.3 /entrypoint.sh --config.cmd /etc/docker/registry/config.yml
 
+	add $from/bin/rclone /usr/local/bin/rclone
+	install -d -m 777 layer/data
+	image rclone:1.73.3 rclone --config.workingdir /data --config.env XDG_CONFIG_HOME=/config
+
 	cp -a python-userland layer
 	image python:3.13.7-alpine /usr/bin/python3
 

@@ -7,9 +7,10 @@ go_build() { GOWORK=off go build -mod=mod -buildvcs=false -ldflags='-s -w' -o "$
 # Debian's etcd (3.4) and CoreDNS (1.8) are older than kubeadm's manifests allow.
 compile_etcd() {
 	new_module etcd
-	go get "go.etcd.io/etcd/server/v3@v$1" "go.etcd.io/etcd/etcdutl/v3@v$1"
+	go get "go.etcd.io/etcd/server/v3@v$1" "go.etcd.io/etcd/etcdutl/v3@v$1" "go.etcd.io/etcd/etcdctl/v3@v$1"
 	go_build "etcd-$1/etcd" go.etcd.io/etcd/server/v3
 	go_build "etcd-$1/etcdutl" go.etcd.io/etcd/etcdutl/v3
+	go_build "etcd-$1/etcdctl" go.etcd.io/etcd/etcdctl/v3
 }
 
 # One module for both, so that client-go is compiled once.
@@ -92,7 +93,8 @@ build_containers() {
 		case $name in
 		pause) image "$ref" empty /pause bin/pause:/pause ;;
 		coredns) image "$ref" userland /coredns bin/coredns:/coredns ;;
-		etcd) image "$ref" userland etcd "bin/etcd-$2/etcd:/usr/local/bin/etcd" "bin/etcd-$2/etcdutl:/usr/local/bin/etcdutl" ;;
+		etcd) image "$ref" userland etcd "bin/etcd-$2/etcd:/usr/local/bin/etcd" "bin/etcd-$2/etcdutl:/usr/local/bin/etcdutl" \
+			"bin/etcd-$2/etcdctl:/usr/local/bin/etcdctl" ;;
 		kube-proxy) image "$ref" userland kube-proxy "$kube/kube-proxy:/usr/libexec/kube-proxy" \
 			"$HERE/node/src/kube-proxy.sh:/usr/local/bin/kube-proxy" ;;
 		*) image "$ref" userland "$name" "$kube/$name:/usr/local/bin/$name" ;;

@@ -61,7 +61,7 @@ mirror_containers() {
 				storage: {filesystem: {rootdirectory: $PWD/mirrors/registry}}}") &
 		curl -fsS --retry 20 --retry-delay 1 --retry-connrefused http://127.0.0.1:5000/v2/
 		for ref in $(umoci ls --layout "$1"); do
-			for name in $ref $(sed -n "s|^coredns:|coredns/&|p; s|^flannel|flannel-io/&|p; s|^kube-router|cloudnativelabs/&|p; s|^metrics-server|&/&|p" <<<"$ref"); do
+			for name in $ref $(sed -n "s|^coredns:|coredns/&|p; s|^flannel|flannel-io/&|p; s|^kube-router|cloudnativelabs/&|p; s|^metrics-server|&/&|p; s|^rclone|&/&|p" <<<"$ref"); do
 				skopeo copy --dest-no-creds --dest-tls-verify=false "oci:$1:$ref" "docker://127.0.0.1:5000/$name"
 			done
 		done' bash "$1"

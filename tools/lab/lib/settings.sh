@@ -18,7 +18,7 @@ AUTOSCALER=1.11.0
 KUBE_ROUTER=2.1.0
 KUBE_ROUTER_TAG=v2.11.1
 METRICS_SERVER=0.8.1
-CONDA_ADDONS=(traefik=3.7.1 prometheus=2.34.0)
+CONDA_ADDONS=(traefik=3.7.1 prometheus=2.34.0 rclone=1.73.3)
 # The preloaded images' registry. The name resolves nowhere.
 PRELOAD_REGISTRY=registry.lab.test
 
@@ -27,6 +27,7 @@ IP=172.24.4.1
 REGISTRY_PORT=5001
 FILES_PORT=8080
 PROXY_PORT=3128
+SWIFT_PORT=8081
 SECOND_ZONE=zone-b
 
 say() { echo "lab: [${SECONDS}s] $*"; }

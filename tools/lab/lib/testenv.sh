@@ -57,6 +57,7 @@ exec_with_test_env() {
 	default BAY_TEST_TRAITS "$(paste -sd , "$STATE/traits")"
 	if [[ -e $STATE/addons ]]; then
 		default BAY_TEST_ADDON_LABELS "$(json container_infra_prefix "$registry/")"
+		default BAY_TEST_S3_ENDPOINT "http://$IP:$SWIFT_PORT"
 	fi
 
 	# The machine's proxies are out of reach from the lab's network.
