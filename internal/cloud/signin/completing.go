@@ -14,7 +14,7 @@ type part struct{ keys, settledBy []string }
 var (
 	userKeys    = []string{"username", "user_id"}
 	projectKeys = []string{"project_name", "project_id", "trust_id"}
-	secretKeys  = []string{"password", "token"}
+	secretKeys  = []string{"password", "token", "access_token"}
 
 	parts = []part{
 		{keys: userKeys},
@@ -25,7 +25,8 @@ var (
 		{projectKeys, append([]string{"token"}, methodKeys[byApplicationCredential]...)},
 		{[]string{"project_domain_name", "project_domain_id"}, projectKeys},
 		{[]string{"domain_name", "domain_id", "default_domain_name", "default_domain_id", "default_domain"}, slices.Concat(userKeys, projectKeys)},
-		{[]string{"auth_type", "system_scope"}, slices.Concat(secretKeys, methodKeys[byApplicationCredential])},
+		{[]string{"auth_type", "system_scope"}, slices.Concat(secretKeys, methodKeys[byApplicationCredential], methodKeys[byClientCredentials])},
+		{keys: []string{"discovery_endpoint", "access_token_endpoint"}},
 		{keys: []string{"cert", "key"}},
 		{keys: []string{"insecure", "verify"}},
 	}

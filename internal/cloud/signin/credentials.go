@@ -8,6 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/samber/lo"
 )
 
 type method int
@@ -16,13 +17,29 @@ const (
 	byPassword method = iota
 	byApplicationCredential
 	byToken
+	byAccessToken
+	byClientCredentials
+	byOIDCPassword
 )
+
+func (m method) isOIDC() bool { return m >= byAccessToken }
+
+var authTypes = map[string]method{
+	"password": byPassword, "v3password": byPassword,
+	"v3applicationcredential": byApplicationCredential,
+	"token":                   byToken, "v3token": byToken,
+	"v3oidcaccesstoken":       byAccessToken,
+	"v3oidcclientcredentials": byClientCredentials,
+	"v3oidcpassword":          byOIDCPassword,
+}
 
 // methodKeys are the settings that imply each method, in the order that methods are tried.
 var methodKeys = [...][]string{
 	byPassword:              {"password"},
 	byApplicationCredential: {"application_credential_secret", "application_credential_id", "application_credential_name"},
 	byToken:                 {"token"},
+	byAccessToken:           {"access_token"},
+	byClientCredentials:     {"client_secret"},
 }
 
 // chooseMethod goes by the arguments, then by auth_type, then by the credentials at hand.
@@ -40,24 +57,31 @@ func chooseMethod(cfg settings) (method, error) {
 			argued = append(argued, method(m))
 		}
 	}
-	if len(argued) > 1 {
-		return 0, errors.New("the provider block has more than one of a password, an application credential and a token: keep one")
-	}
-	if len(argued) == 1 {
+	authType := cfg["auth_type"]
+	typed, known := authTypes[keyword(authType.value)]
+	// That password is the issuer's, and must not go to Keystone.
+	forIssuer := typed == byOIDCPassword && lo.Every([]method{byPassword, byClientCredentials}, argued)
+	switch {
+	case authType.rank == fromArgument || forIssuer:
+	case len(argued) > 1:
+		return 0, errors.New("the provider block has more than one of a password, an application credential, a token, an access token and a client secret: keep one, or set auth_type")
+	case len(argued) == 1:
 		return argued[0], nil
-	}
-	switch keyword(cfg["auth_type"].value) {
-	case "":
+	case keyword(authType.value) == "":
 		return append(present, byPassword)[0], nil
-	case "password", "v3password":
-		return byPassword, nil
-	case "v3applicationcredential":
-		return byApplicationCredential, nil
-	case "token", "v3token":
-		return byToken, nil
 	}
-	return 0, fmt.Errorf("auth type %s is not supported; password, v3applicationcredential and token are. "+
-		"Sign in with an application credential (openstack application credential create) or a token (openstack token issue)", cfg["auth_type"])
+	if !known {
+		return 0, errAuthType(authType)
+	}
+	return typed, nil
+}
+
+func errAuthType(authType setting) error {
+	const remedy = "Sign in with an application credential (openstack application credential create) or a token (openstack token issue)"
+	if name := keyword(authType.value); name == "v3oidcauthcode" || name == "v3oidcdeviceauthz" {
+		return fmt.Errorf("auth type %s needs a browser, and Terraform gives a provider no way to prompt. %s, or give the issuer's token to v3oidcaccesstoken", authType, remedy)
+	}
+	return fmt.Errorf("auth type %s is not supported; %s are. %s", authType, quoted(lo.Keys(authTypes)), remedy)
 }
 
 // reference names a user, project, domain or application credential.
@@ -99,6 +123,8 @@ func (cfg settings) domain(of string) reference {
 type credentials struct {
 	method  method
 	request gophercloud.AuthOptions
+	// federation, if set, supplies the token that the request exchanges.
+	federation *federation
 	// project is the one that the token must be for, if the request cannot say so.
 	project reference
 	// who says what was tried and where each part came from, since Keystone never says which was wrong.
@@ -110,10 +136,17 @@ func newCredentials(cfg settings) (*credentials, error) {
 	if err != nil {
 		return nil, err
 	}
+	if provider := cfg["identity_provider"]; provider.rank == fromArgument && !m.isOIDC() {
+		return nil, fmt.Errorf("identity provider %s would not be used: set auth_type to v3oidcaccesstoken, v3oidcclientcredentials or v3oidcpassword", provider)
+	}
 	c := &credentials{method: m, request: gophercloud.AuthOptions{Scope: &gophercloud.AuthScope{}}}
 	switch m {
 	case byApplicationCredential:
 		return c, c.useApplicationCredential(cfg)
+	case byAccessToken, byClientCredentials, byOIDCPassword:
+		if err := c.useFederation(cfg); err != nil {
+			return nil, err
+		}
 	case byToken:
 		c.request.TokenID = strings.TrimSpace(cfg["token"].value)
 		if c.request.TokenID == "" {

@@ -42,7 +42,7 @@ type grant struct {
 // permanentError is one that a retry will not fix.
 type permanentError struct{ error }
 
-// UnavailableError means that Keystone has given no verdict, so a later try may succeed.
+// UnavailableError means that Keystone or the issuer has given no verdict, so a later try may succeed.
 type UnavailableError struct{ error }
 
 func (e UnavailableError) Unwrap() error { return e.error }
@@ -79,6 +79,14 @@ func (k *keystone) signIn(ctx context.Context) (grant, error) {
 	// A redirect would lose the request's body, or hand the secret in it to another host.
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
+	request := k.request
+	if k.federation != nil {
+		var err error
+		if request.TokenID, err = k.unscopedToken(ctx, client); err != nil {
+			return grant{}, err
+		}
+	}
+
 	var result interface {
 		gophercloud.AuthResult
 		ExtractInto(any) error
@@ -88,7 +96,7 @@ func (k *keystone) signIn(ctx context.Context) (grant, error) {
 		client.SetToken(k.request.TokenID)
 		result = tokens.Get(ctx, client, k.request.TokenID)
 	} else {
-		result = tokens.Create(ctx, client, &k.request)
+		result = tokens.Create(ctx, client, &request)
 	}
 
 	id, err := result.ExtractTokenID()
@@ -164,10 +172,20 @@ func (k *keystone) explain(err error) error {
 	return UnavailableError{fmt.Errorf("no answer from Keystone at %s: %w. Check the address, HTTPS_PROXY and NO_PROXY, and whether the cloud wants a client certificate", k.address, err)}
 }
 
+func unavailable(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
+}
+
+func isRedirect(status int) bool {
+	return status >= http.StatusMultipleChoices && status < http.StatusBadRequest
+}
+
+func (k *keystone) errRefused(status int, remedy string) error {
+	return permanentError{fmt.Errorf("the sign-in was refused (HTTP %d): %s. Tried %s, at %s", status, remedy, k.who, k.address)}
+}
+
 func (k *keystone) explainStatus(status int, header http.Header) error {
-	rejected := func(remedy string) error {
-		return permanentError{fmt.Errorf("the sign-in was refused (HTTP %d): %s. Tried %s, at %s", status, remedy, k.who, k.address)}
-	}
+	rejected := func(remedy string) error { return k.errRefused(status, remedy) }
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	target, err := url.Parse(header.Get("Location"))
 	switch {
@@ -181,9 +199,11 @@ func (k *keystone) explainStatus(status int, header http.Header) error {
 		return rejected("the credential was deleted or belongs to another cloud, unless auth_url is not Keystone's address")
 	case denied && k.method == byApplicationCredential:
 		return rejected("check the secret, and that the credential has not expired and its user still has its roles")
+	case denied && k.method.isOIDC():
+		return rejected("Keystone knows the user, so check the project and its domain, and that the cloud's mapping gives the user a role there")
 	case denied || status == http.StatusBadRequest:
 		return rejected("check the password, the names and their domains, and that the user has a role in the project")
-	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
+	case unavailable(status):
 		return UnavailableError{fmt.Errorf("signing in at %s failed with HTTP %d: try again later, or ask the cloud's operator", k.address, status)}
 	case err == nil && target.Host != "":
 		return fmt.Errorf("the address %s redirects to %s://%s%s: if that is the cloud's Keystone, use it as auth_url",

@@ -16,6 +16,7 @@ type Options struct {
 	Region    string `json:"region"`
 	Interface string `json:"endpoint_type"`
 	AuthURL   string `json:"auth_url"`
+	AuthType  string `json:"auth_type"`
 
 	UserName       string `json:"user_name"`
 	UserID         string `json:"user_id"`
@@ -38,6 +39,16 @@ type Options struct {
 	ApplicationCredentialSecret string `json:"application_credential_secret"`
 
 	Token string `json:"token"`
+
+	IdentityProvider    string `json:"identity_provider"`
+	Protocol            string `json:"protocol"`
+	AccessToken         string `json:"access_token"`
+	ClientID            string `json:"client_id"`
+	ClientSecret        string `json:"client_secret"`
+	DiscoveryEndpoint   string `json:"discovery_endpoint"`
+	AccessTokenEndpoint string `json:"access_token_endpoint"`
+	AccessTokenType     string `json:"access_token_type"`
+	OpenIDScope         string `json:"openid_scope"`
 
 	// Each is a path or the PEM text itself.
 	CACertFile string `json:"cacert_file"`

@@ -153,7 +153,7 @@ func TestMistakesAreNamedBeforeAnyRequest(t *testing.T) {
 		"two documents":        {prodWith("---\n"+prod, nil), []string{"line 8", "second document"}},
 		"unlisted region":      {prodWith("    regions: [One, Two]", vars{"OS_REGION_NAME": "one"}), []string{`"one" (OS_REGION_NAME)`, "line 8", `"One", "Two"`}},
 		"values beside name":   {prodWith("    regions: [{name: One, interface: admin}]", nil), []string{"line 8", "under values"}},
-		"OIDC":                 {prodWith("    auth_type: v3oidcpassword", nil), []string{`"v3oidcpassword"`, "line 8", "application credential", "token"}},
+		"SAML":                 {prodWith("    auth_type: v3samlpassword", nil), []string{`"v3samlpassword"`, "line 8", "application credential", "token"}},
 		"interface":            {openrc(vars{"OS_INTERFACE": "private"}), []string{"OS_INTERFACE", "public, internal or admin"}},
 		"no password":          {openrc(vars{"OS_PASSWORD": ""}), []string{"OS_PASSWORD"}},
 		"no user":              {openrc(vars{"OS_USERNAME": ""}), []string{"OS_USERNAME", "user_name argument"}},

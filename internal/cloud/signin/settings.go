@@ -46,6 +46,8 @@ var spellings = func() map[string][]string {
 		"username": {"user_name"}, "user_id": nil, "user_domain_name": nil, "user_domain_id": nil,
 		"password": nil, "token": {"auth_token"},
 		"application_credential_id": nil, "application_credential_name": nil, "application_credential_secret": nil,
+		"identity_provider": nil, "protocol": nil, "access_token": nil, "client_id": nil, "client_secret": nil,
+		"discovery_endpoint": nil, "access_token_endpoint": nil, "access_token_type": nil, "openid_scope": nil,
 		"project_name": {"tenant_name"}, "project_id": {"tenant_id"},
 		"project_domain_name": nil, "project_domain_id": nil,
 		"domain_name": nil, "domain_id": nil,
@@ -111,6 +113,8 @@ func overriddenBy(key string) []string {
 		return []string{strings.TrimSuffix(key, "name") + "id"}
 	case "domain_name", "domain_id":
 		return []string{"domain_id", "user_domain_name", "user_domain_id", "project_domain_name", "project_domain_id"}
+	case "discovery_endpoint":
+		return []string{"access_token_endpoint"}
 	case "interface":
 		return lo.MapToSlice(apis, func(service Service, _ api) string { return service.key("interface") })
 	}
