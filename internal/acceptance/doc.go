@@ -36,6 +36,14 @@
 //	BAY_TEST_VM_IMAGE           a stock image whose kernel has IPVS and SCTP; the cloud must have the provider ovn
 //	BAY_TEST_VM_LABELS          JSON, laid over BAY_TEST_STOCK_LABELS for that image
 //	BAY_TEST_TRAITS             how the cloud is set up, with commas: ovn, only-ovn, soft-delete, unified-limits, no-dns, no-credentials
+//	BAY_TEST_OIDC_ISSUER        the HTTPS address of an OIDC issuer that nodes reach
+//	BAY_TEST_OIDC_CA            a PEM file with its CA, and with the cloud's if that has HTTPS
+//	BAY_TEST_OIDC_CLIENT_ID     a client that may use the password and client credentials grants
+//	BAY_TEST_OIDC_CLIENT_SECRET that client's secret
+//	BAY_TEST_OIDC_USER          a user whose ID token has the claims email and groups
+//	BAY_TEST_OIDC_PASSWORD      that user's password
+//	BAY_TEST_OIDC_GROUP         one of those groups
+//	BAY_TEST_OIDC_PROVIDER      Keystone's name for the issuer; its protocol openid makes user and client members of the project
 //	BAY_TEST_PROVIDER_MIRROR    optional: a folder that has hashicorp/kubernetes, in place of the registry
 //	BAY_TEST_NOOP_IMAGE         optional: a cheap image, for servers that need not boot
 //

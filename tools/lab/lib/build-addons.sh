@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The variant "addons": container images for a cluster's add-ons, and Swift.
+# The variant "addons": container images for a cluster's add-ons, Swift, and an OIDC issuer.
 
 compile_autoscaler() {
 	local module=github.com/kubernetes-sigs/cluster-proportional-autoscaler
@@ -73,16 +73,16 @@ build_addon_containers() {
 	umoci gc --layout oci-addons
 }
 
-# What OpenStack's root filesystem lacks for Swift, unpacked beside it so that it need not change.
-fetch_swift() {
-	local deb
-	fresh swift swift/packages/partial swift/lists/partial
-	echo "deb $(debian_archive) trixie main" >swift/sources.list
-	local apt=(apt-get -o Dir::Etc::sourcelist="$NODES/swift/sources.list" -o Dir::Etc::sourceparts=-
-		-o Dir::State::lists="$NODES/swift/lists" -o Dir::State::status="$ROOT/var/lib/dpkg/status"
-		-o Dir::Cache="$NODES/swift" -o Dir::Cache::archives=packages -o Debug::NoLocking=1)
+# unpack_beside_cloud DIR PACKAGE...: what OpenStack's root filesystem lacks for them, so that it need not change.
+unpack_beside_cloud() {
+	local dir=$NODES/$1 deb
+	fresh "$dir" "$dir"/{packages,lists}/partial
+	echo "deb $(debian_archive) trixie main" >"$dir/sources.list"
+	local apt=(apt-get -o Dir::Etc::sourcelist="$dir/sources.list" -o Dir::Etc::sourceparts=-
+		-o Dir::State::lists="$dir/lists" -o Dir::State::status="$ROOT/var/lib/dpkg/status"
+		-o Dir::Cache="$dir" -o Dir::Cache::archives=packages -o Debug::NoLocking=1)
 	"${apt[@]}" update
-	"${apt[@]}" install -y --download-only --no-install-recommends python3-swift
-	for deb in swift/packages/*.deb; do dpkg -x "$deb" swift; done
-	rm -r swift/{packages,lists}
+	"${apt[@]}" install -y --download-only --no-install-recommends "${@:2}"
+	for deb in "$dir"/packages/*.deb; do dpkg -x "$deb" "$dir"; done
+	rm -r "$dir"/{packages,lists}
 }

@@ -27,7 +27,8 @@ addon_stages() {
 	stage containers-addons @autoscaler @addon-programs @mirror-programs @{,python-}userland \
 		node/src/{traefik.sh,registry.sh,registry.yml} -- build_addon_containers
 	stage mirror-containers-addons @containers-addons -- mirror_containers oci-addons
-	stage swift @cloud -- fetch_swift
+	stage swift @cloud -- unpack_beside_cloud swift python3-swift
+	stage glewlwyd @cloud -- unpack_beside_cloud glewlwyd glewlwyd dbconfig-no-thanks
 }
 
 conformance_stages() {

@@ -22,7 +22,8 @@ inside() {
 	nsenter -t "$(init_pid)" -m -u -i -n -p -r -w env -i HOME=/root LANG=C.UTF-8 TERM="${TERM:-dumb}" \
 		PATH=/usr/sbin:/usr/bin OS_CLIENT_CONFIG_FILE="$STATE/clouds.yaml" STATE="$STATE" IP="$IP" \
 		MIRRORS="/host$NODES/mirrors" REGISTRY_PORT="$REGISTRY_PORT" FILES_PORT="$FILES_PORT" \
-		PROXY_PORT="$PROXY_PORT" SWIFT="/host$NODES/swift" SWIFT_PORT="$SWIFT_PORT" SECOND_ZONE="$SECOND_ZONE" "$@"
+		PROXY_PORT="$PROXY_PORT" SWIFT="/host$NODES/swift" SWIFT_PORT="$SWIFT_PORT" \
+		GLEWLWYD="/host$NODES/glewlwyd" OIDC_PORT="$OIDC_PORT" SECOND_ZONE="$SECOND_ZONE" "$@"
 }
 
 # A copy, so that the lab outlives the checkout that started it. Each file is

@@ -58,6 +58,15 @@ exec_with_test_env() {
 	if [[ -e $STATE/addons ]]; then
 		default BAY_TEST_ADDON_LABELS "$(json container_infra_prefix "$registry/")"
 		default BAY_TEST_S3_ENDPOINT "http://$IP:$SWIFT_PORT"
+		# As oslab.issuer and oslab.seed make them.
+		default BAY_TEST_OIDC_ISSUER "https://$IP:$OIDC_PORT/api/oidc"
+		default BAY_TEST_OIDC_CA "$STATE/oidc/ca.pem"
+		default BAY_TEST_OIDC_CLIENT_ID bay
+		default BAY_TEST_OIDC_CLIENT_SECRET lab
+		default BAY_TEST_OIDC_USER ann
+		default BAY_TEST_OIDC_PASSWORD lab
+		default BAY_TEST_OIDC_GROUP operators
+		default BAY_TEST_OIDC_PROVIDER lab
 	fi
 
 	# The machine's proxies are out of reach from the lab's network.

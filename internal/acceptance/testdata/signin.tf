@@ -1,0 +1,1 @@
+data "bay_cloud" "test" {}
