@@ -7,7 +7,9 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    ldflags:
+      - -s -w -X main.version={{ .Version }}
+      - -X terraform.local/local/terraform-provider-bay/internal/addon.publishedAgent={{ .Env.AGENT_IMAGE }}
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -20,7 +20,7 @@ install: ## install into Terraform's and OpenTofu's plugin folder, or PLUGIN_DIR
 dist: ## write a release's zips, checksums and manifest to dist/; PLATFORMS="linux_amd64" narrows them
 	CGO_ENABLED=0 GOFLAGS=-trimpath go run ./tools/dist -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
-agent-image: ## write the image of bay-agent to dist/bay-agent.tar, or push it to PUSH=repository:tag; ARCH is amd64 by default
+agent-image: ## write the image of bay-agent to dist/bay-agent.tar, or push it to PUSH=repository:tag; ARCH is amd64 by default, and a push takes several, as amd64,arm64
 	GOFLAGS=-trimpath go run ./tools/agentimage -push '$(PUSH)' -arch '$(or $(ARCH),amd64)'
 
 test: ## run the tests that need no cloud; RACE=1 adds the race detector

@@ -16,6 +16,7 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+      packages: write
     steps:
       - uses: actions/checkout@v5
         with:
@@ -28,6 +29,17 @@ jobs:
         with:
           gpg_private_key: ${{ secrets.GPG_PRIVATE_KEY }}
           passphrase: ${{ secrets.GPG_PASSPHRASE }}
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ secrets.GITHUB_TOKEN }}
+      # Before the provider, which is built with the image's name.
+      - name: Publish the agent's image
+        run: |
+          image=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/bay-agent:$GITHUB_REF_NAME
+          make agent-image PUSH="$image" ARCH=amd64,arm64
+          echo "AGENT_IMAGE=$image" >>"$GITHUB_ENV"
       - uses: goreleaser/goreleaser-action@v6
         with:
           version: v2.11.2

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -14,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"terraform.local/local/terraform-provider-bay/tools/agentimage/image"
 )
@@ -61,9 +65,14 @@ func (c *cluster) checkExposed(t *testing.T, web *corev1.Pod) *corev1.Service {
 	return service
 }
 
+// TestAccAgentAlone has its image from an archive, with no registry.
 func TestAccAgentAlone(t *testing.T) {
-	s := newAgentScenario(t, "flannel")
-	s.set(vars{"node_count": 2, "more_labels": map[string]string{"bay_agent_enabled": "true"}})
+	s, directory := newScenario(t, "agent.tf"), t.TempDir()
+	noError(t, tarball.WriteToFile(filepath.Join(directory, "bay-agent.tar"), image.Archived, must(image.Build(t.Context(), runtime.GOARCH))(t)))
+	s.set(vars{
+		"network_driver": "flannel", "more_labels": map[string]string{"bay_agent_enabled": "true", "bay_agent_image": "localhost/bay-agent"},
+		"pre_join_commands": []string{"set -o pipefail; curl -fsS " + serveFiles(t, directory) + "/bay-agent.tar | ctr --namespace k8s.io images import -"},
+	})
 	s.run(s.create(func(c *cluster) {
 		web := c.serve(t, c.workers[0])
 		deleted := c.checkExposed(t, web)

@@ -87,6 +87,6 @@ func TestAccSignInByOIDC(t *testing.T) {
 	damaged := token[:len(token)-8] + "AAAAAAAA"
 	use("v3oidcaccesstoken", map[string]string{"OS_ACCESS_TOKEN": damaged})
 	said := d.fail("plan")
-	contains(t, "the plan", said, "the sign-in was refused", "OS_ACCESS_TOKEN")
+	contains(t, "the plan", said, "sign-in was refused (HTTP 401)", "OS_ACCESS_TOKEN")
 	lacks(t, "the plan", said, damaged)
 }

@@ -5,7 +5,6 @@ package addon
 
 import (
 	"net/netip"
-	"slices"
 
 	"github.com/samber/lo"
 
@@ -13,7 +12,7 @@ import (
 )
 
 // addons is in the order of installation: pods have a network, and policies hold, before anything else listens.
-var addons = []Addon{agent, networkPolicy, metricsServer, cloudController, cinderCSI, keystoneAuth, dnsAutoscaler, ingress, monitoring, dashboard, registry}
+var addons = []Addon{administrators, agent, networkPolicy, metricsServer, cloudController, cinderCSI, keystoneAuth, dnsAutoscaler, ingress, monitoring, dashboard, registry, backup}
 
 // Octavia is the CloudService of the add-ons that make load balancers.
 const Octavia = "load-balancer"
@@ -45,6 +44,8 @@ type Addon struct {
 	PeerPorts []int
 
 	wanted func(label.Values, Arguments) bool
+	// adapt, if set, fills in what depends on the labels.
+	adapt func(*Addon, label.Values)
 }
 
 // Dependents are those of the user's objects that would be stranded without an add-on.
@@ -64,6 +65,8 @@ type Arguments struct {
 	NativePods bool
 	// TrustedKubelets means that kubelets serve certificates of the cluster's CA.
 	TrustedKubelets bool
+	// OwnAdmins means that the administrator has a group which is not kubeadm's.
+	OwnAdmins bool
 }
 
 // Site is what an add-on may know of the cluster that it is installed in.
@@ -80,7 +83,9 @@ type Site struct {
 	TrustedKubelets bool
 	// GrafanaPassword is a secret. Without it there is no Grafana.
 	GrafanaPassword string
+	AdminGroup      string
 	Cloud           Cloud
+	Backup          Backup
 	// Pods is set where they are ports.
 	Pods *PodNetwork
 }
@@ -114,7 +119,12 @@ type Cloud struct {
 
 // Wanted returns the add-ons that are switched on, in the order of installation.
 func Wanted(labels label.Values, a Arguments) []Addon {
-	return slices.DeleteFunc(slices.Clone(addons), func(addon Addon) bool { return !addon.wanted(labels, a) })
+	return lo.FilterMap(addons, func(addon Addon, _ int) (Addon, bool) {
+		if addon.adapt != nil {
+			addon.adapt(&addon, labels)
+		}
+		return addon, addon.wanted(labels, a)
+	})
 }
 
 // Find returns the add-on of that name.
@@ -124,7 +134,7 @@ func Find(name string) (Addon, bool) {
 
 // Labels returns the labels of all add-ons.
 func Labels() label.Table {
-	var table label.Table
+	table := label.Table{TuningLabel}
 	for _, a := range addons {
 		for _, l := range a.Labels {
 			l.Addon = a.Name

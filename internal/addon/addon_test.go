@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +34,8 @@ const hostile = "a\"b\\n\\ ;#'\n---\n[Global]\ntls-insecure=true\t{{.}} $(HOME) 
 func fullSite() Site {
 	return Site{
 		ClusterID: "c1d", ClusterName: "prod", APIPort: 6443, ImagePrefix: "mirror.example:5000/k/", Domain: "cluster.local",
-		Services: netip.MustParsePrefix("10.254.0.0/16"), GrafanaPassword: "grafana-s3cret", TrustedKubelets: true,
+		Services: netip.MustParsePrefix("10.254.0.0/16"), GrafanaPassword: "grafana-s3cret", TrustedKubelets: true, AdminGroup: "bay:administrators",
+		Backup: Backup{EtcdTag: "3.6.5-0", Passwords: []string{"vault-s3cret"}, AccessKey: "key1", SecretKey: "bucket-s3cret"},
 		Cloud: Cloud{
 			AuthURL: "https://keystone.example/v3", Region: "One", CABundle: "PEM\nPEM\n", SubnetID: "s1",
 			ExternalNetworkID: "e1", OctaviaProvider: "ovn", CredentialID: "id1", CredentialSecret: "cloud-s3cret",
@@ -65,10 +67,17 @@ func eachVariant(t *testing.T, test func(*testing.T, variant)) {
 		if a.Name == networkPolicy.Name {
 			controllers = []string{"kube-router", "kube-network-policies"}
 		}
+		if a.Name == BackupName {
+			controllers = []string{Swift, S3}
+		}
 		for _, controller := range controllers {
 			for name, site := range map[string]Site{"full": fullSite(), "bare": bareSite()} {
 				t.Run(path.Join(a.Name, controller, name), func(t *testing.T) {
-					test(t, variant{a, label.Values{NetworkPolicyLabel: controller, AgentImageLabel: map[string]string{"bare": "own.example/bay-agent"}[name]}, site})
+					v := variant{a, label.Values{a.Labels[0].Name: controller, AgentImageLabel: map[string]string{"bare": "own.example/bay-agent"}[name]}, site}
+					if a.adapt != nil {
+						a.adapt(&v.Addon, v.labels)
+					}
+					test(t, v)
 				})
 			}
 		}
@@ -118,6 +127,8 @@ func podOf(o metav1.Object) *corev1.PodTemplateSpec {
 		return &o.Spec.Template
 	case *appsv1.DaemonSet:
 		return &o.Spec.Template
+	case *batchv1.CronJob:
+		return &o.Spec.JobTemplate.Spec.Template
 	}
 	return nil
 }
@@ -216,7 +227,9 @@ func TestEveryLabelIsUsed(t *testing.T) {
 	read := map[string]string{}
 	eachVariant(t, func(_ *testing.T, v variant) {
 		maps.Copy(v.labels, v.Labels.Defaults())
-		v.labels[CinderTopologyLabel] = "true" // it has no default
+		for _, name := range []string{CinderTopologyLabel, BackupBucketLabel, BackupEndpointLabel, BackupRegionLabel} {
+			v.labels[name] = "true" // it has no default
+		}
 		maps.Copy(read, v.Inputs(v.labels, v.site))
 	})
 	for _, a := range addons {
@@ -231,7 +244,7 @@ func TestEveryLabelIsUsed(t *testing.T) {
 
 func TestObjectsComeAfterWhatTheyReferTo(t *testing.T) {
 	eachVariant(t, func(t *testing.T, v variant) {
-		seen := map[string]bool{}
+		seen := map[string]bool{"ClusterRole cluster-admin": true, "Group " + v.site.AdminGroup: true} // neither is an add-on's
 		for _, o := range v.objects(t) {
 			for _, reference := range references(o) {
 				if !seen[reference] {
@@ -363,7 +376,10 @@ func TestSecretsStayInSecrets(t *testing.T) {
 				t.Error("the node plugin mounts a Secret")
 			}
 		}
-		for secret, want := range map[string]bool{"cloud-s3cret": v.Credential, "grafana-s3cret": v.Password && v.site.GrafanaPassword != ""} {
+		for secret, want := range map[string]bool{
+			"cloud-s3cret": v.Credential, "grafana-s3cret": v.Password && v.site.GrafanaPassword != "",
+			"vault-s3cret": v.Name == BackupName, "bucket-s3cret": v.labels[BackupStorageLabel] == S3,
+		} {
 			if strings.Contains(inside, secret) != want {
 				t.Errorf("%s in a Secret: want %t", secret, want)
 			}

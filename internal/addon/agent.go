@@ -2,6 +2,9 @@ package addon
 
 import (
 	"cmp"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
@@ -25,7 +28,7 @@ var agent = Addon{
 		{
 			Name: AgentImageLabel, Type: label.String, Effect: label.InPlace,
 			Check: label.Matches(`([a-zA-Z0-9.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*`, "a repository without its tag, such as registry.example.com/platform/bay-agent"),
-			Help:  "Repository to which you have pushed `make agent-image`; by default `<container_infra_prefix>bay-agent`.",
+			Help:  "Repository of [the agent's image](neutron.md#the-agents-image); by default `<container_infra_prefix>bay-agent`, or without a mirror the one that is published with the provider's release.",
 		},
 		tagLabel(agentTag, "bay-agent", agentDefaultTag),
 	},
@@ -34,10 +37,19 @@ var agent = Addon{
 	wanted:     func(labels label.Values, a Arguments) bool { return a.NativePods || labels.Bool(AgentLabel) },
 }
 
-// AgentImage is empty if nothing says where it is, as it is published nowhere.
+// publishedAgent is set by the linker in a release, to the image that is published with it.
+var publishedAgent string
+
+// AgentImage is empty in a build from source, unless a label says where the image is.
 func AgentImage(labels label.Values, prefix string) string {
-	if labels[AgentImageLabel] == "" && prefix == "" {
+	tag := cmp.Or(labels[agentTag], agentDefaultTag)
+	repository, release, _ := strings.Cut(publishedAgent, ":")
+	switch {
+	case labels[AgentImageLabel] != "" || prefix != "":
+		return cmp.Or(labels[AgentImageLabel], prefix+"bay-agent") + ":" + tag
+	case publishedAgent == "":
 		return ""
+	default:
+		return repository + ":" + lo.Ternary(tag == agentDefaultTag, release, tag)
 	}
-	return cmp.Or(labels[AgentImageLabel], prefix+"bay-agent") + ":" + cmp.Or(labels[agentTag], agentDefaultTag)
 }

@@ -55,7 +55,17 @@ func (a Addon) Inputs(labels label.Values, site Site) map[string]string {
 }
 
 func (a Addon) render(labels label.Values, site Site) ([]byte, map[string]string, error) {
-	v := &view{table: a.Labels, labels: labels, site: site, inputs: map[string]string{}}
+	manifest, inputs, err := a.untuned(labels, site)
+	manifest, unfit := tune(manifest, tuningsOf(labels), inputs)
+	return manifest, inputs, cmp.Or(err, unfit)
+}
+
+func (a Addon) view(labels label.Values, site Site) *view {
+	return &view{table: a.Labels, labels: labels, site: site, inputs: map[string]string{}}
+}
+
+func (a Addon) untuned(labels label.Values, site Site) ([]byte, map[string]string, error) {
+	v := a.view(labels, site)
 	var manifest bytes.Buffer
 	err := manifests.ExecuteTemplate(&manifest, a.Name+".yaml.tmpl", v)
 	return manifest.Bytes(), v.inputs, errors.Join(append(v.problems, err)...)
@@ -95,11 +105,19 @@ func (v *view) Label(name string) (string, error) {
 
 // Image follows the rule of netdriver.Site.Image.
 func (v *view) Image(published, tagLabel string) (string, error) {
-	if prefix := v.read("site.ImagePrefix", v.site.ImagePrefix); prefix != "" {
-		published = prefix + path.Base(published)
-	}
 	tag, err := v.Label(tagLabel)
-	return published + ":" + tag, err
+	return v.repository(published) + ":" + tag, err
+}
+
+func (v *view) repository(published string) string {
+	if prefix := v.read("site.ImagePrefix", v.site.ImagePrefix); prefix != "" {
+		return prefix + path.Base(published)
+	}
+	return published
+}
+
+func (v *view) AdminGroup() string {
+	return v.require("the administrators' group", v.read("site.AdminGroup", v.site.AdminGroup))
 }
 
 // Host is the DNS name of an add-on's Service.

@@ -78,7 +78,7 @@ type NewServer struct {
 	// Volumes are deleted with it.
 	Volumes  []NewVolume
 	Metadata map[string]string
-	Tags []string
+	Tags     []string
 	UserData []byte
 }
 

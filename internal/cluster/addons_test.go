@@ -65,7 +65,7 @@ func TestAddonsAreSwitchedOnChangedAndOffWithoutTouchingANode(t *testing.T) {
 
 	f.config.Labels["prometheus_monitoring"], f.config.Labels[addon.MetricsServerLabel], f.config.Labels[addon.NetworkPolicyLabel] = "false", "false", "none"
 	f.apply()
-	f.equal("objects", f.applied(), "{}")
+	f.equal("objects, but for the administrators' binding and its ledger", strings.Count(f.applied(), `"apiVersion"`), 2)
 	f.equal("servers", f.serverIDs(), servers)
 }
 

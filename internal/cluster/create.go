@@ -34,7 +34,9 @@ func (m Manager) Create(ctx context.Context, want model.Spec) (*model.Cluster, e
 		return nil, err
 	}
 	c := m.owned(cloud.Owner{Kind: model.Kind, Name: want.Settings.Name, ID: uuid.NewString()}, rand.Text(), want)
-	c.State.Creating, c.State.Keys, c.State.LabelDefaults = true, keys, spec.NewDefaults(want.Settings.Labels[spec.KubeTag])
+	c.State.SetKeys(keys)
+	c.State.Creating, c.State.LabelDefaults = true, spec.NewDefaults(want.Settings.Labels[spec.KubeTag])
+	c.State.Rewritten = keys.DataKeyInUse
 	if wrote, err := m.reserveName(ctx, c); err != nil {
 		if !wrote {
 			c = nil
@@ -61,7 +63,7 @@ func (m Manager) Create(ctx context.Context, want model.Spec) (*model.Cluster, e
 func (m Manager) owned(owner cloud.Owner, holder string, want model.Spec) *model.Cluster {
 	applied := want
 	applied.WriteOnly = model.WriteOnly{}
-	return model.New(model.State{Format: model.StateFormat, Owner: owner, Holder: holder, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Applied: applied}).With(want)
+	return model.New(model.State{Format: model.PlainFormat, Owner: owner, Holder: holder, ProjectID: m.Cloud.ProjectID, Region: m.Cloud.Region, Applied: applied}).With(want)
 }
 
 // Resume is Create for a cluster that is provisioned and was never finished. It takes no

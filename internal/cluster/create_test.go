@@ -65,7 +65,9 @@ func TestServersAreMadeAsConfigured(t *testing.T) {
 	zones, actions := map[string]string{}, map[string]string{}
 	for _, s := range f.Servers() {
 		zones[s.Name], actions[s.Name] = s.Zone, f.Payload(s.ID).Variable("ACTION")
-		f.equal(s.Name+" in the server group", s.GroupID != "", strings.Contains(s.Name, "master"))
+		node, _ := f.record.Spec.Settings.NodeNamed(s.Name)
+		role := map[bool]string{true: "masters", false: "soft-anti-affinity/" + node.Group}[node.Master()]
+		f.equal(s.Name+" in its server group", s.GroupID != "" && s.GroupID == f.record.Observed.ServerGroups.Get(role).ID, true)
 		f.equal(s.Name+" volume, key, config drive", []any{s.VolumeSize, s.VolumeType, s.KeyName, s.ConfigDrive}, []any{30, "fast", "ops", true})
 		f.equal(s.Name+" sealing key left in Nova", s.Metadata[boot.KeyName], "")
 	}

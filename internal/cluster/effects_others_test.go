@@ -48,6 +48,20 @@ var otherClusters = []otherCluster{
 	{"swarm", func(c *spec.Cluster) { c.Template.COE = spec.Swarm }, map[string][2]string{
 		"swarm_strategy": {"spread", noOp}, "docker_address_pool": {"10.101.0.0/16", refusal},
 	}},
+	{"oidc", func(c *spec.Cluster) {
+		c.Labels["oidc_issuer_url"], c.Labels["oidc_client_id"] = "https://a.example", "a"
+	}, map[string][2]string{
+		"oidc_issuer_url": {"https://b.example", rollsMasters}, "oidc_client_id": {"b", rollsMasters}, "oidc_extra_scopes": {"email", noOp},
+		"oidc_username_claim": {"email", rollsMasters}, "oidc_username_prefix": {"-", rollsMasters},
+		"oidc_groups_claim": {"teams", rollsMasters}, "oidc_groups_prefix": {"-", rollsMasters},
+	}},
+	{"backups", func(c *spec.Cluster) {
+		c.Labels["backup_storage"], c.Labels["backup_bucket"], c.Labels["backup_s3_endpoint"] = "s3", "mine", "https://a.example"
+		c.S3Credential.AccessKey, c.S3Credential.SecretKey = "a", "b"
+	}, tagsAnd("rclone", map[string][2]string{
+		"backup_schedule": {"@daily", inPlace}, "backup_keep": {"3", inPlace}, "backup_bucket": {"other", inPlace},
+		"backup_s3_endpoint": {"https://b.example", inPlace}, "backup_s3_region": {"eu", inPlace},
+	})},
 	{"add-ons off", func(c *spec.Cluster) {
 		c.Labels["network_policy_controller"], c.Labels[spec.ImagePrefix] = "kube-router", "a.example/"
 	}, map[string][2]string{

@@ -124,6 +124,11 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"ca_rotation":         {`{"name": "1", "stage": "trust"}`, rollsAll},
 		"restore":             {`{"snapshot_url": "http://a.example/b", "sha256": "` + strings.Repeat("0", 64) + `"}`, refusal},
 
+		"server_metadata":        {`{"a": "b"}`, inPlace},
+		"server_tags":            {`["a"]`, inPlace},
+		"secrets_key_rotation":   {`{"name": "1", "stage": "add"}`, rollsMasters},
+		"admin_rotation":         {`"1"`, inPlace},
+		"s3_credential":          {`{"access_key_id": "unused"}`, refusal},
 		"docker_volume_size":     {`10`, rollsAll},
 		"grafana":                {`{"admin_password": "unused"}`, refusal},
 		"credential_rotation":    {`"unused"`, refusal},
@@ -140,6 +145,10 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"node_groups.big.availability_zones":      {`["zone-b"]`, rollsWorkers},
 		"node_groups.big.node_labels":             {`{"a": "b"}`, inPlace},
 		"node_groups.big.node_taints":             {`["a:NoSchedule"]`, inPlace},
+		"node_groups.big.security_groups":         {`["mine"]`, inPlace},
+		"node_groups.big.subnet":                  {`"mine"`, refusal},
+		"node_groups.big.post_join_commands":      {`["true"]`, rollsWorkers},
+		"node_groups.big.rollout.max_surge":       {`2`, noOp},
 		"node_groups.big.labels.kube_tag":         {`"v1.33.4"`, rollsWorkers},
 		"node_groups.big.labels.kubelet_options":  {`"--v=4"`, rollsWorkers},
 		"node_groups.big.labels.boot_volume_size": {`0`, rollsWorkers},
@@ -178,6 +187,11 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 
 		"labels.kube_tag":                        {`"v1.37.0"`, rollsAll},
 		"labels.cluster_profile":                 {`"minimal"`, rollsAll},
+		"labels.authentication_config":           {`"anonymous: {enabled: true}"`, rollsMasters},
+		"labels.worker_server_group_policy":      {`"none"`, rollsWorkers},
+		"labels.addon_workloads":                 {`"bay-metrics-server: {replicas: 2}"`, inPlace},
+		"labels.admin_certificate_lifetime":      {`"24h"`, noOp},
+		"labels.backup_storage":                  {`"swift"`, inPlace},
 		"labels.audit_policy":                    {`"rules: [{level: None}]"`, rollsMasters},
 		"labels.pod_security_standard":           {`"restricted"`, rollsMasters},
 		"labels.kubelet_config":                  {`"podPidsLimit: 9"`, rollsAll},
@@ -231,7 +245,7 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 	for _, other := range otherClusters {
 		t.Run(other.name, other.checkEffects)
 	}
-	documented := map[label.Effect][]string{label.InPlace: {noOp, inPlace}, label.NewMasters: {rollsMasters}, label.NewNodes: {rollsAll}, label.NewCluster: {refusal}}
+	documented := map[label.Effect][]string{label.InPlace: {noOp, inPlace}, label.NewMasters: {rollsMasters}, label.NewWorkers: {rollsWorkers}, label.NewNodes: {rollsAll}, label.NewCluster: {refusal}}
 	for _, l := range spec.Labels {
 		path := "labels." + l.Name
 		effect := tests[path][1]

@@ -73,7 +73,7 @@ func (f *fixture) resolve() (model.Spec, spec.Problems) {
 	want, problems, err := resolve.Spec(f.Context(), f.manager.Options, f.config, nil, f.state())
 	f.check(err)
 	want.WriteOnly = f.supplied
-	want.WriteOnly.CredentialSecret = f.config.Credential.Secret
+	want.WriteOnly.CredentialSecret, want.WriteOnly.S3SecretKey = f.config.Credential.Secret, f.config.S3Credential.SecretKey
 	return want, problems
 }
 

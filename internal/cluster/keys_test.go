@@ -84,7 +84,7 @@ func TestRotationGoesOnOnlyWhenEveryNodeHasFollowedAndCanBeGivenUp(t *testing.T)
 
 func TestCertificatesAreRenewedOnceWhateverTheWindow(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
-	f.config.Labels = map[string]string{spec.CertificateLife: "20h", spec.RenewalWindow: "1000h", spec.EtcdBalancer: "true"}
+	f.config.Labels = map[string]string{spec.CertificateLife: "20h", spec.RenewalWindow: "1000h", spec.EtcdBalancer: "true", spec.Profile: "minimal"}
 	f.apply()
 	old := f.record.State.Keys
 	later := time.Now().Add(11 * time.Hour)

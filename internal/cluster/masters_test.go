@@ -208,7 +208,7 @@ func TestUndoneRollDoesNotCountOnAMasterThatHasLeftEtcd(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := running(t, 1, 0)
 			data, allow := f.checkMasters(0), f.refuseToDelete("prod-master-0", tt.stops)
-			f.config.Template.PreJoinCommands, f.config.Rollout.SkipDrain = []string{"true"}, tt.skipDrain
+			f.config.Template.PreJoinCommands, f.config.Rollout.SkipDrain = []string{"true"}, &tt.skipDrain
 			simtest.WantError(t, f.tryApply(), "403")
 			members, _ := f.Etcd("prod-master-10")
 			f.equal("members of etcd", members, []string{"prod-master-10"})

@@ -29,7 +29,7 @@ func TestTakingOnTheProfileIsARollingUpdateThatThePlanNames(t *testing.T) {
 		"replace master prod-master-0", "replace worker prod-worker-0", "cluster_profile unset to production",
 		"Pod Security Standard baseline", "switch on metrics-server", "switch on the network policy controller", "kubectl logs")
 	f.apply()
-	f.equal("add-ons", slices.Sorted(maps.Keys(f.record.State.Installed.Addons)), []string{"metrics-server", "network-policy"})
+	f.equal("add-ons", slices.Sorted(maps.Keys(f.record.State.Installed.Addons)), []string{"administrators", "metrics-server", "network-policy"})
 }
 
 func TestNoNodeGoesWhileAPodWouldNotComeBack(t *testing.T) {

@@ -108,7 +108,7 @@ func TestReplacementNeedsOnlyWhatItsPredecessorDoesNotGiveBack(t *testing.T) {
 	need := plan.Quota.Need(simtest.Must(f.manager.Cloud.Flavors(t.Context()))(t))
 	maps.DeleteFunc(need, func(_ cloud.Quota, n int) bool { return n == 0 })
 	f.equal("the need", need, cloud.Amounts{
-		cloud.ServerQuota: 1, cloud.CoreQuota: 1, cloud.MemoryQuota: 2048, cloud.GroupMemberQuota: 1,
+		cloud.ServerQuota: 1, cloud.CoreQuota: 1, cloud.MemoryQuota: 2048, cloud.GroupMemberQuota: 1, cloud.ServerGroupQuota: -1,
 		cloud.PortQuota: 1, cloud.FloatingIPQuota: 1, cloud.VolumeQuota: 1, cloud.GigabyteQuota: 10,
 	})
 }

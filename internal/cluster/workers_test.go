@@ -86,7 +86,7 @@ func TestScaleInThatMeetsABudgetNamesItAndChangesNothing(t *testing.T) {
 	f.equal("objects", f.Objects(), before)
 	f.equal("nodes shown", len(f.record.Summary().Nodes), 2)
 
-	f.config.Rollout = spec.RolloutArguments{SkipDrain: true}
+	f.config.Rollout = spec.RolloutArguments{SkipDrain: new(true)}
 	f.apply()
 	f.equal("events", f.Events(), []string{"lose web", "forget prod-worker-0"})
 	f.equal("health without workers", f.record.Health(), model.Healthy)
@@ -221,7 +221,7 @@ func TestWithTheAPIOutOfReach(t *testing.T) {
 	}
 
 	f.config = grown
-	f.config.NodeCount, f.config.Flavor, f.config.Rollout.SkipDrain = new(1), "m1.large", true
+	f.config.NodeCount, f.config.Flavor, f.config.Rollout.SkipDrain = new(1), "m1.large", new(true)
 	f.apply()
 	f.SetReachable(true)
 	f.equal("once it is in reach", f.plan().Changes().Lines(), []string{

@@ -66,6 +66,14 @@ type Cluster struct {
 	Published string
 	// Addons are for the first master of a new cluster to install.
 	Addons []Addon
+	// Fetcher is for a master that restores a scheduled backup.
+	Fetcher Fetcher
+}
+
+// Fetcher is an image, and the files with which it fetches a backup.
+type Fetcher struct {
+	Image string
+	Files map[string]string
 }
 
 // Addon is an add-on's objects, and the hash of the settings that they are made from.
@@ -146,6 +154,9 @@ type Installer interface {
 
 	// Violations names, for each namespace that has any, pods that a Pod Security Standard would refuse as the default.
 	Violations(ctx context.Context, standard string) ([]string, error)
+
+	// RewriteSecrets has every Secret encrypted with the key that is in use.
+	RewriteSecrets(ctx context.Context) error
 
 	// Credential returns the cloud credential that the cluster keeps for its add-ons, or the zero one.
 	Credential(ctx context.Context) (Credential, error)

@@ -1,11 +1,10 @@
 package engine
 
 import (
-	"crypto/rand"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/pki"
@@ -70,8 +69,11 @@ type Keys struct {
 	Rotation string `json:"rotation,omitempty"`
 	Stage    string `json:"stage,omitempty"`
 
-	// DataKey has the key for Secrets, wrapped for each set, by that set's ID.
+	// DataKey has the keys for Secrets, oldest first, wrapped for each set, by that set's ID.
 	DataKey map[string][]byte `json:"data_key,omitempty"`
+	// DataKeyNames are those of the rotations that have added one each. DataKeyInUse is among them, or empty for the first key.
+	DataKeyNames []string `json:"data_key_names,omitempty"`
+	DataKeyInUse string   `json:"data_key_in_use,omitempty"`
 
 	Admin      pki.Pair `json:"admin,omitzero"`
 	EtcdClient pki.Pair `json:"etcd_client,omitzero"`
@@ -107,9 +109,9 @@ func (k Keys) Bundle() string { return k.CA.Public + k.Also.CA.Public }
 // EtcdBundle is the same for etcd's clients.
 func (k Keys) EtcdBundle() string { return k.EtcdCA.Public + k.Also.EtcdCA.Public }
 
-// NewAdmin issues a credential that may do anything in the cluster.
-func (a CAs) NewAdmin(name string, lifetime time.Duration, now time.Time) (pki.Pair, error) {
-	return a.CA.Issue(pki.Request{Name: name, Groups: []string{adminGroup}, Lifetime: lifetime}, now)
+// NewAdmin issues a credential that may do anything in the cluster. Without a group, it is in kubeadm's.
+func (a CAs) NewAdmin(name, group string, lifetime time.Duration, now time.Time) (pki.Pair, error) {
+	return a.CA.Issue(pki.Request{Name: name, Groups: []string{cmp.Or(group, adminGroup)}, Lifetime: lifetime}, now)
 }
 
 // NewEtcdClient issues a credential that may do anything in etcd.
@@ -120,56 +122,10 @@ func (a CAs) NewEtcdClient(lifetime time.Duration, now time.Time) (pki.Pair, err
 // Operator returns the provider's credential for the API: a new one where it can have that, as the stored one may have expired.
 func (k Keys) Operator(now time.Time) (pki.Pair, error) {
 	if k.CanSign() {
-		return k.NewAdmin("terraform-provider-bay", operatorLifetime, now)
+		return k.NewAdmin("terraform-provider-bay", "", operatorLifetime, now)
 	}
 	if k.Admin.Private == "" {
 		return pki.Pair{}, errors.New("the provider has no credential for the cluster's API")
 	}
 	return k.Admin, nil
-}
-
-// The data key encrypts Secrets in etcd. It is the same for a cluster's whole life,
-// so that every snapshot stays readable. It is stored only wrapped for the
-// CAs, and so is exactly as safe as they are, wherever they are kept.
-
-const dataKeySize = 32
-
-// WithNewDataKey is for a new cluster. The keys must be able to sign.
-func (k Keys) WithNewDataKey() (Keys, error) {
-	key := make([]byte, dataKeySize)
-	rand.Read(key)
-	return k.wrapping(key)
-}
-
-// Rewrapped returns the keys with the data key wrapped for each of their sets, and for no other.
-func (k Keys) Rewrapped() (Keys, error) {
-	key, err := k.OpenDataKey()
-	if err != nil {
-		return k, err
-	}
-	return k.wrapping(key)
-}
-
-// OpenDataKey needs the private half of the signing set.
-func (k Keys) OpenDataKey() ([]byte, error) {
-	key, err := k.CA.Unwrap(k.DataKey[k.ID()])
-	if err != nil {
-		return nil, fmt.Errorf("opening the key for Secrets: %w; restore the state from a backup", err)
-	}
-	return key, nil
-}
-
-func (k Keys) wrapping(key []byte) (_ Keys, err error) {
-	wrapped := map[string][]byte{}
-	for _, set := range []CAs{k.CAs, k.Also} {
-		if have := k.DataKey[set.ID()]; have != nil {
-			wrapped[set.ID()] = have
-		} else if set.ID() != "" {
-			if wrapped[set.ID()], err = set.CA.Wrap(key); err != nil {
-				return k, fmt.Errorf("wrapping the key for Secrets: %w", err)
-			}
-		}
-	}
-	k.DataKey = wrapped
-	return k, nil
 }

@@ -15,6 +15,16 @@ type State struct {
 	// At is the time on the cluster's own clock, which its nodes' times are to be compared with.
 	At time.Time `json:"at,omitzero"`
 	Installed
+	Backups Backups `json:"backups,omitzero"`
+}
+
+// Backups is how the scheduled ones stand.
+type Backups struct {
+	// Began is when they were switched on, and Saved when one last succeeded.
+	Began time.Time `json:"began"`
+	Saved time.Time `json:"saved,omitzero"`
+	// Failure says why the last one that ended has failed, if it has.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Installed is what the provider has put into a cluster through its API.
@@ -41,6 +51,8 @@ type NodeState struct {
 	Since time.Time `json:"since"`
 	// BootedServer is the last server that finished booting as this node.
 	BootedServer string `json:"booted_server,omitempty"`
+	// ServerID is that in the providerID, if any, which cannot change.
+	ServerID string `json:"server_id,omitempty"`
 	// BootID changes each time that the machine starts.
 	BootID string `json:"boot_id,omitempty"`
 	// Runtime is the container runtime and its version, as containerd://2.3.7.

@@ -19,6 +19,7 @@ type Effect string
 const (
 	InPlace    Effect = "in place"
 	NewMasters Effect = "new masters"
+	NewWorkers Effect = "new workers"
 	NewNodes   Effect = "new nodes"
 	NewCluster Effect = "new cluster"
 )

@@ -2,12 +2,15 @@ package label
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	yamlutil "k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
 
@@ -36,4 +39,15 @@ func parseYAML(text string) (canonical string, err error) {
 		return "", errors.New("this has only comments; add a document, or remove the label")
 	}
 	return canonical, nil
+}
+
+// DecodeStrictly reads a YAML label's value. It refuses what Kubernetes' programs would drop, or fail on
+// only once a node boots. A key that begins with $ is a directive of a strategic merge patch.
+func DecodeStrictly(text string, into any) error {
+	faults, err := strictjson.UnmarshalStrict([]byte(text), into)
+	faults = slices.DeleteFunc(faults, func(fault error) bool { return strings.Contains(fault.Error(), "$") })
+	if err = cmp.Or(append(faults, err)...); err != nil {
+		return fmt.Errorf("%s; correct or remove that", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
 }

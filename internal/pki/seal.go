@@ -80,14 +80,19 @@ func (p Pair) Unwrap(wrapped []byte) ([]byte, error) {
 	return wrapper.Open(nil, nil, wrapped, nil)
 }
 
-func (p Pair) wrapper() (cipher.AEAD, error) {
+// Derive returns a key of 32 bytes for that purpose alone, the same for whoever has the pair's private key.
+func (p Pair) Derive(purpose string) ([]byte, error) {
 	private, _ := pem.Decode([]byte(p.Private))
 	if private == nil {
 		return nil, errors.New("the private key is not at hand")
 	}
-	key, err := hkdf.Key(sha256.New, private.Bytes, nil, wrapPurpose, wrapKeySize)
+	return hkdf.Key(sha256.New, private.Bytes, nil, purpose, wrapKeySize)
+}
+
+func (p Pair) wrapper() (cipher.AEAD, error) {
+	key, err := p.Derive(wrapPurpose)
 	if err != nil {
-		return nil, fmt.Errorf("deriving the wrapping key: %w", err)
+		return nil, err
 	}
 	block, err := aes.NewCipher(key)
 	if err != nil {

@@ -85,7 +85,8 @@ const publicOfGroups = "node_count flavor image availability_zones docker_volume
 var publicArguments = model.Allow(`name region master_count node_count node_labels node_taints flavor master_flavor docker_volume_size keypair
 	fixed_network fixed_subnet floating_ip_enabled master_lb_enabled api_floating_ip security_groups labels merge_labels wait_for_ready allow_replace
 	create_timeout timeouts rollout rebuild nodes_to_remove repair deletion_protection delete_volumes key_storage ca_rotation credential_rotation
-	cluster_template_id discovery_url server_metadata server_tags`).
+	cluster_template_id discovery_url server_metadata server_tags secrets_key_rotation admin_rotation`).
+	And("s3_credential", model.Allow("access_key_id secret_access_key_wo_version")).
 	And("application_credential", model.Allow("id")).
 	And("node_groups", model.AllowList{"*": model.Allow(publicOfGroups + " volumes")}).And(groupBlock, model.Allow(publicOfGroups+" name volume")).
 	And("template", model.Allow(`version name coe image flavor master_flavor keypair_id server_type external_network_id fixed_network fixed_subnet dns_nameserver

@@ -23,6 +23,14 @@ var keyInputs = attributes{
 			"stage": requiredString("`trust`, then `sign`, then `complete`."),
 		},
 	},
+	"secrets_key_rotation": schema.SingleNestedAttribute{
+		Optional: true, MarkdownDescription: "Rotates the key that encrypts Secrets and backups, with one apply for each stage. See [Rotate the key for Secrets](../guides/certificates.md#rotate-the-key-for-secrets).",
+		Attributes: attributes{
+			"name":  requiredString("Any text that differs from those of earlier rotations."),
+			"stage": requiredString("`add`, then `use`."),
+		},
+	},
+	"admin_rotation": optionalString("Set this to a text that it has never had, to [revoke every earlier `kubeconfig`](../guides/cluster-access.md#the-administrator) and get a new one."),
 }
 
 // keyFields describes each field of keyArguments, by kubeadm's file for it.
@@ -87,7 +95,7 @@ func (k *keyArguments) read(name string, unknown spec.Unknowns, problems *spec.P
 
 func (a clusterArguments) writeOnly(unknown spec.Unknowns) (supplied model.WriteOnly, problems spec.Problems) {
 	supplied.Keys, supplied.NextKeys = a.Keys.read("keys_wo", unknown, &problems), a.NextKeys.read("next_keys_wo", unknown, &problems)
-	supplied.CredentialSecret = a.Credential.Secret
+	supplied.CredentialSecret, supplied.S3SecretKey = a.Credential.Secret, a.S3Credential.SecretKey
 	return supplied, problems
 }
 
@@ -99,5 +107,10 @@ func (a clusterArguments) forecast(unknown spec.Unknowns, record *model.Cluster)
 		}
 	}
 	supplied, _ := a.writeOnly(unknown) // validation has reported any fault
-	return planner.Forecast(record, model.Spec{Settings: record.State.Settle(a.Cluster), WriteOnly: supplied})
+	settings := record.State.Settle(a.Cluster)
+	// If they turn out to change the profile, that disrupts, and the apply asks for a new plan.
+	if !unknown.Known(spec.LabelPaths...) {
+		settings.Labels = record.State.Applied.Settings.Labels
+	}
+	return planner.Forecast(record, model.Spec{Settings: settings, WriteOnly: supplied})
 }

@@ -31,6 +31,10 @@ func (p clusterPlan) planOutputs(ctx context.Context, acts bool, keys certs.Fore
 			if name == recordAttribute {
 				return acts || p.edited
 			}
+			if name == oidcOutput {
+				settings := p.record.State.Settle(p.args.Cluster)
+				return (acts || p.edited) && (!was.IsNull() || settings.Authentication() != nil || !p.unknown.Known(spec.LabelPaths...))
+			}
 			// The null ID of a router or a group is one that a repair brings back.
 			repaired := was.IsNull() && strings.HasSuffix(name, "_id")
 			return acts && name != "id" && (!p.record.State.Created() || repaired || rotated[name] || slices.Contains(volatileOutputs, name))

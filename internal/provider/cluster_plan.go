@@ -128,6 +128,9 @@ func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, wan
 		return
 	}
 	p.planOutputs(ctx, acts, plan.Forecast)
+	if p.record.State.Created() && !plan.NewAuthority {
+		p.set(ctx, oidcOutput, oidcKubeconfig(p.record.With(want), p.diags))
+	}
 	planDisruptions(ctx, p.resp, plan.Changes())
 	if !acts {
 		return

@@ -48,9 +48,9 @@ var clusterInputs = attributes{
 		MarkdownDescription: "The blocks `node_group` as one value, for modules: a map from each group's name to an object with that block's keys. " +
 			"`files` and `volumes` are lists there. Any other key is an error.",
 	},
-	"server_metadata": stringMap("Nova metadata of every server. It changes in place, and pods on a node's network can read it."),
-	"server_tags": stringSet("Nova tags of every server. They change in place."),
-	"node_labels": stringMap("Labels, in Kubernetes or Swarm, of the nodes in the group `worker`. They change in place."),
+	"server_metadata":     stringMap("Nova metadata of every server. It changes in place, and pods on a node's network can read it."),
+	"server_tags":         stringSet("Nova tags of every server. They change in place."),
+	"node_labels":         stringMap("Labels, in Kubernetes or Swarm, of the nodes in the group `worker`. They change in place."),
 	"node_taints":         stringSet("Taints of the nodes in the group `worker`, each as `key=value:Effect`. They change in place."),
 	"flavor":              optionalString("Overrides the template's `flavor`."),
 	"master_flavor":       optionalString("Overrides the template's `master_flavor`."),
@@ -97,8 +97,9 @@ var clusterInputs = attributes{
 	"restore": schema.SingleNestedAttribute{
 		Optional: true, Sensitive: true, MarkdownDescription: "The etcd snapshot to restore once every master's server is deleted. See [Backup and recovery](../guides/backup.md).",
 		Attributes: attributes{
-			"snapshot_url": requiredString("HTTP or HTTPS address from which a master can fetch it."),
-			"sha256":       requiredString("Its checksum."),
+			"backup":       optionalString("The name of a scheduled backup, or `latest`. That one can stay, and is used whenever every master is gone."),
+			"snapshot_url": optionalString("In place of `backup`, the HTTP or HTTPS address from which a master can fetch a snapshot."),
+			"sha256":       optionalString("Its checksum."),
 			"etcd_image":   optionalString("A container image with `etcdutl`. Default: the cluster's etcd image."),
 		},
 	},
@@ -116,6 +117,14 @@ var clusterInputs = attributes{
 		Attributes: attributes{
 			"id":        requiredString("Its ID."),
 			"secret_wo": schema.StringAttribute{Required: true, Sensitive: true, WriteOnly: true, MarkdownDescription: "Its secret."},
+		},
+	},
+	"s3_credential": schema.SingleNestedAttribute{
+		Optional: true, MarkdownDescription: "With the label `backup_storage = \"s3\"`, a key that may list, read, write and delete in the bucket.",
+		Attributes: attributes{
+			"access_key_id":                requiredString("Its ID."),
+			"secret_access_key_wo_version": optionalString("Change this text when only the secret changes, which Terraform cannot see."),
+			"secret_access_key_wo":         schema.StringAttribute{Required: true, Sensitive: true, WriteOnly: true, MarkdownDescription: "Its secret."},
 		},
 	},
 	"credential_rotation": optionalString("Set or change this text to rotate the application credential that the provider created."),
@@ -153,6 +162,7 @@ var clusterOutputs = attributes{
 		MarkdownDescription: "The administrator's credentials: `raw_config`, `host`, `cluster_ca_certificate`, `client_certificate` and `client_key`. " +
 			"All but `host` and `cluster_ca_certificate` are null with `key_storage = \"barbican\"`, and after an import without keys. Null under Swarm.",
 	},
+	oidcOutput: computedString("With an OIDC issuer, a kubeconfig with which [people sign in as themselves](../guides/cluster-access.md#sign-in-with-oidc). It holds no secret."),
 	"docker_client": schema.SingleNestedAttribute{
 		Computed: true, MarkdownDescription: "Under Swarm, what a Docker client needs. The certificate and key are null when those of `kubeconfig` would be.",
 		Attributes: attributes{

@@ -66,11 +66,20 @@ func outputsOf(record *model.Cluster, status string, diags *diag.Diagnostics) ma
 		"master_security_group_id": orNull(summary.MasterGroupID),
 		"worker_security_group_id": orNull(summary.WorkerGroupID),
 		"ca_certificate":           orNull(record.State.Keys.Bundle()),
+		oidcOutput:                 oidcKubeconfig(record, diags),
 		"authority":                toJSON(certs.AuthorityOf(record), diags),
 	}
 	maps.Copy(values, nodeOutputs(nodes))
 	maps.Copy(values, credentialsOf(record, record.State.Keys, diags))
 	return values
+}
+
+const oidcOutput = "oidc_kubeconfig"
+
+func oidcKubeconfig(record *model.Cluster, diags *diag.Diagnostics) *string {
+	text, err := kubernetes.OIDCKubeconfig(record.State.Keys, record.Spec.Settings, record.APIURL())
+	failed(diags, "Cannot write the kubeconfig", err)
+	return orNull(text)
 }
 
 // credentialsOf returns the outputs for clients, given those keys. What

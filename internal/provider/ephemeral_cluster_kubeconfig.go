@@ -53,7 +53,7 @@ func (r *kubeconfigResource) Schema(_ context.Context, _ ephemeral.SchemaRequest
 			"keys_wo":   schema.SingleNestedAttribute{Optional: true, Sensitive: true, Attributes: keys, MarkdownDescription: ownKeysHelp},
 			"user":      schema.StringAttribute{Required: true, MarkdownDescription: "The name under which Kubernetes knows and audits the client."},
 			"groups": schema.SetAttribute{
-				Optional: true, ElementType: types.StringType, MarkdownDescription: "The client's groups. `kubeadm:cluster-admins` may do anything. Default: none.",
+				Optional: true, ElementType: types.StringType, MarkdownDescription: "The client's groups. `kubeadm:cluster-admins` may do anything by a binding, and `system:masters`, for emergencies, without one. Default: none.",
 			},
 			"lifetime": schema.StringAttribute{Optional: true, MarkdownDescription: "Must outlast the apply. Default: `" + defaultKubeconfigLife + "`."},
 

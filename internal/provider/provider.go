@@ -14,6 +14,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"github.com/hashicorp/terraform-plugin-framework/action"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
 )
@@ -23,6 +25,7 @@ const Address = "terraform.local/local/bay"
 
 var (
 	_ provider.ProviderWithEphemeralResources = (*bayProvider)(nil)
+	_ provider.ProviderWithActions            = (*bayProvider)(nil)
 	_ provider.ProviderWithListResources      = (*bayProvider)(nil)
 )
 
@@ -46,6 +49,10 @@ func (p *bayProvider) Resources(context.Context) []func() resource.Resource {
 
 func (p *bayProvider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
 	return []func() ephemeral.EphemeralResource{newKubeconfigResource}
+}
+
+func (p *bayProvider) Actions(context.Context) []func() action.Action {
+	return []func() action.Action{newRepairAction, newRestartAction, newSnapshotAction}
 }
 
 func (p *bayProvider) DataSources(context.Context) []func() datasource.DataSource {
@@ -125,4 +132,5 @@ func (p *bayProvider) Configure(_ context.Context, req provider.ConfigureRequest
 		clients:   map[string]*cloud.Client{},
 	}
 	resp.EphemeralResourceData, resp.DataSourceData, resp.ListResourceData = resp.ResourceData, resp.ResourceData, resp.ResourceData
+	resp.ActionData = resp.ResourceData
 }

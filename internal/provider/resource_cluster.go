@@ -15,6 +15,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/audit"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/resolve"
@@ -55,7 +56,7 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	defer cancel()
 	manager := r.clusterManager(ctx, args, diags)
 	owner := cloud.Owner{Kind: model.Kind, Name: args.Name}
-	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Create, &owner, diags)()
+	defer r.connection.track(manager.Cloud, &manager.Pace, audit.Create, &owner, diags)()
 	manager.Arguments = importArguments(req.Plan.Raw, diags)
 	if manager.Cloud == nil {
 		return
@@ -110,7 +111,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 		resp.State.RemoveResource(ctx)
 		return
 	}
-	if failed(diags, "Cannot read cluster "+args.Name, err) {
+	if failed(diags, "Cannot read cluster "+args.Name, err) || failed(diags, "Cannot renew the kubeconfig", certs.RenewAdmin(record, time.Now())) {
 		return
 	}
 	r.connection.refreshed.set(record.State.Owner.ID, true)
@@ -140,7 +141,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	identify(ctx, resp.Identity, record.State.Owner, record.State.Region, diags)
 	manager := r.clusterManager(resolving, args, diags)
-	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Update, &record.State.Owner, diags)()
+	defer r.connection.track(manager.Cloud, &manager.Pace, audit.Update, &record.State.Owner, diags)()
 	want := resolveForApply(resolving, manager, args, req.Config.Raw, record, diags)
 	if diags.HasError() {
 		return
@@ -150,7 +151,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	if !plannedUnknown(ctx, req.Plan, "status", diags) {
 		record.Adopt(want)
 		manager.WriteImportMetadata(ctx, record, importArguments(req.Plan.Raw, diags))
-		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record.State, diags)}, diags)
+		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record.State, diags), oidcOutput: oidcKubeconfig(record, diags)}, diags)
 		return
 	}
 	ctx, cancel = withTimeoutSince(ctx, start, "update", args.Timeouts.Update, defaultUpdateTimeout(planner.Update(record, want).Changes()))
@@ -178,7 +179,7 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	defer cancel()
 	record, _ := loadCluster(ctx, req.State, req.Private, diags)
 	manager := r.clusterManager(ctx, args, diags)
-	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Delete, &record.State.Owner, diags)()
+	defer r.connection.track(manager.Cloud, &manager.Pace, audit.Delete, &record.State.Owner, diags)()
 	if next, replacing := loadSuccessor(ctx, req.Private); diags.HasError() || (replacing && r.keepUnfinished(ctx, manager, record, next, diags)) {
 		return
 	}

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/samber/lo"
 
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -20,6 +22,7 @@ import (
 const (
 	defaultCertificateLife = "8760h"
 	defaultRenewalWindow   = "720h"
+	defaultKeyFile         = "client.key"
 	// rootGroup has every right, whatever the cluster's bindings say.
 	rootGroup = "system:masters"
 )
@@ -49,6 +52,8 @@ func (r *certificateResource) Schema(_ context.Context, _ resource.SchemaRequest
 			"cert_request_pem": requiredString("A certificate signing request. Its common name is the user, and its organizations are the groups."),
 			"lifetime":         optionalString("How long the certificate is valid. Default: `" + defaultCertificateLife + "`."),
 			"renew_before":     optionalString("How long before expiry an apply renews it, though never in the first half of its lifetime. Default: `" + defaultRenewalWindow + "`."),
+			"private_key_file": optionalString("Where the user keeps the private key, for `kubeconfig`. A relative path begins at the kubeconfig's folder. Default: `" + defaultKeyFile + "`."),
+			"kubeconfig":       computedString("A kubeconfig with the certificate, which names the key's file. Null under Swarm."),
 			"certificate":      computedString("The certificate, in PEM."),
 			"expires_at":       computedString("When it expires, in RFC 3339 format."),
 			"renewal_due":      schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether the last refresh found it time to renew."},
@@ -61,9 +66,11 @@ type certificateArguments struct {
 	Request     string `json:"cert_request_pem"`
 	Lifetime    string `json:"lifetime"`
 	RenewBefore string `json:"renew_before"`
+	KeyFile     string `json:"private_key_file"`
 
-	Certificate string `json:"certificate"`
-	Due         bool   `json:"renewal_due"`
+	Kubeconfig  *string `json:"kubeconfig"`
+	Certificate string  `json:"certificate"`
+	Due         bool    `json:"renewal_due"`
 }
 
 func (a certificateArguments) Validate(unknown spec.Unknowns) (problems spec.Problems) {
@@ -97,7 +104,23 @@ func (r *certificateResource) ModifyPlan(ctx context.Context, req resource.Modif
 	for _, name := range []string{"certificate", "expires_at"} {
 		planOutput(ctx, req.State, &resp.Plan, name, func(attr.Value) bool { return anew }, &resp.Diagnostics)
 	}
+	// One from before there was this attribute has it from its next update on.
+	planOutput(ctx, req.State, &resp.Plan, "kubeconfig", func(was attr.Value) bool {
+		return anew || !unknown.Known(spec.Path{"private_key_file"}) || args.KeyFile != state.KeyFile ||
+			(!was.IsNull() && lo.FromPtr(args.kubeconfig(state.Certificate, &resp.Diagnostics)) != lo.FromPtr(state.Kubeconfig))
+	}, &resp.Diagnostics)
 	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("renewal_due"), false)...)
+}
+
+func (a certificateArguments) kubeconfig(certificate string, diags *diag.Diagnostics) *string {
+	authority, _ := a.authority(nil, new(spec.Problems))
+	signed, err := pki.Parse(certificate)
+	if err != nil || cmp.Or(authority.Engine, spec.Kubernetes) != spec.Kubernetes {
+		return nil
+	}
+	text, err := kubernetes.KeylessKubeconfig(authority.Keys, authority.Owner.Name, authority.APIURL, signed.Subject.CommonName, certificate, cmp.Or(a.KeyFile, defaultKeyFile))
+	failed(diags, "Cannot write the kubeconfig", err)
+	return &text
 }
 
 func (r *certificateResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -115,7 +138,9 @@ func (r *certificateResource) Update(ctx context.Context, req resource.UpdateReq
 	if plannedUnknown(ctx, req.Plan, "certificate", &resp.Diagnostics) {
 		r.sign(ctx, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
 	} else {
-		resp.State.Raw = req.Plan.Raw
+		args, _ := decode[certificateArguments](req.Config.Raw, &resp.Diagnostics)
+		state, _ := decode[certificateArguments](req.State.Raw, &resp.Diagnostics)
+		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{"kubeconfig": args.kubeconfig(state.Certificate, &resp.Diagnostics)}, &resp.Diagnostics)
 	}
 }
 
@@ -132,6 +157,8 @@ func (r *certificateResource) sign(ctx context.Context, config tfsdk.Config, pla
 	}
 	certificate, err := keys.CA.Sign(request, durationOr(args.Lifetime, defaultCertificateLife), time.Now())
 	if !failed(diags, "Cannot sign the request", err) {
-		stateFromPlan(ctx, plan, state, map[string]any{"certificate": certificate, "expires_at": pki.TermOf(certificate).End.Format(time.RFC3339), "renewal_due": false}, diags)
+		stateFromPlan(ctx, plan, state, map[string]any{
+			"certificate": certificate, "kubeconfig": args.kubeconfig(certificate, diags), "expires_at": pki.TermOf(certificate).End.Format(time.RFC3339), "renewal_due": false,
+		}, diags)
 	}
 }

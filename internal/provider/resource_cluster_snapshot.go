@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/samber/lo"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -76,14 +78,18 @@ func (r *snapshotResource) Create(ctx context.Context, req resource.CreateReques
 	if diags.HasError() {
 		return
 	}
-	var snapshot kubernetes.Snapshot
-	api, err := kubernetes.Connect(authority.APIURL, keys, proxyURL(args.APIProxyURL))
-	if err == nil {
-		snapshot, err = api.SaveSnapshot(ctx, args.Directory, authority.Owner.Name)
-	}
+	snapshot, err := saveSnapshot(ctx, authority, keys, args.APIProxyURL, args.Directory)
 	if !failed(diags, "Cannot take a snapshot of cluster "+authority.Owner.Name, err) {
 		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{"path": snapshot.Path, "sha256": snapshot.SHA256}, diags)
 	}
+}
+
+func saveSnapshot(ctx context.Context, authority certs.Authority, keys engine.Keys, proxy, directory string) (kubernetes.Snapshot, error) {
+	api, err := kubernetes.Connect(authority.APIURL, keys, proxyURL(proxy))
+	if err != nil {
+		return kubernetes.Snapshot{}, err
+	}
+	return api.SaveSnapshot(ctx, directory, authority.Owner.Name)
 }
 
 // Read does not look for the file. That has often been moved to safety, and after

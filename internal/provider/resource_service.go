@@ -45,7 +45,7 @@ func (r *serviceResource) Create(ctx context.Context, req resource.CreateRequest
 		report(problems, req.Config.Raw, diags)
 	}
 	owner := cloud.Owner{Kind: service.Kind, Name: cmp.Or(request.Name, args.Name)}
-	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Create, &owner, diags)()
+	defer r.connection.track(manager.Cloud, &manager.Pace, audit.Create, &owner, diags)()
 	if diags.HasError() {
 		return
 	}
@@ -94,7 +94,7 @@ func (r *serviceResource) Update(ctx context.Context, req resource.UpdateRequest
 	record, _ := loadService(ctx, req.State, req.Private, diags)
 	identify(ctx, resp.Identity, record.Owner, record.Region, diags)
 	manager := r.serviceManager(ctx, args, diags)
-	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Update, &record.Owner, diags)()
+	defer r.connection.track(manager.Cloud, &manager.Pace, audit.Update, &record.Owner, diags)()
 	request, problems := resolveService(ctx, manager, args, nil, record, diags)
 	if report(problems, req.Config.Raw, diags); diags.HasError() {
 		return
@@ -121,7 +121,7 @@ func (r *serviceResource) Delete(ctx context.Context, req resource.DeleteRequest
 	defer cancel()
 	record, _ := loadService(ctx, req.State, req.Private, diags)
 	manager := r.serviceManager(ctx, args, diags)
-	defer r.connection.audit(manager.Cloud, &manager.Pace, audit.Delete, &record.Owner, diags)()
+	defer r.connection.track(manager.Cloud, &manager.Pace, audit.Delete, &record.Owner, diags)()
 	remove, name := manager.Delete, record.Owner.Name
 	if next, _ := loadSuccessor(ctx, req.Private); next.WantsAddress && cmp.Or(next.Region, record.Region) == record.Region {
 		remove = func(ctx context.Context, record *service.Record) error {

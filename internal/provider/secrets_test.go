@@ -24,7 +24,7 @@ var (
 	privateKey       = regexp.MustCompile(`PRIVATE KEY-----(?:\\*n|\n)([A-Za-z0-9+/]{64})`)
 	sealKey          = regexp.MustCompile(`"bay_seal_key":"(\w+)"`)
 	credentialSecret = regexp.MustCompile(`"secret":"(\w+)"`)
-	dataKey          = regexp.MustCompile(`secret: "([^"]+)"`)
+	dataKey          = regexp.MustCompile(`"bay","secret":"([^"]+)"`)
 )
 
 // unfold returns a text with all that can be decoded from it: base64 and gzip, to any depth.

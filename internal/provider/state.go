@@ -45,7 +45,7 @@ var (
 )
 
 func recordSchema(of string) schema.Attribute {
-	return schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The provider's internal data about the " + of + ". Not for use in a configuration."}
+	return schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The provider's internal data about the " + of + ". Its format may change, so do not look into it."}
 }
 
 func loadRecord(ctx context.Context, state tfsdk.State, newestFormat int, into any, diags *diag.Diagnostics) {

@@ -46,6 +46,7 @@ type Server struct {
 
 type server struct {
 	resource
+	powerChanges           int
 	status, task, fault    string
 	zone, imageID, keyName string
 	userID, console        string

@@ -82,6 +82,7 @@ func (c *Cloud) power(s *server, action, task, from, to string) error {
 	c.after(transition, func() {
 		if s.task == task {
 			s.status, s.task = to, ""
+			s.powerChanges++
 		}
 	})
 	return nil
@@ -113,4 +114,14 @@ func (c *Cloud) Active(serverID string) bool {
 	defer c.mu.Unlock()
 	s, ok := c.servers.get(serverID)
 	return ok && s.status == "ACTIVE"
+}
+
+// BootID is another one each time that the server has been stopped and started.
+func (c *Cloud) BootID(serverID string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s, ok := c.servers.get(serverID); ok {
+		return serverID + "/" + strconv.Itoa(s.powerChanges)
+	}
+	return ""
 }

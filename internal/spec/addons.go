@@ -1,9 +1,13 @@
 package spec
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/label"
@@ -22,11 +26,53 @@ type AddonArguments struct {
 		Secret string `json:"secret_wo"`
 	} `json:"application_credential"`
 	CredentialRotation string `json:"credential_rotation"`
+	AdminRotation      string `json:"admin_rotation"`
+	S3Credential       struct {
+		AccessKey string `json:"access_key_id"`
+		// SecretKey is write-only too.
+		SecretKey string `json:"secret_access_key_wo"`
+		Version   string `json:"secret_access_key_wo_version"`
+	} `json:"s3_credential"`
 }
 
 // Addons lists those that are switched on.
 func (s Settings) Addons() []addon.Addon {
-	return addon.Wanted(s.Labels, addon.Arguments{VolumeDriver: s.VolumeDriver, RegistryEnabled: s.Registry, NativePods: s.NativePods(), TrustedKubelets: s.Production()})
+	return addon.Wanted(s.Labels, addon.Arguments{
+		VolumeDriver: s.VolumeDriver, RegistryEnabled: s.Registry, NativePods: s.NativePods(), TrustedKubelets: s.Production(), OwnAdmins: s.Production(),
+	})
+}
+
+// OwnAdminGroups begins each BoundGroup.
+const OwnAdminGroups = "bay:administrators"
+
+// BoundGroup is the one that the administrators' binding is for, if the cluster has that.
+func (s Settings) BoundGroup() string {
+	switch {
+	case !s.Production():
+		return ""
+	case s.AdminRotation == "":
+		return OwnAdminGroups
+	default:
+		return fmt.Sprintf("%s:%.6x", OwnAdminGroups, sha256.Sum256([]byte(s.AdminRotation)))
+	}
+}
+
+// AdminGroup is that of a short-lived administrator, or empty for a long-lived one in kubeadm's.
+// A refresh renews the former, and has the keys for that only if the state has.
+func (s Settings) AdminGroup() string {
+	return lo.Ternary(s.KeyStorage == KeysInState, s.BoundGroup(), "")
+}
+
+// CheckAddons needs the cluster's own settings, as its profile depends on when it was created.
+func (c Cluster) CheckAddons(s Settings, unknown Unknowns) (problems Problems) {
+	if c.AdminRotation != "" && s.AdminGroup() == "" && unknown.Known(Path{"key_storage"}) {
+		problems.Errorf(Path{"admin_rotation"}, "Argument without a use", "Only a cluster with %s = %q and its keys in the state has an administrator that can be revoked alone. Use ca_rotation.", Profile, production)
+	}
+	site := addon.Site{GrafanaPassword: s.GrafanaPassword, Pods: lo.Ternary(s.NativePods(), &addon.PodNetwork{}, nil)}
+	if err := addon.CheckTuning(s.Addons(), s.Labels, site); err != nil && unknown.Known(Path{"grafana"}) {
+		problems.Errorf(c.LabelPath(addon.TuningLabel.Name), "Invalid label", "%s: %s.", addon.TuningLabel.Name, err)
+	}
+	return problems
 }
 
 // HasAddon reports whether that one is.
@@ -67,7 +113,7 @@ func (v *validator) addons(c Cluster, s Settings) {
 			v.Errorf(Path{name}, "Argument without a use", "%s is for %s. Switch that on, or remove the argument.", name, by)
 		}
 	}
-	const actors = "an add-on that acts in the cloud: cloud_provider_enabled, bay_agent_enabled, volume_driver or registry_enabled"
+	const actors = "an add-on that acts in the cloud: cloud_provider_enabled, bay_agent_enabled, volume_driver, registry_enabled or backups to Swift"
 	unused("grafana", c.Grafana.Password, slices.ContainsFunc(s.Addons(), func(a addon.Addon) bool { return a.Password }), "the label prometheus_monitoring")
 	unused("application_credential", c.Credential.ID, s.NeedsCredential(), actors)
 	unused("credential_rotation", c.CredentialRotation, s.NeedsCredential(), actors)
@@ -80,6 +126,7 @@ func (v *validator) addons(c Cluster, s Settings) {
 	if s.Labels[addon.NetworkPolicyLabel] != "" && s.DriverNeeds().EnforcesPolicies {
 		v.Errorf(c.LabelPath(addon.NetworkPolicyLabel), "Two policy controllers", "The network driver %s enforces NetworkPolicy itself. Remove the label %s.", s.Driver, addon.NetworkPolicyLabel)
 	}
+	v.backups(c, s)
 	for _, a := range s.Addons() {
 		given, at := c.lookUp(a.Labels[0].Name)
 		if value, _ := a.Labels[0].Parse(given); a.Labels[0].Type == label.Bool && value == "false" {
@@ -88,5 +135,26 @@ func (v *validator) addons(c Cluster, s Settings) {
 	}
 	if s.Labels.Bool(addon.KeystoneAuthLabel) && s.APIPort == addon.KeystoneAuthPort {
 		v.Errorf(Path{"template", "apiserver_port"}, "Invalid apiserver_port", "With %s, the webhook listens on port %d. Choose another.", addon.KeystoneAuthLabel, s.APIPort)
+	}
+}
+
+func (v *validator) backups(c Cluster, s Settings) {
+	storage, at := s.Labels[addon.BackupStorageLabel], Path{"s3_credential"}
+	if c.Restore.Backup != "" && storage == "" {
+		v.Errorf(Path{"restore"}, "No backups to restore", "Set the label %s, and those that go with it, as they were when the backup was saved.", addon.BackupStorageLabel)
+	}
+	if storage != addon.S3 {
+		if c.S3Credential.AccessKey+s.Labels[addon.BackupEndpointLabel]+s.Labels[addon.BackupRegionLabel] != "" {
+			v.Errorf(c.LabelPath(addon.BackupStorageLabel), "Argument without a use", "s3_credential and the labels backup_s3_* are for %s = %q. Set that, or remove them.", addon.BackupStorageLabel, addon.S3)
+		}
+		return
+	}
+	for _, name := range []string{addon.BackupEndpointLabel, addon.BackupBucketLabel} {
+		if s.Labels[name] == "" {
+			v.Errorf(c.LabelPath(addon.BackupStorageLabel), "Missing label", "Backups to S3 need the label %s. Set it.", name)
+		}
+	}
+	if c.S3Credential.AccessKey == "" && v.Known(at) {
+		v.Errorf(at, "Missing value", "Backups to S3 need s3_credential. Give it a key that may list, read, write and delete in the bucket.")
 	}
 }

@@ -31,7 +31,7 @@ func (v *validator) agent(c Cluster, s Settings) {
 	}
 	if s.AgentImage() == "" {
 		v.Errorf(c.LabelPath(addon.AgentLabel, addon.AgentImageLabel), "No image for the agent",
-			"The cluster runs bay-agent, whose image is published nowhere. Push it with \"make agent-image\", and name its repository in the label %s.", addon.AgentImageLabel)
+			"The cluster runs bay-agent, and this build of the provider has no published image. Build one with \"make agent-image\", and name it in the label %s.", addon.AgentImageLabel)
 	}
 	if s.Labels.Bool(addon.CloudProviderLabel) {
 		v.Errorf(c.LabelPath(addon.CloudProviderLabel), "Two controllers for Services",

@@ -37,6 +37,7 @@ func (v *validator) combinations(c Cluster) {
 	v.volumes(c, s)
 	v.addons(c, s)
 	v.profile(c, s)
+	v.authentication(c, s)
 	v.agent(c, s)
 	if check := s.NetworkDriver().Check; check != nil {
 		if blamed, err := check(s.Labels); err != nil {
@@ -105,6 +106,10 @@ func (s Settings) idleLabels() map[string]string {
 	if s.BareMetal {
 		idle[ServerGroupPolicy], idle[WorkerGroupPolicy] = "bare-metal masters are in no server group", "bare-metal workers are in no server group"
 	}
+	if s.KeyStorage != KeysInState {
+		idle[addon.AdminLifetimeLabel] = "only keys in the state can renew a short-lived kubeconfig"
+	}
+	s.idleOIDCLabels(idle)
 	for _, l := range Labels {
 		switch {
 		case !l.IsFor(s.Engine):

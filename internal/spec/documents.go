@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
-	strictjson "sigs.k8s.io/json"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
@@ -43,17 +41,6 @@ var documentLabels = label.Table{
 	},
 }
 
-// decodeStrictly refuses what Kubernetes' programs would drop, or fail on only once a node boots.
-// A key that begins with $ is a directive of a strategic merge patch.
-func decodeStrictly(text string, into any) error {
-	faults, err := strictjson.UnmarshalStrict([]byte(text), into)
-	faults = slices.DeleteFunc(faults, func(fault error) bool { return strings.Contains(fault.Error(), "$") })
-	if err = cmp.Or(append(faults, err)...); err != nil {
-		return fmt.Errorf("%s; correct or remove that", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	return nil
-}
-
 func checkKind(given metav1.TypeMeta, apiVersion, kind string) error {
 	if cmp.Or(given.APIVersion, apiVersion) != apiVersion || cmp.Or(given.Kind, kind) != kind {
 		return fmt.Errorf("this is not a %s of %s; correct apiVersion and kind, or leave them out", kind, apiVersion)
@@ -63,7 +50,7 @@ func checkKind(given metav1.TypeMeta, apiVersion, kind string) error {
 
 func checkAuditPolicy(text string) error {
 	var policy auditv1.Policy
-	if err := cmp.Or(decodeStrictly(text, &policy), checkKind(policy.TypeMeta, auditv1.SchemeGroupVersion.String(), "Policy")); err != nil {
+	if err := cmp.Or(label.DecodeStrictly(text, &policy), checkKind(policy.TypeMeta, auditv1.SchemeGroupVersion.String(), "Policy")); err != nil {
 		return err
 	}
 	if len(policy.Rules) == 0 {
@@ -95,7 +82,7 @@ var kubeletOwnFields = map[string]string{
 func checkKubeletConfig(text string) error {
 	var config kubeletv1beta1.KubeletConfiguration
 	var fields map[string]any
-	err := cmp.Or(decodeStrictly(text, &config), decodeStrictly(text, &fields))
+	err := cmp.Or(label.DecodeStrictly(text, &config), label.DecodeStrictly(text, &fields))
 	if err := cmp.Or(err, checkKind(config.TypeMeta, kubeletv1beta1.SchemeGroupVersion.String(), "KubeletConfiguration")); err != nil {
 		return err
 	}
@@ -126,7 +113,7 @@ func checkPatches(text string) error {
 }
 
 func parsePatches(text string) (patches []Patch, err error) {
-	if err := decodeStrictly(cmp.Or(text, "[]"), &patches); err != nil {
+	if err := label.DecodeStrictly(cmp.Or(text, "[]"), &patches); err != nil {
 		return nil, err
 	}
 	for i := range patches {
@@ -159,7 +146,7 @@ func (p Patch) check() error {
 	return cmp.Or(
 		label.OneOf("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", coreDNS)(p.Target),
 		label.OneOf("strategic", "merge", "json")(p.Type),
-		decodeStrictly(string(p.Patch), shape),
+		label.DecodeStrictly(string(p.Patch), shape),
 	)
 }
 
@@ -187,7 +174,7 @@ func (s Settings) HostMounts() (mounts HostMounts) {
 
 func checkControlPlaneVolumes(text string) error {
 	var mounts HostMounts
-	if err := decodeStrictly(text, &mounts); err != nil {
+	if err := label.DecodeStrictly(text, &mounts); err != nil {
 		return err
 	}
 	for _, m := range slices.Concat(mounts.APIServer, mounts.ControllerManager, mounts.Scheduler) {

@@ -83,6 +83,7 @@ func (v *validator) clusterEngine(c Cluster) {
 	v.foreignLabels(Path{"labels"}, c.Labels, engine)
 	v.onlyKubernetes(Path{"node_taints"}, engine, len(c.NodeTaints) > 0, noTaints)
 	v.onlyKubernetes(Path{"restore"}, engine, c.Restore != Restore{}, "Deploy the stacks again on a new cluster.")
+	v.onlyKubernetes(Path{"secrets_key_rotation"}, engine, c.SecretsRotation != Rotation{}, "Remove it.")
 	for _, name := range slices.Sorted(maps.Keys(c.NodeGroups)) {
 		at := Path{"node_groups", name}
 		v.foreignLabels(at.At("labels"), c.NodeGroups[name].Labels, engine)

@@ -54,7 +54,7 @@ const Anywhere = "0.0.0.0/0"
 
 // Labels is the table of all known labels.
 var Labels = slices.Concat(
-	slices.Concat(kubernetesLabels, profileLabels, documentLabels, containerdLabels).OfEngine(Kubernetes),
+	slices.Concat(kubernetesLabels, profileLabels, oidcLabels, documentLabels, containerdLabels).OfEngine(Kubernetes),
 	swarmLabels.OfEngine(Swarm), cloudLabels, volumeLabels, upkeepLabels,
 	netdriver.Labels(), addon.Labels().OfEngine(Kubernetes), refusedLabels(),
 )
@@ -193,7 +193,7 @@ var cloudLabels = label.Table{
 		Help: "`soft-anti-affinity` keeps masters on different hosts where it can; `anti-affinity` fails where it cannot.",
 	},
 	{
-		Name: WorkerGroupPolicy, Type: label.String, Check: label.OneOf(SoftAntiAffinity, AntiAffinity, label.None), Effect: label.NewNodes, PerGroup: true,
+		Name: WorkerGroupPolicy, Type: label.String, Check: label.OneOf(SoftAntiAffinity, AntiAffinity, label.None), Effect: label.NewWorkers, PerGroup: true,
 		Help: "The same for [each group of workers](node-groups.md#spread-over-hosts), or `none`. The `production` profile has `soft-anti-affinity`.",
 	},
 }

@@ -28,16 +28,16 @@ type Group struct {
 	Labels label.Values `json:"labels,omitempty"`
 	LabelsAndTaints
 	ServerMetadata map[string]string `json:"server_metadata,omitempty"`
-	ServerTags []string `json:"server_tags,omitempty"`
-	Volumes []DataVolume `json:"volumes,omitempty"`
+	ServerTags     []string          `json:"server_tags,omitempty"`
+	Volumes        []DataVolume      `json:"volumes,omitempty"`
 	// Subnet and Rollout are unset for the cluster's.
 	Rollout *Rollout `json:"rollout,omitempty"`
-	Subnet string `json:"subnet,omitempty"`
+	Subnet  string   `json:"subnet,omitempty"`
 
 	// ForGroup adds these to the cluster's.
-	SecurityGroups []string `json:"security_groups,omitempty"`
-	Files []File `json:"files,omitempty"`
-	PreJoinCommands []string `json:"pre_join_commands,omitempty"`
+	SecurityGroups   []string `json:"security_groups,omitempty"`
+	Files            []File   `json:"files,omitempty"`
+	PreJoinCommands  []string `json:"pre_join_commands,omitempty"`
 	PostJoinCommands []string `json:"post_join_commands,omitempty"`
 }
 

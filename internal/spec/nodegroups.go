@@ -52,7 +52,7 @@ func (given NodeGroup) settle(name string, g Group, rollout RolloutArguments) Gr
 func (s Settings) ForGroup(name string) Settings {
 	g := s.Group(name)
 	inherited := lo.Reject(s.Files, func(f File, _ int) bool { return hasFile(g.Files, f.Path) })
-	s.Labels, s.Files = s.LabelsOf(name), append(inherited, g.Files...)
+	s.Labels, s.Files = s.LabelsOf(name), slices.Concat(inherited, g.Files)
 	s.PreJoinCommands, s.PostJoinCommands = slices.Concat(s.PreJoinCommands, g.PreJoinCommands), slices.Concat(s.PostJoinCommands, g.PostJoinCommands)
 	s.SecurityGroups = slices.Concat(s.SecurityGroups, g.SecurityGroups)
 	return s

@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
@@ -27,6 +29,15 @@ const (
 	StageComplete = "complete"
 )
 
+// The stages of a rotation of the key for Secrets, in order.
+const (
+	StageAdd = "add"
+	StageUse = "use"
+)
+
+// LatestBackup is a Restore that stands by: it is used whenever every master is gone.
+const LatestBackup = "latest"
+
 // AllNodes is the key of rebuild that stands for every node.
 const AllNodes = "*"
 
@@ -38,13 +49,14 @@ const (
 
 // Operations are a cluster's arguments that say how and when it changes.
 type Operations struct {
-	Rollout       RolloutArguments  `json:"rollout"`
-	Rebuild       map[string]string `json:"rebuild"`
-	NodesToRemove []string          `json:"nodes_to_remove"`
-	Repair        *bool             `json:"repair"`
-	KeyStorage    string            `json:"key_storage"`
-	Rotation      Rotation          `json:"ca_rotation"`
-	Restore       Restore           `json:"restore"`
+	Rollout         RolloutArguments  `json:"rollout"`
+	Rebuild         map[string]string `json:"rebuild"`
+	NodesToRemove   []string          `json:"nodes_to_remove"`
+	Repair          *bool             `json:"repair"`
+	KeyStorage      string            `json:"key_storage"`
+	Rotation        Rotation          `json:"ca_rotation"`
+	SecretsRotation Rotation          `json:"secrets_key_rotation"`
+	Restore         Restore           `json:"restore"`
 	// SuppliesKeys is set if the user gives the keys, which are no part of a spec.
 	SuppliesKeys bool `json:"-"`
 }
@@ -54,7 +66,7 @@ type RolloutArguments struct {
 	MaxSurge       *int   `json:"max_surge"`
 	MaxUnavailable *int   `json:"max_unavailable"`
 	DrainTimeout   string `json:"drain_timeout"`
-	SkipDrain      *bool   `json:"skip_drain"`
+	SkipDrain      *bool  `json:"skip_drain"`
 }
 
 func (r RolloutArguments) over(base RolloutArguments) RolloutArguments {
@@ -75,7 +87,7 @@ type Rollout struct {
 	SkipDrain      bool          `json:"skip_drain,omitempty"`
 }
 
-// Rotation asks for a stage in the replacement of a cluster's CAs.
+// Rotation asks for a stage in the replacement of a cluster's CAs, or of its key for Secrets.
 type Rotation struct {
 	Name  string `json:"name"`
 	Stage string `json:"stage"`
@@ -86,13 +98,22 @@ type Restore struct {
 	URL    string `json:"snapshot_url"`
 	SHA256 string `json:"sha256"`
 	Image  string `json:"etcd_image,omitempty"`
+	// Backup names one of the scheduled ones, in place of URL and SHA256.
+	Backup string `json:"backup,omitempty"`
 }
+
+// ID tells snapshots apart. It is empty if there is none.
+func (r Restore) ID() string { return cmp.Or(r.SHA256, r.Backup) }
+
+// Once is the ID of a snapshot that is for one use only.
+func (r Restore) Once() string { return lo.Ternary(r.Backup == LatestBackup, "", r.ID()) }
 
 func (o Operations) settleOperations(s *Settings) {
 	s.Rollout = o.Rollout.settle()
 	s.Rebuild, s.NodesToRemove = o.Rebuild, slices.Sorted(slices.Values(o.NodesToRemove))
 	s.NoRepair, s.Rotation, s.Restore = !withDefault(true, o.Repair), o.Rotation, o.Restore
-	s.Restore.SHA256 = strings.ToLower(s.Restore.SHA256)
+	s.SecretsRotation, s.Restore.SHA256 = o.SecretsRotation, strings.ToLower(s.Restore.SHA256)
+	s.Restore.Backup = strings.TrimSuffix(s.Restore.Backup, ".bin") // as the object store lists it
 	s.KeyStorage = cmp.Or(o.KeyStorage, KeysInState)
 	if o.SuppliesKeys {
 		s.KeyStorage = cmp.Or(o.KeyStorage, KeysWithUser)
@@ -116,18 +137,33 @@ func (v *validator) rollout(at Path, r RolloutArguments) {
 func (v *validator) operations(o Operations) {
 	v.rollout(Path{"rollout"}, o.Rollout)
 	v.check(Path{"key_storage"}, o.KeyStorage, label.OneOf(KeysInState, KeysInBarbican, KeysWithUser))
-	if o.Rotation != (Rotation{}) {
-		v.required(Path{"ca_rotation", "name"}, o.Rotation.Name)
-		v.required(Path{"ca_rotation", "stage"}, o.Rotation.Stage)
-		v.check(Path{"ca_rotation", "stage"}, o.Rotation.Stage, label.OneOf(StageTrust, StageSign, StageComplete))
+	v.rotation(Path{"ca_rotation"}, o.Rotation, StageTrust, StageSign, StageComplete)
+	v.rotation(Path{"secrets_key_rotation"}, o.SecretsRotation, StageAdd, StageUse)
+	v.restore(Path{"restore"}, o.Restore)
+}
+
+func (v *validator) rotation(at Path, r Rotation, stages ...string) {
+	if r != (Rotation{}) {
+		v.required(at.At("name"), r.Name)
+		v.required(at.At("stage"), r.Stage)
+		v.check(at.At("stage"), r.Stage, label.OneOf(stages...))
 	}
-	if o.Restore != (Restore{}) {
-		v.required(Path{"restore", "snapshot_url"}, o.Restore.URL)
-		v.required(Path{"restore", "sha256"}, o.Restore.SHA256)
-		v.check(Path{"restore", "snapshot_url"}, o.Restore.URL, checkSignedURL)
-		v.check(Path{"restore", "sha256"}, o.Restore.SHA256, label.SHA256)
-		v.check(Path{"restore", "etcd_image"}, o.Restore.Image, checkImage)
+}
+
+var checkBackupName = label.Matches(LatestBackup+`|etcd-\d{8}T\d{6}Z\.db\.gz(\.bin)?`, "latest, or a name such as etcd-20270101T001700Z.db.gz")
+
+func (v *validator) restore(at Path, r Restore) {
+	switch {
+	case r.Backup != "" && r.URL+r.SHA256 != "":
+		v.Errorf(at, "Two snapshots", "restore takes either backup, or snapshot_url with sha256. Remove one of the two.")
+	case r.Backup == "" && r != Restore{} && v.Known(at.At("backup")):
+		v.required(at.At("snapshot_url"), r.URL)
+		v.required(at.At("sha256"), r.SHA256)
 	}
+	v.check(at.At("backup"), r.Backup, checkBackupName)
+	v.check(at.At("snapshot_url"), r.URL, checkSignedURL)
+	v.check(at.At("sha256"), r.SHA256, label.SHA256)
+	v.check(at.At("etcd_image"), r.Image, checkImage)
 }
 
 // checkSignedURL never repeats the value, which may hold a signature.

@@ -1,6 +1,10 @@
 package spec
 
-import "slices"
+import (
+	"slices"
+
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+)
 
 // The arguments that each part of the settings is made from.
 var (
@@ -23,7 +27,8 @@ var (
 	IdlingPaths = map[string][]Path{
 		SubnetRange: ExistingNetworkPaths, ServerGroupPolicy: {{"template", "server_type"}}, WorkerGroupPolicy: {{"template", "server_type"}},
 		OctaviaProvider: BalancerPaths, BalancerFlavor: BalancerPaths, BalancerZone: BalancerPaths,
-		DockerVolumeType: append(overridable(DockerVolumeSize), Path{"node_groups"}),
+		addon.AdminLifetimeLabel: {{"key_storage"}},
+		DockerVolumeType:         append(overridable(DockerVolumeSize), Path{"node_groups"}),
 	}
 )
 

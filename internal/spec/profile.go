@@ -104,6 +104,10 @@ func (c Cluster) CheckProfile(s Settings) (problems Problems) {
 	if !s.Production() {
 		return problems
 	}
+	if given, _ := c.lookUp(addon.NetworkPolicyLabel); s.Custom != nil && given == "" {
+		problems.Warnf(c.LabelPath(addon.NetworkPolicyLabel), "NetworkPolicies may not be enforced", "Nothing says whether the custom network driver enforces them. "+
+			"If it does, set the label %s = %q, and otherwise %q.", addon.NetworkPolicyLabel, label.None, addon.KubeRouter)
+	}
 	at = c.LabelPath(KubeletOptions, KubeletConfig)
 	if slices.ContainsFunc(s.Groups, s.servesOwnCertificate) && !s.HasAPIServerFlag("kubelet-certificate-authority") {
 		problems.Errorf(at, "Untrusted kubelets", "%s or %s gives kubelets a certificate that is not from the cluster's CA, and the API server would refuse it. "+

@@ -26,13 +26,13 @@ func TestWhatAProfileSwitchesOn(t *testing.T) {
 		defaults label.Values
 		want     string
 	}{
-		"a new cluster":         {want: "network-policy metrics-server baseline"},
-		"a driver that has own": {driver: "calico", want: "metrics-server baseline"},
-		"switched off":          {labels: map[string]string{"network_policy_controller": "none", "metrics_server_enabled": "False", spec.PodSecurity: "privileged"}, want: "privileged"},
-		"own admission file":    {labels: map[string]string{spec.APIServerOptions: "--admission-control-config-file=/a"}, want: "network-policy metrics-server "},
+		"a new cluster":         {want: "administrators network-policy metrics-server baseline"},
+		"a driver that has own": {driver: "calico", want: "administrators metrics-server baseline"},
+		"switched off":          {labels: map[string]string{"network_policy_controller": "none", "metrics_server_enabled": "False", spec.PodSecurity: "privileged"}, want: "administrators privileged"},
+		"own admission file":    {labels: map[string]string{spec.APIServerOptions: "--admission-control-config-file=/a"}, want: "administrators network-policy metrics-server "},
 		"minimal":               {labels: map[string]string{spec.Profile: "minimal"}},
 		"one from before":       {defaults: before, labels: map[string]string{"metrics_server_enabled": "true"}},
-		"one that takes it on":  {defaults: before, labels: map[string]string{spec.Profile: "production"}, want: "network-policy metrics-server baseline"},
+		"one that takes it on":  {defaults: before, labels: map[string]string{spec.Profile: "production"}, want: "administrators network-policy metrics-server baseline"},
 	} {
 		s := labelled(c.driver, c.labels).Settle(c.defaults)
 		names := lo.Map(s.Addons(), func(a addon.Addon, _ int) string { return a.Name })

@@ -4,6 +4,7 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+
 	"github.com/samber/lo"
 )
 
@@ -72,7 +73,9 @@ func (c Cluster) CheckGroupSubnet(s Settings, cidr netip.Prefix, n int, at Path)
 }
 
 // NodeRoom counts the addresses that Neutron leaves of a subnet.
-func NodeRoom(cidr netip.Prefix) int { return int(min(int64(1)<<(32-cidr.Bits()), math.MaxInt32)) - subnetOverhead }
+func NodeRoom(cidr netip.Prefix) int {
+	return int(min(int64(1)<<(32-cidr.Bits()), math.MaxInt32)) - subnetOverhead
+}
 
 func (s Settings) subnetRoom(cidr netip.Prefix) int {
 	return NodeRoom(cidr) - addressesPerBalancer*len(s.Balancers())

@@ -1,6 +1,10 @@
 package spec
 
 import (
+	"net/url"
+	"slices"
+	"strings"
+
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 )
@@ -47,14 +51,18 @@ type Settings struct {
 	// CredentialID is that of the user's own credential, if any.
 	CredentialID       string `json:"credential_id,omitempty"`
 	CredentialRotation string `json:"credential_rotation,omitempty"`
+	AdminRotation      string `json:"admin_rotation,omitempty"`
+	S3SecretVersion    string `json:"s3_secret_version,omitempty"`
+	S3AccessKey        string `json:"s3_access_key,omitempty"`
 
-	Rollout       Rollout           `json:"rollout"`
-	Rebuild       map[string]string `json:"rebuild,omitempty"`
-	NodesToRemove []string          `json:"nodes_to_remove,omitempty"`
-	NoRepair      bool              `json:"no_repair,omitempty"`
-	KeyStorage    string            `json:"key_storage"`
-	Rotation      Rotation          `json:"rotation,omitzero"`
-	Restore       Restore           `json:"restore,omitzero"`
+	Rollout         Rollout           `json:"rollout"`
+	Rebuild         map[string]string `json:"rebuild,omitempty"`
+	NodesToRemove   []string          `json:"nodes_to_remove,omitempty"`
+	NoRepair        bool              `json:"no_repair,omitempty"`
+	KeyStorage      string            `json:"key_storage"`
+	Rotation        Rotation          `json:"rotation,omitzero"`
+	SecretsRotation Rotation          `json:"secrets_rotation,omitzero"`
+	Restore         Restore           `json:"restore,omitzero"`
 }
 
 // Proxy is how nodes reach the outside.
@@ -67,6 +75,26 @@ type Proxy struct {
 
 // Enabled reports whether there is a proxy.
 func (p Proxy) Enabled() bool { return p.HTTP != "" || p.HTTPS != "" }
+
+// Environment returns the variables that programs take a proxy from. direct lists further destinations that never go through it.
+func (p Proxy) Environment(direct ...string) map[string]string {
+	if !p.Enabled() {
+		return nil
+	}
+	variables := map[string]string{}
+	// Programs differ in the case that they look for.
+	set := func(name, value string) { variables[name], variables[strings.ToUpper(name)] = value, value }
+	set("no_proxy", strings.Join(slices.Concat([]string{"localhost", "127.0.0.1"}, direct, p.Bypass), ","))
+	for name, address := range map[string]string{"http_proxy": p.HTTP, "https_proxy": p.HTTPS} {
+		if u, err := url.Parse(address); err == nil && address != "" { // validation has refused a bad one
+			if user, password, ok := strings.Cut(p.Credentials, ":"); ok {
+				u.User = url.UserPassword(user, password)
+			}
+			set(name, u.String())
+		}
+	}
+	return variables
+}
 
 // ExistingNetwork reports whether the cluster lives on a network that it does not own.
 func (s Settings) ExistingNetwork() bool { return s.FixedNetwork != "" || s.FixedSubnet != "" }

@@ -55,6 +55,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		PostJoinCommands: plainTexts(t.PostJoinCommands),
 	}
 	s.GrafanaPassword, s.CredentialID, s.CredentialRotation = c.Grafana.Password, c.Credential.ID, c.CredentialRotation
+	s.AdminRotation, s.S3AccessKey, s.S3SecretVersion = c.AdminRotation, c.S3Credential.AccessKey, c.S3Credential.Version
 	if t.NetworkDriverSpec != nil {
 		s.Driver, s.Custom = cmp.Or(t.NetworkDriverSpec.Driver, s.Driver), t.NetworkDriverSpec.Custom
 	}
@@ -78,11 +79,11 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 	}
 	s.Groups = c.groups(s.Labels.List(AvailabilityZone))
 	s.settleProfile()
+	c.settleOperations(&s)
 	// Removing a label that does nothing must not look like a change.
 	for name := range s.idleLabels() {
 		delete(s.Labels, name)
 	}
-	c.settleOperations(&s)
 	return s
 }
 

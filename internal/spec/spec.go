@@ -76,8 +76,8 @@ type Cluster struct {
 	MergeLabels       *bool                `json:"merge_labels"`
 	NodeLabels        map[string]string    `json:"node_labels"`
 	NodeTaints        []string             `json:"node_taints"`
-	ServerMetadata map[string]string `json:"server_metadata"`
-	ServerTags []string `json:"server_tags"`
+	ServerMetadata    map[string]string    `json:"server_metadata"`
+	ServerTags        []string             `json:"server_tags"`
 	Operations
 	AddonArguments
 }

@@ -1,16 +1,17 @@
 package spec
 
 import (
-	"strings"
-	"strconv"
-	"regexp"
-	"path"
-	"hash/crc32"
 	"fmt"
+	"hash/crc32"
+	"path"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
-	"github.com/samber/lo"
 )
 
 // The labels of nodes' volumes.
@@ -26,7 +27,7 @@ const (
 	maxVolumeGiB     = 65536
 	// maxDataVolumes stays within the 26 disks that a bus of Nova's has names for.
 	maxDataVolumes = 20
-	ownVolumes = "volumes"
+	ownVolumes     = "volumes"
 )
 
 // What a volume is for. The boot scripts know a data volume by that.
@@ -76,7 +77,9 @@ type DataVolume struct {
 }
 
 // Tag is what the volume is for. It follows from the path, so the order of a list does not matter.
-func (v DataVolume) Tag() string { return fmt.Sprintf("data-%08x", crc32.ChecksumIEEE([]byte(v.MountPath))) }
+func (v DataVolume) Tag() string {
+	return fmt.Sprintf("data-%08x", crc32.ChecksumIEEE([]byte(v.MountPath)))
+}
 
 // settleVolumes puts a directory before those within it.
 func settleVolumes(given []DataVolume) []DataVolume {

@@ -26,17 +26,10 @@ resource "bay_cluster" "prod" {
 resource "bay_cluster_certificate" "alice" {
   authority        = bay_cluster.prod.authority
   cert_request_pem = var.alice_csr
+  private_key_file = "alice.key"
   lifetime         = "2160h"
 }
 
-output "alice_certificate" {
-  value = bay_cluster_certificate.alice.certificate
-}
-
-output "ca_certificate" {
-  value = bay_cluster.prod.ca_certificate
-}
-
-output "api_address" {
-  value = bay_cluster.prod.api_address
+output "alice_kubeconfig" {
+  value = bay_cluster_certificate.alice.kubeconfig
 }

@@ -17,13 +17,12 @@ resource "bay_cluster" "prod" {
   template   = bay_cluster_template.k8s.spec
   node_count = 4 # the default group, which is named "worker"
 
-  node_groups = {
-    batch = {
-      node_count  = 2
-      flavor      = "m1.xlarge"
-      labels      = { boot_volume_size = 200 } # options of the provider
-      node_labels = { workload = "batch" }     # Kubernetes labels
-      node_taints = ["workload=batch:NoSchedule"]
-    }
+  node_group {
+    name        = "batch"
+    node_count  = 2
+    flavor      = "m1.xlarge"
+    labels      = { boot_volume_size = 200 } # options of the provider
+    node_labels = { workload = "batch" }     # Kubernetes labels
+    node_taints = ["workload=batch:NoSchedule"]
   }
 }

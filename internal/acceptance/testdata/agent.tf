@@ -1,5 +1,6 @@
 variable "network_driver" {}
-variable "insecure_registry" {}
+variable "insecure_registry" { default = null }
+variable "pre_join_commands" { default = null }
 variable "node_count" { default = 2 }
 variable "more_labels" { default = {} }
 
@@ -13,6 +14,7 @@ resource "bay_cluster_template" "test" {
   floating_ip_enabled = false
   network_driver      = var.network_driver
   insecure_registry   = var.insecure_registry
+  pre_join_commands   = var.pre_join_commands
   labels              = merge(var.labels, { master_lb_floating_ip_enabled = true }, var.more_labels)
 }
 

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	userAgent = "terraform-provider-bay"
+	userAgent    = "terraform-provider-bay"
+	maxRedirects = 10
 	// Terraform sets no deadline on configuring a provider.
 	signInTimeout = 2 * time.Minute
 	// Nova goes on using the caller's token while a server boots, so one that is about to expire is not good enough.
@@ -63,11 +64,22 @@ func (k *keystone) newClient() *gophercloud.ProviderClient {
 	client := &gophercloud.ProviderClient{
 		IdentityBase:     strings.TrimSuffix(k.address.value, "v3/"),
 		IdentityEndpoint: k.address.value,
-		HTTPClient:       http.Client{Transport: k.transport},
+		HTTPClient:       http.Client{Transport: k.transport, CheckRedirect: keepTokenHome},
 	}
 	client.UseTokenLock()
 	client.UserAgent.Prepend(userAgent)
 	return client
+}
+
+// keepTokenHome does for the token what Go does only for the headers that it knows to be secret.
+func keepTokenHome(next *http.Request, via []*http.Request) error {
+	if first := via[0].URL; next.URL.Hostname() != first.Hostname() || (first.Scheme == "https" && next.URL.Scheme != "https") {
+		next.Header.Del("X-Auth-Token")
+	}
+	if len(via) >= maxRedirects {
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	}
+	return nil
 }
 
 func (k *keystone) signIn(ctx context.Context) (grant, error) {

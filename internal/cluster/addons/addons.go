@@ -35,6 +35,7 @@ const (
 // Plan comes last, when every node that the add-ons are to run on is there.
 func Plan(p *task.Plan) {
 	s, installed := p.Spec.Settings, p.State.Installed
+	warnOfBackups(p)
 	if p.StartingOver {
 		installed = engine.Installed{}
 	}
@@ -64,7 +65,7 @@ func Plan(p *task.Plan) {
 	for _, a := range s.Addons() {
 		if a.AtBoot && leftToMaster {
 			started, changes = append(started, a), append(changes, switchOn(a))
-		} else if change, needed := installation(p.Cluster, a, installed, renews); needed {
+		} else if change, needed := installation(p.Cluster, a, installed, renews); needed && !p.Has(addonKind.Named(a.Title)) {
 			started = append(started, a)
 			step(change, func(ctx context.Context, e *task.Env) error { return install(ctx, e, a) })
 		}
@@ -93,6 +94,17 @@ func Plan(p *task.Plan) {
 	}
 	for _, old := range Revocable(p.Cluster, inUse) {
 		p.Announce(revocation(p, old))
+	}
+}
+
+// PlanRevocationOfAdmins comes before the nodes' changes. If one of those fails, the new kubeconfig must work, and the old ones not.
+func PlanRevocationOfAdmins(p *task.Plan) {
+	a, _ := addon.Find(addon.AdministratorsName)
+	if _, there := p.State.Installed.Addons[a.Name]; !there || !p.Spec.Settings.HasAddon(a.Name) || p.Observed.API == nil {
+		return
+	}
+	if change, needed := installation(p.Cluster, a, p.State.Installed, false); needed {
+		p.Then(reconcile.Changes{change}, func(ctx context.Context, e *task.Env) error { return install(ctx, e, a) })
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -91,6 +92,9 @@ func makeCredential(ctx context.Context, e *task.Env) (credential engine.Credent
 func renewCredential(ctx context.Context, e *task.Env) (err error) {
 	s := e.Spec.Settings
 	credential := engine.Credential{ID: s.CredentialID, Secret: e.Spec.WriteOnly.CredentialSecret}
+	if credential.ID != "" && credential.Secret == "" {
+		return errors.New("the cluster lacks its application_credential, whose secret only an apply has; apply with repair = true")
+	}
 	if e.InFlight.UnusedCredential.ID != "" {
 		credential, e.InFlight.UnusedCredential = e.InFlight.UnusedCredential, engine.Credential{}
 	} else if s.MakesCredential() {
@@ -161,7 +165,11 @@ func stillUsing(ctx context.Context, e *task.Env) (why string, err error) {
 			if !a.Credential {
 				continue
 			}
-			if why, _, err = installer.Unready(ctx, a.Name); err != nil || why != "" {
+			var stuck bool
+			// A backup that has failed has ended.
+			if why, stuck, err = installer.Unready(ctx, a.Name); stuck && a.Name == addon.BackupName {
+				why = ""
+			} else if err != nil || why != "" {
 				return err
 			}
 		}

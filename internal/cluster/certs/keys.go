@@ -20,6 +20,9 @@ func New(want model.Spec, now time.Time) (keys engine.Keys, err error) {
 	if keys, err = keys.WithNewDataKey(); err != nil {
 		return keys, err
 	}
+	if keys, err = withDataKey(keys, want.Settings.SecretsRotation).Rewrapped(); err != nil {
+		return keys, err
+	}
 	keys.Rotation = want.Settings.Rotation.Name
 	if keys, err = withClients(want, keys, now); supplied.CanSign() && want.Settings.KeyStorage != spec.KeysInState {
 		keys = keys.Locked()
@@ -36,7 +39,7 @@ func orNew(supplied engine.CAs, now time.Time) (engine.CAs, error) {
 
 func lacksClients(want model.Spec, keys engine.Keys) bool {
 	s := want.Settings
-	return s.KeyStorage != spec.KeysInBarbican && keys.CanSign() && (keys.Admin.Private == "" || (s.Labels.Bool(spec.EtcdBalancer) && keys.EtcdClient.Private == ""))
+	return s.KeyStorage != spec.KeysInBarbican && keys.CanSign() && (keys.Admin.Private == "" || strays(keys, s.AdminGroup()) || (s.Labels.Bool(spec.EtcdBalancer) && keys.EtcdClient.Private == ""))
 }
 
 // withClients issues the credentials that the state is to have and lacks.
@@ -48,14 +51,13 @@ func withClients(want model.Spec, keys engine.Keys, now time.Time) (_ engine.Key
 	if !lacksClients(want, keys) {
 		return keys, nil
 	}
-	lifetime := s.Labels.Duration(spec.CertificateLife)
-	if keys.Admin, err = keys.NewAdmin("admin", lifetime, now); err == nil && s.Labels.Bool(spec.EtcdBalancer) {
-		keys.EtcdClient, err = keys.NewEtcdClient(lifetime, now)
+	if keys.Admin, err = newAdmin(s, keys, now); err == nil && s.Labels.Bool(spec.EtcdBalancer) {
+		keys.EtcdClient, err = keys.NewEtcdClient(s.Labels.Duration(spec.CertificateLife), now)
 	}
 	return keys, err
 }
 
-func changeKeys(ctx context.Context, e *task.Env, rotate *stage, renewed *engine.Keys) (err error) {
+func changeKeys(ctx context.Context, e *task.Env, rotate *stage, dataKey bool, renewed *engine.Keys) (err error) {
 	keys := e.Keys()
 	if rotate != nil {
 		// The same in every pass, as Barbican may have them although its reply was lost.
@@ -64,6 +66,11 @@ func changeKeys(ctx context.Context, e *task.Env, rotate *stage, renewed *engine
 			return err
 		}
 		if keys, err = rotate.move(keys, *next).Rewrapped(); err != nil {
+			return err
+		}
+	}
+	if dataKey {
+		if keys, err = withDataKey(keys, e.Spec.Settings.SecretsRotation).Rewrapped(); err != nil {
 			return err
 		}
 	}
@@ -80,7 +87,7 @@ func changeKeys(ctx context.Context, e *task.Env, rotate *stage, renewed *engine
 			return err
 		}
 	}
-	if e.State.Keys = keys; storage != spec.KeysInState {
+	if e.State.SetKeys(keys); storage != spec.KeysInState {
 		e.State.Keys = keys.Locked()
 	}
 	e.InFlight.Renewed = nil

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
@@ -29,6 +31,9 @@ type Outcome struct {
 	Forecast
 	// Trust is the value of model.TrustKey that nodes are to have.
 	Trust string
+	// Keyring is what masters are to have, and DataKeyInUse the name of the key that they are to write with.
+	Keyring      engine.Keyring
+	DataKeyInUse string
 	// Halted says why no node may change, if none may.
 	Halted string
 }
@@ -45,6 +50,12 @@ func Plan(p *task.Plan) (out Outcome) {
 		keys, changes = rotate.move(keys, standIn(p.Spec.WriteOnly.NextKeys)), append(changes, rotate.Change)
 	}
 	checkSupplied(p, before, keys)
+	checkAdminRotation(p)
+	change, dataKey := dataKeyChange(p, keys)
+	if dataKey {
+		keys, changes = withDataKey(keys, p.Spec.Settings.SecretsRotation), append(changes, change)
+	}
+	out.Keyring, out.DataKeyInUse, out.Halted = keys.Keyring(), keys.DataKeyInUse, lostDataKey(p, keys)
 	if out.Trust = model.Trust(keys); !canSign(p.Cluster, keys.CAs) {
 		out.Halted = "It has no keys for the cluster's CAs. Give them in keys_wo." + p.Observed.SecretsError
 	}
@@ -54,15 +65,18 @@ func Plan(p *task.Plan) (out Outcome) {
 	}
 	out.NewAuthority = len(changes) > 0
 	out.NewCredentials = rotate != nil || issuing || (storage == spec.KeysInBarbican && keys.Admin.Private != "")
-	if issuing {
+	if issuing && strays(keys, p.Spec.Settings.BoundGroup()) {
+		changes = append(changes, task.Keys.Update("administrator").To("revoked").With(reconcile.Access).As("revoke every earlier kubeconfig of the administrator, and issue another"))
+	} else if issuing {
 		changes = append(changes, task.Keys.Create("administrator").As("issue the administrator's credentials"))
 	}
 	if renewed, why := renewal(p.Cluster, keys); why != "" && !out.NewCredentials {
 		out.Renewed = &renewed
-		changes = append(changes, task.Keys.Update("administrator").For(reconcile.Expiry).Because(why).As("renew the administrator's certificate"))
+		changes = append(changes, task.Keys.Update("administrator").For(reconcile.Expiry).Because(why).As(
+			lo.Ternary(ownGroup(keys) == "", "renew the administrator's certificate", "renew the certificate in etcd_client")))
 	}
 	if len(changes) > 0 {
-		p.AddAll(changes, nil, func(ctx context.Context, e *task.Env) error { return changeKeys(ctx, e, rotate, out.Renewed) })
+		p.AddAll(changes, nil, func(ctx context.Context, e *task.Env) error { return changeKeys(ctx, e, rotate, dataKey, out.Renewed) })
 	}
 	if term := pki.TermOf(keys.CA.Public); keys.Stage == "" && term.Due(p.Spec.Settings.Labels.Duration(spec.RenewalWindow), p.Observed.At) {
 		p.Warnf("The cluster's certificate authority %s. Replace it with ca_rotation.", phrase.Expiry(term.End, p.Observed.At))
@@ -110,12 +124,18 @@ func whereTo(p *task.Plan, keys engine.Keys) string {
 // renewal goes by the labels of the last apply, which a plan always knows.
 func renewal(c *model.Cluster, keys engine.Keys) (renewed engine.Keys, why string) {
 	labels, term, now := c.State.Baseline().Settings.Labels, pki.TermOf(keys.Admin.Public), c.Observed.At
+	short := ownGroup(keys) != "" // that one is RenewAdmin's
+	if short {
+		term = pki.TermOf(keys.EtcdClient.Public)
+	}
 	if !keys.CanSign() || !term.Due(labels.Duration(spec.RenewalWindow), now) {
 		return keys, ""
 	}
 	var adminErr, etcdErr error
 	lifetime := labels.Duration(spec.CertificateLife)
-	keys.Admin, adminErr = keys.CA.Renew(keys.Admin, lifetime, now)
+	if !short {
+		keys.Admin, adminErr = keys.CA.Renew(keys.Admin, lifetime, now)
+	}
 	if keys.EtcdClient.Public != "" {
 		keys.EtcdClient, etcdErr = keys.EtcdCA.Renew(keys.EtcdClient, lifetime, now)
 	}

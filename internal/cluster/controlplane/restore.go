@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
@@ -23,16 +24,20 @@ func Check(p *task.Plan) (ok, restore bool) {
 		neverBooted := p.Server(master).Status == cloud.ServerFailed && p.Sealed(master)
 		return p.Server(master).Metadata[model.RestoredKey] != "" && p.Observed.API == nil && (neverBooted || p.Boot(master) == model.BootFailedEarly)
 	}
-	switch snapshot := p.Spec.Settings.Restore.SHA256; {
+	switch snapshot := p.Spec.Settings.Restore.Once(); {
 	case p.SubnetID() == "" || p.NetworkID() == "":
 		p.Warnf("The cluster's network or subnet cannot be found, so nothing is changed. If its description was edited, set it back to %q.", p.TagFor("<network or subnet>"))
 	case len(masters.Except(failedRestore)) > 0:
 		// The state of an apply that was killed does not know of its restore.
 		begun := masters.Any(func(n spec.Node) bool { return p.Server(n).Metadata[model.RestoredKey] == snapshot })
-		if snapshot != "" && snapshot != p.State.Applied.Settings.Restore.SHA256 && !begun {
+		if snapshot != "" && snapshot != p.State.Applied.Settings.Restore.ID() && !begun {
 			p.Refuse("restore a snapshot while a master has a server", "Its data would be lost. If that is what you want, delete every master's server first.")
 		}
 		return true, false
+	case p.Spec.Settings.Restore.Backup == spec.LatestBackup:
+		return true, true
+	case snapshot == "" && p.Spec.Settings.HasAddon(addon.BackupName):
+		p.Warnf(`Every master is gone, and etcd's data with them, so nothing is changed. To bring back the last backup, set restore = { backup = "latest" }.`)
 	case snapshot == "":
 		p.Warnf("Every master is gone, and %s's data with them. A new control plane would be an empty cluster, so nothing is changed. "+
 			"%s To start afresh, taint the cluster.", traits.StoreName, traits.Recovery)
@@ -63,7 +68,7 @@ func planRestore(p *task.Plan, in *machine.Inventory) {
 	if p.HasServer(masters[0]) {
 		first = in.Replacement(masters[0], "its restore failed")
 	}
-	restoration := etcdData.Update(p.Spec.Settings.Restore.SHA256).With(reconcile.Destructive).As("restore etcd from the snapshot {name}")
+	restoration := etcdData.Update(p.Spec.Settings.Restore.ID()).With(reconcile.Destructive).As("restore etcd from the snapshot {name}")
 	p.Then(reconcile.Changes{restoration, first}, func(ctx context.Context, e *task.Env) error {
 		if err := machine.Discard(ctx, withoutAPI(*e), e.Present().Masters()...); err != nil {
 			return err
@@ -71,6 +76,8 @@ func planRestore(p *task.Plan, in *machine.Inventory) {
 		if err := infra.DeletePortsAndIPs(ctx, e, surplus...); err != nil {
 			return err
 		}
+		e.State.Rewritten = "" // the snapshot may be from before a rotation
+		e.State.Restores++
 		if err := machine.CreateServer(ctx, e, masters[0], true); err != nil {
 			return err
 		}

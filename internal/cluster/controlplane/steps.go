@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
@@ -70,4 +71,25 @@ func remove(ctx context.Context, e *task.Env, master spec.Node, excused map[stri
 		return err
 	}
 	return infra.DeletePortsAndIPs(ctx, e, master)
+}
+
+// Restart restarts a master while the others are healthy, and returns when it is so too.
+func Restart(ctx context.Context, e *task.Env, master spec.Node) error {
+	if len(e.Present().Masters()) > 1 {
+		q, err := awaitQuorum(ctx, e, nil, master)
+		if err != nil {
+			return err
+		}
+		if 2*len(q.healthy) <= len(q.members) {
+			return fmt.Errorf("%s would lose its quorum without %s; repair the other masters first", e.Spec.Traits().StoreName, master.Name)
+		}
+		if member, found := q.memberOn(master); found {
+			q.handOver(ctx, master, member)
+		}
+	}
+	if err := machine.Restart(ctx, e, master); err != nil {
+		return err
+	}
+	_, err := awaitQuorum(ctx, e, nil)
+	return err
 }

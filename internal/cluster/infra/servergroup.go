@@ -1,7 +1,6 @@
 package infra
 
 import (
-	"net/http"
 	"context"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -54,7 +53,7 @@ func CreateInGroup(ctx context.Context, e *task.Env, node spec.Node, server clou
 	if server.GroupID, err = workersGroup(ctx, e, node.Group); err == nil {
 		made, err = e.Cloud.CreateServer(ctx, server)
 	}
-	if policy != spec.SoftAntiAffinity || !cloud.HasStatus(err, http.StatusForbidden) {
+	if policy != spec.SoftAntiAffinity || !cloud.RefusedForGroup(err) {
 		return made, err
 	}
 	refusal := err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -110,9 +111,12 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	}
 	var err error
 	if told.Region = e.State.Region; first && !restore {
-		if told.Addons, err = e.AddonsAtBoot(); err != nil {
-			return err
-		}
+		told.Addons, err = e.AddonsAtBoot()
+	} else if restore && s.Restore.Backup != "" {
+		told.Fetcher, err = fetcher(ctx, e)
+	}
+	if err != nil {
+		return err
 	}
 	userData, key, err := e.Spec.Engine().UserData(told, engine.Node{
 		Node: node, Address: port.Address(), FlavorName: e.Spec.FlavorName(node), First: first, Restore: restore,
@@ -136,7 +140,7 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 		server.Volumes = append(server.Volumes, volume)
 	}
 	if server.Metadata[boot.KeyName] = key; restore {
-		server.Metadata[model.RestoredKey] = s.Restore.SHA256
+		server.Metadata[model.RestoredKey] = s.Restore.ID()
 	}
 	if first && !restore {
 		e.Update(func() {
@@ -156,6 +160,18 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 		}
 	}
 	return e.Observed.Servers.Keep(made, err)
+}
+
+// fetcher gets a credential of its own, as the cluster's was lost with etcd. Having the cluster's tag, it is revoked once the restore is over.
+func fetcher(ctx context.Context, e *task.Env) (_ engine.Fetcher, err error) {
+	s := e.Spec.Settings
+	credential := engine.Credential{ID: s.CredentialID, Secret: e.Spec.WriteOnly.CredentialSecret}
+	if s.Labels[addon.BackupStorageLabel] == addon.Swift && credential.ID == "" {
+		if credential.ID, credential.Secret, err = e.Cloud.CreateCredential(ctx, e.TagFor(model.RoleCredential)); err != nil {
+			return engine.Fetcher{}, err
+		}
+	}
+	return e.Fetcher(credential)
 }
 
 // usableKeypair returns the keypair's name if the signed-in user has that key.

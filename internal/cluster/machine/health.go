@@ -53,6 +53,11 @@ func diagnose(p *task.Plan, in *Inventory) {
 		}
 	}
 	shortCircuit(p, in, down)
+	for _, node := range in.Staying.Where(in.MayRunPods) {
+		if state, _ := in.NodeState(node); state.Ready && state.ServerID != "" && state.ServerID != in.Server(node).ID && in.Outdated(node) == "" {
+			p.Warnf("Node %s has the providerID of an earlier server, as after a restore, and Kubernetes cannot change that. Name the node in rebuild.", node.Name)
+		}
+	}
 	// Nova names a server's flavor, and gives no ID.
 	for _, node := range in.Staying {
 		has, wanted := in.Server(node).Flavor.Name, in.Spec.FlavorName(node)

@@ -12,6 +12,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -21,6 +22,8 @@ type Inventory struct {
 	model.Roster
 	// Trust is the value of model.TrustKey that nodes are to have.
 	Trust string
+	// WantedKeyring is that of model.KeyringKey, for masters.
+	WantedKeyring engine.Keyring
 	// Halted says why no node may change, if none may.
 	Halted string
 	// Unhealthy says, by name, why auto-healing replaces a node.
@@ -30,8 +33,8 @@ type Inventory struct {
 }
 
 // Survey takes the inventory of a provisioned cluster.
-func Survey(p *task.Plan, trust, halted string) *Inventory {
-	in := &Inventory{Cluster: p.Cluster, Trust: trust, Halted: halted}
+func Survey(p *task.Plan, trust string, keyring engine.Keyring, halted string) *Inventory {
+	in := &Inventory{Cluster: p.Cluster, Trust: trust, WantedKeyring: keyring, Halted: halted}
 	in.choose()
 	checkNamed(p, in)
 	// A node that needs a server and cannot be given one is left out, so that nothing is built for it.

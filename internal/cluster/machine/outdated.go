@@ -37,6 +37,9 @@ func (in *Inventory) Edited(node spec.Node) string {
 	if trust := metadata[model.TrustKey]; trust != "" && trust != in.Trust {
 		reasons = append(reasons, "the CAs change")
 	}
+	if node.Master() && in.HasServer(node) && in.Keyring(node) != in.WantedKeyring {
+		reasons = append(reasons, "the keys for Secrets change")
+	}
 	done := cmp.Or(metadata[model.RebuiltKey], strings.Join(rebuilds(in.State.Baseline(), node), " "))
 	if in.State.Provisioned && slices.ContainsFunc(rebuilds(in.Spec, node), func(asked string) bool { return !strings.Contains(done, asked) }) {
 		reasons = append(reasons, "rebuild asks for it")
@@ -46,7 +49,7 @@ func (in *Inventory) Edited(node spec.Node) string {
 
 // revision stands for what the node's next server is made from. It is empty if the present one is made from the same.
 func (in *Inventory) revision(node spec.Node) string {
-	return lo.Ternary(in.Edited(node) == "", "", Settings(in.Spec, node).Hash(in.State.Owner.ID)+in.Trust+strings.Join(rebuilds(in.Spec, node), " "))
+	return lo.Ternary(in.Edited(node) == "", "", Settings(in.Spec, node).Hash(in.State.Owner.ID)+in.Trust+in.WantedKeyring.String()+strings.Join(rebuilds(in.Spec, node), " "))
 }
 
 // expiring says when a master's certificates end, if they are due.
@@ -69,13 +72,17 @@ func (in *Inventory) HalfRemoved(node spec.Node) string {
 
 // metadataOf is what a new server is compared by later on.
 func metadataOf(c *model.Cluster, node spec.Node, now time.Time) map[string]string {
-	return map[string]string{
+	metadata := map[string]string{
 		model.SpecHashKey: Settings(c.Spec, node).Hash(c.State.Owner.ID),
 		model.VersionKey:  c.Spec.Settings.LabelsOf(node.Group)[spec.KubeTag],
 		model.TrustKey:    model.Trust(c.State.Keys),
 		model.RebuiltKey:  "1:" + strings.Join(rebuilds(c.Spec, node), " "),
 		model.BornKey:     now.UTC().Format(time.RFC3339),
 	}
+	if keyring := c.State.Keys.Keyring().String(); node.Master() && keyring != "" {
+		metadata[model.KeyringKey] = keyring
+	}
+	return metadata
 }
 
 // rebuilds has a digest of each item of rebuild that covers the node.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"fmt"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -38,7 +39,16 @@ func (c *Cluster) AddonHash(a addon.Addon, credential engine.Credential) string 
 	if password := c.Spec.Settings.GrafanaPassword; a.Password && password != "" {
 		settings["password"] = Setting{Value: password, Secret: true}
 	}
+	if proxy := c.Spec.Settings.Proxy; a.Name == addon.BackupName && proxy.Enabled() {
+		settings["proxy"] = Setting{Value: fmt.Sprint(proxy.Environment()), Secret: true}
+	}
 	return settings.Hash(c.State.Owner.ID)
+}
+
+// Fetcher returns what a new master needs to fetch a scheduled backup.
+func (c *Cluster) Fetcher(credential engine.Credential) (f engine.Fetcher, err error) {
+	f.Image, f.Files, err = addon.BackupFetcher(c.Spec.Settings.Labels, c.site(credential))
+	return f, err
 }
 
 func (c *Cluster) site(credential engine.Credential) addon.Site {
@@ -55,7 +65,13 @@ func (c *Cluster) site(credential engine.Credential) addon.Site {
 			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts,
 		}
 	}
+	keys := c.Keys()
 	return addon.Site{
+		AdminGroup: s.BoundGroup(),
+		Backup: addon.Backup{
+			EtcdTag: s.Labels[spec.EtcdTag], Passwords: keys.BackupPasswords(), KeyName: keys.DataKeyInUse, Restores: c.State.Restores,
+			AccessKey: s.S3AccessKey, SecretKey: c.Spec.WriteOnly.S3SecretKey, SecretVersion: s.S3SecretVersion, Proxy: s.Proxy.Environment(),
+		},
 		ClusterID: c.State.Owner.ID, ClusterName: s.Name, APIPort: s.APIPort, Pods: pods,
 		ImagePrefix: s.Labels[spec.ImagePrefix], Domain: s.Labels[spec.ClusterDomain],
 		Services: s.ClusterIPs(), TrustedKubelets: s.Production(), GrafanaPassword: s.GrafanaPassword,

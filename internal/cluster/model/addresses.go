@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"net/netip"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
-	"github.com/samber/lo"
 )
 
 // SubnetID is that of the nodes' subnet, the cluster's own or not.

@@ -37,6 +37,9 @@ func (c *Cluster) Adopt(want Spec) {
 	c.Spec, want.WriteOnly = want, WriteOnly{}
 	c.State.Applied = want
 	c.State.AddedGroups = SortedSet(slices.AppendSeq(c.State.AddedGroups, maps.Values(want.SecurityGroups)))
+	if text := want.Settings.AdminRotation; text != "" {
+		c.State.AdminRotations = SortedSet(append(slices.Clone(c.State.AdminRotations), text))
+	}
 	for _, g := range want.Settings.Groups {
 		c.State.AddedKeys = SortedSet(slices.AppendSeq(c.State.AddedKeys, maps.Keys(g.ServerMetadata)))
 		c.State.AddedTags = SortedSet(slices.Concat(c.State.AddedTags, g.ServerTags))
@@ -46,7 +49,7 @@ func (c *Cluster) Adopt(want Spec) {
 
 // SpendSnapshot keeps a snapshot that stays in the arguments from being used again, long after.
 func (c *Cluster) SpendSnapshot() {
-	if sum := c.Spec.Settings.Restore.SHA256; sum == "" || c.Present().Masters().Any(c.MayRunPods) {
+	if sum := c.Spec.Settings.Restore.Once(); sum == "" || c.Present().Masters().Any(c.MayRunPods) {
 		c.State.Restored = sum
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // Each apply leaves in the masters' metadata what an import makes the State from again.
@@ -32,16 +34,16 @@ const (
 var (
 	publicSettings = Allow(`name engine driver labels keypair bare_metal external_network fixed_network fixed_subnet dns_servers security_groups
 		node_floating_ips load_balancer public_api api_floating_ip api_port insecure_registry volume_driver registry credential_id credential_rotation
-		rollout rebuild nodes_to_remove no_repair key_storage rotation`).
+		rollout rebuild nodes_to_remove no_repair key_storage rotation secrets_rotation admin_rotation s3_access_key s3_secret_version`).
 		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints server_metadata server_tags volumes subnet security_groups rollout")).
-		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256"))
+		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256 backup"))
 	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent group_subnets former auth_url cinder_lacks_zones only_ovn balancer_flavor_id").
 			And("settings", publicSettings)
 	publicHalf       = Allow("public")
 	publicCAs        = AllowList{"ca": publicHalf, "etcd_ca": publicHalf, "front_proxy_ca": publicHalf, "service_account": publicHalf}
-	publicKeys       = lo.Assign(publicCAs, Allow("rotation stage data_key")).And("also", publicCAs)
+	publicKeys       = lo.Assign(publicCAs, Allow("rotation stage data_key data_key_names data_key_in_use")).And("also", publicCAs)
 	publicCredential = Allow("id user_id rotation")
-	publicState      = Allow(`format owner project_id region served creating escrowed label_defaults previous_label_defaults unfinished restored
+	publicState      = Allow(`format owner project_id region served creating escrowed label_defaults previous_label_defaults unfinished restored restores admin_rotations rewritten
 		endpoints on_ovn added_groups added_keys added_tags no_tags`).And("applied", publicSpec).And("previous", publicSpec).And("keys", publicKeys).
 		And("installed", Allow("addons").And("credential", publicCredential)).And("retiring", publicCredential)
 
@@ -78,6 +80,18 @@ func (m ImportMetadata) Items() (map[string]string, error) {
 	}
 	items[ImportKey] = fmt.Sprintf("1:%d", len(items))
 	return items, nil
+}
+
+// SamePublicly reports whether the two agree in all that import metadata has of a Spec.
+func (s Spec) SamePublicly(other Spec) bool {
+	public := func(s Spec) (whole any) {
+		// These are published only in part, and so read back otherwise.
+		s.Settings.Custom, s.Settings.Restore = nil, spec.Restore{}
+		text, _ := json.Marshal(s) // plain data cannot fail
+		_ = json.Unmarshal(text, &whole)
+		return publicSpec.Filter(whole)
+	}
+	return reflect.DeepEqual(public(s), public(other))
 }
 
 // ReadImportMetadata fails if that was edited, as gzip has a checksum.

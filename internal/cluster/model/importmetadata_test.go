@@ -52,6 +52,7 @@ func TestImportMetadataHasAllButWhatIsPrivate(t *testing.T) {
 	want.Holder, want.Boots, want.BootErrors, want.Keys = "", nil, nil, want.Keys.Locked().WithoutClients()
 	for _, s := range []*spec.Settings{&want.Applied.Settings, &want.Previous.Settings} {
 		s.Files, s.PreJoinCommands, s.PostJoinCommands = nil, nil, nil
+		s.Groups[0].Files, s.Groups[0].PreJoinCommands, s.Groups[0].PostJoinCommands = nil, nil, nil
 		s.CABundle, s.Proxy.Credentials, s.GrafanaPassword, s.Restore.URL, s.Restore.Image = "", "", "", "", ""
 		s.Custom.Manifest, s.Custom.ManifestURL, s.Custom.CNIConfig = "", "", ""
 	}

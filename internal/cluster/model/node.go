@@ -1,8 +1,8 @@
 package model
 
 import (
-	"slices"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +22,7 @@ const (
 	TrustKey    = "bay_trust"
 	RebuiltKey  = "bay_rebuilt"
 	BornKey     = "bay_born"
+	KeyringKey  = "bay_keyring"
 	RestoredKey = "bay_restored"
 )
 
@@ -52,6 +53,11 @@ func (c *Cluster) RolloutOf(group string) spec.Rollout {
 
 // Server returns a node's, or the zero one.
 func (c *Cluster) Server(node spec.Node) cloud.Server { return c.Observed.Servers.Get(NodeRole(node)) }
+
+// Keyring says which keys for Secrets a master's server has.
+func (c *Cluster) Keyring(master spec.Node) engine.Keyring {
+	return engine.ParseKeyring(c.Server(master).Metadata[KeyringKey])
+}
 
 // HasServer reports whether a node has one.
 func (c *Cluster) HasServer(node spec.Node) bool { return c.Server(node).ID != "" }

@@ -1,16 +1,17 @@
 package model
 
 import (
-	"cmp"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"net/netip"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/engines"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 	"terraform.local/local/terraform-provider-bay/internal/versions"
-	"github.com/samber/lo"
 )
 
 // Spec is what a cluster is to be: its settings, with what their references were found to mean.
@@ -44,6 +45,7 @@ type Spec struct {
 type WriteOnly struct {
 	Keys, NextKeys   engine.CAs
 	CredentialSecret string
+	S3SecretKey      string
 }
 
 // ExistingSubnet is a subnet that the cluster uses and does not own.
@@ -93,7 +95,9 @@ func (s Spec) SpareNodes(group string) int {
 }
 
 // FlavorName returns a node's as Nova has it, however the user has named it.
-func (s Spec) FlavorName(node spec.Node) string { return cmp.Or(s.FlavorNames[node.Flavor], node.Flavor) }
+func (s Spec) FlavorName(node spec.Node) string {
+	return cmp.Or(s.FlavorNames[node.Flavor], node.Flavor)
+}
 
 // Equal compares what is stored of the two.
 func (s Spec) Equal(other Spec) bool {

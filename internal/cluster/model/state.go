@@ -15,8 +15,12 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
-// StateFormat is the newest format of a State that this release reads, and the one it writes.
-const StateFormat = 1
+const (
+	// StateFormat is the newest format of a State that this release reads.
+	StateFormat = 2
+	// PlainFormat is that of one with a single key for Secrets, which every release reads.
+	PlainFormat = 1
+)
 
 // State is what Terraform's state keeps of a cluster beside its arguments.
 type State struct {
@@ -44,8 +48,14 @@ type State struct {
 	PreviousDefaults label.Values `json:"previous_label_defaults,omitempty"`
 	// Midway is set from the start of an apply until one succeeds.
 	Midway bool `json:"unfinished,omitempty"`
-	// Restored is the checksum of the snapshot that the argument restore has been used for.
+	// Restored is the ID of the snapshot that the argument restore has been used for.
 	Restored string `json:"restored,omitempty"`
+	// Restores counts the restores that were begun.
+	Restores int `json:"restores,omitempty"`
+	// AdminRotations has every text that admin_rotation has had.
+	AdminRotations []string `json:"admin_rotations,omitempty"`
+	// Rewritten names the key that every Secret is known to be encrypted with.
+	Rewritten string `json:"rewritten,omitempty"`
 	// Endpoints are in the nodes' certificates and files, so they cannot move.
 	Endpoints Endpoints `json:"endpoints"`
 	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
@@ -77,6 +87,13 @@ type Endpoints struct {
 	Etcd      netip.Addr `json:"etcd,omitzero"`
 }
 
+// SetKeys keeps a release that knows of one key for Secrets from making a master that has lost the others.
+func (s *State) SetKeys(keys engine.Keys) {
+	if s.Keys = keys; len(keys.DataKeyNames) > 0 {
+		s.Format = StateFormat
+	}
+}
+
 // Created reports whether the cluster has ever been whole.
 func (s *State) Created() bool { return s.Provisioned && !s.Creating }
 
@@ -92,6 +109,8 @@ func (s *State) RetireCredential() {
 
 // Settle fills a configuration in with the cluster's own defaults.
 func (s *State) Settle(config spec.Cluster) spec.Settings {
+	// Going back would give the administrators who were revoked their rights again.
+	config.AdminRotation = cmp.Or(config.AdminRotation, s.Applied.Settings.AdminRotation)
 	return config.Settle(s.defaultsAt(config.Release(s.LabelDefaults)))
 }
 

@@ -62,11 +62,11 @@ func Update(c *model.Cluster, want model.Spec) Result {
 // bootstrap plans for a cluster that was never provisioned, of which nothing needs saving.
 func bootstrap(c *model.Cluster) Result {
 	p := &task.Plan{Cluster: c}
-	if c.Spec.Settings.Restore.SHA256 != "" {
+	if c.Spec.Settings.Restore.Once() != "" {
 		p.Refuse("create a cluster from a snapshot", "The argument restore brings back the masters of a cluster that is in the state. Remove it.")
 	}
 	keys := certs.Plan(p)
-	nodes := &machine.Inventory{Cluster: c, Roster: model.Roster{Staying: c.Spec.Settings.Nodes()}, Trust: keys.Trust}
+	nodes := &machine.Inventory{Cluster: c, Roster: model.Roster{Staying: c.Spec.Settings.Nodes()}, Trust: keys.Trust, WantedKeyring: keys.Keyring}
 	p.StartingOver = machine.MustStartOver(nodes)
 
 	infra.PlanFoundation(p)
@@ -91,13 +91,14 @@ func operate(c *model.Cluster) Result {
 	if halted == "" {
 		halted = controlplane.CheckVersions(p)
 	}
-	nodes := machine.Survey(p, keys.Trust, halted)
+	nodes := machine.Survey(p, keys.Trust, keys.Keyring, halted)
 
 	infra.PlanFoundation(p)
 	infra.PlanSurplusFloatingIPs(p, slices.Concat(c.Present(), nodes.Staying))
 	infra.PlanAttached(p, nodes.Roster)
 	aroundNodes := slices.Clone(p.Steps)
 
+	addons.PlanRevocationOfAdmins(p)
 	needed := nodes.Staying
 	if !p.ReachesAPI {
 		needed = slices.Concat(needed, nodes.LeavingMasters()) // etcd may lack its quorum without one that is about to go
@@ -110,6 +111,7 @@ func operate(c *model.Cluster) Result {
 	controlplane.Plan(p, nodes)
 	workers.Plan(p, nodes)
 	addons.Plan(p)
+	certs.PlanRewrite(p, keys)
 	certs.AnnounceRetirement(p, keys.Trust)
 	return Result{Plan: p, Roster: nodes.Roster, Forecast: keys.Forecast, ShortCircuited: nodes.Spared != nil, aroundNodes: aroundNodes}
 }

@@ -81,7 +81,7 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 		r.Errorf(spec.Path{"key_storage"}, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
 	}
 	if r.Known(spec.LabelPaths...) {
-		r.Problems = slices.Concat(r.Problems, config.CheckAdmissionPlugins(r.want.Settings), config.CheckProfile(r.want.Settings))
+		r.Problems = slices.Concat(r.Problems, config.CheckAdmissionPlugins(r.want.Settings), config.CheckProfile(r.want.Settings), config.CheckAddons(r.want.Settings, unknown))
 	}
 	if len(unknown) == 0 && r.ok() && !r.want.Equal(r.was) {
 		r.userDataSize()

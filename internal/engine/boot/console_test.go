@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
 func TestReadConsole(t *testing.T) {
@@ -45,7 +47,7 @@ func TestStepsReportOnTheConsole(t *testing.T) {
 
 func TestAssignmentsKeepTextAsText(t *testing.T) {
 	text := "it's $(echo no) `echo no` \"$HOME\" \\\nsecond line"
-	script := string(Assignments(map[string]string{"VALUE": text})) + `printf %s "$VALUE"`
+	script := string(label.Assignments(map[string]string{"VALUE": text})) + `printf %s "$VALUE"`
 	if got, err := exec.CommandContext(t.Context(), "bash", "-c", script).Output(); err != nil || string(got) != text {
 		t.Errorf("the shell read %q, %v", got, err)
 	}

@@ -16,12 +16,12 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 )
 
@@ -124,7 +124,7 @@ func (d *Document) Render() (userData []byte, key string, err error) {
 		ManageEtcHosts: "localhost",
 		WriteFiles: []CloudFile{
 			cloudFile(SealedFile, sealed),
-			cloudFile(Dir+"/variables", Assignments(d.Variables)),
+			cloudFile(Dir+"/variables", label.Assignments(d.Variables)),
 		},
 		RunCommands: [][]string{{"bash", Dir + "/boot.sh"}},
 	}
@@ -161,15 +161,6 @@ func cloudFile(name string, content []byte) CloudFile {
 		file.Encoding, file.Content = "b64", base64.StdEncoding.EncodeToString(content)
 	}
 	return file
-}
-
-// Assignments writes variables for a shell to source. Single quotes keep every value as text.
-func Assignments(variables map[string]string) []byte {
-	var text []byte
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		text = fmt.Appendf(text, "%s='%s'\n", name, strings.ReplaceAll(variables[name], `'`, `'\''`))
-	}
-	return text
 }
 
 func (d *Document) archive() ([]byte, error) {

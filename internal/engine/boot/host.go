@@ -2,15 +2,14 @@ package boot
 
 import (
 	"fmt"
-	"net/url"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -49,30 +48,8 @@ func (d *Document) prepareHost(s spec.Settings, node engine.Node, direct []strin
 			d.AddSecret(fmt.Sprintf("%s/%d", list, i), command)
 		}
 	}
-	return d.addProxy(s.Proxy, direct)
-}
-
-func (d *Document) addProxy(p spec.Proxy, direct []string) error {
-	if !p.Enabled() {
-		return nil
+	if s.Proxy.Enabled() {
+		d.AddSecret("proxy.env", string(label.Assignments(s.Proxy.Environment(direct...))))
 	}
-	variables := map[string]string{}
-	// Programs differ in the case that they look for.
-	set := func(name, value string) { variables[name], variables[strings.ToUpper(name)] = value, value }
-	set("no_proxy", strings.Join(slices.Concat([]string{"localhost", "127.0.0.1"}, direct, p.Bypass), ","))
-	for name, address := range map[string]string{"http_proxy": p.HTTP, "https_proxy": p.HTTPS} {
-		if address == "" {
-			continue
-		}
-		u, err := url.Parse(address)
-		if err != nil {
-			return fmt.Errorf("reading %s: %w", name, err)
-		}
-		if user, password, ok := strings.Cut(p.Credentials, ":"); ok {
-			u.User = url.UserPassword(user, password)
-		}
-		set(name, u.String())
-	}
-	d.AddSecret("proxy.env", string(Assignments(variables)))
 	return nil
 }

@@ -92,6 +92,11 @@ func (a *API) Install(ctx context.Context, add engine.Addon) error {
 		if err := a.apply(ctx, o); err != nil {
 			return err
 		}
+		if o.GetKind() == "CronJob" {
+			if err := a.runOnce(ctx, PathOf(o)); err != nil {
+				return err
+			}
+		}
 	}
 	if err := a.prune(ctx, name, stale); err != nil {
 		return err
@@ -102,6 +107,9 @@ func (a *API) Install(ctx context.Context, add engine.Addon) error {
 func stamp(o *unstructured.Unstructured, name, specHash string) {
 	set := func(value string, at ...string) { _ = unstructured.SetNestedField(o.Object, value, at...) } // each is a map in our manifests
 	set(name, "metadata", "labels", addonLabel)
+	if o.GetKind() == "CronJob" {
+		set(specHash, "spec", "jobTemplate", "metadata", "annotations", specHashAnnotation)
+	}
 	if _, hasPods, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "template"); hasPods {
 		set(name, "spec", "template", "metadata", "labels", addonLabel)
 		set(specHash, "spec", "template", "metadata", "annotations", specHashAnnotation)

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 )
 
@@ -47,7 +49,10 @@ func (a *API) workloads(ctx context.Context, selector string) (found []workload,
 	return found, nil
 }
 
-// installed counts an add-on as drifted if one of its workloads is gone. It looks at no other object.
+// mainstays are what the add-ons without a workload stand or fall with.
+var mainstays = []string{"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/bay-administrators", "/apis/batch/v1/namespaces/kube-system/cronjobs/" + backupJobs}
+
+// installed counts an add-on as drifted if one of its workloads or mainstays is gone. It looks at no other object.
 func (a *API) installed(ctx context.Context) (found engine.Installed, err error) {
 	if found.Credential, err = a.Credential(ctx); err != nil {
 		return found, err
@@ -59,6 +64,11 @@ func (a *API) installed(ctx context.Context) (found engine.Installed, err error)
 	}
 	workloads, err := a.workloads(ctx, addonLabel)
 	gone := func(listed string) bool {
+		if slices.Contains(mainstays, listed) {
+			object, unread := a.get(ctx, listed)
+			err = cmp.Or(err, unread)
+			return object == nil
+		}
 		return strings.HasPrefix(listed, "/apis/apps/") && !slices.ContainsFunc(workloads, func(w workload) bool { return strings.HasSuffix(listed, "/"+w.tail) })
 	}
 	found.Addons = map[string]string{}
@@ -74,6 +84,9 @@ func (a *API) installed(ctx context.Context) (found engine.Installed, err error)
 
 // Unready implements engine.Installer.
 func (a *API) Unready(ctx context.Context, name string) (why string, stuck bool, err error) {
+	if name == addon.BackupName {
+		return a.backupUnready(ctx)
+	}
 	workloads, err := a.workloads(ctx, addonLabel+"="+name)
 	if err != nil {
 		return "", false, err
@@ -108,14 +121,14 @@ func hopeless(pod corev1.Pod) string {
 		case waiting.Reason == "ImagePullBackOff":
 			return "cannot pull " + c.Image
 		case waiting.Reason == "CrashLoopBackOff" && c.RestartCount >= hopelessRestarts:
-			return "has a container, " + c.Name + ", that keeps crashing" + lastWords(c)
+			return "has a container, " + c.Name + ", that keeps crashing" + lastWords(c.LastTerminationState)
 		}
 	}
 	return ""
 }
 
-func lastWords(c corev1.ContainerStatus) string {
-	if ended := c.LastTerminationState.Terminated; ended != nil && ended.Message != "" {
+func lastWords(state corev1.ContainerState) string {
+	if ended := state.Terminated; ended != nil && ended.Message != "" {
 		words := strings.Join(strings.Fields(ended.Message), " ")
 		return fmt.Sprintf(" with %q", strings.ToValidUTF8(words[max(0, len(words)-lastWordsBytes):], ""))
 	}

@@ -47,8 +47,8 @@ type configuration struct {
 	SelfApplied spec.LabelsAndTaints
 	// Init selects kubeadm's InitConfiguration, which a joining master needs too.
 	Init bool
-	// DataKey is set only for the one file that is sealed.
-	DataKey []byte
+	// DataKeys are set only for the one file that is sealed.
+	DataKeys []engine.DataKey
 
 	Version, ImageRepository, EtcdTag, CoreDNSTag string
 	Domain, CgroupDriver, CertificateLifetime     string
@@ -67,8 +67,7 @@ type configuration struct {
 func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 	labels, own := c.Settings.LabelsOf(node.Group), selfApplied(c.Settings.Group(node.Group).LabelsAndTaints)
 	needs := c.Settings.DriverNeeds()
-	base := configuration{Cluster: c, Node: node}
-	admission := label.Split("NodeRestriction," + labels[spec.AdmissionPlugins] + lo.Ternary(base.LimitsEvents(), ","+rateLimiter, ""))
+	admission := label.Split("NodeRestriction," + labels[spec.AdmissionPlugins] + lo.Ternary(limitsEvents(c.Settings), ","+rateLimiter, ""))
 	kubeProxy, err := spec.KubeProxyConfig(labels.Flags(spec.KubeProxyOptions))
 	config := configuration{
 		Cluster:             c,
@@ -88,14 +87,14 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 		NoKubeProxy:         needs.NoKubeProxy,
 		APINames:            append(valid(c.API.Addr(), c.PublicAPI), labels.List(spec.APINames)...),
 		EtcdNames:           valid(c.Etcd),
-		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], lo.Assign(base.placement(), own.NodeLabels)), labels.Flags(spec.KubeletOptions)...),
+		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], lo.Assign(placement(c, node), own.NodeLabels)), labels.Flags(spec.KubeletOptions)...),
 		APIServerFlags: append([]label.Flag{
 			{Name: "enable-admission-plugins", Value: strings.Join(admission, ",")},
 			// A master that shuts down sends its clients on at once, and not after a minute.
 			{Name: "shutdown-send-retry-after", Value: "true"},
 			{Name: "shutdown-watch-termination-grace-period", Value: "2s"},
 			{Name: "encryption-provider-config", Value: pkiDirectory + encryptionFile},
-		}, slices.Concat(webhookFlags(labels), labels.Flags(spec.APIServerOptions))...),
+		}, slices.Concat(webhookFlags(labels), authenticationFlags(c.Settings), labels.Flags(spec.APIServerOptions))...),
 		ControllerFlags: append([]label.Flag{
 			nodeRangeFlag(needs.Pods.NodeBits),
 			// It takes one certificate only, and in a rotation ca.crt has two.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
@@ -46,10 +47,11 @@ func (c configuration) audits() bool {
 	return c.Settings.Production() || c.Settings.Labels[spec.AuditPolicy] != ""
 }
 
-// LimitsEvents is false beside the user's own admission configuration, as the plugin cannot start without its part.
-func (c configuration) LimitsEvents() bool {
-	return c.Settings.Production() && c.Settings.PodSecurityStandard() != ""
-}
+// LimitsEvents is for the admission's template.
+func (c configuration) LimitsEvents() bool { return limitsEvents(c.Settings) }
+
+// limitsEvents is false beside the user's own admission configuration, as the plugin cannot start without its part.
+func limitsEvents(s spec.Settings) bool { return s.Production() && s.PodSecurityStandard() != "" }
 
 // harden adds the flags that the user has not set.
 func (c *configuration) harden() {
@@ -84,13 +86,13 @@ func (c *configuration) harden() {
 }
 
 // placement labels a node with where it is, as a cloud controller would. The user's own labels win.
-func (c configuration) placement() map[string]string {
+func placement(c engine.Cluster, node engine.Node) map[string]string {
 	if !c.Settings.Production() {
 		return nil
 	}
-	labels := map[string]string{"topology.kubernetes.io/region": c.Region, "node.kubernetes.io/instance-type": c.Node.FlavorName}
+	labels := map[string]string{"topology.kubernetes.io/region": c.Region, "node.kubernetes.io/instance-type": node.FlavorName}
 	maps.DeleteFunc(labels, func(key, value string) bool {
-		_, own := c.Settings.Group(c.Node.Group).NodeLabels[key]
+		_, own := c.Settings.Group(node.Group).NodeLabels[key]
 		return own || nodeLabelValue(value) != nil
 	})
 	return labels

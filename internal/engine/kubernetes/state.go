@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -59,6 +61,9 @@ func stateOf(node *corev1.Node) engine.NodeState {
 		Cordoned:        node.Spec.Unschedulable && node.Annotations[CordonedAnnotation] != "",
 		LabelsAndTaints: spec.LabelsAndTaints{NodeLabels: node.Labels}, Managed: strings.Fields(node.Annotations[ManagedAnnotation]),
 	}
+	if strings.HasPrefix(node.Spec.ProviderID, "openstack://") {
+		state.ServerID = path.Base(node.Spec.ProviderID)
+	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			state.Ready, state.Since = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
@@ -78,7 +83,12 @@ func (a *API) Look(ctx context.Context) (*engine.State, error) {
 	var extras sync.WaitGroup
 	var installedErr error
 	extras.Go(func() {
-		installedErr = persist(ctx, 2*requestTimeout, func(ctx context.Context) (err error) { state.Installed, err = a.installed(ctx); return err })
+		installedErr = persist(ctx, 2*requestTimeout, func(ctx context.Context) (err error) {
+			if state.Installed, err = a.installed(ctx); err == nil && state.Addons[addon.BackupName] != "" {
+				state.Backups, _, err = a.backups(ctx)
+			}
+			return err
+		})
 	})
 	extras.Go(func() {
 		_ = persist(ctx, extrasTimeout, func(ctx context.Context) error {

@@ -5,19 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
-	"path"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
-
-	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
-	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -95,7 +89,10 @@ func (c configuration) addPatches(doc *boot.Document) {
 	if config := c.Settings.LabelsOf(c.Node.Group)[spec.KubeletConfig]; config != "" {
 		doc.Files["patches/kubeletconfiguration0+merge.json"] = []byte(config)
 	}
-	for i, patch := range lo.Ternary(c.Node.Master(), c.Settings.Patches(), nil) {
+	if !c.Node.Master() {
+		return
+	}
+	for i, patch := range c.Settings.Patches() {
 		doc.Files[fmt.Sprintf("patches/%s%04d+%s.json", patch.Target, i, patch.Type)] = patch.Patch
 	}
 }
@@ -111,9 +108,14 @@ func (c configuration) addAddons(doc *boot.Document) (err error) {
 func (c configuration) addRestore(doc *boot.Document) {
 	restore := c.Settings.Restore
 	doc.AddSecret("snapshot.curl", `url = "`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(restore.URL)+"\"\n")
+	for name, content := range c.Fetcher.Files {
+		doc.AddSecret("fetcher/"+name, content)
+	}
 	maps.Copy(doc.Variables, map[string]string{
 		"ACTION":         "restore",
 		"RESTORE_SHA256": restore.SHA256,
+		"RESTORE_BACKUP": restore.Backup,
+		"FETCHER_IMAGE":  c.Fetcher.Image,
 		"RESTORE_IMAGE":  restore.Image,
 		"PEER_URL":       urlOf(netip.AddrPortFrom(c.Node.Address, etcdPeerPort)),
 	})
@@ -159,7 +161,7 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 		doc.AddSecret("pki/"+signerFile, signing.CA.Public)
 		doc.AddSecret("pki/sa.key", signing.ServiceAccount.Private)
 		doc.AddSecret("pki/sa.pub", signing.ServiceAccount.Public+also.ServiceAccount.Public)
-		if err := errors.Join(c.addDataKey(doc), c.addKeystoneWebhook(doc, now), c.addPolicies(doc)); err != nil {
+		if err := errors.Join(c.addDataKey(doc), c.addKeystoneWebhook(doc, now), c.addPolicies(doc), c.addAuthentication(doc)); err != nil {
 			return err
 		}
 	}
@@ -178,7 +180,7 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 }
 
 func (c configuration) addDataKey(doc *boot.Document) (err error) {
-	if c.DataKey, err = c.Keys.OpenDataKey(); err != nil {
+	if c.DataKeys, err = c.Keys.OpenDataKeys(); err != nil {
 		return err
 	}
 	text, err := c.render(encryptionFile)
@@ -193,33 +195,4 @@ func dnsAddress(services netip.Prefix) netip.Addr {
 		address = address.Next()
 	}
 	return address
-}
-
-// Each API server asks the Keystone webhook on its own master, which is an add-on.
-
-const webhookFile = "keystone-webhook.yaml"
-
-func webhookFlags(labels label.Values) []label.Flag {
-	if !labels.Bool(addon.KeystoneAuthLabel) {
-		return nil
-	}
-	return []label.Flag{{Name: "authentication-token-webhook-config-file", Value: pkiDirectory + webhookFile}}
-}
-
-func (c configuration) addKeystoneWebhook(doc *boot.Document, now time.Time) error {
-	labels := c.Settings.Labels
-	if !labels.Bool(addon.KeystoneAuthLabel) {
-		return nil
-	}
-	pair, err := c.Keys.CA.Issue(pki.Request{Name: "keystone-auth", Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Lifetime: labels.Duration(spec.CertificateLife)}, now)
-	if err != nil {
-		return err
-	}
-	directory := "pki/" + path.Base(addon.KeystoneAuthDir)
-	doc.AddSecret(directory+"/tls.crt", pair.Public)
-	doc.AddSecret(directory+"/tls.key", pair.Private)
-	c.WebhookPort = addon.KeystoneAuthPort
-	text, err := c.render(webhookFile)
-	doc.AddSecret("pki/"+webhookFile, string(text))
-	return err
 }

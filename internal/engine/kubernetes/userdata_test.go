@@ -34,7 +34,7 @@ func payloads(t *testing.T, config spec.Cluster) (keys engine.Keys, first, maste
 	}
 	keys = simtest.Must(engine.Keys{CAs: simtest.Must(engine.NewCAs(now))(t)}.WithNewDataKey())(t)
 	cluster := engine.Cluster{
-		Settings: config.Settle(nil), Keys: keys, Subnet: netip.MustParsePrefix("10.0.0.0/24"),
+		Settings: config.Settle(nil), Keys: keys, Subnets: []string{"10.0.0.0/24"},
 		API: netip.MustParseAddrPort("10.0.0.5:6443"), PublicAPI: netip.MustParseAddr("192.0.2.5"),
 	}
 	open := func(i int) *simnode.Payload {

@@ -27,7 +27,7 @@ func newCluster(t *testing.T) engine.Cluster {
 		Labels: map[string]string{spec.CertificateLife: "100h"},
 	}
 	return engine.Cluster{
-		Settings: config.Settle(nil), Keys: engine.Keys{CAs: simtest.Must(engine.NewCAs(now))(t)}, Subnet: netip.MustParsePrefix("10.0.0.0/24"),
+		Settings: config.Settle(nil), Keys: engine.Keys{CAs: simtest.Must(engine.NewCAs(now))(t)}, Subnets: []string{"10.0.0.0/24"},
 		API: netip.MustParseAddrPort("10.0.0.5:2376"), PublicAPI: netip.MustParseAddr("192.0.2.5"),
 	}
 }

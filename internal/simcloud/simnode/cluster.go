@@ -116,7 +116,7 @@ func (w *World) withStatus(object *corev1.Node) *corev1.Node {
 	n, object := w.nodes[object.Spec.ProviderID], object.DeepCopy()
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(n.unhealthySince)}
 	if w.ready(n) {
-		ready.Status, object.Status.NodeInfo.BootID = corev1.ConditionTrue, n.ID
+		ready.Status, object.Status.NodeInfo.BootID = corev1.ConditionTrue, w.BootID(n.ID)
 	}
 	object.Status.NodeInfo.ContainerRuntimeVersion = w.runtime
 	object.Status.Conditions = []corev1.NodeCondition{ready}

@@ -6,10 +6,13 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 )
@@ -21,6 +24,7 @@ var listKinds = map[string]metav1.TypeMeta{
 	"configmaps": {APIVersion: "v1", Kind: "ConfigMap"}, "services": {APIVersion: "v1", Kind: "Service"},
 	"persistentvolumes": {APIVersion: "v1", Kind: "PersistentVolume"}, "networkpolicies": {APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"},
 	"deployments": {APIVersion: "apps/v1", Kind: "Deployment"}, "daemonsets": {APIVersion: "apps/v1", Kind: "DaemonSet"},
+	"jobs": {APIVersion: "batch/v1", Kind: "Job"}, "secrets": {APIVersion: "v1", Kind: "Secret"},
 	"volumeattachments": {APIVersion: "storage.k8s.io/v1", Kind: "VolumeAttachment"},
 }
 
@@ -30,6 +34,8 @@ func (a api) anyObject(r *http.Request) (int, any) {
 	switch {
 	case r.Method == http.MethodGet && isList:
 		return a.listObjects(r, kind)
+	case r.Header.Get("Content-Type") == string(types.MergePatchType) && stored != nil:
+		a.logEvent("rewrite %s", path.Base(r.URL.Path))
 	case r.Method == http.MethodPatch:
 		return a.applyObject(r)
 	case stored == nil:
@@ -83,6 +89,10 @@ func (c *cluster) keep(path string, applied object) {
 		applied["status"] = object{"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}
 	case "DaemonSet":
 		applied["status"] = object{"desiredNumberScheduled": 1, "currentNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1}
+	case "Job":
+		applied["status"] = object{"conditions": []any{object{"type": "Complete", "status": "True"}}}
+	case "CronJob":
+		applied["metadata"].(object)["creationTimestamp"] = time.Now().UTC().Format(time.RFC3339)
 	}
 	if c.objects == nil {
 		c.objects = map[string]object{}

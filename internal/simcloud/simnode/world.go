@@ -125,7 +125,7 @@ func (w *World) boot(server simcloud.Server) {
 		c.published = "unfinished"
 	}
 	if n.joins() && !strings.HasPrefix(n.Variable("ACTION"), "join-") {
-		w.join(n, &cluster{nodes: map[string]*corev1.Node{}, data: cmp.Or(n.Variable("RESTORE_SHA256"), server.ID)})
+		w.join(n, &cluster{nodes: map[string]*corev1.Node{}, data: cmp.Or(n.Variable("RESTORE_SHA256"), n.Variable("RESTORE_BACKUP"), server.ID)})
 	}
 	for _, n := range w.running(func(n *node) bool { return !n.runsDocker() && n.cluster == nil && n.joins() }) {
 		w.join(n, w.admitting(n))

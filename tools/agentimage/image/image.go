@@ -12,10 +12,12 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
 const (
@@ -23,6 +25,22 @@ const (
 	program = "bay-agent"
 	user    = "65532"
 )
+
+// Archived is the image's name in an archive, under which a node finds it once that is imported.
+var Archived = name.MustParseReference("localhost/bay-agent:v1")
+
+// Index builds the image for each architecture.
+func Index(ctx context.Context, architectures ...string) (v1.ImageIndex, error) {
+	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
+	for _, architecture := range architectures {
+		built, err := Build(ctx, architecture)
+		if err != nil {
+			return nil, err
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: built, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}}})
+	}
+	return index, nil
+}
 
 // Build compiles the agent for Linux on an architecture, and returns an image with that one file.
 func Build(ctx context.Context, architecture string) (v1.Image, error) {

@@ -16,7 +16,7 @@ import (
 
 // Serve builds the image, and offers it as <registry>/bay-agent:v1 over plain HTTP on one of this machine's addresses. It is for tests and benchmarks.
 func Serve(ctx context.Context, address string) (host string, stop func(), err error) {
-	built, err := Build(ctx, runtime.GOARCH)
+	built, err := Index(ctx, runtime.GOARCH)
 	if err != nil {
 		return "", nil, err
 	}
@@ -29,7 +29,7 @@ func Serve(ctx context.Context, address string) (host string, stop func(), err e
 	host = listener.Addr().String()
 	tag, err := name.NewTag(host+"/"+program+":v1", name.Insecure)
 	if err == nil {
-		err = remote.Write(tag, built, remote.WithContext(ctx), remote.WithTransport(server.Client().Transport))
+		err = remote.WriteIndex(tag, built, remote.WithContext(ctx), remote.WithTransport(server.Client().Transport))
 	}
 	if err != nil {
 		server.Close()

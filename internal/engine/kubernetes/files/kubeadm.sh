@@ -16,8 +16,10 @@ init_cluster() {
 	publish_daemons
 	if [[ $ACTION == restore ]]; then
 		delete_old_pods /etc/kubernetes/admin.conf
+		delete_old_node
 		# Or it would take a minute to show the static pods again, through one of which the provider reaches etcd.
 		systemctl restart kubelet
+		retry 6 kubeadm init phase mark-control-plane --config "$WORK/init.yaml"
 		phase addon coredns
 		# kubeadm has noted the skipped add-ons as disabled.
 		phase upload-config kubeadm
@@ -70,6 +72,7 @@ join_cluster() {
 		if [[ $ACTION == join-master ]]; then
 			prepare_master admin
 			publish_before_joining
+			delete_old_node
 		fi
 		delete_old_pods "$SECRETS/discovery.conf"
 		if run_kubeadm join --config "$BAY/node.yaml"; then
@@ -92,6 +95,9 @@ delete_old_pods() {
 	retry 6 kubectl --kubeconfig "$1" --cache-dir "$WORK/kubectl" --request-timeout 30s \
 		delete pods --all-namespaces --field-selector "spec.nodeName=$NODE_NAME" --force --wait=false
 }
+
+# The Node of an earlier master of this name would keep that server's providerID.
+delete_old_node() { retry 6 as_admin delete node "$NODE_NAME" --ignore-not-found; }
 
 use_own_api_server() {
 	sed -i "s|^\( *server:\).*|\1 $OWN_API_URL|" /etc/kubernetes/*admin.conf
