@@ -27,7 +27,7 @@ type desk struct {
 
 func newDesk(t *testing.T) desk {
 	t.Parallel()
-	d := desk{t, simtest.Must(workspace.With(t.Context(), t.TempDir(), simtest.Must(os.Executable())(t)))(t), simtest.Start(t, simcloud.Config{})}
+	d := desk{t, simtest.Must(workspace.With(t.Context(), t.TempDir(), simtest.Must(os.Executable())(t)))(t), simtest.Start(t, simcloud.Config{Swift: true})}
 	d.Set(d.cloud.Env())
 	return d
 }

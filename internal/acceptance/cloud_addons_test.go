@@ -3,6 +3,7 @@ package acceptance
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -77,6 +78,7 @@ func TestAccCloudAddons(t *testing.T) {
 		classes := must(c.client.StorageV1().StorageClasses().List(t.Context(), metav1.ListOptions{}))(t)
 		contains(t, "the storage classes", classes.String(), "is-default-class:true", "cinder.csi.openstack.org")
 		t.Run("the credential works from a pod", func(t *testing.T) { c.checkCredential(t, now[0]) })
+		t.Run("source ranges are taken only where they hold", c.checkSourceRanges)
 
 		pod := c.pod(c.workers[0], "echo", "pulled")
 		pod.Spec.Containers[0].Image, pod.Spec.Containers[0].ImagePullPolicy = "localhost:5000/mine:1", corev1.PullAlways
@@ -111,6 +113,37 @@ func (c *cluster) checkCredential(t *testing.T, id string) {
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "cloud", MountPath: "/cloud"}}
 	pod.Namespace = metav1.NamespaceSystem
 	contains(t, "what the cloud says", c.output(t, pod), id, c.cloud.id, c.attributes["network_id"])
+}
+
+func (c *cluster) checkSourceRanges(t *testing.T) {
+	services, dryRun := c.client.CoreV1().Services(metav1.NamespaceDefault), []string{metav1.DryRunAll}
+	for name, test := range map[string]struct {
+		edit    func(*corev1.Service)
+		refused bool
+	}{
+		"none":     {func(*corev1.Service) {}, false},
+		"everyone": {func(s *corev1.Service) { s.Spec.LoadBalancerSourceRanges = []string{"0.0.0.0/0"} }, false},
+		"field":    {func(s *corev1.Service) { s.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"} }, onOVN()},
+		"annotation": {func(s *corev1.Service) {
+			s.Annotations = map[string]string{corev1.AnnotationLoadBalancerSourceRangesKey: "192.0.2.0/24"}
+		}, onOVN()},
+		"class": {func(s *corev1.Service) {
+			s.Spec.LoadBalancerClass, s.Spec.LoadBalancerSourceRanges = new("example.com/other"), []string{"192.0.2.0/24"}
+		}, false},
+	} {
+		service := &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 80}}},
+		}
+		test.edit(service)
+		if _, err := services.Create(t.Context(), service, metav1.CreateOptions{DryRun: dryRun}); test.refused {
+			contains(t, "the refusal of "+name, fmt.Sprint(err), "cannot enforce source ranges")
+		} else {
+			noError(t, err)
+		}
+	}
+	existing := must(services.Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t)
+	must(services.Update(t.Context(), existing, metav1.UpdateOptions{DryRun: dryRun}))(t)
 }
 
 func (c *cluster) checkWebhook(t *testing.T) {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -89,7 +90,9 @@ func TestTheKeyForSecretsIsRotatedInTwoStages(t *testing.T) {
 	f.check(f.tryApply())
 	f.equal("keys", f.dataKeys(), []string{"bay-1 bay"})
 	f.equal("passwords", f.record.Keys().BackupPasswords(), []string{added[1], first[0]})
-	f.equal("events", f.events("join", "rewrite"), []string{"join prod-master-0", "rewrite bay-backup", "rewrite bay-cloud-credential"})
+	events := f.events("join", "rewrite")
+	slices.Sort(events[1:]) // Secrets are rewritten at the same time
+	f.equal("events", events, []string{"join prod-master-0", "rewrite bay-backup", "rewrite bay-cloud-credential"})
 	f.config.SecretsRotation = spec.Rotation{}
 	f.equal("the plan without the argument", f.plan().Changes().Lines(), nil)
 

@@ -21,7 +21,7 @@ func (r *resolver) addons(ctx context.Context) {
 	}
 	for _, a := range now.Addons() {
 		if a.CloudService != "" && !was.HasAddon(a.Name) && !r.cloud.Offers(a.CloudService) {
-			r.Errorf(spec.Path{"template"}, "Add-on without its service", "The catalog has no public %s in region %s, which %s needs. Switch that off.", a.CloudService, r.cloud.Region, a.Title)
+			r.Errorf(spec.Path{"template"}, "Add-on without its service", "The catalog has no public %s in region %s, so switch off %s.", a.CloudService, r.cloud.Region, a.Title)
 		}
 	}
 	at := spec.Path{"application_credential"}
