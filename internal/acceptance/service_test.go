@@ -272,6 +272,10 @@ func TestAccServiceDriftAndImport(t *testing.T) {
 			whole(s)
 		}),
 		l.apply("rebuilding", nil, func() {
+			// With its monitors in place, the delete could stall OVN's agent for eleven minutes.
+			for _, listener := range l.cloud.statusOf(t, l.last).Listeners {
+				byHand(monitors.Delete(ctx, octavia, must(pools.Get(ctx, octavia, listener.Pools[0].ID).Extract())(t).MonitorID).Err)
+			}
 			byHand(loadbalancers.Delete(ctx, octavia, l.last["loadbalancer_id"], loadbalancers.DeleteOpts{Cascade: true}).Err)
 		}, whole),
 		resource.TestStep{

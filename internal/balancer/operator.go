@@ -163,13 +163,18 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write)
 	}
 }
 
-// deleteTries allows for OVN, which now and then fails a delete that follows a change closely.
-const deleteTries = 3
+const (
+	// deleteTries allows for OVN, which now and then fails a delete that follows a change closely.
+	deleteTries = 3
+	// deleteGrace allows for a late report of health, which makes a load balancer ACTIVE while OVN deletes it.
+	// A second delete would then leave it in ERROR.
+	deleteGrace = 2 * time.Minute
+)
 
 // Delete returns once the load balancer is gone. It first waits out any change
 // in progress, which Octavia will not interrupt.
 func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
-	asked := 0
+	asked, askedAt := 0, time.Time{}
 	return o.poll(ctx, func() (string, error) {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
@@ -177,9 +182,9 @@ func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 			return "", o.releaseCheckPort(ctx, lb)
 		case err != nil || status == "":
 			return "", err
-		case status == cloud.BalancerFailed && asked == deleteTries:
+		case status == cloud.BalancerFailed && asked >= deleteTries:
 			return "", fmt.Errorf("load balancer %s (%s) went to ERROR while being deleted; try again, then ask the cloud's operator", lb.Name, lb.ID)
-		case status == cloud.BalancerFailed || status == cloud.BalancerActive:
+		case status == cloud.BalancerFailed || (status == cloud.BalancerActive && time.Since(askedAt) > o.Scale(deleteGrace)):
 			lb.Provider, lb.NetworkID, lb.SubnetID = now.Provider, now.NetworkID, now.SubnetID
 			if lb.Provider == cloud.OVN && status == cloud.BalancerActive && asked == 0 {
 				if err := o.stopChecks(ctx, now.WithOwnerFromTags()); err != nil {
@@ -187,7 +192,7 @@ func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 				}
 			}
 			if err = o.Cloud.DeleteLoadBalancer(ctx, lb); err == nil {
-				asked++
+				asked, askedAt = asked+1, time.Now()
 			} else if cloud.HasStatus(err, http.StatusConflict) {
 				err = nil
 			}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -229,6 +230,28 @@ func TestADeleteThatEndsInErrorIsTriedAgain(t *testing.T) {
 	f.FailDeletes(5)
 	simtest.WantError(t, f.manager.Delete(f.Context(), f.record), "went to ERROR while being deleted")
 	f.destroy(before)
+}
+
+func TestALateReportOfHealthCausesNoSecondDelete(t *testing.T) {
+	f := onOVN(t)
+	before := f.Objects()
+	f.apply()
+	f.manager.Second = 100 * time.Millisecond
+	id, deletes := f.record.Observed.Balancer().ID, 0
+	f.Inject(simcloud.Fault{
+		Times: 2, Reply: `{"loadbalancer": {"id": "` + id + `", "provider": "ovn", "provisioning_status": "ACTIVE"}}`,
+		Match: func(call simcloud.Call) bool {
+			return deletes > 0 && call.Method == http.MethodGet && strings.HasSuffix(call.Path, id)
+		},
+	})
+	f.Inject(simcloud.Fault{Match: func(call simcloud.Call) bool {
+		if call.Method == http.MethodDelete && strings.HasSuffix(call.Path, id) {
+			deletes++
+		}
+		return false
+	}})
+	f.destroy(before)
+	equal(t, "the deletes", deletes, 1)
 }
 
 func TestAPoolIsGoneOnlyIfOctaviaSaysSoOfThePool(t *testing.T) {
