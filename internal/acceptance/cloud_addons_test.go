@@ -64,29 +64,33 @@ func TestAccCloudAddons(t *testing.T) {
 		t.Run("the API server asks the Keystone webhook", c.checkWebhook)
 	})
 
-	s.set(vars{"rotation": "1", "volume_driver": "cinder", "grafana_password": "a 'pass' \"word\"", "more_labels": map[string]string{
-		"keystone_auth_enabled": "true", "cloud_provider_enabled": "true", "kube_dashboard_enabled": "true", "prometheus_monitoring": "true",
-		"network_policy_controller": "kube-network-policies",
-	}})
+	// The old credential would stay while an add-on is not ready, so those without images come afterwards.
+	s.set(vars{"rotation": "1"})
 	rotated := s.update(nothing, func(c *cluster) {
 		now := credentials()
 		equal(t, "whether there is one credential, a new one", len(now) == 1 && now[0] != first[0], true)
+		pod := c.pod(c.workers[0], "echo", "pulled")
+		pod.Spec.Containers[0].Image, pod.Spec.Containers[0].ImagePullPolicy = "localhost:5000/mine:1", corev1.PullAlways
+		equal(t, "a pod from the registry, which has restarted with the new credential", c.output(t, pod), "pulled\n")
+	})
+
+	s.set(vars{"volume_driver": "cinder", "grafana_password": "a 'pass' \"word\"", "more_labels": map[string]string{
+		"keystone_auth_enabled": "true", "cloud_provider_enabled": "true", "kube_dashboard_enabled": "true", "prometheus_monitoring": "true",
+		"network_policy_controller": "kube-network-policies",
+	}})
+	all := s.update(nothing, func(c *cluster) {
 		equal(t, "the workloads", c.addonWorkloads(t), []string{
 			"bay-cinder-controller", "bay-cinder-node", "bay-cloud-controller", "bay-dashboard", "bay-grafana", "bay-keystone-auth",
 			"bay-kube-network-policies", "bay-metrics-server", "bay-node-exporter", "bay-prometheus", "bay-registry", "bay-registry-proxy",
 		})
 		classes := must(c.client.StorageV1().StorageClasses().List(t.Context(), metav1.ListOptions{}))(t)
 		contains(t, "the storage classes", classes.String(), "is-default-class:true", "cinder.csi.openstack.org")
-		t.Run("the credential works from a pod", func(t *testing.T) { c.checkCredential(t, now[0]) })
+		t.Run("the credential works from a pod", func(t *testing.T) { c.checkCredential(t, credentials()[0]) })
 		t.Run("source ranges are taken only where they hold", c.checkSourceRanges)
-
-		pod := c.pod(c.workers[0], "echo", "pulled")
-		pod.Spec.Containers[0].Image, pod.Spec.Containers[0].ImagePullPolicy = "localhost:5000/mine:1", corev1.PullAlways
-		equal(t, "a pod from the registry, which has restarted with the new credential", c.output(t, pod), "pulled\n")
 	})
 
 	s.set(vars{"rotation": nil, "volume_driver": nil, "grafana_password": nil, "more_labels": keystone})
-	s.run(created, rotated, s.update(nothing, func(c *cluster) {
+	s.run(created, rotated, all, s.update(nothing, func(c *cluster) {
 		equal(t, "the workloads", c.addonWorkloads(t), []string{"bay-keystone-auth", "bay-kube-router", "bay-metrics-server", "bay-registry", "bay-registry-proxy"})
 	}))
 	equal(t, "credentials after the destroy", credentials(), nil)

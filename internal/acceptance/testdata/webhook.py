@@ -20,6 +20,6 @@ class Review(BaseHTTPRequestHandler):
 KEYS = "/etc/kubernetes/pki/keystone-auth"
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain(f"{KEYS}/tls.crt", f"{KEYS}/tls.key")
-server = HTTPServer(("127.0.0.1", 8443), Review)
+server = HTTPServer(("127.0.0.1", 18443), Review)  # behind the filter of names
 server.socket = context.wrap_socket(server.socket, server_side=True)
 server.serve_forever()
