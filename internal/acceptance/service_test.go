@@ -251,6 +251,8 @@ func TestAccServiceDriftAndImport(t *testing.T) {
 			return nil
 		})
 	}
+	// A report of health whose listener has just gone would stall OVN's agent for eleven minutes.
+	letReportsPass := func() { time.Sleep(7 * time.Second) }
 	whole := func(s balanced) {
 		equal(t, "floating_ip", s["floating_ip"], l.existing.floatingIP)
 		l.cloud.checkReferenceTree(t, s, l.name)
@@ -266,16 +268,17 @@ func TestAccServiceDriftAndImport(t *testing.T) {
 			byHand(pools.DeleteMember(ctx, octavia, pool.ID, pool.Members[0].ID).Err)
 			byHand(pools.UpdateMember(ctx, octavia, pool.ID, pool.Members[1].ID, pools.UpdateMemberOpts{Weight: new(0)}).Err)
 			byHand(monitors.Delete(ctx, octavia, must(pools.Get(ctx, octavia, pool.ID).Extract())(t).MonitorID).Err)
+			letReportsPass()
 			byHand(listeners.Delete(ctx, octavia, both[1].ID).Err)
 		}, func(s balanced) {
 			equal(t, "changes", s["changes.#"], "3")
 			whole(s)
 		}),
 		l.apply("rebuilding", nil, func() {
-			// With its monitors in place, the delete could stall OVN's agent for eleven minutes.
 			for _, listener := range l.cloud.statusOf(t, l.last).Listeners {
 				byHand(monitors.Delete(ctx, octavia, must(pools.Get(ctx, octavia, listener.Pools[0].ID).Extract())(t).MonitorID).Err)
 			}
+			letReportsPass()
 			byHand(loadbalancers.Delete(ctx, octavia, l.last["loadbalancer_id"], loadbalancers.DeleteOpts{Cascade: true}).Err)
 		}, whole),
 		resource.TestStep{

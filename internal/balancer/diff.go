@@ -34,6 +34,10 @@ type Write struct {
 	do func(context.Context, *cloud.Client) error
 }
 
+func (w Write) deletesListener() bool {
+	return w.Kind == listenerKind && (w.Action == reconcile.Delete || w.Action == reconcile.Replace)
+}
+
 // Changes returns what the writes do.
 func Changes(writes []Write) reconcile.Changes {
 	return reconcile.Each(writes, func(w Write) reconcile.Change { return w.Change })

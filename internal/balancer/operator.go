@@ -152,6 +152,11 @@ func (o Operator) WriteAll(ctx context.Context, lb cloud.LoadBalancer, writes ..
 
 // Write returns once the load balancer can take the next.
 func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write) error {
+	if lb.Provider == cloud.OVN && write.deletesListener() {
+		if err := o.letReportsPass(ctx, lb.Tree); err != nil {
+			return err
+		}
+	}
 	for try := 1; ; try++ {
 		refusal := write.do(ctx, o.Cloud)
 		if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {

@@ -140,8 +140,18 @@ func pendingIn(tree cloud.Tree) (cloud.Part, bool) {
 	return lo.Find(parts, func(p cloud.Part) bool { return strings.HasPrefix(p.Status, "PENDING_") })
 }
 
-// stopChecks comes before a delete. OVN's agent retries for eleven minutes a report of health whose listener has
-// just gone, and meanwhile no floating IP reaches a new load balancer anywhere in the cloud.
+// letReportsPass comes before a listener goes. A change of monitors or members makes OVN's agent report each member's
+// health, and no API shows when it has done so. It retries for eleven minutes a report whose listener has just gone,
+// and meanwhile no floating IP reaches a new load balancer anywhere in the cloud.
+func (o Operator) letReportsPass(ctx context.Context, tree cloud.Tree) error {
+	checked := lo.SumBy(tree.Pools, func(p cloud.Pool) int { return lo.Ternary(p.Monitor.ID != "", len(p.Members), 0) })
+	if checked == 0 {
+		return nil
+	}
+	return o.Sleep(ctx, min(5*time.Second+time.Duration(checked)*time.Second/2, time.Minute))
+}
+
+// stopChecks comes before a delete, which would itself cause reports of health as it removes the members.
 func (o Operator) stopChecks(ctx context.Context, lb cloud.LoadBalancer) error {
 	// A part that is pending for good must not keep the whole from being deleted.
 	ctx, cancel := context.WithTimeout(ctx, o.Scale(2*time.Minute))
@@ -156,7 +166,10 @@ func (o Operator) stopChecks(ctx context.Context, lb cloud.LoadBalancer) error {
 			d.deleteMonitor(pool.Name, pool.Monitor)
 		}
 	}
-	return o.WriteAll(ctx, lb, d.writes...)
+	if err := o.WriteAll(ctx, lb, d.writes...); err != nil {
+		return err
+	}
+	return o.letReportsPass(ctx, tree)
 }
 
 // releaseCheckPort deletes the port for health checks that a load balancer has left on its subnet, unless another may use it.
