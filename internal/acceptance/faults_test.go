@@ -93,7 +93,7 @@ func (o ordeal) converge(what string, workers int) (cluster map[string]string) {
 		}
 	}
 	equal(t, "the objects", census, map[string]int{
-		"networks": 1, "subnets": 1, "routers": 1, "security_groups": 2, "server_groups": 1,
+		"networks": 1, "subnets": 1, "routers": 1, "security_groups": 2, "server_groups": 2,
 		"loadbalancers": 2, "servers": 1 + workers, "ports": 1 + workers, "floatingips": 2,
 	})
 	return cluster

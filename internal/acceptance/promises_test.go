@@ -101,7 +101,7 @@ func (p *promises) portsAreClosedUntilOpened() {
 		}
 		return nil
 	})
-	noError(t, p.now.api.Pods(namespace).Delete(t.Context(), listener.Name, *metav1.NewDeleteOptions(0)))
+	noError(t, p.now.api.Pods(listener.Namespace).Delete(t.Context(), listener.Name, *metav1.NewDeleteOptions(0)))
 }
 
 // unknownCountRemovesNothing ends with the scale-in, behind a service that has no health check.

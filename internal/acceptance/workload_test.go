@@ -11,8 +11,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -124,6 +124,8 @@ func (c *cluster) checkFetchWeb(t *testing.T) {
 	contains(t, "the workload's answer", c.inPod(t, c.workers[0], fetchScript, nameURL("web.default.svc.cluster.local", 80)), "web-")
 }
 
+var ownProgram = regexp.MustCompile("^kube-(apiserver|controller-manager|scheduler|proxy)-")
+
 // checkVersion looks at the kubelets, the control plane and kube-proxy.
 func (c *cluster) checkVersion(t *testing.T, want string) {
 	t.Helper()
@@ -133,7 +135,7 @@ func (c *cluster) checkVersion(t *testing.T, want string) {
 	programs := 0
 	for _, pod := range must(c.api.Pods(metav1.NamespaceSystem).List(t.Context(), metav1.ListOptions{}))(t).Items {
 		// Kubernetes takes up to a minute to collect the pods of a node that is gone.
-		if strings.HasPrefix(pod.Name, "kube-") && slices.ContainsFunc(c.nodes(), func(n node) bool { return n.name == pod.Spec.NodeName }) {
+		if ownProgram.MatchString(pod.Name) && slices.ContainsFunc(c.nodes(), func(n node) bool { return n.name == pod.Spec.NodeName }) {
 			programs++
 			contains(t, "the image of "+pod.Name, pod.Spec.Containers[0].Image, ":"+want)
 		}

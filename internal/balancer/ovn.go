@@ -140,9 +140,9 @@ func pendingIn(tree cloud.Tree) (cloud.Part, bool) {
 	return lo.Find(parts, func(p cloud.Part) bool { return strings.HasPrefix(p.Status, "PENDING_") })
 }
 
-// letReportsPass comes before a listener goes. A change of monitors or members makes OVN's agent report each member's
-// health, and no API shows when it has done so. It retries for eleven minutes a report whose listener has just gone,
-// and meanwhile no floating IP reaches a new load balancer anywhere in the cloud.
+// letReportsPass comes before each listener goes. A change of monitors, members or listeners makes OVN's agent report each
+// member's health, and no API shows when it has done so. It retries for eleven minutes a report whose listener has just
+// gone, and meanwhile no floating IP reaches a new load balancer anywhere in the cloud.
 func (o Operator) letReportsPass(ctx context.Context, tree cloud.Tree) error {
 	checked := lo.SumBy(tree.Pools, func(p cloud.Pool) int { return lo.Ternary(p.Monitor.ID != "", len(p.Members), 0) })
 	if checked == 0 {

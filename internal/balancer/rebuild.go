@@ -2,6 +2,7 @@ package balancer
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -27,4 +28,14 @@ func RebuildReason(lb cloud.LoadBalancer, want cloud.BalancerSpec) string {
 		}
 	}
 	return ""
+}
+
+// ClearFor deletes a load balancer for the one wanted in its place, unless Octavia would refuse that one's flavor or zone.
+func (o Operator) ClearFor(ctx context.Context, old cloud.LoadBalancer, want cloud.BalancerSpec) error {
+	if old.MayServe() {
+		if err := o.Cloud.CheckOfferings(ctx, want); err != nil {
+			return fmt.Errorf("load balancer %s stays as it is, as its successor could not be made: %w", old.Name, err)
+		}
+	}
+	return o.Delete(ctx, old)
 }

@@ -2,10 +2,13 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 )
@@ -183,6 +186,26 @@ func (s BalancerSpec) tagged(settings Settings, more object) object {
 // DeleteLoadBalancer starts to delete a load balancer with all its parts.
 func (c *Client) DeleteLoadBalancer(ctx context.Context, lb LoadBalancer) error {
 	return c.octavia.remove(ctx, "deleting load balancer "+lb.Name, string(LoadBalancers)+"/"+lb.ID+"?cascade=true")
+}
+
+// CheckOfferings finds out whether a flavor and a zone suit the provider and the network, which no API tells a
+// member. Octavia checks them before it turns to the VIP, so a create at an impossible address tells, and makes nothing.
+func (c *Client) CheckOfferings(ctx context.Context, s BalancerSpec) error {
+	if s.FlavorID == "" && s.Zone == "" {
+		return nil
+	}
+	_, err := createIn[Named](ctx, c, LoadBalancers, "load balancer "+s.Name, s.tagged(nil, object{
+		"vip_subnet_id": s.SubnetID, "vip_address": nowhere, "provider": s.Provider, "flavor_id": s.FlavorID, "availability_zone": s.Zone,
+	}))
+	// The old load balancer still counts towards the quota.
+	if e, ok := errors.AsType[*Error](err); ok && (aboutVIP(e) || e.Status == http.StatusForbidden) {
+		return nil
+	}
+	return err
+}
+
+func aboutVIP(e *Error) bool {
+	return strings.Contains(e.Message, nowhere.String()) || strings.Contains(e.Message, "' reports error")
 }
 
 // BalancerFlavors lists those of Octavia's flavors that are enabled.

@@ -106,7 +106,7 @@ func (c *comparison) balancer() {
 		if lb.MayServe() {
 			c.Outage = reason
 		}
-		c.add(func(ctx context.Context, r *env) error { return r.Delete(ctx, lb) }, balancer.LoadBalancer.Delete(lb.ID).Hidden())
+		c.add(func(ctx context.Context, r *env) error { return r.ClearFor(ctx, lb, want) }, balancer.LoadBalancer.Delete(lb.ID).Hidden())
 		c.create(want, balancer.LoadBalancer.Replace(want.Name).Because(reason))
 	case lb.Status != cloud.BalancerActive:
 		c.add(func(ctx context.Context, r *env) error { return r.Await(ctx, lb) }, balancer.LoadBalancer.Wait(want.Name))

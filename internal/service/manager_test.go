@@ -175,7 +175,7 @@ func TestARebuildKeepsTheAddressesOrDoesNotBegin(t *testing.T) {
 	if plan := f.plan(); plan.Outage == "" || !plan.NewBalancer || plan.NewVIP || plan.NewFloatingIP {
 		t.Errorf("the plan is %+v", plan)
 	}
-	equal(t, "writes", f.apply(), []string{"DELETE loadbalancers", "POST loadbalancers", "PUT floatingips"})
+	equal(t, "writes", f.apply(), []string{"POST loadbalancers", "DELETE loadbalancers", "POST loadbalancers", "PUT floatingips"})
 	equal(t, "addresses", f.addresses(), addresses)
 
 	f.args.VIP = "10.0.0.1" // the router's

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -286,4 +287,34 @@ func TestOVNsChecksStopBeforeItsLoadBalancerGoes(t *testing.T) {
 	from := len(f.Calls())
 	f.destroy(before)
 	equal(t, "the first writes", f.writes(from)[:3], []string{"DELETE healthmonitors", "DELETE healthmonitors", "DELETE loadbalancers"})
+}
+
+func TestALoadBalancerStaysIfItsSuccessorsFlavorOrZoneIsAnotherProviders(t *testing.T) {
+	f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"amphora", "ovn"}})
+	f.args.Flavor = "ha"
+	f.apply()
+	lb, before := f.record.Observed.Balancer(), f.Objects()
+	for phrase, want := range map[string]cloud.BalancerSpec{"not compatible": {FlavorID: lb.FlavorID}, "does not support": {Zone: "lb-zone"}} {
+		want.Provider, want.SubnetID = cloud.OVN, lb.SubnetID
+		simtest.WantError(t, f.manager.ClearFor(t.Context(), lb, want), "stays as it is", phrase)
+		equal(t, "objects", f.Objects(), before)
+	}
+}
+
+func TestACheckedListenerGoesOnlyAfterOVNsReportsOfHealth(t *testing.T) {
+	for name, check := range map[string]*ProbeArgument{"checked": {Type: TCP}, "unchecked": nil} {
+		t.Run(name, func(t *testing.T) {
+			f := onOVN(t)
+			f.args.HealthCheck = check
+			f.apply()
+			lb, want := f.record.Observed.Balancer(), f.record.Applied.Balancer
+			want.OwnerTag, want.Routes = lb.OwnerTag, nil
+			// With a context that has ended, only a call says what it was doing.
+			ctx, cancel := context.WithCancel(t.Context())
+			cancel()
+			f.manager.Second = time.Hour
+			err := f.manager.Write(ctx, lb, balancer.Diff(lb, want)[0])
+			equal(t, "whether it got as far as the call", strings.Contains(err.Error(), "deleting"), check == nil)
+		})
+	}
 }

@@ -144,13 +144,13 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 	}
 	admission := balancer.Admission(empty.Routes[0].Listener, BalancerSpec(p.With(p.State.Baseline()), role, nil).Routes)
 	p.AddAll(reconcile.Changes{change, admission}, after, func(ctx context.Context, e *task.Env) error {
+		want := BalancerSpec(e.Cluster, role, masters)
+		want.VIP = vip
 		if reason != "" {
-			if err := e.Octavia().Delete(ctx, lb); err != nil {
+			if err := e.Octavia().ClearFor(ctx, lb, want); err != nil {
 				return err
 			}
 		}
-		want := BalancerSpec(e.Cluster, role, masters)
-		want.VIP = vip
 		return e.Observed.Balancers.Keep(e.Octavia().Create(ctx, want))
 	})
 	// Apart from the create call, so that the servers boot while Octavia builds it.
