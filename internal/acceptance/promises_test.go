@@ -62,6 +62,8 @@ func (p *promises) failedCreateKeepsEtcd() {
 	contains(t, "the create", p.fail("apply", "-auto-approve"), p.name+"-late-0 failed")
 	p.read()
 	master := p.now.masters[0]
+	// The apply has not waited for the master, which gives the kubeconfig its rights.
+	eventually(t, "the administrator's rights", func() error { return listNodes(t, p.now.client) })
 	p.now.keepSecret(t)
 
 	p.set(vars{"kubelet_options": ""})

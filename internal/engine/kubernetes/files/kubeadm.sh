@@ -10,6 +10,8 @@ init_cluster() {
 	# Pointed at this machine, kubeadm need not wait for the load balancer, which may not be built yet.
 	use_own_api_server
 	run_kubeadm init --config "$WORK/init.yaml" "${flags[@]}" || fail "kubeadm init failed: $(kubeadm_error)"
+	# First, as the kubeconfig has its rights from one of them, and is needed most if a later step fails.
+	[[ ! -e $BAY/addons.json ]] || retry 6 as_admin apply --server-side --field-manager "$FIELD_MANAGER" --filename "$BAY/addons.json"
 	# The snapshot's other masters are gone, and their Nodes would keep new ones from joining.
 	[[ $ACTION != restore ]] || retry 6 as_admin delete nodes --selector node-role.kubernetes.io/control-plane --field-selector "metadata.name!=$NODE_NAME"
 	retry 6 publish_api_address
@@ -24,7 +26,6 @@ init_cluster() {
 		# kubeadm has noted the skipped add-ons as disabled.
 		phase upload-config kubeadm
 	fi
-	[[ ! -e $BAY/addons.json ]] || retry 6 as_admin apply --server-side --field-manager "$FIELD_MANAGER" --filename "$BAY/addons.json"
 	finish_publishing
 }
 
