@@ -7,8 +7,8 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 )
@@ -197,16 +197,14 @@ func (c *Client) CheckOfferings(ctx context.Context, s BalancerSpec) error {
 	_, err := createIn[Named](ctx, c, LoadBalancers, "load balancer "+s.Name, s.tagged(nil, object{
 		"vip_subnet_id": s.SubnetID, "vip_address": nowhere, "provider": s.Provider, "flavor_id": s.FlavorID, "availability_zone": s.Zone,
 	}))
-	// The old load balancer still counts towards the quota.
-	if e, ok := errors.AsType[*Error](err); ok && (aboutVIP(e) || e.Status == http.StatusForbidden) {
+	// Each provider refuses the address in its own way, and a full quota ends the checks early.
+	if e, ok := errors.AsType[*Error](err); ok && e.Status <= http.StatusInternalServerError && !aboutOfferings.MatchString(e.Message) {
 		return nil
 	}
 	return err
 }
 
-func aboutVIP(e *Error) bool {
-	return strings.Contains(e.Message, nowhere.String()) || strings.Contains(e.Message, "' reports error")
-}
+var aboutOfferings = regexp.MustCompile(`(?i)flavor|availability.zone|network_id is not allowed`)
 
 // BalancerFlavors lists those of Octavia's flavors that are enabled.
 func (c *Client) BalancerFlavors(ctx context.Context) ([]Named, error) {
