@@ -32,6 +32,8 @@ const (
 type Write struct {
 	reconcile.Change
 	do func(context.Context, *cloud.Client) error
+	// removes has the IDs of the parts that the write takes away.
+	removes []string
 }
 
 func (w Write) deletesListener() bool {
@@ -46,7 +48,7 @@ func Changes(writes []Write) reconcile.Changes {
 // Finish returns the write that takes cloud.UnfinishedTag off a load balancer.
 func Finish(lb cloud.LoadBalancer, ownerTag cloud.OwnerTag) Write {
 	tags := slices.DeleteFunc(cloud.BalancerSpec{OwnerTag: ownerTag}.Tags(lb.Tags), func(tag string) bool { return tag == cloud.UnfinishedTag })
-	return Write{LoadBalancer.Update(lb.Name).To("finished").As("tag load balancer {name} as finished"), func(ctx context.Context, c *cloud.Client) error {
+	return Write{Change: LoadBalancer.Update(lb.Name).To("finished").As("tag load balancer {name} as finished"), do: func(ctx context.Context, c *cloud.Client) error {
 		return c.UpdatePart(ctx, cloud.LoadBalancers, lb.ID, cloud.Settings{"tags": tags})
 	}}
 }
@@ -220,9 +222,7 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 		monitor.ID = ""
 	}
 	if edits := memberEdits(have.Members, want.Members); edits != "" {
-		d.add(poolMembers.Update(name).To(edits).As("set the members of pool {name}: {value}"), func(ctx context.Context, c *cloud.Client) error {
-			return c.SetMembers(ctx, d.want, *id, want)
-		})
+		d.writes = append(d.writes, setMembers(d.want, id, have.Members, want, edits))
 	}
 	if monitor.ID != "" {
 		d.updateMonitor(name, monitor, want.Monitor)
@@ -230,8 +230,8 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 		// OVN checks what the pool's listener is at that moment, and forgets the address of any member that goes afterwards.
 		writes := lo.Ternary(d.ovn, &d.last, &d.writes)
 		*writes = append(*writes, Write{
-			monitorKind.Create(name).To(want.Monitor.Type).As("create the {value} monitor of pool {name}"),
-			func(ctx context.Context, c *cloud.Client) error {
+			Change: monitorKind.Create(name).To(want.Monitor.Type).As("create the {value} monitor of pool {name}"),
+			do: func(ctx context.Context, c *cloud.Client) error {
 				return c.CreateMonitor(ctx, d.want, *id, want.Monitor)
 			},
 		})
@@ -248,29 +248,6 @@ func (d *differ) deleteMonitor(pool string, m cloud.Monitor) {
 func checkMoves(have, want cloud.Pool) bool {
 	return len(have.Members) > 0 && len(want.Members) > 0 && have.Members[0].MonitorPort != want.Members[0].MonitorPort &&
 		(have.Monitor.Path != want.Monitor.Path || have.Monitor.ExpectedCodes != cmp.Or(want.Monitor.ExpectedCodes, have.Monitor.ExpectedCodes))
-}
-
-func memberEdits(have, want []cloud.Member) string {
-	surplus := lo.KeyBy(have, cloud.Member.Target)
-	var added, repaired []netip.AddrPort
-	for _, m := range want {
-		if old, ok := surplus[m.Target()]; !ok {
-			added = append(added, m.Target())
-		} else if old.Status == cloud.BalancerFailed || len(m.Settings().Beyond(old.Settings())) > 0 {
-			repaired = append(repaired, m.Target())
-		}
-		delete(surplus, m.Target())
-	}
-	var edits []string
-	note := func(verb string, targets []netip.AddrPort) {
-		if len(targets) > 0 {
-			edits = append(edits, verb+" "+phrase.Some(targets))
-		}
-	}
-	note("add", added)
-	note("reset", repaired)
-	note("remove", slices.SortedFunc(maps.Keys(surplus), netip.AddrPort.Compare))
-	return strings.Join(edits, "; ")
 }
 
 // Creation is the change that a route of a new load balancer is.
@@ -294,7 +271,7 @@ func Admission(l cloud.Listener, before []cloud.Route) reconcile.Change {
 }
 
 func (d *differ) add(change reconcile.Change, do func(context.Context, *cloud.Client) error) {
-	d.writes = append(d.writes, Write{change, do})
+	d.writes = append(d.writes, Write{Change: change, do: do})
 }
 
 func (d *differ) update(kind reconcile.Kind, name string, part cloud.Collection, id string, settings cloud.Settings) {
@@ -317,26 +294,7 @@ func setting(kind reconcile.Kind, name string, settings cloud.Settings) reconcil
 }
 
 func (d *differ) delete(change reconcile.Change, kind cloud.Collection, part cloud.Part) {
-	d.add(change, func(ctx context.Context, c *cloud.Client) error {
+	d.writes = append(d.writes, Write{Change: change, removes: []string{part.ID}, do: func(ctx context.Context, c *cloud.Client) error {
 		return c.Delete(ctx, kind, cloud.Object{ID: part.ID, Name: part.Name})
-	})
-}
-
-// SwitchMembers returns the writes that start or stop the traffic to those addresses. The members stay.
-func SwitchMembers(lb cloud.LoadBalancer, addresses []netip.Addr, up bool) (writes []Write) {
-	if up && lb.Provider == cloud.OVN {
-		return resumeOnOVN(lb, addresses)
-	}
-	verb := map[bool]string{true: "resume", false: "stop"}[up]
-	for _, pool := range lb.Tree.Pools {
-		for _, m := range pool.Members {
-			if m.Enabled() != up && slices.Contains(addresses, m.Address) {
-				writes = append(writes, Write{
-					poolMembers.Update(pool.Name).To(m.Target().String()).As(verb + " the traffic of pool {name} to {value}"),
-					func(ctx context.Context, c *cloud.Client) error { return c.SetMemberUp(ctx, pool, m, up) },
-				})
-			}
-		}
-	}
-	return writes
+	}})
 }

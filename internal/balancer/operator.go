@@ -109,6 +109,10 @@ func (o Operator) RuleOutOVN(ctx context.Context, subnetID string) error {
 
 // Await returns once the load balancer can take a write.
 func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
+	return o.await(ctx, lb, Write{})
+}
+
+func (o Operator) await(ctx context.Context, lb cloud.LoadBalancer, after Write) error {
 	// No change is ever done at once, so the first look would be wasted.
 	if err := o.Sleep(ctx, shortestPause); err != nil {
 		return fmt.Errorf("waiting for load balancer %s: %w", lb.Name, err)
@@ -117,7 +121,7 @@ func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
 		case err == nil && status == cloud.BalancerActive && now.Provider == cloud.OVN:
-			return o.pendingPart(ctx, now.WithOwnerFromTags())
+			return o.pendingPart(ctx, now.WithOwnerFromTags(), after)
 		case err != nil || status == cloud.BalancerActive:
 			return "", err
 		case status == cloud.BalancerFailed:
@@ -159,10 +163,13 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write)
 	}
 	for try := 1; ; try++ {
 		refusal := write.do(ctx, o.Cloud)
-		if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {
+		if refusal == nil {
+			return o.await(ctx, lb, write)
+		}
+		if !cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries {
 			return refusal
 		}
-		if err := o.Await(ctx, lb); err != nil || refusal == nil {
+		if err := o.Await(ctx, lb); err != nil {
 			return err
 		}
 	}

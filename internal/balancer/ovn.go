@@ -66,11 +66,9 @@ func (d *differ) remakeMembers(have, want cloud.Pool) (cloud.Pool, cloud.Pool) {
 // remake takes a member out of its pool, and puts it in again. One that was switched off would get no traffic after an update.
 func remake(lb cloud.BalancerSpec, pool *cloud.Pool, m cloud.Member) []Write {
 	set := func(value string, members []cloud.Member) Write {
+		have := pool.Members
 		pool.Members = members
-		next := *pool
-		return Write{poolMembers.Update(pool.Name).To(value).As("set the members of pool {name}: {value}"), func(ctx context.Context, c *cloud.Client) error {
-			return c.SetMembers(ctx, lb, next.ID, next)
-		}}
+		return setMembers(lb, new(pool.ID), have, *pool, value)
 	}
 	others := lo.Reject(pool.Members, func(other cloud.Member, _ int) bool { return other.Target() == m.Target() })
 	return []Write{set("take out "+m.Target().String(), others), set("put back "+m.Target().String(), append(slices.Clone(others), m))}
@@ -97,7 +95,7 @@ func (d *differ) affinity(id *string, have, want cloud.Pool) {
 	}
 	write := func(value, wording string, settings cloud.Settings, tags ...string) Write {
 		settings["admin_state_up"], settings["tags"] = true, append(d.want.Tags(lo.Without(have.Tags, affinityTag)), tags...)
-		return Write{poolKind.Update(want.Name).To(value).As(wording), func(ctx context.Context, c *cloud.Client) error {
+		return Write{Change: poolKind.Update(want.Name).To(value).As(wording), do: func(ctx context.Context, c *cloud.Client) error {
 			return c.UpdatePart(ctx, cloud.Pools, *id, settings)
 		}}
 	}
@@ -112,15 +110,15 @@ func (d *differ) affinity(id *string, have, want cloud.Pool) {
 	}
 }
 
-// pendingPart names a part that is still being changed. OVN says ACTIVE after each of a call's jobs, and not only after the last.
+// pendingPart names a part that a write has not finished with. OVN says ACTIVE after each of a call's jobs, and not only after the last.
 // The whole tree is read only once the statuses show nothing, as polling it would slow those jobs down.
-func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer) (string, error) {
+func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer, after Write) (string, error) {
 	for _, read := range []func(context.Context, cloud.LoadBalancer) (cloud.Tree, error){o.Cloud.ReadStatuses, o.Cloud.ReadTree} {
 		tree, err := read(ctx, lb)
 		if err != nil {
 			return "", err
 		}
-		if part, found := pendingIn(tree); found {
+		if part, found := pendingIn(tree, after); found {
 			return fmt.Sprintf("part %s of load balancer %s (%s)", part.ID, lb.Name, part.Status), nil
 		}
 	}
@@ -128,7 +126,7 @@ func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer) (strin
 }
 
 // pendingIn counts only members' updates, because after some others OVN leaves listeners pending for good.
-func pendingIn(tree cloud.Tree) (cloud.Part, bool) {
+func pendingIn(tree cloud.Tree, after Write) (cloud.Part, bool) {
 	parts := lo.Map(tree.Listeners, func(l cloud.Listener, _ int) cloud.Part { return l.Part })
 	for _, pool := range tree.Pools {
 		parts = append(parts, pool.Part, pool.Monitor.Part)
@@ -137,7 +135,10 @@ func pendingIn(tree cloud.Tree) (cloud.Part, bool) {
 	for _, pool := range tree.Pools {
 		parts = append(parts, lo.Map(pool.Members, func(m cloud.Member, _ int) cloud.Part { return m.Part })...)
 	}
-	return lo.Find(parts, func(p cloud.Part) bool { return strings.HasPrefix(p.Status, "PENDING_") })
+	return lo.Find(parts, func(p cloud.Part) bool {
+		// A report of health makes a part ACTIVE again while its deletion waits. Asked for anew then, it would go even so.
+		return strings.HasPrefix(p.Status, "PENDING_") || (p.Status == cloud.BalancerActive && slices.Contains(after.removes, p.ID))
+	})
 }
 
 // letReportsPass comes before each listener goes. A change of monitors, members or listeners makes OVN's agent report each

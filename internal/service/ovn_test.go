@@ -15,8 +15,11 @@ import (
 )
 
 // onOVN returns a checked service whose endpoints are ports, on a cloud that has another provider too.
-func onOVN(t *testing.T) *fixture {
-	f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"ovn", "amphora"}, PageSize: 100})
+func onOVN(t *testing.T) *fixture { return onOVNWith(t, simcloud.Config{}) }
+
+func onOVNWith(t *testing.T, cfg simcloud.Config) *fixture {
+	cfg.OctaviaProviders, cfg.PageSize = []string{"ovn", "amphora"}, 100
+	f := newFixture(t, cfg)
 	f.addPorts(f.subnet, f.args.Endpoints...)
 	f.args.HealthCheck = &ProbeArgument{Type: TCP}
 	return f
@@ -87,7 +90,7 @@ func TestOVNGoesOnSendingToAnAddressThatLosesAMember(t *testing.T) {
 }
 
 func TestOVNSendsAgainToAMemberThatWasSwitchedOff(t *testing.T) {
-	f := onOVN(t)
+	f := onOVNWith(t, simcloud.Config{UnseenRemoval: 200 * time.Millisecond})
 	f.apply()
 	switchMember := func(up bool) {
 		f.plan()

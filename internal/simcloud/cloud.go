@@ -46,6 +46,8 @@ type Config struct {
 	// OctaviaProviders has "amphora", "ovn" or both, the default one first. Empty, it is amphora alone.
 	// Only with amphora are there a flavor and a zone for load balancers.
 	OctaviaProviders []string
+	// UnseenRemoval is for how long a checked member of OVN's stays ACTIVE after it was left out of its pool's members.
+	UnseenRemoval time.Duration
 	// NovaMinor and OctaviaMinor are the latest versions, as 52 for 2.52. By default they are those of OpenStack 2025.1.
 	NovaMinor, OctaviaMinor int
 	// NoExtensions are those that Neutron does not list. It serves them nonetheless.

@@ -217,6 +217,8 @@ func (c *Cloud) replaceMembers(r *request) (any, error) {
 		if in, ok := kept[m]; ok {
 			m.replace(in.memberSettings)
 			m.Provisioning = pendingUpdate
+		} else if c.cfg.UnseenRemoval > 0 && p.lb.Provider == providerOVN && p.MonitorID != "" {
+			c.removeUnseen(m)
 		} else {
 			m.Provisioning = pendingDelete
 		}

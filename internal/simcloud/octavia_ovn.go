@@ -26,6 +26,15 @@ func (c *Cloud) settleEarly(lb *balancer) {
 	})
 }
 
+// removeUnseen is the removal of a member that a report of health has made ACTIVE again.
+func (c *Cloud) removeUnseen(m *member) {
+	c.after(c.cfg.UnseenRemoval, func() {
+		c.members.remove(m.ID)
+		m.pool.Members = without(m.pool.Members, idRef{m.ID})
+		delete(m.lb.ovn.mapped, m.Address)
+	})
+}
+
 // programOVN carries out the pending changes: additions first, and removals last.
 func (c *Cloud) programOVN(lb *balancer) {
 	if lb.ovn.mapped == nil {
