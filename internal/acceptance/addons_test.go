@@ -71,7 +71,9 @@ func (c *cluster) checkNoAddon(t *testing.T) {
 		"/api/v1/secrets", "/api/v1/configmaps", "/api/v1/services", "/api/v1/serviceaccounts", "/apis/rbac.authorization.k8s.io/v1/clusterroles",
 		"/apis/rbac.authorization.k8s.io/v1/rolebindings", "/apis/storage.k8s.io/v1/storageclasses", "/apis/networking.k8s.io/v1/ingressclasses",
 	} {
-		lacks(t, path, string(must(c.client.RESTClient().Get().AbsPath(path).DoRaw(t.Context()))(t)), addonSelector, "bay-addon-", "bay-cloud-credential")
+		text := string(must(c.client.RESTClient().Get().AbsPath(path).DoRaw(t.Context()))(t))
+		// The administrators' binding stays.
+		lacks(t, path, strings.ReplaceAll(text, "bay-addon-administrators", ""), addonSelector, "bay-addon-", "bay-cloud-credential")
 	}
 }
 

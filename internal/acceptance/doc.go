@@ -44,6 +44,7 @@
 //	BAY_TEST_OIDC_PASSWORD      that user's password
 //	BAY_TEST_OIDC_GROUP         one of those groups
 //	BAY_TEST_OIDC_PROVIDER      Keystone's name for the issuer; its protocol openid makes user and client members of the project
+//	BAY_TEST_CONFORMANCE        a folder with Kubernetes' test programs; make conformance sets it, and BAY_TEST_CONFORMANCE_FOCUS
 //	BAY_TEST_PROVIDER_MIRROR    optional: a folder that has hashicorp/kubernetes, in place of the registry
 //	BAY_TEST_NOOP_IMAGE         optional: a cheap image, for servers that need not boot
 //

@@ -67,12 +67,18 @@ func (p *promises) failedCreateKeepsEtcd() {
 	p.now.keepSecret(t)
 
 	p.set(vars{"kubelet_options": ""})
-	contains(t, "the next apply", p.apply(), "will be finished, and not destroyed")
+	finished := p.apply()
+	contains(t, "the next apply", finished, "will be finished, and not destroyed")
 	p.now.checkReady(t, 1, 3)
 	equal(t, "the master's server", p.now.masters[0].serverID, master.serverID)
 	p.now.checkSecretKept(t)
 	p.now.deployWeb(t)
-	p.awaitService()
+	// Nodes with floating IPs keep their NodePorts closed, also to OVN's clients.
+	if onOVN() {
+		contains(t, "that apply", finished, "is closed to outside clients")
+	} else {
+		p.awaitService()
+	}
 }
 
 func (p *promises) awaitService() {
@@ -97,6 +103,7 @@ func (p *promises) portsAreClosedUntilOpened() {
 	p.label(map[string]string{"nodeport_allowed_cidrs": "0.0.0.0/0", "host_ports_enabled": "true"})
 	contains(t, "the plan", p.apply(), "open tcp 30000-32767 on the workers to 0.0.0.0/0")
 	eventually(t, "the NodePort", func() error { return dial(t.Context(), to.floatingIP, 30080) })
+	p.awaitService()
 	eventually(t, "the host port", func() error {
 		if answer := p.now.inPod(t, from, hostPort, to.address); answer != "open\n" {
 			return errors.New(answer)

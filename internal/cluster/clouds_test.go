@@ -86,6 +86,24 @@ func TestANewClusterMakesOneCredential(t *testing.T) {
 	f.equal("credentials made", made, 1)
 }
 
+func TestWhatAUserOrACloudLacksIsFound(t *testing.T) {
+	for name, c := range map[string]struct {
+		simcloud.Config
+		want []string
+	}{
+		"a reader":                 {simcloud.Config{Swift: true, Roles: []string{"reader", "load-balancer_member"}}, []string{"The user may only read"}},
+		"a member by another name": {simcloud.Config{Swift: true, Roles: []string{"reader", "tenant_admin"}}, nil},
+		"no revisions":             {simcloud.Config{Swift: true, NoExtensions: []string{"revision-if-match"}}, []string{"warning: Neutron lacks revision-if-match"}},
+		"no Swift":                 {simcloud.Config{}, []string{"Add-on without its service"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, c.Config)
+			f.config.Template.RegistryEnabled = true
+			f.equal("findings", f.findings(), c.want)
+		})
+	}
+}
+
 func TestNodesHavePortSecurityOnANetworkWithout(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	hand := simtest.ByHand(t, f.Cloud)

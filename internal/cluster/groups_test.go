@@ -96,6 +96,9 @@ func TestAGroupOnAnotherNetwork(t *testing.T) {
 	simtest.WantError(t, f.problems(), "node_groups.far.subnet", "makes its own network")
 	f.config.FixedSubnet = own.ID
 	simtest.WantError(t, f.problems(), "No router joins subnet "+other.ID+" to the cluster's")
+	f.config.FloatingIPEnabled = new(false)
+	f.equal("findings", f.findings(), []string{"warning: No route out", "Subnet out of reach"})
+	f.config.FloatingIPEnabled = new(true)
 	f.check(c.AttachSubnet(ctx, router, other.ID))
 	before := f.Objects()
 	f.apply()

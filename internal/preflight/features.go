@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -15,18 +16,22 @@ import (
 var Features = slices.Concat(cloudFeatures, []*Feature{SubnetDNS, SubnetRoute, SubnetSecurity, SubnetControl})
 
 var cloudFeatures = []*Feature{
-	MemberRole, Credentials, ServerTags, Volumes, VolumeTypes, KeyManager,
+	MemberRole, Credentials, ServerTags, Volumes, VolumeTypes, KeyManager, ObjectStorage,
 	SecurityGroups, Descriptions, Revisions, Routers, AddressPairs, SubnetPools, ExternalNetwork,
 	LoadBalancers, Proxying, AllowLists, BalancerZones, ProxyV2, SCTP,
 }
+
+// lesserRole matches those that give no right to write in Nova or Neutron.
+var lesserRole = regexp.MustCompile(`^(reader|creator|observer|audit|load-balancer_.*)$`)
 
 // Those of Keystone.
 var (
 	MemberRole = &Feature{
 		Name: "member_role", summary: "The user may only read",
-		lack: "The sign-in has no role in the project but reader. Ask the cloud's operator for the role member.",
+		lack: "The sign-in has no role in the project that may make servers. Ask the cloud's operator for the role member.",
 		has: func(_ context.Context, s Site) (bool, error) {
-			return !slices.Equal(s.Roles(), []string{"reader"}), nil
+			// A cloud may have its own name for member.
+			return !slices.Contains(s.Roles(), "reader") || !lo.EveryBy(s.Roles(), lesserRole.MatchString), nil
 		},
 	}
 	Credentials = &Feature{
@@ -42,12 +47,13 @@ var (
 	}
 )
 
-// Those of Nova, Cinder and Barbican.
+// Those of Nova, Cinder, Swift and Barbican.
 var (
-	ServerTags  = microversion("server_tags", cloud.NovaVersion, "Queens", "by whose tags a cluster finds its servers", nil)
-	VolumeTypes = microversion("volume_types", cloud.VolumeTypeVersion, "Stein", "which makes a server's volumes of a given type", Volumes)
-	Volumes     = listed("volumes", "No block storage", "Cinder", (*cloud.Client).HasVolumes)
-	KeyManager  = &Feature{
+	ServerTags    = microversion("server_tags", cloud.NovaVersion, "Queens", "by whose tags a cluster finds its servers", nil)
+	VolumeTypes   = microversion("volume_types", cloud.VolumeTypeVersion, "Stein", "which makes a server's volumes of a given type", Volumes)
+	Volumes       = listed("volumes", "No block storage", "Cinder", (*cloud.Client).HasVolumes)
+	ObjectStorage = listed("object_storage", "No object storage", "Swift", func(c *cloud.Client) bool { return c.Offers("object-store") })
+	KeyManager    = &Feature{
 		Name: "key_manager", summary: "No role in the key manager",
 		lack:   "Barbican refuses this user. Ask the cloud's operator for the role creator.",
 		within: listed("", "No key manager", "Barbican", (*cloud.Client).HasSecrets),
@@ -141,7 +147,7 @@ func permitted[T any](_ T, err error) (bool, error) {
 
 func listed(name, summary, service string, has func(*cloud.Client) bool) *Feature {
 	return &Feature{
-		Name: name, summary: summary, lack: "The cloud has no " + service + " in region {region}.",
+		Name: name, summary: summary, lack: "The cloud has no " + service + " in region {region}. Ask the cloud's operator for it, or choose another region.",
 		has: func(_ context.Context, s Site) (bool, error) { return has(s.Client), nil },
 	}
 }

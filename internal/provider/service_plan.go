@@ -114,7 +114,7 @@ func (p servicePlan) planCreate(ctx context.Context) {
 	if old := p.connection.holders.get(at).service; old != nil && !old.Unfinished && !s.Headless {
 		failed(p.diags, "Service "+s.Name+" cannot be replaced", manager.CheckBuild(ctx, old, request))
 	} else {
-		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+s.Name, p.diags)
+		p.warnOfObstacles(ctx, manager, &service.Record{}, plan, request)
 	}
 	if len(p.unknown) == 0 {
 		p.set(ctx, "endpoint_addresses", addressTexts(request.Addresses))
@@ -192,7 +192,7 @@ func (p servicePlan) check(ctx context.Context, manager service.Manager, plan se
 		p.diags.AddWarning("Service "+request.Name+" cannot get its floating IP", strings.Join(plan.Blocked, "\n\n"))
 	}
 	if plan.Outage == "" {
-		warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+request.Name, p.diags)
+		p.warnOfObstacles(ctx, manager, p.record, plan, request)
 		return
 	}
 	detail := "Octavia cannot change this in place (" + plan.Outage + "), so the service is down until the new one is up."
@@ -201,6 +201,14 @@ func (p servicePlan) check(ctx context.Context, manager service.Manager, plan se
 	}
 	if !failed(p.diags, "The load balancer of "+request.Name+" cannot be rebuilt", manager.CheckBuild(ctx, p.record, request)) {
 		p.diags.AddWarning("The load balancer of "+request.Name+" will be rebuilt", detail)
+	}
+}
+
+// warnOfObstacles does not fail the plan, as the same apply may make a router, or free an address or a quota.
+func (p servicePlan) warnOfObstacles(ctx context.Context, manager service.Manager, record *service.Record, plan service.Plan, request service.Request) {
+	warnOfQuotas(manager.Cloud.CheckQuotas(ctx, plan.Need), "service "+request.Name, p.diags)
+	if err := manager.CheckAddresses(ctx, record, request); err != nil {
+		p.diags.AddWarning("Service "+request.Name+" may not get its address", sentence(err)+" Otherwise the apply stops before it builds anything.")
 	}
 }
 

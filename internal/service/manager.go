@@ -64,7 +64,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 	if err := m.preflight(ctx, record, request); err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	created := record.Applied.Name == ""
+	created, wasPublic := record.Applied.Name == "", record.Applied.ExternalNetworkID != ""
 	err := m.reconcile(ctx, record, observe, func() (Plan, error) {
 		if !request.Headless {
 			if problems := request.mapFor(record); problems.HasError() {
@@ -89,6 +89,9 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 		return err
 	}
 	record.Adopt(request)
+	if !wasPublic && request.ExternalNetworkID != "" {
+		m.warnIfShutOut(ctx, record)
+	}
 	return nil
 }
 

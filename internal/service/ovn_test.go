@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
@@ -318,6 +320,34 @@ func TestACheckedListenerGoesOnlyAfterOVNsReportsOfHealth(t *testing.T) {
 			f.manager.Second = time.Hour
 			err := f.manager.Write(ctx, lb, balancer.Diff(lb, want)[0])
 			equal(t, "whether it got as far as the call", strings.Contains(err.Error(), "deleting"), check == nil)
+		})
+	}
+}
+
+func TestAPublicServiceOnOVNWarnsOfEndpointsThatAdmitNoClient(t *testing.T) {
+	for name, c := range map[string]struct {
+		rule fields
+		want int
+	}{
+		"anyone":       {fields{}, 0},
+		"some clients": {fields{"remote_ip_prefix": "192.0.2.0/24"}, 0},
+		"the subnet":   {fields{"remote_ip_prefix": "10.0.0.0/24"}, 1},
+		"another port": {fields{"port_range_min": 22, "port_range_max": 22}, 1},
+		"only UDP":     {fields{"protocol": "udp"}, 1},
+		"only IPv6":    {fields{"ethertype": "IPv6"}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{OctaviaProviders: []string{"ovn", "amphora"}})
+			group := f.hand.Create(simtest.Neutron+"security-groups", fields{"name": "backends"})
+			f.hand.Create(simtest.Neutron+"security-group-rules", lo.Assign(fields{"security_group_id": group["id"], "direction": "ingress", "protocol": "tcp"}, c.rule))
+			f.hand.Create(simtest.Neutron+"ports", fields{
+				"network_id": f.subnet["network_id"], "fixed_ips": []fields{{"ip_address": "10.0.0.101"}}, "security_groups": []any{group["id"]},
+			})
+			warnings := 0
+			f.manager.Warn = func(string, string) { warnings++ }
+			f.args.ExternalNetwork = "public"
+			f.apply()
+			equal(t, "warnings", warnings, c.want)
 		})
 	}
 }

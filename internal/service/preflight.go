@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,12 +22,15 @@ func (m Manager) preflight(ctx context.Context, record *Record, request Request)
 
 // CheckBuild finds out whether the requested load balancer can be built in the place of the record's.
 func (m Manager) CheckBuild(ctx context.Context, record *Record, request Request) error {
-	for _, check := range []func(context.Context, *Record, Request) error{m.checkVIP, m.checkRoute, m.checkQuotas} {
-		if err := check(ctx, record, request); err != nil {
-			return err
-		}
+	return errors.Join(m.CheckAddresses(ctx, record, request), m.checkQuotas(ctx, record, request))
+}
+
+// CheckAddresses finds out whether the service can have its VIP and a floating IP. The record of a new service is empty.
+func (m Manager) CheckAddresses(ctx context.Context, record *Record, request Request) error {
+	if request.Headless {
+		return nil
 	}
-	return nil
+	return errors.Join(m.checkVIP(ctx, record, request), m.checkRoute(ctx, record, request))
 }
 
 // checkQuotas goes ahead where it cannot tell. The plan has warned of that.

@@ -51,14 +51,15 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 	if s.External && request.Site.CIDR.Addr().Is4() {
 		request.ExternalNetworkID, request.FloatingIP = r.externalNetwork(ctx), s.FloatingIP
 	}
-	if len(r.failures) == 0 && !r.HasError() && !r.record.resident() {
+	// Other problems hold nothing back, so that one plan reports them all.
+	if len(r.failures) > 0 || request.Site.SubnetID == "" {
+		return request, r.Problems, errors.Join(r.failures...)
+	}
+	if !r.record.resident() {
 		r.podsInReach(ctx, request)
 		r.sharing(ctx)
 	}
-	if len(r.failures) == 0 && !r.HasError() {
-		r.prepareForOVN(ctx, &request)
-	}
-	if len(r.failures) > 0 || r.HasError() {
+	if r.prepareForOVN(ctx, &request); len(r.failures) > 0 {
 		return request, r.Problems, errors.Join(r.failures...)
 	}
 	r.Problems = append(r.Problems, request.mapFor(r.record)...)
@@ -126,6 +127,13 @@ func (r *resolver) found(argument string, err error) bool {
 	return err == nil
 }
 
+// check reports whether the cloud has a feature that an argument needs.
+func (r *resolver) check(ctx context.Context, argument string, feature *preflight.Feature, otherwise string) bool {
+	lacks, err := preflight.Check(ctx, preflight.Site{Client: r.cloud}, preflight.Need{Feature: feature, At: spec.Path{argument}, Otherwise: otherwise})
+	r.Problems = append(r.Problems, lacks...)
+	return r.found(argument, err) && len(lacks) == 0
+}
+
 func (r *resolver) site(ctx context.Context) Site {
 	s, was, site := r.service, r.record.Applied.Balancer, r.record.Applied.Site
 	if s.Subnet != r.record.References.Subnet || site.SubnetID == "" {
@@ -147,12 +155,8 @@ func (r *resolver) site(ctx context.Context) Site {
 		return one.ID
 	}
 	pick("loadbalancer_provider", "Octavia provider", s.Provider, was.Provider, r.cloud.BalancerProviders)
-	if s.Zone != "" && s.Zone != was.Zone {
-		lacks, err := preflight.Check(ctx, preflight.Site{Client: r.cloud},
-			preflight.Need{Feature: preflight.BalancerZones, At: spec.Path{"availability_zone"}, Otherwise: "Or remove availability_zone."})
-		if r.Problems = append(r.Problems, lacks...); r.found("availability_zone", err) && len(lacks) == 0 {
-			pick("availability_zone", "Octavia zone", s.Zone, was.Zone, r.cloud.BalancerZones)
-		}
+	if s.Zone != "" && s.Zone != was.Zone && r.check(ctx, "availability_zone", preflight.BalancerZones, "Or remove availability_zone.") {
+		pick("availability_zone", "Octavia zone", s.Zone, was.Zone, r.cloud.BalancerZones)
 	}
 	if s.Flavor != r.record.References.Flavor || site.FlavorID == "" {
 		site.FlavorID = pick("flavor", "Octavia flavor", s.Flavor, "", r.cloud.BalancerFlavors)
@@ -182,11 +186,14 @@ func (r *resolver) externalNetwork(ctx context.Context) string {
 		return network.ID
 	case len(networks) == 1:
 		return networks[0].ID
+	case len(networks) == 0:
+		r.check(ctx, "external_network_id", preflight.ExternalNetwork, "Or give the Service the annotation service.beta.kubernetes.io/openstack-internal-load-balancer.")
+		return ""
 	}
 	names := lo.Map(networks, func(network cloud.Named, _ int) string { return network.Name })
 	slices.Sort(names)
 	r.Errorf(spec.Path{"external_network_id"}, "Cannot choose an external network",
-		"The service needs a floating IP, and the cloud's external networks are: %s. Name one in external_network_id.", cmp.Or(strings.Join(names, ", "), "none"))
+		"The service needs a floating IP, and the cloud's external networks are: %s. Name one in external_network_id.", strings.Join(names, ", "))
 	return ""
 }
 

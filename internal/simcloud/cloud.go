@@ -60,6 +60,8 @@ type Config struct {
 	UnifiedLimits bool
 	// StatelessGroups makes a security group stateless unless it is asked to be stateful.
 	StatelessGroups bool
+	// Roles are those that a token shows, by default member. They limit nothing.
+	Roles []string
 	// Federated makes every user one whose roles Keystone does not store, and who can make no application credential.
 	Federated bool
 	// NoBarbican leaves the key manager out of the catalog.
@@ -112,6 +114,9 @@ type Cloud struct {
 
 // Start runs a cloud until Close is called.
 func Start(cfg Config) (*Cloud, error) {
+	if len(cfg.Roles) == 0 {
+		cfg.Roles = []string{"member"}
+	}
 	if len(cfg.OctaviaProviders) == 0 {
 		cfg.OctaviaProviders = []string{providerAmphora}
 	}

@@ -208,7 +208,7 @@ func (c *Cloud) tokenView(t *token) object {
 		"expires_at": t.expires.UTC().Format("2006-01-02T15:04:05.000000Z"),
 		"user":       reference{ID: t.user.id, Name: t.user.name, Domain: &defaultDomain},
 		"project":    reference{ID: t.project, Name: c.projects[t.project], Domain: &defaultDomain},
-		"roles":      []reference{{ID: "member", Name: "member"}},
+		"roles":      mapped(c.cfg.Roles, func(name string) reference { return reference{ID: name, Name: name} }),
 		"catalog":    c.catalog(t.project),
 	}
 	if c.cfg.Federated {

@@ -72,17 +72,23 @@ func (r *resolver) needsOf(s spec.Settings) []preflight.Need {
 	return needs
 }
 
-// subnetFeatures checks a subnet that is new to the cluster.
-func (r *resolver) subnetFeatures(ctx context.Context, at spec.Path) {
-	s := r.want.Settings
+// needsOfSubnet returns what nodes need of any subnet that they are on. With floating IPs, a route is checked apart.
+func (r *resolver) needsOfSubnet(at spec.Path, floating bool) []preflight.Need {
 	needs := []preflight.Need{{Feature: preflight.SubnetSecurity, At: at}}
-	if len(s.DNSServers) == 0 && r.Known(spec.Path{"template", "dns_nameserver"}) {
+	if len(r.want.Settings.DNSServers) == 0 && r.Known(spec.Path{"template", "dns_nameserver"}) {
 		// An image can bring a resolver of its own.
 		needs = append(needs, preflight.Need{Feature: preflight.SubnetDNS, At: at, Soft: true, Otherwise: "Or set the template's dns_nameserver."})
 	}
-	if r.downloads() && !s.NodeFloatingIPs && !s.PublicAPI {
+	if r.downloads() && !floating {
 		needs = append(needs, preflight.Need{Feature: preflight.SubnetRoute, At: at, Soft: true, Otherwise: useMirrors})
 	}
+	return needs
+}
+
+// subnetFeatures checks a subnet that is new to the cluster.
+func (r *resolver) subnetFeatures(ctx context.Context, at spec.Path) {
+	s := r.want.Settings
+	needs := r.needsOfSubnet(at, s.NodeFloatingIPs || s.PublicAPI)
 	if s.DriverNeeds().Routed && r.Known(spec.LabelPaths...) {
 		needs = append(needs, preflight.Need{Feature: preflight.SubnetControl, At: at, Otherwise: "Or choose a driver that tunnels, such as flannel with vxlan."})
 	}

@@ -43,7 +43,7 @@ func (r *resolver) groupSubnet(ctx context.Context, group spec.Group) {
 		}
 		own = model.ExistingSubnet{NetworkID: subnet.NetworkID, ID: subnet.ID, CIDR: subnet.CIDR}
 		if site, err := r.site.On(ctx, subnet); r.found(at, err) {
-			problems, err := preflight.Check(ctx, site, preflight.Need{Feature: preflight.SubnetSecurity, At: at})
+			problems, err := preflight.Check(ctx, site, r.needsOfSubnet(at, s.NodeFloatingIPs)...)
 			r.Problems = append(r.Problems, problems...)
 			r.found(at, err)
 		}
