@@ -155,3 +155,13 @@ func TestAMinimalClusterGetsNothingOfTheProfile(t *testing.T) {
 		t.Errorf("it has %s in:\n%s", found, given)
 	}
 }
+
+func TestOnlyWorkersDelayTheirShutdown(t *testing.T) {
+	_, first, master, worker := payloads(t, spec.Cluster{})
+	for payload, want := range map[*simnode.Payload]string{first: "", master: "", worker: "30s"} {
+		var kubelet struct{ ShutdownGracePeriod string }
+		if err := yaml.Unmarshal([]byte(payload.Files["patches/kubeletconfiguration+merge.yaml"]), &kubelet); err != nil || kubelet.ShutdownGracePeriod != want {
+			t.Errorf("%s waits for %q, want %q (%v)", payload.Config.Hostname, kubelet.ShutdownGracePeriod, want, err)
+		}
+	}
+}
