@@ -75,7 +75,7 @@ func (m Manager) Restart(ctx context.Context, c *model.Cluster, name string) err
 	case node.Master() && !c.Keys().CanSign():
 		return errors.New("the masters' health cannot be checked without the cluster's keys; name the master in rebuild instead")
 	case c.Observed.API == nil:
-		return errors.New(task.WhyNoAPI)
+		return fmt.Errorf("its API does not answer here. %s", task.BringInReach)
 	}
 	return m.locked(ctx, c, c.LockGroup().OwnerTag, func(ctx context.Context, disturbed bool) error {
 		if disturbed {

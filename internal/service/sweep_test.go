@@ -65,6 +65,12 @@ func (s *swept) subject() simtest.Subject {
 				s.check(s.manager.Delete(s.Context(), s.record))
 				s.record = nil
 			}
+			// A plan that found Octavia still busy would show only a wait, and its apply ask for another.
+			if before != nil && !s.destroying {
+				for _, lb := range simtest.Must(s.manager.all(s.Context()))(s.T) {
+					s.check(s.manager.Await(s.Context(), lb))
+				}
+			}
 			err := s.terraform(s.Context(), s.manager.Cloud)
 			// A Create that was killed after its last write has finished.
 			if taken, ok := errors.AsType[nameTaken](err); ok && !taken.by.Unfinished() {
