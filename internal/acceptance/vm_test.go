@@ -61,6 +61,10 @@ readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep ^
 		})
 		t.Run("SCTP", func(t *testing.T) { c.checkSCTP(t, d.state()[serviceAddress+"[0]"]["vip_address"]) })
 		t.Run("hot-plugged port", c.checkHotPlug)
+		t.Run("kube-router", c.checkPolicy)
+		// The reboot takes kube-router's last rules away.
+		d.label(map[string]string{"network_policy_controller": "kube-network-policies"})
+		d.succeed("apply", "-auto-approve")
 		t.Run("reboot", func(t *testing.T) {
 			c.checkGracefulShutdown(t, worker, func() {
 				noError(t, servers.Reboot(t.Context(), c.cloud.nova, worker.serverID, servers.RebootOpts{Type: servers.SoftReboot}).Err)
@@ -69,6 +73,7 @@ readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep ^
 			contains(t, "the worker's mounts", c.onNode(t, worker, "cat /proc/1/mounts"), "/dev/vdb /var/lib/containerd")
 			contains(t, "what DNS says", c.inPod(t, worker, lookupScript), "10.254.0.1")
 		})
+		t.Run("kube-network-policies", c.checkPolicy)
 		d.succeed("plan", "-detailed-exitcode")
 	})
 }

@@ -32,3 +32,13 @@ build_vm_image() {
 	mkfs.ext4 -q -d $root $machine/disk 2G
 	rm -rf $root
 }
+
+# build_network_policies VERSION TAG: the OCI layout oci-vm. The program needs nftables' queue, which the machine's kernel may lack.
+build_network_policies() {
+	local module=sigs.k8s.io/kube-network-policies image=oci-vm:kube-network-policies:$2
+	(new_module network-policies && go mod edit -require="$module@v$1" && CGO_ENABLED=0 go_build netpol $module/cmd)
+	rm -rf oci-vm
+	umoci init --layout oci-vm
+	umoci new --image "$image"
+	umoci insert --image "$image" bin/netpol /bin/netpol
+}

@@ -43,6 +43,8 @@ vm_stages() {
 	stage vm-base node/packages/{vm,vm-mirror}.txt -- build_vm_base
 	stage mirror-apt-vm @vm-base -- build_apt_mirror trixie vm-packages debian-13
 	stage image-vm @vm-base @mirror-apt-vm node/vm-overlay -- build_vm_image
+	stage network-policies -- build_network_policies "$NETWORK_POLICIES" "$NETWORK_POLICIES_TAG"
+	stage mirror-containers-vm @network-policies -- mirror_containers oci-vm
 	SERVER_IMAGES+=(vm)
 }
 

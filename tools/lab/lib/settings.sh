@@ -18,6 +18,8 @@ AUTOSCALER=1.11.0
 KUBE_ROUTER=2.1.0
 KUBE_ROUTER_TAG=v2.11.1
 METRICS_SERVER=0.8.1
+NETWORK_POLICIES=0.8.0
+NETWORK_POLICIES_TAG=v1.1.1
 CONDA_ADDONS=(traefik=3.7.1 prometheus=2.34.0 rclone=1.73.3)
 # The preloaded images' registry. The name resolves nowhere.
 PRELOAD_REGISTRY=registry.lab.test
