@@ -68,7 +68,7 @@ func (s *swept) subject() simtest.Subject {
 			// A plan that found Octavia still busy would show only a wait, and its apply ask for another.
 			if before != nil && !s.destroying {
 				for _, lb := range simtest.Must(s.manager.all(s.Context()))(s.T) {
-					s.check(s.manager.Await(s.Context(), lb))
+					_ = s.manager.Await(s.Context(), lb) // one that has failed or gone is not busy
 				}
 			}
 			err := s.terraform(s.Context(), s.manager.Cloud)
