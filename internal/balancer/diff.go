@@ -14,7 +14,6 @@ import (
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
@@ -206,6 +205,10 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 		settings := want.Settings().Beyond(have.Settings())
 		if d.ovn {
 			delete(settings, "session_persistence")
+			// The members that are wanted come back below, and no cluster is to bring back the others.
+			if tags := withoutStopped(have.Tags); len(tags) < len(have.Tags) {
+				settings["tags"], have.Tags = tags, tags
+			}
 		}
 		d.update(poolKind, name, cloud.Pools, have.ID, settings)
 	}
@@ -252,9 +255,8 @@ func checkMoves(have, want cloud.Pool) bool {
 
 // Creation is the change that a route of a new load balancer is.
 func Creation(route cloud.Route) reconcile.Change {
-	targets := lo.Map(route.Pool.Members, func(m cloud.Member, _ int) netip.AddrPort { return m.Target() })
 	l := route.Listener
-	text := fmt.Sprintf("%s %d to %s", l.Protocol, l.Port, cmp.Or(phrase.Some(targets), "no members"))
+	text := fmt.Sprintf("%s %d to %s", l.Protocol, l.Port, cmp.Or(targets(route.Pool.Members), "no members"))
 	if route.Pool.Monitor.Type != "" {
 		text += ", checked by " + strings.TrimSpace(route.Pool.Monitor.Type+" "+route.Pool.Monitor.Path)
 	}

@@ -46,21 +46,3 @@ func memberEdits(have, want []cloud.Member) string {
 	return strings.Join(edits, "; ")
 }
 
-// SwitchMembers returns the writes that start or stop the traffic to those addresses. The members stay.
-func SwitchMembers(lb cloud.LoadBalancer, addresses []netip.Addr, up bool) (writes []Write) {
-	if up && lb.Provider == cloud.OVN {
-		return resumeOnOVN(lb, addresses)
-	}
-	verb := map[bool]string{true: "resume", false: "stop"}[up]
-	for _, pool := range lb.Tree.Pools {
-		for _, m := range pool.Members {
-			if m.Enabled() != up && slices.Contains(addresses, m.Address) {
-				writes = append(writes, Write{
-					Change: poolMembers.Update(pool.Name).To(m.Target().String()).As(verb + " the traffic of pool {name} to {value}"),
-					do:     func(ctx context.Context, c *cloud.Client) error { return c.SetMemberUp(ctx, pool, m, up) },
-				})
-			}
-		}
-	}
-	return writes
-}

@@ -109,10 +109,11 @@ func (o Operator) RuleOutOVN(ctx context.Context, subnetID string) error {
 
 // Await returns once the load balancer can take a write.
 func (o Operator) Await(ctx context.Context, lb cloud.LoadBalancer) error {
-	return o.await(ctx, lb, Write{})
+	return o.await(ctx, lb, nil)
 }
 
-func (o Operator) await(ctx context.Context, lb cloud.LoadBalancer, after Write) error {
+// await also waits for the parts with those IDs to go.
+func (o Operator) await(ctx context.Context, lb cloud.LoadBalancer, removed []string) error {
 	// No change is ever done at once, so the first look would be wasted.
 	if err := o.Sleep(ctx, shortestPause); err != nil {
 		return fmt.Errorf("waiting for load balancer %s: %w", lb.Name, err)
@@ -121,7 +122,7 @@ func (o Operator) await(ctx context.Context, lb cloud.LoadBalancer, after Write)
 		now, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
 		switch status := now.Status; {
 		case err == nil && status == cloud.BalancerActive && now.Provider == cloud.OVN:
-			return o.pendingPart(ctx, now.WithOwnerFromTags(), after)
+			return o.pendingPart(ctx, now.WithOwnerFromTags(), removed)
 		case err != nil || status == cloud.BalancerActive:
 			return "", err
 		case status == cloud.BalancerFailed:
@@ -164,7 +165,7 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write)
 	for try := 1; ; try++ {
 		refusal := write.do(ctx, o.Cloud)
 		if refusal == nil {
-			return o.await(ctx, lb, write)
+			return o.await(ctx, lb, write.removes)
 		}
 		if !cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries {
 			return refusal

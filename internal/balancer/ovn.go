@@ -3,7 +3,6 @@ package balancer
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -49,7 +48,7 @@ func (d *differ) drop(have, staying []cloud.Member) {
 
 // remakeMembers returns both pools as the writes leave them, after which the members that stay differ only in what an update can change.
 func (d *differ) remakeMembers(have, want cloud.Pool) (cloud.Pool, cloud.Pool) {
-	present := lo.KeyBy(have.Members, cloud.Member.Target)
+	pool, present := ovnPool{have, d.want}, lo.KeyBy(have.Members, cloud.Member.Target)
 	want.Members = slices.Clone(want.Members)
 	for i, m := range want.Members {
 		old, stays := present[m.Target()]
@@ -57,34 +56,10 @@ func (d *differ) remakeMembers(have, want cloud.Pool) (cloud.Pool, cloud.Pool) {
 			want.Members[i].SubnetID = old.SubnetID // only a monitor needs the right one
 		}
 		if m = want.Members[i]; stays && (!old.Enabled() || old.SubnetID != m.SubnetID) {
-			d.writes = append(d.writes, remake(d.want, &have, m)...)
+			d.writes = append(d.writes, pool.remake(m)...)
 		}
 	}
-	return have, want
-}
-
-// remake takes a member out of its pool, and puts it in again. One that was switched off would get no traffic after an update.
-func remake(lb cloud.BalancerSpec, pool *cloud.Pool, m cloud.Member) []Write {
-	set := func(value string, members []cloud.Member) Write {
-		have := pool.Members
-		pool.Members = members
-		return setMembers(lb, new(pool.ID), have, *pool, value)
-	}
-	others := lo.Reject(pool.Members, func(other cloud.Member, _ int) bool { return other.Target() == m.Target() })
-	return []Write{set("take out "+m.Target().String(), others), set("put back "+m.Target().String(), append(slices.Clone(others), m))}
-}
-
-// resumeOnOVN is SwitchMembers for the members that are to get traffic again.
-func resumeOnOVN(lb cloud.LoadBalancer, addresses []netip.Addr) (writes []Write) {
-	for _, pool := range lb.Tree.Pools {
-		for _, m := range pool.Members {
-			if !m.Enabled() && slices.Contains(addresses, m.Address) {
-				m.Up = nil
-				writes = append(writes, remake(cloud.BalancerSpec{OwnerTag: lb.OwnerTag, SubnetID: lb.SubnetID}, &pool, m)...)
-			}
-		}
-	}
-	return writes
+	return pool.Pool, want
 }
 
 // affinity comes last. OVN sets it only in a pool's update, and clears it for all pools when one is deleted.
@@ -112,13 +87,13 @@ func (d *differ) affinity(id *string, have, want cloud.Pool) {
 
 // pendingPart names a part that a write has not finished with. OVN says ACTIVE after each of a call's jobs, and not only after the last.
 // The whole tree is read only once the statuses show nothing, as polling it would slow those jobs down.
-func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer, after Write) (string, error) {
+func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer, removed []string) (string, error) {
 	for _, read := range []func(context.Context, cloud.LoadBalancer) (cloud.Tree, error){o.Cloud.ReadStatuses, o.Cloud.ReadTree} {
 		tree, err := read(ctx, lb)
 		if err != nil {
 			return "", err
 		}
-		if part, found := pendingIn(tree, after); found {
+		if part, found := pendingIn(tree, removed); found {
 			return fmt.Sprintf("part %s of load balancer %s (%s)", part.ID, lb.Name, part.Status), nil
 		}
 	}
@@ -126,7 +101,7 @@ func (o Operator) pendingPart(ctx context.Context, lb cloud.LoadBalancer, after 
 }
 
 // pendingIn counts only members' updates, because after some others OVN leaves listeners pending for good.
-func pendingIn(tree cloud.Tree, after Write) (cloud.Part, bool) {
+func pendingIn(tree cloud.Tree, removed []string) (cloud.Part, bool) {
 	parts := lo.Map(tree.Listeners, func(l cloud.Listener, _ int) cloud.Part { return l.Part })
 	for _, pool := range tree.Pools {
 		parts = append(parts, pool.Part, pool.Monitor.Part)
@@ -137,7 +112,7 @@ func pendingIn(tree cloud.Tree, after Write) (cloud.Part, bool) {
 	}
 	return lo.Find(parts, func(p cloud.Part) bool {
 		// A report of health makes a part ACTIVE again while its deletion waits. Asked for anew then, it would go even so.
-		return strings.HasPrefix(p.Status, "PENDING_") || (p.Status == cloud.BalancerActive && slices.Contains(after.removes, p.ID))
+		return strings.HasPrefix(p.Status, "PENDING_") || (p.Status == cloud.BalancerActive && slices.Contains(removed, p.ID))
 	})
 }
 

@@ -91,21 +91,71 @@ func TestOVNGoesOnSendingToAnAddressThatLosesAMember(t *testing.T) {
 	f.serves("10.0.0.102:9000")
 }
 
-func TestOVNSendsAgainToAMemberThatWasSwitchedOff(t *testing.T) {
-	f := onOVNWith(t, simcloud.Config{UnseenRemoval: 200 * time.Millisecond})
-	f.apply()
-	switchMember := func(up bool) {
-		f.plan()
-		lb := f.record.Observed.Balancer()
-		f.check(f.manager.WriteAll(f.Context(), lb, balancer.SwitchMembers(lb, []netip.Addr{netip.MustParseAddr("10.0.0.101")}, up)...))
+// switchWrites takes the last parts of the members' addresses.
+func (f *fixture) switchWrites(up, down []byte) []balancer.Write {
+	f.plan()
+	addresses := func(ends []byte) []netip.Addr {
+		return lo.Map(ends, func(end byte, _ int) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, 0, end}) })
 	}
-	for _, resume := range []func(){func() { switchMember(true) }, func() { f.apply() }} {
-		switchMember(false)
-		f.serves("10.0.0.102:8000 10.0.0.102:9000")
-		resume()
+	resumes, stops := balancer.SwitchMembers(f.record.Observed.Balancer(), addresses(up), addresses(down))
+	return append(resumes, stops...)
+}
+
+func (f *fixture) write(writes ...balancer.Write) {
+	f.Helper()
+	f.check(f.manager.WriteAll(f.Context(), f.record.Observed.Balancer(), writes...))
+}
+
+func TestOVNSendsNothingToStoppedMembersUntilTheyResume(t *testing.T) {
+	f := onOVNWith(t, simcloud.Config{UnseenRemoval: 200 * time.Millisecond})
+	f.addPorts(f.subnet, "10.0.0.103")
+	f.args.Endpoints = append(f.args.Endpoints, "10.0.0.103")
+	f.apply()
+	f.write(f.switchWrites(nil, []byte{101, 102})...)
+	f.serves("10.0.0.103:8000 10.0.0.103:9000")
+	f.write(f.switchWrites([]byte{101, 102}, []byte{103})...)
+	f.serves(referenceTargets)
+	f.write(f.switchWrites([]byte{103}, nil)...)
+	f.serves(referenceTargets + " 10.0.0.103:8000 10.0.0.103:9000")
+	equal(t, "the next plan", f.plan().Changes().Lines(), nil)
+}
+
+func TestOVNResumesAMemberWhereverItsSwitchWasInterrupted(t *testing.T) {
+	const writes = 4 // two for each pool
+	f := onOVN(t)
+	f.apply()
+	for done := range 2 * writes {
+		f.write(f.switchWrites(nil, []byte{101})[:min(done, writes)]...)
+		if done > writes {
+			f.write(f.switchWrites([]byte{101}, nil)[:done-writes]...)
+		}
+		f.write(f.switchWrites([]byte{101}, nil)...)
 		f.serves(referenceTargets)
 		equal(t, "the next plan", f.plan().Changes().Lines(), nil)
 	}
+}
+
+func TestAServicesApplySettlesItsStoppedMembersOnOVN(t *testing.T) {
+	f := onOVN(t)
+	f.apply()
+	f.write(f.switchWrites(nil, []byte{101, 102})...)
+	f.args.Endpoints = f.args.Endpoints[1:]
+	f.apply()
+	f.serves("10.0.0.102:8000 10.0.0.102:9000")
+	equal(t, "writes for the member that is no longer wanted", len(f.switchWrites([]byte{101}, nil)), 0)
+}
+
+func TestOVNSendsAgainToAMemberThatSomeoneSwitchedOff(t *testing.T) {
+	f := onOVNWith(t, simcloud.Config{UnseenRemoval: 200 * time.Millisecond})
+	f.args.Ports = f.args.Ports[:1]
+	f.apply()
+	lb := f.record.Observed.Balancer()
+	pool := lb.Tree.Pools[0]
+	f.check(f.manager.Cloud.SetMemberUp(f.Context(), pool, pool.Members[0], false))
+	f.check(f.manager.Await(f.Context(), lb))
+	equal(t, "members that get traffic", len(f.InOVN().Targets), 1)
+	f.apply()
+	f.serves("10.0.0.101:8000 10.0.0.102:8000")
 }
 
 func TestOVNChecksMembersOnAnotherNetwork(t *testing.T) {

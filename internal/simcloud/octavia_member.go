@@ -22,8 +22,9 @@ type member struct {
 	MonitorPort    *int        `json:"monitor_port"`
 
 	pool *pool
-	// stuckOff means that OVN has had it switched off while it was checked.
-	stuckOff bool
+	// unlisted means that it was switched off while OVN checked it. The report of its check's end makes OVN forget
+	// that, so it is left out just until OVN next lists the members, whether it is switched on by then or not.
+	unlisted bool
 }
 
 // endpoint identifies a member within its pool.

@@ -42,8 +42,12 @@ func (c *Cloud) programOVN(lb *balancer) {
 	}
 	members, monitors := partsOf(&c.members, lb), partsOf(&c.monitors, lb)
 	checked := slices.ContainsFunc(monitors, func(m *monitor) bool { return m.Provisioning != pendingDelete })
+	switchedOff := func(m *member) bool { return m.Provisioning == pendingUpdate && !m.AdminStateUp }
+	relisted := slices.ContainsFunc(members, func(m *member) bool {
+		return switchedOff(m) || m.Provisioning == pendingCreate || m.Provisioning == pendingDelete
+	})
 	for _, m := range members {
-		m.stuckOff = m.stuckOff || (checked && !m.AdminStateUp)
+		m.unlisted = checked && (switchedOff(m) || (m.unlisted && !relisted))
 		if monitor, has := c.monitors.get(string(m.pool.MonitorID)); checked && (m.Provisioning == pendingCreate || (has && monitor.Provisioning == pendingCreate)) {
 			c.mapInOVN(m)
 		}
@@ -87,10 +91,14 @@ func (c *Cloud) leavePending(m *monitor) {
 
 // served reports whether the member gets traffic.
 func (m *member) served() bool {
-	if m.lb.Provider == providerOVN && (m.stuckOff || m.Provisioning == pendingCreate || (m.pool.MonitorID != "" && !m.lb.ovn.mapped[m.Address])) {
-		return false
+	up := m.AdminStateUp
+	if m.lb.Provider == providerOVN {
+		if m.pool.MonitorID != "" {
+			up = m.lb.ovn.mapped[m.Address]
+		}
+		up = up && !m.unlisted && m.Provisioning != pendingCreate
 	}
-	return m.AdminStateUp && m.lb.Provisioning != pendingCreate
+	return up && m.lb.Provisioning != pendingCreate
 }
 
 // OVNView is what only the cloud's operator can see.

@@ -72,13 +72,12 @@ func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error 
 }
 
 func switchMembers(ctx context.Context, e *task.Env, lb cloud.LoadBalancer, up, down []netip.Addr) error {
-	stops := balancer.SwitchMembers(lb, down, false)
+	resumes, stops := balancer.SwitchMembers(lb, up, down)
 	if len(stops) > 0 {
 		e.InFlight.StoppedTraffic = true
 	}
-	for _, write := range slices.Concat(balancer.SwitchMembers(lb, up, true), stops) {
+	for _, write := range slices.Concat(resumes, stops) {
 		ctx, cancel := context.WithTimeoutCause(ctx, e.Scale(memberTimeout), errBalancerBusy)
-		// Each in turn, since a new look would not show a member that one has taken out.
 		err := e.Retry(ctx, func(ctx context.Context) error { return e.Octavia().WriteAll(ctx, lb, write) })
 		if cancel(); err != nil {
 			return err
