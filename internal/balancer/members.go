@@ -45,4 +45,3 @@ func memberEdits(have, want []cloud.Member) string {
 	note("remove", slices.SortedFunc(maps.Keys(surplus), netip.AddrPort.Compare))
 	return strings.Join(edits, "; ")
 }
-

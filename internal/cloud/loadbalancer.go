@@ -2,12 +2,9 @@ package cloud
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -187,24 +184,6 @@ func (s BalancerSpec) tagged(settings Settings, more object) object {
 func (c *Client) DeleteLoadBalancer(ctx context.Context, lb LoadBalancer) error {
 	return c.octavia.remove(ctx, "deleting load balancer "+lb.Name, string(LoadBalancers)+"/"+lb.ID+"?cascade=true")
 }
-
-// CheckOfferings finds out whether a flavor and a zone suit the provider and the network, which no API tells a
-// member. Octavia checks them before it turns to the VIP, so a create at an impossible address tells, and makes nothing.
-func (c *Client) CheckOfferings(ctx context.Context, s BalancerSpec) error {
-	if s.FlavorID == "" && s.Zone == "" {
-		return nil
-	}
-	_, err := createIn[Named](ctx, c, LoadBalancers, "load balancer "+s.Name, s.tagged(nil, object{
-		"vip_subnet_id": s.SubnetID, "vip_address": nowhere, "provider": s.Provider, "flavor_id": s.FlavorID, "availability_zone": s.Zone,
-	}))
-	// Each provider refuses the address in its own way, and a full quota ends the checks early.
-	if e, ok := errors.AsType[*Error](err); ok && e.Status <= http.StatusInternalServerError && !aboutOfferings.MatchString(e.Message) {
-		return nil
-	}
-	return err
-}
-
-var aboutOfferings = regexp.MustCompile(`(?i)flavor|availability.zone|network_id is not allowed`)
 
 // BalancerFlavors lists those of Octavia's flavors that are enabled.
 func (c *Client) BalancerFlavors(ctx context.Context) ([]Named, error) {

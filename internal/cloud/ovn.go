@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"github.com/samber/lo"
@@ -13,9 +12,6 @@ import (
 // OVN is the Octavia provider that only rewrites packets. It keeps the client's
 // address, and has no allow-lists, timeouts, round robin or HTTP monitors.
 const OVN = "ovn"
-
-// nowhere is kept for documentation, so it is on no subnet.
-var nowhere = netip.MustParseAddr("2001:db8::1")
 
 // offersOVN reports whether Octavia lists OVN, and any other provider.
 func (c *Client) offersOVN(ctx context.Context) (ovn, others bool, err error) {
@@ -31,24 +27,6 @@ func (c *Client) offersOVN(ctx context.Context) (ovn, others bool, err error) {
 func (c *Client) OnlyOVN(ctx context.Context) (bool, error) {
 	ovn, others, err := c.offersOVN(ctx)
 	return ovn && !others, err
-}
-
-// DefaultIsOVN reports whether a load balancer that names no provider is OVN's. No API tells a member, and
-// a load balancer that OVN refuses stays in its database for ever. So where there are several providers, it
-// asks for a VIP that is not on the subnet. That makes nothing, and the refusal names the provider.
-func (c *Client) DefaultIsOVN(ctx context.Context, subnetID string) (bool, error) {
-	return remember(c, "default provider", func() (bool, error) {
-		ovn, others, err := c.offersOVN(ctx)
-		if err != nil || !ovn || !others {
-			return ovn, err
-		}
-		_, err = createIn[Named](ctx, c, LoadBalancers, "a load balancer", object{"vip_subnet_id": subnetID, "vip_address": nowhere})
-		e, answered := errors.AsType[*Error](err)
-		if answered && (strings.HasPrefix(e.Message, "Provider '") || e.Status == http.StatusBadRequest) {
-			return namesOVN(e), nil
-		}
-		return false, err
-	})
 }
 
 // RefusedByOVN reports whether a call has asked OVN for what it cannot do.

@@ -354,6 +354,10 @@ func TestALoadBalancerStaysIfItsSuccessorsFlavorOrZoneIsAnotherProviders(t *test
 		simtest.WantError(t, f.manager.ClearFor(t.Context(), lb, want), "stays as it is", phrase)
 		equal(t, "objects", f.Objects(), before)
 	}
+
+	f.Inject(simcloud.Fault{Match: func(call simcloud.Call) bool { return call.Method == http.MethodPost }, Status: http.StatusConflict, Times: 1})
+	simtest.WantError(t, f.manager.ClearFor(t.Context(), lb, cloud.BalancerSpec{FlavorID: lb.FlavorID, SubnetID: lb.SubnetID}), "stays as it is")
+	equal(t, "objects after a refusal that is no verdict", f.Objects(), before)
 }
 
 func TestACheckedListenerGoesOnlyAfterOVNsReportsOfHealth(t *testing.T) {

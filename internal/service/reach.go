@@ -26,11 +26,15 @@ func (m Manager) warnIfShutOut(ctx context.Context, record *Record) {
 		return // the service is finished, and this is only advice
 	}
 	byID := lo.KeyBy(groups, func(g cloud.SecurityGroup) string { return g.ID })
+	byAddress := map[cloud.FixedIP]cloud.Port{}
+	for _, port := range ports {
+		for _, ip := range port.FixedIPs {
+			byAddress[ip] = port
+		}
+	}
 	for _, route := range record.Applied.Balancer.Routes {
 		for _, member := range route.Pool.Members {
-			port, found := lo.Find(ports, func(p cloud.Port) bool {
-				return slices.Contains(p.FixedIPs, cloud.FixedIP{SubnetID: site.SubnetID, Address: member.Address})
-			})
+			port, found := byAddress[cloud.FixedIP{SubnetID: site.SubnetID, Address: member.Address}]
 			if !found || port.Unfiltered() || slices.ContainsFunc(port.SecurityGroups, func(id string) bool {
 				group, seen := byID[id]
 				return !seen || admitsOutsiders(group, site.CIDR, route.Listener.Protocol, int(member.Port))

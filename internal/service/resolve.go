@@ -187,7 +187,7 @@ func (r *resolver) externalNetwork(ctx context.Context) string {
 	case len(networks) == 1:
 		return networks[0].ID
 	case len(networks) == 0:
-		r.check(ctx, "external_network_id", preflight.ExternalNetwork, "Or give the Service the annotation service.beta.kubernetes.io/openstack-internal-load-balancer.")
+		r.check(ctx, "external_network_id", preflight.ExternalNetwork, "Or give the Service the annotation "+InternalAnnotation+".")
 		return ""
 	}
 	names := lo.Map(networks, func(network cloud.Named, _ int) string { return network.Name })

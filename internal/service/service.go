@@ -23,6 +23,9 @@ const (
 	SCTP = "SCTP"
 )
 
+// InternalAnnotation keeps a Service from getting a floating IP.
+const InternalAnnotation = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+
 // Service is a Kubernetes Service with its ready endpoints, whichever way it was
 // written. A zero field is left to the default.
 type Service struct {

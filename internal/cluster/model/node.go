@@ -165,8 +165,11 @@ func (c *Cluster) Boot(node spec.Node) (state Boot) {
 // BootFailure words a boot that has failed.
 func (c *Cluster) BootFailure(node spec.Node) (why string) {
 	id := c.Server(node).ID
-	c.Update(func() { why = "its boot failed" + c.State.BootErrors[id] })
-	return why
+	c.Update(func() { why = c.State.BootErrors[id] })
+	if why == "" {
+		return "its boot did not finish"
+	}
+	return "its boot failed" + why
 }
 
 // SetBoot records how far a server's boot has come.

@@ -10,7 +10,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// addons checks, for those that are newly switched on, what they need of the cloud.
+// addons checks, for those that are newly switched on, what they need of the cloud. Pods use public endpoints, whichever the provider does.
 func (r *resolver) addons(ctx context.Context) {
 	was, now := r.was.Settings, r.want.Settings
 	if len(now.Addons()) == 0 {

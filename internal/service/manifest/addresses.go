@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-)
 
-const internalAnnotation = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+	"terraform.local/local/terraform-provider-bay/internal/service"
+)
 
 func (r *report) address(at Origin, text string) (netip.Addr, bool) {
 	a, err := netip.ParseAddr(strings.TrimSpace(text))
@@ -44,16 +44,16 @@ func appendNew[T comparable](list []T, item T) []T {
 
 // readExposure decides whether there is a floating IP, and which.
 func (c *converter) readExposure() {
-	internal, _ := c.flag(internalAnnotation)
+	internal, _ := c.flag(service.InternalAnnotation)
 	c.out.External = c.spec.Type == corev1.ServiceTypeLoadBalancer && !internal
 	useFloatingIP := func(at Origin, text string) {
 		switch a, ok := c.optionalAddress(at, text); {
 		case !ok:
 		case internal:
-			c.errorf(at, "Internal Service with an external IP", "%s would be a floating IP, which the annotation %s forbids. Remove one of the two.", a, internalAnnotation)
+			c.errorf(at, "Internal Service with an external IP", "%s would be a floating IP, which the annotation %s forbids. Remove one of the two.", a, service.InternalAnnotation)
 		case a.Is6():
 			c.errorf(at, "Invalid floating IP",
-				"floating IPs are IPv4, and %s is not. To make it the load balancer's own address, write it as loadBalancerIP and set the annotation %s to \"true\".", a, internalAnnotation)
+				"floating IPs are IPv4, and %s is not. To make it the load balancer's own address, write it as loadBalancerIP and set the annotation %s to \"true\".", a, service.InternalAnnotation)
 		case c.out.FloatingIP.IsValid() && c.out.FloatingIP != a:
 			c.errorf(at, "Several external IPs", "a load balancer has one floating IP, but loadBalancerIP and externalIPs name both %s and %s. Keep one.", c.out.FloatingIP, a)
 		default:
