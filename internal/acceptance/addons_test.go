@@ -139,7 +139,10 @@ func (c *cluster) checkPolicy(t *testing.T) {
 		}}}},
 	}}, metav1.CreateOptions{}))(t)
 
-	const untilRefused = `for try in $(seq 60); do timeout 5 wget -qO- "$1" >/dev/null 2>&1 || { echo refused; exit; }; sleep 1; done`
+	// Several in a row, as one may fail for a slow machine.
+	const untilRefused = `n=0; for try in $(seq 60); do
+if timeout 5 wget -qO- "$1" >/dev/null 2>&1; then n=0; else n=$((n + 1)); fi
+[ $n -lt 5 ] || { echo refused; exit; }; sleep 1; done`
 	url := nameURL(db.Status.PodIP, webPort)
 	equal(t, "another pod", c.inPod(t, c.masters[0], untilRefused, url), "refused\n")
 	frontend := c.pod(c.masters[0], "sh", "-euc", fetchScript, "probe", url)

@@ -24,7 +24,10 @@ func TestAccNodeGroups(t *testing.T) {
 	s := newScenario(t, "groups.tf")
 	mine := createExisting(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
 	s.set(vars{"subnet": mine.subnetID, "other_subnet": mine.addNetwork(t, s.cloud), "security_groups": []string{mine.name}, "volume_type": need(t, "BAY_TEST_VOLUME_TYPE")})
-	s.label(map[string]string{"addon_workloads": "bay-metrics-server: {replicas: 2, resources: {metrics-server: {requests: {cpu: 11m}}}}"})
+	s.label(map[string]string{
+		"addon_workloads":         "bay-metrics-server: {replicas: 2, tolerations: [{key: infra}], resources: {metrics-server: {requests: {cpu: 11m}}}}",
+		"master_lb_allowed_cidrs": need(t, "BAY_TEST_OWN_ADDRESS") + "/32",
+	})
 	d := newDesk(s)
 	d.live(func() {
 		c := d.cluster()
@@ -37,8 +40,12 @@ func TestAccNodeGroups(t *testing.T) {
 		})
 		t.Run("files, commands and volumes", func(t *testing.T) {
 			const script = "cat /etc/role; echo; cat /etc/order"
-			equal(t, "the group's", c.onNode(t, data, script), "it's $HOME\nfirst\nsecond\next4\n")
+			equal(t, "the group's", c.onNode(t, data, script), "it's $HOME\nfirst\nsecond\next4\nactive\n")
 			equal(t, "the others'", c.onNode(t, plain, script), "any\nfirst\n")
+		})
+		t.Run("kubelet", func(t *testing.T) {
+			pods := func(n node) int64 { return c.nodeObject(t, n).Status.Capacity.Pods().Value() }
+			equal(t, "the pods that fit on the group's nodes, and on the others", []int64{pods(data), pods(plain)}, []int64{33, 110})
 		})
 		t.Run("hosts", func(t *testing.T) {
 			groups := must(servergroups.ExtractServerGroups(must(servergroups.List(s.cloud.nova, nil).AllPages(t.Context()))(t)))(t)
@@ -49,6 +56,7 @@ func TestAccNodeGroups(t *testing.T) {
 		t.Run("add-on", func(t *testing.T) {
 			deployment := must(c.client.AppsV1().Deployments(metav1.NamespaceSystem).Get(t.Context(), "bay-metrics-server", metav1.GetOptions{}))(t)
 			equal(t, "replicas and request", fmt.Sprint(deployment.Status.ReadyReplicas, deployment.Spec.Template.Spec.Containers[0].Resources.Requests.Cpu()), "2 11m")
+			contains(t, "its tolerations", fmt.Sprint(deployment.Spec.Template.Spec.Tolerations), "infra")
 		})
 		contains(t, "the group's server", s.cloud.notes(t, data), "cost centre:42", "storage:yes", "team storage", mine.name)
 		lacks(t, "another server", s.cloud.notes(t, plain), "storage", mine.name)
@@ -62,6 +70,12 @@ func TestAccNodeGroups(t *testing.T) {
 		progress := string(must(os.ReadFile(filepath.Join(must(os.UserCacheDir())(t), "terraform-provider-bay", "progress.log")))(t))
 		contains(t, "the progress", progress, "cluster "+s.name+": The create begins", "create worker "+data.name, data.name+": ", "cluster "+s.name+": The update is done")
 		d.checkActions(c, data)
+
+		// The drain ends only if the kubelet still reaches the API.
+		c.serve(t, c.workers[2])
+		d.set(vars{"groups": []string{}})
+		contains(t, "the group's removal", d.succeed("apply", "-auto-approve"), "close tcp 6443 on the masters to 10.78.0.0/24")
+		d.cluster().checkReady(t, 1, 1)
 	})
 }
 

@@ -32,6 +32,14 @@ func (l *life) rotation() {
 		equal(t, "the present certificate", c.as(l.certificate, l.key).whoAmI(t), "alice")
 		c.checkFetchWeb(t)
 	}
+	eventually(t, "aggregated API servers to trust only the new CAs", func() error {
+		trusted, err := l.now.api.ConfigMaps(metav1.NamespaceSystem).Get(t.Context(), "extension-apiserver-authentication", metav1.GetOptions{})
+		if count := strings.Count(trusted.Data["client-ca-file"]+trusted.Data["requestheader-client-ca-file"], "BEGIN"); err == nil && count != 2 {
+			return fmt.Errorf("they trust %d", count)
+		}
+		return err
+	})
+	l.now.checkTop(t)
 }
 
 // keys moves them from the state to the user, by way of a lost state, and on to Barbican.

@@ -3,7 +3,9 @@
 package acceptance
 
 import (
+	"context"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,6 +80,21 @@ func (l *life) masters() {
 	l.now.awaitNotReady(l.t, lost)
 	l.apply("a deleted master", vars{"nodes_to_remove": nil}, lost.name)
 	l.checkReplaced(lost)
+	l.restartMaster(l.now.masters[0])
+}
+
+// restartMaster has the API asked meanwhile, each time on a new connection.
+func (l *life) restartMaster(master node) {
+	t, c := l.t, l.now
+	noError(t, l.Write("actions.tf", []byte(testdata(t, "actions.tf"))))
+	l.set(vars{"node": master.name})
+	defer keepAsking(t, retryOnce(func(ctx context.Context) (string, error) {
+		c.connections.CloseIdleConnections()
+		answer, err := c.api.RESTClient().Get().AbsPath("/version").MaxRetries(0).Timeout(5 * time.Second).DoRaw(ctx)
+		return string(answer), err
+	}, &l.retried))()
+	contains(t, "the restart", l.succeed("apply", "-auto-approve", "-invoke=action.bay_node_restart.test"), "to be Ready again")
+	l.planNothing()
 }
 
 func (l *life) checkLabelsAndTaints(n node, tier string, wantRole bool) {

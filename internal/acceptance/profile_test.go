@@ -144,12 +144,16 @@ ask() { curl --silent --show-error --cacert ca.crt --cert healthcheck-client.crt
 size() { if (($(stat -c %s /var/lib/etcd/member/snap/db) > 32 << 20)); then echo large; else echo small; fi; }
 ask kv/compaction "{$(ask maintenance/status {} | grep -o '"revision":"[0-9]*"'), \"physical\": true}" >/dev/null
 sleep 3; systemctl is-active bay-defragment-etcd.timer; tr '\0' '\n' </proc/$(pidof etcd)/cmdline | grep auto-compaction
-size; systemctl start bay-defragment-etcd; size`
+[[ $1 == no ]] || ask maintenance/alarm "{\"action\": \"ACTIVATE\", \"alarm\": \"NOSPACE\", \"memberID\": $(ask maintenance/status {} | grep -oP '"member_id":\K"[0-9]*"')}" >/dev/null
+state() { size; ask maintenance/alarm {} | grep -o NOSPACE || echo no alarm; }
+state; systemctl start bay-defragment-etcd; state`
 	configMaps := c.api.ConfigMaps(namespace)
 	name := must(configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: uniqueName()}, Data: map[string]string{"filler": strings.Repeat("x", 1e6)}}, metav1.CreateOptions{}))(t).Name
-	for i := range 45 {
-		must(configMaps.Patch(t.Context(), name, types.MergePatchType, fmt.Appendf(nil, `{"data": {"i": "%d"}}`, i), metav1.PatchOptions{}))(t)
+	for full, alarm := range map[string]string{"no": "no alarm", "yes": "NOSPACE"} {
+		for i := range 45 {
+			must(configMaps.Patch(t.Context(), name, types.MergePatchType, fmt.Appendf(nil, `{"data": {"i": "%d"}}`, i), metav1.PatchOptions{}))(t)
+		}
+		equal(t, "the timer, the flags, and the file and its alarm before and after", c.onNode(t, c.masters[0], script, full),
+			"active\n--auto-compaction-mode=periodic\n--auto-compaction-retention=8h\nlarge\n"+alarm+"\nsmall\nno alarm\n")
 	}
-	equal(t, "the timer, the flags, and the file before and after", c.onNode(t, c.masters[0], script),
-		"active\n--auto-compaction-mode=periodic\n--auto-compaction-retention=8h\nlarge\nsmall\n")
 }

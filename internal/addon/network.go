@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"errors"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
@@ -20,8 +21,23 @@ const (
 	traefikTag = "v3.7.1"
 )
 
+// NetworkPolicyName is the add-on's.
+const NetworkPolicyName = "network-policy"
+
+// PolicyImage returns the image of the program that enforces NetworkPolicy, if there is one.
+func PolicyImage(labels label.Values, prefix string) string {
+	switch labels[NetworkPolicyLabel] {
+	case "":
+		return ""
+	case KubeRouter:
+		return cmp.Or(prefix, "docker.io/cloudnativelabs/") + "kube-router:" + labels["kube_router_tag"]
+	default:
+		return cmp.Or(prefix, "registry.k8s.io/networking/") + "kube-network-policies:" + labels["kube_network_policies_tag"]
+	}
+}
+
 var networkPolicy = Addon{
-	Name:  "network-policy",
+	Name:  NetworkPolicyName,
 	Title: "the network policy controller",
 	Labels: label.Table{
 		{

@@ -98,3 +98,29 @@ func TestAWorkloadIsTunedInPlace(t *testing.T) {
 		simtest.WantError(t, f.problems(), want)
 	}
 }
+
+func TestARevocationWarnsOfTheAdministratorFromBeforeTheProfile(t *testing.T) {
+	f := minimal(t)
+	f.config.Labels[spec.Profile] = "production"
+	f.apply()
+	f.check(certs.RenewAdmin(f.record, time.Now()))
+	f.config.AdminRotation = "lost"
+	simtest.WantError(t, errors.New(strings.Join(f.plan().Warnings, "\n")), "cannot revoke a kubeconfig from before", "ca_rotation")
+	for _, stage := range []string{spec.StageTrust, spec.StageSign, spec.StageComplete} {
+		f.config.Rotation = spec.Rotation{Name: "after the loss", Stage: stage}
+		f.apply()
+	}
+	f.config.AdminRotation = "lost again"
+	f.equal("warnings under new CAs", f.plan().Warnings, nil)
+}
+
+func TestARestoringMasterBindsTodaysAdministrator(t *testing.T) {
+	f := running(t, 1, 0)
+	f.config.AdminRotation = "lost"
+	f.apply()
+	f.deleteServer("prod-master-0")
+	f.config.Restore = spec.Restore{URL: "https://objects.example/etcd.db", SHA256: strings.Repeat("ab", 32)}
+	f.apply()
+	atBoot := f.Payload(f.server("prod-master-0").ID).Files["addons.json"]
+	f.equal("whether it applies the binding, and another add-on", []bool{strings.Contains(atBoot, f.adminGroup()), strings.Contains(atBoot, "metrics-server")}, []bool{true, false})
+}

@@ -2,8 +2,13 @@ package cluster
 
 import (
 	"encoding/json"
+	"net/http"
+	"path"
 	"testing"
 
+	"github.com/samber/lo"
+
+	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 )
 
@@ -45,8 +50,13 @@ func TestRestartDrainsAndKeepsTheServer(t *testing.T) {
 	before := f.serverIDs()
 	f.AddPod("prod-worker-0", "web")
 	f.Events()
-	for _, name := range []string{"prod-worker-0", "prod-master-1"} {
+	for name, want := range map[string][]string{"prod-worker-0": {"action", "action"}, "prod-master-1": {"members", "action", "action", "members"}} {
+		from := len(f.Calls())
 		f.check(f.manager.Restart(f.Context(), f.saved(), name))
+		f.equal("the writes to "+name+" and to the API's pool", lo.FilterMap(f.Calls()[from:], func(c simcloud.Call, _ int) (string, bool) {
+			last := path.Base(c.Path)
+			return last, c.Method != http.MethodGet && (last == "members" || last == "action")
+		}), want)
 		f.equal("whether "+name+" is cordoned", f.Node(name).Spec.Unschedulable, false)
 	}
 	f.equal("pods", f.events("evict", "lose"), []string{"evict web from prod-worker-0"})

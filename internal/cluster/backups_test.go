@@ -12,6 +12,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
 const cronJob = "/apis/batch/v1/namespaces/kube-system/cronjobs/bay-backup"
@@ -121,4 +122,15 @@ func TestBackupsToS3NeedTheirSettings(t *testing.T) {
 	simtest.WantError(t, f.problems(), "write minute, hour")
 	f.config.Labels, f.config.Restore.Backup = nil, spec.LatestBackup
 	simtest.WantError(t, f.problems(), "Set the label backup_storage")
+}
+
+func TestBackupsRunOnEveryVersion(t *testing.T) {
+	for _, minor := range versions.Minors {
+		t.Run(minor.Release, func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{PageSize: 100, Swift: true})
+			f.config.NodeCount, f.config.Labels[addon.BackupStorageLabel], f.config.Labels[spec.KubeTag] = new(0), addon.Swift, minor.Release
+			f.apply()
+			simtest.WantError(t, errors.New(f.applied()), "registry.k8s.io/etcd:"+versions.Etcd(minor.Release, minor.Etcd))
+		})
+	}
 }

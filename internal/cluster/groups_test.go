@@ -66,6 +66,11 @@ func TestMetadataAndTagsChangeInPlaceAndOthersStay(t *testing.T) {
 	_, old := now.Metadata["old"]
 	f.equal("server, metadata", []any{now.ID, now.Metadata["cost centre"], now.Metadata["theirs"], old}, []any{server.ID, "1", "x", false})
 	f.equal("tags", now.Tags[1:], []string{"theirs", "new?"})
+
+	// A name that the group has given up, or that only another has, is anyone's.
+	master := f.record.Observed.Servers.Get("node/prod-master-0")
+	f.check(errors.Join(f.manager.Cloud.SetMetadata(f.Context(), server, map[string]string{"old": "theirs now"}), f.manager.Cloud.AddServerTag(f.Context(), master, "new?")))
+	f.applies()
 }
 
 func TestWorkersAreSpreadAsFarAsTheQuotaAllows(t *testing.T) {
@@ -77,6 +82,10 @@ func TestWorkersAreSpreadAsFarAsTheQuotaAllows(t *testing.T) {
 	grouped := slices.DeleteFunc(f.Servers(), func(s simcloud.Server) bool { return s.GroupID == "" })
 	f.equal("servers in a group", len(grouped), 3)
 	f.equal("warnings", f.warnings, []string{"Some workers of group worker are in no server group", "Some workers of group late are in no server group"})
+
+	f.config.Labels[spec.KubeletOptions] = "--max-pods=50"
+	f.apply()
+	f.equal("servers in a group after a rolling update", len(slices.DeleteFunc(f.Servers(), func(s simcloud.Server) bool { return s.GroupID == "" })), 3)
 
 	f.groups(`{"late": {}, "strict": {"labels": {"worker_server_group_policy": "anti-affinity"}}}`)
 	f.refused("server_groups")
@@ -98,7 +107,7 @@ func TestAGroupOnAnotherNetwork(t *testing.T) {
 	simtest.WantError(t, f.problems(), "No router joins subnet "+other.ID+" to the cluster's")
 	f.config.FloatingIPEnabled = new(false)
 	f.equal("findings", f.findings(), []string{"warning: No route out", "Subnet out of reach"})
-	f.config.FloatingIPEnabled = new(true)
+	f.config.FloatingIPEnabled, f.config.Labels[spec.APISources] = new(true), "192.0.2.0/24"
 	f.check(c.AttachSubnet(ctx, router, other.ID))
 	before := f.Objects()
 	f.apply()
@@ -107,7 +116,14 @@ func TestAGroupOnAnotherNetwork(t *testing.T) {
 	f.config.NodeGroups = map[string]spec.NodeGroup{"far": {}}
 	f.refused("move group far to another subnet")
 	f.config.NodeGroups = nil
+	shown, from := f.plan().Changes().Lines(), len(f.Calls())
+	simtest.WantError(t, errors.New(strings.Join(shown, "\n")), "close tcp 6443 on the masters to 10.2.0.0/24", "let listener prod-api admit 10.1.0.0/24, 192.0.2.0/24")
 	f.apply()
+	calls := f.Calls()[from:]
+	first := func(method, path string) int {
+		return slices.IndexFunc(calls, func(c simcloud.Call) bool { return c.Method == method && strings.Contains(c.Path, path) })
+	}
+	f.equal("whether its server goes before its way to the API", first("DELETE", "/servers/") < min(first("DELETE", "/security-group-rules/"), first("PUT", "/listeners/")), true)
 	f.equal("ports", f.record.Observed.Ports.Roles(), []string{"node/prod-master-0"})
 
 	// A killed apply leaves a group that the state has never heard of.

@@ -234,3 +234,20 @@ func TestDestroyIsNotOverWhileBarbicanIsDown(t *testing.T) {
 	remove()
 	f.destroy()
 }
+
+func TestAggregatedAPIServersForgetTheCAsThatARotationDrops(t *testing.T) {
+	const trusted = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
+	f := running(t, 1, 0)
+	for _, step := range []struct {
+		stage string
+		drops bool
+	}{{spec.StageTrust, false}, {"", true}, {spec.StageTrust, false}, {spec.StageSign, false}, {spec.StageComplete, true}} {
+		f.EditObjects(f.record.Summary().Nodes[0].Name, func(all objects) { all[trusted] = map[string]any{"apiVersion": "v1", "kind": "ConfigMap"} })
+		if f.config.Rotation = (spec.Rotation{}); step.stage != "" {
+			f.config.Rotation = spec.Rotation{Name: "2026", Stage: step.stage}
+		}
+		f.equal("interrupted", f.interrupt(3, false), true)
+		f.apply()
+		f.equal("whether they start afresh at stage "+step.stage, !strings.Contains(f.applied(), trusted), step.drops)
+	}
+}

@@ -75,7 +75,7 @@ func (m Manager) apply(ctx context.Context, c *model.Cluster, shown planner.Resu
 		return err
 	}
 	if state.Midway = false; len(plan.Blocked) == 0 {
-		state.Previous, state.PreviousDefaults = nil, nil
+		state.Previous, state.PreviousDefaults, state.Additions = nil, nil, model.Additions{}
 	}
 	if e := m.Env(ctx, c); c.InFlight.WithoutAPI {
 		c.SetAPIState(e.Look(ctx, m.WaitForReady && e.MayReach()))

@@ -9,6 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -98,4 +101,61 @@ func TestKubeletsThatTheAPIServerWouldNotTrustAreRefused(t *testing.T) {
 		f.config.Labels[spec.Profile] = "minimal"
 		f.equal("findings for it without the profile", f.findings(), nil)
 	}
+}
+
+func TestAPlanNamesANodeWhereNothingEnforcesPolicies(t *testing.T) {
+	f := running(t, 1, 1)
+	f.AddPod("prod-worker-0", "bay-kube-router")
+	setReady := func(status corev1.ConditionStatus) {
+		f.EditPods("prod-worker-0", func(pods []corev1.Pod) {
+			pods[0].Namespace, pods[0].OwnerReferences[0].Kind, pods[0].Labels[engine.Prefix+"addon"] = "kube-system", "DaemonSet", addon.NetworkPolicyName
+			pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: status}}
+		})
+	}
+	setReady(corev1.ConditionFalse)
+	f.warned("NetworkPolicies do not hold for new pods on prod-worker-0")
+	setReady(corev1.ConditionTrue)
+	f.equal("warnings", f.plan().Warnings, nil)
+}
+
+func TestANodeWaitsForThePolicyControllerThatItsClusterRuns(t *testing.T) {
+	for _, c := range [][2]string{{addon.KubeRouter, ""}, {"kube-network-policies", ""}, {addon.KubeRouter, "mirror.example/all/"}} {
+		t.Run(c[0]+c[1], func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{PageSize: 100})
+			f.config.Labels[addon.NetworkPolicyLabel], f.config.Labels[spec.ImagePrefix] = c[0], c[1]
+			f.apply()
+			simtest.WantError(t, errors.New(f.applied()), `"image":"`+f.Payload(f.server("prod-worker-0").ID).Variable("POLICY_IMAGE")+`"`)
+		})
+	}
+}
+
+// beforeProfiles is a cluster of the release that had none.
+func beforeProfiles(t *testing.T) *fixture {
+	f := minimal(t)
+	delete(f.config.Labels, spec.Profile)
+	delete(f.record.State.LabelDefaults, spec.Profile)
+	return f
+}
+
+func TestAClusterThatHasTakenOnTheProfileKeepsItWithoutTheLabel(t *testing.T) {
+	f := beforeProfiles(t)
+	f.config.Labels[spec.Profile] = "production"
+	f.apply()
+	delete(f.config.Labels, spec.Profile)
+	f.applies()
+}
+
+func TestOIDCLabelsThatWereIgnoredStayIdleUntilAProfileIsNamed(t *testing.T) {
+	f := beforeProfiles(t)
+	f.config.Labels["oidc_issuer_url"], f.config.Labels["oidc_client_id"] = "https://login.example", "kubernetes"
+	f.equal("findings", f.findings(), []string{"warning: The oidc_* labels have no effect"})
+	f.applies()
+	f.config.Labels[spec.Profile] = "minimal"
+	simtest.WantError(t, errors.New(strings.Join(f.plan().Changes().Lines(), "\n")), "replace master prod-master-0", "oidc_issuer_url")
+}
+
+func TestAPlanNamesANodeThatARestoreHasTakenBack(t *testing.T) {
+	f := minimal(t)
+	f.EditNode("prod-worker-0", func(n *corev1.Node) { n.Annotations[kubernetes.BootedAnnotation] = "the-one-before" })
+	f.warned("Node prod-worker-0 is that of an earlier server")
 }

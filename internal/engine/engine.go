@@ -157,6 +157,8 @@ type Installer interface {
 
 	// RewriteSecrets has every Secret encrypted with the key that is in use.
 	RewriteSecrets(ctx context.Context) error
+	// ForgetOldCAs leaves aggregated API servers with only those CAs that the masters trust now.
+	ForgetOldCAs(ctx context.Context) error
 
 	// Credential returns the cloud credential that the cluster keeps for its add-ons, or the zero one.
 	Credential(ctx context.Context) (Credential, error)

@@ -61,6 +61,8 @@ type NodeState struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Pods counts those that a drain would move, in all namespaces.
 	Pods int `json:"pods,omitempty"`
+	// Unfiltered means that the pod which enforces NetworkPolicy there is not ready.
+	Unfiltered bool `json:"unfiltered,omitempty"`
 
 	spec.LabelsAndTaints
 	Managed []string `json:"managed,omitempty"`

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/action/schema"
@@ -136,7 +135,7 @@ func (a *clusterAction) Invoke(ctx context.Context, req action.InvokeRequest, re
 	args, _ := decode[actionArguments](req.Config.Raw, diags)
 	record, problems := args.cluster(nil)
 	report(problems, req.Config.Raw, diags)
-	ctx, cancel := withFixedTimeout(ctx, defaultApplyTimeout+timePerReplacement*time.Duration(len(args.Replace)))
+	ctx, cancel := withFixedTimeout(ctx, timeToReplace(len(args.Replace), record.Spec.Settings))
 	defer cancel()
 	manager := a.cloud.clusterManager(ctx, clusterArguments{Region: record.State.Region, APIProxyURL: args.APIProxyURL}, diags)
 	tee(&manager.Pace, func(message string) { resp.SendProgress(action.InvokeProgressEvent{Message: message}) })

@@ -154,7 +154,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 		stateFromPlan(ctx, req.Plan, &resp.State, map[string]any{recordAttribute: toJSON(record.State, diags), oidcOutput: oidcKubeconfig(record, diags)}, diags)
 		return
 	}
-	ctx, cancel = withTimeoutSince(ctx, start, "update", args.Timeouts.Update, defaultUpdateTimeout(planner.Update(record, want).Changes()))
+	ctx, cancel = withTimeoutSince(ctx, start, "update", args.Timeouts.Update, defaultUpdateTimeout(planner.Update(record, want).Changes(), want.Settings))
 	defer cancel()
 	defer func() { saveObservation(ctx, resp.Private, record.Observed, diags) }()
 	manager.Arguments = importArguments(resp.State.Raw, diags)

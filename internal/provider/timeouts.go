@@ -25,14 +25,18 @@ func timeoutsBlock(ctx context.Context) map[string]schema.Block {
 	return map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
 		Create: true, CreateDescription: "Default: `60m`.",
 		Read: true, ReadDescription: "Also bounds the look-ups of a plan. Default: `10m`.",
-		Update: true, UpdateDescription: "Default: `60m`, and for a cluster `20m` more for each node that the plan replaces.",
+		Update: true, UpdateDescription: "Default: `60m`, and for a cluster `20m` more for each node that the plan replaces. A longer `drain_timeout` than the default adds to that.",
 		Delete: true, DeleteDescription: "Default: `30m`.",
 	})}
 }
 
-func defaultUpdateTimeout(changes reconcile.Changes) time.Duration {
-	replacements := changes.Where(func(c reconcile.Change) bool { return c.Action == reconcile.Replace })
-	return defaultApplyTimeout + time.Duration(len(replacements))*timePerReplacement
+func defaultUpdateTimeout(changes reconcile.Changes, s spec.Settings) time.Duration {
+	return timeToReplace(len(changes.Where(func(c reconcile.Change) bool { return c.Action == reconcile.Replace })), s)
+}
+
+// timeToReplace allows for a long drain of one more, as for a node that is only removed or restarted.
+func timeToReplace(nodes int, s spec.Settings) time.Duration {
+	return defaultApplyTimeout + time.Duration(nodes)*timePerReplacement + time.Duration(nodes+1)*s.ExtraDrainTime()
 }
 
 // timeoutArguments is the timeouts block.

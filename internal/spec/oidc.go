@@ -76,8 +76,8 @@ func (s Settings) labelledIssuer() apiserver.JWTAuthenticator {
 		ClaimMappings: apiserver.ClaimMappings{Username: claim(oidcUsernameClaim, "sub", oidcUsernamePrefix), Groups: claim(oidcGroupsClaim, "groups", oidcGroupsPrefix)},
 		// Without a prefix, whoever can name a group at the issuer could be anyone.
 		UserValidationRules: []apiserver.UserValidationRule{{
-			Expression: `!user.username.matches('^(system|kubeadm|bay):') && !user.groups.exists(g, g.matches('^(system|kubeadm|bay):'))`,
-			Message:    "names that begin with system:, kubeadm: or bay: are the cluster's own",
+			Expression: `!user.username.matches('^((system|kubeadm|bay):|kube-apiserver)') && !user.groups.exists(g, g.matches('^(system|kubeadm|bay):'))`,
+			Message:    "names that begin with system:, kubeadm:, bay: or kube-apiserver are the cluster's own",
 		}},
 	}
 }

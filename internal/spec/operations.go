@@ -192,3 +192,11 @@ func (v *validator) namedNodes(s Settings) {
 		}
 	}
 }
+
+// ExtraDrainTime is by how much the longest drain_timeout of any group exceeds the default.
+func (s Settings) ExtraDrainTime() (extra time.Duration) {
+	for _, g := range s.Groups {
+		extra = max(extra, cmp.Or(g.Rollout, &s.Rollout).DrainTimeout-defaultDrainTimeout)
+	}
+	return extra
+}

@@ -3,8 +3,10 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/samber/lo"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
@@ -74,6 +76,10 @@ func (s Settings) TightensPodSecurity(was Settings) bool {
 
 // settleProfile switches on the profile's add-ons, unless the user has chosen.
 func (s *Settings) settleProfile() {
+	// When a cluster without the label was made, these were ignored, and a release alone is to open no way in.
+	if s.Labels[Profile] == "" {
+		maps.DeleteFunc(s.Labels, func(name, _ string) bool { return strings.HasPrefix(name, "oidc_") })
+	}
 	if s.Labels[Profile] == minimal || s.Engine != Kubernetes {
 		delete(s.Labels, Profile)
 	}
@@ -100,6 +106,9 @@ func (c Cluster) CheckProfile(s Settings) (problems Problems) {
 	given, at := c.lookUp(l.Name)
 	if value, _ := l.Parse(given); value == "true" && s.Engine == Kubernetes && !s.Production() {
 		problems.Warnf(at, "Label "+l.Name+" has no effect", "metrics-server verifies kubelets, which takes %s = %q. Set that, or remove the label.", Profile, production)
+	}
+	if given, at := c.lookUp(oidcIssuer); given != "" && s.Engine == Kubernetes && s.Labels[oidcIssuer] == "" {
+		problems.Warnf(at, "The oidc_* labels have no effect", "The cluster was created when they were ignored. To switch them on, set %s to %q, which it has now, or to %q.", Profile, minimal, production)
 	}
 	if !s.Production() {
 		return problems

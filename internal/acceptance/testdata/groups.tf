@@ -2,6 +2,7 @@ variable "subnet" {}
 variable "other_subnet" {}
 variable "security_groups" {}
 variable "volume_type" {}
+variable "groups" { default = ["data"] }
 variable "team" { default = "storage" }
 
 resource "bay_cluster_template" "test" {
@@ -23,23 +24,28 @@ resource "bay_cluster" "test" {
   repair          = false
   server_metadata = { "cost centre" = "42" }
 
-  node_group {
-    name              = "data"
-    node_count        = 2
-    subnet            = var.other_subnet
-    security_groups   = var.security_groups
-    pre_join_commands = ["echo second >>/etc/order; findmnt -no FSTYPE /srv/data >>/etc/order"]
-    server_metadata   = { (var.team) = "yes" }
-    server_tags       = ["team ${var.team}"]
+  dynamic "node_group" {
+    for_each = var.groups
+    content {
+      name               = node_group.value
+      node_count         = 2
+      subnet             = var.other_subnet
+      security_groups    = var.security_groups
+      labels             = { kubelet_config = "maxPods: 33" }
+      pre_join_commands  = ["echo second >>/etc/order; findmnt -no FSTYPE /srv/data >>/etc/order"]
+      post_join_commands = ["systemctl is-active kubelet >>/etc/order"]
+      server_metadata    = { (var.team) = "yes" }
+      server_tags        = ["team ${var.team}"]
 
-    file {
-      path    = "/etc/role"
-      content = "it's $HOME"
-    }
-    volume {
-      mount_path = "/srv/data"
-      size       = 1
-      type       = var.volume_type
+      file {
+        path    = "/etc/role"
+        content = "it's $HOME"
+      }
+      volume {
+        mount_path = "/srv/data"
+        size       = 1
+        type       = var.volume_type
+      }
     }
   }
 }

@@ -36,6 +36,7 @@ const (
 func Plan(p *task.Plan) {
 	s, installed := p.Spec.Settings, p.State.Installed
 	warnOfBackups(p)
+	warnOfUnfilteredNodes(p)
 	if p.StartingOver {
 		installed = engine.Installed{}
 	}

@@ -38,9 +38,27 @@ func ownGroup(keys engine.Keys) string {
 // strays reports whether the administrator is in a group of its own, and that is not the one wanted.
 func strays(keys engine.Keys, group string) bool { return cmp.Or(ownGroup(keys), group) != group }
 
-func checkAdminRotation(p *task.Plan) {
-	if text := p.Spec.Settings.AdminRotation; text != p.State.Applied.Settings.AdminRotation && slices.Contains(p.State.AdminRotations, text) {
+// lastingAdminCA returns the ID of the CAs that have signed an administrator in kubeadm's group, if any.
+func lastingAdminCA(state *model.State) string {
+	if state.Keys.Admin.Public != "" && ownGroup(state.Keys) == "" {
+		return state.Keys.ID()
+	}
+	return state.LastingAdminCA
+}
+
+// noteLastingAdmin comes before the administrator is replaced.
+func noteLastingAdmin(state *model.State) { state.LastingAdminCA = lastingAdminCA(state) }
+
+func checkAdminRotation(p *task.Plan, keys engine.Keys) {
+	text := p.Spec.Settings.AdminRotation
+	if text == p.State.Applied.Settings.AdminRotation {
+		return
+	}
+	if slices.Contains(p.State.AdminRotations, text) {
 		p.Refuse("go back to an earlier admin_rotation", "The kubeconfigs that were revoked would work again. Keep the last text, or choose one that it has never had.")
+	}
+	if id := lastingAdminCA(p.State); id != "" && (id == keys.ID() || id == keys.Also.ID()) {
+		p.Warnf("admin_rotation cannot revoke a kubeconfig from before the production profile. If one of those has leaked, replace the CAs with ca_rotation.")
 	}
 }
 
@@ -57,6 +75,7 @@ func RenewAdmin(c *model.Cluster, now time.Time) (err error) {
 	}
 	term, lifetime := pki.TermOf(keys.Admin.Public), adminLifetime(s)
 	if term.Due(lifetime, now) || ownGroup(*keys) != s.AdminGroup() || (term.End.Sub(term.Begin)-lifetime).Abs() > time.Second {
+		noteLastingAdmin(c.State)
 		keys.Admin, err = newAdmin(s, *keys, now)
 	}
 	return err

@@ -78,6 +78,7 @@ func changeKeys(ctx context.Context, e *task.Env, rotate *stage, dataKey bool, r
 	if renewed := cmp.Or(e.InFlight.Renewed, renewed); renewed != nil {
 		keys.Admin, keys.EtcdClient = renewed.Admin, renewed.EtcdClient
 	}
+	noteLastingAdmin(e.State)
 	if keys, err = withClients(e.Spec, keys, e.Now()); err != nil {
 		return err
 	}
@@ -90,6 +91,7 @@ func changeKeys(ctx context.Context, e *task.Env, rotate *stage, dataKey bool, r
 	if e.State.SetKeys(keys); storage != spec.KeysInState {
 		e.State.Keys = keys.Locked()
 	}
+	e.State.DroppedCAs = e.State.DroppedCAs || (rotate != nil && keys.Stage == "")
 	e.InFlight.Renewed = nil
 	return nil
 }

@@ -34,6 +34,8 @@ type Outcome struct {
 	// Keyring is what masters are to have, and DataKeyInUse the name of the key that they are to write with.
 	Keyring      engine.Keyring
 	DataKeyInUse string
+	// DropsCAs means that a set of CAs is trusted no longer, which aggregated API servers have yet to learn.
+	DropsCAs bool
 	// Halted says why no node may change, if none may.
 	Halted string
 }
@@ -49,8 +51,9 @@ func Plan(p *task.Plan) (out Outcome) {
 	if rotate != nil {
 		keys, changes = rotate.move(keys, standIn(p.Spec.WriteOnly.NextKeys)), append(changes, rotate.Change)
 	}
+	out.DropsCAs = keys.Stage == "" && (rotate != nil || p.State.DroppedCAs)
 	checkSupplied(p, before, keys)
-	checkAdminRotation(p)
+	checkAdminRotation(p, keys)
 	change, dataKey := dataKeyChange(p, keys)
 	if dataKey {
 		keys, changes = withDataKey(keys, p.Spec.Settings.SecretsRotation), append(changes, change)

@@ -52,9 +52,7 @@ func retire(ctx context.Context, e *task.Env, master spec.Node, excused map[stri
 	// Again, as a drain can take long, and now the answer comes from the others.
 	q, err := awaitQuorum(ctx, e, excused, master)
 	if err != nil {
-		ctx, cancel := reconcile.Afterwards(ctx)
-		defer cancel()
-		return errors.Join(err, infra.Rebalance(ctx, e))
+		return rebalanceAfter(ctx, e, err)
 	}
 	if member, found := q.memberOn(master); found {
 		q.handOver(ctx, master, member)
@@ -75,21 +73,44 @@ func remove(ctx context.Context, e *task.Env, master spec.Node, excused map[stri
 
 // Restart restarts a master while the others are healthy, and returns when it is so too.
 func Restart(ctx context.Context, e *task.Env, master spec.Node) error {
-	if len(e.Present().Masters()) > 1 {
-		q, err := awaitQuorum(ctx, e, nil, master)
-		if err != nil {
+	alone := len(e.Present().Masters()) == 1
+	if !alone {
+		if err := standAside(ctx, e, master); err != nil {
 			return err
 		}
-		if 2*len(q.healthy) <= len(q.members) {
-			return fmt.Errorf("%s would lose its quorum without %s; repair the other masters first", e.Spec.Traits().StoreName, master.Name)
-		}
-		if member, found := q.memberOn(master); found {
-			q.handOver(ctx, master, member)
-		}
 	}
-	if err := machine.Restart(ctx, e, master); err != nil {
+	err := machine.Restart(ctx, e, master)
+	if err == nil {
+		_, err = awaitQuorum(ctx, e, nil)
+	}
+	switch {
+	case alone:
+		return err
+	case err == nil:
+		return infra.Rebalance(ctx, e)
+	default:
+		return rebalanceAfter(ctx, e, err)
+	}
+}
+
+// rebalanceAfter gives the load balancers back a master that was taken out for a change that has failed.
+func rebalanceAfter(ctx context.Context, e *task.Env, failure error) error {
+	ctx, cancel := reconcile.Afterwards(ctx)
+	defer cancel()
+	return errors.Join(failure, infra.Rebalance(ctx, e))
+}
+
+// standAside leaves etcd's lead and the API's clients to the other masters.
+func standAside(ctx context.Context, e *task.Env, master spec.Node) error {
+	q, err := awaitQuorum(ctx, e, nil, master)
+	if err != nil {
 		return err
 	}
-	_, err := awaitQuorum(ctx, e, nil)
-	return err
+	if 2*len(q.healthy) <= len(q.members) {
+		return fmt.Errorf("%s would lose its quorum without %s; repair the other masters first", e.Spec.Traits().StoreName, master.Name)
+	}
+	if member, found := q.memberOn(master); found {
+		q.handOver(ctx, master, member)
+	}
+	return infra.Rebalance(ctx, e, master)
 }

@@ -115,6 +115,24 @@ func PlanAttached(p *task.Plan, nodes model.Roster) {
 	planTags(p)
 }
 
+// AnnounceClosing says in the plan what a later pass will close to the subnets of removed groups, once their nodes are gone.
+func AnnounceClosing(p *task.Plan, nodes model.Roster) {
+	if len(p.SubnetCIDRs()) == len(p.Spec.SubnetCIDRs()) {
+		return
+	}
+	later := &task.Plan{Cluster: p.With(p.Spec)}
+	later.State = new(*p.State)
+	later.State.Applied, later.State.Previous = p.Spec, nil
+	PlanFoundation(later)
+	PlanAttached(later, nodes)
+	planned := p.Changes().Covers()
+	for _, change := range later.Changes() {
+		if !planned(change) {
+			p.Announce(change)
+		}
+	}
+}
+
 // PlanDestroy plans to delete everything but the lock group.
 func PlanDestroy(p *task.Plan) {
 	for _, k := range slices.Backward(attached) {

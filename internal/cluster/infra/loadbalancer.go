@@ -165,7 +165,7 @@ func BalancerSpec(c *model.Cluster, role string, masters model.Nodes) cloud.Bala
 	monitor := cloud.Monitor{Part: part, Type: "TCP", Interval: 3, Timeout: 3, Rise: 1, Fall: 3}
 	sources := []string{c.Spec.SubnetCIDR().String()}
 	if role == model.RoleAPI {
-		listener.Port, sources = s.APIPort, append(c.Spec.SubnetCIDRs(), s.Labels.CIDRs(spec.APISources)...)
+		listener.Port, sources = s.APIPort, append(c.SubnetCIDRs(), s.Labels.CIDRs(spec.APISources)...)
 	}
 	var targets []netip.AddrPort
 	for _, master := range masters.Where(c.HasPort) {

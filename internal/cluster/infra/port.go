@@ -159,18 +159,14 @@ func groupsOf(c *model.Cluster, node spec.Node) []string {
 	if node.Master() {
 		role = model.RoleMasters
 	}
-	ids := []string{cmp.Or(c.Observed.SecurityGroups.Get(role).ID, role)}
-	for _, name := range c.Spec.Settings.ForGroup(node.Group).SecurityGroups {
-		ids = append(ids, c.Spec.SecurityGroups[name])
-	}
-	return model.SortedSet(ids)
+	return model.SortedSet(append(c.Spec.Additions(node.Group).Groups, cmp.Or(c.Observed.SecurityGroups.Get(role).ID, role)))
 }
 
 // wantedPort returns a node's port as it should be. Security groups and address
 // pairs that others have added stay.
 func wantedPort(c *model.Cluster, node spec.Node) (p cloud.Port, differs bool) {
 	p = c.Port(node)
-	others := slices.DeleteFunc(slices.Clone(p.SecurityGroups), func(id string) bool { return slices.Contains(c.State.AddedGroups, id) })
+	others := lo.Without(p.SecurityGroups, c.Withdrawn(node.Group).Groups...)
 	groups := model.SortedSet(append(others, groupsOf(c, node)...))
 	differs = p.Unfiltered() || !slices.Equal(groups, model.SortedSet(p.SecurityGroups))
 	p.SecurityGroups = groups

@@ -25,7 +25,7 @@ type rule struct {
 
 // rulesOf lists all that may reach the nodes of a role.
 func rulesOf(c *model.Cluster, role string) []rule {
-	s, subnets := c.Spec.Settings, c.Spec.SubnetCIDRs()
+	s, subnets := c.Spec.Settings, c.SubnetCIDRs()
 	traits, store := c.Spec.Traits(), c.Spec.Traits().Store
 	var rules []rule
 	allow := func(protocol string, first, last int, sources ...string) {

@@ -47,7 +47,7 @@ func CreateInGroup(ctx context.Context, e *task.Env, node spec.Node, server clou
 	if node.Master() {
 		server.GroupID = e.Observed.ServerGroups.Get(model.RoleMasters).ID
 	}
-	if _, full := e.InFlight.Ungrouped.Load(node.Group); full || policy == "" {
+	if policy == "" {
 		return e.Cloud.CreateServer(ctx, server)
 	}
 	if server.GroupID, err = workersGroup(ctx, e, node.Group); err == nil {
@@ -58,7 +58,7 @@ func CreateInGroup(ctx context.Context, e *task.Env, node spec.Node, server clou
 	}
 	refusal := err
 	server.GroupID = ""
-	if made, err = e.Cloud.CreateServer(ctx, server); err == nil {
+	if made, err = e.Cloud.CreateServer(ctx, server); err == nil && !node.Surge {
 		if _, warned := e.InFlight.Ungrouped.LoadOrStore(node.Group, true); !warned {
 			e.Warn("Some workers of group "+node.Group+" are in no server group", "They may share hosts. To spread them, have Nova's quotas server_groups and server_group_members raised, and name them in rebuild. "+
 				"The refusal came from "+refusal.Error())

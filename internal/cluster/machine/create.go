@@ -110,9 +110,10 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 		told.Masters = append(told.Masters, e.Port(master).Address())
 	}
 	var err error
-	if told.Region = e.State.Region; first && !restore {
-		told.Addons, err = e.AddonsAtBoot()
-	} else if restore && s.Restore.Backup != "" {
+	if told.Region = e.State.Region; first {
+		told.Addons, err = e.AddonsAtBoot(restore)
+	}
+	if err == nil && restore && s.Restore.Backup != "" {
 		told.Fetcher, err = fetcher(ctx, e)
 	}
 	if err != nil {

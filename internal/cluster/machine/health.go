@@ -54,8 +54,9 @@ func diagnose(p *task.Plan, in *Inventory) {
 	}
 	shortCircuit(p, in, down)
 	for _, node := range in.Staying.Where(in.MayRunPods) {
-		if state, _ := in.NodeState(node); state.Ready && state.ServerID != "" && state.ServerID != in.Server(node).ID && in.Outdated(node) == "" {
-			p.Warnf("Node %s has the providerID of an earlier server, as after a restore, and Kubernetes cannot change that. Name the node in rebuild.", node.Name)
+		state, _ := in.NodeState(node)
+		if id := cmp.Or(state.ServerID, state.BootedServer); state.Ready && id != "" && id != in.Server(node).ID && in.Outdated(node) == "" {
+			p.Warnf("Node %s is that of an earlier server, as after a restore, and Kubernetes cannot change its range for pods or its providerID. Name the node in rebuild.", node.Name)
 		}
 	}
 	// Nova names a server's flavor, and gives no ID.

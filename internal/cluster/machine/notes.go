@@ -18,16 +18,16 @@ const serverNotes reconcile.Kind = "metadata and tags"
 // PlanNotes gives running servers the metadata and tags of their groups. Those that others have added stay.
 func PlanNotes(p *task.Plan, nodes model.Nodes) {
 	for _, node := range nodes {
-		server, group := p.Server(node), p.Spec.Settings.Group(node.Group)
+		server, group, withdrawn := p.Server(node), p.Spec.Settings.Group(node.Group), p.Withdrawn(node.Group)
 		// In any other state, Nova refuses.
 		if (server.Status != cloud.ServerActive && !p.Stopped(node)) || p.Failed(node) {
 			continue
 		}
 		items := lo.OmitBy(group.ServerMetadata, func(key, value string) bool { has, ok := server.Metadata[key]; return ok && has == value })
-		oldKeys := lo.Filter(p.State.AddedKeys, func(key string, _ int) bool {
+		oldKeys := lo.Filter(withdrawn.Keys, func(key string, _ int) bool {
 			return lo.HasKey(server.Metadata, key) && !lo.HasKey(group.ServerMetadata, key)
 		})
-		tags, oldTags := lo.Without(group.ServerTags, server.Tags...), lo.Without(lo.Intersect(server.Tags, p.State.AddedTags), group.ServerTags...)
+		tags, oldTags := lo.Without(group.ServerTags, server.Tags...), lo.Without(lo.Intersect(server.Tags, withdrawn.Tags), group.ServerTags...)
 		if len(items)+len(oldKeys)+len(tags)+len(oldTags) == 0 {
 			continue
 		}

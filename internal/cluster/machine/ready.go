@@ -118,6 +118,9 @@ func (w *readiness) readConsoles(ctx context.Context) error {
 			w.FailBoot(node, report)
 			return bootError(server, report)
 		case err == nil:
+			if report.Step != w.steps[node.Name] && len(w.booting) > nodesNamed {
+				w.Log(ctx, node.Name+" is at boot step "+report.Step) // describe leaves some out
+			}
 			w.steps[node.Name] = report.Step
 		case cloud.HasStatus(err, http.StatusNotImplemented), cloud.HasStatus(err, http.StatusForbidden):
 			w.noConsole = true // as on bare metal; the API is then the only signal

@@ -8,6 +8,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
 )
 
 // RenderAddon returns an add-on as this cluster is to have it.
@@ -17,9 +18,10 @@ func (c *Cluster) RenderAddon(a addon.Addon, credential engine.Credential) (engi
 }
 
 // AddonsAtBoot returns those that the first master installs, so that a cluster has them even if its API is out of reach.
-func (c *Cluster) AddonsAtBoot() (rendered []engine.Addon, err error) {
+// A snapshot has its own, but its administrators may have been revoked since.
+func (c *Cluster) AddonsAtBoot(restore bool) (rendered []engine.Addon, err error) {
 	for _, a := range c.Spec.Settings.Addons() {
-		if a.AtBoot {
+		if a.AtBoot && (!restore || a.Name == addon.AdministratorsName) {
 			one, err := c.RenderAddon(a, engine.Credential{})
 			if err != nil {
 				return nil, err
@@ -65,11 +67,12 @@ func (c *Cluster) site(credential engine.Credential) addon.Site {
 			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts,
 		}
 	}
-	keys := c.Keys()
+	// Any recent client can take a snapshot.
+	keys, etcdTag := c.Keys(), cmp.Or(s.Labels[spec.EtcdTag], versions.Nearest(s.Labels[spec.KubeTag]).KubeadmEtcd)
 	return addon.Site{
 		AdminGroup: s.BoundGroup(),
 		Backup: addon.Backup{
-			EtcdTag: s.Labels[spec.EtcdTag], Passwords: keys.BackupPasswords(), KeyName: keys.DataKeyInUse, Restores: c.State.Restores,
+			EtcdTag: etcdTag, Passwords: keys.BackupPasswords(), KeyName: keys.DataKeyInUse, Restores: c.State.Restores,
 			AccessKey: s.S3AccessKey, SecretKey: c.Spec.WriteOnly.S3SecretKey, SecretVersion: s.S3SecretVersion, Proxy: s.Proxy.Environment(),
 		},
 		ClusterID: c.State.Owner.ID, ClusterName: s.Name, APIPort: s.APIPort, Pods: pods,

@@ -32,6 +32,14 @@ func (c *Cluster) UsesSubnet(id string) bool {
 	return id == c.SubnetID() || len(lo.PickBy(c.Spec.GroupSubnets, is))+len(lo.PickBy(c.State.Baseline().GroupSubnets, is)) > 0
 }
 
+// SubnetCIDRs adds to the Spec's those of groups that are being removed, whose nodes need the API until they are drained.
+func (c *Cluster) SubnetCIDRs() []string {
+	left := lo.FilterMapToSlice(c.State.Baseline().GroupSubnets, func(_ string, subnet ExistingSubnet) (string, bool) {
+		return subnet.CIDR.String(), c.Present().Any(func(n spec.Node) bool { return subnet.CIDR.Contains(c.Port(n).Address()) })
+	})
+	return lo.Union(c.Spec.SubnetCIDRs(), SortedSet(left))
+}
+
 // DefaultIsOVN reports whether the cloud's default Octavia provider is known to be OVN.
 func (c *Cluster) DefaultIsOVN() bool { return c.State.OnOVN || c.Spec.OnlyOVN }
 

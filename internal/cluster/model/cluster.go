@@ -35,14 +35,12 @@ func (c *Cluster) With(want Spec) *Cluster {
 func (c *Cluster) Adopt(want Spec) {
 	c.State.keepDefaults(want)
 	c.Spec, want.WriteOnly = want, WriteOnly{}
+	for _, g := range want.Settings.Groups {
+		c.State.Additions = c.Withdrawn(g.Name)
+	}
 	c.State.Applied = want
-	c.State.AddedGroups = SortedSet(slices.AppendSeq(c.State.AddedGroups, maps.Values(want.SecurityGroups)))
 	if text := want.Settings.AdminRotation; text != "" {
 		c.State.AdminRotations = SortedSet(append(slices.Clone(c.State.AdminRotations), text))
-	}
-	for _, g := range want.Settings.Groups {
-		c.State.AddedKeys = SortedSet(slices.AppendSeq(c.State.AddedKeys, maps.Keys(g.ServerMetadata)))
-		c.State.AddedTags = SortedSet(slices.Concat(c.State.AddedTags, g.ServerTags))
 	}
 	c.SpendSnapshot()
 }

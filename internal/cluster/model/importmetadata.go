@@ -44,7 +44,7 @@ var (
 	publicKeys       = lo.Assign(publicCAs, Allow("rotation stage data_key data_key_names data_key_in_use")).And("also", publicCAs)
 	publicCredential = Allow("id user_id rotation")
 	publicState      = Allow(`format owner project_id region served creating escrowed label_defaults previous_label_defaults unfinished restored restores admin_rotations rewritten
-		endpoints on_ovn added_groups added_keys added_tags no_tags`).And("applied", publicSpec).And("previous", publicSpec).And("keys", publicKeys).
+		dropped_cas lasting_admin_ca endpoints on_ovn added_groups added_keys added_tags no_tags`).And("applied", publicSpec).And("previous", publicSpec).And("keys", publicKeys).
 		And("installed", Allow("addons").And("credential", publicCredential)).And("retiring", publicCredential)
 
 	// PublicDriver is for the declaration of a custom network driver.

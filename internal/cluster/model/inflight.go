@@ -29,7 +29,7 @@ type InFlight struct {
 
 	// GroupSubnets means that the operation may meet ports on networks which the Spec does not name.
 	GroupSubnets bool
-	// Ungrouped has the groups whose further workers Nova's quota has kept out of a server group.
+	// Ungrouped has the groups of which Nova's quota has kept a worker out of a server group.
 	Ungrouped sync.Map
 
 	// Destroying makes an observation look even where the State knows of nothing.

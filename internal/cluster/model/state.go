@@ -56,16 +56,16 @@ type State struct {
 	AdminRotations []string `json:"admin_rotations,omitempty"`
 	// Rewritten names the key that every Secret is known to be encrypted with.
 	Rewritten string `json:"rewritten,omitempty"`
+	// DroppedCAs is set from when a rotation drops a set of CAs until aggregated API servers are known to have dropped it too.
+	DroppedCAs bool `json:"dropped_cas,omitempty"`
+	// LastingAdminCA is the ID of the CAs that signed an administrator in kubeadm's group, whom no admin_rotation revokes.
+	LastingAdminCA string `json:"lasting_admin_ca,omitempty"`
 	// Endpoints are in the nodes' certificates and files, so they cannot move.
 	Endpoints Endpoints `json:"endpoints"`
 	// OnOVN is set once the cloud's default Octavia provider has turned out to be OVN.
 	OnOVN bool `json:"on_ovn,omitempty"`
-	// AddedGroups has every security group of the user's that was put on the ports,
-	// which tells one that is no longer wanted from one that someone else added.
-	AddedGroups []string `json:"added_groups,omitempty"`
-	// AddedKeys and AddedTags are the same for the servers' metadata and tags.
-	AddedKeys []string `json:"added_keys,omitempty"`
-	AddedTags []string `json:"added_tags,omitempty"`
+	// Additions has those that an apply has begun to take off some group, until one has succeeded.
+	Additions
 	// Boots has the servers, by ID, that have not been seen to finish booting.
 	Boots map[string]Boot `json:"boots,omitempty"`
 	// BootErrors has what the consoles have said of those that failed.
@@ -129,12 +129,15 @@ func (s *State) defaultsAt(release string) label.Values {
 	}
 }
 
-// keepDefaults records those that want was settled with. An add-on that is newer than the cluster keeps its own from its first use on.
+// keepDefaults records those that want was settled with. A profile or an add-on that is newer than the cluster keeps its own from its first use on.
 func (s *State) keepDefaults(want Spec) {
 	if s.Previous != nil && s.Previous.minor() == s.Applied.minor() && want.minor() != s.Applied.minor() {
 		s.PreviousDefaults = s.LabelDefaults
 	}
 	s.LabelDefaults = s.defaultsAt(want.Settings.Labels[spec.KubeTag])
+	if want.Settings.Production() {
+		s.LabelDefaults = lo.Assign(s.LabelDefaults, label.Values{spec.Profile: want.Settings.Labels[spec.Profile]})
+	}
 	for _, l := range addon.Labels() {
 		if l.Default != "" && want.Settings.Labels[l.Name] != "" {
 			s.LabelDefaults = lo.Assign(s.LabelDefaults, map[string]string{l.Name: l.DefaultOr(s.LabelDefaults[l.Name])})

@@ -110,6 +110,8 @@ func operate(c *model.Cluster) Result {
 	machine.PlanNodeObjects(p, nodes)
 	controlplane.Plan(p, nodes)
 	workers.Plan(p, nodes)
+	infra.AnnounceClosing(p, nodes.Roster)
+	certs.PlanAggregation(p, keys)
 	addons.Plan(p)
 	certs.PlanRewrite(p, keys)
 	certs.AnnounceRetirement(p, keys.Trust)

@@ -170,7 +170,7 @@ func (r *resolver) userDataSize() {
 	}
 	for _, node := range nodes {
 		if cluster.Addons = nil; node.First && r.was.Settings.Name == "" {
-			cluster.Addons, err = model.New(model.State{Applied: r.want}).AddonsAtBoot()
+			cluster.Addons, err = model.New(model.State{Applied: r.want}).AddonsAtBoot(false)
 			r.found(nil, err)
 		}
 		userData, _, err := r.want.Engine().UserData(cluster, node, time.Now())

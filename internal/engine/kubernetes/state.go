@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
@@ -79,7 +80,7 @@ func stateOf(node *corev1.Node) engine.NodeState {
 func (a *API) Look(ctx context.Context) (*engine.State, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	state, pods := &engine.State{}, map[string]int{}
+	state, pods, unfiltered := &engine.State{}, map[string]int{}, map[string]bool{}
 	var extras sync.WaitGroup
 	var installedErr error
 	extras.Go(func() {
@@ -104,8 +105,12 @@ func (a *API) Look(ctx context.Context) (*engine.State, error) {
 			// Version 0 is served from the API server's cache, and costs etcd nothing.
 			list, err := a.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 			if err == nil {
-				for _, pod := range slices.DeleteFunc(list.Items, stays) {
-					pods[pod.Spec.NodeName]++
+				for _, pod := range list.Items {
+					if !stays(pod) {
+						pods[pod.Spec.NodeName]++
+					} else if pod.Namespace == metav1.NamespaceSystem && pod.Labels[addonLabel] == addon.NetworkPolicyName && !podutils.IsPodReady(&pod) {
+						unfiltered[pod.Spec.NodeName] = true
+					}
 				}
 			}
 			return err
@@ -119,7 +124,7 @@ func (a *API) Look(ctx context.Context) (*engine.State, error) {
 		return nil, cmp.Or(err, installedErr)
 	}
 	for name, node := range nodes {
-		node.Pods = pods[name]
+		node.Pods, node.Unfiltered = pods[name], unfiltered[name]
 		nodes[name] = node
 	}
 	state.Nodes, state.At = nodes, a.clock.Last()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
@@ -98,6 +99,7 @@ func (c configuration) addPatches(doc *boot.Document) {
 }
 
 func (c configuration) addAddons(doc *boot.Document) (err error) {
+	doc.Variables["POLICY_IMAGE"] = addon.PolicyImage(c.Settings.Labels, c.Settings.Labels[spec.ImagePrefix])
 	if len(c.Addons) > 0 {
 		doc.Variables["FIELD_MANAGER"] = fieldManager
 		doc.Files["addons.json"], err = asInstalled(c.Addons)
@@ -112,12 +114,13 @@ func (c configuration) addRestore(doc *boot.Document) {
 		doc.AddSecret("fetcher/"+name, content)
 	}
 	maps.Copy(doc.Variables, map[string]string{
-		"ACTION":         "restore",
-		"RESTORE_SHA256": restore.SHA256,
-		"RESTORE_BACKUP": restore.Backup,
-		"FETCHER_IMAGE":  c.Fetcher.Image,
-		"RESTORE_IMAGE":  restore.Image,
-		"PEER_URL":       urlOf(netip.AddrPortFrom(c.Node.Address, etcdPeerPort)),
+		"ACTION":          "restore",
+		"RESTORE_SHA256":  restore.SHA256,
+		"RESTORE_BACKUP":  restore.Backup,
+		"FETCHER_IMAGE":   c.Fetcher.Image,
+		"RESTORE_IMAGE":   restore.Image,
+		"AGGREGATION_MAP": aggregationMap,
+		"PEER_URL":        urlOf(netip.AddrPortFrom(c.Node.Address, etcdPeerPort)),
 	})
 }
 

@@ -98,3 +98,10 @@ func (a api) judgePods(reply http.ResponseWriter, r *http.Request) {
 		return status(http.StatusOK, "")
 	})(reply, r)
 }
+
+// EditPods changes the pods of the cluster that a node is in.
+func (w *World) EditPods(node string, edit func([]corev1.Pod)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	edit(w.named(node).cluster.pods)
+}

@@ -11,12 +11,14 @@ init_cluster() {
 	use_own_api_server
 	run_kubeadm init --config "$WORK/init.yaml" "${flags[@]}" || fail "kubeadm init failed: $(kubeadm_error)"
 	# First, as the kubeconfig has its rights from one of them, and is needed most if a later step fails.
-	[[ ! -e $BAY/addons.json ]] || retry 6 as_admin apply --server-side --field-manager "$FIELD_MANAGER" --filename "$BAY/addons.json"
+	[[ ! -e $BAY/addons.json ]] || retry 6 as_admin apply --server-side --force-conflicts --field-manager "$FIELD_MANAGER" --filename "$BAY/addons.json"
 	# The snapshot's other masters are gone, and their Nodes would keep new ones from joining.
 	[[ $ACTION != restore ]] || retry 6 as_admin delete nodes --selector node-role.kubernetes.io/control-plane --field-selector "metadata.name!=$NODE_NAME"
 	retry 6 publish_api_address
 	publish_daemons
 	if [[ $ACTION == restore ]]; then
+		# The snapshot's may have CAs that are trusted no longer.
+		retry 6 as_admin --namespace kube-system delete configmap "$AGGREGATION_MAP" --ignore-not-found --wait=false
 		delete_old_pods /etc/kubernetes/admin.conf
 		delete_old_node
 		# Or it would take a minute to show the static pods again, through one of which the provider reaches etcd.

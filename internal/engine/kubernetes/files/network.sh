@@ -34,6 +34,10 @@ start_network() {
 		tail -q -n 5 /var/log/pods/kube-system_"$DRIVER"-*/*/*.log || true
 		fail "the network driver $DRIVER did not start on this node in ten minutes"
 	fi
+	if [[ $POLICY_IMAGE ]] && ! wait_until 600 policies_hold; then
+		tail -q -n 5 /var/log/pods/kube-system_bay-kube-{router,network-policies}-*/*/*.log 2>/dev/null || true
+		fail "$POLICY_IMAGE did not start on this node in ten minutes, so nothing would enforce NetworkPolicy here; mend that, or choose another network_policy_controller"
+	fi
 	[[ -s $BAY/cni.json ]] || return 0
 	fill_in <"$BAY/cni.json" >"$WORK/cni.json"
 	if grep -q @NODE_POD_CIDR@ "$WORK/cni.json"; then
@@ -41,6 +45,13 @@ start_network() {
 		sed -i "s|@NODE_POD_CIDR@|$(<"$WORK/range")|g" "$WORK/cni.json"
 	fi
 	place "$WORK/cni.json" /etc/cni/net.d/10-bay.conflist
+}
+
+# A pod that is missing or of another image is not waited for: the provider changes add-ons only after the nodes.
+policies_hold() {
+	as_node --namespace kube-system get pods --field-selector "spec.nodeName=$NODE_NAME" --no-headers \
+		--output 'custom-columns=:.spec.containers[0].image,:.status.containerStatuses[0].ready' |
+		awk -v image="$POLICY_IMAGE" '$1 == image && $2 != "true" { exit 1 }'
 }
 
 own_pod_range() { as_node get node "$NODE_NAME" --output 'jsonpath={.spec.podCIDR}' | grep .; }

@@ -98,7 +98,7 @@ configure_containerd() {
 pull_images() {
 	local wanted=. image images present missing=()
 	[[ $ACTION != join-worker ]] || wanted='/(pause|kube-proxy|coredns):'
-	read -r -a images <<<"$DRIVER_IMAGES $(grep -E "$wanted" "$WORK/images" | xargs)"
+	read -r -a images <<<"$DRIVER_IMAGES $POLICY_IMAGE $(grep -E "$wanted" "$WORK/images" | xargs)"
 	present=$(retry 4 ctr --namespace k8s.io images list --quiet)
 	for image in "${images[@]}"; do
 		grep -qxF "$image" <<<"$present" || missing+=("$image")

@@ -27,22 +27,34 @@ def ask(path: str, question: dict[str, Any], member: str = OWN) -> Any:
         return json.load(got)
 
 
+def defragment(size: int) -> None:
+    ask("maintenance/defragment", {})
+    print(f"defragmented {size} bytes to {ask('maintenance/status', {})['dbSize']}")
+
+
 def main() -> None:
     status = ask("maintenance/status", {})
     size, used = int(status["dbSize"]), int(status["dbSizeInUse"])
-    if size - used < max(LEAST_GAIN, used):
+    alarms = ask("maintenance/alarm", {"action": "GET"}).get("alarms", [])
+    full = [alarm for alarm in alarms if alarm["alarm"] == "NOSPACE"]
+    if size - used < max(LEAST_GAIN, 0 if full else used):
         print(f"{used} of {size} bytes are in use, so there is little to gain")
-        return
-    # A member answers nobody meanwhile, so they take turns, and only while all are healthy.
-    lease = ask("lease/grant", {"TTL": 2 * PATIENCE_SECONDS})["ID"]
-    try:
-        ask("lock/lock", {"name": LOCK, "lease": lease})
-        for member in ask("cluster/member/list", {})["members"]:
-            ask("kv/range", {"key": LOCK}, member["clientURLs"][0])
-        ask("maintenance/defragment", {})
-        print(f"defragmented {size} bytes to {ask('maintenance/status', {})['dbSize']}")
-    finally:
-        ask("lease/revoke", {"ID": lease})
+    elif full:
+        # A full etcd grants no lease, and has no writes to hold up.
+        defragment(size)
+        for alarm in full:
+            if alarm["memberID"] == status["header"]["member_id"]:
+                ask("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
+    else:
+        # A member answers nobody meanwhile, so they take turns, and only while all are healthy.
+        lease = ask("lease/grant", {"TTL": 2 * PATIENCE_SECONDS})["ID"]
+        try:
+            ask("lock/lock", {"name": LOCK, "lease": lease})
+            for member in ask("cluster/member/list", {})["members"]:
+                ask("kv/range", {"key": LOCK}, member["clientURLs"][0])
+            defragment(size)
+        finally:
+            ask("lease/revoke", {"ID": lease})
 
 
 if __name__ == "__main__":
