@@ -11,7 +11,6 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
-	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -156,6 +155,6 @@ func TestOIDCLabelsThatWereIgnoredStayIdleUntilAProfileIsNamed(t *testing.T) {
 
 func TestAPlanNamesANodeThatARestoreHasTakenBack(t *testing.T) {
 	f := minimal(t)
-	f.EditNode("prod-worker-0", func(n *corev1.Node) { n.Annotations[kubernetes.BootedAnnotation] = "the-one-before" })
+	f.EditNode("prod-worker-0", func(n *corev1.Node) { n.Annotations[engine.Prefix+"booted-server"] = "the-one-before" })
 	f.warned("Node prod-worker-0 is that of an earlier server")
 }
