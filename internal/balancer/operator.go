@@ -200,8 +200,8 @@ func (o Operator) Delete(ctx context.Context, lb cloud.LoadBalancer) error {
 		case status == cloud.BalancerFailed || (status == cloud.BalancerActive && time.Since(askedAt) > o.Scale(deleteGrace)):
 			lb.Provider, lb.NetworkID, lb.SubnetID = now.Provider, now.NetworkID, now.SubnetID
 			if lb.Provider == cloud.OVN && status == cloud.BalancerActive && asked == 0 {
-				if err := o.stopChecks(ctx, now.WithOwnerFromTags()); err != nil {
-					o.Log(ctx, "The health monitors go with their load balancer", map[string]any{"error": err.Error()})
+				if err := o.dismantle(ctx, now.WithOwnerFromTags()); err != nil {
+					o.Log(ctx, "The remaining parts go with their load balancer", map[string]any{"error": err.Error()})
 				}
 			}
 			if err = o.Cloud.DeleteLoadBalancer(ctx, lb); err == nil {

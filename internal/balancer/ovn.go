@@ -127,25 +127,49 @@ func (o Operator) letReportsPass(ctx context.Context, tree cloud.Tree) error {
 	return o.Sleep(ctx, min(5*time.Second+time.Duration(checked)*time.Second/2, time.Minute))
 }
 
-// stopChecks comes before a delete, which would itself cause reports of health as it removes the members.
-func (o Operator) stopChecks(ctx context.Context, lb cloud.LoadBalancer) error {
-	// A part that is pending for good must not keep the whole from being deleted.
-	ctx, cancel := context.WithTimeout(ctx, o.Scale(2*time.Minute))
-	defer cancel()
+// manyListeners is from how many on it pays to delete a load balancer's parts one by one.
+const manyListeners = 4
+
+// dismantle comes before a delete, which would itself cause reports of health as it removes the members. For each of
+// those OVN also reads every listener and pool back from Octavia, so a large load balancer loses its listeners first.
+func (o Operator) dismantle(ctx context.Context, lb cloud.LoadBalancer) error {
 	tree, err := o.Cloud.ReadStatuses(ctx, lb)
 	if err != nil {
 		return err
 	}
-	var d differ
+	var checks, rest differ
 	for _, pool := range tree.Pools {
 		if pool.Monitor.ID != "" {
-			d.deleteMonitor(pool.Name, pool.Monitor)
+			checks.deleteMonitor(pool.Name, pool.Monitor)
 		}
 	}
-	if err := o.WriteAll(ctx, lb, d.writes...); err != nil {
+	if len(tree.Listeners) >= manyListeners {
+		for _, l := range tree.Listeners {
+			rest.delete(listenerKind.Delete(l.Name), cloud.Listeners, l.Part)
+		}
+		for _, pool := range lo.UniqBy(tree.Pools, func(p cloud.Pool) string { return p.ID }) {
+			rest.delete(poolKind.Delete(pool.Name), cloud.Pools, pool.Part)
+		}
+	}
+	if err := o.tryAll(ctx, lb, checks.writes); err != nil {
 		return err
 	}
-	return o.letReportsPass(ctx, tree)
+	if err := o.letReportsPass(ctx, tree); err != nil {
+		return err
+	}
+	return o.tryAll(ctx, lb, rest.writes)
+}
+
+// tryAll is WriteAll with a limit for each, as a part that is pending for good must not keep the whole from being deleted.
+func (o Operator) tryAll(ctx context.Context, lb cloud.LoadBalancer, writes []Write) error {
+	for _, write := range writes {
+		ctx, cancel := context.WithTimeout(ctx, o.Scale(5*time.Minute))
+		err := o.WriteAll(ctx, lb, write)
+		if cancel(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // releaseCheckPort deletes the port for health checks that a load balancer has left on its subnet, unless another may use it.

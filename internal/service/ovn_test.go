@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -342,6 +343,17 @@ func TestOVNsChecksStopBeforeItsLoadBalancerGoes(t *testing.T) {
 	from := len(f.Calls())
 	f.destroy(before)
 	equal(t, "the first writes", f.writes(from)[:3], []string{"DELETE healthmonitors", "DELETE healthmonitors", "DELETE loadbalancers"})
+}
+
+func TestALargeLoadBalancerOfOVNsLosesItsListenersAndThenItsPools(t *testing.T) {
+	f := onOVN(t)
+	before := f.Objects()
+	f.args.HealthCheck, f.args.Ports = nil, append(f.args.Ports, port(TCP, 1, 1), port(TCP, 2, 2))
+	f.apply()
+	from := len(f.Calls())
+	f.destroy(before)
+	equal(t, "the first writes", f.writes(from)[:9],
+		slices.Concat(slices.Repeat([]string{"DELETE listeners"}, 4), slices.Repeat([]string{"DELETE pools"}, 4), []string{"DELETE loadbalancers"}))
 }
 
 func TestALoadBalancerStaysIfItsSuccessorsFlavorOrZoneIsAnotherProviders(t *testing.T) {
