@@ -16,7 +16,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/mtu"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+	"github.com/samber/lo"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // TestAccNodeGroups has a group with all that can be its own, and then acts on that cluster.
@@ -70,6 +73,7 @@ func TestAccNodeGroups(t *testing.T) {
 		progress := string(must(os.ReadFile(filepath.Join(must(os.UserCacheDir())(t), "terraform-provider-bay", "progress.log")))(t))
 		contains(t, "the progress", progress, "cluster "+s.name+": The create begins", "create worker "+data.name, data.name+": ", "cluster "+s.name+": The update is done")
 		d.checkActions(c, data)
+		c = d.checkOwnRollout()
 
 		// The drain ends only if the kubelet still reaches the API.
 		c.serve(t, c.workers[2])
@@ -77,6 +81,32 @@ func TestAccNodeGroups(t *testing.T) {
 		contains(t, "the group's removal", d.succeed("apply", "-auto-approve"), "close tcp 6443 on the masters to 10.78.0.0/24")
 		d.cluster().checkReady(t, 1, 1)
 	})
+}
+
+// checkOwnRollout replaces a worker of each group, and returns the cluster after that.
+func (d desk) checkOwnRollout() *cluster {
+	t, c := d.t, d.cluster()
+	plain, data := c.workers[0], c.workers[1]
+	held := c.serve(t, data)
+	must(c.client.PolicyV1().PodDisruptionBudgets(namespace).Create(t.Context(), &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: "held"},
+		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: held.Labels}},
+	}, metav1.CreateOptions{}))(t)
+
+	d.set(vars{"rebuild": vars{plain.name: "once", data.name: "once"}})
+	said := d.fail("apply", "-auto-approve")
+	contains(t, "the rolling update", said, "add surge worker "+d.name+"-worker-t0", data.name+" was not drained in 45s", "default/held")
+	lacks(t, "the rolling update", said, d.name+"-data-t0")
+
+	d.set(vars{"skip_drain": true})
+	d.succeed("apply", "-auto-approve")
+	d.set(vars{"skip_drain": nil})
+	d.succeed("apply", "-auto-approve")
+	now := d.cluster()
+	now.checkReady(t, 1, 3)
+	kept := lo.Map(now.workers, func(n node, i int) bool { return n.serverID == c.workers[i].serverID })
+	equal(t, "whether each worker has kept its server", kept, []bool{false, false, true})
+	return now
 }
 
 func (d desk) checkActions(c *cluster, worker node) {

@@ -4,6 +4,8 @@ variable "security_groups" {}
 variable "volume_type" {}
 variable "groups" { default = ["data"] }
 variable "team" { default = "storage" }
+variable "rebuild" { default = null }
+variable "skip_drain" { default = null }
 
 resource "bay_cluster_template" "test" {
   name                = var.name
@@ -22,6 +24,7 @@ resource "bay_cluster" "test" {
   name            = var.name
   template        = bay_cluster_template.test.spec
   repair          = false
+  rebuild         = var.rebuild
   server_metadata = { "cost centre" = "42" }
 
   dynamic "node_group" {
@@ -37,6 +40,11 @@ resource "bay_cluster" "test" {
       server_metadata    = { (var.team) = "yes" }
       server_tags        = ["team ${var.team}"]
 
+      rollout {
+        max_surge     = 0
+        drain_timeout = "45s"
+        skip_drain    = var.skip_drain
+      }
       file {
         path    = "/etc/role"
         content = "it's $HOME"
