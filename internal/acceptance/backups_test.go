@@ -47,9 +47,10 @@ func (b bucket) list(t *testing.T) []string {
 	return must(objects.ExtractNames(must(objects.List(b.swift, b.name, nil).AllPages(context.WithoutCancel(t.Context())))(t)))(t)
 }
 
-// TestAccBackupsInSwift also rotates the key, and restores a backup from before that.
+// TestAccBackupsInSwift has three masters. It also rotates the key, and restores a backup from before that.
 func TestAccBackupsInSwift(t *testing.T) {
 	d, b := newBackupDesk(t)
+	d.set(vars{"master_count": 3})
 	d.label(map[string]string{"backup_storage": "swift", "backup_schedule": "0 0 29 2 *"})
 	d.live(func() {
 		first := b.list(t)
@@ -114,13 +115,17 @@ func TestAccBackupsInS3(t *testing.T) {
 func (d desk) loseAndRestore(backup string) {
 	t, c := d.t, d.cluster()
 	must(c.api.ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, metav1.CreateOptions{}))(t)
-	d.cloud.deleteServer(t, c.masters[0].serverID)
+	masters := c.masters
+	for _, master := range masters {
+		d.cloud.deleteServer(t, master.serverID)
+	}
 	d.set(vars{"restore": vars{"backup": backup}})
 	contains(t, "the apply", d.succeed("apply", "-auto-approve"), "restore etcd from the snapshot")
 	lacks(t, "the next plan", d.succeed("plan", "-detailed-exitcode"), "needs attention")
 
 	c = d.cluster()
-	c.checkReady(t, 1, 0)
+	c.checkReady(t, len(masters), 0)
+	c.checkMembers(t)
 	c.checkSecretKept(t)
 	_, err := c.api.ConfigMaps(namespace).Get(t.Context(), "later", metav1.GetOptions{})
 	equal(t, "whether what came after the backup is gone", apierrors.IsNotFound(err), true)

@@ -1,4 +1,5 @@
 variable "insecure_registry" {}
+variable "master_count" { default = 1 }
 variable "s3" { default = null }
 variable "rotation" { default = null }
 variable "restore" { default = null }
@@ -17,6 +18,7 @@ resource "bay_cluster_template" "test" {
 resource "bay_cluster" "test" {
   name                 = var.name
   template             = bay_cluster_template.test.spec
+  master_count         = var.master_count
   node_count           = 0
   s3_credential        = var.s3
   secrets_key_rotation = var.rotation
