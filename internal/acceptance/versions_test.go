@@ -62,7 +62,11 @@ func TestAccUpgradeFromRelease(t *testing.T) {
 	l.live(func() {
 		defer keepAsking(t, l.web)()
 		l.useProvider(l.Checkout)
-		l.apply("the safety fixes", nil, "is past its end of life", "close tcp 30000-32767 on the workers to anywhere")
+		fixes := []string{"is past its end of life", "close icmp on the workers to anywhere"}
+		if !onOVN() { // whose clients come to the NodePorts with their own addresses
+			fixes = append(fixes, "close tcp 30000-32767 on the workers to anywhere")
+		}
+		l.apply("the safety fixes", nil, fixes...)
 		l.checkReplaced()
 		for _, version := range path {
 			l.label(map[string]string{"kube_tag": version})
