@@ -31,6 +31,11 @@ linters:
           deny:
             - pkg: github.com/gophercloud/
               desc: only internal/cloud speaks to OpenStack
+        karpenter:
+          files: [$all, "!**/internal/agent/scaler/**"]
+          deny:
+            - pkg: sigs.k8s.io/karpenter
+              desc: only the node controller may have Karpenter linked into it
         simcloud:
           files: ["**/internal/**", "**/main.go", "!$test", "!**/internal/simcloud/**", "!**/providertest/**", "!**/internal/acceptance/**", "!**/tools/**"]
           deny:
@@ -76,6 +81,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/netdriver
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/label
+            - terraform.local/local/terraform-provider-bay/internal/phrase
             - terraform.local/local/terraform-provider-bay/internal/cloud
             - terraform.local/local/terraform-provider-bay/internal/pki
             - terraform.local/local/terraform-provider-bay/internal/simcloud
@@ -85,6 +91,8 @@ linters:
           deny: *ours
           allow:
             - terraform.local/local/terraform-provider-bay/internal/agent
+            - terraform.local/local/terraform-provider-bay/internal/cluster
+            - terraform.local/local/terraform-provider-bay/internal/engine
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
             - terraform.local/local/terraform-provider-bay/internal/reconcile

@@ -12,7 +12,7 @@ import (
 )
 
 // addons is in the order of installation: pods have a network, and policies hold, before anything else listens.
-var addons = []Addon{administrators, agent, networkPolicy, metricsServer, cloudController, cinderCSI, keystoneAuth, dnsAutoscaler, ingress, monitoring, dashboard, registry, backup}
+var addons = []Addon{administrators, agent, networkPolicy, metricsServer, cloudController, cinderCSI, keystoneAuth, dnsAutoscaler, ingress, monitoring, dashboard, registry, backup, nodeController}
 
 // Octavia is the CloudService of the add-ons that make load balancers.
 const Octavia = "load-balancer"
@@ -67,6 +67,8 @@ type Arguments struct {
 	TrustedKubelets bool
 	// OwnAdmins means that the administrator has a group which is not kubeadm's.
 	OwnAdmins bool
+	// NodeController means that workers are scaled or healed between applies.
+	NodeController bool
 }
 
 // Site is what an add-on may know of the cluster that it is installed in.
@@ -86,6 +88,8 @@ type Site struct {
 	AdminGroup      string
 	Cloud           Cloud
 	Backup          Backup
+	// State is a secret: all that the node controller knows of the cluster.
+	State string
 	// Pods is set where they are ports.
 	Pods *PodNetwork
 }

@@ -33,7 +33,7 @@ const hostile = "a\"b\\n\\ ;#'\n---\n[Global]\ntls-insecure=true\t{{.}} $(HOME) 
 
 func fullSite() Site {
 	return Site{
-		ClusterID: "c1d", ClusterName: "prod", APIPort: 6443, ImagePrefix: "mirror.example:5000/k/", Domain: "cluster.local",
+		State: "{}", ClusterID: "c1d", ClusterName: "prod", APIPort: 6443, ImagePrefix: "mirror.example:5000/k/", Domain: "cluster.local",
 		Services: netip.MustParsePrefix("10.254.0.0/16"), GrafanaPassword: "grafana-s3cret", TrustedKubelets: true, AdminGroup: "bay:administrators",
 		Backup: Backup{EtcdTag: "3.6.5-0", Passwords: []string{"vault-s3cret"}, AccessKey: "key1", SecretKey: "bucket-s3cret"},
 		Cloud: Cloud{
@@ -235,7 +235,8 @@ func TestEveryLabelIsUsed(t *testing.T) {
 	for _, a := range addons {
 		for i, l := range a.Labels {
 			isSwitch := i == 0 && a.Name != registry.Name
-			if read[l.Name] == "" && !isSwitch && l.Refusal == "" && l.Name != a.PublicCIDRsLabel {
+			inState := a.Name == NodesName
+			if read[l.Name] == "" && !isSwitch && !inState && l.Refusal == "" && l.Name != a.PublicCIDRsLabel {
 				t.Errorf("no manifest reads %s", l.Name)
 			}
 		}
@@ -472,7 +473,7 @@ func TestInputsChangeWhenTheManifestDoes(t *testing.T) {
 		}
 		compare := func(what string, changed variant) {
 			sameManifest, sameInputs := bytes.Equal(manifest, changed.manifest(t)), maps.Equal(inputs, changed.Inputs(changed.labels, changed.site))
-			if secret := what == "CredentialSecret" || what == "GrafanaPassword" && v.site.GrafanaPassword != ""; sameInputs != (sameManifest || secret) {
+			if secret := what == "CredentialSecret" || what == "State" || what == "GrafanaPassword" && v.site.GrafanaPassword != ""; sameInputs != (sameManifest || secret) {
 				t.Errorf("another %s: same manifest %t, same inputs %t", what, sameManifest, sameInputs)
 			}
 		}

@@ -20,6 +20,9 @@ const (
 
 const agentTag, agentDefaultTag = "bay_agent_tag", "v1"
 
+// AgentImageLabels also hold for the node controller, which is in the same image.
+var AgentImageLabels = []string{AgentImageLabel, agentTag}
+
 var agent = Addon{
 	Name:  AgentName,
 	Title: "the agent",

@@ -28,6 +28,7 @@ var (
 		"keystoneWebhookPort": func() int { return KeystoneWebhookPort },
 		"keystoneAuthDir":     func() string { return KeystoneAuthDir },
 		"nodeExporterPort":    func() int { return nodeExporterPort },
+		"nodesPort":           func() int { return NodesPort },
 		"registryContainer":   RegistryContainer,
 	}).ParseFS(manifestFiles, "manifests/*"))
 

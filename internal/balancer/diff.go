@@ -197,12 +197,16 @@ func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool
 func (d *differ) pool(have, want cloud.Pool) (id *string) {
 	id, name := &have.ID, want.Name
 	if have.ID == "" {
+		have.Tags = want.Tags
 		d.add(poolKind.Create(name), func(ctx context.Context, c *cloud.Client) (err error) {
 			*id, err = c.CreatePool(ctx, d.want, d.lb.ID, want)
 			return err
 		})
 	} else {
 		settings := want.Settings().Beyond(have.Settings())
+		if tags := withFollowing(have.Tags, want); !slices.Equal(tags, have.Tags) {
+			settings["tags"], have.Tags = tags, tags
+		}
 		if d.ovn {
 			delete(settings, "session_persistence")
 			// The members that are wanted come back below, and no cluster is to bring back the others.
@@ -257,6 +261,9 @@ func checkMoves(have, want cloud.Pool) bool {
 func Creation(route cloud.Route) reconcile.Change {
 	l := route.Listener
 	text := fmt.Sprintf("%s %d to %s", l.Protocol, l.Port, cmp.Or(targets(route.Pool.Members), "no members"))
+	if f, follows := FollowingOf(route.Pool); follows {
+		text = fmt.Sprintf("%s %d to port %d of the cluster's workers", l.Protocol, l.Port, f.Port)
+	}
 	if route.Pool.Monitor.Type != "" {
 		text += ", checked by " + strings.TrimSpace(route.Pool.Monitor.Type+" "+route.Pool.Monitor.Path)
 	}

@@ -48,7 +48,7 @@ func (d *differ) drop(have, staying []cloud.Member) {
 
 // remakeMembers returns both pools as the writes leave them, after which the members that stay differ only in what an update can change.
 func (d *differ) remakeMembers(have, want cloud.Pool) (cloud.Pool, cloud.Pool) {
-	pool, present := ovnPool{have, d.want}, lo.KeyBy(have.Members, cloud.Member.Target)
+	pool, present := editedPool{have, d.want}, lo.KeyBy(have.Members, cloud.Member.Target)
 	want.Members = slices.Clone(want.Members)
 	for i, m := range want.Members {
 		old, stays := present[m.Target()]

@@ -15,10 +15,13 @@ import (
 // SwitchMembers returns the writes that resume the traffic to some addresses, and those that then stop it to others.
 func SwitchMembers(lb cloud.LoadBalancer, up, down []netip.Addr) (resumes, stops []Write) {
 	for _, pool := range lb.Tree.Pools {
+		if _, follows := FollowingOf(pool); follows {
+			continue
+		}
 		if lb.Provider != cloud.OVN {
 			resumes, stops = append(resumes, setUp(pool, up, true)...), append(stops, setUp(pool, down, false)...)
 		} else if pool.OwnedBy(lb.OwnerTag.Owner) {
-			p := ovnPool{pool, cloud.BalancerSpec{OwnerTag: lb.OwnerTag, SubnetID: lb.SubnetID}}
+			p := editedPool{pool, cloud.BalancerSpec{OwnerTag: lb.OwnerTag, SubnetID: lb.SubnetID}}
 			resumes = append(resumes, p.putBack(up)...)
 			stops = append(stops, p.takeOut(down)...)
 		}
@@ -42,15 +45,15 @@ func at(members []cloud.Member, addresses []netip.Addr) []cloud.Member {
 	return lo.Filter(members, func(m cloud.Member, _ int) bool { return slices.Contains(addresses, m.Address) })
 }
 
-// ovnPool is a pool as the writes so far leave it. Its members are taken out instead of switched off: OVN goes on
+// editedPool is a pool as the writes so far leave it. On OVN its members are taken out instead of switched off: OVN goes on
 // leaving out a checked member that is switched on again, and takes one that is off back when any other changes.
 // A tag says whom to put back, for as long as the member may be missing.
-type ovnPool struct {
+type editedPool struct {
 	cloud.Pool
 	lb cloud.BalancerSpec
 }
 
-func (p *ovnPool) takeOut(addresses []netip.Addr) []Write {
+func (p *editedPool) takeOut(addresses []netip.Addr) []Write {
 	going := at(p.Members, addresses)
 	if len(going) == 0 {
 		return nil
@@ -61,7 +64,7 @@ func (p *ovnPool) takeOut(addresses []netip.Addr) []Write {
 	}
 }
 
-func (p *ovnPool) putBack(addresses []netip.Addr) (writes []Write) {
+func (p *editedPool) putBack(addresses []netip.Addr) (writes []Write) {
 	stopped := at(lo.FilterMap(p.Tags, func(tag string, _ int) (cloud.Member, bool) { return stoppedMember(tag) }), addresses)
 	if missing := without(stopped, p.Members); len(missing) > 0 {
 		writes = append(writes, p.set("put back "+targets(missing), slices.Concat(p.Members, missing)))
@@ -73,19 +76,19 @@ func (p *ovnPool) putBack(addresses []netip.Addr) (writes []Write) {
 }
 
 // remake is for a member that no update would bring in line.
-func (p *ovnPool) remake(m cloud.Member) []Write {
+func (p *editedPool) remake(m cloud.Member) []Write {
 	one := []cloud.Member{m}
 	out := p.set("take out "+targets(one), without(p.Members, one))
 	return []Write{out, p.set("put back "+targets(one), slices.Concat(p.Members, one))}
 }
 
-func (p *ovnPool) set(edits string, members []cloud.Member) Write {
+func (p *editedPool) set(edits string, members []cloud.Member) Write {
 	have := p.Members
 	p.Members = members
 	return setMembers(p.lb, &p.ID, have, p.Pool, edits)
 }
 
-func (p *ovnPool) tag(wording string, tags []string) Write {
+func (p *editedPool) tag(wording string, tags []string) Write {
 	p.Tags = tags
 	return Write{Change: poolKind.Update(p.Name).As(wording), do: func(ctx context.Context, c *cloud.Client) error {
 		return c.UpdatePart(ctx, cloud.Pools, p.ID, cloud.Settings{"tags": tags})

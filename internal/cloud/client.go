@@ -39,6 +39,8 @@ type service struct {
 	client *gophercloud.ServiceClient
 	// missing, if set, says why there is no client.
 	missing error
+	// gate, if set, can refuse a call that is not a GET.
+	gate func(context.Context) error
 }
 
 // Connect signs in. Clients that share a Throttle share its limit.
@@ -96,5 +98,13 @@ func (c *Client) HasVolumes() bool { return c.cinder.client != nil }
 func (s service) at(microversion string) service {
 	client := *s.client
 	client.Microversion = microversion
-	return service{name: s.name, client: &client}
+	s.client = &client
+	return s
+}
+
+// GateWrites has gate asked before each call that may change something. It must come before the first.
+func (c *Client) GateWrites(gate func(context.Context) error) {
+	for _, s := range []*service{&c.neutron, &c.nova, &c.glance, &c.octavia, &c.cinder, &c.barbican} {
+		s.gate = gate
+	}
 }

@@ -32,8 +32,8 @@ func (c *Client) ListCredentials(ctx context.Context, ownerTag OwnerTag) ([]Cred
 	return slices.DeleteFunc(all, func(found Credential) bool { return found.OwnerTag != ownerTag }), err
 }
 
-// CreateCredential makes one with the user's ordinary roles in the project. It cannot make others.
-func (c *Client) CreateCredential(ctx context.Context, ownerTag OwnerTag) (id, secret string, err error) {
+// CreateCredential makes one with the user's ordinary roles in the project. It cannot make others. With rules, it can make only those calls.
+func (c *Client) CreateCredential(ctx context.Context, ownerTag OwnerTag, rules ...AccessRule) (id, secret string, err error) {
 	var roles []object
 	for _, name := range c.session.Roles {
 		if !slices.Contains(withheldRoles, strings.ToLower(name)) {
@@ -45,8 +45,11 @@ func (c *Client) CreateCredential(ctx context.Context, ownerTag OwnerTag) (id, s
 	}
 	// Keystone wants each of a user's names to differ, and a rotation has two at once.
 	name := "bay-" + ownerTag.Name + "-" + strings.ToLower(rand.Text()[:8])
-	made, err := create[struct{ ID, Secret string }](ctx, c.keystone, "creating an application credential", credentialsOf(c.UserID), "application_credential",
-		object{"name": name, "description": ownerTag, "roles": roles})
+	fields := object{"name": name, "description": ownerTag, "roles": roles}
+	if len(rules) > 0 {
+		fields["access_rules"] = rules
+	}
+	made, err := create[struct{ ID, Secret string }](ctx, c.keystone, "creating an application credential", credentialsOf(c.UserID), "application_credential", fields)
 	return made.ID, made.Secret, err
 }
 
@@ -63,7 +66,8 @@ func (c *Client) Federated() bool { return c.session.User.Federation != nil }
 
 // CheckCredential fails unless the credential signs in to the client's project.
 func (c *Client) CheckCredential(ctx context.Context, id, secret string) error {
-	return c.session.CheckCredential(ctx, id, secret)
+	_, err := c.session.TokenOf(ctx, id, secret)
+	return err
 }
 
 // PublicAuthURL is where a cluster's programs sign in.

@@ -46,7 +46,7 @@ func (e *Error) Error() string {
 
 func (e *Error) remedy() string {
 	switch {
-	case e.Type == "OverQuota" || (e.Doing != readingQuotas && strings.Contains(strings.ToLower(e.Message), "quota")):
+	case OverQuota(e):
 		return "The project's quota is used up. " + quotaRemedy
 	case e.Type == "ExternalGatewayForFloatingIPNotFound":
 		return "No router joins the nodes' subnet to that external network. Attach the subnet to a router with its gateway there, or do without floating IPs."
@@ -96,6 +96,12 @@ func (e *Error) Ambiguous() bool { return e.Status == 0 || transientStatus(e.Sta
 func Refused(err error) bool {
 	_, answered := errors.AsType[*Error](err)
 	return answered && !Ambiguous(err)
+}
+
+// OverQuota reports whether the cloud has refused a call for want of quota.
+func OverQuota(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Type == "OverQuota" || (e.Doing != readingQuotas && strings.Contains(strings.ToLower(e.Message), "quota")))
 }
 
 // HasStatus reports whether the cloud answered with that HTTP status.

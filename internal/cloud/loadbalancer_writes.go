@@ -14,7 +14,7 @@ func (s BalancerSpec) newListener(l Listener) object {
 }
 
 func (s BalancerSpec) newPool(p Pool) object {
-	return s.tagged(p.Settings(), object{"protocol": p.Protocol})
+	return s.tagged(p.Settings(), object{"protocol": p.Protocol, "tags": s.Tags(p.Tags)})
 }
 
 func (s BalancerSpec) newMonitor(m Monitor) object {

@@ -14,6 +14,9 @@ const ownerTagFormat = "bay/1"
 // ServiceKind is that of a service's Owner. Clusters know it too, as they take nodes out of services.
 const ServiceKind = "service"
 
+// NodeRolePrefix begins the role of a node's server, port and floating IP. Services know it too, as they can follow a cluster's workers.
+const NodeRolePrefix = "node/"
+
 // Owner is the Terraform resource that an object belongs to.
 type Owner struct {
 	Kind string `json:"kind"`

@@ -51,6 +51,11 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("%s: %w", r.doing, context.Cause(ctx))
 	}
+	if s.gate != nil && r.method != http.MethodGet {
+		if err := s.gate(ctx); err != nil {
+			return fmt.Errorf("%s: %w", r.doing, err)
+		}
+	}
 	options := &gophercloud.RequestOpts{JSONResponse: reply, OkCodes: successes, MoreHeaders: r.headers}
 	if r.body != nil {
 		options.JSONBody = r.body

@@ -34,6 +34,7 @@ type Server struct {
 	Status   string            `json:"status"`
 	Task     string            `json:"OS-EXT-STS:task_state,omitempty"`
 	Metadata map[string]string `json:"metadata"`
+	Zone     string            `json:"OS-EXT-AZ:availability_zone,omitempty"`
 	// HostID is a hash that is the same for a project's servers on one host.
 	HostID string `json:"hostId,omitempty"`
 	Flavor struct {
@@ -132,7 +133,7 @@ func (c *Client) CreateServer(ctx context.Context, s NewServer) (Server, error) 
 		body["os:scheduler_hints"] = object{"group": s.GroupID}
 	}
 	made, err := fetch[Server](ctx, nova, request{doing: "creating server " + s.Name, method: http.MethodPost, path: "servers", body: body}, "server")
-	return Server{Named: Named{ID: made.ID, Name: s.Name}, Status: ServerBuilding, Metadata: metadata}, err
+	return Server{Named: Named{ID: made.ID, Name: s.Name}, Status: ServerBuilding, Metadata: metadata, Zone: s.Zone}, err
 }
 
 func (s NewServer) addDisks(fields object) {

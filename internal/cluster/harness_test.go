@@ -57,7 +57,7 @@ func fixtureIn(t *testing.T, world *simnode.World, env map[string]string) *fixtu
 		Labels:   map[string]string{},
 	}}
 	f.manager = Manager{task.Options{
-		Cloud: simtest.Connect(t, env), Pace: simtest.Pace, WaitForReady: true,
+		Cloud: simtest.Connect(t, env), Pace: simtest.Pace, WaitForReady: true, CacheFolder: t.TempDir(),
 		APIProxy: simtest.Must(url.Parse(world.ProxyURL()))(t),
 		Warn:     func(summary, _ string) { f.warnings = append(f.warnings, summary) },
 	}}

@@ -72,6 +72,12 @@ func (m Manager) locked(ctx context.Context, c *model.Cluster, before cloud.Owne
 			cancel()
 		}
 	})
+	if c.HasController() {
+		m.Log(ctx, "Waiting for the node controller to stand back")
+		if err := m.Sleep(ctx, standBack); err != nil {
+			return err
+		}
+	}
 	return work(ctx, found.Renewals != before.Renewals)
 }
 

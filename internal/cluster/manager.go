@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"strings"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
@@ -33,7 +34,7 @@ type approval func(reconcile.Changes) error
 // from the last observation shows. The cluster's State is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, c *model.Cluster, want model.Spec) error {
 	shown := planner.Update(c, want)
-	return m.apply(ctx, c, shown, shown.Changes().Approve)
+	return m.apply(ctx, c, shown, shown.Approve)
 }
 
 func (m Manager) apply(ctx context.Context, c *model.Cluster, shown planner.Result, approve approval) error {
@@ -93,14 +94,14 @@ func pin(c *model.Cluster, shown planner.Result) model.Pinned {
 	for _, port := range c.Observed.Ports.All() {
 		existing[port.ID] = true
 	}
-	for _, credential := range addons.Revocable(c, "") {
+	for _, credential := range addons.Revocable(c) {
 		existing[credential.ID] = true
 	}
 	for _, secret := range c.Observed.Secrets {
 		existing[secret.ID] = true
 	}
 	return model.Pinned{
-		Leaving: shown.Leaving, Renewed: shown.Renewed, ShortCircuited: shown.ShortCircuited, Existing: existing,
+		Leaving: shown.Leaving, NewServers: shown.NewServers, Renewed: shown.Renewed, ShortCircuited: shown.ShortCircuited, Existing: existing,
 		WithoutAPI: !shown.ReachesAPI, ExpectsAPI: c.Observed.API != nil,
 	}
 }
@@ -116,7 +117,7 @@ func vet(plan planner.Result, approve approval) error {
 func (m Manager) carryOut(ctx context.Context, c *model.Cluster, lockBefore cloud.OwnerTag, work func(context.Context) error) error {
 	began := false
 	err := m.locked(ctx, c, lockBefore, func(ctx context.Context, disturbed bool) error {
-		if disturbed {
+		if disturbed || c.HasController() {
 			if err := m.lookAgain(ctx, c); err != nil {
 				return err
 			}
@@ -149,10 +150,10 @@ func (m Manager) converge(ctx context.Context, c *model.Cluster, first planner.R
 		e := m.Env(ctx, c)
 		// Between passes, as steps read it. The security groups' rules must change with the load balancer.
 		c.State.OnOVN = c.State.OnOVN || errors.Is(last, balancer.ErrDefaultIsOVN)
-		// What a pass that has succeeded leaves to do is no part of the edit, except the add-ons after a restore.
+		// What a pass that has succeeded leaves to do is no part of the edit, except after a restore or a stop in an upgrade.
 		c.InFlight.HoldsRepairs = held || (editDone && last == nil && c.State.Created())
 		plan := planner.Update(c, c.Spec)
-		editDone = !plan.Restoring
+		editDone = !plan.Restoring && !plan.Passing
 		// The first master may have come up since the last look.
 		if plan.StartingOver {
 			if machine.ObserveProvisioned(ctx, e); c.State.Provisioned {
@@ -174,7 +175,13 @@ func (m Manager) converge(ctx context.Context, c *model.Cluster, first planner.R
 
 // Delete removes all that has the cluster's ownership tag, and what programs in the cluster
 // have made for it. It goes on past what it cannot remove, and can be run again.
-func (m Manager) Delete(ctx context.Context, c *model.Cluster) error { return m.destroy(ctx, c, false) }
+func (m Manager) Delete(ctx context.Context, c *model.Cluster) error {
+	err := m.destroy(ctx, c, false)
+	if folder := m.Env(ctx, c).SnapshotFolder(); err == nil && folder != "" && c.State.Owner.ID != "" {
+		_ = os.RemoveAll(folder) // it is only a cache
+	}
+	return err
+}
 
 func (m Manager) destroy(ctx context.Context, c *model.Cluster, keepName bool) error {
 	c.InFlight = &model.InFlight{Destroying: true}

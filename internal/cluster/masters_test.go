@@ -122,14 +122,13 @@ func TestUpgradeTakesMastersFirstAndLeavesAPinnedGroup(t *testing.T) {
 	f.config.NodeGroups = map[string]spec.NodeGroup{"old": {Labels: map[string]string{spec.KubeTag: "v1.33.4"}}}
 	f.apply()
 	f.Events()
-	f.config.Labels[spec.KubeTag] = "v1.35.0"
-	f.refused("cannot be skipped", "v1.34")
-
 	f.config.Labels[spec.KubeTag], f.config.NodeCount = "v1.34.3", new(2)
 	f.apply()
 	f.equal("joins", f.events("join"), []string{"join prod-master-10", "join prod-worker-1", "join prod-worker-t0", "join prod-worker-0"})
 	f.config.Labels[spec.KubeTag] = "v1.34.2"
 	f.refused("cannot be downgraded")
+	f.config.Labels[spec.KubeTag], f.config.NodeGroups = "v1.99.0", nil
+	f.refused("cannot be skipped")
 }
 
 func TestFailedUpgradeCanBeUndone(t *testing.T) {

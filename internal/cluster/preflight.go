@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"net/netip"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/certs"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
@@ -77,4 +82,23 @@ func (m Manager) CheckSuccessor(ctx context.Context, old *model.Cluster, want mo
 		plan.Replacing(old)
 	}
 	return m.CheckQuotas(ctx, plan).Short
+}
+
+// RemovedAPIs names those that the cluster's clients use and that an upgrade to want would take away.
+func (m Manager) RemovedAPIs(ctx context.Context, c *model.Cluster, want model.Spec) ([]string, error) {
+	release := want.Settings.Labels[spec.KubeTag]
+	if c.Observed.API == nil || !spec.Older(c.Version(), release) || versions.MinorOf(c.Version()) == versions.MinorOf(release) {
+		return nil, nil
+	}
+	// A stored observation has no keys from Barbican.
+	keyed := c.With(c.Spec)
+	keyed.Observed, keyed.Spec.WriteOnly = &model.Observed{}, want.WriteOnly
+	e := m.Env(ctx, keyed)
+	certs.Observe(ctx, e, keyed.Observed)
+	api, err := e.API()
+	if err != nil {
+		return nil, err
+	}
+	masters := c.Present().Masters().Where(c.MayRunPods).Except(c.NotReady)
+	return api.(engine.Upgrader).RemovedAPIs(ctx, masters.Names(), c.Spec.Settings.APIPort, release)
 }

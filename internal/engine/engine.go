@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/pki"
+
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -54,6 +56,8 @@ type Cluster struct {
 	Keys     Keys
 	SSHKey   string
 	Region   string
+	// Created is false for the nodes of a new cluster.
+	Created bool
 	// Subnets has the range of each that nodes are on.
 	Subnets []string
 	// API is where nodes reach the API: the load balancer, or the one master.
@@ -68,6 +72,16 @@ type Cluster struct {
 	Addons []Addon
 	// Fetcher is for a master that restores a scheduled backup.
 	Fetcher Fetcher
+	// Issuer, if set, makes a worker's certificates in place of the CA's key.
+	Issuer func(pki.Request) (pki.Pair, error)
+}
+
+// Issue makes a key and a certificate for a node.
+func (c Cluster) Issue(request pki.Request, now time.Time) (pki.Pair, error) {
+	if c.Issuer != nil {
+		return c.Issuer(request)
+	}
+	return c.Keys.CA.Issue(request, now)
 }
 
 // Fetcher is an image, and the files with which it fetches a backup.
@@ -88,6 +102,8 @@ type Node struct {
 	Address netip.Addr
 	// FlavorName is that in Nova, however the user has named the flavor.
 	FlavorName string
+	// Claimed means that an autoscaler waits for the node.
+	Claimed bool
 	// First makes the node start a new cluster. Every other node joins.
 	First bool
 	// Restore makes the first node start from the snapshot in the settings.
@@ -160,10 +176,10 @@ type Installer interface {
 	// ForgetOldCAs leaves aggregated API servers with only those CAs that the masters trust now.
 	ForgetOldCAs(ctx context.Context) error
 
-	// Credential returns the cloud credential that the cluster keeps for its add-ons, or the zero one.
-	Credential(ctx context.Context) (Credential, error)
+	// Credential returns the cloud credential that the cluster keeps for a holder, or the zero one.
+	Credential(ctx context.Context, holder Holder) (Credential, error)
 	// KeepCredential stores it. The zero one deletes it.
-	KeepCredential(ctx context.Context, credential Credential) error
+	KeepCredential(ctx context.Context, holder Holder, credential Credential) error
 }
 
 // Permanent is a failure that trying again will not fix.

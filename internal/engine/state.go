@@ -32,6 +32,28 @@ type Installed struct {
 	// Addons has each one's spec hash, which is empty for one that is unfinished or has drifted.
 	Addons     map[string]string `json:"addons,omitempty"`
 	Credential Credential        `json:"credential,omitzero"`
+	// NodesCredential is the node controller's own.
+	NodesCredential Credential `json:"nodes_credential,omitzero"`
+}
+
+// Holder is who has a credential. It names the Secret with the only lasting copy beside theirs, and is a stored format.
+type Holder string
+
+// The holders.
+const (
+	Addons         Holder = "bay-cloud-credential"
+	NodeController Holder = "bay-nodes-credential"
+)
+
+// Holders lists them.
+var Holders = []Holder{Addons, NodeController}
+
+// CredentialOf returns where a holder's is.
+func (i *Installed) CredentialOf(holder Holder) *Credential {
+	if holder == NodeController {
+		return &i.NodesCredential
+	}
+	return &i.Credential
 }
 
 // Credential is an application credential. Its secret is only ever stored in the cluster.
@@ -57,6 +79,10 @@ type NodeState struct {
 	BootID string `json:"boot_id,omitempty"`
 	// Runtime is the container runtime and its version, as containerd://2.3.7.
 	Runtime string `json:"runtime,omitempty"`
+	// Expires is when a master that renews its own certificates has said that they end.
+	Expires time.Time `json:"expires,omitzero"`
+	// Deleting means that a finalizer holds the Node, as Karpenter's does during a drain.
+	Deleting bool `json:"deleting,omitempty"`
 	// Cordoned is set only if the provider did that.
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Pods counts those that a drain would move, in all namespaces.

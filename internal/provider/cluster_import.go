@@ -79,7 +79,7 @@ func statusOfFound(state *model.State) string {
 	return statusUpdated
 }
 
-const publicOfGroups = "node_count flavor image availability_zones docker_volume_size labels node_labels node_taints subnet security_groups rollout server_metadata server_tags"
+const publicOfGroups = "node_count min_node_count max_node_count alternative_flavors flavor image availability_zones docker_volume_size labels node_labels node_taints subnet security_groups rollout server_metadata server_tags"
 
 // publicArguments are those that an import brings back. Pods on a master can read them, so never list what may hold a secret.
 var publicArguments = model.Allow(`name region master_count node_count node_labels node_taints flavor master_flavor docker_volume_size keypair

@@ -51,6 +51,9 @@ func (p clusterPlan) knowsNodes() bool {
 	for name := range p.args.NodeGroups {
 		paths = append(paths, spec.Path{"node_groups", name, "node_count"})
 	}
+	if p.args.Settle(nil).Labels.Bool(spec.AutoScaling) {
+		paths = append(append(paths, spec.LabelPaths...), spec.Path{"node_groups"})
+	}
 	for name := range keyInputs {
 		paths = append(paths, spec.Path{name})
 	}

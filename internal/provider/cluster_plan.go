@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"terraform.local/local/terraform-provider-bay/internal/phrase"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -101,7 +103,7 @@ func (p clusterPlan) planInPart(ctx context.Context, manager *cluster.Manager) {
 		if problems := assumed.Validate(nil); !problems.HasError() {
 			if want, problems := resolveCluster(ctx, *manager, assumed, nil, p.record, &faults); !faults.HasError() && !problems.HasError() {
 				plan := planner.Update(p.record, want)
-				if changes = plan.Changes(); p.knowsNodes() && len(plan.Errors) == 0 && p.record.State.Created() {
+				if changes = plan.Changes(); p.knowsNodes() && plan.KnowsNodes() && len(plan.Errors) == 0 && p.record.State.Created() {
 					p.planNodes(ctx, plan.Outlook())
 				}
 			}
@@ -120,6 +122,9 @@ func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, wan
 		memo.holdTo(plan.Changes(), p.title(), p.diags)
 	}
 	warnOfQuotas(manager.CheckQuotas(ctx, plan), p.title(), p.diags)
+	if !repeated {
+		p.warnOfRemovedAPIs(ctx, manager, want)
+	}
 	var status string
 	p.diags.Append(p.req.State.GetAttribute(ctx, path.Root("status"), &status)...)
 	acts := len(plan.Changes()) > 0 || (status != statusCreated && status != statusUpdated)
@@ -136,7 +141,9 @@ func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, wan
 		return
 	}
 	planChanges(ctx, p.req, p.resp, plan.Changes(), p.title())
-	p.planNodes(ctx, plan.Outlook())
+	if plan.KnowsNodes() {
+		p.planNodes(ctx, plan.Outlook())
+	}
 	if !p.record.State.Provisioned {
 		p.planNewNodes(ctx)
 	}
@@ -146,6 +153,18 @@ func (p clusterPlan) planWhole(ctx context.Context, manager cluster.Manager, wan
 		version = p.record.Version()
 	}
 	p.set(ctx, "coe_version", orNull(version))
+}
+
+func (p clusterPlan) warnOfRemovedAPIs(ctx context.Context, manager cluster.Manager, want model.Spec) {
+	release := want.Settings.Labels[spec.KubeTag]
+	apis, err := manager.RemovedAPIs(ctx, p.record, want)
+	if len(apis) > 0 {
+		p.diags.AddWarning("Clients of "+p.title()+" use APIs that "+release+" does not serve",
+			"Since the API servers last started, they have been asked for:"+phrase.Bullets(apis)+"\n\nUpdate those clients first. The audit log marks their requests with k8s.io/removed-release.")
+	}
+	if err != nil {
+		p.diags.AddWarning("Cannot tell whether clients use APIs that "+release+" does not serve", sentence(err))
+	}
 }
 
 func (p clusterPlan) reportPlan(plan planner.Result) {

@@ -42,7 +42,7 @@ var clusterInputs = attributes{
 	},
 	"region":       optionalString("Region of the cluster. Default: the provider's."),
 	"master_count": countAttribute("Number of masters (control plane nodes): 1, or 3 or 5 for high availability."),
-	"node_count":   countAttribute("Number of workers in the group `worker`."),
+	"node_count":   countAttribute("Number of workers in the group `worker`, or with [autoscaling](../guides/autoscaling.md) the number that it starts with."),
 	"node_groups": schema.DynamicAttribute{
 		Optional: true,
 		MarkdownDescription: "The blocks `node_group` as one value, for modules: a map from each group's name to an object with that block's keys. " +
@@ -80,10 +80,11 @@ var clusterInputs = attributes{
 	"rollout": schema.SingleNestedAttribute{
 		Optional: true, MarkdownDescription: "Settings for [rolling updates](../guides/rolling-updates.md).",
 		Attributes: attributes{
-			"max_surge":       optionalNumber("Extra workers that a group gets during a rolling update. Default: `1`."),
-			"max_unavailable": optionalNumber("Workers that a group may be short of during a rolling update. Default: `0`, or `1` without a surge."),
-			"drain_timeout":   optionalString("How long a node may take to drain before the apply stops. Default: `10m`."),
-			"skip_drain":      optionalBool("Delete nodes without draining them, ignoring PodDisruptionBudgets. Default: `false`."),
+			"max_surge":        optionalNumber("Extra workers that a group gets during a rolling update. Default: `1`."),
+			"max_unavailable":  optionalNumber("Workers that a group may be short of during a rolling update. Default: `0`, or `1` without a surge."),
+			"drain_timeout":    optionalString("How long a node may take to drain before the apply stops. Default: `10m`."),
+			"upgrade_strategy": optionalString("`in-place` lets nodes keep their servers when [only their version changes](../guides/upgrade.md#in-place). Default: `rolling`."),
+			"skip_drain":       optionalBool("Delete nodes without draining them, ignoring PodDisruptionBudgets. Default: `false`."),
 		},
 	},
 	"rebuild": schema.MapAttribute{

@@ -38,15 +38,20 @@ func (c *connection) track(client *cloud.Client, pace *reconcile.Pace, action au
 	}
 }
 
-func openProgress() (*os.File, error) {
+// cacheFolder is empty for a user who has none.
+func cacheFolder() string {
 	cache, err := os.UserCacheDir()
-	name := filepath.Join(cache, "terraform-provider-bay", "progress.log")
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(name), 0o700)
-	}
 	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, "terraform-provider-bay")
+}
+
+func openProgress() (*os.File, error) {
+	if err := os.MkdirAll(cacheFolder(), 0o700); err != nil {
 		return nil, err
 	}
+	name := filepath.Join(cacheFolder(), "progress.log")
 	// Emptied in place, so that other runs go on writing to it.
 	flags := os.O_CREATE | os.O_WRONLY | os.O_APPEND
 	if info, err := os.Stat(name); err == nil && info.Size() > maxProgressBytes {

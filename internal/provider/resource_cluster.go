@@ -223,6 +223,7 @@ func (c *connected) clusterManager(ctx context.Context, args clusterArguments, d
 		WaitForReady:  args.WaitForReady == nil || *args.WaitForReady,
 		APIProxy:      proxyURL(args.APIProxyURL),
 		DeleteVolumes: args.DeleteVolumes,
+		CacheFolder:   cacheFolder(),
 		Warn: func(summary, detail string) {
 			diagsMu.Lock()
 			defer diagsMu.Unlock()

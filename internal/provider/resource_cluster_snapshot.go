@@ -84,10 +84,10 @@ func (r *snapshotResource) Create(ctx context.Context, req resource.CreateReques
 	}
 }
 
-func saveSnapshot(ctx context.Context, authority certs.Authority, keys engine.Keys, proxy, directory string) (kubernetes.Snapshot, error) {
+func saveSnapshot(ctx context.Context, authority certs.Authority, keys engine.Keys, proxy, directory string) (engine.Snapshot, error) {
 	api, err := kubernetes.Connect(authority.APIURL, keys, proxyURL(proxy))
 	if err != nil {
-		return kubernetes.Snapshot{}, err
+		return engine.Snapshot{}, err
 	}
 	return api.SaveSnapshot(ctx, directory, authority.Owner.Name)
 }

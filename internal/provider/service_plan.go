@@ -17,7 +17,7 @@ import (
 )
 
 // routeArguments cannot change where the load balancer is, so that is checked while these are not known.
-var routeArguments = []string{"endpoints", "ports", "node_ports", "health_check", "source_ranges"}
+var routeArguments = []string{"endpoints", "cluster_id", "node_group", "ports", "node_ports", "health_check", "source_ranges"}
 
 type servicePlan struct {
 	planning
@@ -117,7 +117,7 @@ func (p servicePlan) planCreate(ctx context.Context) {
 		p.warnOfObstacles(ctx, manager, &service.Record{}, plan, request)
 	}
 	if len(p.unknown) == 0 {
-		p.set(ctx, "endpoint_addresses", addressTexts(request.Addresses))
+		p.planEndpoints(ctx, request.Spec)
 		planChanges(ctx, p.req, p.resp, plan.Changes(), "service "+s.Name)
 	}
 }
@@ -231,9 +231,16 @@ func (p servicePlan) planWhole(ctx context.Context, manager service.Manager, req
 		return
 	}
 	p.planOutputs(ctx, plan, acts)
-	p.set(ctx, "endpoint_addresses", addressTexts(want.Addresses))
+	p.planEndpoints(ctx, want)
 	if planDisruptions(ctx, p.resp, plan.Changes()); acts {
 		planChanges(ctx, p.req, p.resp, plan.Changes(), title)
+	}
+}
+
+// planEndpoints leaves a cluster's unknown, as they can change at any time.
+func (p servicePlan) planEndpoints(ctx context.Context, want service.Spec) {
+	if want.ClusterID == "" {
+		p.set(ctx, "endpoint_addresses", addressTexts(want.Addresses))
 	}
 }
 

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"net/netip"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -29,7 +30,7 @@ var serviceInputs = attributes{
 	"manifest_service": optionalString("Which of the manifest's Services to take, as `name` or `namespace/name`. Default: the only one, or the only one of type `LoadBalancer`."),
 	"node_ports": schema.MapAttribute{
 		Optional: true, ElementType: types.Int64Type,
-		MarkdownDescription: "With `manifest` and `endpoints`, the node port for each of the Service's ports, by that port's name or number.",
+		MarkdownDescription: "With `manifest`, and `endpoints` or `cluster_id`, the node port for each of the Service's ports, by that port's name or number.",
 	},
 	"name":      optionalString("Name of the service, unique in its project. Default: the manifest's."),
 	"region":    optionalString("Region of the service. Default: the provider's."),
@@ -44,6 +45,8 @@ var serviceInputs = attributes{
 		}},
 	},
 	"endpoints":           stringSet("IP addresses to send the traffic to. With `manifest`, they replace its endpoints, and get the traffic on each port's `nodePort` if it has one."),
+	"cluster_id":          optionalString("The `id` of a `bay_cluster`, in place of `endpoints`. The service then [follows its workers](../guides/services.md#follow-a-cluster), also between applies."),
+	"node_group":          optionalString("With `cluster_id`, the one group of workers to send to. Default: all."),
 	"headless":            optionalBool("Make no load balancer, and only export `endpoint_addresses`, as `clusterIP: None` does."),
 	"external_network_id": optionalString("Name or ID of an external network, from which the service gets a floating IP."),
 	"health_check": schema.SingleNestedAttribute{
@@ -126,6 +129,15 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 	if a.Endpoints != nil && len(a.Endpoints) == 0 && !a.Headless {
 		problems.Warnf(spec.Path{"endpoints"}, "Service "+a.Name+" has no endpoints", "endpoints is empty, so nothing will answer. If that is not meant, see where the list comes from.")
 	}
+	follows := a.ClusterID != "" || (!known("cluster_id") && a.Endpoints == nil)
+	switch {
+	case follows && a.Endpoints != nil:
+		problems.Errorf(spec.Path{"cluster_id"}, "Two kinds of endpoints", "A service sends either to endpoints or to the workers of cluster_id. Remove one of the two.")
+	case follows:
+		a.Endpoints, addresses = []string{service.AnyWorker.String()}, []netip.Addr{service.AnyWorker}
+	case a.Group != "" && known("cluster_id"):
+		problems.Errorf(spec.Path{"node_group"}, "Missing value", "node_group is one of a cluster's. Set cluster_id, or remove it.")
+	}
 	if a.Manifest == nil && known("manifest") && (a.Service != "" || a.NodePorts != nil) {
 		problems.Errorf(spec.Path{"manifest"}, "Missing manifest", "manifest_service and node_ports are about a manifest. Set that, or remove them.")
 	}
@@ -144,7 +156,9 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 	if !known("source_ranges") {
 		s.SourceRanges = nil
 	}
-	s, more = a.Over(s, addresses)
+	if s, more = a.Over(s, addresses); follows {
+		s = s.Follow(a.Workers)
+	}
 	if problems = append(problems, more...); problems.HasError() || !known("manifest") || !known("manifest_service") || !known("headless") {
 		return s, problems
 	}

@@ -45,7 +45,7 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 		"loadbalancer_id":    orNull(lb.ID),
 		"vip_address":        addressOrNull(record.VIP),
 		"floating_ip":        addressOrNull(record.Observed.FloatingIP().Address),
-		"endpoint_addresses": addressTexts(record.Applied.Addresses),
+		"endpoint_addresses": addressTexts(record.Endpoints()),
 		"changes":            []string{},
 		disruptionsAttribute: []string{},
 		"operating_status":   orNull(lb.OperatingStatus),

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 
@@ -25,13 +27,15 @@ func timeoutsBlock(ctx context.Context) map[string]schema.Block {
 	return map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
 		Create: true, CreateDescription: "Default: `60m`.",
 		Read: true, ReadDescription: "Also bounds the look-ups of a plan. Default: `10m`.",
-		Update: true, UpdateDescription: "Default: `60m`, and for a cluster `20m` more for each node that the plan replaces. A longer `drain_timeout` than the default adds to that.",
+		Update: true, UpdateDescription: "Default: `60m`, and for a cluster `20m` more for each node that the plan replaces or upgrades. A longer `drain_timeout` than the default adds to that.",
 		Delete: true, DeleteDescription: "Default: `30m`.",
 	})}
 }
 
 func defaultUpdateTimeout(changes reconcile.Changes, s spec.Settings) time.Duration {
-	return timeToReplace(len(changes.Where(func(c reconcile.Change) bool { return c.Action == reconcile.Replace })), s)
+	return timeToReplace(len(changes.Where(func(c reconcile.Change) bool {
+		return c.Action == reconcile.Replace || (c.Action == reconcile.Update && (c.Kind == infra.Master || c.Kind == infra.Worker))
+	})), s)
 }
 
 // timeToReplace allows for a long drain of one more, as for a node that is only removed or restarted.

@@ -56,11 +56,10 @@ type planMemo struct {
 }
 
 func memoFile(name string) string {
-	cache, err := os.UserCacheDir()
-	if err != nil {
+	if cacheFolder() == "" {
 		return ""
 	}
-	return filepath.Join(cache, "terraform-provider-bay", "plans", url.PathEscape(name))
+	return filepath.Join(cacheFolder(), "plans", url.PathEscape(name))
 }
 
 func writeMemo(name string, memo any) {

@@ -20,10 +20,11 @@ const (
 
 // Arguments is a service written in HCL. JSON names are the Terraform argument names.
 type Arguments struct {
-	Name             string         `json:"name,omitempty"`
-	Subnet           string         `json:"subnet_id,omitempty"`
-	Ports            []PortArgument `json:"ports,omitempty"`
-	Endpoints        []string       `json:"endpoints,omitzero"`
+	Name      string         `json:"name,omitempty"`
+	Subnet    string         `json:"subnet_id,omitempty"`
+	Ports     []PortArgument `json:"ports,omitempty"`
+	Endpoints []string       `json:"endpoints,omitzero"`
+	Workers
 	Headless         bool           `json:"headless,omitempty"`
 	VIP              string         `json:"vip_address,omitempty"`
 	ExternalNetwork  string         `json:"external_network_id,omitempty"`
@@ -131,6 +132,8 @@ func (a Arguments) Over(s Service, addresses []netip.Addr) (Service, spec.Proble
 	if a.Ports != nil {
 		s.Ports = r.ports(a.Ports, addresses)
 	}
+	r.check(spec.Path{"cluster_id"}, a.ClusterID, checkClusterID)
+	r.check(spec.Path{"node_group"}, a.Group, checkGroup)
 	if s.Name != "" {
 		r.check(spec.Path{"name"}, s.Name, checkName)
 	}
@@ -138,9 +141,11 @@ func (a Arguments) Over(s Service, addresses []netip.Addr) (Service, spec.Proble
 }
 
 var (
-	checkName  = label.Matches(`[a-zA-Z0-9][\w.-]{0,126}`, "up to 127 letters, digits, hyphens, underscores and dots")
-	checkPath  = label.Matches(`/[\w./~%=&?:@+,;-]*`, "a path such as /healthz, without spaces or quotes")
-	checkCodes = label.Matches(`\d{3}(-\d{3}|(,\d{3})*)`, `"200", "200,204" or "200-399"`)
+	checkName      = label.Matches(`[a-zA-Z0-9][\w.-]{0,126}`, "up to 127 letters, digits, hyphens, underscores and dots")
+	checkClusterID = label.Matches(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`, "the id of a bay_cluster")
+	checkGroup     = label.Matches(`[a-z0-9][a-z0-9-]{0,62}`, "the name of a node group, such as worker")
+	checkPath      = label.Matches(`/[\w./~%=&?:@+,;-]*`, "a path such as /healthz, without spaces or quotes")
+	checkCodes     = label.Matches(`\d{3}(-\d{3}|(,\d{3})*)`, `"200", "200,204" or "200-399"`)
 )
 
 // BalancerSettings names the arguments that are set and that only a load balancer can honour.

@@ -89,7 +89,7 @@ func (c *comparison) add(run func(context.Context, *env) error, changes ...recon
 }
 
 func (c *comparison) balancer() {
-	lb, want := c.record.Observed.Balancer(), c.want.Balancer
+	lb, want := c.record.Observed.Balancer(), c.record.withMembers(c.want)
 	want.OwnerTag, want.Unfinished = c.owner.TagFor(roleBalancer), c.record.Unfinished
 	c.Need.Add(want.Amounts(), 1)
 	c.Need.Add(lb.Amounts(), -1)

@@ -3,8 +3,11 @@ package service
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
@@ -47,6 +50,10 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, Argumen
 	// A tree that was edited by hand may not pass as arguments. The plan then shows what it has become.
 	addresses, _ := args.Addresses()
 	s, _ := args.Over(Service{}, addresses)
+	if args.ClusterID != "" {
+		s, _ = args.Over(Service{}, []netip.Addr{AnyWorker})
+		s = s.Follow(args.Workers)
+	}
 	request, _, err := m.Resolve(ctx, s, record)
 	record.Adopt(request)
 	return record, args, err
@@ -67,9 +74,14 @@ func describe(record *Record) Arguments {
 		for _, member := range lb.Tree.Pool(l.PoolID).Members {
 			a.Endpoints, port.TargetPort = append(a.Endpoints, member.Address.String()), number(int(member.Port), l.Port)
 		}
+		if f, follows := balancer.FollowingOf(lb.Tree.Pool(l.PoolID)); follows {
+			a.Workers, port.TargetPort = Workers{f.ClusterID, f.Group}, number(int(f.Port), l.Port)
+		}
 		a.Ports = append(a.Ports, port)
 	}
-	a.Endpoints = slices.Compact(slices.Sorted(slices.Values(a.Endpoints)))
+	if a.Endpoints = slices.Compact(slices.Sorted(slices.Values(a.Endpoints))); a.ClusterID != "" {
+		a.Endpoints = nil
+	}
 	if len(listeners) > 0 {
 		// A TCP listener has every setting.
 		l := listeners[max(0, slices.IndexFunc(listeners, func(l cloud.Listener) bool { return l.Protocol == TCP }))]
@@ -106,7 +118,9 @@ func (a *Arguments) describeRoute(l cloud.Listener, pool cloud.Pool, ovn bool) {
 	if m.Type == "HTTP" || m.Type == "HTTPS" {
 		a.HealthCheck.Type, a.HealthCheck.Path, a.HealthCheck.ExpectedCodes = m.Type, unless(m.Path, "/"), unless(m.ExpectedCodes, "200")
 	}
-	if len(pool.Members) > 0 {
+	if f, follows := balancer.FollowingOf(pool); follows {
+		a.HealthCheck.Port = number(f.MonitorPort, 0)
+	} else if len(pool.Members) > 0 {
 		a.HealthCheck.Port = number(pool.Members[0].MonitorPort, 0)
 	}
 }

@@ -56,7 +56,7 @@ func (e mappingError) Error() string { return string(e) }
 // Apply brings a service to what is requested. The record is kept up to date, also when it fails.
 func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
 	shown := Compare(record, request.Spec).Changes()
-	record.wantsAddress = record.Unfinished && request.ExternalNetworkID != ""
+	record.wantsAddress, record.toFollow = record.Unfinished && request.ExternalNetworkID != "", request.ClusterID
 	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP, m.Observe) }
 	if err := m.Retry(ctx, observe); err != nil {
 		return err
@@ -89,6 +89,9 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 		return err
 	}
 	record.Adopt(request)
+	if request.ClusterID != "" && len(record.Endpoints()) == 0 && m.Warn != nil {
+		m.Warn("Service "+request.Name+" has no endpoints yet", "Its cluster has no such worker now. If that is not meant, check node_group.")
+	}
 	if !wasPublic && request.ExternalNetworkID != "" {
 		m.warnIfShutOut(ctx, record)
 	}
@@ -130,11 +133,14 @@ func (m Manager) observe(ctx context.Context, record *Record, existing netip.Add
 	if err := m.Cloud.CheckScope(record.ProjectID, record.Region); err != nil {
 		return err
 	}
-	if !record.mayHaveObjects() && !existing.IsValid() && !record.wantsAddress {
+	if !record.mayHaveObjects() && !existing.IsValid() && !record.wantsAddress && record.toFollow == "" {
 		return nil
 	}
 	var seen Observed
 	var err error
+	if seen.Fleet, err = m.observeFleet(ctx, cmp.Or(record.toFollow, record.Applied.ClusterID)); err != nil {
+		return err
+	}
 	if record.mayHaveObjects() {
 		if seen.Balancers, err = balancers(ctx, record.Owner, record.Observed.Balancers...); err != nil {
 			return err

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
+
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -69,6 +71,9 @@ func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
 	}
 	if s.External && site.CIDR.Addr().Is6() && (s.FloatingIP.IsValid() || s.ExternalNetwork != "") {
 		m.refuse("subnet_id", "Floating IPs are IPv4, and the subnet %s is not. Remove external_network_id and floating_ip: an IPv6 VIP is routed as it is.", site.CIDR)
+	}
+	if s.Workers.ClusterID != "" && site.CIDR.Addr().Is6() {
+		m.refuse("subnet_id", "Workers have IPv4 addresses, and the subnet %s is not. Use the cluster's.", site.CIDR)
 	}
 	if s.Provider == "amphora" && s.Algorithm == sourceIPPort {
 		m.refuse("algorithm", "Octavia's amphora provider has no %s. Choose %s.", sourceIPPort, sourceIP)
@@ -176,6 +181,9 @@ func (m *mapper) pool(part cloud.Part, port Port) cloud.Pool {
 	monitorPort := 0
 	if m.Probe != nil {
 		pool.Monitor, monitorPort = m.monitor(part, port), m.Probe.Port
+	}
+	if w := m.Workers; w.ClusterID != "" {
+		pool.Tags = []string{balancer.Following{ClusterID: w.ClusterID, Group: w.Group, Port: port.OnWorkers, MonitorPort: monitorPort}.Tag()}
 	}
 	pool.Members = cloud.NewMembers(m.targets(port), monitorPort)
 	if m.site.OVN && m.Probe != nil {

@@ -32,6 +32,8 @@ type Record struct {
 	Observed Observed
 	// wantsAddress makes a new service look for a floating IP that its predecessor has left.
 	wantsAddress bool
+	// toFollow is the ID of a cluster that Applied may not name yet.
+	toFollow string
 }
 
 // State is what Terraform's state keeps of a service beside its arguments.
@@ -107,11 +109,12 @@ type References struct {
 
 // Spec is a service in the cloud's terms. A headless one has only its name and addresses.
 type Spec struct {
-	Name      string             `json:"name"`
-	Headless  bool               `json:"headless,omitempty"`
-	Addresses []netip.Addr       `json:"addresses,omitempty"`
-	Site      Site               `json:"site,omitzero"`
-	Balancer  cloud.BalancerSpec `json:"balancer,omitzero"`
+	Name      string       `json:"name"`
+	Headless  bool         `json:"headless,omitempty"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	Workers
+	Site     Site               `json:"site,omitzero"`
+	Balancer cloud.BalancerSpec `json:"balancer,omitzero"`
 	// ExternalNetworkID is set if there is to be a floating IP, and FloatingIP if that is user-supplied.
 	ExternalNetworkID string     `json:"external_network_id,omitempty"`
 	FloatingIP        netip.Addr `json:"floating_ip,omitzero"`
@@ -133,6 +136,8 @@ type Observed struct {
 	Untagged string `json:"defaced,omitempty"`
 	// OtherIPs are not the service's own: one that is user-supplied, and one that is on the VIP.
 	OtherIPs []cloud.FloatingIP `json:"other_ips,omitempty"`
+	// Fleet is the cluster that the service follows, if any.
+	Fleet Fleet `json:"fleet,omitzero"`
 }
 
 // putUsedFirst orders the load balancers by the signs of use: a floating IP, and then the VIP that the service has had.

@@ -35,7 +35,7 @@ type resolver struct {
 // Resolve checks a service against the cloud, without writing. It asks only about
 // references that are new to the service. The record of a new service is nil.
 func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Request, spec.Problems, error) {
-	request := Request{service: s, Spec: Spec{Name: s.Name, Headless: s.Headless, Addresses: s.Addresses}}
+	request := Request{service: s, Spec: Spec{Name: s.Name, Headless: s.Headless, Addresses: s.Addresses, Workers: s.Workers}}
 	if s.Headless {
 		return request, nil, nil
 	}

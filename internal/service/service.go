@@ -35,6 +35,8 @@ type Service struct {
 	Ports    []Port
 	// Addresses has every ready endpoint, also where there are no ports.
 	Addresses []netip.Addr
+	// Workers, if set, take the place of the endpoints.
+	Workers Workers
 	// DualStack means that the targets are the same endpoints once in each address family.
 	DualStack bool
 	// ToPods means that they are pods, which have no node ports, and which only some networks lead to.
@@ -75,6 +77,8 @@ type Port struct {
 	Protocol string
 	Number   int
 	Targets  []netip.AddrPort
+	// OnWorkers is the target port of a service that follows workers.
+	OnWorkers uint16
 	// Sources, if set, takes the place of the service's SourceRanges.
 	Sources []netip.Prefix
 }

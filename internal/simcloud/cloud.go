@@ -64,6 +64,8 @@ type Config struct {
 	Roles []string
 	// Federated makes every user one whose roles Keystone does not store, and who can make no application credential.
 	Federated bool
+	// NoAccessRules makes every service refuse a credential that has any, as one without service_type does.
+	NoAccessRules bool
 	// NoBarbican leaves the key manager out of the catalog.
 	NoBarbican bool
 	// Swift lists an object store in the catalog. The provider never calls it, so nothing answers there.

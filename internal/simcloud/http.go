@@ -119,7 +119,7 @@ func (s *service) handlePublic(pattern string, status int, h handler) {
 func (s *service) handle(pattern string, status int, h handler) {
 	s.handlePublic(pattern, status, func(r *request) (any, error) {
 		var ok bool
-		if r.token, ok = s.cloud.validToken(r.Header.Get("X-Auth-Token")); !ok {
+		if r.token, ok = s.cloud.validToken(r.Header.Get("X-Auth-Token")); !ok || !s.cloud.allows(r.credential, s.name, r.Request) {
 			return nil, errUnauthorized
 		}
 		if slices.Contains(s.cloud.cfg.Forbidden, s.name) {

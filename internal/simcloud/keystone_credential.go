@@ -5,20 +5,38 @@ import (
 	"crypto/rand"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // credential is an application credential.
 type credential struct {
-	ID           string      `json:"id"`
-	Name         string      `json:"name"`
-	Description  string      `json:"description"`
-	Roles        []reference `json:"roles"`
-	Secret       string      `json:"secret,omitempty"`
-	ProjectID    string      `json:"project_id"`
-	Unrestricted bool        `json:"unrestricted"`
+	ID           string       `json:"id"`
+	Name         string       `json:"name"`
+	Description  string       `json:"description"`
+	Roles        []reference  `json:"roles"`
+	Secret       string       `json:"secret,omitempty"`
+	ProjectID    string       `json:"project_id"`
+	Unrestricted bool         `json:"unrestricted"`
+	Rules        []accessRule `json:"access_rules,omitempty"`
 
 	user *user
+}
+
+type accessRule struct {
+	Service string `json:"service"`
+	Method  string `json:"method"`
+	Path    string `json:"path"`
+}
+
+var wildcards = strings.NewReplacer("**", ".*", "*", "[^/]+")
+
+// allows is keystonemiddleware's check.
+func (c *Cloud) allows(cred *credential, service string, r *http.Request) bool {
+	return cred == nil || cred.Rules == nil || (!c.cfg.NoAccessRules && slices.ContainsFunc(cred.Rules, func(rule accessRule) bool {
+		return rule.Service == service && rule.Method == r.Method && regexp.MustCompile("^"+wildcards.Replace(rule.Path)+"$").MatchString(r.URL.Path)
+	}))
 }
 
 type credentialLogin struct {
@@ -66,11 +84,12 @@ func (c *Cloud) createCredential(r *request) (any, error) {
 		return nil, err
 	}
 	var in struct {
-		Name         string      `json:"name"`
-		Description  string      `json:"description"`
-		Secret       string      `json:"secret"`
-		Roles        []reference `json:"roles"`
-		Unrestricted bool        `json:"unrestricted"`
+		Name         string       `json:"name"`
+		Description  string       `json:"description"`
+		Secret       string       `json:"secret"`
+		Roles        []reference  `json:"roles"`
+		Unrestricted bool         `json:"unrestricted"`
+		Rules        []accessRule `json:"access_rules"`
 	}
 	if err := unwrap(r.body, "application_credential", &in, unexpectedProperty); err != nil {
 		return nil, err
@@ -80,7 +99,7 @@ func (c *Cloud) createCredential(r *request) (any, error) {
 	}
 	cred := &credential{
 		ID: keystoneID(), Name: in.Name, Description: in.Description, Roles: in.Roles, Secret: cmp.Or(in.Secret, rand.Text()),
-		ProjectID: r.project, Unrestricted: in.Unrestricted, user: r.user,
+		ProjectID: r.project, Unrestricted: in.Unrestricted, Rules: in.Rules, user: r.user,
 	}
 	c.credentials[cred.ID] = cred
 	return object{"application_credential": cred}, nil

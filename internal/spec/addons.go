@@ -39,6 +39,7 @@ type AddonArguments struct {
 func (s Settings) Addons() []addon.Addon {
 	return addon.Wanted(s.Labels, addon.Arguments{
 		VolumeDriver: s.VolumeDriver, RegistryEnabled: s.Registry, NativePods: s.NativePods(), TrustedKubelets: s.Production(), OwnAdmins: s.Production(),
+		NodeController: len(s.Autoscaled()) > 0 || s.HealsByItself(),
 	})
 }
 
@@ -113,7 +114,7 @@ func (v *validator) addons(c Cluster, s Settings) {
 			v.Errorf(Path{name}, "Argument without a use", "%s is for %s. Switch that on, or remove the argument.", name, by)
 		}
 	}
-	const actors = "an add-on that acts in the cloud: cloud_provider_enabled, bay_agent_enabled, volume_driver, registry_enabled or backups to Swift"
+	const actors = "an add-on that acts in the cloud: cloud_provider_enabled, bay_agent_enabled, volume_driver, registry_enabled, backups to Swift or the node controller"
 	unused("grafana", c.Grafana.Password, slices.ContainsFunc(s.Addons(), func(a addon.Addon) bool { return a.Password }), "the label prometheus_monitoring")
 	unused("application_credential", c.Credential.ID, s.NeedsCredential(), actors)
 	unused("credential_rotation", c.CredentialRotation, s.NeedsCredential(), actors)

@@ -9,6 +9,8 @@ import (
 // longestNativeServicePrefix leaves the lower half room for the tenth address, which is that of DNS.
 const longestNativeServicePrefix = 26
 
+const noAgentImage = `That takes the image bay-agent, and this build of the provider has no published one. Build one with "make agent-image", and name it in the label %s.`
+
 // NativePods reports whether pods are ports of the cloud's own network.
 func (s Settings) NativePods() bool { return s.DriverNeeds().Native != nil }
 
@@ -30,8 +32,7 @@ func (v *validator) agent(c Cluster, s Settings) {
 		return
 	}
 	if s.AgentImage() == "" {
-		v.Errorf(c.LabelPath(addon.AgentLabel, addon.AgentImageLabel), "No image for the agent",
-			"The cluster runs bay-agent, and this build of the provider has no published image. Build one with \"make agent-image\", and name it in the label %s.", addon.AgentImageLabel)
+		v.Errorf(c.LabelPath(addon.AgentLabel, addon.AgentImageLabel), "No image for the agent", noAgentImage, addon.AgentImageLabel)
 	}
 	if s.Labels.Bool(addon.CloudProviderLabel) {
 		v.Errorf(c.LabelPath(addon.CloudProviderLabel), "Two controllers for Services",

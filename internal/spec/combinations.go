@@ -14,7 +14,8 @@ func (v *validator) combinations(c Cluster) {
 	s := c.Settle(nil)
 	v.nodeNames(s)
 	v.namedNodes(s)
-	if n := s.NodeCount(); n > MaxNodes {
+	v.upgradeStrategy(c, s)
+	if n := s.MostNodes(); n > MaxNodes {
 		v.Errorf(Path{"node_count"}, "Too many nodes", "The groups add up to %d nodes, and Kubernetes supports %d. Split the cluster.", n, MaxNodes)
 		return
 	}
@@ -39,6 +40,7 @@ func (v *validator) combinations(c Cluster) {
 	v.profile(c, s)
 	v.authentication(c, s)
 	v.agent(c, s)
+	v.autoscaling(c, s)
 	if check := s.NetworkDriver().Check; check != nil {
 		if blamed, err := check(s.Labels); err != nil {
 			v.Errorf(c.LabelPath(blamed), "Invalid label", "%s: %s.", blamed, err)
@@ -110,6 +112,7 @@ func (s Settings) idleLabels() map[string]string {
 		idle[addon.AdminLifetimeLabel] = "only keys in the state can renew a short-lived kubeconfig"
 	}
 	s.idleOIDCLabels(idle)
+	s.idleAutoscalingLabels(idle)
 	for _, l := range Labels {
 		switch {
 		case !l.IsFor(s.Engine):
@@ -118,6 +121,7 @@ func (s Settings) idleLabels() map[string]string {
 			idle[l.Name] = "it belongs to the network driver " + l.Driver
 		case l.Name == addon.MetricsServerLabel && !s.Production():
 			idle[l.Name] = "" // CheckProfile says why
+		case slices.Contains(addon.AgentImageLabels, l.Name) && s.HasAddon(addon.NodesName):
 		case l.Addon != "" && !s.HasAddon(l.Addon):
 			idle[l.Name] = "the add-on " + l.Addon + " is switched off"
 		}

@@ -54,7 +54,7 @@ const Anywhere = "0.0.0.0/0"
 
 // Labels is the table of all known labels.
 var Labels = slices.Concat(
-	slices.Concat(kubernetesLabels, profileLabels, oidcLabels, documentLabels, containerdLabels).OfEngine(Kubernetes),
+	slices.Concat(kubernetesLabels, profileLabels, oidcLabels, documentLabels, containerdLabels, autoscalingLabels).OfEngine(Kubernetes),
 	swarmLabels.OfEngine(Swarm), cloudLabels, volumeLabels, upkeepLabels,
 	netdriver.Labels(), addon.Labels().OfEngine(Kubernetes), refusedLabels(),
 )
@@ -62,7 +62,7 @@ var Labels = slices.Concat(
 var kubernetesLabels = label.Table{
 	{
 		Name: KubeTag, Type: label.String, Default: versions.Default.Release, Check: checkKubeTag, Effect: label.NewNodes, PerGroup: true,
-		Help: "[Kubernetes version](versions.md), v" + versions.Oldest().Name + ".0 or later. An image that has kubeadm must have this minor version.",
+		Help: "[Kubernetes version](versions.md), v" + versions.Oldest().Name + ".0 or later. In a new cluster, an image that has kubeadm must have this minor version.",
 	},
 	{
 		Name: EtcdTag, Type: label.String, Default: versions.Default.Etcd, Check: label.ImageTag, Effect: label.NewMasters,
@@ -207,7 +207,7 @@ const (
 var upkeepLabels = label.Table{
 	{
 		Name: AutoHealing, Type: label.Bool, Default: "false", Effect: label.InPlace,
-		Help: "Let an apply replace nodes that stay NotReady, unless many are unhealthy at once.",
+		Help: "[Replace nodes](repair.md) that stay NotReady, unless many are unhealthy at once.",
 	},
 	{
 		Name: HealingDelay, Type: label.Duration, Default: "10m", Check: label.Lasting(time.Second, 720*time.Hour), Effect: label.InPlace,
@@ -219,7 +219,7 @@ var upkeepLabels = label.Table{
 	},
 	{
 		Name: RenewalWindow, Type: label.Duration, Default: "2160h", Check: label.Lasting(time.Minute, LongestCertificate), Effect: label.InPlace,
-		Help: "How long before expiry an apply renews those certificates, though never in the first half of their lifetime.",
+		Help: "How long before expiry an apply renews those certificates that have not renewed themselves, though never in the first half of their lifetime.",
 	},
 }
 
@@ -234,8 +234,6 @@ func refusedLabels() label.Table {
 	refuse("a template holds no secret, and plans show labels; remove it, and set the cluster's grafana.admin_password", "grafana_admin_passwd")
 	refuse("Heapster, which fed InfluxDB, was retired in 2018; remove the label, and set prometheus_monitoring", "influx_grafana_dashboard_enabled")
 	refuse("the Prometheus operator is not among the add-ons; set prometheus_monitoring, or install the operator with the helm provider and set "+HostPorts+" for its node exporters", "monitoring_enabled")
-	refuse("the counts are Terraform's, and an autoscaler would fight it; remove the label, and set node_count", "auto_scaling_enabled")
-	refuse("no controller heals nodes; remove the label, and with auto_healing_enabled an apply does", "auto_healing_controller")
 	refuse("nodes are set up by cloud-init, and have no Heat agent; remove the label, and put your own steps in pre_join_commands or post_join_commands", "heat_container_agent_tag")
 	refuse("REX-Ray is no longer maintained; remove the label, and use Cinder CSI under Kubernetes or a volume plugin under Swarm", "rexray_preempt")
 	refuse("Mesos is not supported; remove the label, and choose the engine kubernetes or swarm",

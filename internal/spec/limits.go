@@ -83,6 +83,7 @@ func (v *validator) groupLimits(at Path, g NodeGroup) {
 	v.labelLimits(at.At("node_labels"), g.NodeLabels)
 	v.atMost(at.At("node_taints"), len(g.NodeTaints), maxItems, "items")
 	v.atMost(at.At("availability_zones"), len(g.AvailabilityZones), maxItems, "items")
+	v.atMost(at.At(alternativeFlavors), len(g.AlternativeFlavors), maxItems, "items")
 	v.atMost(at.At("security_groups"), len(g.SecurityGroups), maxItems, "items")
 	v.atMost(at.At("volumes"), len(g.Volumes), maxDataVolumes, "items")
 	v.bootLimits(at, g.Files, g.PreJoinCommands, g.PostJoinCommands)

@@ -30,6 +30,8 @@ type Group struct {
 	ServerMetadata map[string]string `json:"server_metadata,omitempty"`
 	ServerTags     []string          `json:"server_tags,omitempty"`
 	Volumes        []DataVolume      `json:"volumes,omitempty"`
+	// With Autoscaling, Count is only what a new group, or an edit of it, brings the group up to.
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 	// Subnet and Rollout are unset for the cluster's.
 	Rollout *Rollout `json:"rollout,omitempty"`
 	Subnet  string   `json:"subnet,omitempty"`

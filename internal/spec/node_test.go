@@ -39,3 +39,14 @@ func TestVersionRules(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyDefaultTagsStepBackOnTheWayToARelease(t *testing.T) {
+	defaults := DefaultsAt(nil, "v1.36.8")
+	c := Cluster{Name: "prod", Template: Template{COE: Kubernetes, Image: "node"}, Labels: map[string]string{KubeTag: "v1.36.8"}}
+	for _, want := range []string{"", "3.6.16-0"} {
+		if got := c.Settle(defaults).At("v1.35.12").Labels[EtcdTag]; got != want {
+			t.Errorf("with the labels %v, etcd_tag is %q at 1.35, want %q", c.Labels, got, want)
+		}
+		c.Labels[EtcdTag] = "3.6.16-0"
+	}
+}

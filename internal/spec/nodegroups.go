@@ -75,6 +75,8 @@ func (v *validator) nodeGroup(c Cluster, name string) {
 		v.Errorf(at, "Reserved node group name", "The groups %q and %q are those of master_count and node_count. Choose another name.", MasterGroup, DefaultGroup)
 	}
 	v.number(at.At("node_count"), g.NodeCount, 0, MaxNodes)
+	v.number(at.At(minNodeCount), g.MinNodeCount, 0, MaxNodes)
+	v.number(at.At(maxNodeCount), g.MaxNodeCount, 1, MaxNodes)
 	v.number(at.At(DockerVolumeSize), g.DockerVolumeSize, 0, maxVolumeGiB)
 	v.groupLabels(at.At("labels"), g.Labels)
 	v.labelsAndTaints(at, g.NodeLabels, g.NodeTaints)

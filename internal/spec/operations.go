@@ -35,6 +35,9 @@ const (
 	StageUse = "use"
 )
 
+// InPlace is the upgrade_strategy that needs no new servers.
+const InPlace = "in-place"
+
 // LatestBackup is a Restore that stands by: it is used whenever every master is gone.
 const LatestBackup = "latest"
 
@@ -67,16 +70,23 @@ type RolloutArguments struct {
 	MaxUnavailable *int   `json:"max_unavailable"`
 	DrainTimeout   string `json:"drain_timeout"`
 	SkipDrain      *bool  `json:"skip_drain"`
+	Strategy       string `json:"upgrade_strategy"`
 }
 
 func (r RolloutArguments) over(base RolloutArguments) RolloutArguments {
-	return RolloutArguments{cmp.Or(r.MaxSurge, base.MaxSurge), cmp.Or(r.MaxUnavailable, base.MaxUnavailable), cmp.Or(r.DrainTimeout, base.DrainTimeout), cmp.Or(r.SkipDrain, base.SkipDrain)}
+	return RolloutArguments{
+		cmp.Or(r.MaxSurge, base.MaxSurge), cmp.Or(r.MaxUnavailable, base.MaxUnavailable),
+		cmp.Or(r.DrainTimeout, base.DrainTimeout), cmp.Or(r.SkipDrain, base.SkipDrain), cmp.Or(r.Strategy, base.Strategy),
+	}
 }
 
 func (r RolloutArguments) settle() Rollout {
 	timeout, _ := time.ParseDuration(r.DrainTimeout) // validation has refused a bad one
 	surge := withDefault(defaultSurge, r.MaxSurge)
-	return Rollout{MaxSurge: surge, MaxUnavailable: withDefault(max(0, 1-surge), r.MaxUnavailable), DrainTimeout: cmp.Or(timeout, defaultDrainTimeout), SkipDrain: withDefault(false, r.SkipDrain)}
+	return Rollout{
+		MaxSurge: surge, MaxUnavailable: withDefault(max(0, 1-surge), r.MaxUnavailable),
+		DrainTimeout: cmp.Or(timeout, defaultDrainTimeout), SkipDrain: withDefault(false, r.SkipDrain), InPlace: r.Strategy == InPlace,
+	}
 }
 
 // Rollout is how a group's workers are replaced.
@@ -85,6 +95,8 @@ type Rollout struct {
 	MaxUnavailable int           `json:"max_unavailable"`
 	DrainTimeout   time.Duration `json:"drain_timeout"`
 	SkipDrain      bool          `json:"skip_drain,omitempty"`
+	// InPlace means that a node keeps its server when only its version changes.
+	InPlace bool `json:"in_place,omitempty"`
 }
 
 // Rotation asks for a stage in the replacement of a cluster's CAs, or of its key for Secrets.
@@ -126,6 +138,7 @@ func (v *validator) rollout(at Path, r RolloutArguments) {
 	v.number(at.At("max_surge"), r.MaxSurge, 0, maxBatch)
 	v.number(at.At("max_unavailable"), r.MaxUnavailable, 0, maxBatch)
 	v.check(at.At("drain_timeout"), r.DrainTimeout, label.Lasting(time.Second, 168*time.Hour))
+	v.check(at.At("upgrade_strategy"), r.Strategy, label.OneOf("rolling", InPlace))
 	if withDefault(defaultSurge, r.MaxSurge)+withDefault(1, r.MaxUnavailable) == 0 {
 		v.Errorf(at, "Rollout cannot move", "With max_surge and max_unavailable both 0, no node could be replaced. Raise one of them.")
 	}
@@ -193,10 +206,22 @@ func (v *validator) namedNodes(s Settings) {
 	}
 }
 
+func (v *validator) upgradeStrategy(c Cluster, s Settings) {
+	inPlace := slices.ContainsFunc(s.Groups, func(g Group) bool { return s.RolloutOf(g.Name).InPlace })
+	if inPlace && s.Engine != Kubernetes && v.Known(Path{"template", "coe"}) {
+		v.Errorf(Path{"rollout"}, "Argument without a use", "The nodes of %s run the Docker of their image, so they have no version to upgrade in place. Remove upgrade_strategy.", c.Name)
+	}
+}
+
+// RolloutOf returns a group's.
+func (s Settings) RolloutOf(group string) Rollout {
+	return lo.FromPtrOr(s.Group(group).Rollout, s.Rollout)
+}
+
 // ExtraDrainTime is by how much the longest drain_timeout of any group exceeds the default.
 func (s Settings) ExtraDrainTime() (extra time.Duration) {
 	for _, g := range s.Groups {
-		extra = max(extra, cmp.Or(g.Rollout, &s.Rollout).DrainTimeout-defaultDrainTimeout)
+		extra = max(extra, s.RolloutOf(g.Name).DrainTimeout-defaultDrainTimeout)
 	}
 	return extra
 }

@@ -83,7 +83,7 @@ func (s Settings) subnetRoom(cidr netip.Prefix) int {
 
 // onSubnet counts the nodes of the groups that have no subnet of their own.
 func (s Settings) onSubnet() int {
-	return lo.SumBy(s.Groups, func(g Group) int { return lo.Ternary(g.Subnet == "", g.Count, 0) })
+	return lo.SumBy(s.Groups, func(g Group) int { return lo.Ternary(g.Subnet == "", g.Most(), 0) })
 }
 
 // SpareAddresses counts the further nodes that the cluster's subnet has room for.
@@ -95,7 +95,7 @@ func (s Settings) SparePodRanges() int {
 	if pods.NodeBits == 0 {
 		return math.MaxInt32
 	}
-	return 1<<min(max(pods.NodeBits-pods.CIDR.Bits(), 0), mostNodeBits) - s.NodeCount()
+	return 1<<min(max(pods.NodeBits-pods.CIDR.Bits(), 0), mostNodeBits) - s.MostNodes()
 }
 
 func (s Settings) checkSubnetSize(cidr netip.Prefix, at Path) Problems {
@@ -120,10 +120,10 @@ func (c Cluster) checkPodRange(s Settings) Problems {
 	case bits > mostNodeBits:
 		problems.Errorf(at, "Pod range too finely divided",
 			"Kubernetes cannot divide %s into node ranges of /%d. Narrow %s, or lower %s.", pods.CIDR, pods.NodeBits, pods.CIDRLabel, pods.NodeBitsLabel)
-	case s.NodeCount() > 1<<bits:
+	case s.MostNodes() > 1<<bits:
 		problems.Errorf(at, "Pod range too small",
 			"The pod range %s holds %d node ranges of /%d, and the cluster has %d nodes. Widen %s, or raise %s.",
-			pods.CIDR, 1<<bits, pods.NodeBits, s.NodeCount(), pods.CIDRLabel, pods.NodeBitsLabel)
+			pods.CIDR, 1<<bits, pods.NodeBits, s.MostNodes(), pods.CIDRLabel, pods.NodeBitsLabel)
 	}
 	return problems
 }

@@ -63,6 +63,11 @@ type Settings struct {
 	Rotation        Rotation          `json:"rotation,omitzero"`
 	SecretsRotation Rotation          `json:"secrets_rotation,omitzero"`
 	Restore         Restore           `json:"restore,omitzero"`
+
+	// GivenTags are those of the steppedTags that the user has set.
+	GivenTags []string `json:"-"`
+	// Passing is set by At.
+	Passing bool `json:"-"`
 }
 
 // Proxy is how nodes reach the outside.

@@ -68,6 +68,11 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 			s.Labels[l.Name] = value
 		}
 	}
+	for _, name := range steppedTags {
+		if _, at := c.lookUp(name); at != nil {
+			s.GivenTags = append(s.GivenTags, name)
+		}
+	}
 	s.PublicAPI = withDefault(true, c.FloatingIPEnabled, t.FloatingIPEnabled) || s.APIFloatingIP != ""
 	if _, given := s.Labels[PublicAPILabel]; given {
 		s.PublicAPI = s.Labels.Bool(PublicAPILabel)
@@ -78,6 +83,7 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 		s.Files = append(s.Files, File{Path: path, Content: c.SecretFiles[path], Permissions: "0600"})
 	}
 	s.Groups = c.groups(s.Labels.List(AvailabilityZone))
+	c.settleAutoscaling(&s)
 	s.settleProfile()
 	c.settleOperations(&s)
 	// Removing a label that does nothing must not look like a change.

@@ -84,11 +84,14 @@ type Cluster struct {
 
 // NodeGroup is a further set of workers.
 type NodeGroup struct {
-	NodeCount         *int     `json:"node_count"`
-	Flavor            string   `json:"flavor"`
-	Image             string   `json:"image"`
-	AvailabilityZones []string `json:"availability_zones"`
-	DockerVolumeSize  *int     `json:"docker_volume_size"`
+	NodeCount          *int     `json:"node_count"`
+	MinNodeCount       *int     `json:"min_node_count"`
+	MaxNodeCount       *int     `json:"max_node_count"`
+	Flavor             string   `json:"flavor"`
+	AlternativeFlavors []string `json:"alternative_flavors"`
+	Image              string   `json:"image"`
+	AvailabilityZones  []string `json:"availability_zones"`
+	DockerVolumeSize   *int     `json:"docker_volume_size"`
 	// Labels are Magnum's kind, and NodeLabels are Kubernetes'.
 	Labels     map[string]string `json:"labels"`
 	NodeLabels map[string]string `json:"node_labels"`

@@ -46,6 +46,15 @@ func TestEachFaultIsReportedOnceAtItsAttribute(t *testing.T) {
 		{"node_count", "0 to 5000", func(c *Cluster) { c.NodeCount = new(1_000_000_000) }},
 		{"node_groups.master", "another name", func(c *Cluster) { c.NodeGroups = map[string]NodeGroup{"master": {}} }},
 		{"node_groups.Big", "lower-case", func(c *Cluster) { c.NodeGroups = map[string]NodeGroup{"Big": {}} }},
+		{"labels.auto_scaling_enabled", "No group has a max_node_count", labelled(AutoScaling, "true")},
+		{"labels.auto_scaling_enabled", "make agent-image", labelled(AutoScaling, "true", "max_node_count", "3")},
+		{"node_groups.big", "Lower the one", func(c *Cluster) {
+			c.NodeGroups = map[string]NodeGroup{"big": {MinNodeCount: new(3), MaxNodeCount: new(2)}}
+		}},
+		{"node_groups.big", "its bounds are 0 and 2", func(c *Cluster) {
+			c.NodeGroups = map[string]NodeGroup{"big": {NodeCount: new(3), MaxNodeCount: new(2)}}
+		}},
+		{"node_groups.big", "Only the node controller", func(c *Cluster) { c.NodeGroups = map[string]NodeGroup{"big": {AlternativeFlavors: []string{"a"}}} }},
 		{"proxy_credentials", "sets no proxy", func(c *Cluster) { c.ProxyCredentials = "a:b" }},
 		{"api_floating_ip", "is false", func(c *Cluster) { labelled(PublicAPILabel, "false")(c); c.APIFloatingIP = "192.0.2.1" }},
 		{"template.version", "Upgrade the provider", func(c *Cluster) { c.Template.Version = Version + 1 }},

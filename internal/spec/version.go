@@ -6,6 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
+	"terraform.local/local/terraform-provider-bay/internal/label"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
+	"terraform.local/local/terraform-provider-bay/internal/versions"
+
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
@@ -26,7 +32,38 @@ func minor(tag string) int { return int(parseVersion(tag).Minor()) }
 // Older reports whether one Kubernetes version comes before another.
 func Older(a, b string) bool { return parseVersion(a).LessThan(parseVersion(b)) }
 
-// CheckUpgrade fails unless a control plane can go from one version to the other.
+// Stops returns a release of each minor version between two, as far as the table knows them.
+func Stops(from, to string) (releases []string) {
+	for _, between := range versions.Minors {
+		if minor(from) < minor(between.Release) && minor(between.Release) < minor(to) {
+			releases = append(releases, between.Release)
+		}
+	}
+	return releases
+}
+
+// steppedTags have defaults that must go through each minor version.
+var steppedTags = []string{EtcdTag, netdriver.CalicoTag}
+
+// At returns the settings for an earlier release on the way to theirs, with the defaults that go with it.
+func (s Settings) At(release string) Settings {
+	last, earlier := DefaultsAt(nil, s.Labels[KubeTag]), DefaultsAt(nil, release)
+	s.Labels, s.Passing = lo.Assign(s.Labels, label.Values{KubeTag: release}), true
+	for _, name := range steppedTags {
+		if s.Labels[name] == last[name] && !slices.Contains(s.GivenTags, name) {
+			s.Labels[name] = earlier[name]
+		}
+	}
+	s.Groups = lo.Map(s.Groups, func(g Group, _ int) Group {
+		if Older(release, g.Labels[KubeTag]) {
+			g.Labels = lo.OmitByKeys(g.Labels, []string{KubeTag})
+		}
+		return g
+	})
+	return s
+}
+
+// CheckUpgrade fails unless a control plane can go from one version to the other in one step.
 func CheckUpgrade(from, to string) error {
 	switch {
 	case Older(to, from):

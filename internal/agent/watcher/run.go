@@ -5,30 +5,24 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
-	"os"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-logr/logr"
+	"terraform.local/local/terraform-provider-bay/internal/agent/startup"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
-	"terraform.local/local/terraform-provider-bay/internal/cloud/signin"
-	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
 
 const programName = "bay-agent"
@@ -38,16 +32,7 @@ var essentialServices = []types.NamespacedName{{Namespace: metav1.NamespaceDefau
 
 // Run watches the cluster that it runs in, once it is the leader, until ctx ends.
 func Run(ctx context.Context, config Config) error {
-	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
-	log.SetLogger(logger)
-	klog.SetLogger(logger)
-
-	api, err := rest.InClusterConfig()
-	if err != nil {
-		return err
-	}
-	api.QPS = -1 // the API server shares itself out
-	connection, err := cloud.Connect(ctx, signin.Options{KeepSystemCAs: true}, cloud.NewThrottle(time.Second, logAt(1)))
+	api, connection, err := startup.Connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,25 +46,13 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	w := &watcher{
-		Config: config, Pace: reconcile.Pace{Second: time.Second, Log: logAt(0)}, now: time.Now,
+		Config: config, Pace: startup.Pace(), now: time.Now,
 		cloud: connection, cache: m.GetClient(), live: m.GetAPIReader(), events: m.GetEventRecorder(programName),
 	}
 	if err := errors.Join(w.addControllers(ctx, m), m.AddHealthzCheck("ping", healthz.Ping), m.AddReadyzCheck("services", w.readiness())); err != nil {
 		return err
 	}
 	return m.Start(ctx)
-}
-
-func logAt(level int) func(context.Context, string, ...map[string]any) {
-	return func(ctx context.Context, message string, fields ...map[string]any) {
-		var pairs []any
-		for _, some := range fields {
-			for key, value := range some {
-				pairs = append(pairs, key, value)
-			}
-		}
-		log.FromContext(ctx).V(level).Info(message, pairs...)
-	}
 }
 
 // readiness is what an apply waits for. Once it has passed, it stays so.

@@ -40,16 +40,19 @@ func versionThree(address string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(address, "/"), "/v3"), "/v2.0") + "/v3/"
 }
 
-// CheckCredential signs in with another application credential, which must be for the session's project.
-func (s *Session) CheckCredential(ctx context.Context, id, secret string) error {
+// TokenOf signs in with an application credential, which must be for the session's project.
+func (s *Session) TokenOf(ctx context.Context, id, secret string) (string, error) {
 	other := *s.keystone
 	other.credentials = &credentials{
 		method: byApplicationCredential, who: "application credential " + id,
 		request: gophercloud.AuthOptions{ApplicationCredentialID: id, ApplicationCredentialSecret: secret, Scope: &gophercloud.AuthScope{}},
 	}
 	granted, err := other.signIn(ctx)
-	if err == nil && granted.project.ID != s.ProjectID {
-		return fmt.Errorf("it is for project %s, and the cluster is in %s; make one there", granted.project.ID, s.ProjectID)
+	if err != nil {
+		return "", err
 	}
-	return err
+	if granted.project.ID != s.ProjectID {
+		return "", fmt.Errorf("it is for project %s, and the cluster is in %s; make one there", granted.project.ID, s.ProjectID)
+	}
+	return granted.result.ExtractTokenID()
 }

@@ -41,7 +41,7 @@ func Plan(p *task.Plan) {
 		installed = engine.Installed{}
 	}
 	if p.Restoring {
-		for _, old := range Revocable(p.Cluster, "") {
+		for _, old := range Revocable(p.Cluster) {
 			p.Announce(revocation(p, old).Because("unless it is the snapshot's"))
 		}
 	}
@@ -56,17 +56,19 @@ func Plan(p *task.Plan) {
 		}
 	}
 
-	inUse := installed.Credential.ID
-	renewal, renews := credentialChange(p.Cluster, installed.Credential)
-	if renews && s.NeedsCredential() {
-		step(renewal, renewCredential)
+	var renewed []engine.Holder
+	for _, holder := range holders(s) {
+		if change, needed := credentialChange(p.Cluster, holder, *installed.CredentialOf(holder)); needed {
+			renewed = append(renewed, holder)
+			step(change, func(ctx context.Context, e *task.Env) error { return renewCredential(ctx, e, holder) })
+		}
 	}
 	var started []addon.Addon
 	leftToMaster := !p.State.Provisioned && p.NewServers.Has(s.Node(spec.MasterGroup, 0))
 	for _, a := range s.Addons() {
 		if a.AtBoot && leftToMaster {
 			started, changes = append(started, a), append(changes, switchOn(a))
-		} else if change, needed := installation(p.Cluster, a, installed, renews); needed && !p.Has(addonKind.Named(a.Title)) {
+		} else if change, needed := installation(p.Cluster, a, installed, slices.Contains(renewed, holderOf(a))); needed && !p.Has(addonKind.Named(a.Title)) {
 			started = append(started, a)
 			step(change, func(ctx context.Context, e *task.Env) error { return install(ctx, e, a) })
 		}
@@ -77,23 +79,25 @@ func Plan(p *task.Plan) {
 			step(addonKind.Delete(a.Title).As("switch off {name}"), func(ctx context.Context, e *task.Env) error { return uninstall(ctx, e, a) })
 		}
 	}
-	if renews && !s.NeedsCredential() {
-		step(renewal, func(ctx context.Context, e *task.Env) error { return keepCredential(ctx, e, engine.Credential{}) })
+	for _, holder := range lo.Without(engine.Holders, holders(s)...) {
+		if change, needed := credentialChange(p.Cluster, holder, *installed.CredentialOf(holder)); needed {
+			renewed = append(renewed, holder)
+			step(change, func(ctx context.Context, e *task.Env) error {
+				return keepCredential(ctx, e, holder, engine.Credential{})
+			})
+		}
 	}
 	if len(steps) == 0 {
 		if len(started) > 0 {
 			p.AddAll(changes, machine.AfterBoot, func(ctx context.Context, e *task.Env) error { return awaitIfAsked(ctx, e, started) })
 		}
 		if p.ReachesAPI || !p.State.Provisioned {
-			PlanRevocations(p, inUse)
+			PlanRevocations(p, inUse(installed)...)
 		}
 		return
 	}
 	p.Then(changes, func(ctx context.Context, e *task.Env) error { return changeAddons(ctx, e, steps, started) })
-	if renews {
-		inUse = ""
-	}
-	for _, old := range Revocable(p.Cluster, inUse) {
+	for _, old := range Revocable(p.Cluster, inUse(installed, renewed...)...) {
 		p.Announce(revocation(p, old))
 	}
 }
@@ -121,7 +125,7 @@ func installation(c *model.Cluster, a addon.Addon, installed engine.Installed, n
 	case hash == "":
 		return addonKind.Update(a.Title).To("complete").As("repair {name}, which is incomplete"), true
 	default:
-		return addonKind.Update(a.Title).As("update {name}"), (a.Credential && newCredential) || hash != c.AddonHash(a, installed.Credential)
+		return addonKind.Update(a.Title).As("update {name}"), (a.Credential && newCredential) || hash != c.AddonHash(a, *installed.CredentialOf(holderOf(a)))
 	}
 }
 
@@ -205,7 +209,7 @@ func install(ctx context.Context, e *task.Env, a addon.Addon) error {
 	return ask(ctx, e, "installing "+a.Title, func(installer engine.Installer) (err error) {
 		var credential engine.Credential
 		if a.Credential {
-			if credential, err = installer.Credential(ctx); err != nil {
+			if credential, err = installer.Credential(ctx, holderOf(a)); err != nil {
 				return err
 			}
 		}
@@ -234,16 +238,7 @@ func await(ctx context.Context, e *task.Env, a addon.Addon) error {
 	if essential {
 		timeout = agentTimeout
 	}
-	err := e.Ask(ctx, timeout, a.Title, func(api engine.API) error {
-		switch why, stuck, err := api.(engine.Installer).Unready(ctx, a.Name); {
-		case stuck:
-			return engine.Permanent{Err: errors.New(why)}
-		case why != "":
-			return errors.New(why)
-		default:
-			return err
-		}
-	})
+	err := e.AwaitAddon(ctx, timeout, a.Name, a.Title)
 	if err != nil && essential {
 		return fmt.Errorf("new pods and Services get no network: %w\n\nFor the cause, run: kubectl --namespace kube-system logs --selector k8s-app=bay-agent", err)
 	}

@@ -4,6 +4,9 @@ package controlplane
 import (
 	"cmp"
 	"context"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
@@ -19,7 +22,15 @@ type planner struct {
 	in *machine.Inventory
 	// excused has the servers, by ID, that are on their way out and need not be healthy.
 	excused map[string]bool
-	joins   []func()
+	joins   []join
+	// upgrades are the masters that keep their servers.
+	upgrades model.Nodes
+}
+
+// join is the plan for a new master, which takes the place of one that works, or an empty one.
+type join struct {
+	plan     func()
+	succeeds bool
 }
 
 // Plan takes out before it adds, because etcd admits nobody while a member is down.
@@ -47,11 +58,23 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 	for _, master := range in.LeavingMasters().Except(down) {
 		p.remove(master)
 	}
+	if len(p.joins)+len(p.upgrades) > 0 {
+		p.saveBeforeUpgrade()
+	}
 	if len(p.joins) > 0 {
 		p.guardTightening()
 	}
-	for _, join := range p.joins {
-		join()
+	// An upgrade takes a member away for a while, so etcd must be whole first.
+	first, last := lo.FilterReject(p.joins, func(j join, _ int) bool { return len(p.upgrades) > 0 && !j.succeeds })
+	machine.PlanDownloads(plan, p.upgrades)
+	for _, join := range first {
+		join.plan()
+	}
+	for _, master := range p.upgrades {
+		p.Then(reconcile.Changes{in.Upgrade(master)}, func(ctx context.Context, e *task.Env) error { return upgrade(ctx, e, master, p.excused) })
+	}
+	for _, join := range last {
+		join.plan()
 	}
 }
 
@@ -93,8 +116,14 @@ func (p *planner) keepUp(master spec.Node, last bool) {
 	down := p.Failed(master) || p.in.HalfRemoved(master) != "" || (p.NotReady(master) && p.HasOtherMaster(master))
 	switch reason := p.whyNew(master); {
 	case reason == "":
-		if last && len(p.joins) == 0 && p.publishedOther() {
+		if last && len(p.joins)+len(p.upgrades) == 0 && p.publishedOther() {
 			p.renew(master, down, p.in.Replacement(master, "only a new master can take back what an unfinished change wrote into the cluster"))
+		}
+	case p.in.Upgradable(master) && p.in.Unhealthy[master.Name] == "":
+		if p.Can(p.in.Upgrade(master), p.in.Halted, machine.NeedsStore(p.Plan), p.needsPeers()) {
+			p.Upgrading = append(p.Upgrading, master)
+			// The others change only while it is healthy.
+			p.upgrades = slices.Insert(p.upgrades, lo.Ternary(p.HalfUpgraded(master), 0, len(p.upgrades)), master)
 		}
 	case !down && p.in.Edited(master) == "":
 		p.renew(master, down, p.in.Replacement(master, reason).For(reconcile.Expiry))
@@ -138,7 +167,7 @@ func (p *planner) replace(master spec.Node, change reconcile.Change) {
 
 // join plans a new master for after all removals. If it takes the place of another, that one then goes.
 func (p *planner) join(change reconcile.Change, master, replaced spec.Node, run task.Run) {
-	p.joins = append(p.joins, func() {
+	p.joins = append(p.joins, join{succeeds: replaced.Name != "", plan: func() {
 		machine.TakeServers(p.Plan, master)
 		p.Successions = append(p.Successions, [2]spec.Node{replaced, master})
 		p.Quota.Take(cloud.Amounts{cloud.MemberQuota: len(p.Spec.Settings.Balancers())})
@@ -148,7 +177,7 @@ func (p *planner) join(change reconcile.Change, master, replaced spec.Node, run 
 			p.Quota.Give(p.membership(replaced))
 		}
 		p.Then(reconcile.Changes{change}, run)
-	})
+	}})
 }
 
 // membership is what a master has in the load balancers when the first step begins.

@@ -73,15 +73,34 @@ func remove(ctx context.Context, e *task.Env, master spec.Node, excused map[stri
 
 // Restart restarts a master while the others are healthy, and returns when it is so too.
 func Restart(ctx context.Context, e *task.Env, master spec.Node) error {
-	alone := len(e.Present().Masters()) == 1
+	return interrupt(ctx, e, master, nil, func() error { return machine.Restart(ctx, e, master) })
+}
+
+func upgrade(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool) error {
+	nodes := model.Nodes{master}
+	// A cordon may also be that of a removal, which has taken the master out of etcd.
+	if !e.HalfUpgraded(master) {
+		if _, err := awaitQuorum(ctx, e, excused); err != nil {
+			return err
+		}
+	}
+	if err := machine.DrainForUpgrade(ctx, e, nodes); err != nil {
+		return err
+	}
+	return interrupt(ctx, e, master, excused, func() error { return machine.UpgradeInPlace(ctx, e, nodes) })
+}
+
+// interrupt does work that takes a master out of service for a while.
+func interrupt(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool, work func() error) error {
+	alone := len(e.Present().Masters().Where(e.HasServer)) == 1
 	if !alone {
 		if err := standAside(ctx, e, master); err != nil {
 			return err
 		}
 	}
-	err := machine.Restart(ctx, e, master)
+	err := work()
 	if err == nil {
-		_, err = awaitQuorum(ctx, e, nil)
+		_, err = awaitQuorum(ctx, e, excused)
 	}
 	switch {
 	case alone:

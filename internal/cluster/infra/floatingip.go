@@ -86,6 +86,15 @@ func planNodeFloatingIP(p *task.Plan, node spec.Node) {
 	}
 }
 
+// GiveFloatingIP does for one node what a plan would.
+func GiveFloatingIP(ctx context.Context, e *task.Env, node spec.Node) error {
+	p := &task.Plan{Cluster: e.Cluster}
+	if e.Spec.HasOwnFloatingIP(node) {
+		planNodeFloatingIP(p, node)
+	}
+	return p.Apply(ctx, e.Pace, e, reconcile.StopAll)
+}
+
 // planAPIFloatingIP allocates the address at once, because the certificates need it,
 // and points it at the API when there is a route.
 func planAPIFloatingIP(p *task.Plan, nodes model.Roster) {

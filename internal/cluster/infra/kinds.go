@@ -107,6 +107,15 @@ func PlanFoundation(p *task.Plan) {
 	}
 }
 
+// DeleteNodesDuplicates deletes what calls to create ports and servers have made long after they failed.
+func DeleteNodesDuplicates(ctx context.Context, e *task.Env) error {
+	p := &task.Plan{Cluster: e.Cluster}
+	for _, k := range []anyKind{servers, floatingIPs, ports} {
+		k.planDuplicates(p)
+	}
+	return p.Apply(ctx, e.Pace, e, reconcile.KeepGoing)
+}
+
 // PlanAttached plans what the nodes' servers need around them.
 func PlanAttached(p *task.Plan, nodes model.Roster) {
 	for _, k := range attached {

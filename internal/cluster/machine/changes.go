@@ -29,7 +29,7 @@ func (in *Inventory) Replacement(node spec.Node, reason string) reconcile.Change
 	}
 	change := Creation(node)
 	// A node that has lost its port too is known only by its number.
-	if had := in.State.Baseline().Settings.Group(node.Group).Count; in.State.Created() && (in.HasPort(node) || (node.Place() < had && len(in.Present().InGroup(node.Group)) < had)) {
+	if had := in.State.Baseline().Settings.Group(node.Group).Least(); in.State.Created() && (in.HasPort(node) || (node.Place() < had && len(in.Present().InGroup(node.Group)) < had)) {
 		change.Detail = reason + "; " + change.Detail
 	}
 	return change
@@ -44,7 +44,7 @@ func (in *Inventory) Removal(node spec.Node) reconcile.Change {
 		why = "it is in nodes_to_remove"
 	case in.Failed(node):
 		why = in.Failure(node)
-	case in.Spec.Settings.Group(node.Group).Count == 0:
+	case in.Spec.Settings.Group(node.Group).Most() == 0:
 		why = "its group is to have no nodes"
 	case in.NotReady(node):
 		why = "it is not Ready"

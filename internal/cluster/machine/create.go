@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 
+	"terraform.local/local/terraform-provider-bay/internal/pki"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/samber/lo"
@@ -95,6 +97,25 @@ func BringUp(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	return AwaitNodes(ctx, e, nodes)
 }
 
+// Launch is the start of BringUp for one worker, with its floating IP. It returns once Nova has taken the request.
+func Launch(ctx context.Context, e *task.Env, node spec.Node) error {
+	if err := Forget(ctx, e, node); err != nil {
+		return err
+	}
+	if !e.HasPort(node) {
+		if err := infra.CreatePorts(ctx, e, model.Nodes{node}); err != nil {
+			return err
+		}
+	}
+	if err := infra.UpdatePort(ctx, e, node); err != nil {
+		return err
+	}
+	if err := infra.GiveFloatingIP(ctx, e, node); err != nil {
+		return err
+	}
+	return CreateServer(ctx, e, node, false)
+}
+
 // CreateServer returns once Nova has taken the request. The first master starts the cluster, and the others join it.
 func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) error {
 	if err := e.CreatingServers.Acquire(ctx, 1); err != nil {
@@ -104,13 +125,14 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	s, port, endpoints := e.Spec.Settings, e.Port(node), e.Endpoints()
 	// A provisioned cluster is never initialised again, except on a snapshot of it.
 	restore := first && e.State.Provisioned
-	told := e.Spec.ForNodes(e.Keys(), endpoints)
-	told.Published = Published(e.Cluster)
-	for _, master := range e.Present().Masters() {
-		told.Masters = append(told.Masters, e.Port(master).Address())
+	told, own := tell(e.Cluster, node)
+	own.First, own.Restore = first, restore
+	if e.Resident != nil {
+		own.Claimed = e.Elastic().Has(node)
+		told.Issuer = func(request pki.Request) (pki.Pair, error) { return e.Resident.Issue(ctx, request) }
 	}
 	var err error
-	if told.Region = e.State.Region; first {
+	if first {
 		told.Addons, err = e.AddonsAtBoot(restore)
 	}
 	if err == nil && restore && s.Restore.Backup != "" {
@@ -119,9 +141,7 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	if err != nil {
 		return err
 	}
-	userData, key, err := e.Spec.Engine().UserData(told, engine.Node{
-		Node: node, Address: port.Address(), FlavorName: e.Spec.FlavorName(node), First: first, Restore: restore,
-	}, e.Now())
+	userData, key, err := e.Spec.Engine().UserData(told, own, e.Now())
 	if err != nil {
 		return fmt.Errorf("preparing node %s: %w", node.Name, err)
 	}
@@ -145,7 +165,7 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	}
 	if first && !restore {
 		e.Update(func() {
-			e.State.RetireCredential()
+			e.State.RetireCredentials(engine.Holders...)
 			e.State.Endpoints, e.State.Installed = endpoints, engine.Installed{}
 			for _, a := range told.Addons {
 				e.State.Installed.Addons = lo.Assign(e.State.Installed.Addons, map[string]string{a.Name: a.SpecHash})
@@ -160,7 +180,18 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 			return cmp.Or(err, reconcile.ErrLookAgain)
 		}
 	}
+	made.Flavor.Name = own.FlavorName
 	return e.Observed.Servers.Keep(made, err)
+}
+
+// tell returns what the engine is to know of the cluster, and of one node.
+func tell(c *model.Cluster, node spec.Node) (engine.Cluster, engine.Node) {
+	told := c.Spec.ForNodes(c.Keys(), c.Endpoints())
+	told.Published, told.Region, told.Created = Published(c), c.State.Region, c.State.Created()
+	for _, master := range c.Present().Masters() {
+		told.Masters = append(told.Masters, c.Port(master).Address())
+	}
+	return told, engine.Node{Node: node, Address: c.Port(node).Address(), FlavorName: c.Spec.FlavorName(node)}
 }
 
 // fetcher gets a credential of its own, as the cluster's was lost with etcd. Having the cluster's tag, it is revoked once the restore is over.

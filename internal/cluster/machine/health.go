@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
@@ -13,8 +15,8 @@ import (
 )
 
 const (
-	// joinAllowance is how long a new server may take to show in the API.
-	joinAllowance = 30 * time.Minute
+	// JoinAllowance is how long a new server may take to show in the API.
+	JoinAllowance = 30 * time.Minute
 	// With over a third of the nodes down, the cause is hardly in the nodes.
 	unhealthyShare = 3
 )
@@ -39,13 +41,8 @@ func diagnose(p *task.Plan, in *Inventory) {
 		return in.MayRunPods(n) && in.Server(n).Status == cloud.ServerActive && in.NotReady(n)
 	})
 	for _, node := range down {
-		state, registered := in.NodeState(node)
-		now, since, reason := cmp.Or(in.Observed.API.At, in.Observed.At), state.Since, "it has been NotReady since "+state.Since.UTC().Format(time.RFC3339)
-		if !registered {
-			now, since, reason = in.Observed.At, in.Born(node).Add(joinAllowance), "the API does not know it"
-		}
-		switch {
-		case now.Sub(since) < labels.Duration(spec.HealingDelay) || in.Outdated(node) != "":
+		switch reason := Overdue(in.Cluster, node); {
+		case reason == "" || in.Outdated(node) != "":
 		case !labels.Bool(spec.AutoHealing) || (node.Master() && !in.HasOtherMaster(node)):
 			p.Warnf("Node %s does not work: %s. To replace it, name it in rebuild.", node.Name, reason)
 		default:
@@ -68,11 +65,27 @@ func diagnose(p *task.Plan, in *Inventory) {
 	}
 }
 
+// Overdue says what is wrong with a node that has not been Ready for auto_healing_delay, or nothing.
+func Overdue(c *model.Cluster, node spec.Node) string {
+	if !c.NotReady(node) {
+		return ""
+	}
+	state, registered := c.NodeState(node)
+	now, since, reason := cmp.Or(c.Observed.API.At, c.Observed.At), state.Since, "it has been NotReady since "+state.Since.UTC().Format(time.RFC3339)
+	if !registered {
+		now, since, reason = c.Observed.At, c.Born(node).Add(JoinAllowance), "the API does not know it"
+	}
+	return lo.Ternary(now.Sub(since) < c.Spec.Settings.Labels.Duration(spec.HealingDelay), "", reason)
+}
+
+// TooMany reports whether so many of a cluster's nodes are unhealthy that none is to be replaced for it.
+func TooMany(unhealthy, all int) bool { return unhealthy > max(1, all/unhealthyShare) }
+
 // shortCircuit stops the repairs that delete a server which may be running, when too much of the cluster is unhealthy at once.
 func shortCircuit(p *task.Plan, in *Inventory, down model.Nodes) {
 	failed := in.Staying.Workers().Where(in.MayStillRun)
 	unhealthy := slices.Concat(down, failed).Names()
-	if len(unhealthy) <= max(1, len(in.Staying)/unhealthyShare) && !in.InFlight.ShortCircuited {
+	if !TooMany(len(unhealthy), len(in.Staying)) && !in.InFlight.ShortCircuited {
 		return
 	}
 	in.Spared = failed.NameSet()
@@ -81,9 +94,4 @@ func shortCircuit(p *task.Plan, in *Inventory, down model.Nodes) {
 			len(unhealthy), len(in.Staying), phrase.Some(unhealthy))
 	}
 	clear(in.Unhealthy)
-}
-
-// MayStillRun reports whether a failed node has booted once, and so may have pods and their data.
-func (in *Inventory) MayStillRun(node spec.Node) bool {
-	return in.Failed(node) && in.HasServer(node) && !in.Server(node).Deleting() && !in.Sealed(node) && in.Boot(node) == ""
 }

@@ -56,7 +56,8 @@ func Survey(p *task.Plan, trust string, keyring engine.Keyring, halted string) *
 
 func (in *Inventory) choose() {
 	byGroup := map[string]model.Nodes{}
-	for _, node := range in.Present() {
+	// The node controller is making or deleting those, or will clear them away.
+	for _, node := range in.Present().Without(in.Delegated().Where(in.Lost)...) {
 		if node.Surge {
 			in.Surge = append(in.Surge, node)
 		} else {
@@ -66,6 +67,7 @@ func (in *Inventory) choose() {
 	byGroup[spec.MasterGroup] = in.pairOff(byGroup[spec.MasterGroup])
 	for _, group := range in.Spec.Settings.Groups {
 		nodes := slices.SortedFunc(slices.Values(byGroup[group.Name]), in.soonerToLeave)
+		group.Count = in.count(group, len(nodes))
 		surplus := max(0, len(nodes)-group.Count)
 		in.Leaving, in.Staying = append(in.Leaving, nodes[:surplus]...), append(in.Staying, in.fill(group, nodes[surplus:])...)
 		delete(byGroup, group.Name)
@@ -74,6 +76,14 @@ func (in *Inventory) choose() {
 		in.Leaving = append(in.Leaving, nodes...)
 	}
 	in.Staying, in.Leaving = in.Staying.Sorted(), in.Leaving.Sorted()
+}
+
+// count leaves an autoscaled group the nodes that it has, within its bounds.
+func (in *Inventory) count(group spec.Group, has int) int {
+	if !in.State.Created() || in.State.Baseline().Settings.Group(group.Name).Count != group.Count {
+		has = max(has, group.Count)
+	}
+	return min(max(has, group.Least()), group.Most())
 }
 
 // pairOff keeps one master of each pair that an interrupted replacement has left.
@@ -162,7 +172,8 @@ func checkNamed(p *task.Plan, in *Inventory) {
 			refuse("nodes_to_remove", name)
 		}
 		if present.Has(node) && in.Staying.Has(node) {
-			p.Warnf("%s is in nodes_to_remove and stays, as that only says who goes first when a count is lowered. Lower the count of group %s, or to replace the node, name it in rebuild.", name, node.Group)
+			count := lo.Ternary(now.Group(node.Group).Autoscaling == nil, "count", "max_node_count")
+			p.Warnf("%s is in nodes_to_remove and stays, as that only says who goes first when a count is lowered. Lower the %s of group %s, or to replace the node, name it in rebuild.", name, count, node.Group)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(now.Rebuild)) {

@@ -29,10 +29,18 @@ func (in *Inventory) Outdated(node spec.Node) string {
 
 // Edited is Outdated for any reason but the passing of time.
 func (in *Inventory) Edited(node spec.Node) string {
+	return strings.Join(slices.Concat(differences(in.Cluster, node), in.otherEdits(node)), ", ")
+}
+
+// otherEdits are those that the spec hash does not show.
+func (in *Inventory) otherEdits(node spec.Node) (reasons []string) {
 	metadata := in.Server(node).Metadata
-	reasons := differences(in.Cluster, node, metadata[model.SpecHashKey])
 	if in.Degraded(node) {
 		reasons = append(reasons, in.BootFailure(node))
+	}
+	// Karpenter has begun to remove it, and an edit takes it from Karpenter.
+	if state, _ := in.NodeState(node); state.Deleting && in.State.Baseline().Settings.Group(node.Group).Autoscaling != nil && !in.Elastic().Has(node) {
+		reasons = append(reasons, "its Node is being deleted")
 	}
 	if trust := metadata[model.TrustKey]; trust != "" && trust != in.Trust {
 		reasons = append(reasons, "the CAs change")
@@ -44,7 +52,7 @@ func (in *Inventory) Edited(node spec.Node) string {
 	if in.State.Provisioned && slices.ContainsFunc(rebuilds(in.Spec, node), func(asked string) bool { return !strings.Contains(done, asked) }) {
 		reasons = append(reasons, "rebuild asks for it")
 	}
-	return strings.Join(reasons, ", ")
+	return reasons
 }
 
 // revision stands for what the node's next server is made from. It is empty if the present one is made from the same.
@@ -52,9 +60,20 @@ func (in *Inventory) revision(node spec.Node) string {
 	return lo.Ternary(in.Edited(node) == "", "", Settings(in.Spec, node).Hash(in.State.Owner.ID)+in.Trust+in.WantedKeyring.String()+strings.Join(rebuilds(in.Spec, node), " "))
 }
 
+// Reshapes reports whether this plan would replace or remove a node that the autoscaler had just made for the group.
+func (in *Inventory) Reshapes(was spec.Group) bool {
+	before, now, node := in.State.Applied, in.Spec.Settings.Group(was.Name), in.State.Applied.Settings.Node(was.Name, 0)
+	return now.Most() < was.Most() || !lo.Every(now.Flavors(), was.Flavors()) || !slices.Equal(now.Zones, was.Zones) ||
+		len(Settings(in.Spec, node).Differences(Settings(before, node))) > 0 || in.Trust != model.Trust(in.State.Keys) ||
+		!lo.Every(rebuilds(before, node), rebuilds(in.Spec, node)) || now.Autoscaling == nil
+}
+
 // expiring says when a master's certificates end, if they are due.
 func (in *Inventory) expiring(node spec.Node) string {
 	labels, begin := in.Spec.Settings.Labels, in.Born(node)
+	if state, _ := in.NodeState(node); !state.Expires.IsZero() {
+		begin = state.Expires.Add(-labels.Duration(spec.CertificateLife))
+	}
 	term := pki.Term{Begin: begin, End: begin.Add(labels.Duration(spec.CertificateLife))}
 	if in.State.Provisioned && node.Master() && !begin.IsZero() && term.Due(labels.Duration(spec.RenewalWindow), in.Observed.At) {
 		return "its certificates " + phrase.Expiry(term.End, in.Observed.At)
@@ -64,7 +83,7 @@ func (in *Inventory) expiring(node spec.Node) string {
 
 // HalfRemoved says why a master that is to stay after all cannot be counted on, or nothing.
 func (in *Inventory) HalfRemoved(node spec.Node) string {
-	if node.Master() && in.Cordoned(node) && in.HasOtherMaster(node) {
+	if node.Master() && in.Cordoned(node) && in.HasOtherMaster(node) && !in.Upgradable(node) {
 		return "an interrupted removal may have taken it out of " + in.Spec.Traits().StoreName
 	}
 	return ""
@@ -100,9 +119,25 @@ func rebuilds(want model.Spec, node spec.Node) (digests []string) {
 	return digests
 }
 
-// differences says how the settings with that hash differ from the node's wanted ones.
-func differences(c *model.Cluster, node spec.Node, hash string) []string {
+// differences says how the settings that a node has differ from its wanted ones.
+func differences(c *model.Cluster, node spec.Node) []string {
+	running, begun := c.Versions(node)
+	switch had, current := madeFrom(c, node); {
+	case current && begun == running:
+		return nil
+	case current:
+		return []string{"its upgrade to " + begun + " is unfinished"}
+	case had == nil:
+		return []string{"it was booted with other settings"}
+	default:
+		return Settings(c.Spec, node).Differences(had)
+	}
+}
+
+// madeFrom returns the settings that a node's spec hash stands for, or nil if they are none that the State knows.
+func madeFrom(c *model.Cluster, node spec.Node) (had model.Settings, current bool) {
 	salt, baseline := c.State.Owner.ID, c.State.Baseline()
+	hash := c.Server(node).Metadata[model.SpecHashKey]
 	if hash == "" {
 		hash = Settings(baseline, node).Hash(salt)
 	}
@@ -110,8 +145,12 @@ func differences(c *model.Cluster, node spec.Node, hash string) []string {
 	matches := func(s model.Spec) bool {
 		settings := Settings(s, node)
 		image, flavor := settings["image"].Value, settings["flavor"].Value
+		flavors := []string{flavor}
+		for _, other := range s.Settings.Group(node.Group).Flavors() {
+			flavors = lo.Union(flavors, []string{s.Flavors[other]}, s.Former[s.Flavors[other]])
+		}
 		for _, image := range append([]string{image}, s.Former[image]...) {
-			for _, flavor := range append([]string{flavor}, s.Former[flavor]...) {
+			for _, flavor := range flavors {
 				if settings["image"], settings["flavor"] = (model.Setting{Value: image}), (model.Setting{Value: flavor}); settings.Hash(salt) == hash {
 					return true
 				}
@@ -120,14 +159,16 @@ func differences(c *model.Cluster, node spec.Node, hash string) []string {
 		return false
 	}
 	if matches(c.Spec) {
-		return nil
+		return nil, true
 	}
-	for _, before := range []model.Spec{c.State.Applied, baseline} {
-		if matches(before) {
-			return Settings(c.Spec, node).Differences(Settings(before, node))
-		}
+	candidates := []model.Spec{c.State.Applied, baseline}
+	if running, _ := c.Versions(node); running != "" {
+		candidates = append(candidates, c.Spec.At(running), c.State.Applied.At(running))
 	}
-	return []string{"it was booted with other settings"}
+	if before, found := lo.Find(candidates, matches); found {
+		return Settings(before, node), false
+	}
+	return nil, false
 }
 
 const driverSetting = "the network driver"
@@ -137,7 +178,10 @@ const driverSetting = "the network driver"
 // release can add settings without making any node look outdated. The names are hashed: renaming one replaces every node.
 func Settings(want model.Spec, node spec.Node) model.Settings {
 	s := want.Settings.ForGroup(node.Group)
-	node, labels := s.Node(node.Group, node.Index), s.Labels
+	node, labels := s.Placed(node, node.Flavor, node.Zone), s.Labels
+	if len(s.Group(node.Group).Zones) == 0 {
+		node.Zone = "" // any will do, though the autoscaler may have asked for one
+	}
 	plain := func(value string) model.Setting { return model.Setting{Value: value, Shown: value} }
 	secret := func(value string) model.Setting { return model.Setting{Value: value, Secret: true} }
 	settings := model.Settings{

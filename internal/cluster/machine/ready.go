@@ -69,10 +69,14 @@ func AwaitNodes(ctx context.Context, e *task.Env, nodes model.Nodes) (err error)
 	if w.apiErr != nil {
 		return nil
 	}
+	return Label(ctx, e, nodes)
+}
+
+// Label gives new nodes the labels that a kubelet may not give itself.
+func Label(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	if err := learnHosts(ctx, e, nodes); err != nil {
 		return err
 	}
-	// A kubelet may not give itself every label.
 	return setLabels(ctx, e, nodes.Where(func(n spec.Node) bool { return len(labelsOf(e.Cluster, n).NodeLabels) > 0 })...)
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -28,10 +30,8 @@ func StopTraffic(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 		return nil
 	}
 	// An apply that was interrupted may have left these off, and they are needed now.
-	serving := e.Present().Without(nodes...).Where(func(n spec.Node) bool {
-		state, _ := e.NodeState(n)
-		return state.Ready && !state.Cordoned && state.BootedServer == e.Server(n).ID && !e.Failed(n)
-	})
+	// The node controller sees to them apart, as it may be stopping others at the same time.
+	serving := e.Present().Without(nodes...).Where(func(n spec.Node) bool { return e.Resident == nil && e.Serving(n) })
 	if err := switchTraffic(ctx, e, serving, nodes); err != nil && ctx.Err() == nil {
 		e.InFlight.LeavesServices = true
 		e.Warn("Services may have sent requests to workers that were being deleted", "Their traffic could not be stopped first: "+err.Error())
@@ -39,17 +39,26 @@ func StopTraffic(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	return context.Cause(ctx)
 }
 
-// resumeTraffic fails only if this apply has stopped some. For the rest, a service's own apply will do.
+// resumeTraffic fails only if this apply has begun to change a service. For the rest, a service's own apply will do.
 func resumeTraffic(ctx context.Context, e *task.Env, nodes model.Nodes) error {
-	if err := switchTraffic(ctx, e, nodes, nil); e.InFlight.StoppedTraffic {
+	if err := switchTraffic(ctx, e, nodes, nil); e.InFlight.SwitchedTraffic {
 		return err
 	}
 	return context.Cause(ctx)
 }
 
+// Serve lets services send to the nodes, and those that follow the cluster to nothing but its nodes.
+func Serve(ctx context.Context, e *task.Env, nodes model.Nodes) error {
+	return switchTraffic(ctx, e, nodes, nil)
+}
+
 func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error {
-	up, down := memberAddresses(e, on), memberAddresses(e, off)
-	if len(up)+len(down) == 0 || !e.State.Created() || !e.Cloud.HasLoadBalancers() {
+	on, off = inServices(on), inServices(off)
+	if e.Resident != nil {
+		e.Resident.Balancing.Lock()
+		defer e.Resident.Balancing.Unlock()
+	}
+	if (len(on)+len(off) == 0 && e.Resident == nil) || !e.State.Created() || !e.Cloud.HasLoadBalancers() {
 		return nil
 	}
 	// No later pass would know that this was left undone.
@@ -64,19 +73,24 @@ func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error 
 				continue
 			}
 			if lb.Tree, err = e.Cloud.ReadTree(ctx, lb); err == nil {
-				err = switchMembers(ctx, e, lb, up, down)
+				err = switchMembers(ctx, e, lb, on, off)
 			}
 		}
 		return err
 	})
 }
 
-func switchMembers(ctx context.Context, e *task.Env, lb cloud.LoadBalancer, up, down []netip.Addr) error {
-	resumes, stops := balancer.SwitchMembers(lb, up, down)
-	if len(stops) > 0 {
-		e.InFlight.StoppedTraffic = true
+func switchMembers(ctx context.Context, e *task.Env, lb cloud.LoadBalancer, on, off model.Nodes) error {
+	resumes, stops := balancer.SwitchMembers(lb, memberAddresses(e, on), memberAddresses(e, off))
+	leaving := asWorkers(e, off)
+	if e.Resident != nil && len(off) == 0 { // as in Serve, whose observation is new
+		leaving = balancer.Strays(lb, e.State.Owner.ID, asWorkers(e, e.Present()))
 	}
-	for _, write := range slices.Concat(resumes, stops) {
+	additions, removals := balancer.Follow(lb, e.State.Owner.ID, asWorkers(e, on), leaving)
+	if len(stops)+len(removals)+len(additions) > 0 {
+		e.InFlight.SwitchedTraffic = true
+	}
+	for _, write := range slices.Concat(resumes, additions, stops, removals) {
 		ctx, cancel := context.WithTimeoutCause(ctx, e.Scale(memberTimeout), errBalancerBusy)
 		err := e.Retry(ctx, func(ctx context.Context) error { return e.Octavia().WriteAll(ctx, lb, write) })
 		if cancel(); err != nil {
@@ -86,8 +100,18 @@ func switchMembers(ctx context.Context, e *task.Env, lb cloud.LoadBalancer, up, 
 	return nil
 }
 
+func inServices(nodes model.Nodes) model.Nodes {
+	return nodes.Workers().Except(func(n spec.Node) bool { return n.Surge })
+}
+
+func asWorkers(e *task.Env, nodes model.Nodes) []balancer.Worker {
+	return lo.Map(nodes.Where(e.HasPort), func(n spec.Node, _ int) balancer.Worker {
+		return balancer.Worker{Group: n.Group, Address: e.Port(n).Address(), SubnetID: e.Port(n).SubnetID()}
+	})
+}
+
 func memberAddresses(e *task.Env, nodes model.Nodes) (addresses []netip.Addr) {
-	for _, node := range nodes.Workers().Except(func(n spec.Node) bool { return n.Surge }) {
+	for _, node := range nodes {
 		addresses = append(addresses, e.Port(node).Address(), e.Observed.FloatingIPs.Get(model.NodeRole(node)).Address)
 	}
 	return addresses

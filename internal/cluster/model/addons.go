@@ -2,7 +2,10 @@ package model
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -13,7 +16,11 @@ import (
 
 // RenderAddon returns an add-on as this cluster is to have it.
 func (c *Cluster) RenderAddon(a addon.Addon, credential engine.Credential) (engine.Addon, error) {
-	manifest, err := a.Manifest(c.Spec.Settings.Labels, c.site(credential))
+	site := c.site(credential)
+	if a.Name == addon.NodesName {
+		site.State = c.controllersState()
+	}
+	manifest, err := a.Manifest(c.Spec.Settings.Labels, site)
 	return engine.Addon{Name: a.Name, SpecHash: c.AddonHash(a, credential), Manifest: manifest}, err
 }
 
@@ -44,8 +51,27 @@ func (c *Cluster) AddonHash(a addon.Addon, credential engine.Credential) string 
 	if proxy := c.Spec.Settings.Proxy; a.Name == addon.BackupName && proxy.Enabled() {
 		settings["proxy"] = Setting{Value: fmt.Sprint(proxy.Environment()), Secret: true}
 	}
+	if a.Name == addon.NodesName {
+		settings["state"] = Setting{Value: c.controllersState(), Secret: true}
+	}
 	return settings.Hash(c.State.Owner.ID)
 }
+
+// controllersState is the State as the node controller gets it: what workers are made from, and no private key.
+func (c *Cluster) controllersState() string {
+	want, keys := c.Spec, c.State.Keys.Locked()
+	s := &want.Settings
+	s.GrafanaPassword, s.AdminRotation, s.S3AccessKey, s.S3SecretVersion = "", "", "", ""
+	s.Restore, s.SecretsRotation, s.NoRepair = spec.Restore{}, spec.Rotation{}, false
+	text, _ := json.Marshal(State{ // plain data cannot fail
+		Format: PlainFormat, Owner: c.State.Owner, ProjectID: c.State.ProjectID, Region: c.State.Region, Provisioned: true,
+		Keys: engine.Keys{CAs: keys.CAs, Also: keys.Also}, Applied: want, Endpoints: c.Endpoints(),
+	})
+	return string(text)
+}
+
+// HasController reports whether the node controller is installed, in whole or in part.
+func (c *Cluster) HasController() bool { return lo.HasKey(c.State.Installed.Addons, addon.NodesName) }
 
 // Fetcher returns what a new master needs to fetch a scheduled backup.
 func (c *Cluster) Fetcher(credential engine.Credential) (f engine.Fetcher, err error) {

@@ -61,10 +61,13 @@ func (c *Cluster) SetObserved(observed *Observed) {
 // SetAPIState takes in what the cluster's API has said, or nil.
 func (c *Cluster) SetAPIState(state *engine.State) {
 	if c.Observed.API = state; state != nil {
-		if state.Credential.ID != c.State.Installed.Credential.ID {
-			c.State.RetireCredential()
+		for _, holder := range engine.Holders {
+			if state.CredentialOf(holder).ID != c.State.Installed.CredentialOf(holder).ID {
+				c.State.RetireCredentials(holder)
+			}
 		}
-		c.State.Installed = engine.Installed{Addons: maps.Clone(state.Addons), Credential: state.Credential}
+		c.State.Installed = state.Installed
+		c.State.Installed.Addons = maps.Clone(state.Addons)
 	}
 }
 

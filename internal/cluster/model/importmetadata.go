@@ -35,7 +35,7 @@ var (
 	publicSettings = Allow(`name engine driver labels keypair bare_metal external_network fixed_network fixed_subnet dns_servers security_groups
 		node_floating_ips load_balancer public_api api_floating_ip api_port insecure_registry volume_driver registry credential_id credential_rotation
 		rollout rebuild nodes_to_remove no_repair key_storage rotation secrets_rotation admin_rotation s3_access_key s3_secret_version`).
-		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints server_metadata server_tags volumes subnet security_groups rollout")).
+		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints server_metadata server_tags volumes subnet security_groups rollout autoscaling")).
 		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256 backup"))
 	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent group_subnets former auth_url cinder_lacks_zones only_ovn balancer_flavor_id").
 			And("settings", publicSettings)
@@ -45,7 +45,7 @@ var (
 	publicCredential = Allow("id user_id rotation")
 	publicState      = Allow(`format owner project_id region served creating escrowed label_defaults previous_label_defaults unfinished restored restores admin_rotations rewritten
 		dropped_cas lasting_admin_ca endpoints on_ovn added_groups added_keys added_tags no_tags`).And("applied", publicSpec).And("previous", publicSpec).And("keys", publicKeys).
-		And("installed", Allow("addons").And("credential", publicCredential)).And("retiring", publicCredential)
+		And("installed", Allow("addons").And("credential", publicCredential).And("nodes_credential", publicCredential)).And("retiring", publicCredential)
 
 	// PublicDriver is for the declaration of a custom network driver.
 	PublicDriver = Allow("ports routed mtu_overhead images manifest_sha256 ready_file")

@@ -12,7 +12,7 @@ type InFlight struct {
 
 	// NextKeys are those that a rotation has made.
 	NextKeys engine.CAs
-	// UnusedCredential is made for a new cluster, and not in it yet.
+	// UnusedCredential is made for the first holder in a new cluster, and not in it yet.
 	UnusedCredential engine.Credential
 	// Revoked has the credentials that the operation is done with.
 	Revoked []string
@@ -20,12 +20,14 @@ type InFlight struct {
 	HoldsRepairs bool
 	// QuotasChecked spares a new cluster a second check.
 	QuotasChecked bool
+	// Saved means that the snapshot before an upgrade has been taken.
+	Saved bool
 	// SkipsAddons means that a new cluster's API is out of reach.
 	SkipsAddons bool
 	// KeepsRetiredKeys and KeepsEscrow mean that Barbican has refused to delete those.
 	KeepsRetiredKeys, KeepsEscrow bool
-	// StoppedTraffic means that a service's traffic to a worker has been stopped, and LeavesServices that this has failed.
-	StoppedTraffic, LeavesServices bool
+	// SwitchedTraffic means that a service has lost or gained a worker, and LeavesServices that this has failed.
+	SwitchedTraffic, LeavesServices bool
 
 	// GroupSubnets means that the operation may meet ports on networks which the Spec does not name.
 	GroupSubnets bool
@@ -44,7 +46,7 @@ type InFlight struct {
 
 // Pinned is what the plan that the user was shown has decided, and a later observation must not change.
 type Pinned struct {
-	Leaving Nodes
+	Leaving, NewServers Nodes
 	// Renewed has the clients' new certificates.
 	Renewed *engine.Keys
 	// WithoutAPI means that the plan was made without the cluster's API, and ExpectsAPI that this should answer.

@@ -19,11 +19,13 @@ import (
 const (
 	SpecHashKey = "bay_settings"
 	VersionKey  = "bay_version"
-	TrustKey    = "bay_trust"
-	RebuiltKey  = "bay_rebuilt"
-	BornKey     = "bay_born"
-	KeyringKey  = "bay_keyring"
-	RestoredKey = "bay_restored"
+	// UpgradingKey has the version that an upgrade in place has last begun to install.
+	UpgradingKey = "bay_upgrading"
+	TrustKey     = "bay_trust"
+	RebuiltKey   = "bay_rebuilt"
+	BornKey      = "bay_born"
+	KeyringKey   = "bay_keyring"
+	RestoredKey  = "bay_restored"
 )
 
 // Trust is the value of TrustKey: the CAs that sign, and after a slash those trusted beside them.
@@ -34,12 +36,52 @@ func Trust(keys engine.Keys) string { return keys.ID() + "/" + keys.Also.ID() }
 func (c *Cluster) Present() Nodes {
 	var nodes Nodes
 	for _, role := range SortedSet(append(c.Observed.Ports.Roles(), c.Observed.Servers.Roles()...)) {
-		if node, ok := c.Spec.Settings.NodeNamed(strings.TrimPrefix(role, nodeRolePrefix)); ok {
-			nodes = append(nodes, node)
+		if node, ok := c.Spec.Settings.NodeNamed(strings.TrimPrefix(role, cloud.NodeRolePrefix)); ok {
+			nodes = append(nodes, c.Placed(node))
 		}
 	}
 	return nodes.Sorted()
 }
+
+// Placed gives an autoscaled node the flavor and the zone of its server.
+func (c *Cluster) Placed(node spec.Node) spec.Node {
+	group := c.Spec.Settings.Group(node.Group)
+	if group.Autoscaling == nil {
+		return node
+	}
+	server := c.Server(node)
+	flavor, _ := lo.Find(group.Flavors(), func(flavor string) bool { return c.Spec.FlavorName(spec.Node{Flavor: flavor}) == server.Flavor.Name })
+	return c.Spec.Settings.Placed(node, flavor, server.Zone)
+}
+
+// Elastic lists the nodes that the autoscaler may remove: of each group, those after the first min_node_count.
+func (c *Cluster) Elastic() (nodes Nodes) {
+	groups := c.Spec.Settings.Autoscaled()
+	if len(groups) == 0 {
+		return nil
+	}
+	present := c.Present().Except(func(n spec.Node) bool { return n.Surge })
+	for _, group := range groups {
+		nodes = append(nodes, lo.Drop(present.InGroup(group.Name), group.Least())...)
+	}
+	return nodes
+}
+
+// Delegated lists the Elastic nodes whose boots are the node controller's to see to, and not this apply's.
+func (c *Cluster) Delegated() Nodes {
+	if !c.State.Created() {
+		return nil
+	}
+	return c.Elastic().Without(c.InFlight.NewServers...)
+}
+
+// MayStillRun reports whether a failed node has booted once, and so may have pods and their data.
+func (c *Cluster) MayStillRun(node spec.Node) bool {
+	return c.Failed(node) && c.HasServer(node) && !c.Server(node).Deleting() && !c.Sealed(node) && c.Boot(node) == ""
+}
+
+// Lost reports whether a node has failed and has nothing to lose.
+func (c *Cluster) Lost(node spec.Node) bool { return c.Failed(node) && !c.MayStillRun(node) }
 
 // RolloutOf returns a group's. One that is being removed keeps what it had of its own.
 func (c *Cluster) RolloutOf(group string) spec.Rollout {
@@ -74,6 +116,19 @@ func (c *Cluster) Born(node spec.Node) time.Time {
 	return at
 }
 
+// Versions returns the one that a node is known to run, and the latest that any part of it may. They are empty if that is lost.
+func (c *Cluster) Versions(node spec.Node) (running, begun string) {
+	metadata := c.Server(node).Metadata
+	running, begun = metadata[VersionKey], metadata[UpgradingKey]
+	return running, lo.Ternary(spec.Older(running, begun), begun, running)
+}
+
+// HalfUpgraded reports whether an upgrade in place has begun on a node and not ended.
+func (c *Cluster) HalfUpgraded(node spec.Node) bool {
+	running, begun := c.Versions(node)
+	return running != begun
+}
+
 // Stopped reports whether a node's server is shut off.
 func (c *Cluster) Stopped(node spec.Node) bool { return c.Server(node).Status == cloud.ServerStopped }
 
@@ -92,6 +147,12 @@ func (c *Cluster) NodeState(node spec.Node) (state engine.NodeState, registered 
 func (c *Cluster) NotReady(node spec.Node) bool {
 	state, _ := c.NodeState(node)
 	return c.Observed.API != nil && !state.Ready
+}
+
+// Serving reports whether a node has booted, and takes pods.
+func (c *Cluster) Serving(node spec.Node) bool {
+	state, _ := c.NodeState(node)
+	return state.Ready && !state.Cordoned && !state.Deleting && state.BootedServer == c.Server(node).ID && !c.Failed(node)
 }
 
 // Cordoned reports whether a drain of the provider's has left the node so.

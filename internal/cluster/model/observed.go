@@ -23,15 +23,15 @@ const (
 	RoleEtcd       = spec.ForEtcd
 	RoleCredential = "credential"
 	RoleKeys       = "keys" // secrets in Barbican
-
-	nodeRolePrefix = "node/" // a server, its port and its floating IP
 )
 
 // NodeRole is the role of a node's objects.
-func NodeRole(node spec.Node) string { return nodeRolePrefix + node.Name }
+func NodeRole(node spec.Node) string { return cloud.NodeRolePrefix + node.Name }
 
 // NodeName is the name of the node that an object belongs to.
-func NodeName(o cloud.Owned) string { return strings.TrimPrefix(o.Ownership().Role, nodeRolePrefix) }
+func NodeName(o cloud.Owned) string {
+	return strings.TrimPrefix(o.Ownership().Role, cloud.NodeRolePrefix)
+}
 
 // Observed is what a cluster has in the cloud, and what its API says.
 type Observed struct {

@@ -82,7 +82,7 @@ func (s Spec) GroupSubnet(group string) ExistingSubnet {
 
 // NodesOn counts those of the groups that have that subnet as their own.
 func (s Spec) NodesOn(subnet ExistingSubnet) int {
-	return lo.SumBy(s.Settings.Groups, func(g spec.Group) int { return lo.Ternary(s.GroupSubnets[g.Subnet] == subnet, g.Count, 0) })
+	return lo.SumBy(s.Settings.Groups, func(g spec.Group) int { return lo.Ternary(s.GroupSubnets[g.Subnet] == subnet, g.Most(), 0) })
 }
 
 // SpareNodes is how many more nodes of a group the address ranges have room for.
@@ -112,6 +112,12 @@ func (s Spec) ForNodes(keys engine.Keys, e Endpoints) engine.Cluster {
 		Settings: s.Settings, Keys: keys, SSHKey: s.SSHKey, Subnets: s.SubnetCIDRs(),
 		API: netip.AddrPortFrom(e.API, uint16(s.Settings.APIPort)), PublicAPI: e.PublicAPI, Etcd: e.Etcd,
 	}
+}
+
+// At returns the Spec for an earlier release on the way to its own.
+func (s Spec) At(release string) Spec {
+	s.Settings = s.Settings.At(release)
+	return s
 }
 
 // minor is that of the masters' Kubernetes, if they run that.

@@ -100,10 +100,12 @@ func (s *State) Created() bool { return s.Provisioned && !s.Creating }
 // Baseline is the last Spec that was fully reached.
 func (s *State) Baseline() Spec { return *cmp.Or(s.Previous, &s.Applied) }
 
-// RetireCredential records that the credential in use is about to be forgotten.
-func (s *State) RetireCredential() {
-	if old := s.Installed.Credential; old.UserID != "" && !slices.Contains(s.Retiring, old) {
-		s.Retiring = append(s.Retiring, old)
+// RetireCredentials records that those which the holders use are about to be forgotten.
+func (s *State) RetireCredentials(holders ...engine.Holder) {
+	for _, holder := range holders {
+		if old := *s.Installed.CredentialOf(holder); old.UserID != "" && !slices.Contains(s.Retiring, old) {
+			s.Retiring = append(s.Retiring, old)
+		}
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -27,7 +29,7 @@ func (c *Cluster) Health() Health {
 		return slices.Contains([]string{"", cloud.ServerStopped, cloud.ServerFailed}, c.Server(n).Status) || c.NotReady(n)
 	}
 	switch {
-	case len(nodes) < c.Spec.Settings.NodeCount() || nodes.Any(down):
+	case len(nodes) < lo.SumBy(c.Spec.Settings.Groups, spec.Group.Least) || nodes.Any(down):
 		return Unhealthy
 	case c.Observed.API == nil:
 		return Unknown

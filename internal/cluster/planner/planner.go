@@ -30,6 +30,8 @@ type Result struct {
 	HoldsRepairs bool
 	// ShortCircuited means that repairs are held back, as too many nodes are unhealthy.
 	ShortCircuited bool
+	// Passing means that the steps lead only to a version on the way, and the rest is announced.
+	Passing bool
 	// aroundNodes has the steps that touch no node, and may be needed for the API to answer.
 	aroundNodes reconcile.Steps[*task.Env]
 }
@@ -79,6 +81,16 @@ func bootstrap(c *model.Cluster) Result {
 
 // operate plans for a cluster that holds a user's data.
 func operate(c *model.Cluster) Result {
+	route := controlplane.Route(c)
+	whole := planStage(c, c.Spec, route)
+	if len(route) == 1 {
+		return whole
+	}
+	return whole.byWayOf(planStage(c.With(c.Spec.At(route[0])), c.Spec, route), route)
+}
+
+// planStage plans all that the cluster's Spec asks for. If that is on the way to the final one, it plans only what the next release needs first.
+func planStage(c *model.Cluster, final model.Spec, route []string) Result {
 	p := &task.Plan{Cluster: c}
 	ok, restore := controlplane.Check(p)
 	if !ok {
@@ -89,7 +101,7 @@ func operate(c *model.Cluster) Result {
 	certs.PlanCleanup(p)
 	halted := keys.Halted
 	if halted == "" {
-		halted = controlplane.CheckVersions(p)
+		halted = controlplane.CheckVersions(p, final, route)
 	}
 	nodes := machine.Survey(p, keys.Trust, keys.Keyring, halted)
 
@@ -105,11 +117,22 @@ func operate(c *model.Cluster) Result {
 	}
 	machine.PlanStart(p, needed)
 	kept := nodes.Staying.Where(func(n spec.Node) bool { return !c.Failed(n) && nodes.Outdated(n)+nodes.Unhealthy[n.Name] == "" })
-	machine.PlanWaits(p, kept, nil)
+	machine.PlanWaits(p, kept.Without(c.Delegated()...), nil)
 	machine.PlanNotes(p, kept)
 	machine.PlanNodeObjects(p, nodes)
 	controlplane.Plan(p, nodes)
+	if c.Spec.Settings.Passing {
+		lagging := controlplane.Lagging(c, route[1])
+		if leaving := lagging.Where(nodes.Leaving.Has); len(leaving) > 0 {
+			p.Refuse("go on to Kubernetes "+route[1], "It is too new for "+phrase.Some(leaving.Names())+", which would be removed only afterwards. Remove those workers in an apply of their own first.")
+		}
+		workers.PlanUpdates(p, nodes, lagging)
+		return Result{Plan: p}
+	}
 	workers.Plan(p, nodes)
+	if old := machine.OldRuntimes(c); len(p.Upgrading) > 0 && old != "" {
+		p.Warnf("An upgrade in place does not update containerd. %s", old)
+	}
 	infra.AnnounceClosing(p, nodes.Roster)
 	certs.PlanAggregation(p, keys)
 	addons.Plan(p)
@@ -123,7 +146,7 @@ func Destroy(c *model.Cluster, keepName bool) *task.Plan {
 	p := &task.Plan{Cluster: c}
 	infra.PlanDestroy(p)
 	certs.PlanDestroy(p)
-	addons.PlanRevocations(p, "")
+	addons.PlanRevocations(p)
 	if !keepName {
 		infra.PlanDestroyLock(p)
 	}
@@ -153,6 +176,19 @@ func (r Result) Replacing(old *model.Cluster) {
 type NodeOutlook struct {
 	model.NodeSummary
 	NewServer, NewPort, NewFloatingIP bool
+}
+
+// KnowsNodes reports whether the Outlook will hold.
+func (r Result) KnowsNodes() bool {
+	return !r.Passing && len(r.Spec.Settings.Autoscaled())+len(r.State.Applied.Settings.Autoscaled()) == 0
+}
+
+// Approve fails if other changes would disrupt something that this plan, which the user was shown, does not.
+func (r Result) Approve(others reconcile.Changes) error {
+	return r.Changes().Approve(others.Where(func(change reconcile.Change) bool {
+		node, named := r.Spec.Settings.NodeNamed(change.Name)
+		return !named || !r.Has(workers.Latecomers.Named(node.Group))
+	}))
 }
 
 // Outlook lists the nodes that the plan leaves, in the order of a Summary.

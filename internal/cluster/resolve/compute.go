@@ -25,19 +25,25 @@ func (r *resolver) flavor(group spec.Group) {
 		return
 	}
 	// A group without nodes need not have the default flavor, which many clouds lack.
-	if group.Count == 0 {
+	if group.Most() == 0 {
 		return
 	}
-	r.resolve(at, group.Flavor, r.was.Flavors, r.want.Flavors, func() (string, error) {
+	for _, name := range group.Flavors() {
+		r.oneFlavor(at, group, name)
+	}
+}
+
+func (r *resolver) oneFlavor(at spec.Path, group spec.Group, name string) {
+	r.resolve(at, name, r.was.Flavors, r.want.Flavors, func() (string, error) {
 		flavors, err := r.flavors()
 		if err != nil {
 			return "", err
 		}
-		flavor, err := cloud.Pick("flavor", group.Flavor, flavors)
+		flavor, err := cloud.Pick("flavor", name, flavors)
 		if err == nil {
 			r.checkFlavor(at, group, flavor)
 		}
-		if flavor.ID == group.Flavor {
+		if flavor.ID == name {
 			r.want.FlavorNames = lo.Assign(r.want.FlavorNames, map[string]string{flavor.ID: flavor.Name})
 		}
 		return flavor.ID, err

@@ -81,7 +81,8 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 		r.Errorf(spec.Path{"key_storage"}, "Keys with nowhere to go", "Keys that the provider makes must be kept. Give your own in keys_wo, or remove key_storage.")
 	}
 	if r.Known(spec.LabelPaths...) {
-		r.Problems = slices.Concat(r.Problems, config.CheckAdmissionPlugins(r.want.Settings), config.CheckProfile(r.want.Settings), config.CheckAddons(r.want.Settings, unknown))
+		r.Problems = slices.Concat(r.Problems, config.CheckAdmissionPlugins(r.want.Settings), config.CheckProfile(r.want.Settings), config.CheckAddons(r.want.Settings, unknown),
+			config.CheckController(r.want.Settings))
 	}
 	if len(unknown) == 0 && r.ok() && !r.want.Equal(r.was) {
 		r.userDataSize()
@@ -130,7 +131,7 @@ func (r *resolver) support(now time.Time) {
 				versions.Newest().Name, release)
 		case minor.Ended(now):
 			r.Warnf(at, "Kubernetes "+minor.Name+" is past its end of life",
-				"It has had no security fixes since %s. Set the label %s to a later version, such as %s; a cluster that exists goes there one minor version at a time.",
+				"It has had no security fixes since %s. Set the label %s to a later version, such as %s.",
 				minor.EndOfLife, spec.KubeTag, versions.Default.Release)
 		}
 	}

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"sync"
 	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/pki"
 
 	"golang.org/x/sync/semaphore"
 
@@ -47,8 +50,21 @@ type Options struct {
 	Arguments json.RawMessage
 	// DeleteVolumes makes a destroy take the volumes that the cluster has made for its claims.
 	DeleteVolumes bool
+	// Resident is set for the node controller.
+	Resident *Resident
+	// CacheFolder is the provider's among the user's, if there is one.
+	CacheFolder string
 	// Clock, if set, takes the place of the machine's.
 	Clock func() time.Time
+}
+
+// Resident is how a program that runs in the cluster does without its keys.
+type Resident struct {
+	API engine.API
+	// Issue makes a kubelet's key and certificate.
+	Issue func(context.Context, pki.Request) (pki.Pair, error)
+	// Balancing is held while services' members change, as the work on several nodes goes on side by side.
+	Balancing sync.Mutex
 }
 
 // Now returns the time.
@@ -99,11 +115,22 @@ func (o Options) Env(ctx context.Context, c *model.Cluster) *Env {
 	}
 }
 
+// SnapshotFolder is where the cluster's snapshot from before an upgrade is kept. It is empty without a CacheFolder.
+func (e *Env) SnapshotFolder() string {
+	if e.CacheFolder == "" {
+		return ""
+	}
+	return filepath.Join(e.CacheFolder, "snapshots", e.State.Owner.ID)
+}
+
 // MayReach reports whether the cluster's API is meant to be in the provider's reach.
 func (e *Env) MayReach() bool { return e.Spec.Settings.PublicAPI || e.APIProxy != nil }
 
 // API returns a client of the cluster's API.
 func (e *Env) API() (engine.API, error) {
+	if e.Resident != nil {
+		return e.Resident.API, nil
+	}
 	return e.Spec.Engine().Connect(e.APIURL(), e.Keys(), e.APIProxy)
 }
 
@@ -131,6 +158,20 @@ func (e *Env) AskEach(ctx context.Context, nodes model.Nodes, what string, call 
 // AwaitAPI gives an API that should be in reach a moment to answer.
 func (e *Env) AwaitAPI(ctx context.Context) error {
 	return e.Ask(ctx, APIGrace, "the cluster's API", func(api engine.API) error { _, err := api.Nodes(ctx); return err })
+}
+
+// AwaitAddon waits until an add-on works, unless that is of no use.
+func (e *Env) AwaitAddon(ctx context.Context, limit time.Duration, name, title string) error {
+	return e.Ask(ctx, limit, title, func(api engine.API) error {
+		switch why, stuck, err := api.(engine.Installer).Unready(ctx, name); {
+		case stuck:
+			return engine.Permanent{Err: errors.New(why)}
+		case why != "":
+			return errors.New(why)
+		default:
+			return err
+		}
+	})
 }
 
 // Look returns nil if the API does not answer. One that is expected to is asked again,

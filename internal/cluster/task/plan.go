@@ -46,6 +46,8 @@ type Plan struct {
 
 	// NewServers get a server, and Departing lose their servers and ports.
 	NewServers, Departing model.Nodes
+	// Upgrading keep their servers, and get a new version.
+	Upgrading model.Nodes
 	// Successions has pairs of a master that goes, if any, and the one that joins.
 	Successions [][2]spec.Node
 

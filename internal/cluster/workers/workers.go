@@ -4,7 +4,6 @@ package workers
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -12,13 +11,14 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
-	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 const (
 	surgeWorker reconcile.Kind = "surge worker"
+	// Latecomers is the kind of a change that approves those to any node of the group which it names.
+	Latecomers reconcile.Kind = "autoscaled workers"
 
 	whyNoDrain = "That needs a drain, and the cluster's API does not answer here. " + task.BringInReach + " Or set rollout = { skip_drain = true } to do without."
 )
@@ -32,6 +32,11 @@ type planner struct {
 // apply has succeeded, Terraform does not update what points at them.
 func Plan(plan *task.Plan, in *machine.Inventory) {
 	p, staying, leaving := planner{plan, in}, in.Staying.Workers(), in.Leaving.Workers()
+	for _, group := range p.State.Applied.Settings.Autoscaled() {
+		if in.Reshapes(group) {
+			p.Announce(Latecomers.Replace(group.Name).As("update or remove any worker that the autoscaler adds to group {name} before the apply"))
+		}
+	}
 	fresh := p.repairAndGrow(staying)
 	if !staying.Any(p.MayRunPods) && len(fresh) > 0 && leaving.Any(p.MayRunPods) {
 		p.Warnf("Every worker goes, and others with new addresses come. A bay_service that points at them is down until Terraform has updated it too. " +
@@ -45,9 +50,19 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 		defer p.remove(leaving, in.Removal)
 	}
 
-	outdated := staying.Without(fresh...).Where(func(n spec.Node) bool {
+	PlanUpdates(plan, in, staying.Without(fresh...))
+}
+
+// PlanUpdates brings those of the workers up to date that are not.
+func PlanUpdates(plan *task.Plan, in *machine.Inventory, workers model.Nodes) {
+	p := planner{plan, in}
+	inPlace := workers.Where(in.Upgradable)
+	outdated := workers.Without(inPlace...).Where(func(n spec.Node) bool {
 		reason := in.Outdated(n)
 		return reason != "" && p.Can(in.Replacement(n, reason), in.Halted, p.mastersBehind(n), p.needsDrain(n), machine.NeedsRoom(plan, n.Group, p.surge(n.Group, 1)))
+	})
+	inPlace = inPlace.Where(func(n spec.Node) bool {
+		return p.Can(in.Upgrade(n), in.Halted, p.mastersBehind(n), p.NeedsAPI(task.WhyNoAPI))
 	})
 	// A node that is down already goes first, and holds nothing up.
 	down := outdated.Where(p.NotReady)
@@ -59,9 +74,16 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 	})
 	machine.PlanWaits(plan, reused, nil)
 	p.remove(in.Surge.Without(reused...), surgeRemoval)
+	expected := in.Staying.Workers().Without(down...)
+	if p.Spec.Settings.Passing {
+		expected = expected.Where(p.MayRunPods) // the others get their servers in the last stage
+	}
 	for _, group := range p.Spec.Settings.Groups {
 		if nodes := outdated.InGroup(group.Name); len(nodes) > 0 {
-			p.rollingUpdate(nodes, reused, staying.Without(down...))
+			p.rollingUpdate(nodes, reused, expected)
+		}
+		if nodes := inPlace.InGroup(group.Name); len(nodes) > 0 {
+			p.upgradeInPlace(nodes, expected)
 		}
 	}
 }
@@ -90,7 +112,7 @@ func (p planner) repairAndGrow(staying model.Nodes) model.Nodes {
 	if len(fresh) > 0 {
 		after := slices.Concat(infra.AfterTags, infra.AfterAPI(p.Plan))
 		deletions := reconcile.Each(fresh, func(n spec.Node) reconcile.Change { return infra.Server.Delete(n.Name).Hidden() })
-		p.AddAll(deletions, after, func(ctx context.Context, e *task.Env) error { return retire(ctx, e, fresh) })
+		p.AddAll(deletions, after, func(ctx context.Context, e *task.Env) error { return Retire(ctx, e, fresh) })
 		machine.GiveServers(p.Plan, fresh...)
 		for _, node := range fresh {
 			machine.PlanServer(p.Plan, changes[node.Name], node, false)
@@ -109,7 +131,7 @@ func (p planner) remove(nodes model.Nodes, removal func(spec.Node) reconcile.Cha
 	if nodes = nodes.Where(func(n spec.Node) bool { return p.Can(removal(n), p.in.Halted, p.needsDrain(n)) }); len(nodes) > 0 {
 		machine.GiveServersAndPorts(p.Plan, nodes...)
 		p.Departing = append(p.Departing, nodes...)
-		p.Then(reconcile.Each(nodes, removal), func(ctx context.Context, e *task.Env) error { return remove(ctx, e, nodes) })
+		p.Then(reconcile.Each(nodes, removal), func(ctx context.Context, e *task.Env) error { return Remove(ctx, e, nodes) })
 	}
 }
 
@@ -152,7 +174,28 @@ func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 		p.Quota.Give(cloud.Amounts{cloud.PortQuota: 1})
 	}
 	if len(surge) > 0 {
-		p.Then(reconcile.Each(surge, surgeRemoval), func(ctx context.Context, e *task.Env) error { return remove(ctx, e, surge) })
+		p.Then(reconcile.Each(surge, surgeRemoval), func(ctx context.Context, e *task.Env) error { return Remove(ctx, e, surge) })
+	}
+}
+
+// upgradeInPlace has no surge. It begins with the nodes that an interrupted one has left, or else with a canary.
+func (p planner) upgradeInPlace(nodes, expected model.Nodes) {
+	first := nodes.Where(p.HalfUpgraded)
+	if len(first) == 0 {
+		first = nodes[:1]
+	}
+	p.Upgrading = append(p.Upgrading, nodes...)
+	machine.PlanDownloads(p.Plan, nodes)
+	for _, batch := range slices.AppendSeq([]model.Nodes{first}, slices.Chunk(nodes.Without(first...), max(1, p.RolloutOf(nodes[0].Group).MaxUnavailable))) {
+		p.Then(reconcile.Each(batch, p.in.Upgrade), func(ctx context.Context, e *task.Env) error {
+			if err := awaitOthers(ctx, e, batch, expected.Without(batch...)); err != nil {
+				return err
+			}
+			if err := machine.DrainForUpgrade(ctx, e, batch); err != nil {
+				return err
+			}
+			return machine.UpgradeInPlace(ctx, e, batch)
+		})
 	}
 }
 
@@ -168,48 +211,10 @@ func (p planner) mastersBehind(worker spec.Node) string {
 	version := p.Spec.Settings.LabelsOf(worker.Group)[spec.KubeTag]
 	for _, master := range p.in.Staying.Masters() {
 		running := p.Server(master).Metadata[model.VersionKey]
-		replaced := p.NewServers.Any(func(n spec.Node) bool { return n.Master() && n.Place() == master.Place() })
+		replaced := slices.Concat(p.NewServers, p.Upgrading).Any(func(n spec.Node) bool { return n.Master() && n.Place() == master.Place() })
 		if running != "" && !replaced && spec.Older(running, version) {
 			return "The masters must be upgraded first."
 		}
 	}
 	return ""
-}
-
-// replace renews a batch, once the others are Ready.
-func replace(ctx context.Context, e *task.Env, batch, others model.Nodes) error {
-	if e.ReachesAPI {
-		// The masters may have changed since the plan.
-		others = slices.Concat(others, e.Present().Masters().Except(e.Failed))
-		err := e.Ask(ctx, task.HealthTimeout, "the other nodes to be Ready", func(api engine.API) error { return machine.CheckReady(ctx, api, others) })
-		if err != nil {
-			return fmt.Errorf("the rolling update stops before %s: %w. Fix that, or name the node in rebuild", batch[0].Name, err)
-		}
-	}
-	return renew(ctx, e, batch)
-}
-
-// retire deletes the servers of workers, once those have neither pods nor traffic.
-func retire(ctx context.Context, e *task.Env, nodes model.Nodes) error {
-	if err := machine.Drain(ctx, e, nodes); err != nil {
-		return err
-	}
-	if err := machine.StopTraffic(ctx, e, nodes.Where(e.HasServer)); err != nil {
-		return err
-	}
-	return machine.Discard(ctx, e, nodes...)
-}
-
-func renew(ctx context.Context, e *task.Env, nodes model.Nodes) error {
-	if err := retire(ctx, e, nodes); err != nil {
-		return err
-	}
-	return machine.BringUp(ctx, e, nodes)
-}
-
-func remove(ctx context.Context, e *task.Env, nodes model.Nodes) error {
-	if err := retire(ctx, e, nodes); err != nil {
-		return err
-	}
-	return infra.DeletePortsAndIPs(ctx, e, nodes...)
 }

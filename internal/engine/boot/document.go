@@ -111,7 +111,7 @@ type CloudFile struct {
 
 // Render returns the gzipped user-data and the key to its sealed part.
 func (d *Document) Render() (userData []byte, key string, err error) {
-	archive, err := d.archive()
+	archive, err := pack(d.Secrets)
 	if err != nil {
 		return nil, "", fmt.Errorf("packing the node's secrets: %w", err)
 	}
@@ -163,11 +163,23 @@ func cloudFile(name string, content []byte) CloudFile {
 	return file
 }
 
-func (d *Document) archive() ([]byte, error) {
+// Bundle returns the files and variables as one archive, for a node that runs already. Of the secrets it has those named, under secrets/.
+func (d *Document) Bundle(secrets ...string) ([]byte, error) {
+	files := map[string]Secret{"variables": {Content: label.Assignments(d.Variables), Mode: 0o644}}
+	for name, content := range d.Files {
+		files[name] = Secret{Content: content, Mode: 0o644}
+	}
+	for _, name := range secrets {
+		files["secrets/"+name] = d.Secrets[name]
+	}
+	return pack(files)
+}
+
+func pack(files map[string]Secret) ([]byte, error) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
-	for _, name := range slices.Sorted(maps.Keys(d.Secrets)) {
-		secret := d.Secrets[name]
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		secret := files[name]
 		if err := w.WriteHeader(&tar.Header{Name: name, Mode: secret.Mode, Size: int64(len(secret.Content))}); err != nil {
 			return nil, err
 		}

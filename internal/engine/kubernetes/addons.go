@@ -92,8 +92,9 @@ func (a *API) Install(ctx context.Context, add engine.Addon) error {
 		if err := a.apply(ctx, o); err != nil {
 			return err
 		}
+		// So that an apply finds out whether the new settings work.
 		if o.GetKind() == "CronJob" {
-			if err := a.runOnce(ctx, PathOf(o)); err != nil {
+			if err := a.runOnce(ctx, PathOf(o), "first"); err != nil {
 				return err
 			}
 		}
@@ -133,6 +134,11 @@ func (a *API) Uninstall(ctx context.Context, name string) error {
 	if err := a.prune(ctx, name, paths); err != nil {
 		return err
 	}
+	if name == addon.NodesName {
+		if err := a.Release(ctx, nil, nil); err != nil {
+			return err
+		}
+	}
 	return a.delete(ctx, PathOf(ledger(name, "", nil)))
 }
 
@@ -166,29 +172,26 @@ func (a *API) checkUnused(ctx context.Context, dependents addon.Dependents) erro
 	return nil
 }
 
-// credentialSecret, in kube-system, is the only lasting copy beside those of the add-ons. It is a stored format.
-const credentialSecret = "bay-cloud-credential"
-
 // Credential implements engine.Installer.
-func (a *API) Credential(ctx context.Context) (engine.Credential, error) {
-	secret, err := a.client.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, credentialSecret, metav1.GetOptions{})
+func (a *API) Credential(ctx context.Context, holder engine.Holder) (engine.Credential, error) {
+	secret, err := a.client.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, string(holder), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return engine.Credential{}, nil
 	} else if err != nil {
-		return engine.Credential{}, fmt.Errorf("reading the Secret %s: %w", credentialSecret, err)
+		return engine.Credential{}, fmt.Errorf("reading the Secret %s: %w", holder, err)
 	}
 	text := func(key string) string { return string(secret.Data[key]) }
 	return engine.Credential{ID: text("id"), Secret: text("secret"), UserID: text("user_id"), Rotation: text("rotation")}, nil
 }
 
 // KeepCredential implements engine.Installer.
-func (a *API) KeepCredential(ctx context.Context, c engine.Credential) error {
+func (a *API) KeepCredential(ctx context.Context, holder engine.Holder, c engine.Credential) error {
 	data := object{}
 	for key, value := range map[string]string{"id": c.ID, "secret": c.Secret, "user_id": c.UserID, "rotation": c.Rotation} {
 		data[key] = base64.StdEncoding.EncodeToString([]byte(value))
 	}
 	secret := &unstructured.Unstructured{Object: object{
-		"apiVersion": "v1", "kind": "Secret", "metadata": object{"namespace": metav1.NamespaceSystem, "name": credentialSecret}, "data": data,
+		"apiVersion": "v1", "kind": "Secret", "metadata": object{"namespace": metav1.NamespaceSystem, "name": string(holder)}, "data": data,
 	}}
 	if c.ID == "" {
 		return a.delete(ctx, PathOf(secret))

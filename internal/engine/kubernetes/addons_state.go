@@ -50,14 +50,18 @@ func (a *API) workloads(ctx context.Context, selector string) (found []workload,
 }
 
 // mainstays are what the add-ons without a workload stand or fall with.
-var mainstays = []string{"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/bay-administrators", "/apis/batch/v1/namespaces/kube-system/cronjobs/" + backupJobs}
+var mainstays = []string{"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/bay-administrators", backupPath}
 
 // installed counts an add-on as drifted if one of its workloads or mainstays is gone. It looks at no other object.
 func (a *API) installed(ctx context.Context) (found engine.Installed, err error) {
-	if found.Credential, err = a.Credential(ctx); err != nil {
-		return found, err
+	for _, holder := range engine.Holders {
+		credential, err := a.Credential(ctx, holder)
+		if err != nil {
+			return found, err
+		}
+		credential.Secret = ""
+		*found.CredentialOf(holder) = credential
 	}
-	found.Credential.Secret = ""
 	ledgers, err := a.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: ledgerLabel})
 	if err != nil || len(ledgers.Items) == 0 {
 		return found, err

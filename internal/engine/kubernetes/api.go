@@ -58,6 +58,12 @@ func Connect(server string, keys engine.Keys, proxy *url.URL) (*API, error) {
 	return &API{client: client, config: config, keys: keys, clock: clock}, nil
 }
 
+// InCluster returns a client that has a pod's rights, and no keys.
+func InCluster(config *rest.Config) (*API, error) {
+	client, err := clientset.NewForConfig(config)
+	return &API{client: client, config: config, clock: &engine.Clock{}}, err
+}
+
 // oneShot gives each request a connection of its own. One that is kept would
 // lead to the same master after that has been stopped or removed.
 type oneShot struct {

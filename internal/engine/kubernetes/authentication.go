@@ -96,7 +96,8 @@ func (c configuration) addKeystoneWebhook(doc *boot.Document, now time.Time) err
 	if !labels.Bool(addon.KeystoneAuthLabel) {
 		return nil
 	}
-	pair, err := c.Keys.CA.Issue(pki.Request{Name: "keystone-auth", Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Lifetime: labels.Duration(spec.CertificateLife)}, now)
+	// Nothing renews it, and its key lies beside the CA's.
+	pair, err := c.Keys.CA.Issue(pki.Request{Name: "keystone-auth", Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Lifetime: spec.LongestCertificate}, now)
 	if err != nil {
 		return err
 	}

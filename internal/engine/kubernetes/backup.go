@@ -18,8 +18,15 @@ import (
 // backupJobs names the add-on's CronJob, and labels what that makes.
 const backupJobs = "bay-backup"
 
-// runOnce starts a CronJob's Job now, so that an apply finds out whether its new settings work.
-func (a *API) runOnce(ctx context.Context, path string) error {
+const backupPath = "/apis/batch/v1/namespaces/kube-system/cronjobs/" + backupJobs
+
+// StartBackup implements engine.Upgrader.
+func (a *API) StartBackup(ctx context.Context, name string) error {
+	return a.runOnce(ctx, backupPath, name)
+}
+
+// runOnce starts a CronJob's Job now, unless it has one for that occasion.
+func (a *API) runOnce(ctx context.Context, path, occasion string) error {
 	cronJob, err := a.get(ctx, path)
 	if cronJob == nil || err != nil {
 		return err
@@ -29,7 +36,7 @@ func (a *API) runOnce(ctx context.Context, path string) error {
 	job.SetGroupVersionKind(batchv1.SchemeGroupVersion.WithKind("Job"))
 	job.SetNamespace(cronJob.GetNamespace())
 	// The spec hash is in the template, so each change of settings is a new generation.
-	job.SetName(fmt.Sprintf("%s-first-%d", cronJob.GetName(), cronJob.GetGeneration()))
+	job.SetName(fmt.Sprintf("%s-%s-%d", cronJob.GetName(), occasion, cronJob.GetGeneration()))
 	job.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(cronJob, cronJob.GroupVersionKind())})
 	return a.apply(ctx, job)
 }

@@ -122,13 +122,20 @@ func nodeRangeFlag(bits int) label.Flag {
 	return label.Flag{Name: "node-cidr-mask-size", Value: strconv.Itoa(bits)}
 }
 
-// kubeletFlags labels the node as Magnum does, so that workloads' selectors carry over.
+const roleLabel, groupLabel = "magnum.openstack.org/role", "magnum.openstack.org/nodegroup"
+
+// GroupLabels are those that Magnum gives a group's nodes, so that workloads' selectors carry over.
+func GroupLabels(group string) map[string]string {
+	role := spec.Node{Group: group}.Kind()
+	return map[string]string{roleLabel: role, groupLabel: lo.Ternary(group == role, "default-"+role, group)}
+}
+
+// MaxPods is how many pods a node has room for, unless its kubelet is told otherwise.
+func MaxPods(s spec.Settings) int { return maxPods(s.DriverNeeds()) }
+
 func kubeletFlags(n engine.Node, version string, more map[string]string) []label.Flag {
-	role, group := n.Kind(), n.Group
-	if group == role {
-		group = "default-" + role
-	}
-	labels := "magnum.openstack.org/role=" + role + ",magnum.openstack.org/nodegroup=" + group + "," + versionLabel + "=" + version
+	own := GroupLabels(n.Group)
+	labels := roleLabel + "=" + own[roleLabel] + "," + groupLabel + "=" + own[groupLabel] + "," + versionLabel + "=" + version
 	for _, key := range slices.Sorted(maps.Keys(more)) {
 		labels += "," + key + "=" + more[key]
 	}

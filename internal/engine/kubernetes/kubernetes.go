@@ -34,7 +34,7 @@ func (Engine) Traits(spec.Settings) engine.Traits {
 
 // MayHaveServed implements engine.Engine. The steps are those of files/steps.sh.
 func (Engine) MayHaveServed(step string) bool {
-	return slices.Contains([]string{"init", "network", "harden", "dns", "post-join", "ready"}, step)
+	return slices.Contains([]string{"init", "network", "renewal", "harden", "dns", "post-join", "ready"}, step)
 }
 
 // Connect implements engine.Engine.

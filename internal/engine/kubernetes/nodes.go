@@ -38,6 +38,9 @@ func (a *API) Uncordon(ctx context.Context, name string) error {
 
 // Forget deletes a Node.
 func (a *API) Forget(ctx context.Context, name string) error {
+	if err := a.releaseNode(ctx, name); err != nil {
+		return err
+	}
 	return aboutNode("deleting", name, a.client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
 }
 

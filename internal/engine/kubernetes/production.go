@@ -91,6 +91,9 @@ func placement(c engine.Cluster, node engine.Node) map[string]string {
 		return nil
 	}
 	labels := map[string]string{"topology.kubernetes.io/region": c.Region, "node.kubernetes.io/instance-type": node.FlavorName}
+	if node.Claimed {
+		labels[RegisteredLabel] = "true"
+	}
 	maps.DeleteFunc(labels, func(key, value string) bool {
 		_, own := c.Settings.Group(node.Group).NodeLabels[key]
 		return own || nodeLabelValue(value) != nil
@@ -127,7 +130,6 @@ func (c configuration) auditPolicy() ([]byte, error) {
 
 // addProduction gives a node its first serving certificate. That is what entitles it to the next: see approve_kubelets.py.
 func (c configuration) addProduction(doc *boot.Document, now time.Time) error {
-	doc.Variables["PROFILE"] = c.Settings.Labels[spec.Profile]
 	if !c.Settings.Production() {
 		return nil
 	}
@@ -138,7 +140,7 @@ func (c configuration) addProduction(doc *boot.Document, now time.Time) error {
 			doc.Files[path.Base(name)], err = content, errors.Join(err, unread)
 		}
 	}
-	serving, unsigned := c.Keys.CA.Issue(pki.Request{
+	serving, unsigned := c.Issue(pki.Request{
 		Name: nodeUser(c.Node.Name), Groups: []string{nodesGroup}, Lifetime: pki.Year,
 		Hosts: []string{c.Node.Name}, Addresses: []net.IP{c.Node.Address.AsSlice()},
 	}, now)

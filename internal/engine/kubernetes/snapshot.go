@@ -13,22 +13,21 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/engine"
 )
 
 // ControlPlaneLabel is on the Node of each master.
 const ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
-// Snapshot is a file with etcd's data.
-type Snapshot struct{ Path, SHA256 string }
-
 // SaveSnapshot writes a new file in the directory, from the first master that can give one.
-func (a *API) SaveSnapshot(ctx context.Context, directory, cluster string) (Snapshot, error) {
+func (a *API) SaveSnapshot(ctx context.Context, directory, cluster string) (engine.Snapshot, error) {
 	nodes, err := a.Nodes(ctx)
 	if err != nil {
-		return Snapshot{}, err
+		return engine.Snapshot{}, err
 	}
 	if err := os.MkdirAll(directory, 0o700); err != nil {
-		return Snapshot{}, err
+		return engine.Snapshot{}, err
 	}
 	failures := []error{errors.New("no master has given one")}
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
@@ -40,30 +39,30 @@ func (a *API) SaveSnapshot(ctx context.Context, directory, cluster string) (Snap
 			failures = append(failures, err)
 		}
 	}
-	return Snapshot{}, errors.Join(failures...)
+	return engine.Snapshot{}, errors.Join(failures...)
 }
 
 // save gives the file its name only once it is whole.
-func (e Etcd) save(ctx context.Context, directory, cluster string) (Snapshot, error) {
+func (e Etcd) save(ctx context.Context, directory, cluster string) (engine.Snapshot, error) {
 	// A member that is cut off would hand out old data.
 	if err := e.read(ctx); err != nil {
-		return Snapshot{}, err
+		return engine.Snapshot{}, err
 	}
 	file, err := os.CreateTemp(directory, ".unfinished-*")
 	if err != nil {
-		return Snapshot{}, err
+		return engine.Snapshot{}, err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
 	sum := sha256.New()
 	if err := e.Snapshot(ctx, io.MultiWriter(file, sum)); err != nil {
-		return Snapshot{}, err
+		return engine.Snapshot{}, err
 	}
 	if err := errors.Join(checkTrailer(file), file.Sync(), file.Close()); err != nil {
-		return Snapshot{}, err
+		return engine.Snapshot{}, err
 	}
 	// With the checksum in it, a name that exists already has the same content.
-	snapshot := Snapshot{SHA256: hex.EncodeToString(sum.Sum(nil))}
+	snapshot := engine.Snapshot{SHA256: hex.EncodeToString(sum.Sum(nil))}
 	snapshot.Path = filepath.Join(directory, fmt.Sprintf("%s-%s-%s.db", cluster, time.Now().UTC().Format("20060102T150405Z"), snapshot.SHA256[:8]))
 	return snapshot, os.Rename(file.Name(), snapshot.Path)
 }

@@ -58,10 +58,11 @@ func (a *API) Nodes(ctx context.Context) (map[string]engine.NodeState, error) {
 func stateOf(node *corev1.Node) engine.NodeState {
 	state := engine.NodeState{
 		Since: node.CreationTimestamp.Time, BootedServer: node.Annotations[BootedAnnotation], BootID: node.Status.NodeInfo.BootID,
-		Runtime:         node.Status.NodeInfo.ContainerRuntimeVersion,
+		Runtime: node.Status.NodeInfo.ContainerRuntimeVersion, Deleting: node.DeletionTimestamp != nil,
 		Cordoned:        node.Spec.Unschedulable && node.Annotations[CordonedAnnotation] != "",
 		LabelsAndTaints: spec.LabelsAndTaints{NodeLabels: node.Labels}, Managed: strings.Fields(node.Annotations[ManagedAnnotation]),
 	}
+	state.Expires, _ = time.Parse(time.RFC3339, node.Annotations[ExpiryAnnotation]) // most nodes have none
 	if strings.HasPrefix(node.Spec.ProviderID, "openstack://") {
 		state.ServerID = path.Base(node.Spec.ProviderID)
 	}

@@ -23,20 +23,29 @@ var bootFiles embed.FS
 
 // UserData implements engine.Engine.
 func (Engine) UserData(c engine.Cluster, node engine.Node, now time.Time) (userData []byte, key string, err error) {
-	config, err := configure(c, node)
-	if err != nil {
-		return nil, "", err
+	config, doc, err := document(c, node)
+	if err == nil {
+		config.addRenewal(doc)
+		err = errors.Join(config.addCredentials(doc, now), config.addProduction(doc, now))
 	}
-	doc, err := boot.New(c, node, bootFiles, config.Pods.String(), config.Services.String(), ".svc", "."+config.Domain)
-	if err != nil {
-		return nil, "", err
-	}
-	config.addPatches(doc)
-	err = errors.Join(config.addFiles(doc), config.addDriver(doc), config.addAddons(doc), config.addCredentials(doc, now), config.addProduction(doc, now))
 	if err != nil {
 		return nil, "", err
 	}
 	return doc.Render()
+}
+
+// document returns a node's, as far as it needs no key.
+func document(c engine.Cluster, node engine.Node) (configuration, *boot.Document, error) {
+	config, err := configure(c, node)
+	if err != nil {
+		return config, nil, err
+	}
+	doc, err := boot.New(c, node, bootFiles, config.Pods.String(), config.Services.String(), ".svc", "."+config.Domain)
+	if err != nil {
+		return config, nil, err
+	}
+	config.addPatches(doc)
+	return config, doc, errors.Join(config.addFiles(doc), config.addDriver(doc), config.addAddons(doc))
 }
 
 func (c configuration) addFiles(doc *boot.Document) (err error) {
@@ -69,6 +78,9 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 		"OWN_API_URL":        urlOf(netip.AddrPortFrom(c.Node.Address, c.API.Port())),
 		"KUBE_TAG":           c.Settings.LabelsOf(c.Node.Group)[spec.KubeTag],
 		"KUBE_BINARY_MIRROR": c.Settings.Labels[spec.KubeBinaryMirror],
+		"CREATED":            strconv.FormatBool(c.Created),
+		"IN_PLACE":           strconv.FormatBool(c.Settings.RolloutOf(c.Node.Group).InPlace),
+		"PROFILE":            c.Settings.Labels[spec.Profile],
 		"CONTAINERD_URL":     c.Settings.ContainerdDownload(c.Node.Group),
 		"INSECURE_REGISTRY":  c.Settings.InsecureRegistry,
 		"CLUSTER_DNS":        dnsAddress(c.Services).String(),
@@ -172,7 +184,7 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 		return nil
 	}
 	user := nodeUser(c.Node.Name)
-	identity, err := c.Keys.CA.Issue(pki.Request{Name: user, Groups: []string{nodesGroup}, Lifetime: engine.JoinLifetime}, now)
+	identity, err := c.Issue(pki.Request{Name: user, Groups: []string{nodesGroup}, Lifetime: engine.JoinLifetime}, now)
 	if err != nil {
 		return err
 	}

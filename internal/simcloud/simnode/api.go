@@ -26,18 +26,20 @@ type api struct {
 func (a api) routes() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]func(*http.Request) (int, any){
-		"GET /api/v1":                                          listResources,
-		"GET /api/v1/nodes":                                    a.listNodes,
-		"GET /api/v1/nodes/{name}":                             a.withNode(a.getNode),
-		"PATCH /api/v1/nodes/{name}":                           a.withNode(a.patchNode),
-		"DELETE /api/v1/nodes/{name}":                          a.withNode(a.deleteNode),
-		"GET /api/v1/namespaces/kube-system/pods":              func(*http.Request) (int, any) { return list("v1", "Pod", []corev1.Pod{}) },
-		"GET /api/v1/namespaces":                               a.listNamespaces,
-		"GET /api/v1/pods":                                     a.listPods,
-		"GET /api/v1/namespaces/kube-system/pods/{name}":       a.getStaticPod,
-		"GET /api/v1/namespaces/default/pods/{name}":           a.getPod,
-		"POST /api/v1/namespaces/default/pods/{name}/eviction": a.evict,
-		"GET /apis/policy/v1/poddisruptionbudgets":             a.listBudgets,
+		"GET /api/v1":                                                              listResources,
+		"GET /api/v1/nodes":                                                        a.listNodes,
+		"GET /api/v1/nodes/{name}":                                                 a.withNode(a.getNode),
+		"PATCH /api/v1/nodes/{name}":                                               a.withNode(a.patchNode),
+		"DELETE /api/v1/nodes/{name}":                                              a.withNode(a.deleteNode),
+		"GET /api/v1/namespaces/kube-system/pods":                                  a.listSystemPods,
+		"POST /api/v1/namespaces/kube-system/pods":                                 a.runUpgrade,
+		"DELETE /api/v1/namespaces/kube-system/pods/{name}":                        a.deleteUpgrade,
+		"GET /api/v1/namespaces":                                                   a.listNamespaces,
+		"GET /api/v1/pods":                                                         a.listPods,
+		"GET /api/v1/namespaces/kube-system/pods/{name}":                           a.getSystemPod,
+		"GET /api/v1/namespaces/default/pods/{name}":                               a.getPod,
+		"POST /api/v1/namespaces/default/pods/{name}/eviction":                     a.evict,
+		"GET /apis/policy/v1/poddisruptionbudgets":                                 a.listBudgets,
 		"GET /api/v1/namespaces/kube-system/configmaps/" + kubernetes.PublishedMap: a.getPublished,
 	} {
 		mux.HandleFunc(pattern, a.serve("kubernetes", handler))

@@ -1,6 +1,7 @@
 package simnode
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -26,6 +27,8 @@ type cluster struct {
 	data string
 	// objects are those that were applied through the API, by path.
 	objects map[string]object
+	// upgrades are the pods that have upgraded a node, by name.
+	upgrades map[string]*corev1.Pod
 }
 
 func (w *World) logEvent(format string, args ...any) {
@@ -118,7 +121,7 @@ func (w *World) withStatus(object *corev1.Node) *corev1.Node {
 	if w.ready(n) {
 		ready.Status, object.Status.NodeInfo.BootID = corev1.ConditionTrue, w.BootID(n.ID)
 	}
-	object.Status.NodeInfo.ContainerRuntimeVersion = w.runtime
+	object.Status.NodeInfo.ContainerRuntimeVersion, object.Status.NodeInfo.KubeletVersion = w.runtime, cmp.Or(n.upgraded, n.Variable("KUBE_TAG"))
 	object.Status.Conditions = []corev1.NodeCondition{ready}
 	return object
 }

@@ -3,6 +3,7 @@ package simnode
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,13 +15,14 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
 )
 
-// forward answers a port-forward to a master's etcd.
+// forward answers a port-forward to a master's etcd, or to its API server for the metrics.
 func (a api) forward(w http.ResponseWriter, r *http.Request) {
 	if spoil(w, r, a.arrive("kubernetes", r)) {
 		return
 	}
 	a.mu.Lock()
-	master := a.named(strings.TrimPrefix(r.PathValue("name"), "etcd-"))
+	name, isEtcd := strings.CutPrefix(r.PathValue("name"), "etcd-")
+	master, metrics := a.named(strings.TrimPrefix(name, "kube-apiserver-")), a.metrics
 	up := master != nil && a.ready(master) && slices.Contains(a.members, master)
 	a.mu.Unlock()
 	if !up {
@@ -43,7 +45,11 @@ func (a api) forward(w http.ResponseWriter, r *http.Request) {
 	select {
 	case stream := <-data:
 		// The client closes the session, or the end of an answer could be lost.
-		serveTLS(kubernetes.Connection(stream, stream), "127.0.0.1", master, "pki/etcd/ca", a.serve("etcd", member{api: a, node: master}.answer))
+		ca, handler := "pki/ca", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, metrics) })
+		if isEtcd {
+			ca, handler = "pki/etcd/ca", a.serve("etcd", member{api: a, node: master}.answer)
+		}
+		serveTLS(kubernetes.Connection(stream, stream), "127.0.0.1", master, ca, handler)
 		<-session.CloseChan()
 	case <-session.CloseChan():
 	}

@@ -66,9 +66,14 @@ func (p *Payload) Secret(name string) string { return string(p.Secrets[name].Con
 
 func (p *Payload) unseal(sealed []byte, key string) error {
 	data, err := pki.Unseal(sealed, key)
-	if err == nil {
-		data, err = gunzip(data)
+	if err != nil {
+		return err
 	}
+	return p.unpack(data)
+}
+
+func (p *Payload) unpack(zipped []byte) error {
+	data, err := gunzip(zipped)
 	if err != nil {
 		return err
 	}

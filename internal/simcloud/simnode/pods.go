@@ -48,7 +48,12 @@ func (a api) getPod(r *http.Request) (int, any) {
 	return notFound()
 }
 
-func (a api) getStaticPod(r *http.Request) (int, any) {
+func (a api) getSystemPod(r *http.Request) (int, any) {
+	if name := r.PathValue("name"); a.upgrades[name] != nil {
+		return http.StatusOK, a.upgrades[name]
+	} else if strings.HasPrefix(name, "bay-") {
+		return notFound()
+	}
 	if !slices.ContainsFunc(a.serving(a.cluster), func(n *node) bool { return strings.HasSuffix(r.PathValue("name"), "-"+n.name()) }) {
 		return notFound()
 	}

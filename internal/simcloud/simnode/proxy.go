@@ -72,7 +72,7 @@ func serveTLS(connection net.Conn, host string, master *node, caName string, han
 	serveOne(connection, &tls.Config{
 		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: poolOf(ca.Public),
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			pair, err := ca.Issue(pki.Request{Name: master.name(), Addresses: []net.IP{net.ParseIP(host)}, Lifetime: time.Hour}, time.Now())
+			pair, err := ca.Issue(pki.Request{Name: master.name(), Hosts: []string{"kubernetes"}, Addresses: []net.IP{net.ParseIP(host)}, Lifetime: time.Hour}, time.Now())
 			if err != nil {
 				return nil, err
 			}

@@ -34,6 +34,7 @@ type World struct {
 	stalled     bool
 	turn        int
 	runtime     string
+	metrics     string
 	// skew is how far the clusters' clocks are ahead of the machine's.
 	skew time.Duration
 }
@@ -54,6 +55,8 @@ type node struct {
 	swarm   *swarm
 	// unhealthySince is set while the node's server runs and its kubelet does not.
 	unhealthySince time.Time
+	// upgraded is the version that the node has got in place, if any.
+	upgraded string
 }
 
 // Start starts a cloud and the proxy that leads to its clusters' APIs.

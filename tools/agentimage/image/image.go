@@ -5,7 +5,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -42,19 +41,24 @@ func Index(ctx context.Context, architectures ...string) (v1.ImageIndex, error) 
 	return index, nil
 }
 
-// Build compiles the agent for Linux on an architecture, and returns an image with that one file.
+// Build compiles the programs for Linux on an architecture, and returns an image with no other file.
+// The node controller is apart, as the agent is also a CNI plugin, which must start quickly.
 func Build(ctx context.Context, architecture string) (v1.Image, error) {
-	binary, err := compile(ctx, architecture)
-	if err != nil {
-		return nil, err
-	}
 	var files bytes.Buffer
 	w := tar.NewWriter(&files)
-	if err := w.WriteHeader(&tar.Header{Name: program, Mode: 0o755, Size: int64(len(binary))}); err != nil {
-		return nil, err
+	for _, p := range []struct{ name, source string }{{program, source}, {"bay-nodes", source + "/nodes"}} {
+		binary, err := compile(ctx, p.source, architecture)
+		if err == nil {
+			err = w.WriteHeader(&tar.Header{Name: p.name, Mode: 0o755, Size: int64(len(binary))})
+		}
+		if err == nil {
+			_, err = w.Write(binary)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	_, err = w.Write(binary)
-	if err := errors.Join(err, w.Close()); err != nil {
+	if err := w.Close(); err != nil {
 		return nil, err
 	}
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files.Bytes())), nil }, tarball.WithCompressedCaching)
@@ -71,7 +75,7 @@ func Build(ctx context.Context, architecture string) (v1.Image, error) {
 	return mutate.AppendLayers(base, layer)
 }
 
-func compile(ctx context.Context, architecture string) ([]byte, error) {
+func compile(ctx context.Context, source, architecture string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", program)
 	if err != nil {
 		return nil, err
@@ -81,7 +85,7 @@ func compile(ctx context.Context, architecture string) ([]byte, error) {
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", file, source)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
 	if output, err := build.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compiling %s: %w\n%s", program, err, output)
+		return nil, fmt.Errorf("compiling %s: %w\n%s", source, err, output)
 	}
 	return os.ReadFile(file)
 }

@@ -47,10 +47,12 @@ prepare_kubelet() {
 	[[ $PROFILE != production ]] || prepare_production
 }
 
+write_init_config() { cat "$BAY/init.yaml" <(echo ---) "$BAY/cluster.yaml" <(echo ---) "$BAY/components.yaml" >"$WORK/init.yaml"; }
+
 # prepare_master KUBECONFIG...: kubeadm keeps those that exist.
 prepare_master() {
 	local name
-	cat "$BAY/init.yaml" <(echo ---) "$BAY/cluster.yaml" <(echo ---) "$BAY/components.yaml" >"$WORK/init.yaml"
+	write_init_config
 	mkdir -p /etc/kubernetes
 	cp -r "$SECRETS/pki" /etc/kubernetes
 	for name; do kubeadm init phase kubeconfig "$name" --config "$WORK/init.yaml"; done
@@ -110,13 +112,11 @@ use_own_api_server() {
 # this looks for that meanwhile.
 run_kubeadm() {
 	local pid refusal
-	# The kubelet escapes the quotes in its message; the others do not.
-	local pattern='(unknown (shorthand )?flag|invalid argument \\?".*" for |enable-admission-plugins plugin ).*'
 	kubeadm "$@" >"$WORK/kubeadm.log" 2>&1 &
 	pid=$!
 	while kill -0 "$pid" 2>/dev/null; do
 		sleep 1
-		if refusal=$(component_logs | grep -m 1 -oE "$pattern" || true) && [[ $refusal ]]; then
+		if refusal=$(refused_options) && [[ $refusal ]]; then
 			kill "$pid"
 			tail -n 5 "$WORK/kubeadm.log"
 			fail "a Kubernetes program refused its options (${refusal//\\/}); correct the *_options label or admission_control_list"
@@ -126,6 +126,11 @@ run_kubeadm() {
 	cat "$WORK/kubeadm.log"
 	component_logs | tail -n 12
 	return 1
+}
+
+# The kubelet escapes the quotes in its message; the others do not.
+refused_options() {
+	component_logs | grep -m 1 -oE '(unknown (shorthand )?flag|invalid argument \\?".*" for |enable-admission-plugins plugin ).*' || true
 }
 
 component_logs() {

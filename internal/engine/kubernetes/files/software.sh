@@ -22,9 +22,16 @@ install_software() {
 	if have kubeadm; then check_kubeadm; else download_kubernetes; fi
 }
 
+# outgrown VERSION: a cluster's version can move on without its image. Where it does so in place, the patch counts too.
+outgrown() { [[ $CREATED == true && ${1%.*} != "${KUBE_TAG%.*}" ]] || [[ $IN_PLACE == true && $1 != "$KUBE_TAG" ]]; }
+
 check_kubeadm() {
 	local found
 	found=$(kubeadm version -o short)
+	if outgrown "$found" && have kubelet; then
+		side_by_side download kubeadm kubelet kubectl
+		return
+	fi
 	[[ ${found%.*} == "${KUBE_TAG%.*}" ]] ||
 		fail "the image has kubeadm $found, but the label kube_tag is $KUBE_TAG; set kube_tag to $found, or use an image with ${KUBE_TAG%.*} or without kubeadm"
 	have kubelet || fail "the image has kubeadm but no kubelet; use one with both or neither"
@@ -36,8 +43,12 @@ download_kubernetes() {
 	place "$BAY/kubelet.service" /etc/systemd/system/kubelet.service
 }
 
+# path_of PROGRAM: where the image has it, as its units count on that.
+path_of() { command -v "$1" || echo "/usr/local/bin/$1"; }
+
+# download PROGRAM [FILE]
 download() {
-	local file=/usr/local/bin/$1
+	local file=${2:-$(path_of "$1")}
 	fetch_checked "${KUBE_BINARY_MIRROR%/}/$KUBE_TAG/bin/linux/$(architecture)/$1" sha256 "$file.part" "kube_tag and kube_binary_mirror"
 	chmod 755 "$file.part"
 	mv "$file.part" "$file"

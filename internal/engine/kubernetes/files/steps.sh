@@ -12,7 +12,7 @@ source "$BAY/restore.sh"
 # shellcheck source-path=SCRIPTDIR
 source "$BAY/network.sh"
 # shellcheck source=/dev/null
-[[ $PROFILE != production ]] || source "$BAY/production.sh"
+[[ ! -e $BAY/production.sh ]] || source "$BAY/production.sh"
 
 # MayHaveServed, in kubernetes.go, names the steps from init on.
 engine_steps() {
@@ -32,6 +32,7 @@ engine_steps() {
 	fi
 	step network start_network
 	[[ $ACTION != join-master ]] || step publish publish_after_joining
+	[[ $ACTION == join-worker ]] || step renewal start_renewal
 	[[ $PROFILE != production ]] || step harden harden
 	# Pods that are ports have no network until the provider has installed the agent.
 	[[ $NATIVE_PODS == true ]] || step dns wait_for_dns
@@ -43,6 +44,11 @@ mount_volumes() {
 	mount_volume containers /var/lib/containerd containerd.service
 	mount_volume etcd /var/lib/etcd kubelet.service
 	mount_data_volumes kubelet.service
+}
+
+start_renewal() {
+	place "$BAY/bay-renew-certificates.service" /etc/systemd/system/bay-renew-certificates.service
+	systemctl enable --now bay-renew-certificates
 }
 
 as_node() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir "$WORK/kubectl" "$@"; }

@@ -1,0 +1,114 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/workers"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+const sweepInterval = 10 * time.Minute
+
+// Tend observes the cluster, and begins whatever its workers need. It reports whether any will need more soon.
+func (k *Keeper) Tend(ctx context.Context) (unsettled bool, err error) {
+	// What was at work during the observation may have moved on since.
+	idle := k.Cluster().Present().Where(k.Idle).NameSet()
+	known := k.Cluster().Present().NameSet()
+	if err := k.observe(ctx); err != nil {
+		return true, err
+	}
+	c := k.Cluster()
+	// A group that the settings lack is from an apply that has failed.
+	all := c.Present().Workers().Except(func(n spec.Node) bool { return n.Surge || c.Spec.Settings.Group(n.Group).Most() == 0 })
+	nodes := all.Where(func(n spec.Node) bool { return k.Idle(n) && (idle[n.Name] || !known[n.Name]) })
+	lost := c.Elastic().Where(c.Lost).Where(nodes.Has)
+	for _, node := range lost {
+		k.clear(ctx, c, node)
+	}
+	nodes = nodes.Without(lost...)
+	for _, node := range nodes.Where(c.Sealed).Except(c.Failed) {
+		// Not under the node's name, or a server that stays in BUILD could not be removed.
+		k.inBackground(ctx, node, "the sealing key of "+node.Name, func(ctx context.Context) error { return machine.AwaitServers(ctx, k.env(), model.Nodes{node}) })
+	}
+	err = errors.Join(infra.DeleteNodesDuplicates(ctx, k.env()), k.welcome(ctx, c, nodes.Where(c.Serving)), k.heal(ctx, c, nodes))
+	return len(all.Except(c.Serving)) > 0, err
+}
+
+// inBackground only logs a failure, as the next Tend finds what is left.
+func (k *Keeper) inBackground(ctx context.Context, node spec.Node, name string, work func(context.Context) error) {
+	release, err := k.hold(name)
+	if err != nil {
+		return
+	}
+	k.work.Go(func() {
+		defer release()
+		ctx, cancel := k.bounded(ctx, node)
+		defer cancel()
+		if err := work(ctx); err != nil {
+			k.Log(ctx, "The work on "+name+" has failed", map[string]any{"error": err.Error()})
+		}
+	})
+}
+
+// clear deletes an autoscaled node that never worked, or never will again. If it is still needed, Karpenter asks for another.
+func (k *Keeper) clear(ctx context.Context, c *model.Cluster, node spec.Node) {
+	if server := c.Server(node); c.HasServer(node) && !server.Deleting() {
+		k.withdraw(node, strings.TrimSuffix(c.Failure(node)+". Nova says: "+server.Fault.Message, ". Nova says: "))
+	}
+	k.inBackground(ctx, node, node.Name, func(ctx context.Context) error {
+		return k.wakeUnless(workers.Remove(ctx, k.env(), model.Nodes{node}))
+	})
+}
+
+// wakeUnless leaves what has failed to the usual pause.
+func (k *Keeper) wakeUnless(err error) error {
+	if err == nil {
+		k.wake()
+	}
+	return err
+}
+
+// welcome does for new nodes what an apply does once they have booted. Now and then it takes every node for new, which mends the services.
+func (k *Keeper) welcome(ctx context.Context, c *model.Cluster, serving model.Nodes) error {
+	sweeps := k.Now().Sub(k.swept) > k.Scale(sweepInterval)
+	if sweeps {
+		clear(k.welcomed)
+	}
+	fresh := serving.Except(func(n spec.Node) bool { return k.welcomed[c.Server(n).ID] }).Except(c.Sealed)
+	release, err := k.hold(fresh.Names()...)
+	if err != nil || (len(fresh) == 0 && !sweeps) {
+		return err
+	}
+	defer release()
+	// The others' labels may be those of an edit that has not reached the controller.
+	elastic := c.Elastic().NameSet()
+	young := fresh.Where(func(n spec.Node) bool {
+		return (elastic[n.Name] || lo.HasKey(k.replaced, n.Name)) && k.Now().Sub(c.Born(n)) < machine.JoinAllowance
+	})
+	if err := errors.Join(machine.Label(ctx, k.env(), young), machine.Serve(ctx, k.env(), fresh)); err != nil {
+		return err
+	}
+	for _, node := range fresh {
+		k.welcomed[c.Server(node).ID] = true
+	}
+	if sweeps {
+		k.swept = k.Now()
+	}
+	return nil
+}
+
+// starting reports whether a node's first boot may still be under way.
+func (k *Keeper) starting(c *model.Cluster, node spec.Node) bool {
+	state, _ := c.NodeState(node)
+	server := c.Server(node)
+	return !c.Failed(node) && server.Status != cloud.ServerStopped && state.BootedServer != server.ID && k.Now().Sub(c.Born(node)) < machine.JoinAllowance
+}

@@ -1,0 +1,113 @@
+#!/bin/bash
+# Upgrades a running node with the functions of its boot. Each phase can be run again.
+set -euo pipefail
+export LC_ALL=C.UTF-8 HOME=/root
+umask 022
+
+BAY=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+WORK=$BAY/work
+# shellcheck disable=SC2034 # the other files read them
+SECRETS=$BAY/secrets CONSOLE=/dev/stdout LOGS=/var/log/bay
+BOOTED=/etc/bay
+
+for file in variables steps-lib.sh host.sh steps.sh; do
+	# shellcheck source=/dev/null
+	source "$BAY/$file"
+done
+STAGED=/var/lib/bay-upgrade/$KUBE_TAG
+KEPT=$STAGED/before KUBELET_FILES=(/var/lib/kubelet/{config.yaml,kubeadm-flags.env})
+
+stage() { [[ -x $STAGED/$1 ]] || download "$1" "$STAGED/$1"; }
+
+stage_all() {
+	mkdir -p "$STAGED"
+	side_by_side stage kubeadm kubelet kubectl
+	PATH=$STAGED:$PATH kubeadm_images >"$WORK/images"
+	pull_images
+}
+
+switch_to() { write_file 755 "$STAGED/$1" "$(path_of "$1")"; }
+
+# What a master's own timers and kubeadm's patches go by.
+keep_settings() {
+	cp "$BAY/cluster.yaml" "$BOOTED"
+	cp "$BAY"/patches/corednsdeployment+* "$BOOTED/patches"
+}
+
+# A master of an earlier release renews nothing.
+add_renewal() {
+	[[ ! -e $BOOTED/renew_certificates.sh ]] || return 0
+	grep -E '^(CERTIFICATE_SECONDS|EXPIRY_ANNOTATION)=' "$BAY/variables" >>"$BOOTED/variables"
+	start_renewal
+	cp "$BAY/renew_certificates.sh" "$BOOTED"
+}
+
+# Only the first time, as a phase that is run again may find the new ones.
+keep_kubelet() {
+	[[ ! -d $KEPT ]] || return 0
+	mkdir -p "$KEPT.part"
+	cp -p "$(path_of kubelet)" "${KUBELET_FILES[@]}" "$KEPT.part"
+	mv "$KEPT.part" "$KEPT"
+}
+
+# Unlike run_kubeadm, this lets kubeadm wait out a program that does not start: it then puts the old one back.
+run_upgrade() {
+	local pid refusal=
+	kubeadm upgrade node --patches "$BOOTED/patches" --certificate-renewal=false --skip-phases addon >"$WORK/kubeadm.log" 2>&1 &
+	pid=$!
+	while kill -0 "$pid" 2>/dev/null; do
+		sleep 1
+		refusal=${refusal:-$(refused_options)}
+	done
+	cat "$WORK/kubeadm.log"
+	wait "$pid" || fail "kubeadm upgrade failed: $(kubeadm_error)${refusal:+ A program said: $refusal}"
+}
+
+upgrade_node() {
+	keep_kubelet
+	switch_to kubeadm
+	switch_to kubectl
+	if [[ $ACTION == join-master ]]; then
+		keep_settings
+		add_renewal
+		render_driver
+		write_init_config
+		publish_before_joining
+	fi
+	run_upgrade
+}
+
+kubelet_works() { curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz; }
+
+# Without a kubelet, nothing could report the failure, or reach this node again.
+restore_kubelet() {
+	local file
+	journalctl --identifier kubelet --lines 5 --output cat --no-pager
+	write_file 755 "$KEPT/kubelet" "$(path_of kubelet)"
+	for file in "${KUBELET_FILES[@]}"; do cp -p "$KEPT/${file##*/}" "$file"; done
+	systemctl reset-failed kubelet
+	systemctl restart kubelet
+	fail "the kubelet $KUBE_TAG does not start, so the old one runs again; check the labels kubelet_options and kubelet_config"
+}
+
+restart_kubelet() {
+	switch_to kubelet
+	# The kubeadm that drops this flag may be of a version that a worker has skipped.
+	sed -i -E "s|--pod-infra-container-image=[^ \"]*||; s|($VERSION_LABEL=)[^, \"]*|\\1$KUBE_TAG|" /var/lib/kubelet/kubeadm-flags.env
+	[[ $PROFILE != production ]] || chmod 600 /var/lib/kubelet/config.yaml
+	systemctl restart kubelet
+	wait_until 120 kubelet_works || restore_kubelet
+	retry 8 as_node label --overwrite node "$NODE_NAME" "$VERSION_LABEL=$KUBE_TAG"
+}
+
+trap 'rm -rf "$BAY"' EXIT
+mkdir -p "$WORK" "$LOGS"
+[[ ! -e $BOOTED/proxy.env ]] || ln -s "$BOOTED/proxy.env" "$BAY"
+
+step upgrade-download stage_all
+[[ $1 == install ]] || exit 0
+step upgrade-node upgrade_node
+step upgrade-kubelet restart_kubelet
+[[ $ACTION != join-master ]] || step upgrade-publish publish_after_joining
+# kubeadm's copies include etcd's data.
+rm -rf /var/lib/bay-upgrade /etc/kubernetes/tmp/kubeadm-backup-*
