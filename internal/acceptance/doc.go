@@ -32,7 +32,7 @@
 //	BAY_TEST_VERSIONS           JSON: an image for each release of Kubernetes, as {"v1.35.12": "ubuntu-24.04"}
 //	BAY_TEST_OWN_ADDRESS        an address of this machine that nodes reach, also to pull the agent's image
 //	BAY_TEST_OTHER_CLOUD        an entry of clouds.yaml for another project, which is only signed in to
-//	BAY_TEST_ADMIN_CLOUD        one for an administrator, with which a test makes and deletes shared networks
+//	BAY_TEST_ADMIN_CLOUD        one for an administrator, with which a test makes and deletes shared networks and flavors
 //	BAY_TEST_VM_IMAGE           a stock image whose kernel has IPVS and SCTP; the cloud must have the provider ovn
 //	BAY_TEST_VM_LABELS          JSON, laid over BAY_TEST_STOCK_LABELS for that image
 //	BAY_TEST_TRAITS             how the cloud is set up, with commas: ovn, only-ovn, soft-delete, unified-limits, no-dns, no-credentials

@@ -108,8 +108,16 @@ func (l *life) renewal() {
 	}
 	admin, server := terms()
 	time.Sleep(time.Until(admin.Begin.Add(admin.End.Sub(admin.Begin)/2 + time.Second)))
-	l.apply("renewal", nil, "renew the administrator's certificate", "its certificates will expire")
-	l.checkReplaced(l.was.masters...)
+	eventually(l.t, "the master to renew its own", func() error {
+		l.now.connections.CloseIdleConnections()
+		object, err := l.now.api.Nodes().Get(l.t.Context(), l.now.masters[0].name, metav1.GetOptions{})
+		if err == nil && !expiryOf(object).After(server.End) {
+			err = fmt.Errorf("they end at %v", expiryOf(object))
+		}
+		return err
+	})
+	l.apply("renewal", nil, "renew the administrator's certificate")
+	l.checkReplaced()
 	newAdmin, newServer := terms()
 	equal(l.t, "whether the administrator's and the API's certificates end later", newAdmin.End.After(admin.End) && newServer.End.After(server.End), true)
 }

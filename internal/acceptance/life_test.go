@@ -41,6 +41,9 @@ func newLife(t *testing.T, image, version string) *life {
 	s.set(usualShape())
 	s.set(vars{"image": image, "downstream": true})
 	s.label(map[string]string{"kube_tag": version, "auto_healing_enabled": "true", "auto_healing_delay": "10s"})
+	if version != "" { // the last release has no such label
+		s.label(map[string]string{"auto_healing_controller": "none"})
+	}
 	s.variables["request"], l.key = newRequest(t, "alice", "kubeadm:cluster-admins")
 	l.desk = newDesk(s)
 	noError(t, l.NeedInit(os.Getenv("BAY_TEST_PROVIDER_MIRROR")))
