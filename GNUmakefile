@@ -45,7 +45,7 @@ testacc-vm: ## run the tests whose servers are virtual machines on the lab; RUN=
 conformance: ## run Kubernetes' conformance tests on that cloud, or else the lab; FOCUS=regexp narrows them
 	@$(with_terraform) tools/conformance '$(subst ','\'',$(value FOCUS))'
 
-bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot pods scale overlap" chooses
+bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot pods autoscale upgrade scale overlap" chooses
 	@$(with_terraform) tools/bench/run $(PARTS)
 
 demo: ## build and destroy a simulated cluster, or with OS_CLOUD a real one; KEEP=1 keeps that

@@ -24,7 +24,8 @@ type bench struct {
 }
 
 var parts = map[string]func(bench, context.Context) error{
-	"cluster": bench.cluster, "service": bench.service, "boot": bench.boot, "pods": bench.pods, "scale": bench.scale, "overlap": bench.overlap,
+	"cluster": bench.cluster, "service": bench.service, "boot": bench.boot, "pods": bench.pods,
+	"autoscale": bench.autoscale, "upgrade": bench.upgrade, "scale": bench.scale, "overlap": bench.overlap,
 }
 
 func main() {
@@ -38,10 +39,10 @@ func main() {
 	b.contenders = strings.Split(*only, ",")
 	chosen := flag.Args()
 	if len(chosen) == 0 {
-		chosen = []string{"cluster", "service", "boot", "pods", "scale", "overlap"}
+		chosen = []string{"cluster", "service", "boot", "pods", "autoscale", "upgrade", "scale", "overlap"}
 	}
 	if i := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil }); i >= 0 {
-		log.Fatalf("bench: there is no part %q; choose from cluster, service, boot, pods, scale and overlap", chosen[i])
+		log.Fatalf("bench: there is no part %q; choose from cluster, service, boot, pods, autoscale, upgrade, scale and overlap", chosen[i])
 	}
 	if err := b.run(context.Background(), chosen); err != nil {
 		log.Fatal("bench: ", err)

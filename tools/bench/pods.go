@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,11 +10,7 @@ import (
 	"strings"
 	"time"
 
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
-
 	"terraform.local/local/terraform-provider-bay/tools/agentimage/image"
-	"terraform.local/local/terraform-provider-bay/tools/workspace"
 )
 
 const (
@@ -29,9 +24,9 @@ const (
 type podFigures struct{ warm, coldNode, coldNamespace, gigabits []float64 }
 
 func (b bench) pods(ctx context.Context) error {
-	var labels map[string]string
-	if err := json.Unmarshal([]byte(os.Getenv("BAY_TEST_LABELS")), &labels); err != nil {
-		return fmt.Errorf("reading BAY_TEST_LABELS: %w", err)
+	labels, err := labMap("BAY_TEST_LABELS")
+	if err != nil {
+		return err
 	}
 	labels["cluster_profile"] = "minimal" // the probes mount their nodes' files
 	registry, stop, err := image.Serve(ctx, os.Getenv("BAY_TEST_OWN_ADDRESS"))
@@ -75,16 +70,7 @@ func (b bench) podsUnder(ctx context.Context, vars variables) (f podFigures, err
 	if _, err := r.apply(ctx)(); err != nil {
 		return f, err
 	}
-	kubeconfig, err := workspace.Output(r.Command(ctx, "output", "-raw", "kubeconfig"))
-	if err != nil {
-		return f, err
-	}
-	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
-	if err != nil {
-		return f, err
-	}
-	config.QPS = -1
-	api, err := coreclient.NewForConfig(config)
+	api, err := r.connect(ctx)
 	if err != nil {
 		return f, err
 	}

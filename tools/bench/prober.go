@@ -20,6 +20,8 @@ var streamScript string
 
 var workers = [2]string{"bench-worker-0", "bench-worker-1"}
 
+func on(node string) map[string]string { return map[string]string{corev1.LabelHostname: node} }
+
 // prober runs pods in a cluster whose nodes have this machine's clock.
 type prober struct{ api coreclient.CoreV1Interface }
 
@@ -28,7 +30,7 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 		if err == nil {
 			time.Sleep(pause)
 			var seconds float64
-			seconds, err = p.timeStart(ctx, namespace, node)
+			seconds, err = p.timeStart(ctx, namespace, on(node))
 			*into = append(*into, seconds)
 		}
 	}
@@ -50,7 +52,7 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 }
 
 // timeStart is from the request for a pod to the first line of its container, as the runtime has stamped that.
-func (p prober) timeStart(ctx context.Context, namespace, node string) (float64, error) {
+func (p prober) timeStart(ctx context.Context, namespace string, node map[string]string) (float64, error) {
 	begun := time.Now()
 	pod, err := p.run(ctx, namespace, node, corev1.PodSucceeded, "echo", "started")
 	if err != nil {
@@ -67,12 +69,12 @@ func (p prober) timeStart(ctx context.Context, namespace, node string) (float64,
 
 func (p prober) stream(ctx context.Context, namespace string) (gigabits []float64, err error) {
 	python := []string{"chroot", "/host", "python3", "-c", streamScript}
-	server, err := p.run(ctx, namespace, workers[0], corev1.PodRunning, python...)
+	server, err := p.run(ctx, namespace, on(workers[0]), corev1.PodRunning, python...)
 	if err != nil {
 		return nil, err
 	}
 	time.Sleep(coldPause)
-	client, err := p.run(ctx, namespace, workers[1], corev1.PodSucceeded, append(python, server.Status.PodIP, strconv.Itoa(transfers))...)
+	client, err := p.run(ctx, namespace, on(workers[1]), corev1.PodSucceeded, append(python, server.Status.PodIP, strconv.Itoa(transfers))...)
 	if err != nil {
 		return nil, err
 	}
@@ -88,11 +90,11 @@ func (p prober) stream(ctx context.Context, namespace string) (gigabits []float6
 }
 
 // run returns a pod, with its node's files under /host, once it is in a phase.
-func (p prober) run(ctx context.Context, namespace, node string, phase corev1.PodPhase, command ...string) (*corev1.Pod, error) {
+func (p prober) run(ctx context.Context, namespace string, node map[string]string, phase corev1.PodPhase, command ...string) (*corev1.Pod, error) {
 	pod, err := p.api.Pods(namespace).Create(ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"},
 		Spec: corev1.PodSpec{
-			NodeSelector: map[string]string{corev1.LabelHostname: node}, RestartPolicy: corev1.RestartPolicyNever,
+			NodeSelector: node, RestartPolicy: corev1.RestartPolicyNever,
 			Volumes: []corev1.Volume{{Name: "host", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}},
 			Containers: []corev1.Container{{
 				Name: "probe", Image: os.Getenv("BAY_TEST_PROBE_IMAGE"), Command: command,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,9 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"terraform.local/local/terraform-provider-bay/internal/provider"
 	"terraform.local/local/terraform-provider-bay/tools/workspace"
@@ -94,4 +98,28 @@ func (r root) stateKilobytes() (float64, error) {
 		return 0, err
 	}
 	return float64(info.Size()) / 1000, nil
+}
+
+// connect returns a client of the cluster that the root has made.
+func (r root) connect(ctx context.Context) (coreclient.CoreV1Interface, error) {
+	kubeconfig, err := workspace.Output(r.Command(ctx, "output", "-raw", "kubeconfig"))
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
+	if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	return coreclient.NewForConfig(config)
+}
+
+// labMap reads variables of the lab's that hold JSON objects, each over the one before.
+func labMap(names ...string) (values map[string]string, err error) {
+	for _, name := range names {
+		if err := json.Unmarshal([]byte(os.Getenv(name)), &values); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", name, err)
+		}
+	}
+	return values, nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,9 +28,9 @@ type phase struct {
 }
 
 func (b bench) boot(ctx context.Context) error {
-	var labels map[string]string
-	if err := json.Unmarshal([]byte(os.Getenv("BAY_TEST_LABELS")), &labels); err != nil {
-		return fmt.Errorf("reading BAY_TEST_LABELS: %w", err)
+	labels, err := labMap("BAY_TEST_LABELS")
+	if err != nil {
+		return err
 	}
 	labels["cluster_profile"] = "minimal" // the timeline ends with the nodes, before any add-on
 	for _, masters := range []int{1, 3} {

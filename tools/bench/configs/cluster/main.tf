@@ -12,6 +12,8 @@ variable "flavor" { default = "m1.tiny" }
 variable "labels" { default = {} }
 variable "driver" { default = null }
 variable "registry" { default = null }
+variable "groups" { default = null }
+variable "rollout" { default = null }
 variable "wait" { default = false }
 variable "api_proxy_url" { default = null }
 
@@ -30,6 +32,8 @@ resource "bay_cluster" "bench" {
   }
   master_count   = var.masters
   node_count     = var.workers
+  node_groups    = var.groups
+  rollout        = var.rollout
   wait_for_ready = var.wait
   api_proxy_url  = var.api_proxy_url
 }
