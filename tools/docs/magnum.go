@@ -65,7 +65,7 @@ var groupArguments = []items{
 	{"cluster_id region timeouts", refusedByPlan, "", "Refused: a group belongs to its cluster and shares its region and timeouts."},
 	{"role", refusedByPlan, "", "Refused, like any unknown key. Write a label in `node_labels`."},
 	{"merge_labels", refusedByPlan, "", "Refused: a group's labels are always merged."},
-	{"min_node_count max_node_count", refusedByPlan, "", "Refused: nothing but Terraform changes a count. Bound it with a variable's `validation`."},
+	{"min_node_count max_node_count", ran, "Autoscaling", "Works. The nodes up to `min_node_count` always stay."},
 }
 
 var magnumLabels = []items{
@@ -75,7 +75,9 @@ var magnumLabels = []items{
 	{"admission_control_list cgroup_driver service_cluster_ip_range etcd_tag coredns_tag boot_volume_size boot_volume_type", ran, "Options", ""},
 	{"kubelet_options kubeapi_options kubecontroller_options kubescheduler_options kubeproxy_options", ran, "Options", ""},
 	{"availability_zone", ran, "ThreeMasters", ""},
-	{"auto_healing_enabled", ran, "DayTwo", ""},
+	{"auto_healing_enabled auto_scaling_enabled", ran, "Autoscaling", ""},
+	{"min_node_count max_node_count", simulated, "", ""},
+	{"auto_healing_controller", ran, "Autoscaling", "`bay`, the provider's own, or `none`. Refused: `draino` and `magnum-auto-healer`."},
 	{"master_lb_allowed_cidrs octavia_provider", simulated, "", ""},
 	{"docker_volume_type etcd_volume_size etcd_volume_type", ran, "Volumes", ""},
 	{"calico_ipv4pool calico_tag", calicoAccepted, "", ""},
@@ -91,8 +93,6 @@ var magnumLabels = []items{
 	{"grafana_admin_passwd", refusedByPlan, "", ""},
 	{"influx_grafana_dashboard_enabled", refusedByPlan, "", ""},
 	{"monitoring_enabled", refusedByPlan, "", ""},
-	{"auto_scaling_enabled", refusedByPlan, "", ""},
-	{"auto_healing_controller", refusedByPlan, "", ""},
 	{"heat_container_agent_tag", refusedByPlan, "", ""},
 	{"rexray_preempt", refusedByPlan, "", ""},
 	{"mesos_slave_isolation mesos_slave_image_providers mesos_slave_work_dir mesos_slave_executor_env_variables", refusedByPlan, "", ""},

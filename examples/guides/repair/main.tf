@@ -20,6 +20,9 @@ resource "bay_cluster" "prod" {
   labels = {
     auto_healing_enabled = true
     auto_healing_delay   = "15m"
+
+    # A released provider needs no such label.
+    bay_agent_image = "registry.example.com/platform/bay-agent"
   }
 }
 

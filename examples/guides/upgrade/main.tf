@@ -10,7 +10,7 @@ resource "bay_cluster_template" "k8s" {
   image         = "ubuntu-24.04"
   flavor        = "m1.small"
   master_flavor = "m1.medium"
-  labels        = { kube_tag = "v1.36.8" } # was v1.35.12
+  labels        = { kube_tag = "v1.37.3" } # was v1.35.12
 }
 
 resource "bay_cluster" "prod" {
