@@ -112,7 +112,7 @@ func (d desk) fillInCredentials() {
 	d.Unset(func(name string) bool { return strings.HasPrefix(name, "OS_") })
 }
 
-// checkPlans expects those warnings, and takes no other but the one that the date alone brings.
+// checkPlans expects those warnings, and takes no other but those that the date, or a build without a published image, brings.
 func (d desk) checkPlans(warnings []string) {
 	d.Helper()
 	out, err := workspace.Output(d.Command(d.Context(), "plan", "-json"))
@@ -124,7 +124,7 @@ func (d desk) checkPlans(warnings []string) {
 		summary := message.Diagnostic.Summary
 		if slices.Contains(warnings, summary) {
 			warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == summary })
-		} else if summary != "" && !strings.Contains(summary, "development overrides") && !strings.Contains(summary, "end of life") {
+		} else if summary != "" && !strings.Contains(summary, "development overrides") && !strings.Contains(summary, "end of life") && summary != "Only an apply heals nodes" {
 			d.Errorf("%s: %s", summary, message.Diagnostic.Detail)
 		}
 	}

@@ -161,7 +161,7 @@ func (f *fleet) kills() {
 
 // killController then deletes its pod, or the kubelet would wait longer after each kill.
 func (f *fleet) killController() {
-	f.now.onNode(f.t, f.now.masters[0], "pkill --signal KILL --full '^/bay-nodes ' || true")
+	f.now.onNode(f.t, f.now.masters[0], "pkill --signal KILL --full '^/bay-nodes ' || (($? == 1))") // it may be gone since another write
 	noError(f.t, f.now.api.Pods(metav1.NamespaceSystem).DeleteCollection(f.t.Context(), metav1.DeleteOptions{}, controllerPods))
 }
 

@@ -79,11 +79,13 @@ func TestRotationCoversTheControllersNodes(t *testing.T) {
 	f.apply()
 	f.grow("")
 	old := f.server("prod-burst-0").ID
-	f.config.Rotation = spec.Rotation{Name: "1", Stage: spec.StageComplete}
-	f.apply()
+	for _, stage := range []string{spec.StageTrust, spec.StageSign} {
+		f.config.Rotation = spec.Rotation{Name: "1", Stage: stage}
+		f.apply()
+		f.grow("")
+		f.applies()
+	}
 	f.equal("whether it is kept", f.server("prod-burst-0").ID == old, false)
-	f.grow("")
-	f.applies()
 }
 
 func TestControllerKilledAtAnyWriteLeaksNothing(t *testing.T) {

@@ -48,6 +48,12 @@ var otherClusters = []otherCluster{
 	{"swarm", func(c *spec.Cluster) { c.Template.COE = spec.Swarm }, map[string][2]string{
 		"swarm_strategy": {"spread", noOp}, "docker_address_pool": {"10.101.0.0/16", refusal},
 	}},
+	{"autoscaling", func(c *spec.Cluster) {
+		c.Labels = map[string]string{spec.AutoScaling: "true", "max_node_count": "3", spec.AutoHealing: "true", "bay_agent_image": "a.example/agent"}
+	}, map[string][2]string{
+		spec.AutoScaling: {"false", inPlace}, "min_node_count": {"1", inPlace}, "max_node_count": {"4", inPlace}, "alternative_flavors": {"m1.large", inPlace},
+		"auto_scaling_down_delay": {"1h", inPlace}, spec.HealingController: {"none", inPlace}, "auto_healing_budget": {"9", inPlace},
+	}},
 	{"oidc", func(c *spec.Cluster) {
 		c.Labels["oidc_issuer_url"], c.Labels["oidc_client_id"] = "https://a.example", "a"
 	}, map[string][2]string{

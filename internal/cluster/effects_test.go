@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/cluster/workers"
+
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -55,7 +57,7 @@ func (f *fixture) effectOf(base spec.Cluster, path, value string) string {
 	plan := planner.Update(f.record, want)
 	var rolled []string
 	for _, change := range plan.Changes() {
-		if change.Action == reconcile.Replace && change.Kind != balancer.LoadBalancer {
+		if change.Action == reconcile.Replace && change.Kind != balancer.LoadBalancer && change.Kind != workers.Latecomers {
 			rolled = append(rolled, string(change.Kind))
 		}
 	}
@@ -134,10 +136,11 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"credential_rotation":    {`"unused"`, refusal},
 		"application_credential": {`{"id": "unused", "secret_wo": "b"}`, refusal},
 
-		"rollout.max_surge":       {`2`, noOp},
-		"rollout.max_unavailable": {`2`, noOp},
-		"rollout.drain_timeout":   {`"1h"`, noOp},
-		"rollout.skip_drain":      {`true`, noOp},
+		"rollout.max_surge":        {`2`, noOp},
+		"rollout.max_unavailable":  {`2`, noOp},
+		"rollout.drain_timeout":    {`"1h"`, noOp},
+		"rollout.upgrade_strategy": {`"in-place"`, noOp},
+		"rollout.skip_drain":       {`true`, noOp},
 
 		"node_groups.big.node_count":              {`2`, inPlace},
 		"node_groups.big.flavor":                  {`"m1.large"`, rollsWorkers},

@@ -22,11 +22,12 @@ func TestEditingATemplateRollsItsClusterWithTheCredentialsKnown(t *testing.T) {
 	}
 	w.run(
 		resource.TestStep{Config: config("v1.34.3", "node_count = 2")},
-		resource.TestStep{Config: config("v1.36.0", "node_count = 2"), ExpectError: says("cannot be skipped")},
+		resource.TestStep{Config: config("v1.33.4", "node_count = 2"), ExpectError: says("cannot be downgraded")},
 		resource.TestStep{
 			Config: config("v1.35.12", "rollout = { max_surge = 0 }"),
 			ConfigPlanChecks: before(plancheck.ResourceActionUpdate, wholeKubeconfig, planned("authority", knownvalue.NotNull()),
 				planned("coe_version", knownvalue.StringExact("v1.35.12")), planned("changes", texts(
+					"save a snapshot of etcd at v1.34.3, in the user's cache folder",
 					"replace master prod-master-0: kube_tag v1.34.3 to v1.35.12; prod-master-10 takes its place",
 					"replace worker prod-worker-0: kube_tag v1.34.3 to v1.35.12",
 					"remove worker prod-worker-1: it is among the emptiest, with 0 pods",

@@ -14,7 +14,8 @@ func TestServiceFollowsAClustersWorkersWithNoChangeOfItsOwn(t *testing.T) {
 	}
 	reaches := func(group string) {
 		t.Helper()
-		s.equal("the servers behind the service", slices.Sorted(slices.Values(s.Behind(s.attribute("floating_ip")))), slices.Sorted(maps.Values(s.servers(group))))
+		behind := slices.DeleteFunc(s.Behind(s.attribute("floating_ip")), func(id string) bool { return strings.HasPrefix(id, "lb-") })
+		s.equal("the servers behind the service", slices.Sorted(slices.Values(behind)), slices.Sorted(maps.Values(s.servers(group))))
 	}
 	s.apply(s.config("", "node_count = 2") + serviceOnProd)
 	following := service("cluster_id = bay_cluster.prod.id")
@@ -22,11 +23,12 @@ func TestServiceFollowsAClustersWorkersWithNoChangeOfItsOwn(t *testing.T) {
 	for _, count := range []string{"3", "1"} {
 		s.said(s.apply(s.config("", "node_count = "+count)+following), "0 added, 1 changed")
 		reaches("worker")
+		s.succeeds("plan", "-detailed-exitcode")
 	}
-	s.apply(s.config("", "node_groups = { edge = {} }") + service("cluster_id = bay_cluster.prod.id\nnode_group = \"edge\""))
+	s.apply(s.config("", "node_groups = { edge = {} }") + service("cluster_id = bay_cluster.prod.id\nworker_group = \"edge\""))
 	reaches("edge")
 
-	s.write("main.tf", s.config("", "node_groups = { edge = {} }")+service("cluster_id = \"none\""))
-	s.applyFails("no cluster with the ID none")
+	s.write("main.tf", s.config("", "node_groups = { edge = {} }")+service(`cluster_id = "00000000-0000-4000-8000-000000000000"`))
+	s.applyFails("no cluster with the ID")
 	reaches("edge")
 }

@@ -60,7 +60,7 @@ func TestEnginesNeedNoCloud(t *testing.T) {
 	got := s.value(`data "bay_engines" "all" {}`, `[
 		[for e in data.bay_engines.all.engines : [e.network_drivers, e.default_network_driver, can(e.labels.kube_tag), can(e.labels.ssh_allowed_cidrs)]],
 		[for l in [data.bay_engines.all.engines.kubernetes.labels] : [l.flannel_backend.default, l.flannel_backend.network_driver, l.kube_tag.change, l.kube_tag.per_group]],
-		can(data.bay_engines.all.refused_labels.auto_scaling_enabled)]`)
+		can(data.bay_engines.all.refused_labels.monitoring_enabled)]`)
 	s.equal("the matrix, and the calls", []any{got, len(s.Calls())},
 		[]any{`[[[["flannel","calico","neutron","custom"],"flannel",true,true],[["docker"],"docker",false,true]],[["vxlan","flannel","new nodes",true]],true]`, 0})
 }

@@ -175,7 +175,7 @@ func TestFaultsAreShownAtTheirLines(t *testing.T) {
 		fault("", "master_count = 2", "master_count = 2", "Choose 1, 3 or 5"),
 		fault("", "node_count = 1e9", "node_count = 1e9", "0 to 5000"),
 		fault("", `node_groups = { big = { flavor = "huge" } }`, `flavor = "huge"`, `no flavor named "huge"`),
-		fault("", `node_groups = { big = { flavour = "m1.large" } }`, "node_groups.big.flavour", "Choose from: availability_zones, docker_volume_size, files, flavor"),
+		fault("", `node_groups = { big = { flavour = "m1.large" } }`, "node_groups.big.flavour", "Choose from: alternative_flavors, availability_zones, docker_volume_size, files, flavor"),
 		fault("", `node_groups = { big = { labels = { tier = "a" } } }`, "node_groups.big.labels.tier", "go in node_labels"),
 		fault("", `node_taints = ["gpu"]`, `node_taints = ["gpu"]`, "key=value:NoSchedule"),
 		fault("", `nodes_to_remove = ["worker-1"]`, "cannot be a node of this cluster", "prod-worker-0"),

@@ -17,7 +17,7 @@ import (
 )
 
 // routeArguments cannot change where the load balancer is, so that is checked while these are not known.
-var routeArguments = []string{"endpoints", "cluster_id", "node_group", "ports", "node_ports", "health_check", "source_ranges"}
+var routeArguments = []string{"endpoints", "cluster_id", "worker_group", "ports", "node_ports", "health_check", "source_ranges"}
 
 type servicePlan struct {
 	planning

@@ -46,7 +46,7 @@ var serviceInputs = attributes{
 	},
 	"endpoints":           stringSet("IP addresses to send the traffic to. With `manifest`, they replace its endpoints, and get the traffic on each port's `nodePort` if it has one."),
 	"cluster_id":          optionalString("The `id` of a `bay_cluster`, in place of `endpoints`. The service then [follows its workers](../guides/services.md#follow-a-cluster), also between applies."),
-	"node_group":          optionalString("With `cluster_id`, the one group of workers to send to. Default: all."),
+	"worker_group":        optionalString("With `cluster_id`, the one group of workers to send to. Default: all."),
 	"headless":            optionalBool("Make no load balancer, and only export `endpoint_addresses`, as `clusterIP: None` does."),
 	"external_network_id": optionalString("Name or ID of an external network, from which the service gets a floating IP."),
 	"health_check": schema.SingleNestedAttribute{
@@ -136,7 +136,7 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 	case follows:
 		a.Endpoints, addresses = []string{service.AnyWorker.String()}, []netip.Addr{service.AnyWorker}
 	case a.Group != "" && known("cluster_id"):
-		problems.Errorf(spec.Path{"node_group"}, "Missing value", "node_group is one of a cluster's. Set cluster_id, or remove it.")
+		problems.Errorf(spec.Path{"worker_group"}, "Missing value", "worker_group is one of a cluster's. Set cluster_id, or remove it.")
 	}
 	if a.Manifest == nil && known("manifest") && (a.Service != "" || a.NodePorts != nil) {
 		problems.Errorf(spec.Path{"manifest"}, "Missing manifest", "manifest_service and node_ports are about a manifest. Set that, or remove them.")

@@ -133,7 +133,7 @@ func (a Arguments) Over(s Service, addresses []netip.Addr) (Service, spec.Proble
 		s.Ports = r.ports(a.Ports, addresses)
 	}
 	r.check(spec.Path{"cluster_id"}, a.ClusterID, checkClusterID)
-	r.check(spec.Path{"node_group"}, a.Group, checkGroup)
+	r.check(spec.Path{"worker_group"}, a.Group, checkGroup)
 	if s.Name != "" {
 		r.check(spec.Path{"name"}, s.Name, checkName)
 	}

@@ -23,7 +23,7 @@ var AnyWorker = netip.MustParseAddr("192.0.2.1")
 type Workers struct {
 	ClusterID string `json:"cluster_id,omitempty"`
 	// Group is empty for all.
-	Group string `json:"node_group,omitempty"`
+	Group string `json:"worker_group,omitempty"`
 }
 
 // Fleet is what the project's ports show of a cluster.

@@ -90,7 +90,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 	}
 	record.Adopt(request)
 	if request.ClusterID != "" && len(record.Endpoints()) == 0 && m.Warn != nil {
-		m.Warn("Service "+request.Name+" has no endpoints yet", "Its cluster has no such worker now. If that is not meant, check node_group.")
+		m.Warn("Service "+request.Name+" has no endpoints yet", "Its cluster has no such worker now. If that is not meant, check worker_group.")
 	}
 	if !wasPublic && request.ExternalNetworkID != "" {
 		m.warnIfShutOut(ctx, record)

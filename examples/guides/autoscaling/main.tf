@@ -38,7 +38,7 @@ resource "bay_service" "ingress" {
   name                = "ingress"
   subnet_id           = bay_cluster.prod.subnet_id
   cluster_id          = bay_cluster.prod.id
-  node_group          = "worker"
+  worker_group        = "worker"
   ports               = [{ port = 80, target_port = 30080 }]
   health_check        = { type = "TCP" }
   external_network_id = "public"

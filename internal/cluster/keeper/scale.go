@@ -83,6 +83,9 @@ func (k *Keeper) Next(group string, promised []string) (spec.Node, error) {
 
 // Launch gives a node a server unless it has one, and returns the node as it then is.
 func (k *Keeper) Launch(ctx context.Context, node spec.Node) (spec.Node, cloud.Server, error) {
+	if c := k.Cluster(); c.HasServer(node) {
+		return c.Placed(node), c.Server(node), nil
+	}
 	release, err := k.hold(node.Name)
 	if err != nil {
 		return node, cloud.Server{}, err

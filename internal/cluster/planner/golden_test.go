@@ -123,18 +123,18 @@ var scenes = map[string]func(*scene){
 	"rebuild without surge": func(s *scene) {
 		s.want.Settings.Rebuild, s.want.Settings.Rollout = map[string]string{"worker": "1"}, spec.Rollout{MaxUnavailable: 2}
 	},
-	"upgrade":               func(s *scene) { s.label(spec.KubeTag, "v1.35.1") },
-	"upgrade skips a minor": func(s *scene) { s.label(spec.KubeTag, "v1.36.1") },
-	"allow-lists":           func(s *scene) { s.label(spec.APISources, "192.0.2.0/24"); s.label(spec.SSHSources, "192.0.2.0/24") },
-	"no floating IPs":       func(s *scene) { s.want.Settings.NodeFloatingIPs = false },
-	"node labels":           func(s *scene) { s.group("worker").NodeLabels = map[string]string{"tier": "web"} },
-	"DNS servers":           func(s *scene) { s.want.Settings.DNSServers = []string{"192.0.2.53"} },
-	"add-on":                func(s *scene) { s.label("cloud_provider_enabled", "true") },
-	"CA rotation":           func(s *scene) { s.want.Settings.Rotation = spec.Rotation{Name: "1", Stage: spec.StageTrust} },
-	"keys move to Barbican": func(s *scene) { s.want.Settings.KeyStorage = spec.KeysInBarbican },
-	"certificates expire":   func(s *scene) { s.Observed.At = s.Observed.At.Add(87500 * time.Hour) },
-	"worker is gone":        func(s *scene) { lose(&s.Observed.Servers, "node/ha-worker-1") },
-	"master is gone":        func(s *scene) { lose(&s.Observed.Servers, "node/ha-master-1") },
+	"upgrade":                 func(s *scene) { s.label(spec.KubeTag, "v1.35.1") },
+	"upgrade through a minor": func(s *scene) { s.label(spec.KubeTag, "v1.36.1") },
+	"allow-lists":             func(s *scene) { s.label(spec.APISources, "192.0.2.0/24"); s.label(spec.SSHSources, "192.0.2.0/24") },
+	"no floating IPs":         func(s *scene) { s.want.Settings.NodeFloatingIPs = false },
+	"node labels":             func(s *scene) { s.group("worker").NodeLabels = map[string]string{"tier": "web"} },
+	"DNS servers":             func(s *scene) { s.want.Settings.DNSServers = []string{"192.0.2.53"} },
+	"add-on":                  func(s *scene) { s.label("cloud_provider_enabled", "true") },
+	"CA rotation":             func(s *scene) { s.want.Settings.Rotation = spec.Rotation{Name: "1", Stage: spec.StageTrust} },
+	"keys move to Barbican":   func(s *scene) { s.want.Settings.KeyStorage = spec.KeysInBarbican },
+	"certificates expire":     func(s *scene) { s.Observed.At = s.Observed.At.Add(87500 * time.Hour) },
+	"worker is gone":          func(s *scene) { lose(&s.Observed.Servers, "node/ha-worker-1") },
+	"master is gone":          func(s *scene) { lose(&s.Observed.Servers, "node/ha-master-1") },
 	"stopped and failed": func(s *scene) {
 		s.status("ha-master-0", cloud.ServerStopped)
 		s.status("ha-worker-0", cloud.ServerFailed)

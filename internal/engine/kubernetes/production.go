@@ -112,7 +112,6 @@ func (c configuration) addPolicies(doc *boot.Document) (err error) {
 		admission, err = c.render(admissionFile)
 		doc.AddSecret("pki/"+admissionFile, string(admission))
 	}
-	doc.Variables["POD_SECURITY"] = c.Settings.PodSecurityStandard()
 	return err
 }
 

@@ -80,6 +80,7 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 		"KUBE_BINARY_MIRROR": c.Settings.Labels[spec.KubeBinaryMirror],
 		"CREATED":            strconv.FormatBool(c.Created),
 		"IN_PLACE":           strconv.FormatBool(c.Settings.RolloutOf(c.Node.Group).InPlace),
+		"POD_SECURITY":       c.Settings.PodSecurityStandard(),
 		"PROFILE":            c.Settings.Labels[spec.Profile],
 		"CONTAINERD_URL":     c.Settings.ContainerdDownload(c.Node.Group),
 		"INSECURE_REGISTRY":  c.Settings.InsecureRegistry,
