@@ -99,6 +99,7 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/spec
             - terraform.local/local/terraform-provider-bay/internal/addon
             - terraform.local/local/terraform-provider-bay/internal/cloud
+            - terraform.local/local/terraform-provider-bay/internal/pki
             - terraform.local/local/terraform-provider-bay/internal/simcloud
         cluster:
           files: ["**/internal/cluster/**"]

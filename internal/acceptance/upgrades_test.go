@@ -42,7 +42,7 @@ func TestAccUpgrades(t *testing.T) {
 				f.awaitFollowed()
 				f.refresh()
 				f.serving("upgrade", func() { f.upgrade(strategy, through, to, images[to]) })
-				if strategy == "in-place" {
+				if strategy == "in-place" && !t.Failed() {
 					f.serving("renewal", f.renewal)
 				}
 			})

@@ -11,7 +11,7 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
-	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
+	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simnode"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -35,7 +35,8 @@ func (f *fixture) booted(from int) (servers []string) {
 		if on("POST", "/servers")(call) {
 			value := func(key string) string {
 				_, rest, _ := strings.Cut(call.Body, `"`+key+`":"`)
-				return rest[:strings.Index(rest, `"`)]
+				text, _, _ := strings.Cut(rest, `"`)
+				return text
 			}
 			servers = append(servers, value("name")+" "+value(model.VersionKey))
 		}
@@ -196,7 +197,7 @@ func TestAMasterThatRenewsItsCertificatesIsKept(t *testing.T) {
 	replaces := func() bool { return strings.Contains(strings.Join(f.plan().Changes().Lines(), ""), "replace master") }
 	f.equal("whether one that has not is replaced", replaces(), true)
 	f.EditNode("prod-master-0", func(n *corev1.Node) {
-		n.Annotations[kubernetes.ExpiryAnnotation] = later.Add(30000 * time.Hour).Format(time.RFC3339)
+		n.Annotations[engine.Prefix+"certificates-expire"] = later.Add(30000 * time.Hour).Format(time.RFC3339)
 	})
 	f.equal("whether one that has is", replaces(), false)
 }

@@ -62,6 +62,10 @@ func (k *Keeper) inBackground(ctx context.Context, node spec.Node, name string, 
 // clear deletes an autoscaled node that never worked, or never will again. If it is still needed, Karpenter asks for another.
 func (k *Keeper) clear(ctx context.Context, c *model.Cluster, node spec.Node) {
 	if server := c.Server(node); c.HasServer(node) && !server.Deleting() {
+		// Nova's list can lack the fault of a server that found no host.
+		if whole, err := k.Cloud.GetServer(ctx, server.ID); err == nil {
+			server = whole
+		}
 		k.withdraw(node, strings.TrimSuffix(c.Failure(node)+". Nova says: "+server.Fault.Message, ". Nova says: "))
 	}
 	k.inBackground(ctx, node, node.Name, func(ctx context.Context) error {

@@ -30,6 +30,7 @@ check_kubeadm() {
 	found=$(kubeadm version -o short)
 	if outgrown "$found" && have kubelet; then
 		side_by_side download kubeadm kubelet kubectl
+		hash -r
 		return
 	fi
 	[[ ${found%.*} == "${KUBE_TAG%.*}" ]] ||
@@ -43,8 +44,8 @@ download_kubernetes() {
 	place "$BAY/kubelet.service" /etc/systemd/system/kubelet.service
 }
 
-# path_of PROGRAM: where the image has it, as its units count on that.
-path_of() { command -v "$1" || echo "/usr/local/bin/$1"; }
+# path_of PROGRAM: an image's kubelet must stay where its unit expects it.
+path_of() { [[ $1 == kubelet ]] && command -v kubelet || echo "/usr/local/bin/$1"; }
 
 # download PROGRAM [FILE]
 download() {
