@@ -72,7 +72,11 @@ func (c *Cloud) serveServers(s *service) {
 		return c.listServers(r, func(s *server) object { return object{"id": s.ID, "name": s.Name} })
 	})
 	s.handle("GET /v2.1/servers/detail", http.StatusOK, func(r *request) (any, error) {
-		return c.listServers(r, func(s *server) object { return c.serverView(r, s) })
+		return c.listServers(r, func(s *server) object {
+			view := c.serverView(r, s)
+			delete(view, "fault") // as Nova may, at least for a server that found no host
+			return view
+		})
 	})
 	s.handle("POST /v2.1/servers", http.StatusAccepted, c.createServer)
 	s.handle("GET /v2.1/servers/{id}", http.StatusOK, c.withServer(func(r *request, s *server) (any, error) {

@@ -102,8 +102,10 @@ func TestFlavorThatHasFailedGivesWayToAnother(t *testing.T) {
 	now := time.Now()
 	f.Clock = func() time.Time { return now }
 	f.world.SetQuota("instances", 1)
-	_, err := f.Create(t.Context(), f.claim("1Gi"))
+	first := f.claim("1Gi")
+	_, err := f.Create(t.Context(), first)
 	f.equal("whether a full quota is a shortage", cloudprovider.IsInsufficientCapacityError(err), true)
+	f.equal("Karpenter's deletion", f.live.Delete(t.Context(), first), nil)
 	f.world.SetQuota("instances", 10)
 	f.equal("the next node", f.create(f.claim("1Gi")), "m1.large in nova")
 }
