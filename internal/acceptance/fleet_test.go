@@ -185,7 +185,7 @@ func (f *fleet) awaitEvent(reason, words string) (message string) {
 var controllerPods = metav1.ListOptions{LabelSelector: "k8s-app=bay-nodes"}
 
 func (f *fleet) logController() {
-	if !f.t.Failed() || f.now == nil {
+	if !f.t.Failed() || f.now == nil || f.now.api == nil { // an import has no keys
 		return
 	}
 	pods := f.now.api.Pods(metav1.NamespaceSystem)

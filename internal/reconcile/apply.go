@@ -52,10 +52,10 @@ func (s Steps[E]) Apply(ctx context.Context, pace Pace, env E, onFailure OnFailu
 			if slices.ContainsFunc(before, failed) || stepCtx.Err() != nil {
 				return
 			}
-			for _, change := range step.Shown() {
-				pace.Log(stepCtx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, change))
-			}
-			if step.Run != nil {
+			if step.Run != nil { // or a later pass makes the change
+				for _, change := range step.Shown() {
+					pace.Log(stepCtx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, change))
+				}
 				own.err = pace.Did(step.Changes.Where(Change.reported), step.Run(stepCtx, env))
 			}
 			if own.ok = own.err == nil; !own.ok && onFailure == StopAll {
