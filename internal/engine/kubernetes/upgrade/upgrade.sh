@@ -73,6 +73,7 @@ upgrade_node() {
 		render_driver
 		write_init_config
 		publish_before_joining
+		retry 6 publish_api_address
 	fi
 	run_upgrade
 }
