@@ -139,6 +139,7 @@ func (l *life) restore() {
 	_, err := l.now.api.ConfigMaps(namespace).Get(t.Context(), "later", metav1.GetOptions{})
 	equal(t, "whether what came after the snapshot is gone", apierrors.IsNotFound(err), true)
 	l.now.checkFetchWeb(t)
+	l.now.checkPodToPod(t, l.now.workers[0], l.now.masters[0])
 	l.set(vars{"restore": nil})
 }
 

@@ -19,16 +19,24 @@ init_cluster() {
 	if [[ $ACTION == restore ]]; then
 		# The snapshot's may have CAs that are trusted no longer.
 		retry 6 as_admin --namespace kube-system delete configmap "$AGGREGATION_MAP" --ignore-not-found --wait=false
-		delete_old_pods /etc/kubernetes/admin.conf
-		delete_old_node
-		# Or it would take a minute to show the static pods again, through one of which the provider reaches etcd.
-		systemctl restart kubelet
-		retry 6 kubeadm init phase mark-control-plane --config "$WORK/init.yaml"
+		renew_node
 		phase addon coredns
 		# kubeadm has noted the skipped add-ons as disabled.
 		phase upload-config kubeadm
 	fi
 	finish_publishing
+}
+
+# A snapshot may have a Node of this name, with another server's providerID and pods.
+renew_node() {
+	delete_old_node
+	systemctl restart kubelet
+	retry 6 kubeadm init phase mark-control-plane --config "$WORK/init.yaml"
+	# flannel may have started with the old Node's range for pods, and the new one has another.
+	[[ $DRIVER != flannel ]] || rm -f "$DRIVER_READY_FILE"
+	delete_old_pods /etc/kubernetes/admin.conf
+	# Or it would take a minute to show the static pods again, through one of which the provider reaches etcd.
+	systemctl restart kubelet
 }
 
 # Pods cannot reach systemd-resolved's stub, so they get the servers behind it.
