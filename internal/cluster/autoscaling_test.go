@@ -139,7 +139,7 @@ func TestShortageIsToldBackedOffAndClearedAway(t *testing.T) {
 	c.settle()
 	f.equal("the event", c.said("LaunchFailed", "Quota exceeded", "tried for 1m"), true)
 	f.equal("that flavor in another zone", offer("m1.large", "zone-b"), false)
-	now = now.Add(time.Hour)
+	now = now.Add(simtest.Pace.Scale(time.Hour))
 	f.equal("that flavor, later", offer("m1.large", "zone-b"), true)
 
 	f.SetQuota("instances", 10)
@@ -267,4 +267,37 @@ func TestTriesAtOneReplacementCostOneRepair(t *testing.T) {
 	f.SetQuota("instances", 10)
 	c.settle()
 	f.applies()
+}
+
+func TestControllerReplacesAServerThatDoesNotStart(t *testing.T) {
+	f := autoscaled(t, simcloud.Config{}, 3)
+	f.apply()
+	c := f.controller()
+	f.Inject(simcloud.Fault{Status: http.StatusConflict, Match: func(call simcloud.Call) bool { return strings.Contains(call.Body, "os-start") }})
+	f.StopServer(f.server("prod-worker-0").ID)
+	f.Sicken("prod-worker-0", time.Now().Add(-time.Hour))
+	c.tendUntilSaid("Replacing", "prod-worker-0")
+	c.settle()
+	f.equal("the repairs", 100-c.budget, 2)
+}
+
+func TestControllerReadmitsANodeThatHasRecoveredDuringItsRepair(t *testing.T) {
+	f := autoscaled(t, simcloud.Config{}, 3)
+	f.apply()
+	c := f.controller()
+	f.Inject(simcloud.Fault{Status: http.StatusForbidden, Match: func(call simcloud.Call) bool {
+		return call.Method == http.MethodDelete && strings.Contains(call.Path, "/servers/")
+	}})
+	f.Sicken("prod-worker-0", time.Now().Add(-time.Hour))
+	c.tendUntilSaid("RepairFailed")
+	f.equal("whether it is cordoned", f.Node("prod-worker-0").Spec.Unschedulable, true)
+	f.Sicken("prod-worker-0", time.Time{})
+	c.settle()
+	f.applies()
+}
+
+func TestNothingHealsByItselfWithRepairOff(t *testing.T) {
+	f := autoscaled(t, simcloud.Config{}, 0)
+	f.config.Repair = new(false)
+	f.equal("whether the controller heals", f.want().Settings.HealsByItself(), false)
 }

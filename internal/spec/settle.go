@@ -86,6 +86,9 @@ func (c Cluster) Settle(labelDefaults label.Values) Settings {
 	c.settleAutoscaling(&s)
 	s.settleProfile()
 	c.settleOperations(&s)
+	if s.NoRepair && s.Labels[HealingController] == ownController {
+		s.Labels[HealingController] = label.None
+	}
 	// Removing a label that does nothing must not look like a change.
 	for name := range s.idleLabels() {
 		delete(s.Labels, name)

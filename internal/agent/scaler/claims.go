@@ -51,6 +51,10 @@ func (p *provider) matchClaims(ctx context.Context) error {
 			err = errors.Join(err, client.IgnoreNotFound(p.live.Delete(ctx, &claim)))
 		}
 	}
+	// A node takes the place of one that always stays, if someone has deleted all of that.
+	if fixed := c.Present().Without(c.Elastic()...); fixed.Any(func(n spec.Node) bool { return claimed[n.Name] }) {
+		err = errors.Join(err, p.Resident.API.(*kubernetes.API).Release(ctx, autoscaled(c.Spec.Settings), lo.Without(lo.Keys(claimed), fixed.Names()...)))
+	}
 	for _, node := range c.Elastic().Except(c.Failed) {
 		if !claimed[node.Name] && p.Idle(node) {
 			err = errors.Join(err, p.adopt(ctx, node, c.Server(node)))

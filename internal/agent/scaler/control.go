@@ -44,7 +44,7 @@ func control(ctx context.Context, config *rest.Config, options task.Options, sta
 	if err != nil {
 		return err
 	}
-	groups := lo.Map(state.Applied.Settings.Autoscaled(), func(g spec.Group, _ int) string { return g.Name })
+	groups := autoscaled(state.Applied.Settings)
 	if len(groups) > 0 {
 		if err := defineKinds(ctx, live); err != nil {
 			return err
@@ -84,6 +84,10 @@ func control(ctx context.Context, config *rest.Config, options task.Options, sta
 		return err
 	}
 	return m.Start(ctx)
+}
+
+func autoscaled(s spec.Settings) []string {
+	return lo.Map(s.Autoscaled(), func(g spec.Group, _ int) string { return g.Name })
 }
 
 func (c *controller) watch(ctx context.Context, gate func(context.Context) error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
-	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/workers"
@@ -29,7 +28,7 @@ func (k *Keeper) Unhealthy(c *model.Cluster) model.Nodes {
 
 // ailment says why a worker is to be repaired now, or nothing. One that someone has paused or rescued is theirs.
 func ailment(c *model.Cluster, node spec.Node) string {
-	if status := c.Server(node).Status; status != cloud.ServerActive && status != cloud.ServerStopped {
+	if machine.Held(c.Server(node)) {
 		return c.Failure(node)
 	}
 	return cmp.Or(c.Failure(node), machine.Overdue(c, node))
@@ -39,14 +38,14 @@ func ailment(c *model.Cluster, node spec.Node) string {
 func (k *Keeper) heal(ctx context.Context, c *model.Cluster, idle model.Nodes) error {
 	unhealthy, s := k.Unhealthy(c), c.Spec.Settings
 	due := unhealthy.Where(func(n spec.Node) bool {
-		return idle.Has(n) && ailment(c, n) != "" && !k.justStarted(c, n) && (restarts(c, n) || k.Now().After(k.replaced[n.Name].until))
+		return idle.Has(n) && ailment(c, n) != "" && !k.justStarted(c, n) && (k.restarts(c, n) || k.Now().After(k.replaced[n.Name].until))
 	})
 	if last := k.lastHealed; !s.HealsByItself() || len(due) == 0 || !k.Idle(last) || (c.Present().Has(last) && k.starting(c, last)) {
 		return nil
 	}
 	// Each in turn, so that one which cannot be had keeps no other waiting.
 	node := slices.MinFunc(due, func(a, b spec.Node) int { return k.replaced[a.Name].until.Compare(k.replaced[b.Name].until) })
-	all := len(c.Present())
+	all, restart := len(c.Present()), k.restarts(c, node)
 	if machine.TooMany(len(unhealthy), all) {
 		k.Tell(Event{node, RepairHeld, fmt.Sprintf("No worker is repaired, because %d of %d nodes are unhealthy: %s. Look for a cause that they share.",
 			len(unhealthy), all, phrase.Some(unhealthy.Names())), true})
@@ -54,7 +53,7 @@ func (k *Keeper) heal(ctx context.Context, c *model.Cluster, idle model.Nodes) e
 	}
 	// Before anything is deleted or spent.
 	want, err := k.prepare(ctx, node)
-	if err != nil && !restarts(c, node) {
+	if err != nil && !restart {
 		k.replaced[node.Name] = k.extend(k.replaced[node.Name])
 		k.Tell(Event{node, RepairHeld, node.Name + " is not replaced, as " + err.Error(), true})
 		return nil
@@ -62,14 +61,14 @@ func (k *Keeper) heal(ctx context.Context, c *model.Cluster, idle model.Nodes) e
 	if may, err := k.afford(ctx, c, node); !may {
 		return err
 	}
-	if k.lastHealed = node; restarts(c, node) {
+	if k.lastHealed = node; restart {
 		k.started[node.Name] = k.Now()
 	} else {
 		k.replaced[node.Name] = k.extend(k.replaced[node.Name])
 	}
 	k.inBackground(ctx, node, node.Name, func(limited context.Context) error {
 		defer k.wake()
-		err := k.repair(limited, c, want, node)
+		err := k.repair(limited, c, want, node, restart)
 		if err != nil && ctx.Err() == nil {
 			k.Tell(Event{node, RepairFailed, node.Name + ": " + err.Error(), true})
 		}
@@ -91,7 +90,11 @@ func (k *Keeper) afford(ctx context.Context, c *model.Cluster, node spec.Node) (
 	return may && err == nil, err
 }
 
-func restarts(c *model.Cluster, node spec.Node) bool { return c.Stopped(node) && !c.Failed(node) }
+// restarts tries that once in an outage.
+func (k *Keeper) restarts(c *model.Cluster, node spec.Node) bool {
+	state, _ := c.NodeState(node)
+	return c.Stopped(node) && !c.Failed(node) && !k.started[node.Name].After(state.Since)
+}
 
 // justStarted gives a node whose server was started the time to come back, though it has long been NotReady.
 func (k *Keeper) justStarted(c *model.Cluster, node spec.Node) bool {
@@ -102,9 +105,9 @@ func (k *Keeper) justStarted(c *model.Cluster, node spec.Node) bool {
 	return !c.Failed(node) && k.Now().Sub(since) < k.Scale(restartGrace)
 }
 
-func (k *Keeper) repair(ctx context.Context, c *model.Cluster, want model.Spec, node spec.Node) error {
+func (k *Keeper) repair(ctx context.Context, c *model.Cluster, want model.Spec, node spec.Node, restart bool) error {
 	e, nodes := k.env(), model.Nodes{node}
-	if restarts(c, node) {
+	if restart {
 		k.Tell(Event{node, Restarting, "The server of " + node.Name + " is started, as it is shut off and " + ailment(c, node), false})
 		return k.Cloud.StartServer(ctx, c.Server(node))
 	}

@@ -110,6 +110,7 @@ func (k *Keeper) observe(ctx context.Context) error {
 	k.making.Lock()
 	defer k.making.Unlock()
 	e, now := k.env(), &model.Observed{At: k.Now()}
+	e.InFlight.GroupSubnets = true // an apply that has failed may have added one
 	if err := infra.Observe(ctx, e, now); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-const sweepInterval = 10 * time.Minute
+const sweepInterval, welcomeTimeout = 10 * time.Minute, 2 * time.Minute
 
 // Tend observes the cluster, and begins whatever its workers need. It reports whether any will need more soon.
 func (k *Keeper) Tend(ctx context.Context) (unsettled bool, err error) {
@@ -37,10 +37,20 @@ func (k *Keeper) Tend(ctx context.Context) (unsettled bool, err error) {
 	nodes = nodes.Without(lost...)
 	for _, node := range nodes.Where(c.Sealed).Except(c.Failed) {
 		// Not under the node's name, or a server that stays in BUILD could not be removed.
-		k.inBackground(ctx, node, "the sealing key of "+node.Name, func(ctx context.Context) error { return machine.AwaitServers(ctx, k.env(), model.Nodes{node}) })
+		k.inBackground(ctx, node, "the sealing key of server "+c.Server(node).ID, func(ctx context.Context) error { return k.unseal(ctx, node) })
 	}
-	err = errors.Join(infra.DeleteNodesDuplicates(ctx, k.env()), k.welcome(ctx, c, nodes.Where(c.Serving)), k.heal(ctx, c, nodes))
+	err = errors.Join(infra.DeleteNodesDuplicates(ctx, k.env()), k.heal(ctx, c, nodes), k.readmit(ctx, c, nodes), k.welcome(ctx, c, nodes.Where(c.Serving)))
 	return len(all.Except(c.Serving)) > 0, err
+}
+
+// unseal leaves the rest of a long wait to a later round, as the server may be gone by then.
+func (k *Keeper) unseal(ctx context.Context, node spec.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, k.Scale(5*time.Minute))
+	defer cancel()
+	if err := machine.AwaitServers(ctx, k.env(), model.Nodes{node}); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 // inBackground only logs a failure, as the next Tend finds what is left.
@@ -81,6 +91,23 @@ func (k *Keeper) wakeUnless(err error) error {
 	return err
 }
 
+// readmit uncordons the nodes that have recovered after their repair was cut short. The next round welcomes them.
+func (k *Keeper) readmit(ctx context.Context, c *model.Cluster, nodes model.Nodes) error {
+	nodes = nodes.Where(func(n spec.Node) bool {
+		state, _ := c.NodeState(n)
+		return state.Cordoned && state.Ready && !state.Deleting && !c.Failed(n) && !c.HalfUpgraded(n)
+	})
+	release, err := k.hold(nodes.Names()...)
+	if err != nil || len(nodes) == 0 {
+		return err
+	}
+	defer release()
+	for _, node := range nodes {
+		delete(k.welcomed, c.Server(node).ID)
+	}
+	return machine.Uncordon(ctx, k.env(), nodes...)
+}
+
 // welcome does for new nodes what an apply does once they have booted. Now and then it takes every node for new, which mends the services.
 func (k *Keeper) welcome(ctx context.Context, c *model.Cluster, serving model.Nodes) error {
 	sweeps := k.Now().Sub(k.swept) > k.Scale(sweepInterval)
@@ -93,6 +120,9 @@ func (k *Keeper) welcome(ctx context.Context, c *model.Cluster, serving model.No
 		return err
 	}
 	defer release()
+	// A load balancer that is stuck must not hold up the rounds.
+	ctx, cancel := context.WithTimeout(ctx, welcomeTimeout)
+	defer cancel()
 	// The others' labels may be those of an edit that has not reached the controller.
 	elastic := c.Elastic().NameSet()
 	young := fresh.Where(func(n spec.Node) bool {

@@ -49,7 +49,7 @@ func Drain(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	if err != nil {
 		ctx, cancel := reconcile.Afterwards(ctx)
 		defer cancel()
-		return errors.Join(err, uncordon(ctx, e, nodes...))
+		return errors.Join(err, Uncordon(ctx, e, nodes...))
 	}
 	return nil
 }

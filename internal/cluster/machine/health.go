@@ -95,3 +95,6 @@ func shortCircuit(p *task.Plan, in *Inventory, down model.Nodes) {
 	}
 	clear(in.Unhealthy)
 }
+
+// Held reports whether someone has put a server aside, as by a pause or a rescue.
+func Held(server cloud.Server) bool { return slices.Contains(heldStates, server.Status) }

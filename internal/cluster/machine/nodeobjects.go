@@ -46,7 +46,7 @@ func PlanNodeObjects(p *task.Plan, in *Inventory) {
 		}
 		if state.Cordoned && cmp.Or(in.Outdated(node), in.Unhealthy[node.Name], in.HalfRemoved(node)) == "" {
 			change := nodeObject.Update(node.Name).To("schedulable").As("uncordon node {name}, whose drain was interrupted")
-			p.Add(change, after, func(ctx context.Context, e *task.Env) error { return uncordon(ctx, e, node) })
+			p.Add(change, after, func(ctx context.Context, e *task.Env) error { return Uncordon(ctx, e, node) })
 		}
 	}
 	for _, node := range in.Vanished().Workers() {
@@ -78,7 +78,8 @@ func Discard(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
 	return Forget(ctx, e, nodes...)
 }
 
-func uncordon(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
+// Uncordon lets the nodes take pods again.
+func Uncordon(ctx context.Context, e *task.Env, nodes ...spec.Node) error {
 	return e.AskEach(ctx, nodes, "a node to be uncordoned", engine.API.Uncordon)
 }
 

@@ -45,7 +45,7 @@ func Restart(ctx context.Context, e *task.Env, node spec.Node) error {
 	if err != nil {
 		return fmt.Errorf("%w. The node is left cordoned, and the next apply takes it from there", err)
 	}
-	if err := uncordon(ctx, e, node); err != nil {
+	if err := Uncordon(ctx, e, node); err != nil {
 		return err
 	}
 	return resumeTraffic(ctx, e, nodes)

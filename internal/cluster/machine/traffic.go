@@ -67,16 +67,18 @@ func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error 
 		if cloud.Refused(err) && len(e.Spec.Settings.Balancers()) == 0 {
 			return nil // whoever may not list them has made none
 		}
+		failures := []error{err}
 		for _, lb := range all {
 			lb = lb.WithOwnerFromTags()
-			if err != nil || lb.OwnerTag.Kind != cloud.ServiceKind || !e.UsesSubnet(lb.SubnetID) || lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
+			if lb.OwnerTag.Kind != cloud.ServiceKind || !e.UsesSubnet(lb.SubnetID) || lb.Status == cloud.BalancerFailed || lb.Status == cloud.BalancerDeleting {
 				continue
 			}
 			if lb.Tree, err = e.Cloud.ReadTree(ctx, lb); err == nil {
 				err = switchMembers(ctx, e, lb, on, off)
 			}
+			failures = append(failures, err)
 		}
-		return err
+		return errors.Join(failures...)
 	})
 }
 

@@ -102,7 +102,7 @@ func UpgradeInPlace(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	if err != nil {
 		return fmt.Errorf("%w\n\nThe upgrade stops at %s. Remove the cause and apply again, or name the node in rebuild", err, phrase.Some(nodes.Names()))
 	}
-	if err := uncordon(ctx, e, nodes...); err != nil {
+	if err := Uncordon(ctx, e, nodes...); err != nil {
 		return err
 	}
 	if err := resumeTraffic(ctx, e, nodes); err != nil {

@@ -78,12 +78,19 @@ upgrade_node() {
 	run_upgrade
 }
 
-kubelet_works() { curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz; }
+kubelet_pid() { systemctl show kubelet --property MainPID --value; }
+
+# It answers before it has checked all of its settings, and may yet exit.
+kubelet_works() {
+	local pid
+	pid=$(kubelet_pid)
+	curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz && sleep 5 && [[ $(kubelet_pid) == "$pid" ]]
+}
 
 # Without a kubelet, nothing could report the failure, or reach this node again.
 restore_kubelet() {
 	local file
-	journalctl --identifier kubelet --lines 5 --output cat --no-pager
+	journalctl --identifier kubelet --lines 5 --output cat --no-pager || true
 	write_file 755 "$KEPT/kubelet" "$(path_of kubelet)"
 	for file in "${KUBELET_FILES[@]}"; do cp -p "$KEPT/${file##*/}" "$file"; done
 	systemctl reset-failed kubelet
