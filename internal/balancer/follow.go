@@ -79,7 +79,6 @@ func Follow(lb cloud.LoadBalancer, clusterID string, up, down []Worker) (additio
 		p := editedPool{pool, cloud.BalancerSpec{OwnerTag: lb.OwnerTag, SubnetID: lb.SubnetID}}
 		if missing := without(f.Members(lb.Provider, lb.SubnetID, up), p.Members); len(missing) > 0 {
 			additions = append(additions, p.set("add "+targets(missing), slices.Concat(p.Members, missing)))
-			p.Members = slices.Concat(p.Members, missing)
 		}
 		if going := at(p.Members, lo.Map(down, func(w Worker, _ int) netip.Addr { return w.Address })); len(going) > 0 {
 			removals = append(removals, p.set("remove "+targets(going), without(p.Members, going)))
