@@ -39,6 +39,8 @@ func (w Write) deletesListener() bool {
 	return w.Kind == listenerKind && (w.Action == reconcile.Delete || w.Action == reconcile.Replace)
 }
 
+func (w Write) updatesPool() bool { return w.Kind == poolKind && w.Action == reconcile.Update }
+
 // Changes returns what the writes do.
 func Changes(writes []Write) reconcile.Changes {
 	return reconcile.Each(writes, func(w Write) reconcile.Change { return w.Change })

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
@@ -164,13 +166,14 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write)
 	}
 	for try := 1; ; try++ {
 		refusal := write.do(ctx, o.Cloud)
-		if refusal == nil {
-			return o.await(ctx, lb, write.removes)
-		}
-		if !cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries {
+		if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {
 			return refusal
 		}
-		if err := o.Await(ctx, lb); err != nil {
+		err := o.await(ctx, lb, lo.Ternary(refusal == nil, write.removes, nil))
+		if err == nil && lb.Provider == cloud.OVN && (refusal != nil || write.updatesPool()) {
+			err = o.freePools(ctx, lb)
+		}
+		if err != nil || refusal == nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package balancer
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -106,7 +107,7 @@ func pendingIn(tree cloud.Tree, removed []string) (cloud.Part, bool) {
 	for _, pool := range tree.Pools {
 		parts = append(parts, pool.Part, pool.Monitor.Part)
 	}
-	parts = lo.Reject(parts, func(p cloud.Part, _ int) bool { return p.Status == "PENDING_UPDATE" })
+	parts = lo.Reject(parts, func(p cloud.Part, _ int) bool { return p.Status == cloud.BalancerUpdating })
 	for _, pool := range tree.Pools {
 		parts = append(parts, lo.Map(pool.Members, func(m cloud.Member, _ int) cloud.Part { return m.Part })...)
 	}
@@ -114,6 +115,33 @@ func pendingIn(tree cloud.Tree, removed []string) (cloud.Part, bool) {
 		// A report of health makes a part ACTIVE again while its deletion waits. Asked for anew then, it would go even so.
 		return strings.HasPrefix(p.Status, "PENDING_") || (p.Status == cloud.BalancerActive && slices.Contains(removed, p.ID))
 	})
+}
+
+// freePools ends the updates of pools that Octavia shows as pending for good, and whose members and monitors it will not change.
+// It stores that status after it has told OVN, whose report can come first. A listener's update brings another report, with no such race.
+func (o Operator) freePools(ctx context.Context, lb cloud.LoadBalancer) error {
+	lb, err := o.Cloud.GetLoadBalancer(ctx, lb.ID)
+	if err != nil {
+		return err
+	}
+	tree, err := o.Cloud.ReadTree(ctx, lb)
+	if err != nil {
+		return err
+	}
+	for _, pool := range lo.Filter(tree.Pools, func(p cloud.Pool, _ int) bool { return p.Status == cloud.BalancerUpdating }) {
+		if l, has := lo.Find(tree.Listeners, func(l cloud.Listener) bool { return l.PoolID == pool.ID }); has {
+			err = o.Cloud.UpdatePart(ctx, cloud.Listeners, l.ID, cloud.Settings{"default_pool_id": pool.ID})
+		} else {
+			err = o.Cloud.UpdatePart(ctx, cloud.Pools, pool.ID, cloud.Settings{"admin_state_up": pool.Enabled()})
+		}
+		if err != nil && !cloud.HasStatus(err, http.StatusConflict) {
+			return err
+		}
+		if err := o.Await(ctx, lb); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // letReportsPass comes before each listener goes. A change of monitors, members or listeners makes OVN's agent report each

@@ -14,6 +14,7 @@ import (
 const (
 	BalancerActive   = "ACTIVE"
 	BalancerFailed   = "ERROR"
+	BalancerUpdating = "PENDING_UPDATE"
 	BalancerDeleting = "PENDING_DELETE"
 	balancerDeleted  = "DELETED"
 )

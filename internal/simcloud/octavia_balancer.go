@@ -280,6 +280,9 @@ func (c *Cloud) settle(lb *balancer, status string) {
 	for _, p := range c.pools.where(func(p *pool) bool { return p.broken && p.lb == lb }) {
 		p.Provisioning, p.broken = statusError, false
 	}
+	for _, p := range c.pools.where(func(p *pool) bool { return p.stuck && p.lb == lb }) {
+		p.Provisioning = pendingUpdate
+	}
 	for _, l := range lb.ovn.forgotten {
 		l.Provisioning = pendingUpdate
 	}

@@ -223,6 +223,9 @@ func (c *Cloud) updateListener(r *request) (any, error) {
 	if in.PoolID.set {
 		l.use(p)
 	}
+	if p != nil {
+		p.stuck = false // OVN reports on the pool that it is told of
+	}
 	c.change(&l.part, pendingUpdate)
 	return object{"listener": l}, nil
 }

@@ -144,7 +144,7 @@ func (c *Cloud) createMember(r *request) (any, error) {
 	if err := unwrap(r.body, "member", &in, unknownAttribute); err != nil {
 		return nil, err
 	}
-	p, err := findMutable(r, &c.pools, poolLabel, r.PathValue("pool"))
+	p, err := c.findMutablePool(r, r.PathValue("pool"))
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +185,7 @@ func (c *Cloud) replaceMembers(r *request) (any, error) {
 	if err := unwrap(r.body, "members", &wanted, unknownAttribute); err != nil {
 		return nil, err
 	}
-	p, err := findMutable(r, &c.pools, poolLabel, r.PathValue("pool"))
+	p, err := c.findMutablePool(r, r.PathValue("pool"))
 	if err != nil {
 		return nil, err
 	}

@@ -162,6 +162,9 @@ func (c *Cloud) updateMonitor(r *request) (any, error) {
 	if m.Type == "UDP-CONNECT" && in.Delay == nil { // Zed compares the absent delay with its minimum.
 		return nil, refuse(http.StatusInternalServerError, "'<' not supported between instances of 'UnsetType' and 'int'")
 	}
+	if err := m.pool.checkMutable(); err != nil {
+		return nil, err
+	}
 	if err := m.set(in); err != nil {
 		return nil, err
 	}
@@ -178,7 +181,7 @@ func (c *Cloud) createMonitor(r *request) (any, error) {
 	if err := unwrap(r.body, "healthmonitor", &in, unknownAttribute); err != nil {
 		return nil, err
 	}
-	p, err := findMutable(r, &c.pools, poolLabel, in.PoolID)
+	p, err := c.findMutablePool(r, in.PoolID)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package simcloud
 
 import (
 	"cmp"
+	"net/http"
 	"net/netip"
 	"slices"
 )
@@ -79,6 +80,24 @@ func (p *pool) updateInOVN(in poolSettings) {
 		p.lb.ovn.affinity = persistence.Timeout != nil
 	}
 	p.broken = in.Persistence.set && in.AdminStateUp == nil
+	// Octavia stores PENDING_UPDATE after it has told OVN, whose report can come first. Here that happens every other time.
+	p.stuck = !p.stuck && !p.broken
+}
+
+// findMutablePool is for changes of members and monitors, which a pending pool does not take.
+func (c *Cloud) findMutablePool(r *request, id string) (*pool, error) {
+	p, err := findMutable(r, &c.pools, poolLabel, id)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.checkMutable()
+}
+
+func (p *pool) checkMutable() error {
+	if p.stuck {
+		return refuse(http.StatusConflict, "Pool %s is immutable and cannot be updated.", p.ID)
+	}
+	return nil
 }
 
 // leavePending is what follows a monitor's update: OVN reports on all that it concerns but the listener.

@@ -29,6 +29,8 @@ type pool struct {
 
 	// broken means that the pending change will end in ERROR.
 	broken bool
+	// stuck means that it stays PENDING_UPDATE when the change has ended.
+	stuck bool
 }
 
 type persistence struct {

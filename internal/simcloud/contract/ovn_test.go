@@ -83,7 +83,10 @@ func TestOVN(t *testing.T) {
 	t.Run("a change of affinity needs admin_state_up", func(t *testing.T) {
 		status := func() string { return must(pools.Get(ctx, octavia, pool.id()).Extract())(t).ProvisioningStatus }
 		b.put(t, pool, object{"session_persistence": object{"type": "SOURCE_IP"}, "admin_state_up": true})
-		equal(t, "the pool's status with it", status(), "ACTIVE")
+		equal(t, "whether the pool has failed with it", status() == "ERROR", false)
+		// The pool may be pending for good, until this.
+		b.put(t, listener, object{"default_pool_id": pool.id()})
+		equal(t, "the pool's status after its listener's update", status(), "ACTIVE")
 		b.put(t, pool, object{"session_persistence": object{"type": "SOURCE_IP"}})
 		if got := status(); got != "ERROR" && c.real {
 			t.Skipf("this release of the driver does without: the pool is %s", got)
