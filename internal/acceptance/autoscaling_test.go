@@ -19,6 +19,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,10 +33,12 @@ func TestAccAutoscaling(t *testing.T) {
 	short := elastic(2)
 	short["flavor"] = f.addFlavor("unplaceable", 1024, map[string]string{"trait:CUSTOM_NO_HOST": "required"})
 	short["alternative_flavors"] = []any{f.variables["flavor"], f.addFlavor("vast", 1<<30, nil)}
+	short["volumes"] = []vars{{"mount_path": "/mnt/scratch", "size": 1, "type": need(t, "BAY_TEST_VOLUME_TYPE")}}
 	f.set(vars{"node_groups": vars{"burst": elastic(3), "short": short, "spare": spares(1)}})
 	f.label(map[string]string{"auto_healing_enabled": "true", "auto_healing_delay": "10s", "auto_healing_budget": "2"})
 	f.live(func() {
 		f.serving("burst", f.burst)
+		f.serving("resources", f.extendedResources)
 		f.serving("credential", f.credential)
 		f.serving("healing", f.healing)
 		f.serving("kills", f.kills)
@@ -63,6 +67,21 @@ func (f *fleet) burst() {
 	f.awaitFollowed()
 	f.refresh()
 	f.now.checkReady(t, 1, 2)
+}
+
+// extendedResources does a device plugin's work itself.
+func (f *fleet) extendedResources() {
+	t, groups := f.t, f.variables["node_groups"].(vars)
+	groups["burst"].(vars)["labels"] = vars{"auto_scaling_resources": "example.com/dongle=1"}
+	f.apply("a group's resources")
+	f.demandOf("burst", 1, corev1.ResourceList{"example.com/dongle": resource.MustParse("1")})
+	eventually(t, "a node for the pod", func() error {
+		_, err := f.now.api.Nodes().PatchStatus(t.Context(), f.name+"-burst-0", []byte(`{"status": {"capacity": {"example.com/dongle": "1"}}}`))
+		return err
+	})
+	f.awaitSize("burst", 1)
+	f.demand("burst", 0, "10Mi")
+	f.awaitSize("burst", 0)
 }
 
 // credential signs in as the controller, which has no authority's key either.
@@ -188,6 +207,7 @@ func (f *fleet) shortage() {
 	f.awaitSize("short", 1)
 	f.awaitFollowed()
 	f.refresh()
+	contains(f.t, "its mounts", f.now.onNode(f.t, f.inGroup("short")[0], "cat /proc/mounts"), " /mnt/scratch ")
 }
 
 // reimport forgets a cluster that has one of the controller's nodes.

@@ -95,6 +95,11 @@ func (f *fleet) refresh() {
 // demand asks for so many pods, each of which needs a node of the group to itself.
 func (f *fleet) demand(group string, pods int32, memory string) {
 	f.t.Helper()
+	f.demandOf(group, pods, corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)})
+}
+
+func (f *fleet) demandOf(group string, pods int32, needs corev1.ResourceList) {
+	f.t.Helper()
 	labels, deployments := map[string]string{"demand": group}, f.now.client.AppsV1().Deployments(namespace)
 	selector := &metav1.LabelSelector{MatchLabels: labels}
 	noError(f.t, deployments.DeleteCollection(f.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "demand=" + group}))
@@ -108,7 +113,7 @@ func (f *fleet) demand(group string, pods int32, memory string) {
 			TerminationGracePeriodSeconds: new(int64(1)),
 			Containers: []corev1.Container{{
 				Name: "sleep", Image: f.probeImage, Command: []string{"sleep", "1000000"}, ImagePullPolicy: corev1.PullIfNotPresent,
-				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)}},
+				Resources: corev1.ResourceRequirements{Requests: needs, Limits: lo.OmitByKeys(needs, []corev1.ResourceName{corev1.ResourceMemory})},
 			}},
 		}},
 	}}, metav1.CreateOptions{}))(f.t)

@@ -47,16 +47,22 @@ func (l *life) updateInBatches() {
 	equal(t, "whether each worker's server waited for the node before it", waited, []bool{true, false, true})
 }
 
+// killApplyOnce kills Terraform and the provider as soon as the check passes.
+func (d desk) killApplyOnce(what string, check func() error) {
+	apply := d.command("apply", "-auto-approve")
+	apply.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	noError(d.t, apply.Start())
+	defer func() {
+		noError(d.t, syscall.Kill(-apply.Process.Pid, syscall.SIGKILL))
+		contains(d.t, "the end of the apply", fmt.Sprint(apply.Wait()), "killed")
+	}()
+	eventually(d.t, what, check)
+}
+
 // killApplyAt kills Terraform and the provider once the worker has a new server, and returns its ID.
 func (l *life) killApplyAt(worker node) (serverID string) {
-	t, apply := l.t, l.command("apply", "-auto-approve")
-	apply.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	noError(t, apply.Start())
-	defer func() {
-		noError(t, syscall.Kill(-apply.Process.Pid, syscall.SIGKILL))
-		contains(t, "the end of the apply", fmt.Sprint(apply.Wait()), "killed")
-	}()
-	eventually(t, "a new server for "+worker.name, func() error {
+	t := l.t
+	l.killApplyOnce("a new server for "+worker.name, func() error {
 		page := must(servers.List(l.cloud.nova, servers.ListOpts{Name: "^" + worker.name + "$"}).AllPages(t.Context()))(t)
 		for _, server := range must(servers.ExtractServers(page))(t) {
 			if serverID = server.ID; serverID != worker.serverID {

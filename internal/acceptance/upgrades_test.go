@@ -8,9 +8,8 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
 
@@ -21,14 +20,7 @@ import (
 // TestAccUpgrades goes up two minor versions in one apply, each way, with one of the node controller's nodes. Not one request may fail.
 func TestAccUpgrades(t *testing.T) {
 	images := imagesByVersion(t)
-	release := func(minor string) string {
-		found, has := lo.FindKeyBy(images, func(version, _ string) bool { return versions.MinorOf(version) == versions.MinorOf(minor) })
-		if !has {
-			t.Skip("BAY_TEST_VERSIONS lacks " + minor)
-		}
-		return found
-	}
-	from, through, to := release("v1.35.0"), release("v1.36.0"), release("v1.37.0")
+	from, through, to := releaseOf(t, "v1.35.0"), releaseOf(t, "v1.36.0"), releaseOf(t, "v1.37.0")
 	for _, strategy := range []string{"in-place", "rolling"} {
 		t.Run(strategy, func(t *testing.T) {
 			f := newFleet(t)
@@ -48,6 +40,15 @@ func TestAccUpgrades(t *testing.T) {
 			})
 		})
 	}
+}
+
+// releaseOf returns the cloud's release of that minor version.
+func releaseOf(t *testing.T, minor string) string {
+	found, has := lo.FindKeyBy(imagesByVersion(t), func(version, _ string) bool { return versions.MinorOf(version) == versions.MinorOf(minor) })
+	if !has {
+		t.Skip("BAY_TEST_VERSIONS lacks " + minor)
+	}
+	return found
 }
 
 func (f *fleet) upgrade(strategy, through, to, image string) {

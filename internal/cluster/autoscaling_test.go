@@ -40,6 +40,21 @@ func TestPlansAreEmptyAfterScalingAndDestroyCoversItsNodes(t *testing.T) {
 	f.destroy()
 }
 
+func TestWorkerFromTheSuccessorOfARetiredImageChangesNoPlan(t *testing.T) {
+	f := autoscaled(t, simcloud.Config{}, 1)
+	f.apply()
+	f.RemoveImage(f.server("prod-worker-0").ImageID)
+	image := f.AddImage("node")
+	f.grow("m1.small")
+	grown := f.server("prod-burst-0")
+	f.equal("its image", grown.ImageID, image)
+	f.equal("the plan", f.plan().Changes().Lines(), nil)
+
+	f.config.NodeCount = new(2)
+	f.apply()
+	f.equal("its server, once an apply has taken that image too", f.server("prod-burst-0").ID, grown.ID)
+}
+
 func TestTerraformOwnsTheBoundsAndTheSettings(t *testing.T) {
 	f := autoscaled(t, simcloud.Config{}, 0)
 	f.apply()

@@ -52,7 +52,7 @@ var otherClusters = []otherCluster{
 		c.Labels = map[string]string{spec.AutoScaling: "true", "max_node_count": "3", spec.AutoHealing: "true", "bay_agent_image": "a.example/agent"}
 	}, map[string][2]string{
 		spec.AutoScaling: {"false", inPlace}, "min_node_count": {"1", inPlace}, "max_node_count": {"4", inPlace}, "alternative_flavors": {"m1.large", inPlace},
-		"auto_scaling_down_delay": {"1h", inPlace}, spec.HealingController: {"none", inPlace}, "auto_healing_budget": {"9", inPlace},
+		"auto_scaling_down_delay": {"1h", inPlace}, "auto_scaling_resources": {"example.com/dongle=1", inPlace}, spec.HealingController: {"none", inPlace}, "auto_healing_budget": {"9", inPlace},
 	}},
 	{"oidc", func(c *spec.Cluster) {
 		c.Labels["oidc_issuer_url"], c.Labels["oidc_client_id"] = "https://a.example", "a"

@@ -1,3 +1,4 @@
+variable "master_count" { default = 1 }
 variable "node_count" { default = 1 }
 variable "node_groups" { default = {} }
 variable "rollout" { default = null }
@@ -19,12 +20,13 @@ resource "bay_cluster_template" "test" {
 }
 
 resource "bay_cluster" "test" {
-  name        = var.name
-  template    = bay_cluster_template.test.spec
-  node_count  = var.node_count
-  node_groups = var.node_groups
-  rollout     = var.rollout
-  ca_rotation = var.ca_rotation
+  name         = var.name
+  template     = bay_cluster_template.test.spec
+  master_count = var.master_count
+  node_count   = var.node_count
+  node_groups  = var.node_groups
+  rollout      = var.rollout
+  ca_rotation  = var.ca_rotation
 }
 
 resource "bay_service" "test" {

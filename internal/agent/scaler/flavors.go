@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/keeper"
 	"terraform.local/local/terraform-provider-bay/internal/engine/kubernetes"
@@ -78,6 +79,8 @@ func (p *provider) instanceType(group spec.Group, reference string, flavor cloud
 			EvictionThreshold: corev1.ResourceList{corev1.ResourceMemory: amount(100, "Mi"), corev1.ResourceEphemeralStorage: amount(disk*1024/10, "Mi")},
 		},
 	}
+	extended, _ := addon.ExtendedResources(s.LabelsOf(group.Name)[addon.ResourcesLabel]) // the plan has checked them
+	t.Capacity = lo.Assign(extended, t.Capacity)
 	for _, zone := range zones {
 		t.Offerings = append(t.Offerings, &cloudprovider.Offering{
 			Requirements: scheduling.NewRequirements(onDemand, in(corev1.LabelTopologyZone, zone)),

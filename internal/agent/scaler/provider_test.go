@@ -49,8 +49,11 @@ func newFixture(t *testing.T) fixture {
 	}
 	want, _, err := resolve.Spec(ctx, options, spec.Cluster{
 		Name: "prod", NodeCount: new(0), Template: spec.Template{COE: spec.Kubernetes, Image: "node", MasterFlavor: "m1.medium", FloatingIPEnabled: new(true)},
-		Labels:     map[string]string{spec.AutoScaling: "true", addon.AgentImageLabel: "registry.example/bay-agent"},
-		NodeGroups: map[string]spec.NodeGroup{"burst": {MaxNodeCount: new(3), AlternativeFlavors: []string{"m1.large"}, AvailabilityZones: []string{"nova", "zone-b"}}},
+		Labels: map[string]string{spec.AutoScaling: "true", addon.AgentImageLabel: "registry.example/bay-agent"},
+		NodeGroups: map[string]spec.NodeGroup{"burst": {
+			MaxNodeCount: new(3), AlternativeFlavors: []string{"m1.large"}, AvailabilityZones: []string{"nova", "zone-b"},
+			Labels: map[string]string{addon.ResourcesLabel: "example.com/dongle = 2, hugepages-2Mi=64Mi"},
+		}},
 	}, nil, nil)
 	c := simtest.Must(cluster.Manager{Options: options}.Create(ctx, simtest.Must(want, err)(t)))(t)
 	options.Resident = &task.Resident{
@@ -95,6 +98,16 @@ func TestClaimGetsTheSmallestFlavorInTheEmptiestZoneAndOneServer(t *testing.T) {
 	_, err := f.Create(t.Context(), f.claim("1Gi"))
 	f.equal("whether a fourth is refused for good", cloudprovider.IsInsufficientCapacityError(err), true)
 	f.equal("servers", len(f.world.Servers()), 4)
+}
+
+func TestClaimForAnExtendedResourceFitsWhatItsGroupNames(t *testing.T) {
+	f := newFixture(t)
+	for name, fits := range map[corev1.ResourceName]bool{"example.com/dongle": true, "example.com/other": false} {
+		claim := f.claim("1Gi")
+		claim.Spec.Resources.Requests[name] = resource.MustParse("2")
+		_, err := f.Create(t.Context(), claim)
+		f.equal("whether a node is made for "+string(name), err == nil, fits)
+	}
 }
 
 func TestFlavorThatHasFailedGivesWayToAnother(t *testing.T) {

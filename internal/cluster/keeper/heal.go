@@ -51,12 +51,15 @@ func (k *Keeper) heal(ctx context.Context, c *model.Cluster, idle model.Nodes) e
 			len(unhealthy), all, phrase.Some(unhealthy.Names())), true})
 		return nil
 	}
-	// Before anything is deleted or spent.
-	want, err := k.prepare(ctx, node)
-	if err != nil && !restart {
-		k.replaced[node.Name] = k.extend(k.replaced[node.Name])
-		k.Tell(Event{node, RepairHeld, node.Name + " is not replaced, as " + err.Error(), true})
-		return nil
+	var want model.Spec
+	if !restart {
+		var err error
+		// Before anything is deleted or spent.
+		if want, err = k.prepare(ctx, node); err != nil {
+			k.replaced[node.Name] = k.extend(k.replaced[node.Name])
+			k.Tell(Event{node, RepairHeld, node.Name + " is not replaced, as " + err.Error(), true})
+			return nil
+		}
 	}
 	if may, err := k.afford(ctx, c, node); !may {
 		return err

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"terraform.local/local/terraform-provider-bay/internal/label"
-
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/infra"
@@ -19,6 +17,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
+	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster/resolve"
-
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/machine"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/resolve"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/workers"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/spec"

@@ -91,8 +91,11 @@ func (in *Inventory) HalfRemoved(node spec.Node) string {
 
 // metadataOf is what a new server is compared by later on.
 func metadataOf(c *model.Cluster, node spec.Node, now time.Time) map[string]string {
+	// The node controller may have taken the successor of a retired image or flavor, which no state knows of.
+	known := c.Spec
+	known.Images, known.Flavors = c.State.Applied.Images, c.State.Applied.Flavors
 	metadata := map[string]string{
-		model.SpecHashKey: Settings(c.Spec, node).Hash(c.State.Owner.ID),
+		model.SpecHashKey: Settings(known, node).Hash(c.State.Owner.ID),
 		model.VersionKey:  c.Spec.Settings.LabelsOf(node.Group)[spec.KubeTag],
 		model.TrustKey:    model.Trust(c.State.Keys),
 		model.RebuiltKey:  "1:" + strings.Join(rebuilds(c.Spec, node), " "),

@@ -32,7 +32,7 @@ func StopTraffic(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 	// An apply that was interrupted may have left these off, and they are needed now.
 	// The node controller sees to them apart, as it may be stopping others at the same time.
 	serving := e.Present().Without(nodes...).Where(func(n spec.Node) bool { return e.Resident == nil && e.Serving(n) })
-	if err := switchTraffic(ctx, e, serving, nodes); err != nil && ctx.Err() == nil {
+	if err := switchTraffic(ctx, e, traffic{on: serving, off: nodes}); err != nil && ctx.Err() == nil {
 		e.InFlight.LeavesServices = true
 		e.Warn("Services may have sent requests to workers that were being deleted", "Their traffic could not be stopped first: "+err.Error())
 	}
@@ -41,24 +41,31 @@ func StopTraffic(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 
 // resumeTraffic fails only if this apply has begun to change a service. For the rest, a service's own apply will do.
 func resumeTraffic(ctx context.Context, e *task.Env, nodes model.Nodes) error {
-	if err := switchTraffic(ctx, e, nodes, nil); e.InFlight.SwitchedTraffic {
+	if err := switchTraffic(ctx, e, traffic{on: nodes}); e.InFlight.SwitchedTraffic {
 		return err
 	}
 	return context.Cause(ctx)
 }
 
-// Serve lets services send to the nodes, and those that follow the cluster to nothing but its nodes.
+// Serve lets services send to the nodes, and those that follow the cluster to nothing but its nodes. It needs a new observation.
 func Serve(ctx context.Context, e *task.Env, nodes model.Nodes) error {
-	return switchTraffic(ctx, e, nodes, nil)
+	return switchTraffic(ctx, e, traffic{on: nodes, sweep: true})
 }
 
-func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error {
-	on, off = inServices(on), inServices(off)
+// traffic is a change to what services send to.
+type traffic struct {
+	on, off model.Nodes
+	// sweep also takes out the addresses that are no node's.
+	sweep bool
+}
+
+func switchTraffic(ctx context.Context, e *task.Env, t traffic) error {
+	t.on, t.off = inServices(t.on), inServices(t.off)
 	if e.Resident != nil {
 		e.Resident.Balancing.Lock()
 		defer e.Resident.Balancing.Unlock()
 	}
-	if (len(on)+len(off) == 0 && e.Resident == nil) || !e.State.Created() || !e.Cloud.HasLoadBalancers() {
+	if (len(t.on)+len(t.off) == 0 && !t.sweep) || !e.State.Created() || !e.Cloud.HasLoadBalancers() {
 		return nil
 	}
 	// No later pass would know that this was left undone.
@@ -74,7 +81,7 @@ func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error 
 				continue
 			}
 			if lb.Tree, err = e.Cloud.ReadTree(ctx, lb); err == nil {
-				err = switchMembers(ctx, e, lb, on, off)
+				err = switchMembers(ctx, e, lb, t)
 			}
 			failures = append(failures, err)
 		}
@@ -82,13 +89,13 @@ func switchTraffic(ctx context.Context, e *task.Env, on, off model.Nodes) error 
 	})
 }
 
-func switchMembers(ctx context.Context, e *task.Env, lb cloud.LoadBalancer, on, off model.Nodes) error {
-	resumes, stops := balancer.SwitchMembers(lb, memberAddresses(e, on), memberAddresses(e, off))
-	leaving := asWorkers(e, off)
-	if e.Resident != nil && len(off) == 0 { // as in Serve, whose observation is new
-		leaving = balancer.Strays(lb, e.State.Owner.ID, asWorkers(e, e.Present()))
+func switchMembers(ctx context.Context, e *task.Env, lb cloud.LoadBalancer, t traffic) error {
+	resumes, stops := balancer.SwitchMembers(lb, memberAddresses(e, t.on), memberAddresses(e, t.off))
+	leaving := asWorkers(e, t.off)
+	if t.sweep {
+		leaving = append(leaving, balancer.Strays(lb, e.State.Owner.ID, asWorkers(e, e.Present()))...)
 	}
-	additions, removals := balancer.Follow(lb, e.State.Owner.ID, asWorkers(e, on), leaving)
+	additions, removals := balancer.Follow(lb, e.State.Owner.ID, asWorkers(e, t.on), leaving)
 	if len(stops)+len(removals)+len(additions) > 0 {
 		e.InFlight.SwitchedTraffic = true
 	}

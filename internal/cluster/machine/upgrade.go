@@ -23,7 +23,7 @@ const (
 	Download reconcile.Kind = "download"
 
 	downloadsAtOnce = 10
-	// phaseTimeout has room for kubeadm to wait five minutes for each of a master's programs, and to undo its change.
+	// phaseTimeout has room for slow downloads, and for a node to wait on its programs and undo its change.
 	phaseTimeout = 30 * time.Minute
 )
 

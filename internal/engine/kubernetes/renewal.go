@@ -17,12 +17,15 @@ var (
 	renewalScript []byte
 	//go:embed renewal/bay-renew-certificates.service
 	renewalUnit []byte
+	//go:embed renewal/static_pods.sh
+	staticPodsScript []byte
 )
 
 // addRenewal is for masters. A kubelet renews its own certificates.
 func (c configuration) addRenewal(doc *boot.Document) {
 	if c.Node.Master() {
 		doc.Files["renew_certificates.sh"], doc.Files["bay-renew-certificates.service"] = renewalScript, renewalUnit
+		doc.Files["static_pods.sh"] = staticPodsScript
 		doc.Variables["EXPIRY_ANNOTATION"] = ExpiryAnnotation
 		doc.Variables["CERTIFICATE_SECONDS"] = fmt.Sprintf("%.0f", c.Settings.Labels.Duration(spec.CertificateLife).Seconds())
 	}

@@ -33,6 +33,8 @@ var (
 	launchScript string
 	//go:embed upgrade/upgrade.sh
 	upgradeScript []byte
+	//go:embed upgrade/control_plane.sh
+	controlPlaneScript []byte
 
 	_ engine.Upgrader = (*API)(nil)
 )
@@ -71,6 +73,7 @@ func upgradeBundle(cluster engine.Cluster, node engine.Node) ([]byte, error) {
 	}
 	config.addRenewal(doc)
 	doc.Files["upgrade.sh"], doc.Variables["VERSION_LABEL"] = upgradeScript, versionLabel
+	doc.Files["control_plane.sh"] = controlPlaneScript
 	return doc.Bundle("driver.yaml")
 }
 

@@ -4,20 +4,12 @@ set -euo pipefail
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 # shellcheck source=/dev/null
 source /etc/bay/variables
+# shellcheck source-path=SCRIPTDIR source=static_pods.sh
+source /etc/bay/static_pods.sh
 
 SERVING=/etc/kubernetes/pki/apiserver.crt
 # It is there from before a renewal until every program has the new certificates.
 UNFINISHED=/etc/bay/renewing
-
-containers() { ctr --namespace k8s.io "$@"; }
-
-# The kubelet starts it again.
-stop() {
-	local id
-	for id in $(containers containers list --quiet "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.name\"==$1-$NODE_NAME"); do
-		containers tasks kill "$id" 2>/dev/null || true # all but the last have ended
-	done
-}
 
 renew() {
 	touch "$UNFINISHED"

@@ -17,6 +17,11 @@ done
 STAGED=/var/lib/bay-upgrade/$KUBE_TAG
 KEPT=$STAGED/before KUBELET_FILES=(/var/lib/kubelet/{config.yaml,kubeadm-flags.env})
 
+is_master() { [[ $ACTION == join-master ]]; }
+
+# shellcheck source-path=SCRIPTDIR
+! is_master || source "$BAY/control_plane.sh"
+
 stage() { [[ -x $STAGED/$1 ]] || download "$1" "$STAGED/$1"; }
 
 stage_all() {
@@ -39,35 +44,23 @@ add_renewal() {
 	[[ ! -e $BOOTED/renew_certificates.sh ]] || return 0
 	grep -E '^(CERTIFICATE_SECONDS|EXPIRY_ANNOTATION)=' "$BAY/variables" >>"$BOOTED/variables"
 	start_renewal
-	cp "$BAY/renew_certificates.sh" "$BOOTED"
+	cp "$BAY"/{static_pods,renew_certificates}.sh "$BOOTED"
 }
 
 # Only the first time, as a phase that is run again may find the new ones.
-keep_kubelet() {
+keep_programs() {
 	[[ ! -d $KEPT ]] || return 0
 	mkdir -p "$KEPT.part"
 	cp -p "$(path_of kubelet)" "${KUBELET_FILES[@]}" "$KEPT.part"
+	! is_master || keep_manifests "$KEPT.part"
 	mv "$KEPT.part" "$KEPT"
 }
 
-# Unlike run_kubeadm, this lets kubeadm wait out a program that does not start: it then puts the old one back.
-run_upgrade() {
-	local pid refusal=
-	kubeadm upgrade node --patches "$BOOTED/patches" --certificate-renewal=false --skip-phases addon >"$WORK/kubeadm.log" 2>&1 &
-	pid=$!
-	while kill -0 "$pid" 2>/dev/null; do
-		sleep 1
-		refusal=${refusal:-$(refused_options)}
-	done
-	cat "$WORK/kubeadm.log"
-	wait "$pid" || fail "kubeadm upgrade failed: $(kubeadm_error)${refusal:+ A program said: $refusal}"
-}
-
 upgrade_node() {
-	keep_kubelet
+	keep_programs
 	switch_to kubeadm
 	switch_to kubectl
-	if [[ $ACTION == join-master ]]; then
+	if is_master; then
 		keep_settings
 		add_renewal
 		render_driver
@@ -75,47 +68,61 @@ upgrade_node() {
 		publish_before_joining
 		retry 6 publish_api_address
 	fi
-	run_upgrade
+	kubeadm upgrade node --patches "$BOOTED/patches" --skip-phases control-plane,addon 2>&1 | tee "$WORK/kubeadm.log" ||
+		fail "kubeadm upgrade failed: $(kubeadm_error)"
 }
 
 kubelet_pid() { systemctl show kubelet --property MainPID --value; }
+
+kubelet_answers() { curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz; }
 
 # It answers before it has checked all of its settings, and may yet exit.
 kubelet_works() {
 	local pid
 	pid=$(kubelet_pid)
-	curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz && sleep 5 && [[ $(kubelet_pid) == "$pid" ]]
+	kubelet_answers && sleep 5 && [[ $(kubelet_pid) == "$pid" ]]
+}
+
+switch_kubelet() {
+	switch_to kubelet
+	# The kubeadm that drops this flag may be of a version that a worker has skipped.
+	sed -i -E "s|--pod-infra-container-image=[^ \"]*||; s|($VERSION_LABEL=)[^, \"]*|\\1$KUBE_TAG|" /var/lib/kubelet/kubeadm-flags.env
+	[[ $PROFILE != production ]] || chmod 600 /var/lib/kubelet/config.yaml
 }
 
 # Without a kubelet, nothing could report the failure, or reach this node again.
 restore_kubelet() {
 	local file
-	journalctl --identifier kubelet --lines 5 --output cat --no-pager || true
 	write_file 755 "$KEPT/kubelet" "$(path_of kubelet)"
 	for file in "${KUBELET_FILES[@]}"; do cp -p "$KEPT/${file##*/}" "$file"; done
 	systemctl reset-failed kubelet
 	systemctl restart kubelet
-	fail "the kubelet $KUBE_TAG does not start, so the old one runs again; check the labels kubelet_options and kubelet_config"
 }
 
 restart_kubelet() {
-	switch_to kubelet
-	# The kubeadm that drops this flag may be of a version that a worker has skipped.
-	sed -i -E "s|--pod-infra-container-image=[^ \"]*||; s|($VERSION_LABEL=)[^, \"]*|\\1$KUBE_TAG|" /var/lib/kubelet/kubeadm-flags.env
-	[[ $PROFILE != production ]] || chmod 600 /var/lib/kubelet/config.yaml
+	switch_kubelet
 	systemctl restart kubelet
-	wait_until 120 kubelet_works || restore_kubelet
+	wait_until 120 kubelet_works && return
+	journalctl --identifier kubelet --lines 5 --output cat --no-pager || true
+	restore_kubelet
+	fail "the kubelet $KUBE_TAG does not start, so the old one runs again; check the labels kubelet_options and kubelet_config"
+}
+
+restart_programs() {
+	if is_master; then restart_control_plane; else restart_kubelet; fi
+	# From now on, a phase that is run again falls back on these.
+	rm -r "$KEPT"
 	retry 8 as_node label --overwrite node "$NODE_NAME" "$VERSION_LABEL=$KUBE_TAG"
 }
 
-trap 'rm -rf "$BAY"' EXIT
+# Whatever ends the script, the node keeps a kubelet.
+trap 'systemctl start kubelet; rm -rf "$BAY"' EXIT
 mkdir -p "$WORK" "$LOGS"
 [[ ! -e $BOOTED/proxy.env ]] || ln -s "$BOOTED/proxy.env" "$BAY"
 
 step upgrade-download stage_all
 [[ $1 == install ]] || exit 0
 step upgrade-node upgrade_node
-step upgrade-kubelet restart_kubelet
-[[ $ACTION != join-master ]] || step upgrade-publish publish_after_joining
-# kubeadm's copies include etcd's data.
-rm -rf /var/lib/bay-upgrade /etc/kubernetes/tmp/kubeadm-backup-*
+step upgrade-restart restart_programs
+! is_master || step upgrade-publish publish_after_joining
+rm -rf /var/lib/bay-upgrade
