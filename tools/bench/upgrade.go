@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// upgrade takes one cluster to the newest version in place, and another by a rolling update onto that version's image.
+// upgrade changes kube_tag under each strategy. A third cluster also gets that version's image, which spares its nodes the downloads.
 func (b bench) upgrade(ctx context.Context) error {
 	images, err := labMap("BAY_TEST_VERSIONS")
 	if err != nil {
@@ -20,16 +20,18 @@ func (b bench) upgrade(ctx context.Context) error {
 	}
 	from, to := releases[len(releases)-2], releases[len(releases)-1]
 	heading("An upgrade of 3 + 2 nodes from %s to %s", from, to)
-	inPlace, err := b.upgradeBy(ctx, "in-place", from, to, images[from], images[from])
-	if err != nil {
-		return err
+	var seconds []float64
+	for _, way := range [][2]string{{"in-place", from}, {"rolling", from}, {"rolling", to}} {
+		took, err := b.upgradeBy(ctx, way[0], from, to, images[from], images[way[1]])
+		if err != nil {
+			return err
+		}
+		seconds = append(seconds, took)
 	}
-	rolling, err := b.upgradeBy(ctx, "rolling", from, to, images[from], images[to])
-	if err != nil {
-		return err
-	}
-	table("STRATEGY\tSECONDS", "in-place\t"+cell(inPlace), "rolling\t"+cell(rolling))
-	atMost("in place, in times the rolling update", inPlace/rolling, 0.5)
+	table("STRATEGY\tSECONDS\tIN PLACE, IN TIMES THAT", "in-place\t"+cell(seconds[0]),
+		fmt.Sprintf("rolling\t%s\t%.2f", cell(seconds[1]), seconds[0]/seconds[1]),
+		fmt.Sprintf("rolling, onto an image that has the version\t%s\t%.2f", cell(seconds[2]), seconds[0]/seconds[2]))
+	atMost("in place, in times the rolling update of the same edit", seconds[0]/seconds[1], 0.5)
 	return nil
 }
 
