@@ -83,8 +83,7 @@ func TestAnUpgradeInPlaceKeepsEveryServerAndDrainsForAMinor(t *testing.T) {
 	f.config.Labels[spec.KubeTag] = v136
 	f.applies(
 		"save a snapshot of etcd at v1.36.1, in the user's cache folder",
-		"download Kubernetes v1.36.8 on 1 master", "upgrade master prod-master-0 in place: kube_tag v1.36.1 to v1.36.8",
-		"download Kubernetes v1.36.8 on 2 workers",
+		"upgrade master prod-master-0 in place: kube_tag v1.36.1 to v1.36.8",
 		"upgrade worker prod-worker-0 in place: kube_tag v1.36.1 to v1.36.8", "upgrade worker prod-worker-1 in place: kube_tag v1.36.1 to v1.36.8",
 	)
 	f.equal("drains for a patch", f.events("cordon", "evict"), nil)
@@ -111,9 +110,9 @@ func TestAnyOtherEditBesideAnUpgradeInPlaceReplaces(t *testing.T) {
 
 func TestAnUpgradeInPlaceCanBeUndoneOnlyUntilItInstalls(t *testing.T) {
 	f := runningAt(t, v136, spec.InPlace, 3, 1)
-	f.SetOutcome(failing("prod-master-1", simnode.Outcome{Step: "download", Cause: "no such release"}))
+	f.SetOutcome(failing("prod-master-0", simnode.Outcome{Step: "download", Cause: "no such release"}))
 	f.config.Labels[spec.KubeTag] = "v1.37.99"
-	simtest.WantError(t, f.tryApply(), "prod-master-1", "no such release")
+	simtest.WantError(t, f.tryApply(), "prod-master-0", "no such release")
 	f.config.Labels[spec.KubeTag] = v136
 	f.applies()
 
@@ -128,6 +127,14 @@ func TestAnUpgradeInPlaceCanBeUndoneOnlyUntilItInstalls(t *testing.T) {
 	f.config.Labels[spec.KubeTag] = v137
 	f.apply()
 	f.equal("new nodes", f.events("join"), nil)
+}
+
+func TestANodeThatCannotDownloadIsNotTouched(t *testing.T) {
+	f := runningAt(t, v136, spec.InPlace, 3, 1)
+	f.SetOutcome(failing("prod-master-1", simnode.Outcome{Step: "download", Cause: "no space left"}))
+	f.config.Labels[spec.KubeTag] = v137
+	simtest.WantError(t, f.tryApply(), "prod-master-1", "no space left")
+	f.equal("the events", f.events("cordon", "install"), []string{"cordon prod-master-0", "install prod-master-0 " + v137})
 }
 
 func TestAnUpgradeInPlaceStopsAtAnUnhealthyNode(t *testing.T) {

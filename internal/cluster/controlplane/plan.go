@@ -66,12 +66,11 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 	}
 	// An upgrade takes a member away for a while, so etcd must be whole first.
 	first, last := lo.FilterReject(p.joins, func(j join, _ int) bool { return len(p.upgrades) > 0 && !j.succeeds })
-	machine.PlanDownloads(plan, p.upgrades)
 	for _, join := range first {
 		join.plan()
 	}
 	for _, master := range p.upgrades {
-		p.Then(reconcile.Changes{in.Upgrade(master)}, func(ctx context.Context, e *task.Env) error { return upgrade(ctx, e, master, p.excused) })
+		p.Then(reconcile.Changes{in.Upgrade(master)}, func(ctx context.Context, e *task.Env) error { return upgrade(ctx, e, master, p.Upgrading, p.excused) })
 	}
 	for _, join := range last {
 		join.plan()

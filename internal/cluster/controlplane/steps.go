@@ -76,13 +76,16 @@ func Restart(ctx context.Context, e *task.Env, master spec.Node) error {
 	return interrupt(ctx, e, master, nil, func() error { return machine.Restart(ctx, e, master) })
 }
 
-func upgrade(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool) error {
+func upgrade(ctx context.Context, e *task.Env, master spec.Node, whole model.Nodes, excused map[string]bool) error {
 	nodes := model.Nodes{master}
 	// A cordon may also be that of a removal, which has taken the master out of etcd.
 	if !e.HalfUpgraded(master) {
 		if _, err := awaitQuorum(ctx, e, excused); err != nil {
 			return err
 		}
+	}
+	if err := machine.Download(ctx, e, nodes, whole); err != nil {
+		return err
 	}
 	if err := machine.DrainForUpgrade(ctx, e, nodes); err != nil {
 		return err

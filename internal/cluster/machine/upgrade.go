@@ -19,9 +19,6 @@ import (
 )
 
 const (
-	// Download is the kind of the step that PlanDownloads adds.
-	Download reconcile.Kind = "download"
-
 	downloadsAtOnce = 10
 	// phaseTimeout has room for slow downloads, and for a node to wait on its programs and undo its change.
 	phaseTimeout = 30 * time.Minute
@@ -55,17 +52,26 @@ func release(c *model.Cluster, node spec.Node) string {
 	return c.Spec.Settings.LabelsOf(node.Group)[spec.KubeTag]
 }
 
-// PlanDownloads comes before the first of the nodes is touched, so that a version which cannot be had stops nothing.
-func PlanDownloads(p *task.Plan, nodes model.Nodes) {
-	if nodes = nodes.Except(p.HalfUpgraded); len(nodes) == 0 {
-		return
+// Download comes before the nodes are touched, so that a version which cannot be had stops none.
+// It then has the next of the whole upgrade's nodes begin, as those would otherwise only wait.
+func Download(ctx context.Context, e *task.Env, nodes, whole model.Nodes) error {
+	fresh := nodes.Except(e.HalfUpgraded)
+	if err := e.Ask(ctx, task.HealthTimeout, "the nodes to be Ready", func(api engine.API) error { return CheckReady(ctx, api, fresh) }); err != nil {
+		return fmt.Errorf("the upgrade stops, as %w. Fix that, or name the node in rebuild", err)
 	}
-	change := Download.Wait(phrase.Count(len(nodes), nodes[0].Kind())).To(release(p.Cluster, nodes[0])).As("download Kubernetes {value} on {name}")
-	p.Then(reconcile.Changes{change}, func(ctx context.Context, e *task.Env) error {
-		if err := e.Ask(ctx, task.HealthTimeout, "the nodes to be Ready", func(api engine.API) error { return CheckReady(ctx, api, nodes) }); err != nil {
-			return fmt.Errorf("the upgrade cannot begin: %w. Fix that, or name the node in rebuild", err)
+	if err := each(ctx, fresh, func(ctx context.Context, node spec.Node) error { return runPhase(ctx, e, node, engine.Download) }); err != nil {
+		return err
+	}
+	waiting := whole.Without(nodes...).Where(func(n spec.Node) bool {
+		_, begun := e.Versions(n)
+		return begun != release(e.Cluster, n) && !e.HalfUpgraded(n)
+	})
+	return e.Ask(ctx, task.APITimeout, "the next downloads to begin", func(api engine.API) error {
+		for _, node := range lo.Subset(waiting, 0, uint(len(nodes))) {
+			told, own := tell(e.Cluster, node)
+			_ = api.(engine.Upgrader).Upgrade(ctx, told, own, engine.Download) // its own turn waits for it, and tells of a failure
 		}
-		return each(ctx, nodes, func(ctx context.Context, node spec.Node) error { return runPhase(ctx, e, node, engine.Download) })
+		return nil
 	})
 }
 

@@ -39,7 +39,7 @@ func (r Result) byWayOf(stage Result, route []string) Result {
 		masters = r.announceMasters(masters.Sorted(), route[i], release)
 	}
 	for _, change := range whole.Beyond(r.Changes().Keys()) {
-		if change.Kind != infra.Master && change.Kind != machine.Download {
+		if change.Kind != infra.Master {
 			r.Announce(change)
 		}
 	}

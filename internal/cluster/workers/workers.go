@@ -185,9 +185,11 @@ func (p planner) upgradeInPlace(nodes, expected model.Nodes) {
 		first = nodes[:1]
 	}
 	p.Upgrading = append(p.Upgrading, nodes...)
-	machine.PlanDownloads(p.Plan, nodes)
 	for _, batch := range slices.AppendSeq([]model.Nodes{first}, slices.Chunk(nodes.Without(first...), max(1, p.RolloutOf(nodes[0].Group).MaxUnavailable))) {
 		p.Then(reconcile.Each(batch, p.in.Upgrade), func(ctx context.Context, e *task.Env) error {
+			if err := machine.Download(ctx, e, batch, p.Upgrading); err != nil {
+				return err
+			}
 			if err := awaitOthers(ctx, e, batch, expected.Without(batch...)); err != nil {
 				return err
 			}

@@ -59,6 +59,9 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 	if c.Node.Master() {
 		files["components.yaml"] = "components.yaml"
 		files["patches/corednsdeployment+strategic.yaml"] = "coredns-patch.yaml"
+		for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+			files["patches/"+program+"+json.yaml"] = "startup-patch.yaml"
+		}
 		asFirst := c
 		asFirst.Init = true
 		if doc.Files["init.yaml"], err = asFirst.render("node.yaml"); err != nil {

@@ -36,7 +36,7 @@ switch_to() { write_file 755 "$STAGED/$1" "$(path_of "$1")"; }
 # What a master's own timers and kubeadm's patches go by.
 keep_settings() {
 	cp "$BAY/cluster.yaml" "$BOOTED"
-	cp "$BAY"/patches/corednsdeployment+* "$BOOTED/patches"
+	cp "$BAY"/patches/{corednsdeployment+*,*+json.yaml} "$BOOTED/patches"
 }
 
 # A master of an earlier release renews nothing.
@@ -72,15 +72,12 @@ upgrade_node() {
 		fail "kubeadm upgrade failed: $(kubeadm_error)"
 }
 
-kubelet_pid() { systemctl show kubelet --property MainPID --value; }
-
 kubelet_answers() { curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz; }
 
-# It answers before it has checked all of its settings, and may yet exit.
+# It answers before it has checked all of its settings, but says Ready only afterwards.
 kubelet_works() {
-	local pid
-	pid=$(kubelet_pid)
-	kubelet_answers && sleep 5 && [[ $(kubelet_pid) == "$pid" ]]
+	local status='{.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=="Ready")].status}'
+	kubelet_answers && [[ $(as_node get node "$NODE_NAME" --request-timeout 5s --output "jsonpath=$status") == "$KUBE_TAG"*' True' ]]
 }
 
 switch_kubelet() {
