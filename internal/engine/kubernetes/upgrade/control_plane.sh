@@ -45,10 +45,11 @@ api_is_ready() { as_admin get --raw /readyz --request-timeout 3s; }
 
 api_has_decided() { api_is_ready || [[ $(refused_options) ]]; }
 
-# Prints what would change if one of them started again.
-tasks() {
-	local program
-	for program in "${PROGRAMS[@]}"; do task_of "$program" || return; done
+programs_last() {
+	local program id
+	for program in "${PROGRAMS[@]}"; do
+		id=$(task_of "$program") && has_lasted "$(containers tasks list | awk -v id="$id" '$1 == id { print $2 }')" || return
+	done
 }
 
 etcd_serves() { curl --silent --fail --max-time 3 --noproxy '*' "$(grep -oP 'listen-metrics-urls=\K[^,]+' $MANIFESTS/etcd.yaml)/health"; }
@@ -57,11 +58,10 @@ etcd_serves() { curl --silent --fail --max-time 3 --noproxy '*' "$(grep -oP 'lis
 keep_etcd() { cp -p $MANIFESTS/etcd.yaml "$KEPT"; }
 
 programs_work() {
-	local before
-	wait_until 300 api_has_decided && wait_until 5 api_is_ready && keep_etcd && wait_until 30 tasks && before=$(tasks) || return
+	wait_until 300 api_has_decided && wait_until 5 api_is_ready && keep_etcd || return
 	# The kubelet has backed off while its API server was starting, and would report the new pods late.
 	systemctl restart kubelet
-	wait_until 120 kubelet_works && wait_until 60 api_is_ready && [[ $(tasks) == "$before" ]]
+	wait_until 120 kubelet_works && wait_until 60 api_is_ready && wait_until 60 programs_last
 }
 
 is_unchanged() {

@@ -74,11 +74,18 @@ upgrade_node() {
 
 kubelet_answers() { curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz; }
 
-# It answers before it has checked all of its settings, but says Ready only afterwards.
-kubelet_works() {
+node_is_ready() {
 	local status='{.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=="Ready")].status}'
-	kubelet_answers && [[ $(as_node get node "$NODE_NAME" --request-timeout 5s --output "jsonpath=$status") == "$KUBE_TAG"*' True' ]]
+	[[ $(as_node get node "$NODE_NAME" --request-timeout 5s --output "jsonpath=$status") == "$KUBE_TAG"*' True' ]]
 }
+
+# It answers before it has checked all of its settings, but says Ready only afterwards.
+kubelet_works() { kubelet_answers && node_is_ready; }
+
+# has_lasted PID: a program that refuses its settings ends sooner.
+has_lasted() { [[ $(ps -o etimes= -p "$1") -ge 5 ]]; }
+
+kubelet_lasts() { kubelet_works && has_lasted "$(systemctl show kubelet --property MainPID --value)"; }
 
 switch_kubelet() {
 	switch_to kubelet
@@ -97,9 +104,12 @@ restore_kubelet() {
 }
 
 restart_kubelet() {
+	local check=kubelet_works
+	# The Node says as much already, and would go on saying it.
+	! node_is_ready || check=kubelet_lasts
 	switch_kubelet
 	systemctl restart kubelet
-	wait_until 120 kubelet_works && return
+	wait_until 120 $check && return
 	journalctl --identifier kubelet --lines 5 --output cat --no-pager || true
 	restore_kubelet
 	fail "the kubelet $KUBE_TAG does not start, so the old one runs again; check the labels kubelet_options and kubelet_config"
