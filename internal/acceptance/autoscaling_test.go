@@ -40,7 +40,7 @@ func TestAccAutoscaling(t *testing.T) {
 		f.serving("burst", f.burst)
 		f.serving("resources", f.extendedResources)
 		f.serving("credential", f.credential)
-		f.serving("healing", f.healing)
+		f.surviving("healing", f.healing)
 		f.serving("kills", f.kills)
 		f.serving("shortage", f.shortage)
 		f.serving("import", f.reimport)

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,12 +63,21 @@ func (f *fleet) live(chapters func()) {
 }
 
 // serving is a chapter in which no request may fail.
-func (f *fleet) serving(name string, run func()) {
+func (f *fleet) serving(name string, run func()) { f.chapter(name, f.service.http(80, "/name"), run) }
+
+// surviving is a chapter in which servers die. A request that is on one at that moment is lost, but none may fail twice.
+func (f *fleet) surviving(name string, run func()) {
+	var retried atomic.Int32
+	f.chapter(name, retryOnce(f.service.http(80, "/name"), &retried), run)
+	f.t.Logf("requests that took a second try: %d", retried.Load())
+}
+
+func (f *fleet) chapter(name string, ask asker, run func()) {
 	whole := f.t
 	defer func() { f.t = whole }()
 	whole.Run(name, func(t *testing.T) {
 		f.t = t
-		defer keepAsking(t, f.service.http(80, "/name"))()
+		defer keepAsking(t, ask)()
 		run()
 	})
 }
