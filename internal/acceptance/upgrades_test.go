@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,6 +42,34 @@ func TestAccUpgrades(t *testing.T) {
 			})
 		})
 	}
+}
+
+// TestAccPatchInPlace takes a cluster to a later release of its minor version. No pod is evicted, and no request may fail.
+func TestAccPatchInPlace(t *testing.T) {
+	images := imagesByVersion(t)
+	releases, has := lo.Find(lo.PartitionBy(lo.Keys(images), versions.MinorOf), func(same []string) bool { return len(same) > 1 })
+	if !has {
+		t.Skip("BAY_TEST_VERSIONS has no two releases of one minor version")
+	}
+	from, to := lo.MinBy(releases, spec.Older), lo.MaxBy(releases, func(a, b string) bool { return spec.Older(b, a) })
+	f := newFleet(t)
+	f.addLabelsFrom("BAY_TEST_STOCK_LABELS")
+	f.label(map[string]string{"kube_tag": from})
+	f.set(vars{"image": images[from], "node_count": 2, "rollout": vars{"upgrade_strategy": "in-place"}})
+	f.live(func() {
+		state := func() []string {
+			pods := must(f.now.api.Pods(namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "status.phase=Running"}))(t).Items
+			return append(lo.Map(f.now.nodes(), serverID), lo.Map(pods, func(p corev1.Pod, _ int) string { return p.Status.ContainerStatuses[0].ContainerID })...)
+		}
+		was := state()
+		f.serving("upgrade", func() {
+			f.label(map[string]string{"kube_tag": to})
+			f.apply("a patch release", "upgrade master "+f.now.masters[0].name+" in place")
+			f.now.checkReady(f.t, 1, 2)
+			f.now.checkVersion(f.t, to)
+			equal(f.t, "the servers and the workload's containers", state(), was)
+		})
+	})
 }
 
 // releaseOf returns the cloud's release of that minor version.

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
-
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
@@ -165,18 +163,25 @@ func (o Operator) Write(ctx context.Context, lb cloud.LoadBalancer, write Write)
 		}
 	}
 	for try := 1; ; try++ {
-		refusal := write.do(ctx, o.Cloud)
-		if refusal != nil && (!cloud.HasStatus(refusal, http.StatusConflict) || try == conflictTries) {
-			return refusal
+		err := write.do(ctx, o.Cloud)
+		if err == nil {
+			return o.settle(ctx, lb, write.removes, write.updatesPool())
 		}
-		err := o.await(ctx, lb, lo.Ternary(refusal == nil, write.removes, nil))
-		if err == nil && lb.Provider == cloud.OVN && (refusal != nil || write.updatesPool()) {
-			err = o.freePools(ctx, lb)
+		if !cloud.HasStatus(err, http.StatusConflict) || try == conflictTries {
+			return err
 		}
-		if err != nil || refusal == nil {
+		if err := o.settle(ctx, lb, nil, true); err != nil {
 			return err
 		}
 	}
+}
+
+// settle is await for a load balancer whose pools may have been updated.
+func (o Operator) settle(ctx context.Context, lb cloud.LoadBalancer, removed []string, poolsUpdated bool) error {
+	if err := o.await(ctx, lb, removed); err != nil || lb.Provider != cloud.OVN || !poolsUpdated {
+		return err
+	}
+	return o.freePools(ctx, lb)
 }
 
 const (

@@ -66,13 +66,15 @@ func Download(ctx context.Context, e *task.Env, nodes, whole model.Nodes) error 
 		_, begun := e.Versions(n)
 		return begun != release(e.Cluster, n) && !e.HalfUpgraded(n)
 	})
-	return e.Ask(ctx, task.APITimeout, "the next downloads to begin", func(api engine.API) error {
-		for _, node := range lo.Subset(waiting, 0, uint(len(nodes))) {
-			told, own := tell(e.Cluster, node)
-			_ = api.(engine.Upgrader).Upgrade(ctx, told, own, engine.Download) // its own turn waits for it, and tells of a failure
-		}
-		return nil
-	})
+	api, err := e.API()
+	if err != nil {
+		return err
+	}
+	for _, node := range lo.Subset(waiting, 0, uint(len(nodes))) {
+		told, own := tell(e.Cluster, node)
+		_ = api.(engine.Upgrader).Upgrade(ctx, told, own, engine.Download) // its own turn waits for it, and tells of a failure
+	}
+	return nil
 }
 
 // DrainForUpgrade drains those of the nodes whose kubelets are to change their minor version, as Kubernetes requires.

@@ -151,7 +151,7 @@ func stays(pod corev1.Pod) bool {
 
 // CheckControlPlane fails unless the programs of a master are all Ready.
 func (a *API) CheckControlPlane(ctx context.Context, master string) error {
-	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+	for _, program := range controlPlanePrograms {
 		pod, err := a.client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, program+"-"+master, metav1.GetOptions{})
 		if err != nil {
 			return fmt.Errorf("looking at %s on %s: %w", program, master, err)
@@ -162,3 +162,5 @@ func (a *API) CheckControlPlane(ctx context.Context, master string) error {
 	}
 	return nil
 }
+
+var controlPlanePrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}

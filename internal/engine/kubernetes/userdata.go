@@ -59,7 +59,7 @@ func (c configuration) addFiles(doc *boot.Document) (err error) {
 	if c.Node.Master() {
 		files["components.yaml"] = "components.yaml"
 		files["patches/corednsdeployment+strategic.yaml"] = "coredns-patch.yaml"
-		for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		for _, program := range append([]string{"etcd"}, controlPlanePrograms...) {
 			files["patches/"+program+"+json.yaml"] = "startup-patch.yaml"
 		}
 		asFirst := c
