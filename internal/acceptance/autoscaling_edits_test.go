@@ -41,7 +41,7 @@ func (f *fleet) otherZone() {
 func (f *fleet) changeBounds(group vars) {
 	t := f.t
 	group["max_node_count"] = 1
-	f.apply("a lower maximum", "delete", f.inGroup("spread")[3].name)
+	f.apply("a lower maximum", "remove worker "+f.name+"-spread-")
 	f.awaitSize("spread", 1)
 	contains(t, "the event", f.awaitEvent("FailedScheduling", "limit"), "spread")
 
