@@ -139,7 +139,9 @@ func (f *fleet) kills() {
 	server := &httptest.Server{
 		Listener: must(new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(need(t, "BAY_TEST_OWN_ADDRESS"), "0")))(t),
 		Config: &http.Server{ReadHeaderTimeout: patience, Handler: &httputil.ReverseProxy{
-			Rewrite: func(*httputil.ProxyRequest) {}, Transport: &http.Transport{DisableKeepAlives: true},
+			// A write counts even if the kill for another cuts it short.
+			Rewrite:   func(r *httputil.ProxyRequest) { r.Out = r.Out.WithContext(context.WithoutCancel(r.Out.Context())) },
+			Transport: &http.Transport{DisableKeepAlives: true},
 			ModifyResponse: func(response *http.Response) error {
 				r := response.Request
 				kind := r.Method + " " + anyID.ReplaceAllString(r.URL.Path, "ID")
