@@ -81,6 +81,8 @@ type Site struct {
 	Domain string
 	// Services is the range of the cluster IPs.
 	Services netip.Prefix
+	// IPv6Services is their second range, in a dual-stack cluster.
+	IPv6Services netip.Prefix
 	// TrustedKubelets is that of Arguments.
 	TrustedKubelets bool
 	// GrafanaPassword is a secret. Without it there is no Grafana.
@@ -100,6 +102,14 @@ type PodNetwork struct {
 	// Range, Nodes and Services are those of the subnet pool and of the two subnets.
 	Range, Nodes, Services  netip.Prefix
 	PortsPerNode, WarmPorts int
+	// IPv6 is set in a dual-stack cluster.
+	IPv6 *PodRanges
+}
+
+// PodRanges is the part of a PodNetwork that each address family has.
+type PodRanges struct {
+	SubnetPoolID           string
+	Range, Nodes, Services netip.Prefix
 }
 
 // Cloud is how programs in the cluster reach OpenStack.

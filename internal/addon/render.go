@@ -152,6 +152,9 @@ func (v *view) Pods() *PodNetwork {
 		} {
 			v.require("the pod network's "+name, v.read("site.Pods."+name, fmt.Sprint(value)))
 		}
+		if pods.IPv6 != nil {
+			v.read("site.Pods.IPv6", fmt.Sprint(*pods.IPv6))
+		}
 	}
 	return pods
 }
@@ -162,6 +165,13 @@ func (v *view) Services() string {
 		services = v.site.Services.String()
 	}
 	return v.require("the range of the cluster IPs", v.read("site.Services", services))
+}
+
+func (v *view) IPv6Services() string {
+	if !v.site.IPv6Services.IsValid() {
+		return ""
+	}
+	return v.read("site.IPv6Services", v.site.IPv6Services.String())
 }
 
 // AuthURL always ends in /v3, as the registry's sidecar does not look for the version.

@@ -25,6 +25,7 @@ const (
 	poolKind     reconcile.Kind = "pool"
 	poolMembers  reconcile.Kind = "pool members"
 	monitorKind  reconcile.Kind = "health monitor"
+	policyKind   reconcile.Kind = "policy"
 )
 
 // Write is one call to Octavia. Writes must be made in order, one at a time.
@@ -60,6 +61,8 @@ type differ struct {
 	writes []Write
 	// kept has the IDs of the listeners and pools that serve a wanted route.
 	kept map[string]bool
+	// policyPools has the ID of each pool that policies send to, by its name, once that is planned.
+	policyPools map[string]*string
 	// The rest is for OVN: the addresses of the members that go, and the writes that come after all removals.
 	ovn, deletesPool bool
 	dropped          map[netip.Addr]bool
@@ -78,7 +81,7 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 
 // diff can be told at the start what it finds out only at the end: that a pool goes.
 func diff(lb cloud.LoadBalancer, want cloud.BalancerSpec, deletesPool bool) *differ {
-	d := &differ{lb: lb, want: want, kept: map[string]bool{}, ovn: lb.Provider == cloud.OVN, dropped: map[netip.Addr]bool{}, deletesPool: deletesPool}
+	d := &differ{lb: lb, want: want, kept: map[string]bool{}, policyPools: map[string]*string{}, ovn: lb.Provider == cloud.OVN, dropped: map[netip.Addr]bool{}, deletesPool: deletesPool}
 	settings := want.Settings().Beyond(lb.Settings())
 	if !slices.Contains(lb.Tags, want.OwnerTag.Tag()) || !slices.Contains(lb.Tags, want.OwnerTag.String()) {
 		settings["tags"] = want.Tags(lb.Tags)
@@ -94,6 +97,9 @@ func diff(lb cloud.LoadBalancer, want cloud.BalancerSpec, deletesPool bool) *dif
 			d.delete(listenerKind.Delete(l.Name), cloud.Listeners, l.Part)
 		default:
 			d.kept[l.PoolID] = true
+			for _, policy := range l.Policies {
+				d.kept[policy.PoolID] = true
+			}
 		}
 	}
 	for _, p := range lb.Tree.Pools {
@@ -121,32 +127,58 @@ func (d *differ) route(want cloud.Route) {
 	if sources := want.Listener.Sources; have.ID != "" && !unfit && len(sources) > 0 {
 		d.admit(name, &have, sources)
 	}
-	poolID := d.pool(pool, want.Pool)
+	poolID := new(string)
+	if want.Pool.Name != "" {
+		poolID = d.pool(pool, want.Pool)
+	}
+	d.preparePools(want.Listener.Policies)
 
 	if have.ID != "" && unfit {
 		d.delete(listenerKind.Replace(have.Name).As("delete listener {name}, which is in ERROR or of another protocol"), cloud.Listeners, have.Part)
 		have.ID = ""
 	}
 	if have.ID == "" {
-		l := want.Listener
-		change := listenerKind.Create(name).To(fmt.Sprintf("%s %d, for %s", l.Protocol, l.Port, audience(l.Sources))).As("create listener {name}: {value}")
-		d.add(change.With(reconcile.Access), func(ctx context.Context, c *cloud.Client) error {
-			return c.CreateListener(ctx, d.want, d.lb.ID, *poolID, want.Listener)
-		})
+		d.createListener(want.Listener, poolID)
 		return
 	}
 	// Last, so that an allow-list holds until the members that it was for are out.
 	defer d.admit(name, new(have), want.Listener.Sources)
 	have.Sources = want.Listener.Sources
 	settings := want.Listener.Settings().Beyond(have.Settings())
-	if pool.ID == "" || pool.ID != have.PoolID {
+	if want.Pool.Name == "" && have.PoolID != "" {
+		settings["default_pool_id"] = nil
+	} else if want.Pool.Name != "" && (pool.ID == "" || pool.ID != have.PoolID) {
 		settings["default_pool_id"] = poolID
 	}
 	// Untagged, it would stay open once its port is no longer wanted.
 	if !have.OwnedBy(d.want.OwnerTag.Owner) {
 		settings["tags"] = d.want.Tags(have.Tags)
 	}
+	// Whatever a request goes to next is there before what it went to is gone.
+	stale := d.policies(name, &have.ID, have.Policies, want.Listener.Policies)
 	d.update(listenerKind, name, cloud.Listeners, have.ID, settings)
+	for _, policy := range stale {
+		d.delete(policyKind.Delete(name+" "+cmp.Or(policy.Name, policy.ID)), cloud.Policies, policy.Part)
+	}
+}
+
+// createListener keeps it shut until it has its policies.
+func (d *differ) createListener(l cloud.Listener, poolID *string) {
+	id, shut := new(string), len(l.Policies) > 0
+	l.Up = new(!shut)
+	change := listenerKind.Create(l.Name).To(fmt.Sprintf("%s %d, for %s", l.Protocol, l.Port, audience(l.Sources))).As("create listener {name}: {value}")
+	d.add(change.With(reconcile.Access), func(ctx context.Context, c *cloud.Client) (err error) {
+		*id, err = c.CreateListener(ctx, d.want, d.lb.ID, *poolID, l)
+		return err
+	})
+	if d.policies(l.Name, id, nil, l.Policies); shut {
+		d.enable(listenerKind, l.Name, cloud.Listeners, id)
+	}
+}
+
+func (d *differ) enable(kind reconcile.Kind, name string, part cloud.Collection, id *string) {
+	settings := cloud.Settings{"admin_state_up": true}
+	d.add(setting(kind, name, settings).Hidden(), func(ctx context.Context, c *cloud.Client) error { return c.UpdatePart(ctx, part, *id, settings) })
 }
 
 // admit changes a listener's allow-list, if it differs.
@@ -186,9 +218,7 @@ func (d *differ) choosePool(listener cloud.Listener, want cloud.Pool) cloud.Pool
 		return p.ID != "" && !d.kept[p.ID] && p.Protocol == want.Protocol && p.Status != cloud.BalancerFailed && p.OwnedBy(d.want.OwnerTag.Owner)
 	}
 	own := d.lb.Tree.Pool(listener.PoolID)
-	wantedByOtherRoute := own.Name != want.Name && slices.ContainsFunc(d.want.Routes, func(r cloud.Route) bool {
-		return r.Pool.Name == own.Name && r.Pool.Protocol == own.Protocol
-	})
+	wantedByOtherRoute := own.Name != want.Name && slices.ContainsFunc(d.want.Pools(), func(p cloud.Pool) bool { return p.Name == own.Name && p.Protocol == own.Protocol })
 	if usable(own) && !wantedByOtherRoute {
 		return own
 	}
@@ -221,8 +251,8 @@ func (d *differ) pool(have, want cloud.Pool) (id *string) {
 	if d.ovn {
 		d.drop(have.Members, want.Members)
 		d.affinity(id, have, want)
-		have, want = d.remakeMembers(have, want)
 	}
+	have, want = d.remakeMembers(have, want)
 
 	// An old monitor goes first and a new one comes last: neither may judge members on the other's port.
 	monitor := have.Monitor
@@ -268,6 +298,12 @@ func Creation(route cloud.Route) reconcile.Change {
 	}
 	if route.Pool.Monitor.Type != "" {
 		text += ", checked by " + strings.TrimSpace(route.Pool.Monitor.Type+" "+route.Pool.Monitor.Path)
+	}
+	if route.Pool.Name == "" {
+		text = fmt.Sprintf("%s %d", l.Protocol, l.Port)
+	}
+	for _, policy := range l.Policies {
+		text += "; " + policy.Name + " to " + destination(policy)
 	}
 	return poolKind.Create(l.Name).Because(text).As("create listener and pool {name}")
 }

@@ -31,6 +31,19 @@ type Worker struct {
 	Group    string     `json:"group"`
 	Address  netip.Addr `json:"address"`
 	SubnetID string     `json:"subnet_id"`
+	IPv6     cloud.FixedIP `json:"ipv6,omitzero"`
+}
+
+// Front is what the members of a load balancer depend on.
+type Front struct {
+	OVN bool
+	// SubnetID is that of the first VIP, which is the IPv4 one if there is one.
+	SubnetID   string
+	IPv4, IPv6 bool
+}
+
+func frontOf(lb cloud.LoadBalancer) Front {
+	return Front{lb.Provider == cloud.OVN, lb.SubnetID, !lb.VIP.Is6(), lb.VIP.Is6() || len(lb.MoreVIPs) > 0}
 }
 
 // Tag returns the pool's.
@@ -61,12 +74,28 @@ func (f Following) Among(workers []Worker) []Worker {
 	return lo.Filter(workers, func(w Worker, _ int) bool { return f.Group == "" || w.Group == f.Group })
 }
 
-// Members returns the pool's for those workers. OVN checks a member only on the subnet that it is given.
-func (f Following) Members(provider, vipSubnetID string, workers []Worker) []cloud.Member {
-	return lo.Map(f.Among(workers), func(w Worker, _ int) cloud.Member {
-		subnetID := lo.Ternary(provider == cloud.OVN && w.SubnetID != vipSubnetID, w.SubnetID, "")
-		return cloud.Member{Address: w.Address, Port: f.Port, MonitorPort: f.MonitorPort, SubnetID: subnetID}
-	})
+// Members returns the pool's for those workers. A proxy needs each in one family only. OVN needs both,
+// and checks a member only on the subnet that it is given.
+func (f Following) Members(front Front, workers []Worker) (members []cloud.Member) {
+	add := func(address netip.Addr, subnetID string) {
+		subnetID = lo.Ternary(front.OVN && subnetID != front.SubnetID, subnetID, "")
+		if address.IsValid() {
+			members = append(members, cloud.Member{Address: address, Port: f.Port, MonitorPort: f.MonitorPort, SubnetID: subnetID})
+		}
+	}
+	for _, w := range f.Among(workers) {
+		if front.IPv4 {
+			add(w.Address, w.SubnetID)
+		}
+		if front.IPv6 && (front.OVN || !front.IPv4) {
+			add(w.IPv6.Address, w.IPv6.SubnetID)
+		}
+	}
+	return members
+}
+
+func addressesOf(workers []Worker) []netip.Addr {
+	return lo.Compact(lo.FlatMap(workers, func(w Worker, _ int) []netip.Addr { return []netip.Addr{w.Address, w.IPv6.Address} }))
 }
 
 // Follow returns the writes that give some of a cluster's workers to the pools which follow it, and those that then take others out.
@@ -77,10 +106,10 @@ func Follow(lb cloud.LoadBalancer, clusterID string, up, down []Worker) (additio
 			continue
 		}
 		p := editedPool{pool, cloud.BalancerSpec{OwnerTag: lb.OwnerTag, SubnetID: lb.SubnetID}}
-		if missing := without(f.Members(lb.Provider, lb.SubnetID, up), p.Members); len(missing) > 0 {
+		if missing := without(f.Members(frontOf(lb), up), p.Members); len(missing) > 0 {
 			additions = append(additions, p.set("add "+targets(missing), slices.Concat(p.Members, missing)))
 		}
-		if going := at(p.Members, lo.Map(down, func(w Worker, _ int) netip.Addr { return w.Address })); len(going) > 0 {
+		if going := at(p.Members, addressesOf(down)); len(going) > 0 {
 			removals = append(removals, p.set("remove "+targets(going), without(p.Members, going)))
 		}
 	}
@@ -89,7 +118,7 @@ func Follow(lb cloud.LoadBalancer, clusterID string, up, down []Worker) (additio
 
 // Strays returns those that a pool which follows the cluster sends to, and that are none of its workers.
 func Strays(lb cloud.LoadBalancer, clusterID string, workers []Worker) (strays []Worker) {
-	known := lo.KeyBy(workers, func(w Worker) netip.Addr { return w.Address })
+	known := lo.Keyify(addressesOf(workers))
 	for _, pool := range lb.Tree.Pools {
 		f, _ := FollowingOf(pool)
 		for _, member := range pool.Members {

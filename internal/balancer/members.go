@@ -45,3 +45,20 @@ func memberEdits(have, want []cloud.Member) string {
 	note("remove", slices.SortedFunc(maps.Keys(surplus), netip.AddrPort.Compare))
 	return strings.Join(edits, "; ")
 }
+
+// remakeMembers returns both pools as the writes leave them, after which the members that stay differ only in what an update can change.
+// No update changes a member's subnet, or has OVN send to one that was switched off.
+func (d *differ) remakeMembers(have, want cloud.Pool) (cloud.Pool, cloud.Pool) {
+	pool, present := editedPool{have, d.want}, lo.KeyBy(have.Members, cloud.Member.Target)
+	want.Members = slices.Clone(want.Members)
+	for i, m := range want.Members {
+		old, stays := present[m.Target()]
+		if stays && d.ovn && want.Monitor.Type == "" {
+			want.Members[i].SubnetID = old.SubnetID // only a monitor needs the right one
+		}
+		if m = want.Members[i]; stays && ((d.ovn && !old.Enabled()) || old.SubnetID != m.SubnetID) {
+			d.writes = append(d.writes, pool.remake(m)...)
+		}
+	}
+	return pool.Pool, want
+}

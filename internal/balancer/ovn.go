@@ -47,22 +47,6 @@ func (d *differ) drop(have, staying []cloud.Member) {
 	}
 }
 
-// remakeMembers returns both pools as the writes leave them, after which the members that stay differ only in what an update can change.
-func (d *differ) remakeMembers(have, want cloud.Pool) (cloud.Pool, cloud.Pool) {
-	pool, present := editedPool{have, d.want}, lo.KeyBy(have.Members, cloud.Member.Target)
-	want.Members = slices.Clone(want.Members)
-	for i, m := range want.Members {
-		old, stays := present[m.Target()]
-		if stays && want.Monitor.Type == "" {
-			want.Members[i].SubnetID = old.SubnetID // only a monitor needs the right one
-		}
-		if m = want.Members[i]; stays && (!old.Enabled() || old.SubnetID != m.SubnetID) {
-			d.writes = append(d.writes, pool.remake(m)...)
-		}
-	}
-	return pool.Pool, want
-}
-
 // affinity comes last. OVN sets it only in a pool's update, and clears it for all pools when one is deleted.
 // Nothing shows whether it is set, so a tag says so, which comes off before any pool goes.
 func (d *differ) affinity(id *string, have, want cloud.Pool) {

@@ -29,9 +29,9 @@ func WorkerRules() (rules []AccessRule) {
 	}
 	allow("compute", http.MethodPost, "/servers /servers/*/action /os-server-groups")
 	allow("compute", http.MethodDelete, "/servers/* /servers/*/metadata/*")
-	allow("network", http.MethodPost, "/ports /floatingips")
+	allow("network", http.MethodPost, "/ports /floatingips /trunks")
 	allow("network", http.MethodPut, "/ports/* /floatingips/*")
-	allow("network", http.MethodDelete, "/ports/* /floatingips/*")
+	allow("network", http.MethodDelete, "/ports/* /floatingips/* /trunks/*")
 	allow("load-balancer", http.MethodPut, "/pools/* /pools/*/members /pools/*/members/*")
 	return rules
 }

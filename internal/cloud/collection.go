@@ -28,19 +28,25 @@ const (
 	Listeners      Collection = "lbaas/listeners"
 	Pools          Collection = "lbaas/pools"
 	Monitors       Collection = "lbaas/healthmonitors"
+	Policies       Collection = "lbaas/l7policies"
+	Trunks         Collection = "trunks"
 	Images         Collection = "images"
 )
 
 // key is what a body calls one object of the collection.
 func (in Collection) key() string {
-	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(path.Base(string(in)), "os-"), "s"), "-", "_")
+	return strings.TrimSuffix(strings.Replace(in.listKey(), "policies", "policy", 1), "s")
+}
+
+func (in Collection) listKey() string {
+	return strings.ReplaceAll(strings.TrimPrefix(path.Base(string(in)), "os-"), "-", "_")
 }
 
 func (c *Client) serviceOf(in Collection) service {
 	switch in {
 	case Servers, ServerGroups:
 		return c.nova
-	case LoadBalancers, Listeners, Pools, Monitors:
+	case LoadBalancers, Listeners, Pools, Monitors, Policies:
 		return c.octavia
 	case Images:
 		return c.glance
@@ -58,7 +64,7 @@ func List[T any](ctx context.Context, c *Client, in Collection) ([]T, error) {
 }
 
 func listWhere[T any](ctx context.Context, c *Client, in Collection, query url.Values) ([]T, error) {
-	return list[T](ctx, c.serviceOf(in), string(in), in.key()+"s", query)
+	return list[T](ctx, c.serviceOf(in), string(in), in.listKey(), query)
 }
 
 func getIn[T any](ctx context.Context, c *Client, in Collection, id string) (T, error) {

@@ -14,6 +14,9 @@ type Described struct {
 // Object returns what a delete call needs.
 func (d Described) Object() Object { return Object{ID: d.ID, Name: d.Name} }
 
+// Owned is Object with the ownership tag, if the description is one.
+func (d Described) Owned() Object { return Object{ID: d.ID, OwnerTag: ParseOwnerTag(d.Description)} }
+
 // MadeIn reports whether the agent in that cluster has made the object.
 func (d Described) MadeIn(cluster Owner) bool {
 	_, made := ParseOwnerTag(d.Description).MadeIn(cluster)

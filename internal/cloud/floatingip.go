@@ -6,6 +6,9 @@ import (
 	"net/netip"
 )
 
+// LastingRole is that of a floating IP which is to outlast its owner. It is a stored format.
+const LastingRole = "lasting-floating-ip"
+
 // FloatingIP is a Neutron floating IP.
 type FloatingIP struct {
 	Object
@@ -14,13 +17,26 @@ type FloatingIP struct {
 	PortID    string     `json:"port_id,omitempty"`
 }
 
-// CreateFloatingIP allocates a floating IP, on a port unless portID is empty.
-func (c *Client) CreateFloatingIP(ctx context.Context, ownerTag OwnerTag, externalNetworkID, portID string) (FloatingIP, error) {
+// CreateFloatingIP allocates a floating IP, on a port unless portID is empty. With subnets, it is from the first that has one left.
+func (c *Client) CreateFloatingIP(ctx context.Context, ownerTag OwnerTag, externalNetworkID, portID string, subnetIDs ...string) (FloatingIP, error) {
 	fields := object{"description": ownerTag, "floating_network_id": externalNetworkID}
 	if portID != "" {
 		fields["port_id"] = portID
 	}
-	return createIn[FloatingIP](ctx, c, FloatingIPs, "the floating IP for "+ownerTag.Role, fields)
+	if len(subnetIDs) > 0 {
+		fields["subnet_id"] = subnetIDs[0]
+	}
+	ip, err := createIn[FloatingIP](ctx, c, FloatingIPs, "the floating IP for "+ownerTag.Role, fields)
+	if Refused(err) && len(subnetIDs) > 1 {
+		return c.CreateFloatingIP(ctx, ownerTag, externalNetworkID, portID, subnetIDs[1:]...)
+	}
+	return ip, err
+}
+
+// Disown makes a floating IP the user's.
+func (c *Client) Disown(ctx context.Context, ip Object) error {
+	_, err := updateIn[FloatingIP](ctx, c, FloatingIPs, ip.ID, "leaving floating IP "+ip.ID+" to the project", object{"description": "Kept from " + ip.OwnerTag.Name})
+	return err
 }
 
 // Associate points a floating IP at a port.

@@ -33,6 +33,7 @@ type LoadBalancer struct {
 	SubnetID  string     `json:"vip_subnet_id"`
 	VIP       netip.Addr `json:"vip_address"`
 	VIPPortID string     `json:"vip_port_id"`
+	MoreVIPs  []FixedIP  `json:"additional_vips,omitempty"`
 	// Created sorts by time.
 	Created      string  `json:"created_at,omitempty"`
 	ListenerRefs []Named `json:"listeners,omitempty"`
@@ -42,6 +43,9 @@ type LoadBalancer struct {
 	// Tree is filled in by ReadTree.
 	Tree Tree `json:"tree,omitzero"`
 }
+
+// SecondVIP returns the IPv6 one of a dual-stack load balancer, or the zero one.
+func (lb LoadBalancer) SecondVIP() FixedIP { return lo.FirstOrEmpty(lb.MoreVIPs) }
 
 // State is how a load balancer or one of its parts is doing.
 type State struct {
@@ -91,15 +95,26 @@ type BalancerSpec struct {
 	FlavorID  string     `json:"flavor_id,omitempty"`
 	Zone      string     `json:"zone,omitempty"`
 	VIP       netip.Addr `json:"vip,omitzero"`
-	Routes    []Route    `json:"routes"`
+	// VIPPortID is a port that the user lends, in place of Octavia's own.
+	VIPPortID string `json:"vip_port_id,omitempty"`
+	// SecondVIP has a subnet if the load balancer is dual-stack.
+	SecondVIP FixedIP `json:"second_vip,omitzero"`
+	Routes    []Route `json:"routes"`
+	// PolicyPools are those that only policies send to.
+	PolicyPools []Pool `json:"policy_pools,omitempty"`
 	// Unfinished makes the create call add UnfinishedTag.
 	Unfinished bool `json:"-"`
 }
 
-// Route is a listener with the pool that it sends to.
+// Route is a listener with the pool that it sends to, which has no name if there is none.
 type Route struct {
 	Listener Listener `json:"listener"`
 	Pool     Pool     `json:"pool"`
+}
+
+// Pools returns them all.
+func (s BalancerSpec) Pools() []Pool {
+	return append(lo.FilterMap(s.Routes, func(r Route, _ int) (Pool, bool) { return r.Pool, r.Pool.Name != "" }), s.PolicyPools...)
 }
 
 // Settings returns those of the load balancer itself.
@@ -141,18 +156,25 @@ func (c *Client) BalancerTurn(ctx context.Context) (done func(), err error) {
 func (c *Client) CreateLoadBalancer(ctx context.Context, s BalancerSpec) (LoadBalancer, error) {
 	listeners := []object{}
 	for _, route := range s.Routes {
-		pool := s.newPool(route.Pool)
-		pool["members"] = s.members(route.Pool)
-		if route.Pool.Monitor.Type != "" {
-			pool["healthmonitor"] = s.newMonitor(route.Pool.Monitor)
-		}
 		listener := s.newListener(route.Listener)
-		listener["default_pool"] = pool
+		if route.Pool.Name != "" {
+			listener["default_pool"] = s.wholePool(route.Pool, 0)
+		}
+		if policies := route.Listener.Policies; len(policies) > 0 {
+			listener["l7policies"] = lo.Map(policies, s.wholePolicy)
+		}
 		listeners = append(listeners, listener)
 	}
 	fields := s.tagged(s.Settings(), object{
 		"vip_subnet_id": s.SubnetID, "provider": s.Provider, "flavor_id": s.FlavorID, "availability_zone": s.Zone, "listeners": listeners,
+		"vip_port_id": s.VIPPortID,
 	})
+	if len(s.PolicyPools) > 0 {
+		fields["pools"] = lo.Map(s.PolicyPools, s.wholePool)
+	}
+	if s.SecondVIP.SubnetID != "" {
+		fields["additional_vips"] = []FixedIP{s.SecondVIP}
+	}
 	if s.Unfinished {
 		fields["tags"] = s.Tags([]string{UnfinishedTag})
 	}

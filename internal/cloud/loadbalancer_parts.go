@@ -50,9 +50,27 @@ type Listener struct {
 	ClientIdle       int `json:"timeout_client_data,omitempty"`
 	MemberIdle       int `json:"timeout_member_data,omitempty"`
 	MemberConnection int `json:"timeout_member_connect,omitempty"`
+
+	// The rest is for a listener that reads HTTP.
+
+	Headers map[string]string `json:"insert_headers,omitempty"`
+	// Certificate is for the clients that ask for none of the names of MoreCertificates. All are Barbican's references.
+	Certificate      string   `json:"default_tls_container_ref,omitempty"`
+	MoreCertificates []string `json:"sni_container_refs,omitempty"`
+	PolicyRefs       []Named  `json:"l7policies,omitempty"`
+	// Policies is filled in by ReadTree.
+	Policies []Policy `json:"all_policies,omitempty"`
 }
 
-// Settings returns all but the pool.
+// ReadsHTTP reports whether it can have headers and policies.
+func (l Listener) ReadsHTTP() bool { return l.Protocol == HTTP || l.Protocol == TerminatedHTTPS }
+
+// Certificates returns the default one first.
+func (l Listener) Certificates() []string {
+	return lo.Compact(append([]string{l.Certificate}, l.MoreCertificates...))
+}
+
+// Settings returns all but the pool and the policies.
 func (l Listener) Settings() Settings {
 	s := Settings{
 		"name": l.Name, "description": l.Description, "admin_state_up": l.Enabled(),
@@ -62,6 +80,12 @@ func (l Listener) Settings() Settings {
 		if timeout != 0 {
 			s[name] = timeout
 		}
+	}
+	if l.ReadsHTTP() {
+		s["insert_headers"] = lo.Assign(l.Headers)
+	}
+	if l.Protocol == TerminatedHTTPS {
+		s["default_tls_container_ref"], s["sni_container_refs"] = l.Certificate, orEmpty(slices.Sorted(slices.Values(l.MoreCertificates)))
 	}
 	return s
 }

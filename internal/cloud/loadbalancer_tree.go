@@ -21,13 +21,18 @@ func (t Tree) Pool(id string) Pool {
 	return lo.FindOrElse(t.Pools, Pool{}, func(p Pool) bool { return p.ID == id })
 }
 
-// ReadTree reads a load balancer's parts with three calls and one for each pool.
+// ReadTree reads a load balancer's parts with three calls, one for each pool, and one for each policy and its listener.
 func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 	var tree Tree
 	var monitors []Monitor
 	var calls errgroup.Group
 	calls.Go(func() (err error) {
 		tree.Listeners, err = listParts(ctx, c, Listeners, "load_balancer_id", lb.ID, lb.ListenerRefs, func(l Listener) Part { return l.Part })
+		for i, l := range tree.Listeners {
+			if l.ReadsHTTP() {
+				calls.Go(func() error { return c.readPolicies(ctx, &tree.Listeners[i]) })
+			}
+		}
 		return err
 	})
 	calls.Go(func() (err error) {

@@ -17,6 +17,14 @@ func (s BalancerSpec) newPool(p Pool) object {
 	return s.tagged(p.Settings(), object{"protocol": p.Protocol, "tags": s.Tags(p.Tags)})
 }
 
+func (s BalancerSpec) wholePool(p Pool, _ int) object {
+	fields := s.newPool(p)
+	if fields["members"] = s.members(p); p.Monitor.Type != "" {
+		fields["healthmonitor"] = s.newMonitor(p.Monitor)
+	}
+	return fields
+}
+
 func (s BalancerSpec) newMonitor(m Monitor) object {
 	return s.tagged(m.Settings(), object{"type": m.Type})
 }
@@ -27,12 +35,14 @@ func (s BalancerSpec) members(p Pool) []object {
 	})
 }
 
-// CreateListener adds a listener that sends to an existing pool.
-func (c *Client) CreateListener(ctx context.Context, s BalancerSpec, balancerID, poolID string, l Listener) error {
+// CreateListener adds a listener without policies, which sends to an existing pool if any, and returns its ID.
+func (c *Client) CreateListener(ctx context.Context, s BalancerSpec, balancerID, poolID string, l Listener) (string, error) {
 	fields := s.newListener(l)
-	fields["loadbalancer_id"], fields["default_pool_id"] = balancerID, poolID
-	_, err := createIn[Part](ctx, c, Listeners, "listener "+l.Name, fields)
-	return err
+	if fields["loadbalancer_id"] = balancerID; poolID != "" {
+		fields["default_pool_id"] = poolID
+	}
+	made, err := createIn[Part](ctx, c, Listeners, "listener "+l.Name, fields)
+	return made.ID, err
 }
 
 // CreatePool adds an empty pool that no listener uses yet, and returns its ID.

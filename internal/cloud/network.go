@@ -25,6 +25,34 @@ type Subnet struct {
 	Gateway    netip.Addr   `json:"gateway_ip,omitzero"`
 	DNSServers []string     `json:"dns_nameservers,omitempty"`
 	DHCP       bool         `json:"enable_dhcp,omitempty"`
+	// Mode is how ports get their IPv6 addresses.
+	Mode string `json:"ipv6_address_mode,omitempty"`
+}
+
+// DerivesAddresses reports whether each follows from its port's MAC address, so that none can be asked for.
+func (s Subnet) DerivesAddresses() bool { return s.Mode == "slaac" || s.Mode == "dhcpv6-stateless" }
+
+func ipVersion(cidr netip.Prefix) int {
+	if cidr.Addr().Is6() {
+		return 6
+	}
+	return 4
+}
+
+// CreateIPv6Subnet makes one that its router advertises, on a range or else on the next of a pool.
+func (c *Client) CreateIPv6Subnet(ctx context.Context, s Subnet, poolID string) (Subnet, error) {
+	fields := object{"name": s.Name, "description": s.OwnerTag, "network_id": s.NetworkID, "ip_version": 6, "ipv6_address_mode": s.Mode, "ipv6_ra_mode": s.Mode}
+	if poolID == "" {
+		fields["cidr"] = s.CIDR
+	} else {
+		fields["subnetpool_id"], fields["prefixlen"] = poolID, 64
+	}
+	return createIn[Subnet](ctx, c, Subnets, "subnet "+s.Name, fields)
+}
+
+// FindIPv6Pool returns the IPv6 subnet pool with that ID or name.
+func (c *Client) FindIPv6Pool(ctx context.Context, reference string) (SubnetPool, error) {
+	return search[SubnetPool](ctx, c, SubnetPools, "IPv6 subnet pool", reference, url.Values{"ip_version": {"6"}})
 }
 
 // CreateNetwork makes a network.
@@ -43,7 +71,7 @@ func (c *Client) CreateSubnet(ctx context.Context, s Subnet) (Subnet, error) {
 // CreateSplitSubnet makes a subnet without DHCP, on which Neutron hands out only the addresses from first to the one before the gateway.
 func (c *Client) CreateSplitSubnet(ctx context.Context, s Subnet, first netip.Addr) (Subnet, error) {
 	return createIn[Subnet](ctx, c, Subnets, "subnet "+s.Name, object{
-		"name": s.Name, "description": s.OwnerTag, "network_id": s.NetworkID, "ip_version": 4, "cidr": s.CIDR,
+		"name": s.Name, "description": s.OwnerTag, "network_id": s.NetworkID, "ip_version": ipVersion(s.CIDR), "cidr": s.CIDR,
 		"enable_dhcp": false, "gateway_ip": s.Gateway, "allocation_pools": []object{{"start": first, "end": s.Gateway.Prev()}},
 	})
 }
@@ -82,6 +110,11 @@ func (c *Client) SubnetsOf(ctx context.Context, networkID string) ([]Subnet, err
 		query.Set("network_id", networkID)
 	}
 	return listWhere[Subnet](ctx, c, Subnets, query)
+}
+
+// AllSubnetsOf lists a network's subnets of both families.
+func (c *Client) AllSubnetsOf(ctx context.Context, networkID string) ([]Subnet, error) {
+	return listWhere[Subnet](ctx, c, Subnets, url.Values{"network_id": {networkID}})
 }
 
 // ExternalNetworks lists the networks that routers and floating IPs can use.
@@ -132,9 +165,9 @@ func (c *Client) CreateSubnetPool(ctx context.Context, ownerTag OwnerTag, name s
 	})
 }
 
-// CreatePooledSubnet makes a subnet without DHCP, on the pool's next free range.
-func (c *Client) CreatePooledSubnet(ctx context.Context, network Network, poolID string) (Subnet, error) {
+// CreatePooledSubnet makes a subnet without DHCP, on the next free part of a pool's range.
+func (c *Client) CreatePooledSubnet(ctx context.Context, network Network, poolID string, of netip.Prefix) (Subnet, error) {
 	return createIn[Subnet](ctx, c, Subnets, "subnet "+network.Name, object{
-		"name": network.Name, "description": network.OwnerTag, "network_id": network.ID, "ip_version": 4, "subnetpool_id": poolID, "enable_dhcp": false,
+		"name": network.Name, "description": network.OwnerTag, "network_id": network.ID, "ip_version": ipVersion(of), "subnetpool_id": poolID, "enable_dhcp": false,
 	})
 }

@@ -23,6 +23,10 @@ type Port struct {
 	DeviceID       string        `json:"device_id,omitempty"`
 	DeviceOwner    string        `json:"device_owner,omitempty"`
 	PortSecurity
+	// Trunk is the one whose parent it is, if any.
+	Trunk struct {
+		ID string `json:"trunk_id"`
+	} `json:"trunk_details,omitzero"`
 }
 
 // PortSecurity is a port's, or what the new ports of a network get.
@@ -67,6 +71,11 @@ func (p Port) ipv4() FixedIP {
 	return lo.FindOrElse(p.FixedIPs, FixedIP{}, func(ip FixedIP) bool { return ip.Address.Is4() })
 }
 
+// IPv6 returns the port's first address of that family, or the zero one.
+func (p Port) IPv6() FixedIP {
+	return lo.FindOrElse(p.FixedIPs, FixedIP{}, func(ip FixedIP) bool { return ip.Address.Is6() })
+}
+
 // IsRouterInterfaceOn reports whether the port is a router's interface on the subnet.
 func (p Port) IsRouterInterfaceOn(subnetID string) bool {
 	// Distributed and highly available routers each have an owner of their own.
@@ -109,6 +118,39 @@ func (c *Client) PortsWithOwnerTags(ctx context.Context, ownerTags ...OwnerTag) 
 		all = append(all, slices.DeleteFunc(found, func(p PluggedPort) bool { return !slices.Contains(some, p.OwnerTag) })...)
 	}
 	return all, nil
+}
+
+// PortsWithIDs lists those that exist.
+func (c *Client) PortsWithIDs(ctx context.Context, ids []string) (all []PluggedPort, err error) {
+	const idsPerURL = 50
+	for some := range slices.Chunk(ids, idsPerURL) {
+		found, err := listWhere[PluggedPort](ctx, c, Ports, url.Values{"id": some})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(found, func(p PluggedPort) bool { return !slices.Contains(some, p.ID) })...)
+	}
+	return all, nil
+}
+
+// PortsNamed lists the project's of that name.
+func (c *Client) PortsNamed(ctx context.Context, name string) ([]Port, error) {
+	query := c.inProject()
+	query.Set("name", name)
+	all, err := listWhere[Port](ctx, c, Ports, query)
+	return slices.DeleteFunc(all, func(p Port) bool { return p.Name != name }), err
+}
+
+// CreateTypedPort makes one with a vnic_type. What is unset is left to its network.
+func (c *Client) CreateTypedPort(ctx context.Context, p Port, vnicType string) (Port, error) {
+	fields := object{"name": p.Name, "description": p.OwnerTag, "network_id": p.NetworkID, "binding:vnic_type": vnicType, "security_groups": orEmpty(p.SecurityGroups)}
+	if len(p.FixedIPs) > 0 {
+		fields["fixed_ips"] = p.FixedIPs
+	}
+	if p.Security != nil {
+		fields["port_security_enabled"] = *p.Security
+	}
+	return createIn[Port](ctx, c, Ports, "port "+p.Name, fields)
 }
 
 // PortsOf lists the ports of a server or a router.

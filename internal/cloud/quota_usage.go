@@ -118,8 +118,8 @@ func poolAmounts(members int, monitored bool) Amounts {
 // Amounts is what the load balancer takes when it is built.
 func (s BalancerSpec) Amounts() Amounts {
 	amounts := Amounts{BalancerQuota: 1, PortQuota: 1, ListenerQuota: len(s.Routes)}
-	for _, route := range s.Routes {
-		amounts.Add(poolAmounts(len(route.Pool.Members), route.Pool.Monitor.Type != ""), 1)
+	for _, pool := range s.Pools() {
+		amounts.Add(poolAmounts(len(pool.Members), pool.Monitor.Type != ""), 1)
 	}
 	return amounts
 }

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"slices"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -23,6 +24,9 @@ const (
 type Secret struct {
 	ID      string `json:"id"`
 	Payload []byte `json:"-"`
+	// Ref is how Barbican and Octavia name it.
+	Ref      string   `json:"ref,omitempty"`
+	OwnerTag OwnerTag `json:"owner,omitzero"`
 }
 
 // HasSecrets reports whether the cloud has Barbican, not whether this user may call it.
@@ -45,7 +49,7 @@ func (c *Client) CreateSecret(ctx context.Context, ownerTag OwnerTag, payload []
 	if err != nil {
 		return Secret{}, err
 	}
-	return Secret{ID: id, Payload: payload}, nil
+	return Secret{ID: id, Payload: payload, Ref: ref, OwnerTag: ownerTag}, nil
 }
 
 // withoutPayload cuts an error short where it repeats the payload. It looks
@@ -80,14 +84,28 @@ func (c *Client) ListSecrets(ctx context.Context, ownerTag OwnerTag) ([]Secret, 
 
 // ListSecretIDs returns the secrets that have an ownership tag, without their payloads.
 func (c *Client) ListSecretIDs(ctx context.Context, ownerTag OwnerTag) ([]Secret, error) {
-	const doing = "listing secrets"
 	if ownerTag.String() == "" {
 		// The empty name would match every nameless secret of the project.
-		return nil, errors.New(doing + ": there is no ownership tag to look for")
+		return nil, errors.New("listing secrets: there is no ownership tag to look for")
 	}
+	return c.findSecrets(ctx, likePattern.Replace(ownerTag.String()), func(other OwnerTag) bool { return other == ownerTag })
+}
+
+// CertificateRole begins the role of a service's certificate, and its fingerprint follows. It is a stored format.
+const CertificateRole = "certificate/"
+
+// ListCertificates returns, without their payloads, those of the services whose IDs begin so.
+func (c *Client) ListCertificates(ctx context.Context, ownerID string) ([]Secret, error) {
+	return c.findSecrets(ctx, ownerTagFormat+" % id="+likePattern.Replace(ownerID)+"% role="+CertificateRole+"%", func(tag OwnerTag) bool {
+		return strings.HasPrefix(tag.ID, ownerID) && strings.HasPrefix(tag.Role, CertificateRole)
+	})
+}
+
+func (c *Client) findSecrets(ctx context.Context, pattern string, wanted func(OwnerTag) bool) ([]Secret, error) {
+	const doing = "listing secrets"
 	for range secretListTries {
-		if secrets, whole, err := c.secretsNamed(ctx, doing, ownerTag.String()); whole || err != nil {
-			return secrets, err
+		if secrets, whole, err := c.secretsLike(ctx, doing, pattern); whole || err != nil {
+			return slices.DeleteFunc(secrets, func(s Secret) bool { return !wanted(s.OwnerTag) }), err
 		}
 	}
 	return nil, &Error{Doing: doing, Service: c.barbican.name, Message: "its pages do not add up to its total"}
@@ -97,11 +115,11 @@ func (c *Client) ListSecretIDs(ctx context.Context, ownerTag OwnerTag) ([]Secret
 // URL-decodes its filter a second time, and then hands it to SQL's LIKE.
 var likePattern = strings.NewReplacer("+", "_", "%", "_", `\`, "_")
 
-// secretsNamed reads all pages once. A change between two of them shifts the
+// secretsLike reads all pages once. A change between two of them shifts the
 // offsets and can hide a secret, so it reports whether they add up.
-func (c *Client) secretsNamed(ctx context.Context, doing, name string) (secrets []Secret, whole bool, err error) {
+func (c *Client) secretsLike(ctx context.Context, doing, pattern string) (secrets []Secret, whole bool, err error) {
 	// The link to the next page is of no use, as it drops the filter.
-	query := url.Values{"name": {likePattern.Replace(name)}, "sort": {"created"}, "limit": {strconv.Itoa(secretsPerPage)}}
+	query := url.Values{"name": {pattern}, "sort": {"created"}, "limit": {strconv.Itoa(secretsPerPage)}}
 	seen := map[string]bool{}
 	for total := 0; ; query.Set("offset", strconv.Itoa(len(seen))) {
 		var page struct {
@@ -124,8 +142,8 @@ func (c *Client) secretsNamed(ctx context.Context, doing, name string) (secrets 
 				return nil, false, err
 			}
 			seen[id] = true
-			if s.Name == name {
-				secrets = append(secrets, Secret{ID: id})
+			if tag := ParseOwnerTag(s.Name); tag.String() == s.Name {
+				secrets = append(secrets, Secret{ID: id, Ref: s.Ref, OwnerTag: tag})
 			}
 		}
 		if len(seen) >= total {

@@ -41,7 +41,7 @@ type Traffic struct {
 	RemoteAddresses string `json:"remote_address_group_id,omitempty"`
 }
 
-var protocolNames = map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "132": "sctp"}
+var protocolNames = map[string]string{"1": "icmp", "6": "tcp", "17": "udp", "58": "ipv6-icmp", "icmpv6": "ipv6-icmp", "132": "sctp"}
 
 // Canonical returns one spelling for all that Neutron takes to be the same rule.
 func (t Traffic) Canonical() Traffic {

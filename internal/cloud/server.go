@@ -73,6 +73,8 @@ type NewServer struct {
 	Name              string
 	ImageID, FlavorID string
 	PortID            string
+	// MorePortIDs become its further interfaces.
+	MorePortIDs []string
 	Zone              string
 	KeyName           string
 	GroupID           string
@@ -115,8 +117,12 @@ func (c *Client) GetServer(ctx context.Context, id string) (Server, error) {
 func (c *Client) CreateServer(ctx context.Context, s NewServer) (Server, error) {
 	metadata := map[string]string{ownerTagKey: s.OwnerTag.String()}
 	maps.Copy(metadata, s.Metadata)
+	networks := []object{{"port": s.PortID}}
+	for _, id := range s.MorePortIDs {
+		networks = append(networks, object{"port": id})
+	}
 	fields := object{
-		"name": s.Name, "flavorRef": s.FlavorID, "networks": []object{{"port": s.PortID}},
+		"name": s.Name, "flavorRef": s.FlavorID, "networks": networks,
 		"tags": append([]string{s.OwnerTag.Tag()}, s.Tags...), "metadata": metadata,
 		"config_drive": true, "user_data": base64.StdEncoding.EncodeToString(s.UserData),
 	}

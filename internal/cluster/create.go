@@ -20,6 +20,7 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -36,6 +37,10 @@ func (m Manager) Create(ctx context.Context, want model.Spec) (*model.Cluster, e
 	c := m.owned(cloud.Owner{Kind: model.Kind, Name: want.Settings.Name, ID: uuid.NewString()}, rand.Text(), want)
 	c.State.SetKeys(keys)
 	c.State.Creating, c.State.LabelDefaults = true, spec.NewDefaults(want.Settings.Labels[spec.KubeTag])
+	// That default depends on the cloud.
+	if binding := want.Settings.Labels[netdriver.NeutronBinding]; binding != "" {
+		c.State.LabelDefaults[netdriver.NeutronBinding] = binding
+	}
 	c.State.Rewritten = keys.DataKeyInUse
 	if wrote, err := m.reserveName(ctx, c); err != nil {
 		if !wrote {

@@ -64,6 +64,8 @@ type Cluster struct {
 	API netip.AddrPort
 	// PublicAPI and Etcd are the API's floating IP and etcd's load balancer, if any.
 	PublicAPI, Etcd netip.Addr
+	// IPv6API is its second address, in a dual-stack cluster.
+	IPv6API netip.Addr
 	// Masters are the addresses that masters have as the node is made.
 	Masters []netip.Addr
 	// Published stands for the settings that masters write into the cluster.
@@ -100,6 +102,9 @@ type Addon struct {
 type Node struct {
 	spec.Node
 	Address netip.Addr
+	// IPv6 is its second address, in a dual-stack cluster. Its subnet may have no gateway.
+	IPv6        netip.Prefix
+	IPv6Gateway netip.Addr
 	// FlavorName is that in Nova, however the user has named the flavor.
 	FlavorName string
 	// Claimed means that an autoscaler waits for the node.

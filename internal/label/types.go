@@ -24,6 +24,7 @@ const (
 	Number   Type = "number"
 	List     Type = "comma list"
 	CIDR     Type = "CIDR"
+	IPv6CIDR Type = "IPv6 CIDR"
 	CIDRs    Type = "comma list of CIDRs"
 	Flags    Type = "flags"
 	Duration Type = "duration"
@@ -59,6 +60,8 @@ func (t Type) parse(value string) (string, error) {
 		return strings.Join(Split(value), ","), nil
 	case CIDR:
 		return parseCIDR(value)
+	case IPv6CIDR:
+		return parseIPv6CIDR(value)
 	case CIDRs:
 		return parseCIDRs(value)
 	case YAML:
@@ -91,14 +94,26 @@ func parseCIDR(value string) (string, error) {
 	return prefix.Masked().String(), nil
 }
 
+func parseIPv6CIDR(value string) (string, error) {
+	prefix, err := netip.ParsePrefix(value)
+	if err != nil || prefix.Addr().Unmap().Is4() {
+		return "", fmt.Errorf("%q is not an IPv6 range; write one such as 2001:db8::/64, or /128 for one address", value)
+	}
+	return prefix.Masked().String(), nil
+}
+
 func parseCIDRs(value string) (string, error) {
 	ranges := Split(value)
 	if len(ranges) == 0 || strings.EqualFold(value, None) {
 		return None, nil
 	}
 	for i, item := range ranges {
+		parse := parseCIDR
+		if strings.Contains(item, ":") {
+			parse = parseIPv6CIDR
+		}
 		var err error
-		if ranges[i], err = parseCIDR(item); err != nil {
+		if ranges[i], err = parse(item); err != nil {
 			return "", err
 		}
 	}

@@ -91,7 +91,7 @@ func checkCalico(labels label.Values) (blamed string, err error) {
 
 func calicoNeeds(labels label.Values) Needs {
 	// Calico hands out blocks of the pool itself, as nodes need them.
-	needs := Needs{Pods: PodRange{CIDR: labels.CIDR(calicoPool), CIDRLabel: calicoPool}, EnforcesPolicies: true, Routed: true}
+	needs := Needs{Pods: PodRange{CIDR: labels.CIDR(calicoPool), CIDRLabel: calicoPool}, EnforcesPolicies: true, Routed: true, CarriesIPv6: true}
 	if calicoTunnels(labels) {
 		needs.Routed, needs.Tunnel, needs.MTUOverhead = false, []Port{{Protocol: "udp", Number: calicoVXLANPort}}, vxlanOverhead
 	}
@@ -105,7 +105,7 @@ func calicoInstall(labels label.Values, site Site) (Install, error) {
 		image := site.Image("quay.io/calico/"+name, labels[CalicoTag])
 		install.Images, names[name] = append(install.Images, image), strings.TrimSuffix(image, ":"+labels[CalicoTag])
 	}
-	patch, err := render("kustomization.yaml.tmpl", map[string]any{"Images": names, "Tag": labels[CalicoTag], "VXLAN": labels[calicoVXLAN]})
+	patch, err := render("kustomization.yaml.tmpl", map[string]any{"Images": names, "Tag": labels[CalicoTag], "VXLAN": labels[calicoVXLAN], "IPv6Pods": site.IPv6Pods})
 	install.Kustomization = patch
 	return install, err
 }

@@ -3,6 +3,8 @@ package netdriver
 import (
 	_ "embed"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
@@ -17,6 +19,9 @@ const (
 var (
 	//go:embed flannel/cni.json
 	flannelCNIConfig []byte
+	// This one goes to the bridge itself, as flannel's plugin would pass on an MTU that is too large for a tunnel over IPv6.
+	//go:embed flannel/cni-dual-stack.json
+	flannelDualStackConfig []byte
 
 	// flannelPorts has the UDP port of each backend that tunnels.
 	flannelPorts = map[string]int{"vxlan": 8472, "udp": 8285}
@@ -50,6 +55,7 @@ func flannelNeeds(labels label.Values) Needs {
 		CIDR: labels.CIDR(flannelCIDR), CIDRLabel: flannelCIDR,
 		NodeBits: labels.Number(flannelSubnetLen), NodeBitsLabel: flannelSubnetLen,
 	}}
+	needs.CarriesIPv6 = labels[flannelBackend] != "udp"
 	if port, tunnels := flannelPorts[labels[flannelBackend]]; tunnels {
 		needs.Tunnel = []Port{{Protocol: "udp", Number: port}}
 	} else {
@@ -66,6 +72,7 @@ func flannelInstall(labels label.Values, site Site) (Install, error) {
 		"Pods":        flannelNeeds(labels).Pods,
 		"Backend":     labels[flannelBackend],
 		"Port":        flannelPorts[labels[flannelBackend]],
+		"IPv6Pods": site.IPv6Pods,
 		"API":         site.API,
 		"DaemonImage": daemon,
 		"PluginImage": plugin,
@@ -74,6 +81,6 @@ func flannelInstall(labels label.Values, site Site) (Install, error) {
 		Images:    []string{daemon, plugin},
 		Manifest:  manifest,
 		ReadyFile: "/run/flannel/subnet.env",
-		CNIConfig: flannelCNIConfig,
+		CNIConfig: lo.Ternary(site.IPv6Pods.IsValid(), flannelDualStackConfig, flannelCNIConfig),
 	}, err
 }

@@ -16,10 +16,19 @@ import (
 )
 
 // MTUPlaceholder stands, in a driver's files, for the MTU of the nodes' network less the driver's overhead.
-// A node also fills in @POD_CIDR@, @API_HOST@ and @API_PORT@, and in its CNI configuration @NODE_POD_CIDR@.
+// A node also fills in @POD_CIDR@, @API_HOST@ and @API_PORT@, and in its CNI configuration @NODE_POD_CIDR@ and @NODE_POD_IPV6_CIDR@.
 const MTUPlaceholder = "@MTU@"
 
-const vxlanOverhead = 50
+// longerHeader is what IPv6's has over IPv4's.
+const vxlanOverhead, longerHeader = 50, 20
+
+// Overhead is MTUOverhead for a cluster with or without IPv6, whose tunnels then run over that too.
+func (n Needs) Overhead(dualStack bool) int {
+	if dualStack && len(n.Tunnel) > 0 {
+		return vxlanOverhead + longerHeader
+	}
+	return n.MTUOverhead
+}
 
 var (
 	//go:embed */*.tmpl
@@ -63,6 +72,8 @@ type Needs struct {
 	EnforcesPolicies bool
 	// Native, if set, means that pods are ports of the cloud's own network and Services its load balancers.
 	Native *Native
+	// CarriesIPv6 means that it can serve a dual-stack cluster.
+	CarriesIPv6 bool
 	// NoKubeProxy leaves kube-proxy out.
 	NoKubeProxy bool
 }
@@ -73,6 +84,8 @@ type Native struct {
 	SubnetBits int
 	// PortsPerNode bounds a node's ports for pods, and so its pods. WarmPorts are kept ready for each namespace on it.
 	PortsPerNode, WarmPorts int
+	// Trunks means that those are sub-ports of the node's own port, and not interfaces of its server.
+	Trunks bool
 }
 
 // PodRange is where pods get their addresses. It names the labels that set it,
@@ -100,6 +113,8 @@ type Site struct {
 	AgentImage string
 	// PodMetadata lets pods reach the cloud's metadata service.
 	PodMetadata bool
+	// IPv6Pods is their second range, in a dual-stack cluster.
+	IPv6Pods netip.Prefix
 }
 
 // Image returns the reference under which the site has a published image.

@@ -88,7 +88,7 @@ var publicArguments = model.Allow(`name region master_count node_count node_labe
 	cluster_template_id discovery_url server_metadata server_tags secrets_key_rotation admin_rotation`).
 	And("s3_credential", model.Allow("access_key_id secret_access_key_wo_version")).
 	And("application_credential", model.Allow("id")).
-	And("node_groups", model.AllowList{"*": model.Allow(publicOfGroups + " volumes")}).And(groupBlock, model.Allow(publicOfGroups+" name volume")).
+	And("node_groups", model.AllowList{"*": model.Allow(publicOfGroups + " volumes networks")}).And(groupBlock, model.Allow(publicOfGroups+" name volume network")).
 	And("template", model.Allow(`version name coe image flavor master_flavor keypair_id server_type external_network_id fixed_network fixed_subnet dns_nameserver
 		network_driver floating_ip_enabled master_lb_enabled apiserver_port http_proxy https_proxy no_proxy insecure_registry docker_volume_size
 		volume_driver registry_enabled labels`).And("network_driver_spec", model.Allow("version driver labels").And("custom", model.PublicDriver)).

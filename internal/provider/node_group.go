@@ -19,7 +19,7 @@ import (
 const groupBlock, groupItems = "node_group", "node_groups"
 
 // groupLists has the key in an item for each block that can be repeated.
-var groupLists = map[string]string{"file": "files", "volume": "volumes"}
+var groupLists = map[string]string{"file": "files", "volume": "volumes", "network": "networks"}
 
 func stringMap(description string) schema.Attribute {
 	return schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
@@ -56,6 +56,13 @@ func nodeGroupSchema() schema.Block {
 			"mount_path": requiredString("Absolute path of its directory."),
 			"size":       schema.Int64Attribute{Required: true, MarkdownDescription: "In GiB."},
 			"type":       optionalString("Cinder type. Default: the cloud's."),
+		}),
+		"network": repeated("A [further port](../guides/node-groups.md#further-networks) for each of its nodes. A change replaces them.", attributes{
+			"network":               optionalString("Name or ID. Default: that of `subnet`."),
+			"subnet":                optionalString("Name or ID of the subnet to have an address on. Default: Neutron's choice."),
+			"vnic_type":             optionalString("Such as `direct` for SR-IOV. Default: `normal`."),
+			"security_groups":       stringSet("Names or IDs. Default: the workers' group, which admits no stranger."),
+			"port_security_enabled": optionalBool("Only the network's owner may set it. Default: the network's."),
 		}),
 		"rollout": schema.SingleNestedBlock{MarkdownDescription: "Laid over the cluster's.", Attributes: keysOf(clusterInputs["rollout"])},
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // routeArguments cannot change where the load balancer is, so that is checked while these are not known.
-var routeArguments = []string{"endpoints", "cluster_id", "worker_group", "ports", "node_ports", "health_check", "source_ranges"}
+var routeArguments = []string{"endpoints", "cluster_id", "worker_group", "ports", "node_ports", "health_check", "source_ranges", "routes", "certificates", "certificate_refs"}
 
 type servicePlan struct {
 	planning
@@ -72,7 +72,7 @@ func (p servicePlan) resolve(ctx context.Context, manager service.Manager) (serv
 	}
 	// Half-known routes are left out, as they would fail checks that they may yet pass.
 	if len(unknown) > 0 {
-		args.Ports, args.HealthCheck, args.SourceRanges = nil, nil, nil
+		args.Ports, args.HealthCheck, args.SourceRanges, args.HTTPArguments = nil, nil, nil, service.HTTPArguments{}
 		unknown = append(slices.Clone(unknown), spec.Path{"ports"}, spec.Path{"health_check"}, spec.Path{"source_ranges"})
 	}
 	request, problems := resolveService(ctx, manager, args, unknown, p.record, p.diags)
@@ -271,7 +271,7 @@ func (p servicePlan) onlyRespelled() bool {
 // planOutputs plans each output as it is, or as unknown if the apply may change it.
 func (p servicePlan) planOutputs(ctx context.Context, plan service.Plan, acts bool) {
 	changing := map[string]bool{
-		"loadbalancer_id": acts && plan.NewBalancer, "vip_address": acts && plan.NewVIP, "floating_ip": acts && plan.NewFloatingIP,
+		"loadbalancer_id": acts && plan.NewBalancer, "vip_address": acts && plan.NewVIP, "ipv6_address": acts && plan.NewBalancer, "floating_ip": acts && plan.NewFloatingIP,
 		"changes": acts, "operating_status": acts, "status_tree": acts, "endpoint_addresses": true, recordAttribute: true,
 	}
 	configured := attributesOf(p.req.Config.Raw)

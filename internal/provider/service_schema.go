@@ -40,7 +40,7 @@ var serviceInputs = attributes{
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 			"port":        schema.Int64Attribute{Required: true, MarkdownDescription: "Port on the VIP."},
 			"target_port": optionalNumber("Port on the endpoints. Default: `port`."),
-			"protocol":    optionalString("`TCP` (the default), `UDP` or `SCTP`."),
+			"protocol":    optionalString("`TCP` (the default), `UDP`, `SCTP`, `HTTP` or `TERMINATED_HTTPS`. The last two [read the requests](../guides/https.md), and speak plain HTTP to the endpoints."),
 			"name":        optionalString("Name of the port, which becomes the listener's description."),
 		}},
 	},
@@ -62,6 +62,28 @@ var serviceInputs = attributes{
 			"unhealthy_threshold": optionalNumber("Checks in a row that take an endpoint out. Default: `3`."),
 		},
 	},
+	"certificates": schema.ListNestedAttribute{
+		Optional: true, MarkdownDescription: "For the `TERMINATED_HTTPS` ports, kept in Barbican. A client gets the one for the name that it asks for, or else the first.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"certificate": requiredString("The certificate in PEM, followed by those of its issuers."),
+			"private_key_wo": schema.StringAttribute{Required: true, Sensitive: true, WriteOnly: true, MarkdownDescription: "Its RSA or ECDSA key in PEM. It is in no state or plan."},
+		}},
+	},
+	"certificate_refs": optionalStrings("Further certificates, as references to PKCS #12 secrets or to containers that are in Barbican already. They are never deleted."),
+	"routes": schema.SetNestedAttribute{
+		Optional: true, MarkdownDescription: "Sends HTTP requests elsewhere by their host and path. The most specific route counts, as in an Ingress, and the rest go to their port's `target_port`.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"host":        optionalString("A name, or `*.example.com` for those one label longer. Default: any."),
+			"path":        optionalString("Default: `/`."),
+			"path_type":   optionalString("`Prefix` (the default), which matches whole path elements, or `Exact`."),
+			"target_port": schema.Int64Attribute{Required: true, MarkdownDescription: "Port on the endpoints."},
+			"endpoints":   stringSet("IP addresses. Default: the service's."),
+		}},
+	},
+	"http_redirect":   optionalBool("Makes the `HTTP` ports, or else port 80, redirect to HTTPS."),
+	"x_forwarded_for": optionalBool("Adds `X-Forwarded-For`, `X-Forwarded-Proto` and `X-Forwarded-Port` to HTTP requests. Default: `true`."),
+	"ip_families":      optionalStrings("`IPv4`, `IPv6` or both. Default: the family of `subnet_id`. See [Dual stack](../guides/services.md#dual-stack)."),
+	"ip_family_policy": optionalString("`SingleStack`, `PreferDualStack` or `RequireDualStack`, as in Kubernetes. A change of the families rebuilds the load balancer."),
 	"session_affinity":       optionalString("`ClientIP` keeps each client on one endpoint. Default: `None`."),
 	"source_ranges":          stringSet("Who may connect. Default: anyone."),
 	"algorithm":              optionalString("`ROUND_ROBIN` (the default), `LEAST_CONNECTIONS`, `SOURCE_IP` or `SOURCE_IP_PORT` (the default with OVN)."),
@@ -82,6 +104,7 @@ var serviceOutputs = attributes{
 		Optional: true, Computed: true,
 		MarkdownDescription: "Address of the load balancer. Default: the manifest's `clusterIP` if that is in the subnet, or else a free one. A change rebuilds the load balancer.",
 	},
+	"ipv6_address": computedString("The IPv6 address of the load balancer, if it has one."),
 	"floating_ip": schema.StringAttribute{
 		Optional: true, Computed: true,
 		MarkdownDescription: "The floating IP, if any. Set it to use an existing, unassociated one, which is kept when the service is destroyed.",
@@ -116,7 +139,7 @@ type serviceArguments struct {
 
 func (a serviceArguments) Validate(unknown spec.Unknowns) spec.Problems {
 	_, problems := a.settle(unknown)
-	return problems
+	return append(problems, a.MissingKeys(unknown)...)
 }
 
 // settle returns the service that the arguments describe, as far as they are known.
@@ -156,8 +179,14 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 	if !known("source_ranges") {
 		s.SourceRanges = nil
 	}
+	if !known("certificates") || !known("certificate_refs") || !known("routes") {
+		s.HTTP, s.Ports = service.HTTP{}, lo.Map(s.Ports, func(p service.Port, _ int) service.Port { p.Reads = ""; return p })
+	}
 	if s, more = a.Over(s, addresses); follows {
 		s = s.Follow(a.Workers)
+	}
+	if s.NodeSelector != "" && known("cluster_id") && known("worker_group") {
+		more = append(more, s.SelectGroup()...)
 	}
 	if problems = append(problems, more...); problems.HasError() || !known("manifest") || !known("manifest_service") || !known("headless") {
 		return s, problems
@@ -169,7 +198,7 @@ func (a serviceArguments) settle(unknown spec.Unknowns) (service.Service, spec.P
 		}
 	}
 	need("name", s.Name == "")
-	need("subnet_id", s.Subnet == "" && !s.Headless)
+	need("subnet_id", s.Subnet+s.Network+s.VIPPort == "" && !s.Headless)
 	need("ports", len(s.Ports) == 0 && !s.Headless)
 	need("endpoints", a.Manifest == nil && a.Endpoints == nil)
 	if a.Manifest != nil && a.Ports != nil {

@@ -35,7 +35,8 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 	lb, tree := record.Observed.Balancer(), map[string]listenerModel{}
 	for _, l := range lb.Tree.Listeners {
 		pool, members := lb.Tree.Pool(l.PoolID), map[string]string{}
-		for _, m := range pool.Members {
+		routed := lo.FlatMap(l.Policies, func(p cloud.Policy, _ int) []cloud.Member { return lb.Tree.Pool(p.PoolID).Members })
+		for _, m := range append(routed, pool.Members...) {
 			members[m.Target().String()] = m.OperatingStatus
 		}
 		tree[fmt.Sprintf("%d/%s", l.Port, l.Protocol)] = listenerModel{Name: l.Name, OperatingStatus: orNull(pool.OperatingStatus), Members: members}
@@ -44,6 +45,7 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 		"id":                 record.Owner.ID,
 		"loadbalancer_id":    orNull(lb.ID),
 		"vip_address":        addressOrNull(record.VIP),
+		"ipv6_address": addressOrNull(record.IPv6()),
 		"floating_ip":        addressOrNull(record.Observed.FloatingIP().Address),
 		"endpoint_addresses": addressTexts(record.Endpoints()),
 		"changes":            []string{},

@@ -25,6 +25,9 @@ type Arguments struct {
 	Ports     []PortArgument `json:"ports,omitempty"`
 	Endpoints []string       `json:"endpoints,omitzero"`
 	Workers
+	HTTPArguments
+	Families     []string `json:"ip_families,omitempty"`
+	FamilyPolicy string   `json:"ip_family_policy,omitempty"`
 	Headless         bool           `json:"headless,omitempty"`
 	VIP              string         `json:"vip_address,omitempty"`
 	ExternalNetwork  string         `json:"external_network_id,omitempty"`
@@ -66,21 +69,8 @@ type ProbeArgument struct {
 // Addresses returns the endpoints, sorted.
 func (a Arguments) Addresses() ([]netip.Addr, spec.Problems) {
 	var r reader
-	at := spec.Path{"endpoints"}
-	if len(a.Endpoints) > MaxEndpoints {
-		r.Errorf(at, "Too many endpoints", "A service can have %d endpoints, and this one has %d. Split it.", MaxEndpoints, len(a.Endpoints))
-		return nil, r.Problems
-	}
-	var addresses []netip.Addr
-	for _, text := range a.Endpoints {
-		if address := r.address(at, text); address.IsGlobalUnicast() {
-			addresses = append(addresses, address)
-		} else if address.IsValid() {
-			r.Errorf(at, "Invalid value", "%s cannot be an endpoint: a load balancer reaches no loopback, link-local or multicast address. Remove it.", address)
-		}
-	}
-	slices.SortFunc(addresses, netip.Addr.Compare)
-	return slices.Compact(addresses), r.Problems
+	addresses := r.endpoints(spec.Path{"endpoints"}, a.Endpoints)
+	return addresses, r.Problems
 }
 
 // Blanks finds empty strings where reading them as unset would drop an endpoint, an allow-list or a check.
@@ -91,6 +81,8 @@ func (a Arguments) Blanks(unknown spec.Unknowns) (problems spec.Problems) {
 		}
 	}
 	check(spec.Path{"endpoints"}, slices.Contains(a.Endpoints, ""))
+	check(spec.Path{"certificate_refs"}, slices.Contains(a.CertificateRefs, ""))
+	check(spec.Path{"routes"}, slices.ContainsFunc(a.Routes, func(r RouteArgument) bool { return r.TargetPort == nil || slices.Contains(r.Endpoints, "") }))
 	check(spec.Path{"source_ranges"}, slices.Contains(a.SourceRanges, ""))
 	check(spec.Path{"health_check", "type"}, a.HealthCheck != nil && a.HealthCheck.Type == "")
 	check(spec.Path{"ports"}, slices.ContainsFunc(a.Ports, func(p PortArgument) bool { return p.Port == nil }))
@@ -132,6 +124,7 @@ func (a Arguments) Over(s Service, addresses []netip.Addr) (Service, spec.Proble
 	if a.Ports != nil {
 		s.Ports = r.ports(a.Ports, addresses)
 	}
+	s.HTTP, s.Families = r.http(a.HTTPArguments, s.HTTP, s.Addresses), r.families(a, s.Families)
 	r.check(spec.Path{"cluster_id"}, a.ClusterID, checkClusterID)
 	r.check(spec.Path{"worker_group"}, a.Group, checkGroup)
 	if s.Name != "" {

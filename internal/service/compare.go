@@ -25,6 +25,9 @@ type Plan struct {
 	Outage string
 	// Need is how much more the service has in the end, of each quota that it takes anything of.
 	Need cloud.Amounts
+
+	// firstPass, if set, is how many steps can be made before the next observation.
+	firstPass int
 }
 
 // env is what the steps work in. lb is the load balancer as of the last one.
@@ -69,12 +72,18 @@ func compare(record *Record, want Spec, address addressFate) Plan {
 		c.NewBalancer, c.NewVIP = true, true
 		c.floatingIP()
 		c.deleteAll(record.Observed.Balancers)
+		c.dropCertificates()
 		return c.Plan
 	}
+	c.storeCertificates()
 	c.deleteAll(record.Observed.Balancers[min(1, len(record.Observed.Balancers)):])
 	c.balancer()
 	c.floatingIP()
 	c.finish()
+	// After a wait, the listeners are yet to be compared.
+	if c.NewBalancer || record.Observed.Balancer().Status == cloud.BalancerActive {
+		c.dropCertificates()
+	}
 	return c.Plan
 }
 
@@ -89,7 +98,7 @@ func (c *comparison) add(run func(context.Context, *env) error, changes ...recon
 }
 
 func (c *comparison) balancer() {
-	lb, want := c.record.Observed.Balancer(), c.record.withMembers(c.want)
+	lb, want := c.record.Observed.Balancer(), c.record.Observed.withCertificates(c.record.withMembers(c.want))
 	want.OwnerTag, want.Unfinished = c.owner.TagFor(roleBalancer), c.record.Unfinished
 	c.Need.Add(want.Amounts(), 1)
 	c.Need.Add(lb.Amounts(), -1)
@@ -119,6 +128,9 @@ func (c *comparison) balancer() {
 
 func (c *comparison) create(want cloud.BalancerSpec, change reconcile.Change) {
 	want.VIP = c.record.vipFor(c.want)
+	if was := c.record.SecondVIP; was.SubnetID == want.SecondVIP.SubnetID && !c.want.Site.IPv6.Derived {
+		want.SecondVIP.Address = cmp.Or(want.SecondVIP.Address, was.Address)
+	}
 	c.NewBalancer, c.NewVIP = true, !want.VIP.IsValid() || want.VIP != c.record.VIP
 	if want.VIP.IsValid() {
 		change.Detail = strings.TrimPrefix(change.Detail+", at "+want.VIP.String(), ", ")
@@ -132,7 +144,7 @@ func (c *comparison) create(want cloud.BalancerSpec, change reconcile.Change) {
 			r.record.OnOVN = r.record.OnOVN || errors.Is(err, balancer.ErrDefaultIsOVN)
 			return err
 		}
-		r.record.VIP = r.lb.VIP
+		r.record.VIP, r.record.SecondVIP = r.lb.VIP, r.lb.SecondVIP()
 		return r.Await(ctx, r.lb)
 	}, lines...)
 }

@@ -17,7 +17,7 @@ const (
 
 // floatingIP comes after the load balancer is ACTIVE, since OVN passes over one that comes sooner.
 func (c *comparison) floatingIP() {
-	seen, ownerTag, network := c.record.Observed, c.owner.TagFor(roleAddress), c.want.ExternalNetworkID
+	seen, ownerTag, network := c.record.Observed, c.owner.TagFor(c.want.addressRole()), c.want.ExternalNetworkID
 	own := func(ip cloud.FloatingIP) bool { return ip.OwnerTag.ID != "" && ip.OwnerTag.ID == c.owner.ID }
 	wanted := seen.find(func(ip cloud.FloatingIP) bool {
 		if c.want.FloatingIP.IsValid() {
@@ -58,6 +58,15 @@ func (c *comparison) releaseOtherIPs(wanted, current cloud.FloatingIP) {
 	for _, ip := range slices.DeleteFunc(slices.Clone(seen.IPs), func(ip cloud.FloatingIP) bool { return ip.ID == wanted.ID }) {
 		switch {
 		case ip.ID == seen.Untagged && ip.ID != current.ID: // it may have been put to another use
+		case c.address == releaseAddress && ip.OwnerTag.Role == cloud.LastingRole:
+			c.add(func(ctx context.Context, r *env) error {
+				if ip.ID == current.ID {
+					if err := r.Cloud.Disassociate(ctx, ip); err != nil {
+						return err
+					}
+				}
+				return r.Cloud.Disown(ctx, ip.Object)
+			}, floatingIPKind.Delete(ip.Address.String()).As("leave floating IP {name} to the project"))
 		case c.address == releaseAddress:
 			c.freedAddresses++
 			c.add(func(ctx context.Context, r *env) error { return r.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object) },
@@ -71,7 +80,7 @@ func (c *comparison) releaseOtherIPs(wanted, current cloud.FloatingIP) {
 }
 
 func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
-	ownerTag, network := c.owner.TagFor(roleAddress), c.want.ExternalNetworkID
+	ownerTag, network := c.owner.TagFor(c.want.addressRole()), c.want.ExternalNetworkID
 	// A service that was internal is now opened.
 	opens := c.record.Applied.ExternalNetworkID == ""
 	switch address := cmp.Or(wanted.Address, c.want.FloatingIP); {
@@ -79,7 +88,7 @@ func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
 	case !address.IsValid():
 		c.Need[cloud.FloatingIPQuota] = 1 - c.freedAddresses
 		c.add(func(ctx context.Context, r *env) error {
-			_, err := r.Cloud.CreateFloatingIP(ctx, ownerTag, network, r.lb.VIPPortID)
+			_, err := r.Cloud.CreateFloatingIP(ctx, ownerTag, network, r.lb.VIPPortID, c.want.FloatingSubnetIDs...)
 			return err
 		}, floatingIPKind.Create("").WithIf(opens, reconcile.Access).As("create a floating IP"))
 	case c.NewBalancer || wanted.ID == "" || wanted.ID != current.ID:
@@ -92,4 +101,11 @@ func (c *comparison) attachIP(wanted, current cloud.FloatingIP) {
 			return err
 		}, association.Create(address.String()).WithIf(opens, reconcile.Access).As("point floating IP {name} at the VIP"))
 	}
+}
+
+func (d Spec) addressRole() string {
+	if d.KeepsFloatingIP {
+		return cloud.LastingRole
+	}
+	return roleAddress
 }

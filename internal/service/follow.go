@@ -1,6 +1,8 @@
 package service
 
 import (
+	"k8s.io/apimachinery/pkg/labels"
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -37,9 +39,17 @@ type Fleet struct {
 // Follow returns a service that sends to AnyWorker as one that sends to the workers.
 func (s Service) Follow(workers Workers) Service {
 	s.Workers, s.Addresses = workers, nil
-	s.Ports = lo.Map(s.Ports, func(p Port, _ int) Port {
-		p.OnWorkers, p.Targets = lo.FirstOrEmpty(p.Targets).Port(), nil
+	follow := func(p Port, _ int) Port {
+		// A route may have endpoints of its own.
+		if target := lo.FirstOrEmpty(p.Targets); target.Addr() == AnyWorker {
+			p.OnWorkers, p.Targets = target.Port(), nil
+		}
 		return p
+	}
+	s.Ports = lo.Map(s.Ports, follow)
+	s.HTTP.Routes = lo.Map(s.HTTP.Routes, func(r Route, i int) Route {
+		r.Backend = follow(r.Backend, i)
+		return r
 	})
 	return s
 }
@@ -54,12 +64,12 @@ func (m Manager) observeFleet(ctx context.Context, clusterID string) (fleet Flee
 		if port.OwnerTag.ID != clusterID || !ofNode {
 			continue
 		}
-		fleet.SubnetIDs = lo.Union(fleet.SubnetIDs, []string{port.SubnetID()})
+		fleet.SubnetIDs = lo.Union(fleet.SubnetIDs, lo.Compact([]string{port.SubnetID(), port.IPv6().SubnetID}))
 		switch node, _ := (spec.Settings{Name: port.OwnerTag.Name}).NodeNamed(name); {
 		case node.Master():
 			fleet.ClusterID = clusterID // a list without any is not to be believed
 		case !node.Surge && port.DeviceID != "":
-			fleet.Workers = append(fleet.Workers, balancer.Worker{Group: node.Group, Address: port.Address(), SubnetID: port.SubnetID()})
+			fleet.Workers = append(fleet.Workers, balancer.Worker{Group: node.Group, Address: port.Address(), SubnetID: port.SubnetID(), IPv6: port.IPv6()})
 		}
 	}
 	slices.SortFunc(fleet.Workers, func(a, b balancer.Worker) int { return a.Address.Compare(b.Address) })
@@ -73,17 +83,23 @@ func (r *Record) withMembers(want Spec) cloud.BalancerSpec {
 		return lb
 	}
 	if r.Observed.Fleet.ClusterID != want.ClusterID {
-		workers = lo.UniqBy(lo.FlatMap(r.Observed.Balancer().Tree.Pools, func(pool cloud.Pool, _ int) []balancer.Worker {
-			return lo.Map(pool.Members, func(m cloud.Member, _ int) balancer.Worker {
-				return balancer.Worker{Group: want.Group, Address: m.Address, SubnetID: m.SubnetID}
-			})
-		}), func(w balancer.Worker) netip.Addr { return w.Address })
+		members := lo.FlatMap(r.Observed.Balancer().Tree.Pools, func(pool cloud.Pool, _ int) []cloud.Member { return pool.Members })
+		workers = lo.Map(lo.UniqBy(members, func(m cloud.Member) netip.Addr { return m.Address }), func(m cloud.Member, _ int) balancer.Worker {
+			if m.Address.Is6() {
+				return balancer.Worker{Group: want.Group, IPv6: cloud.FixedIP{SubnetID: m.SubnetID, Address: m.Address}}
+			}
+			return balancer.Worker{Group: want.Group, Address: m.Address, SubnetID: m.SubnetID}
+		})
 	}
-	lb.Routes = lo.Map(lb.Routes, func(route cloud.Route, _ int) cloud.Route {
-		f, _ := balancer.FollowingOf(route.Pool)
-		route.Pool.Members = f.Members(lb.Provider, lb.SubnetID, workers)
-		return route
-	})
+	front := balancer.Front{OVN: lb.Provider == cloud.OVN, SubnetID: lb.SubnetID, IPv4: want.Site.inFamily(AnyWorker), IPv6: want.Site.inFamily(netip.IPv6Loopback())}
+	fill := func(pool cloud.Pool, _ int) cloud.Pool {
+		if f, follows := balancer.FollowingOf(pool); follows {
+			pool.Members = f.Members(front, workers)
+		}
+		return pool
+	}
+	lb.PolicyPools = lo.Map(lb.PolicyPools, fill)
+	lb.Routes = lo.Map(lb.Routes, func(r cloud.Route, i int) cloud.Route { return cloud.Route{Listener: r.Listener, Pool: fill(r.Pool, i)} })
 	return lb
 }
 
@@ -106,4 +122,16 @@ func checkFleet(fleet Fleet, want Spec) error {
 	default:
 		return nil
 	}
+}
+
+// SelectGroup applies the node selector as far as a service can without the cluster's API.
+func (s *Service) SelectGroup() (problems spec.Problems) {
+	selected, _ := labels.ConvertSelectorToLabelsMap(s.NodeSelector) // any other selector gives no group
+	if group := selected[spec.GroupLabel]; s.Workers.ClusterID != "" && len(selected) == 1 && group != "" {
+		s.Workers.Group = cmp.Or(s.Workers.Group, lo.Ternary(group == "default-worker", "worker", group))
+	} else {
+		problems.Errorf(spec.Path{"manifest"}, "Unsupported annotation", "Of the nodes' labels, only %s is known here, and only with cluster_id. "+
+			"Select by that alone, or remove the annotation node-selector and list the wanted nodes in endpoints.", spec.GroupLabel)
+	}
+	return problems
 }

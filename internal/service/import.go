@@ -1,6 +1,8 @@
 package service
 
 import (
+	"strings"
+	"strconv"
 	"context"
 	"fmt"
 	"net/netip"
@@ -54,6 +56,9 @@ func (m Manager) Import(ctx context.Context, reference string) (*Record, Argumen
 		s, _ = args.Over(Service{}, []netip.Addr{AnyWorker})
 		s = s.Follow(args.Workers)
 	}
+	for _, secret := range record.Observed.Certificates {
+		s.HTTP.Certificates = append(s.HTTP.Certificates, Certificate{Ref: secret.OwnerTag.Role})
+	}
 	request, _, err := m.Resolve(ctx, s, record)
 	record.Adopt(request)
 	return record, args, err
@@ -69,6 +74,9 @@ func describe(record *Record) Arguments {
 		a.FloatingIP = ip.Address.String()
 	}
 	listeners := slices.DeleteFunc(slices.Clone(lb.Tree.Listeners), func(l cloud.Listener) bool { return !l.OwnedBy(record.Owner) })
+	if lb.SecondVIP().SubnetID != "" {
+		a.FamilyPolicy = RequireDualStack
+	}
 	for _, l := range listeners {
 		port := PortArgument{Name: l.Description, Protocol: unless(l.Protocol, TCP), Port: &l.Port}
 		for _, member := range lb.Tree.Pool(l.PoolID).Members {
@@ -77,17 +85,60 @@ func describe(record *Record) Arguments {
 		if f, follows := balancer.FollowingOf(lb.Tree.Pool(l.PoolID)); follows {
 			a.Workers, port.TargetPort = Workers{f.ClusterID, f.Group}, number(int(f.Port), l.Port)
 		}
-		a.Ports = append(a.Ports, port)
+		// http_redirect adds port 80 by itself.
+		if l.Protocol != cloud.HTTP || l.PoolID != "" || l.Port != 80 || l.Description != "" {
+			a.Ports = append(a.Ports, port)
+		}
 	}
 	if a.Endpoints = slices.Compact(slices.Sorted(slices.Values(a.Endpoints))); a.ClusterID != "" {
 		a.Endpoints = nil
 	}
+	for _, l := range listeners {
+		a.describeHTTP(l, record.Observed)
+	}
 	if len(listeners) > 0 {
-		// A TCP listener has every setting.
-		l := listeners[max(0, slices.IndexFunc(listeners, func(l cloud.Listener) bool { return l.Protocol == TCP }))]
+		// A TCP listener with a pool has every setting.
+		l := listeners[max(0, slices.IndexFunc(listeners, func(l cloud.Listener) bool { return overTCP(l) && l.PoolID != "" }))]
 		a.describeRoute(l, lb.Tree.Pool(l.PoolID), lb.Provider == cloud.OVN)
 	}
 	return a
+}
+
+func overTCP(l cloud.Listener) bool { return l.Protocol == TCP || l.ReadsHTTP() }
+
+// describeHTTP leaves out the service's own certificates, whose keys only the configuration has.
+func (a *Arguments) describeHTTP(l cloud.Listener, seen Observed) {
+	switch {
+	case !l.ReadsHTTP():
+		return
+	case l.PoolID == "":
+		a.Redirect = new(true)
+		return
+	case len(l.Headers) == 0:
+		a.ForwardedFor = new(false)
+	}
+	for _, ref := range l.Certificates() {
+		if !slices.ContainsFunc(seen.Certificates, func(s cloud.Secret) bool { return s.Ref == ref }) && !slices.Contains(a.CertificateRefs, ref) {
+			a.CertificateRefs = append(a.CertificateRefs, ref)
+		}
+	}
+	a.Routes = nil
+	for _, policy := range l.Policies {
+		host, path, _ := strings.Cut(policy.Name, "/")
+		pool := seen.Balancer().Tree.Pool(policy.PoolID)
+		route := RouteArgument{Host: host, Path: unless("/"+path, "/"), PathType: unless(policy.Description, Prefix)}
+		_, backend, _ := strings.Cut(pool.Name, a.Name+"-to-")
+		if port, err := strconv.Atoi(backend); err == nil {
+			route.TargetPort = &port
+		} else {
+			for _, member := range pool.Members {
+				route.Endpoints, route.TargetPort = append(route.Endpoints, member.Address.String()), new(int(member.Port))
+			}
+		}
+		if policy.OwnedBy(seen.Balancer().OwnerTag.Owner) && route.TargetPort != nil {
+			a.Routes = append(a.Routes, route)
+		}
+	}
 }
 
 func (a *Arguments) describeRoute(l cloud.Listener, pool cloud.Pool, ovn bool) {
@@ -95,7 +146,7 @@ func (a *Arguments) describeRoute(l cloud.Listener, pool cloud.Pool, ovn bool) {
 	if len(a.SourceRanges) == 0 {
 		a.SourceRanges = nil
 	}
-	if l.Protocol == TCP && !ovn {
+	if overTCP(l) && !ovn {
 		a.ClientIdle, a.MemberIdle = duration(l.ClientIdle, defaultIdle), duration(l.MemberIdle, defaultIdle)
 		a.MemberConnection = duration(l.MemberConnection, defaultConnection)
 	}

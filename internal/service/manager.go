@@ -39,10 +39,13 @@ func (m Manager) Create(ctx context.Context, request Request) (*Record, error) {
 		}
 	}
 	if err == nil {
-		return m.yieldToElder(ctx, record)
+		if record, err = m.yieldToElder(ctx, record); err != nil {
+			return record, err
+		}
+		return record, m.clearForerunners(ctx, record)
 	}
 	_, unmappable := errors.AsType[mappingError](err)
-	if begun := record.Applied.Name != ""; !begun || ((unmappable || cloud.Refused(err)) && !record.VIP.IsValid()) {
+	if begun := record.Applied.Name != ""; !begun || ((unmappable || cloud.Refused(err)) && !record.VIP.IsValid() && len(record.Observed.Certificates) == 0) {
 		return nil, err
 	}
 	return record, err
@@ -57,6 +60,7 @@ func (e mappingError) Error() string { return string(e) }
 func (m Manager) Apply(ctx context.Context, record *Record, request Request) error {
 	shown := Compare(record, request.Spec).Changes()
 	record.wantsAddress, record.toFollow = record.Unfinished && request.ExternalNetworkID != "", request.ClusterID
+	record.wantsCertificates = len(request.ownCertificates()) > 0
 	observe := func(ctx context.Context) error { return m.observe(ctx, record, request.FloatingIP, m.Observe) }
 	if err := m.Retry(ctx, observe); err != nil {
 		return err
@@ -101,7 +105,7 @@ func (m Manager) Apply(ctx context.Context, record *Record, request Request) err
 func (m Manager) reconcile(ctx context.Context, record *Record, observe func(context.Context) error, plan func() (Plan, error)) error {
 	return reconcile.Loop[*env]{Pace: m.Pace, Observe: observe, Plan: func(error) (reconcile.Steps[*env], *env, error) {
 		next, err := plan()
-		return next.Steps, &env{Operator: m.Operator, record: record, lb: record.Observed.Balancer()}, err
+		return next.Steps[:cmp.Or(next.firstPass, len(next.Steps))], &env{Operator: m.Operator, record: record, lb: record.Observed.Balancer()}, err
 	}}.Run(ctx)
 }
 
@@ -146,6 +150,9 @@ func (m Manager) observe(ctx context.Context, record *Record, existing netip.Add
 			return err
 		}
 	}
+	if seen.Certificates, err = m.observeCertificates(ctx, record, seen); err != nil {
+		return err
+	}
 	ips, err := cloud.Confirmed(ctx, m.Cloud, cloud.FloatingIPs, slices.Concat(record.Observed.IPs, record.Observed.OtherIPs))
 	if err != nil {
 		return err
@@ -157,7 +164,7 @@ func (m Manager) observe(ctx context.Context, record *Record, existing netip.Add
 		untagged := ip.OwnerTag.ID == "" && slices.ContainsFunc(record.Observed.IPs, func(old cloud.FloatingIP) bool { return old.ID == ip.ID })
 		inherited := record.Unfinished && ip.OwnerTag.Role == roleKept && ip.OwnerTag.Name == record.Owner.Name && ip.OwnerTag.ID != record.Owner.ID && ip.PortID == ""
 		if untagged || inherited {
-			ip.OwnerTag, seen.Untagged = record.Owner.TagFor(roleAddress), ip.ID
+			ip.OwnerTag, seen.Untagged = record.Owner.TagFor(record.Applied.addressRole()), ip.ID
 		}
 		if ip.OwnerTag.ID == record.Owner.ID {
 			seen.IPs = append(seen.IPs, ip)
@@ -167,7 +174,7 @@ func (m Manager) observe(ctx context.Context, record *Record, existing netip.Add
 	}
 	record.Observed = seen
 	if lb := seen.Balancer(); lb.ID != "" && lb.SubnetID == cmp.Or(record.Applied.Site.SubnetID, lb.SubnetID) {
-		record.VIP = lb.VIP
+		record.VIP, record.SecondVIP = lb.VIP, lb.SecondVIP()
 	}
 	return nil
 }

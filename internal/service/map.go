@@ -36,6 +36,10 @@ type Site struct {
 	NetworkID string       `json:"network_id"`
 	SubnetID  string       `json:"subnet_id"`
 	CIDR      netip.Prefix `json:"cidr"`
+	// IPv6 is set for a dual-stack service, whose other subnet is the IPv4 one.
+	IPv6 SecondSubnet `json:"ipv6,omitzero"`
+	// Guarded means that it has an IPv6 VIP, which needs no floating IP to be reached, without having named that subnet.
+	Guarded bool `json:"guarded,omitempty"`
 	FlavorID  string       `json:"flavor_id,omitempty"`
 	// OVN means that Octavia's provider is ovn, by choice or by the cloud's default.
 	OVN bool `json:"ovn,omitempty"`
@@ -48,6 +52,20 @@ type Site struct {
 	// checked has those that the service checks already. They fail no plan either.
 	checked map[netip.Addr]bool
 }
+
+// SecondSubnet is that of a second VIP.
+type SecondSubnet struct {
+	ID   string       `json:"id"`
+	CIDR netip.Prefix `json:"cidr"`
+	// Derived means that no address on it can be asked for.
+	Derived bool `json:"derived,omitempty"`
+}
+
+func (s Site) inFamily(address netip.Addr) bool {
+	return address.Is4() == s.CIDR.Addr().Is4() || s.IPv6.ID != ""
+}
+
+func (s Site) holds(address netip.Addr) bool { return s.CIDR.Contains(address) || s.IPv6.CIDR.Contains(address) }
 
 type mapper struct {
 	spec.Problems
@@ -62,18 +80,24 @@ func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
 	m := &mapper{Service: s, site: site}
 	lb := cloud.BalancerSpec{
 		Name: s.Name, NetworkID: site.NetworkID, SubnetID: site.SubnetID,
-		Provider: s.Provider, FlavorID: site.FlavorID, Zone: s.Zone, VIP: m.vip(),
+		Provider: s.Provider, FlavorID: site.FlavorID, Zone: s.Zone, VIP: m.vip(), VIPPortID: s.VIPPort,
+		SecondVIP: cloud.FixedIP{SubnetID: site.IPv6.ID, Address: lo.FindOrElse(s.ClusterIPs, netip.Addr{}, site.IPv6.CIDR.Contains)},
 	}
+	if s.VIPPort != "" {
+		lb.VIP = s.VIP // a cluster IP is not the port's
+	}
+	m.checkHTTP()
+	m.addRedirectPort()
 	if site.OVN {
 		lb.Provider = cloud.OVN
 		m.adaptToOVN()
 		m.checkOVN()
 	}
-	if s.External && site.CIDR.Addr().Is6() && (s.FloatingIP.IsValid() || s.ExternalNetwork != "") {
+	if s.External && site.CIDR.Addr().Is6() && (s.FloatingIP.IsValid() || (s.ExternalNetwork != "" && !site.Guarded)) {
 		m.refuse("subnet_id", "Floating IPs are IPv4, and the subnet %s is not. Remove external_network_id and floating_ip: an IPv6 VIP is routed as it is.", site.CIDR)
 	}
-	if s.Workers.ClusterID != "" && site.CIDR.Addr().Is6() {
-		m.refuse("subnet_id", "Workers have IPv4 addresses, and the subnet %s is not. Use the cluster's.", site.CIDR)
+	if s.Workers.ClusterID != "" && cmp.Or(s.MemberSubnet, site.SubnetID) != site.SubnetID {
+		m.refuse("manifest", "A service that follows a cluster is on its subnet, and reaches the workers from there. Remove the annotation member-subnet-id.")
 	}
 	if s.Provider == "amphora" && s.Algorithm == sourceIPPort {
 		m.refuse("algorithm", "Octavia's amphora provider has no %s. Choose %s.", sourceIPPort, sourceIP)
@@ -81,22 +105,37 @@ func Map(s Service, site Site) (cloud.BalancerSpec, spec.Problems) {
 	if len(s.Ports) > 0 && !slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Protocol == TCP }) {
 		m.checkWithoutTCP()
 	}
-	common, members := m.sources(s.SourceRanges), 0
-	for i, port := range s.Ports {
-		if slices.ContainsFunc(s.Ports[:i], func(p Port) bool { return p.Number == port.Number && p.Protocol == port.Protocol }) {
-			m.refuse("ports", "%s port %d is listed twice. Keep one.", port.Protocol, port.Number)
+	if members := lo.SumBy(s.ports(), func(p Port) int { return len(p.Targets) }); members > MaxMembers {
+		m.refuse("endpoints", "A service can have %d members, one for each port and endpoint, and this one has more. Split it.", MaxMembers)
+		return lb, m.Problems
+	}
+	common := m.sources(m.allowList())
+	for i, port := range m.Ports {
+		if slices.ContainsFunc(m.Ports[:i], func(p Port) bool { return p.Number == port.Number && p.Protocol == port.Protocol }) {
+			m.refuse("ports", "%s port %d is listed twice%s. Keep one.", port.Protocol, port.Number, lo.Ternary(s.HTTP.Redirect && port.Number == 80, ", as http_redirect adds it unless a port has the protocol HTTP", ""))
 		}
 		part, sources := cloud.Part{Name: m.partName(port)}, common
 		if len(port.Sources) > 0 {
 			sources = m.sources(port.Sources)
 		}
-		lb.Routes = append(lb.Routes, cloud.Route{Listener: m.listener(part, port, sources), Pool: m.pool(part, port)})
-		if members += len(lb.Routes[i].Pool.Members); members > MaxMembers {
-			m.refuse("endpoints", "A service can have %d members, one for each port and endpoint, and this one has more. Split it.", MaxMembers)
-			break
+		route := cloud.Route{Listener: m.listener(part, port, sources)}
+		if !m.redirects(port) {
+			route.Pool = m.pool(part, port, m.Probe)
 		}
+		lb.Routes = append(lb.Routes, route)
+	}
+	if len(s.HTTP.Routes) > 0 {
+		lb.PolicyPools = m.policyPools()
 	}
 	return lb, m.Problems
+}
+
+// allowList keeps the IPv6 VIP of an internal service as private as an IPv4 one is. On OVN, the endpoints' security groups do.
+func (m *mapper) allowList() []netip.Prefix {
+	if !m.site.Guarded || m.External || m.site.OVN || len(m.SourceRanges) > 0 {
+		return m.SourceRanges
+	}
+	return []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), cmp.Or(m.site.IPv6.CIDR, m.site.CIDR)}
 }
 
 // refuse records a problem once, however many ports have it.
@@ -139,17 +178,21 @@ func (m *mapper) partName(port Port) string {
 	return name
 }
 
-func (m *mapper) inFamily(address netip.Addr) bool { return address.Is4() == m.site.CIDR.Addr().Is4() }
-
 // sources leaves out the other address family, which can never reach the VIP and which Octavia refuses.
+// With two VIPs, Octavia admits nobody of a family that the list lacks.
 func (m *mapper) sources(ranges []netip.Prefix) []string {
 	var sources []string
+	open := map[bool]bool{}
 	for _, prefix := range ranges {
-		if m.inFamily(prefix.Addr()) && prefix.Bits() == 0 {
-			return nil
-		} else if m.inFamily(prefix.Addr()) {
+		if m.site.inFamily(prefix.Addr()) {
 			sources = append(sources, prefix.Masked().String())
+			if prefix.Bits() == 0 {
+				open[prefix.Addr().Is4()] = true
+			}
 		}
+	}
+	if len(open) == lo.Ternary(m.site.IPv6.ID == "", 1, 2) {
+		return nil
 	}
 	if len(sources) == 0 && len(ranges) > 0 {
 		m.refuse("source_ranges", "No source range is of the address family of the subnet %s, so nobody could connect. Add one that is.", m.site.CIDR)
@@ -167,26 +210,34 @@ func (m *mapper) listener(part cloud.Part, port Port, sources []string) cloud.Li
 		l.MemberIdle = int(cmp.Or(m.MemberIdle, defaultIdle).Milliseconds())
 		l.MemberConnection = int(cmp.Or(m.MemberConnection, defaultConnection).Milliseconds())
 	}
+	if port.Reads != "" {
+		m.serveHTTP(&l, port)
+	}
 	return l
 }
 
-func (m *mapper) pool(part cloud.Part, port Port) cloud.Pool {
+func (m *mapper) pool(part cloud.Part, port Port, probe *Probe) cloud.Pool {
 	pool := cloud.Pool{Part: part, Protocol: port.Protocol, Algorithm: cmp.Or(m.Algorithm, defaultAlgorithm(m.site.OVN))}
 	if port.Protocol == TCP {
-		pool.Protocol = cmp.Or(proxyProtocols[m.ProxyProtocol], TCP)
+		pool.Protocol = cmp.Or(proxyProtocols[m.ProxyProtocol], lo.Ternary(port.Reads == "", TCP, cloud.HTTP))
 	}
 	if m.Affinity {
 		pool.Persistence.Type = sourceIP
 	}
 	monitorPort := 0
-	if m.Probe != nil {
-		pool.Monitor, monitorPort = m.monitor(part, port), m.Probe.Port
+	if probe != nil {
+		pool.Monitor, monitorPort = m.monitor(part, port, *probe), probe.Port
 	}
-	if w := m.Workers; w.ClusterID != "" {
+	if w := m.Workers; w.ClusterID != "" && port.OnWorkers != 0 {
 		pool.Tags = []string{balancer.Following{ClusterID: w.ClusterID, Group: w.Group, Port: port.OnWorkers, MonitorPort: monitorPort}.Tag()}
 	}
 	pool.Members = cloud.NewMembers(m.targets(port), monitorPort)
-	if m.site.OVN && m.Probe != nil {
+	for i, member := range pool.Members {
+		if subnetID := cmp.Or(m.MemberSubnet, lo.Ternary(member.Address.Is6(), m.site.IPv6.ID, "")); subnetID != m.site.SubnetID {
+			pool.Members[i].SubnetID = subnetID
+		}
+	}
+	if m.site.OVN && probe != nil && m.MemberSubnet == "" {
 		m.locate(pool.Members)
 	}
 	return pool
@@ -201,19 +252,22 @@ func defaultAlgorithm(ovn bool) string {
 
 func (m *mapper) targets(port Port) []netip.AddrPort {
 	targets := slices.Compact(slices.SortedFunc(slices.Values(port.Targets), netip.AddrPort.Compare))
-	other := func(t netip.AddrPort) bool { return !m.inFamily(t.Addr()) }
+	other := func(t netip.AddrPort) bool { return !m.site.inFamily(t.Addr()) }
+	if m.site.OVN && m.site.IPv6.ID != "" && len(lo.UniqBy(targets, func(t netip.AddrPort) bool { return t.Addr().Is4() })) == 1 && !m.DualStack {
+		m.refuse("endpoints", "Octavia's ovn provider keeps each packet's address family, and all endpoints are %s. Add those of the other, or ask for one family.", familyOf(targets[0].Addr()))
+	}
 	if m.DualStack {
-		return slices.DeleteFunc(targets, other)
+		// A proxy needs each endpoint only once.
+		return slices.DeleteFunc(targets, func(t netip.AddrPort) bool { return other(t) || (!m.site.OVN && m.site.IPv6.ID != "" && t.Addr().Is6()) })
 	}
 	// The load balancer has addresses only on the VIP's subnet, and reaches every member from there.
-	if i := slices.IndexFunc(targets, other); i >= 0 {
+	if i := slices.IndexFunc(targets, other); i >= 0 && (m.MemberSubnet == "" || m.site.OVN) {
 		m.refuse("endpoints", "Endpoint %s is not of the address family of the subnet %s, so the load balancer could not reach it. Use a subnet of its family.", targets[i].Addr(), m.site.CIDR)
 	}
 	return targets
 }
 
-func (m *mapper) monitor(part cloud.Part, port Port) cloud.Monitor {
-	p := *m.Probe
+func (m *mapper) monitor(part cloud.Part, port Port, p Probe) cloud.Monitor {
 	interval := cmp.Or(p.Interval, max(defaultInterval, p.Timeout))
 	monitor := cloud.Monitor{
 		Part: part, Type: p.Type, Interval: interval, Timeout: cmp.Or(p.Timeout, min(defaultTimeout, interval)),

@@ -21,6 +21,9 @@ func (m *mapper) checkOVN() {
 	set["algorithm"] = !slices.Contains([]string{"", sourceIP, sourceIPPort}, m.Algorithm)
 	set["connection_limit"], set["flavor"], set["availability_zone"] = m.ConnectionLimit != 0, m.Flavor != "", m.Zone != ""
 	m.refuseEach(set, "Octavia's ovn provider only rewrites packets, and cannot honour this %s. Remove it or its annotation, or choose another loadbalancer_provider.")
+	if m.VIPPort != "" {
+		m.refuse("manifest", "Octavia's ovn provider would delete the port of the annotation port-id with the load balancer. Remove it, or choose another loadbalancer_provider.")
+	}
 	if m.Affinity && slices.ContainsFunc(m.Ports, func(p Port) bool { return p.Protocol == TCP }) {
 		const detail = "Octavia's ovn provider accepts affinity for TCP and then keeps none: it needs a timeout, which Octavia takes only for UDP and SCTP. " +
 			"Remove the affinity, or choose another loadbalancer_provider."
@@ -39,7 +42,10 @@ func (m *mapper) checkOVN() {
 // locate gives checked members their own subnets. OVN looks for a member's port only there, and sends nothing to one that it does not find.
 func (m *mapper) locate(members []cloud.Member) {
 	for i, member := range members {
-		if members[i].SubnetID = m.site.subnetOf[member.Address]; members[i].SubnetID != "" || m.site.CIDR.Contains(member.Address) {
+		if m.site.holds(member.Address) {
+			continue
+		}
+		if members[i].SubnetID = m.site.subnetOf[member.Address]; members[i].SubnetID != "" {
 			continue
 		}
 		detail := fmt.Sprintf("Octavia's ovn provider can check only ports of Neutron, and endpoint %s is on no single subnet that a router joins to %s. "+

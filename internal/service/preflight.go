@@ -41,7 +41,7 @@ func (m Manager) checkQuotas(ctx context.Context, record *Record, request Reques
 // checkVIP matters most to a rebuild, which deletes the old load balancer first.
 func (m Manager) checkVIP(ctx context.Context, record *Record, request Request) error {
 	vip, lb := record.vipFor(request.Spec), record.Observed.Balancer()
-	if !vip.IsValid() || (vip == lb.VIP && request.Site.SubnetID == lb.SubnetID) {
+	if !vip.IsValid() || request.Balancer.VIPPortID != "" || (vip == lb.VIP && request.Site.SubnetID == lb.SubnetID) {
 		return nil
 	}
 	ports, err := m.Cloud.ListPorts(ctx, request.Site.NetworkID)

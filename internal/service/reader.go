@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/label"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -109,15 +110,32 @@ func (r *reader) ports(given []PortArgument, addresses []netip.Addr) []Port {
 	for _, p := range given {
 		port := Port{
 			Name:     r.check(at.At("name"), p.Name, checkName),
-			Protocol: cmp.Or(r.choice("ports.protocol", p.Protocol, TCP, UDP, SCTP), TCP),
+			Protocol: cmp.Or(r.choice("ports.protocol", p.Protocol, TCP, UDP, SCTP, cloud.HTTP, cloud.TerminatedHTTPS), TCP),
 			Number:   r.number(at.At("port"), p.Port, lastPort),
 		}
-		target := cmp.Or(r.number(at.At("target_port"), p.TargetPort, lastPort), port.Number)
-		for _, address := range addresses {
-			port.Targets = append(port.Targets, netip.AddrPortFrom(address, uint16(target)))
+		if (cloud.Listener{Protocol: port.Protocol}).ReadsHTTP() {
+			port.Protocol, port.Reads = TCP, port.Protocol
 		}
+		port.Targets = onPort(addresses, cmp.Or(r.number(at.At("target_port"), p.TargetPort, lastPort), port.Number))
 		ports = append(ports, port)
 	}
 	slices.SortFunc(ports, func(a, b Port) int { return cmp.Or(a.Number-b.Number, cmp.Compare(a.Protocol, b.Protocol)) })
 	return ports
+}
+
+func (r *reader) endpoints(at spec.Path, texts []string) []netip.Addr {
+	if len(texts) > MaxEndpoints {
+		r.Errorf(at, "Too many endpoints", "A service can have %d endpoints, and this one has %d. Split it.", MaxEndpoints, len(texts))
+		return nil
+	}
+	var addresses []netip.Addr
+	for _, text := range texts {
+		if address := r.address(at, text); address.IsGlobalUnicast() {
+			addresses = append(addresses, address)
+		} else if address.IsValid() {
+			r.Errorf(at, "Invalid value", "%s cannot be an endpoint: a load balancer reaches no loopback, link-local or multicast address. Remove it.", address)
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
 }

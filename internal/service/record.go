@@ -34,6 +34,8 @@ type Record struct {
 	wantsAddress bool
 	// toFollow is the ID of a cluster that Applied may not name yet.
 	toFollow string
+	// wantsCertificates is set before Applied has any.
+	wantsCertificates bool
 }
 
 // State is what Terraform's state keeps of a service beside its arguments.
@@ -48,6 +50,10 @@ type State struct {
 	Applied Spec `json:"applied"`
 	// VIP is asked for again when the load balancer is rebuilt.
 	VIP netip.Addr `json:"vip,omitzero"`
+	// SecondVIP is too, if the service is still dual-stack.
+	SecondVIP cloud.FixedIP `json:"second_vip,omitzero"`
+	// HasCertificates is set while Barbican may have any of the service's.
+	HasCertificates bool `json:"has_certificates,omitempty"`
 	// ExistingIP is the floating IP of the user's that the provider has associated.
 	ExistingIP netip.Addr `json:"lent_ip,omitzero"`
 	// Midway is set while an apply has begun on Applied and not finished.
@@ -66,7 +72,7 @@ func (r *Record) moves(want Spec) bool {
 
 // vipFor returns the VIP that a new load balancer is to ask for, if any.
 func (r *Record) vipFor(want Spec) netip.Addr {
-	if r.moves(want) {
+	if r.moves(want) || (want.Balancer.VIPPortID != r.Observed.Balancer().VIPPortID && want.Balancer.VIPPortID != "") {
 		return want.Balancer.VIP
 	}
 	return cmp.Or(want.Balancer.VIP, r.VIP)
@@ -82,17 +88,25 @@ func (r *Record) begin(request Request) {
 		r.VIP = netip.Addr{}
 	}
 	r.Owner.Name, r.Applied, r.Midway = request.Name, request.Spec, true
-	r.References = References{Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor, SharedWith: s.SharedWith}
+	r.HasCertificates = r.HasCertificates || len(request.ownCertificates()) > 0
+	r.References = References{
+		Subnet: s.Subnet, ExternalNetwork: s.ExternalNetwork, Flavor: s.Flavor, SharedWith: s.SharedWith,
+		Network: s.Network, VIPPort: s.VIPPort, MemberSubnet: s.MemberSubnet, Families: s.Families.meaning(), FloatingSubnets: s.FloatingSubnets,
+	}
 }
 
 // Adopt records that the cloud is as requested.
 func (r *Record) Adopt(request Request) {
 	r.begin(request)
 	r.ExistingIP, r.Midway, r.Unfinished = request.FloatingIP, false, false
+	r.HasCertificates = len(request.ownCertificates())+len(r.Observed.Certificates) > 0
 	if request.Headless {
-		r.VIP = netip.Addr{}
+		r.VIP, r.SecondVIP = netip.Addr{}, cloud.FixedIP{}
 	}
 }
+
+// IPv6 returns the VIP of that family, if the service has one.
+func (r *Record) IPv6() netip.Addr { return lo.Ternary(r.VIP.Is6(), r.VIP, r.SecondVIP.Address) }
 
 // mayHaveObjects is false for a service that is new, or has been headless since its last apply.
 func (r *Record) mayHaveObjects() bool {
@@ -105,6 +119,12 @@ type References struct {
 	ExternalNetwork string `json:"external_network,omitempty"`
 	Flavor          string `json:"flavor,omitempty"`
 	SharedWith      string `json:"shared_with,omitempty"`
+	Network string `json:"network,omitempty"`
+	VIPPort string `json:"vip_port,omitempty"`
+	MemberSubnet string `json:"member_subnet,omitempty"`
+	// Families is empty in a record of the first release.
+	Families string `json:"families,omitempty"`
+	FloatingSubnets SubnetFilter `json:"floating_subnets,omitzero"`
 }
 
 // Spec is a service in the cloud's terms. A headless one has only its name and addresses.
@@ -118,6 +138,12 @@ type Spec struct {
 	// ExternalNetworkID is set if there is to be a floating IP, and FloatingIP if that is user-supplied.
 	ExternalNetworkID string     `json:"external_network_id,omitempty"`
 	FloatingIP        netip.Addr `json:"floating_ip,omitzero"`
+	// These are for a floating IP that the service allocates.
+	FloatingSubnetIDs []string `json:"floating_subnet_ids,omitempty"`
+	KeepsFloatingIP bool `json:"keeps_floating_ip,omitempty"`
+
+	// certificates has those of Balancer by their references, with the keys, which are never stored.
+	certificates map[string]Certificate
 }
 
 // Equal reports whether two services are the same, however they were written.
@@ -136,6 +162,8 @@ type Observed struct {
 	Untagged string `json:"defaced,omitempty"`
 	// OtherIPs are not the service's own: one that is user-supplied, and one that is on the VIP.
 	OtherIPs []cloud.FloatingIP `json:"other_ips,omitempty"`
+	// Certificates are the service's own secrets.
+	Certificates []cloud.Secret `json:"certificates,omitempty"`
 	// Fleet is the cluster that the service follows, if any.
 	Fleet Fleet `json:"fleet,omitzero"`
 }

@@ -39,6 +39,7 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 	if s.Headless {
 		return request, nil, nil
 	}
+	request.certificates = lo.KeyBy(s.HTTP.Certificates, Certificate.reference)
 	r := &resolver{cloud: m.Cloud, record: cmp.Or(record, &Record{}), service: s}
 	if r.record.Applied.Site.SubnetID == "" || !m.Cloud.HasLoadBalancers() {
 		need := preflight.Need{Feature: preflight.LoadBalancers, At: spec.Path{"subnet_id"}, Otherwise: "Only a headless service works without it."}
@@ -50,6 +51,7 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 	// An IPv6 VIP is routed as it is.
 	if s.External && request.Site.CIDR.Addr().Is4() {
 		request.ExternalNetworkID, request.FloatingIP = r.externalNetwork(ctx), s.FloatingIP
+		request.FloatingSubnetIDs, request.KeepsFloatingIP = r.floatingSubnets(ctx, request.ExternalNetworkID), s.KeepsFloatingIP
 	}
 	// Other problems hold nothing back, so that one plan reports them all.
 	if len(r.failures) > 0 || request.Site.SubnetID == "" {
@@ -135,11 +137,10 @@ func (r *resolver) check(ctx context.Context, argument string, feature *prefligh
 }
 
 func (r *resolver) site(ctx context.Context) Site {
-	s, was, site := r.service, r.record.Applied.Balancer, r.record.Applied.Site
-	if s.Subnet != r.record.References.Subnet || site.SubnetID == "" {
-		subnet, err := r.cloud.FindAnySubnet(ctx, s.Subnet)
-		r.found("subnet_id", err)
-		site.NetworkID, site.SubnetID, site.CIDR = subnet.NetworkID, subnet.ID, subnet.CIDR
+	s, was, site := r.service, r.record.Applied.Balancer, r.place(ctx, r.record.Applied.Site)
+	if s.MemberSubnet != "" && s.MemberSubnet != r.record.References.MemberSubnet {
+		_, err := r.cloud.FindAnySubnet(ctx, s.MemberSubnet)
+		r.found("manifest", err)
 	}
 	// A rebuild deletes first, so whatever would make it fail is found out now.
 	pick := func(argument, kind, reference, before string, list func(context.Context) ([]cloud.Named, error)) string {

@@ -19,7 +19,10 @@ func needsOf(lb cloud.BalancerSpec) (needs []preflight.Need) {
 			needs = append(needs, preflight.Need{Feature: feature, At: spec.Path{argument}, Otherwise: "Or take it out of " + argument + "."})
 		}
 	}
+	need(lb.SecondVIP.SubnetID != "", preflight.DualStackBalancers, "ip_families")
+	need(len(Spec{Balancer: lb}.ownCertificates()) > 0, preflight.KeyManager, "certificates")
 	for _, route := range lb.Routes {
+		need(route.Pool.Name == "", preflight.Redirects, "http_redirect")
 		need(len(route.Listener.Sources) > 0, preflight.AllowLists, "source_ranges")
 		need(route.Listener.Protocol == SCTP, preflight.SCTP, "ports")
 		need(route.Pool.Protocol == proxyProtocols["v2"], preflight.ProxyV2, "proxy_protocol")
@@ -46,7 +49,7 @@ func (r *resolver) prepareForOVN(ctx context.Context, q *Request) {
 	}
 	q.Site.subnetOf, q.Site.checked = subnetOf, checked
 	outside := lo.Reject(q.Addresses, func(a netip.Addr, _ int) bool {
-		return q.Site.CIDR.Contains(a) || subnetOf[a] != "" || a.Is4() != q.Site.CIDR.Addr().Is4()
+		return q.Site.holds(a) || subnetOf[a] != "" || !q.Site.inFamily(a)
 	})
 	if len(outside) == 0 {
 		return

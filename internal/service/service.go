@@ -42,8 +42,11 @@ type Service struct {
 	// ToPods means that they are pods, which have no node ports, and which only some networks lead to.
 	ToPods bool
 
-	// Subnet is the name or ID of the VIP's subnet.
-	Subnet string
+	// Subnet is the name or ID of the VIP's subnet. Without it, the ID of its Network or of its VIPPort says which.
+	Subnet, Network, VIPPort string
+	// MemberSubnet is the ID of the subnet from which the endpoints are reached.
+	MemberSubnet string
+	Families     Families
 	// VIP must lie in the subnet. Without it, the first of ClusterIPs that does is the VIP.
 	VIP        netip.Addr
 	ClusterIPs []netip.Addr
@@ -52,6 +55,13 @@ type Service struct {
 	External        bool
 	FloatingIP      netip.Addr
 	ExternalNetwork string
+	FloatingSubnets SubnetFilter
+	// KeepsFloatingIP leaves a new one to the project when the service goes.
+	KeepsFloatingIP bool
+
+	HTTP HTTP
+	// NodeSelector is that of a manifest. Whoever knows the nodes' labels applies it.
+	NodeSelector string
 
 	Probe *Probe
 	// Affinity sends each client to the same endpoint.
@@ -75,8 +85,10 @@ type Service struct {
 type Port struct {
 	Name     string
 	Protocol string
-	Number   int
-	Targets  []netip.AddrPort
+	// Reads is cloud.HTTP or cloud.TerminatedHTTPS for a TCP port whose traffic is not only passed on.
+	Reads   string
+	Number  int
+	Targets []netip.AddrPort
 	// OnWorkers is the target port of a service that follows workers.
 	OnWorkers uint16
 	// Sources, if set, takes the place of the service's SourceRanges.

@@ -231,7 +231,7 @@ func (c *Cloud) Objects() []Object {
 		c.groups.objects("security_group"), c.rules.objects("security_group_rule"),
 		c.servers.objects("server"), c.serverGroups.objects("server_group"), c.volumes.objects("volume"),
 		c.balancers.objects("loadbalancer"), c.listeners.objects("listener"), c.pools.objects("pool"),
-		c.members.objects("member"), c.monitors.objects("healthmonitor"), c.secrets.objects("secret"),
+		c.members.objects("member"), c.monitors.objects("healthmonitor"), c.policies.objects("l7policy"), c.trunks.objects("trunk"), c.secrets.objects("secret"),
 	)
 	for _, cred := range c.credentials {
 		objects = append(objects, Object{Kind: "application_credential", ID: cred.ID, Name: cred.Name})

@@ -22,6 +22,7 @@ type neutron struct {
 	subnetPools collection[*subnetPool]
 	routers     collection[*router]
 	ports       collection[*port]
+	trunks collection[*trunk]
 	floatingIPs collection[*floatingIP]
 	groups      collection[*securityGroup]
 	rules       collection[*rule]
@@ -42,6 +43,7 @@ func (c *Cloud) serveNeutron(mux *http.ServeMux) {
 	c.serveSubnets(s)
 	c.serveRouters(s)
 	c.servePorts(s)
+	c.serveTrunks(s)
 	c.serveFloatingIPs(s)
 	c.serveSecurityGroups(s)
 	c.serveRules(s)
@@ -50,7 +52,7 @@ func (c *Cloud) serveNeutron(mux *http.ServeMux) {
 func (c *Cloud) listExtensions(*request) (any, error) {
 	aliases := slices.DeleteFunc([]string{
 		"allowed-address-pairs", "external-net", "port-security", "quota_details", "revision-if-match", "router", "security-group",
-		"standard-attr-description", "standard-attr-tag", "stateful-security-group", "subnet_allocation",
+		"standard-attr-description", "standard-attr-tag", "stateful-security-group", "subnet_allocation", "trunk",
 	}, func(alias string) bool { return slices.Contains(c.cfg.NoExtensions, alias) })
 	return object{"extensions": mapped(aliases, func(alias string) object { return object{"alias": alias} })}, nil
 }

@@ -22,6 +22,7 @@ type floatingIPCreate struct {
 	creation
 	NetworkID    string     `json:"floating_network_id"`
 	Address      netip.Addr `json:"floating_ip_address"`
+	SubnetID string `json:"subnet_id"`
 	PortID       string     `json:"port_id"`
 	FixedAddress netip.Addr `json:"fixed_ip_address"`
 }
@@ -61,6 +62,12 @@ func (c *Cloud) buildFloatingIP(r *request, in floatingIPCreate) (*floatingIP, e
 	s, err := c.externalSubnet(r, in.NetworkID, "floatingip", "Network %s is not a valid external network")
 	if err != nil {
 		return nil, err
+	}
+	if in.SubnetID != "" {
+		var found bool
+		if s, found = c.subnets.get(in.SubnetID); !found || s.NetworkID != in.NetworkID {
+			return nil, badNeutronRequest("floatingip", "Subnet %s is not on network %s", in.SubnetID, in.NetworkID)
+		}
 	}
 	ip := &floatingIP{standardAttrs: in.attrs(r), NetworkID: in.NetworkID}
 	if err := c.associate(r, ip, in.PortID, in.FixedAddress); err != nil {

@@ -29,6 +29,7 @@ type port struct {
 	SecurityGroups []string      `json:"security_groups"`
 	AddressPairs   []addressPair `json:"allowed_address_pairs"`
 	VNICType       string        `json:"binding:vnic_type"`
+	Trunk *trunkDetails `json:"trunk_details,omitempty"`
 
 	network *network
 }
@@ -246,8 +247,11 @@ func parseAddressOrPrefix(s string) (netip.Prefix, bool) {
 	return p, err == nil
 }
 
-// portInUse protects only a router's ports. A server's can be deleted under it.
+// portInUse protects only a router's and a trunk's ports. A server's can be deleted under it.
 func portInUse(p *port) error {
+	if p.Trunk != nil || p.DeviceOwner == ownerSubPort {
+		return conflict("PortInUseAsTrunkParent", "Port %s is currently a parent port or a subport of a trunk.", p.ID)
+	}
 	if p.DeviceOwner == ownerRouter {
 		return conflict("ServicePortInUse", "Port %s cannot be deleted directly via the port API: has device owner %s.", p.ID, p.DeviceOwner)
 	}

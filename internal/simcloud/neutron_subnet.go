@@ -18,6 +18,7 @@ type subnet struct {
 	DHCP        bool           `json:"enable_dhcp"`
 	Nameservers []netip.Addr   `json:"dns_nameservers"`
 	PoolID      string         `json:"subnetpool_id"`
+	Mode nullable `json:"ipv6_address_mode"`
 
 	network *network
 	taken   map[netip.Addr]bool
@@ -41,6 +42,9 @@ type subnetCreate struct {
 	DHCP        *bool                 `json:"enable_dhcp"`
 	Nameservers []netip.Addr          `json:"dns_nameservers"`
 	PoolID      string                `json:"subnetpool_id"`
+	Bits int `json:"prefixlen"`
+	Mode string `json:"ipv6_address_mode"`
+	Advertised string `json:"ipv6_ra_mode"`
 }
 
 type subnetUpdate struct {
@@ -115,7 +119,7 @@ func (c *Cloud) buildSubnet(r *request, in subnetCreate) (*subnet, error) {
 	}
 
 	s := newSubnet(in.attrs(r), n, cidr)
-	s.DHCP, s.PoolID = dhcp, in.PoolID
+	s.DHCP, s.PoolID, s.Mode = dhcp, in.PoolID, nullable(in.Mode)
 	if in.Gateway.set {
 		s.Gateway = in.Gateway.value
 	}
@@ -179,6 +183,8 @@ func (s *subnet) allocate(want netip.Addr) (fixedIP, error) {
 		s.last = want
 	case !s.CIDR.Contains(want) || (want.Is4() && (want == s.CIDR.Addr() || want == lastAddress(s.CIDR))):
 		return fixedIP{}, refuseAs(http.StatusBadRequest, "InvalidIpForSubnet", "IP address %s is not a valid IP for the specified subnet.", want)
+	case s.Mode == "slaac" || s.Mode == "dhcpv6-stateless":
+		return fixedIP{}, invalidInput("IPv6 address %s can not be directly assigned to a port on subnet %s as the subnet is configured for automatic addresses", want, s.ID)
 	case s.taken[want]:
 		return fixedIP{}, conflict("IpAddressAlreadyAllocated", "IP address %s already allocated in subnet %s", want, s.ID)
 	}

@@ -11,6 +11,7 @@ type subnetPool struct {
 	DefaultBits int            `json:"default_prefixlen,string"`
 	MinBits     int            `json:"min_prefixlen,string"`
 	MaxBits     int            `json:"max_prefixlen,string"`
+	IPVersion int `json:"ip_version"`
 }
 
 type subnetPoolCreate struct {
@@ -36,7 +37,10 @@ func (c *Cloud) serveSubnetPools(s *service) {
 		if len(in.Prefixes) != 1 || in.DefaultBits < in.MinBits {
 			return nil, refuse(http.StatusNotImplemented, "The simulated cloud takes a subnet pool only with one prefix and a default length.")
 		}
-		return &subnetPool{standardAttrs: in.attrs(r), Prefixes: in.Prefixes, DefaultBits: in.DefaultBits, MinBits: in.MinBits, MaxBits: 32}, nil
+		bits := in.Prefixes[0].Addr().BitLen()
+		return &subnetPool{
+			standardAttrs: in.attrs(r), Prefixes: in.Prefixes, DefaultBits: in.DefaultBits, MinBits: in.MinBits, MaxBits: bits, IPVersion: map[int]int{32: 4, 128: 6}[bits],
+		}, nil
 	}, nil)
 	serveUpdate(s, &c.subnetPools, func(*request, *subnetPool, texts) error { return nil })
 }

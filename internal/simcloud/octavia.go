@@ -29,6 +29,7 @@ type octavia struct {
 	pools     table[*pool]
 	members   table[*member]
 	monitors  table[*monitor]
+	policies  table[*policy]
 
 	failBalancers bool
 	failDeletes   int
@@ -60,6 +61,7 @@ func (c *Cloud) serveOctavia(mux *http.ServeMux) {
 	c.servePools(s)
 	c.serveMembers(s)
 	c.serveMonitors(s)
+	c.servePolicies(s)
 }
 
 // schemaViolation is the kind of error that Octavia raises before it has done anything.

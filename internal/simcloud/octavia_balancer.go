@@ -18,6 +18,7 @@ type balancer struct {
 	VIPPortID    string     `json:"vip_port_id"`
 	VIPSubnetID  string     `json:"vip_subnet_id"`
 	VIPNetworkID string     `json:"vip_network_id"`
+	MoreVIPs []fixedIP `json:"additional_vips"`
 	FlavorID     nullable   `json:"flavor_id"`
 	Zone         nullable   `json:"availability_zone"`
 	Listeners    []idRef    `json:"listeners"`
@@ -37,6 +38,9 @@ type balancerCreate struct {
 	FlavorID     string           `json:"flavor_id"`
 	Zone         string           `json:"availability_zone"`
 	Listeners    []listenerCreate `json:"listeners"`
+	Pools []poolCreate `json:"pools"`
+	VIPPortID string `json:"vip_port_id"`
+	MoreVIPs []fixedIP `json:"additional_vips"`
 }
 
 // tree is the parts of a populated create, before any is stored.
@@ -45,6 +49,7 @@ type tree struct {
 	pools     []*pool
 	members   []*member
 	monitors  []*monitor
+	policies []*policy
 }
 
 func (c *Cloud) serveBalancers(s *service) {
@@ -111,18 +116,23 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	lb := &balancer{
 		Provider: provider(name), FlavorID: nullable(in.FlavorID), Zone: nullable(in.Zone), Listeners: []idRef{}, Pools: []idRef{},
 		// Until the port has an address, the subnet's stands in for its family.
-		VIPAddress: s.CIDR.Addr(), VIPSubnetID: s.ID, VIPNetworkID: s.NetworkID,
+		VIPAddress: s.CIDR.Addr(), VIPSubnetID: s.ID, VIPNetworkID: s.NetworkID, MoreVIPs: orEmpty(in.MoreVIPs),
 	}
 	lb.part = in.newPart(r.project, lb)
 	var t tree
-	treeErr := c.buildTree(&t, lb, in.Listeners)
+	treeErr := c.buildTree(&t, lb, in)
 	if violatesSchema(treeErr) {
 		return nil, treeErr
 	}
 	if err := c.checkOctaviaQuota(balancerLabel, len(c.balancers.ownedBy(r.project)), 1); err != nil {
 		return nil, err
 	}
-	if err := c.addVIPPort(lb, s, in.VIPAddress); err != nil {
+	if in.VIPPortID != "" {
+		err = c.borrowVIPPort(r, lb, in.VIPPortID)
+	} else {
+		err = c.addVIPPort(lb, s, in.VIPAddress)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if treeErr != nil {
@@ -139,6 +149,7 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	c.pools.add(t.pools...)
 	c.members.add(t.members...)
 	c.monitors.add(t.monitors...)
+	c.policies.add(t.policies...)
 	fail := c.failBalancers
 	c.after(c.cfg.BalancerBuild, func() {
 		switch {
@@ -153,9 +164,14 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	return object{"loadbalancer": t.view(lb)}, nil
 }
 
-func (c *Cloud) buildTree(t *tree, lb *balancer, listeners []listenerCreate) error {
-	for _, in := range listeners {
-		if err := t.addListener(lb, in); err != nil {
+func (c *Cloud) buildTree(t *tree, lb *balancer, whole balancerCreate) error {
+	for _, in := range whole.Pools {
+		if _, err := t.addPool(lb, in); err != nil {
+			return err
+		}
+	}
+	for _, in := range whole.Listeners {
+		if err := c.addListener(t, lb, in); err != nil {
 			return err
 		}
 	}
@@ -213,6 +229,28 @@ func (c *Cloud) addVIPPort(lb *balancer, s *subnet, want netip.Addr) error {
 	}
 	p.Status, p.AdminStateUp, p.PortSecurity = statusDown, lb.Provider == providerOVN, true
 	lb.VIPPortID, lb.VIPAddress, lb.ports = p.ID, p.FixedIPs[0].Address, []*port{p}
+	for i, more := range lb.MoreVIPs {
+		other, found := c.subnets.get(more.SubnetID)
+		if !found || other.NetworkID != s.NetworkID {
+			return badRequest("Validation failure: All VIP subnets must belong to the same network: %s", more.SubnetID)
+		}
+		if lb.MoreVIPs[i], err = other.allocate(more.Address); err != nil {
+			return err
+		}
+		p.FixedIPs = append(p.FixedIPs, lb.MoreVIPs[i])
+	}
+	return nil
+}
+
+// borrowVIPPort takes a port that outlasts the load balancer, except under OVN.
+func (c *Cloud) borrowVIPPort(r *request, lb *balancer, id string) error {
+	p, err := c.ports.find(r, id)
+	if err != nil {
+		return err
+	}
+	if lb.VIPPortID, lb.VIPAddress = p.ID, p.FixedIPs[0].Address; lb.Provider == providerOVN {
+		lb.ports = []*port{p}
+	}
 	return nil
 }
 
@@ -276,6 +314,12 @@ func (c *Cloud) settle(lb *balancer, status string) {
 	for _, l := range settleParts(&c.listeners, lb, status) {
 		lb.Listeners = without(lb.Listeners, idRef{l.ID})
 		l.use(nil) // The pool outlives its listener.
+		for _, p := range l.policies {
+			p.Provisioning = pendingDelete
+		}
+	}
+	for _, p := range settleParts(&c.policies, lb, status) {
+		p.listener.order(without(p.listener.policies, p))
 	}
 	for _, p := range c.pools.where(func(p *pool) bool { return p.broken && p.lb == lb }) {
 		p.Provisioning, p.broken = statusError, false

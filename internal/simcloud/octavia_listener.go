@@ -10,6 +10,7 @@ import (
 
 const (
 	listenerLabel = "Listener"
+	terminatedHTTPS = "TERMINATED_HTTPS"
 
 	// Listeners' timeouts are in milliseconds.
 	defaultIdleTimeout    = 50_000
@@ -29,8 +30,13 @@ type listener struct {
 	TimeoutMemberData    int            `json:"timeout_member_data"`
 	TimeoutMemberConnect int            `json:"timeout_member_connect"`
 	TimeoutTCPInspect    int            `json:"timeout_tcp_inspect"`
+	Headers map[string]string `json:"insert_headers"`
+	Certificate nullable `json:"default_tls_container_ref"`
+	MoreCertificates []string `json:"sni_container_refs"`
+	PolicyRefs []idRef `json:"l7policies"`
 
 	pool *pool
+	policies []*policy
 }
 
 // listenerSettings are what an update takes: not the protocol or the port.
@@ -42,6 +48,9 @@ type listenerSettings struct {
 	TimeoutMemberData    optional[*int]           `json:"timeout_member_data"`
 	TimeoutMemberConnect optional[*int]           `json:"timeout_member_connect"`
 	TimeoutTCPInspect    optional[*int]           `json:"timeout_tcp_inspect"`
+	Headers *map[string]string `json:"insert_headers"`
+	Certificate *nullable `json:"default_tls_container_ref"`
+	MoreCertificates *[]string `json:"sni_container_refs"`
 }
 
 type listenerFields struct {
@@ -54,6 +63,7 @@ type listenerFields struct {
 type listenerCreate struct {
 	listenerFields
 	DefaultPool *poolCreate `json:"default_pool"`
+	Policies []policyCreate `json:"l7policies"`
 }
 
 func (c *Cloud) serveListeners(s *service) {
@@ -64,16 +74,16 @@ func (c *Cloud) serveListeners(s *service) {
 }
 
 // newListener does not add the listener to lb, whose others are siblings.
-func newListener(lb *balancer, in listenerFields, siblings []*listener) (*listener, error) {
+func (c *Cloud) newListener(lb *balancer, in listenerFields, siblings []*listener) (*listener, error) {
 	l := &listener{
 		part: in.newPart(lb.ProjectID, lb), Protocol: in.Protocol, Port: in.Port, Balancers: []idRef{{lb.ID}}, ConnectionLimit: unlimited,
 		TimeoutClientData: defaultIdleTimeout, TimeoutMemberData: defaultIdleTimeout, TimeoutMemberConnect: defaultConnectTimeout,
 	}
 	if err := cmp.Or(
-		checkEnum("protocol", in.Protocol, "TCP", "UDP", "SCTP", "HTTP", "HTTPS"),
+		checkEnum("protocol", in.Protocol, "TCP", "UDP", "SCTP", "HTTP", "HTTPS", terminatedHTTPS),
 		checkRange("protocol_port", in.Port, 1, maxPort),
 		lb.Provider.checkProtocol(in.Protocol),
-		l.set(in.listenerSettings),
+		l.set(in.listenerSettings, c.checkCertificates),
 	); err != nil {
 		return nil, err
 	}
@@ -85,17 +95,29 @@ func newListener(lb *balancer, in listenerFields, siblings []*listener) (*listen
 	return l, nil
 }
 
-func (t *tree) addListener(lb *balancer, in listenerCreate) error {
-	l, err := newListener(lb, in.listenerFields, t.listeners)
+func (c *Cloud) addListener(t *tree, lb *balancer, in listenerCreate) error {
+	l, err := c.newListener(lb, in.listenerFields, t.listeners)
 	if err != nil {
 		return err
 	}
 	t.listeners = append(t.listeners, l)
 	lb.Listeners = append(lb.Listeners, idRef{l.ID})
-	if in.DefaultPool == nil {
-		return nil
+	if in.DefaultPool != nil {
+		p, err := t.addPool(lb, *in.DefaultPool)
+		if violatesSchema(err) {
+			return err
+		}
+		if err := cmp.Or(l.checkPoolProtocol(p.Protocol), err); err != nil {
+			return err
+		}
+		l.use(p)
 	}
-	return t.addPool(l, *in.DefaultPool)
+	for _, policy := range in.Policies {
+		if err := t.addPolicy(l, policy); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Cloud) createListener(r *request) (any, error) {
@@ -114,7 +136,7 @@ func (c *Cloud) createListener(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := newListener(lb, in.listenerFields, partsOf(&c.listeners, lb))
+	l, err := c.newListener(lb, in.listenerFields, partsOf(&c.listeners, lb))
 	if err != nil {
 		return nil, err
 	}
@@ -167,8 +189,11 @@ func transport(protocol string) string {
 }
 
 // set changes nothing if it fails.
-func (l *listener) set(in listenerSettings) error {
+func (l *listener) set(in listenerSettings, checkCertificates func(*listener) error) error {
 	next := *l
+	assign(&next.Headers, in.Headers)
+	assign(&next.Certificate, in.Certificate)
+	assign(&next.MoreCertificates, in.MoreCertificates)
 	in.configure(&next.part)
 	reset(&next.ConnectionLimit, in.ConnectionLimit, unlimited)
 	reset(&next.TimeoutClientData, in.TimeoutClientData, defaultIdleTimeout)
@@ -178,7 +203,7 @@ func (l *listener) set(in listenerSettings) error {
 	if in.AllowedCIDRs.set {
 		next.AllowedCIDRs = nil // An empty list reads back as null.
 		for _, cidr := range in.AllowedCIDRs.value {
-			if cidr.Addr().Is4() != l.lb.VIPAddress.Is4() {
+			if cidr.Addr().Is4() != l.lb.VIPAddress.Is4() && len(l.lb.MoreVIPs) == 0 {
 				return badRequest("Validation failure: CIDR %s IP version incompatible with VIP %s IP version.", cidr, l.lb.VIPAddress)
 			}
 			if !slices.Contains(next.AllowedCIDRs, cidr.Masked()) {
@@ -194,6 +219,7 @@ func (l *listener) set(in listenerSettings) error {
 		checkRange("timeout_member_connect", next.TimeoutMemberConnect, 0, maxListenerTimeout),
 		checkRange("timeout_tcp_inspect", next.TimeoutTCPInspect, 0, maxListenerTimeout),
 		l.lb.Provider.checkAllowedCIDRs(len(next.AllowedCIDRs)),
+		checkCertificates(&next),
 	)
 	if err == nil {
 		*l = next
@@ -217,7 +243,7 @@ func (c *Cloud) updateListener(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.set(in.listenerSettings); err != nil {
+	if err := l.set(in.listenerSettings, c.checkCertificates); err != nil {
 		return nil, err
 	}
 	if in.PoolID.set {

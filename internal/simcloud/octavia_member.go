@@ -103,7 +103,7 @@ func checkMembers(lb *balancer, members []memberCreate) error {
 		if err := cmp.Or(
 			in.check(lb),
 			checkRange("protocol_port", in.Port, 1, maxPort),
-			lb.Provider.checkFamilies(lb.VIPAddress, in.Address),
+			lb.Provider.checkFamilies(lb, in.Address),
 		); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ var poolProtocols = map[string][]string{
 	"TCP":   {"TCP", "HTTP", "HTTPS", "PROXY", "PROXYV2"},
 	"HTTP":  {"HTTP", "PROXY", "PROXYV2"},
 	"HTTPS": {"TCP", "HTTPS", "PROXY", "PROXYV2"},
+	terminatedHTTPS: {"HTTP", "PROXY", "PROXYV2"},
 	"UDP":   {"UDP"},
 	"SCTP":  {"SCTP"},
 }
@@ -114,19 +115,18 @@ func (p *pool) checkPersistence() error {
 	return p.lb.Provider.checkPersistence(sp.Type)
 }
 
-func (t *tree) addPool(l *listener, in poolCreate) error {
-	lb := l.lb
+func (t *tree) addPool(lb *balancer, in poolCreate) (*pool, error) {
 	p, err := newPool(lb, in.poolFields)
 	switch {
 	case violatesSchema(err):
-		return err
+		return p, err
 	case p.Name == "":
-		return badRequest("Validation failure: Pools must be named when creating a fully populated loadbalancer.")
+		return p, badRequest("Validation failure: Pools must be named when creating a fully populated loadbalancer.")
 	case slices.ContainsFunc(t.pools, func(other *pool) bool { return other.Name == p.Name }):
-		return badRequest("Validation failure: Pool names must be unique when creating a fully populated loadbalancer.")
+		return p, badRequest("Validation failure: Pool names must be unique when creating a fully populated loadbalancer.")
 	}
-	if err := cmp.Or(l.checkPoolProtocol(p.Protocol), err, checkMembers(lb, in.Members)); err != nil {
-		return err
+	if err := cmp.Or(err, checkMembers(lb, in.Members)); err != nil {
+		return p, err
 	}
 
 	for _, m := range in.Members {
@@ -135,15 +135,14 @@ func (t *tree) addPool(l *listener, in poolCreate) error {
 	if in.Monitor != nil {
 		m, err := newMonitor(p, *in.Monitor)
 		if err != nil {
-			return err
+			return p, err
 		}
 		p.MonitorID = nullable(m.ID)
 		t.monitors = append(t.monitors, m)
 	}
 	t.pools = append(t.pools, p)
 	lb.Pools = append(lb.Pools, idRef{p.ID})
-	l.use(p)
-	return nil
+	return p, nil
 }
 
 func (c *Cloud) createPool(r *request) (any, error) {

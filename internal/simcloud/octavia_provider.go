@@ -54,8 +54,8 @@ func (p provider) checkMonitor(kind string) error {
 	return p.ovnRefuses(kind != "TCP" && kind != "UDP-CONNECT", kind+" health monitor type. Supported types: UDP-CONNECT, TCP")
 }
 
-func (p provider) checkFamilies(vip, member netip.Addr) error {
-	return p.ovnRefuses(vip.Is4() != member.Is4(), "mixing IPv4/IPv6 configuration within the same Load Balancer.")
+func (p provider) checkFamilies(lb *balancer, member netip.Addr) error {
+	return p.ovnRefuses(lb.VIPAddress.Is4() != member.Is4() && len(lb.MoreVIPs) == 0, "mixing IPv4/IPv6 configuration within the same Load Balancer.")
 }
 
 func (p provider) checkMemberMonitoring(separate bool) error {

@@ -16,9 +16,14 @@ func (s Settings) NativePods() bool { return s.DriverNeeds().Native != nil }
 
 // ClusterIPs is the range from which Kubernetes gives Services their addresses. Where those
 // are load balancers', it is the lower half of the service range, and Neutron has the rest.
-func (s Settings) ClusterIPs() netip.Prefix {
-	services := s.Labels.CIDR(ServiceRange)
-	if s.NativePods() {
+func (s Settings) ClusterIPs() netip.Prefix { return s.clusterIPsIn(ServiceRange) }
+
+// HasTrunks reports whether new nodes carry their pods' ports on one.
+func (s Settings) HasTrunks() bool { return s.NativePods() && s.DriverNeeds().Native.Trunks }
+
+func (s Settings) clusterIPsIn(name string) netip.Prefix {
+	services := s.Labels.CIDR(name)
+	if s.NativePods() && services.IsValid() {
 		return netip.PrefixFrom(services.Addr(), services.Bits()+1)
 	}
 	return services
@@ -50,8 +55,8 @@ func (v *validator) nativePods(c Cluster, s Settings) {
 	if s.ExistingNetwork() {
 		unsupported(Path{"template"}, "Namespaces' subnets go on the cluster's own router, and a cluster on an existing network has none. Remove fixed_network and fixed_subnet, or choose another driver.")
 	}
-	if s.BareMetal {
-		unsupported(Path{"template", "server_type"}, "Each pod needs an interface that is plugged in while its server runs, and bare metal has none. Use virtual machines, or choose another driver.")
+	if s.BareMetal && !s.HasTrunks() {
+		unsupported(Path{"template", "server_type"}, "Each pod needs an interface that is plugged in while its server runs, and bare metal has none. Use virtual machines or trunks, or choose another driver.")
 	}
 	if services := s.Labels.CIDR(ServiceRange); services.Bits() > longestNativeServicePrefix {
 		unsupported(c.LabelPath(ServiceRange), "Load balancers take half of %s for their own ports, which leaves too little. Widen %s to /%d or more.", services, ServiceRange, longestNativeServicePrefix)

@@ -112,6 +112,7 @@ func (s Settings) idleLabels() map[string]string {
 		idle[addon.AdminLifetimeLabel] = "only keys in the state can renew a short-lived kubeconfig"
 	}
 	s.idleOIDCLabels(idle)
+	s.idleIPv6Labels(idle)
 	s.idleAutoscalingLabels(idle)
 	for _, l := range Labels {
 		switch {

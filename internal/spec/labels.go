@@ -54,7 +54,7 @@ const Anywhere = "0.0.0.0/0"
 
 // Labels is the table of all known labels.
 var Labels = slices.Concat(
-	slices.Concat(kubernetesLabels, profileLabels, oidcLabels, documentLabels, containerdLabels, autoscalingLabels).OfEngine(Kubernetes),
+	slices.Concat(kubernetesLabels, profileLabels, oidcLabels, documentLabels, containerdLabels, autoscalingLabels, ipv6Labels).OfEngine(Kubernetes),
 	swarmLabels.OfEngine(Swarm), cloudLabels, volumeLabels, upkeepLabels,
 	netdriver.Labels(), addon.Labels().OfEngine(Kubernetes), refusedLabels(),
 )

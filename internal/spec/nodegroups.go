@@ -33,7 +33,7 @@ func (given NodeGroup) settle(name string, g Group, rollout RolloutArguments) Gr
 	g.Name, g.Count, g.Image, g.Flavor = name, withDefault(DefaultCount, given.NodeCount), cmp.Or(given.Image, g.Image), cmp.Or(given.Flavor, g.Flavor)
 	g.Labels, g.LabelsAndTaints = ownLabels(given.Labels), labelsAndTaints(given.NodeLabels, given.NodeTaints)
 	g.DockerVolumeSize, g.Volumes = withDefault(g.DockerVolumeSize, given.DockerVolumeSize), settleVolumes(given.Volumes)
-	g.Subnet, g.SecurityGroups = given.Subnet, nameSet(given.SecurityGroups)
+	g.Subnet, g.SecurityGroups, g.Networks = given.Subnet, nameSet(given.SecurityGroups), settleAttachments(given.Networks)
 	g.Files, g.PreJoinCommands, g.PostJoinCommands = settleFiles(given.Files), plainTexts(given.PreJoinCommands), plainTexts(given.PostJoinCommands)
 	g.ServerTags = nameSet(slices.Concat(g.ServerTags, given.ServerTags))
 	if len(given.ServerMetadata) > 0 {
@@ -83,6 +83,7 @@ func (v *validator) nodeGroup(c Cluster, name string) {
 	v.serverNotes(at, lo.Assign(c.ServerMetadata, g.ServerMetadata), slices.Concat(c.ServerTags, g.ServerTags))
 	v.dataVolumes(at.At("volumes"), g.Volumes)
 	v.files(at.At("files"), g.Files)
+	v.attachments(at.At("networks"), g.Networks)
 	for _, f := range g.Files {
 		if _, secret := c.SecretFiles[f.Path]; secret {
 			v.Errorf(at.At("files"), "Repeated file", "%s is among the cluster's secret_files too. Keep one.", f.Path)

@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// GroupLabel is on each Node. Its value is the group's name, or default-worker.
+const GroupLabel = "magnum.openstack.org/nodegroup"
+
 // LabelsAndTaints are the Kubernetes labels and taints of a group's nodes.
 type LabelsAndTaints struct {
 	NodeLabels map[string]string `json:"node_labels,omitempty"`

@@ -27,6 +27,7 @@ var (
 	IdlingPaths = map[string][]Path{
 		SubnetRange: ExistingNetworkPaths, ServerGroupPolicy: {{"template", "server_type"}}, WorkerGroupPolicy: {{"template", "server_type"}},
 		OctaviaProvider: BalancerPaths, BalancerFlavor: BalancerPaths, BalancerZone: BalancerPaths,
+		IPv6SubnetRange: ExistingNetworkPaths, IPv6SubnetPool: ExistingNetworkPaths, IPv6Mode: ExistingNetworkPaths, IPv6Subnet: ExistingNetworkPaths,
 		addon.AdminLifetimeLabel: {{"key_storage"}},
 		DockerVolumeType:         append(overridable(DockerVolumeSize), Path{"node_groups"}),
 	}

@@ -25,6 +25,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = f"{NAME}:{self.server.server_port}".encode()
         if self.path == "/proxy-header":
             body = self.proxied
+        if self.path == "/forwarded":
+            body = " ".join(str(self.headers["X-Forwarded-" + h]) for h in ("Proto", "Port", "For")).encode()
         self.send_response(503 if self.path == "/healthz" and unhealthy.is_set() else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package cni is the CNI plugin of the neutron driver. It moves the interface of a pod's port
-// from the node into the pod, and back. It has no cloud credential, and every command can be repeated.
+// Package cni is the CNI plugin of the neutron driver. It gives a pod its port: a VLAN of the node's trunk,
+// or an interface that it moves there and back. It has no cloud credential, and every command can be repeated.
 package cni
 
 import (
@@ -91,12 +91,15 @@ func (p plugin) add(args *skel.CmdArgs) (types.Result, error) {
 }
 
 func resultOf(args *skel.CmdArgs, port binding.Port) *current.Result {
-	return &current.Result{
+	result := &current.Result{
 		CNIVersion: current.ImplementedSpecVersion,
 		Interfaces: []*current.Interface{{Name: args.IfName, Mac: port.MAC, Mtu: port.MTU, Sandbox: args.Netns}},
-		IPs:        []*current.IPConfig{{Interface: new(0), Address: *netipx.PrefixIPNet(port.Address), Gateway: port.Gateway.AsSlice()}},
-		Routes:     []*types.Route{{Dst: *everywhere, GW: port.Gateway.AsSlice()}},
 	}
+	for _, r := range port.Routes() {
+		result.IPs = append(result.IPs, &current.IPConfig{Interface: new(0), Address: *netipx.PrefixIPNet(r.Address), Gateway: r.Gateway.AsSlice()})
+		result.Routes = append(result.Routes, &types.Route{Dst: *everywhere(r.Gateway), GW: r.Gateway.AsSlice()})
+	}
+	return result
 }
 
 func (p plugin) del(args *skel.CmdArgs) error {

@@ -78,7 +78,7 @@ func portOf(pod *corev1.Pod, uid string) (binding.Port, error) {
 		return port, backoff.Permanent(errors.New("the pod was deleted before it had a port"))
 	case !bound:
 		return port, errors.New("the pod has no port yet; see its events, and the log of bay-agent in kube-system")
-	case port.Binding != binding.Interface:
+	case port.Binding != binding.Interface && port.Binding != binding.VLAN:
 		return port, backoff.Permanent(fmt.Errorf("this plugin knows no binding %q; give it the watcher's image", port.Binding))
 	}
 	return port, nil

@@ -3,6 +3,8 @@
 package cni
 
 import (
+	"github.com/samber/lo"
+	"net"
 	"context"
 	"errors"
 	"fmt"
@@ -21,11 +23,13 @@ import (
 )
 
 var (
-	everywhere      = netipx.PrefixIPNet(netip.MustParsePrefix("0.0.0.0/0"))
-	metadataService = netipx.PrefixIPNet(netip.MustParsePrefix("169.254.169.254/32"))
+	metadataService     = netipx.PrefixIPNet(netip.MustParsePrefix("169.254.169.254/32"))
+	ipv6MetadataService = netipx.PrefixIPNet(netip.MustParsePrefix("fe80::a9fe:a9fe/128"))
 
 	errNoSandbox = errors.New("the pod's network namespace is gone")
 )
+
+func everywhere(in netip.Addr) *net.IPNet { return netipx.PrefixIPNet(netip.PrefixFrom(in, 0).Masked()) }
 
 // place is a network namespace.
 type place struct {
@@ -70,11 +74,11 @@ func (s *sandbox) close() {
 	}
 }
 
-// find returns nil if the port's interface is not here.
-func (p place) find(port binding.Port) (netlink.Link, error) {
+// find returns nil if the interface is not here.
+func (p place) find(mac string) (netlink.Link, error) {
 	links, err := p.LinkList()
 	for _, link := range links {
-		if link.Attrs().HardwareAddr.String() == port.MAC {
+		if link.Attrs().HardwareAddr.String() == mac {
 			return link, nil
 		}
 	}
@@ -105,22 +109,26 @@ func (p place) addresses(link netlink.Link) (all []netip.Prefix, err error) {
 
 func (s *sandbox) plug(ctx context.Context, port binding.Port, allowMetadata bool) error {
 	link, err := await(ctx, func() (netlink.Link, error) { return s.fetch(port) })
+	if err == nil && port.Binding == binding.VLAN {
+		err = s.joinTrunk(port)
+	}
 	if err != nil {
 		return err
 	}
 	if link.Attrs().Name != s.ifName {
 		err = s.pod.LinkSetName(link, s.ifName)
 	}
-	steps := []func() error{
-		func() error { return s.pod.LinkSetMTU(link, port.MTU) },
-		func() error { return s.pod.AddrReplace(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(port.Address)}) },
-		func() error { return s.pod.LinkSetUp(link) },
-		func() error {
-			return s.pod.RouteReplace(&netlink.Route{LinkIndex: link.Attrs().Index, Dst: everywhere, Gw: port.Gateway.AsSlice()})
-		},
-	}
-	if !allowMetadata {
-		steps = append(steps, func() error { return s.pod.RouteReplace(&netlink.Route{Dst: metadataService, Type: unix.RTN_PROHIBIT}) })
+	steps := []func() error{func() error { return s.pod.LinkSetMTU(link, port.MTU) }, func() error { return s.pod.LinkSetUp(link) }}
+	for _, r := range port.Routes() {
+		steps = append(steps, func() error {
+			// Neutron gives an address to one port only.
+			return s.pod.AddrReplace(link, &netlink.Addr{IPNet: netipx.PrefixIPNet(r.Address), Flags: unix.IFA_F_NODAD})
+		}, func() error {
+			return s.pod.RouteReplace(&netlink.Route{LinkIndex: link.Attrs().Index, Dst: everywhere(r.Gateway), Gw: r.Gateway.AsSlice()})
+		})
+		if metadata := lo.Ternary(r.Gateway.Is4(), metadataService, ipv6MetadataService); !allowMetadata {
+			steps = append(steps, func() error { return s.pod.RouteReplace(&netlink.Route{Dst: metadata, Type: unix.RTN_PROHIBIT}) })
+		}
 	}
 	for _, step := range steps {
 		if err == nil {
@@ -135,10 +143,16 @@ func (s *sandbox) plug(ctx context.Context, port binding.Port, allowMetadata boo
 
 // fetch returns the port's interface once it is in the pod. Until then it may be on its way, or in a pod that is ending.
 func (s *sandbox) fetch(port binding.Port) (netlink.Link, error) {
-	if link, err := s.pod.find(port); link != nil || err != nil {
+	if link, err := s.pod.find(port.MAC); link != nil || err != nil {
 		return link, err
 	}
-	link, err := s.node.find(port)
+	if port.Binding == binding.VLAN {
+		if err := s.addPair(port); err != nil {
+			return nil, err
+		}
+		return s.fetch(port)
+	}
+	link, err := s.node.find(port.MAC)
 	if link == nil {
 		return nil, errors.Join(fmt.Errorf("the node has no interface %s for port %s; its image must take up interfaces that are plugged in", port.MAC, port.ID), err)
 	}
@@ -157,8 +171,10 @@ func (s *sandbox) fetch(port binding.Port) (netlink.Link, error) {
 }
 
 func (s *sandbox) unplug(port binding.Port) error {
-	link, err := s.pod.find(port)
-	if link != nil {
+	link, err := s.pod.find(port.MAC)
+	if link != nil && port.Binding == binding.VLAN {
+		err = s.pod.LinkDel(link)
+	} else if link != nil {
 		err = s.pod.handOver(link, s.node)
 	}
 	if err != nil {
@@ -168,7 +184,7 @@ func (s *sandbox) unplug(port binding.Port) error {
 }
 
 func (s *sandbox) check(port binding.Port) error {
-	link, err := s.pod.find(port)
+	link, err := s.pod.find(port.MAC)
 	if link == nil || link.Attrs().Name != s.ifName {
 		return errors.Join(fmt.Errorf("the pod has no %s with the MAC address %s", s.ifName, port.MAC), err)
 	}

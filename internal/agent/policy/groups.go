@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -35,18 +36,45 @@ type Rule struct {
 	First, Last int
 	Range       netip.Prefix
 	Peer        Key
+	IPv6        bool
 }
+
+// Ranges are a cluster's own in one address family.
+type Ranges struct{ Pods, Nodes, Services netip.Prefix }
+
+// All returns those that are set.
+func (r Ranges) All() []netip.Prefix { return lo.Compact([]netip.Prefix{r.Pods, r.Nodes, r.Services}) }
 
 // World is what the groups are made from, beside the policies.
 type World struct {
 	Pods   []Pod
 	Routes []Route
-	// Nodes has each node's address.
-	Nodes map[string]netip.Addr
+	// Nodes has each node's addresses.
+	Nodes map[string][]netip.Addr
 	// PodRange has no addresses but pods'.
 	PodRange netip.Prefix
 	// Services is the range of the VIPs and of the load balancers' own ports.
 	Services netip.Prefix
+	// IPv6 is zero unless the cluster is dual-stack.
+	IPv6 Ranges
+}
+
+// inFamilies gives each rule its family, and a rule about a group one in each that the cluster has.
+func (w World) inFamilies(rules map[Rule]bool) map[Rule]bool {
+	all := map[Rule]bool{}
+	for rule := range rules {
+		if !rule.Range.Addr().Is6() {
+			all[rule] = true
+		}
+		if rule.IPv6 = true; w.IPv6.Pods.IsValid() && !rule.Range.Addr().Is4() {
+			all[rule] = true
+		}
+	}
+	return all
+}
+
+func admitting(egress bool, ranges ...netip.Prefix) Group {
+	return Group{Rules: lo.SliceToMap(lo.Compact(ranges), func(r netip.Prefix) (Rule, bool) { return Rule{Egress: egress, Range: r}, true })}
 }
 
 // IdleGroups are those of a namespace's ports while no pod has them.
@@ -89,8 +117,9 @@ func (s Set) GroupsOf(pod Pod) (keys []Key) {
 // Groups returns every group that a pod has or a rule names. One whose node has no address is left out.
 func (s Set) Groups(w World) map[Key]Group {
 	groups := map[Key]Group{
-		OpenIngress: {Rules: map[Rule]bool{{Range: Anywhere}: true}},
-		OpenEgress:  {Rules: map[Rule]bool{{Egress: true, Range: Anywhere}: true}},
+		// Only over IPv6 could strangers reach a pod, as no address is translated.
+		OpenIngress: admitting(false, append(w.IPv6.All(), Anywhere)...),
+		OpenEgress:  admitting(true, Anywhere, AnywhereIPv6),
 	}
 	byAddress := index(w.Pods)
 	for _, p := range s {
@@ -101,8 +130,8 @@ func (s Set) Groups(w World) map[Key]Group {
 				continue
 			}
 			members = append(members, pod)
-			if address := w.Nodes[pod.Node]; p.ingress != nil && address.IsValid() {
-				groups[nodeKey(pod.Node)] = Group{Rules: map[Rule]bool{{Range: alone(address)}: true, {Range: w.Services}: true}}
+			if node := lo.Map(w.Nodes[pod.Node], func(a netip.Addr, _ int) netip.Prefix { return alone(a) }); p.ingress != nil && len(node) > 0 {
+				groups[nodeKey(pod.Node)] = admitting(false, append(node, w.Services, w.IPv6.Services)...)
 			}
 		}
 		for _, pod := range members {
@@ -111,7 +140,7 @@ func (s Set) Groups(w World) map[Key]Group {
 			}
 		}
 	}
-	return groups
+	return lo.MapValues(groups, func(g Group, _ Key) Group { return Group{w.inFamilies(g.Rules), g.Policy} })
 }
 
 func (p policy) hasRules() bool { return len(p.ingress)+len(p.egress) > 0 }
@@ -153,7 +182,7 @@ func (p policy) group(pod Pod, w World, byAddress map[netip.Addr]Pod, others map
 			// A cluster IP counts as the addresses behind it.
 			var outside netipx.IPSetBuilder
 			outside.AddSet(a.block)
-			outside.RemovePrefix(w.Services)
+			outside.RemoveSet(setOf(w.Services, w.IPv6.Services))
 			toBlock(true, built(&outside), a.port)
 		}
 	}
@@ -161,7 +190,7 @@ func (p policy) group(pod Pod, w World, byAddress map[netip.Addr]Pod, others map
 		return g
 	}
 	for _, route := range w.Routes {
-		if p.mayUse(route, w.PodRange, byAddress) {
+		if p.mayUse(route, w, byAddress) {
 			toBlock(true, setOf(alone(route.VIP.Addr())), port{protocol: route.Protocol, first: int(route.VIP.Port()), last: int(route.VIP.Port())})
 		}
 	}

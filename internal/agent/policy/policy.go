@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -16,8 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Anywhere is every IPv4 address.
-var Anywhere = netip.MustParsePrefix("0.0.0.0/0")
+// Every address of each family.
+var (
+	Anywhere     = netip.MustParsePrefix("0.0.0.0/0")
+	AnywhereIPv6 = netip.MustParsePrefix("::/0")
+)
 
 // Pod is what policies see of one.
 type Pod struct {
@@ -26,7 +30,11 @@ type Pod struct {
 	Ports                   []corev1.ContainerPort
 	// Address is invalid until it has a port.
 	Address netip.Addr
+	// IPv6 is its second, in a dual-stack cluster.
+	IPv6 netip.Addr
 }
+
+func (p Pod) addresses() []netip.Addr { return lo.Compact([]netip.Addr{p.Address, p.IPv6}) }
 
 // Set is all of a cluster's policies.
 type Set []policy
@@ -88,7 +96,7 @@ func selector(given *metav1.LabelSelector) labels.Selector {
 }
 
 func allowances(namespace string, givenPeers []networkingv1.NetworkPolicyPeer, givenPorts []networkingv1.NetworkPolicyPort) (all []allowance) {
-	peers, ports := []peer{{labels.Everything(), labels.Everything(), setOf(Anywhere)}}, []port{{}}
+	peers, ports := []peer{{labels.Everything(), labels.Everything(), setOf(Anywhere, AnywhereIPv6)}}, []port{{}}
 	if len(givenPeers) > 0 {
 		peers = nil
 	}
@@ -117,12 +125,12 @@ func readPeer(namespace string, given networkingv1.NetworkPolicyPeer) peer {
 	return peer{namespaces: selector(cmp.Or(given.NamespaceSelector, own)), pods: selector(given.PodSelector)}
 }
 
-// readBlock admits nobody by a block that it cannot read whole, or that is IPv6.
+// readBlock admits nobody by a block that it cannot read whole.
 func readBlock(given *networkingv1.IPBlock) *netipx.IPSet {
 	var block netipx.IPSetBuilder
 	for i, text := range append([]string{given.CIDR}, given.Except...) {
 		switch prefix, err := netip.ParsePrefix(text); {
-		case err != nil || !prefix.Addr().Is4():
+		case err != nil || prefix.Addr().Is4In6():
 			return setOf()
 		case i == 0:
 			block.AddPrefix(prefix.Masked())

@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/samber/lo"
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 )
@@ -17,15 +16,21 @@ type Route struct {
 }
 
 func index(pods []Pod) map[netip.Addr]Pod {
-	return lo.KeyBy(pods, func(pod Pod) netip.Addr { return pod.Address })
+	byAddress := map[netip.Addr]Pod{}
+	for _, pod := range pods {
+		for _, address := range pod.addresses() {
+			byAddress[address] = pod
+		}
+	}
+	return byAddress
 }
 
 // mayUse reports whether the policy lets its pods send to every target of a route.
-func (p policy) mayUse(route Route, podRange netip.Prefix, byAddress map[netip.Addr]Pod) bool {
+func (p policy) mayUse(route Route, w World, byAddress map[netip.Addr]Pod) bool {
 	// A pod that has ended stays among the endpoints for a moment, and must not close the Service.
 	targets := slices.DeleteFunc(slices.Clone(route.Targets), func(target netip.AddrPort) bool {
 		_, isPod := byAddress[target.Addr()]
-		return !isPod && podRange.Contains(target.Addr())
+		return !isPod && (w.PodRange.Contains(target.Addr()) || w.IPv6.Pods.Contains(target.Addr()))
 	})
 	barred := func(target netip.AddrPort) bool {
 		pod, isPod := byAddress[target.Addr()]
@@ -47,8 +52,10 @@ func (s Set) Clients(pods []Pod) func(Route) *netipx.IPSet {
 		if key := p.key(""); members[key] == nil {
 			var set netipx.IPSetBuilder
 			for _, pod := range pods {
-				if pod.Address.IsValid() && p.selects(pod) {
-					set.Add(pod.Address)
+				for _, address := range pod.addresses() {
+					if p.selects(pod) {
+						set.Add(address)
+					}
 				}
 			}
 			members[key] = built(&set)
@@ -57,7 +64,7 @@ func (s Set) Clients(pods []Pod) func(Route) *netipx.IPSet {
 	}
 	return func(route Route) *netipx.IPSet {
 		var clients netipx.IPSetBuilder
-		clients.AddPrefix(Anywhere)
+		clients.AddSet(setOf(Anywhere, AnywhereIPv6))
 		for _, target := range route.Targets {
 			pod, isolated := byAddress[target.Addr()], false
 			var admitted netipx.IPSetBuilder

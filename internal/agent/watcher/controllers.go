@@ -52,15 +52,16 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 	allPods, allNodes, allServices := w.every(&corev1.PodList{}), w.every(&corev1.NodeList{}), w.every(&corev1.ServiceList{})
 
 	// Many, as each waits while its amphora boots. The cloud's client bounds their calls.
-	services := start("services", 100).For(&corev1.Service{}, on(serviceFacts)).WatchesRawSource(&w.serviceQueue)
+	services := start("services", 100).For(&corev1.Service{}, on(serviceFacts)).WatchesRawSource(&w.serviceQueue).
+		Watches(&networkingv1.Ingress{}, wakes(0, w.routers), on(ingressFacts)).Watches(&corev1.Service{}, wakes(0, w.routers), on(serviceFacts))
 	orphans := start("orphans", 1).WatchesRawSource(atStart).Watches(&corev1.Service{}, whole, onDelete)
 	if !w.nativePods() {
-		services.Watches(&corev1.Node{}, wakes(0, allServices), on(func(n *corev1.Node) any { return memberAddress(n) }))
+		services.Watches(&corev1.Node{}, wakes(0, allServices), on(func(n *corev1.Node) any { return []any{memberAddresses(n), n.Labels} }))
 		return errors.Join(services.Complete(reconcile.Func(w.reconcileService)), orphans.Complete(reconcile.Func(w.collectOrphans)))
 	}
 
-	ownService := func(_ context.Context, slice client.Object) []types.NamespacedName {
-		return []types.NamespacedName{serviceOf(slice)}
+	ownService := func(ctx context.Context, slice client.Object) []types.NamespacedName {
+		return append(w.routers(ctx, slice), serviceOf(slice))
 	}
 	ownNode := func(_ context.Context, o client.Object) []types.NamespacedName {
 		if p := o.(*corev1.Pod); p.Spec.NodeName != "" && !p.Spec.HostNetwork {
@@ -83,7 +84,7 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 			Complete(reconcile.Func(w.reconcileNode)),
 		start("groups", 1).WatchesRawSource(atStart).WatchesRawSource(&w.groupQueue).
 			Watches(&networkingv1.NetworkPolicy{}, whole).Watches(&corev1.Namespace{}, whole).Watches(&corev1.Pod{}, whole, on(podFacts)).
-			Watches(&corev1.Service{}, whole, on(serviceFacts)).Watches(&discoveryv1.EndpointSlice{}, whole).
+			Watches(&corev1.Service{}, whole, on(serviceFacts)).Watches(&discoveryv1.EndpointSlice{}, whole).Watches(&networkingv1.Ingress{}, whole, on(ingressFacts)).
 			Complete(reconcile.Func(w.reconcileGroups)),
 	)
 }
@@ -94,6 +95,8 @@ func podFacts(p *corev1.Pod) any {
 
 // serviceFacts leaves the status out, or each failure that is written there would be tried again at once.
 func serviceFacts(s *corev1.Service) any { return []any{s.Spec, s.Annotations, s.DeletionTimestamp} }
+
+func ingressFacts(i *networkingv1.Ingress) any { return []any{i.Spec, i.Annotations} }
 
 // on lets through an object's creation and deletion, and the updates that change its facts.
 func on[T client.Object](facts func(T) any) builder.Predicates {

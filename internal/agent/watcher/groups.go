@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -59,7 +60,7 @@ func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (rec
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	world := policy.World{Pods: forPolicy(pods), PodRange: w.PodRange, Services: w.ServiceRange}
+	world := policy.World{Pods: forPolicy(pods), PodRange: w.PodRange, Services: w.ServiceRange, IPv6: w.IPv6.Ranges}
 	routes, err := w.allRoutes(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -93,13 +94,11 @@ func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (rec
 }
 
 // nodeAddresses lacks a node until its worker has looked, and has woken this one. Neutron keeps its group meanwhile, as that is in use.
-func (w *watcher) nodeAddresses(pods []pod) map[string]netip.Addr {
-	addresses := map[string]netip.Addr{}
+func (w *watcher) nodeAddresses(pods []pod) map[string][]netip.Addr {
+	addresses := map[string][]netip.Addr{}
 	for _, p := range pods {
-		pool := w.pools.get(p.Spec.NodeName)
-		pool.mu.Lock()
-		addresses[p.Spec.NodeName] = pool.address
-		pool.mu.Unlock()
+		own := w.pools.get(p.Spec.NodeName).nodesPort()
+		addresses[p.Spec.NodeName] = lo.Compact([]netip.Addr{own.Address(), own.IPv6().Address})
 	}
 	return addresses
 }
@@ -185,7 +184,7 @@ func (w *watcher) setRules(ctx context.Context, group cloud.SecurityGroup, rules
 
 func trafficOf(rule policy.Rule, peerID string) cloud.Traffic {
 	t := cloud.Traffic{
-		Direction: "ingress", EtherType: "IPv4", Protocol: strings.ToLower(string(rule.Protocol)),
+		Direction: "ingress", EtherType: lo.Ternary(rule.IPv6, "IPv6", "IPv4"), Protocol: strings.ToLower(string(rule.Protocol)),
 		FirstPort: rule.First, LastPort: rule.Last, RemoteGroup: peerID,
 	}
 	if rule.Egress {

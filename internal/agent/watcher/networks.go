@@ -22,7 +22,21 @@ type subnet struct {
 	cidr          netip.Prefix
 	gateway       netip.Addr
 	mtu           int
+	// ipv6 is its neighbour, in a dual-stack cluster.
+	ipv6 struct {
+		id      string
+		cidr    netip.Prefix
+		gateway netip.Addr
+	}
 }
+
+func newSubnet(network cloud.Network, ipv4, ipv6 cloud.Subnet) subnet {
+	s := subnet{id: ipv4.ID, networkID: network.ID, cidr: ipv4.CIDR, gateway: ipv4.Gateway, mtu: network.MTU}
+	s.ipv6.id, s.ipv6.cidr, s.ipv6.gateway = ipv6.ID, ipv6.CIDR, ipv6.Gateway
+	return s
+}
+
+func (s subnet) ids() []string { return lo.Compact([]string{s.id, s.ipv6.id}) }
 
 // namespaceNetwork is the subnet of a namespace's new pods.
 type namespaceNetwork struct {
@@ -76,7 +90,15 @@ func (w *watcher) findSubnet(ctx context.Context, reference string) (subnet, err
 		return subnet{}, fmt.Errorf("subnet %s is for the Services' load balancers; name another", reference)
 	}
 	network, err := w.cloud.FindNetwork(ctx, found.NetworkID)
-	return subnet{found.ID, network.ID, found.CIDR, found.Gateway, network.MTU}, err
+	if err != nil || w.IPv6.SubnetPool == "" {
+		return newSubnet(network, found, cloud.Subnet{}), err
+	}
+	all, err := w.cloud.AllSubnetsOf(ctx, network.ID)
+	all = lo.Filter(all, func(s cloud.Subnet, _ int) bool { return s.CIDR.Addr().Is6() && s.Gateway.IsValid() })
+	if err == nil && len(all) != 1 {
+		err = fmt.Errorf("the network of subnet %s has %d IPv6 subnets with a gateway, and pods here need exactly one", reference, len(all))
+	}
+	return newSubnet(network, found, lo.FirstOrEmpty(all)), err
 }
 
 func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (subnet, error) {
@@ -89,7 +111,8 @@ func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (s
 	if err != nil {
 		return subnet{}, err
 	}
-	own, _ := lo.Find(subnets, func(s cloud.Subnet) bool { return s.OwnerTag == ownerTag })
+	own, _ := lo.Find(subnets, func(s cloud.Subnet) bool { return s.OwnerTag == ownerTag && s.CIDR.Addr().Is4() })
+	ipv6, _ := lo.Find(subnets, func(s cloud.Subnet) bool { return s.OwnerTag == ownerTag && s.CIDR.Addr().Is6() })
 	network, made := lo.Find(networks, func(n cloud.Network) bool { return n.ID == own.NetworkID || (own.ID == "" && n.OwnerTag == ownerTag) })
 	if !made {
 		if network, err = w.cloud.CreateNetwork(ctx, ownerTag, w.name(namespace.Name)); err != nil {
@@ -98,13 +121,24 @@ func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (s
 	}
 	if own.ID == "" {
 		w.Log(ctx, "Making the subnet of namespace "+namespace.Name)
-		if own, err = w.cloud.CreatePooledSubnet(ctx, network, w.SubnetPool); err != nil {
+		if own, err = w.cloud.CreatePooledSubnet(ctx, network, w.SubnetPool, w.PodRange); err != nil {
 			return subnet{}, err
 		}
 	}
-	return subnet{own.ID, network.ID, own.CIDR, own.Gateway, network.MTU}, w.route(ctx, own.ID)
+	if ipv6.ID == "" && w.IPv6.SubnetPool != "" {
+		if ipv6, err = w.cloud.CreatePooledSubnet(ctx, network, w.IPv6.SubnetPool, w.IPv6.Pods); err != nil {
+			return subnet{}, err
+		}
+	}
+	s := newSubnet(network, own, ipv6)
+	return s, w.route(ctx, s.ids()...)
 }
 
-func (w *watcher) route(ctx context.Context, subnetID string) error {
-	return w.cloud.AttachSubnet(ctx, cloud.Router{Object: cloud.Object{ID: w.Router, Name: w.Cluster.Name}}, subnetID)
+func (w *watcher) route(ctx context.Context, subnetIDs ...string) error {
+	for _, id := range subnetIDs {
+		if err := w.cloud.AttachSubnet(ctx, cloud.Router{Object: cloud.Object{ID: w.Router, Name: w.Cluster.Name}}, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -47,7 +47,7 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{}, err
 	}
 	failures := w.makeSubnets(ctx, pods)
-	s, waiting, err := w.takeStock(ctx, name, gone)
+	s, waiting, err := w.takeStock(ctx, name, gone, takesAnyPod(node))
 	switch {
 	case err != nil:
 		return reconcile.Result{}, err
@@ -61,9 +61,12 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 	w.warnOfDrift(s, pods)
 	steps, wiring := s.plan()
 	for _, next := range steps {
-		err := w.carryOut(ctx, name, s.server, next)
+		err := w.carryOut(ctx, name, s, next)
 		if w.pools.get(name).tried(next.port.ID, err); err == nil {
 			return reconcile.Result{RequeueAfter: atOnce}, nil
+		}
+		if cloud.OverQuota(err) && w.forecast.suspend(w.now()) {
+			w.wakeNodes(ctx)
 		}
 		for _, p := range waiting {
 			if subnet, _ := w.knownSubnet(p.namespace); next.port.holder == p.UID || next.action == evict || subnet.id == next.demand.id {
@@ -94,7 +97,7 @@ func (w *watcher) warnOfDrift(s stock, pods []pod) {
 		for _, port := range s.slots {
 			switch {
 			case port.ID == bound.ID && p.Status.PodIP != "" && !port.on(s.server):
-				w.warn(p.Pod, "PortLost", "Port "+port.ID+" was detached from the node's server. Delete the pod to have it plugged in again.")
+				w.warn(p.Pod, "PortLost", "Port "+port.ID+" was detached from the node. Delete the pod to have it plugged in again.")
 			case s.stuck(port) && (port.holder == p.UID || bound.ID == ""):
 				w.warn(p.Pod, "PortDown", "Port "+port.ID+" is attached, and Neutron does not bring it up. If that lasts, give the cloud's operator its ID.")
 			}
@@ -122,24 +125,34 @@ func (w *watcher) observeNode(ctx context.Context, name string, pods []pod, gone
 	if err != nil {
 		return err
 	}
-	primary, plugged := lo.Find(ports, func(p cloud.PluggedPort) bool { return p.OwnerTag == own && p.DeviceID != "" })
-	if plugged {
-		// Only this finds a kept port whose pod has left.
-		attached, err := w.cloud.PortsOf(ctx, primary.DeviceID)
-		if err != nil {
-			return err
-		}
-		ports = append(ports, attached...)
-	} else if !gone {
+	owned := lo.Filter(ports, func(p cloud.PluggedPort, _ int) bool { return p.OwnerTag == own })
+	primary := lo.FindOrElse(owned, lo.FirstOrEmpty(owned), func(p cloud.PluggedPort) bool { return p.DeviceID != "" })
+	if primary.DeviceID == "" && !gone {
 		return fmt.Errorf("no server has the port with the description %q; apply the cluster's configuration to repair it", own)
 	}
+	trunk, err := w.cloud.GetTrunk(ctx, primary.Port)
+	if err != nil {
+		return err
+	}
+	// Only this finds a kept port whose pod has left.
+	var attached []cloud.PluggedPort
+	if trunk.ID != "" {
+		seen := lo.Map(ports, func(p cloud.PluggedPort, _ int) string { return p.ID })
+		attached, err = w.cloud.PortsWithIDs(ctx, lo.Without(lo.Map(trunk.SubPorts, func(s cloud.SubPort, _ int) string { return s.PortID }), seen...))
+	} else if primary.DeviceID != "" {
+		attached, err = w.cloud.PortsOf(ctx, primary.DeviceID)
+	}
+	if err != nil {
+		return err
+	}
+	ports = append(ports, attached...)
 	pool := w.pools.get(name)
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
-	if pool.address != primary.Address() {
-		pool.address = primary.Address()
+	if !slices.Equal(pool.own.FixedIPs, primary.FixedIPs) {
 		w.groupQueue.wake(everything)
 	}
+	pool.own, pool.trunk = primary, trunk
 	pool.see(primary.DeviceID, slices.DeleteFunc(ports, func(p cloud.PluggedPort) bool {
 		forPods := roles[p.OwnerTag.Role] || strings.HasPrefix(p.OwnerTag.Role, roleKept)
 		return p.OwnerTag.Owner != w.Cluster.Agent() || !forPods
@@ -161,7 +174,7 @@ func (w *watcher) makeSubnets(ctx context.Context, pods []pod) error {
 }
 
 // takeStock also wakes the node's pods, for which there may be ports now. It returns those that have none attached.
-func (w *watcher) takeStock(ctx context.Context, name string, gone bool) (s stock, waiting []pod, err error) {
+func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (s stock, waiting []pod, err error) {
 	policies, err := w.policies(ctx)
 	if err != nil {
 		return s, nil, err
@@ -173,7 +186,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone bool) (s stoc
 	if err != nil {
 		return s, nil, err
 	}
-	s = stock{server: pool.server, demands: map[string]demand{}, limit: w.PortsPerNode, warm: w.WarmPorts, now: w.now()}
+	s = stock{server: pool.server, trunk: pool.trunk, demands: map[string]demand{}, limit: w.PortsPerNode, warm: w.WarmPorts, now: w.now()}
 	held := pool.settle(pods, s.now)
 	for _, port := range pool.ordered() {
 		if !gone || port.holder == "" {
@@ -184,7 +197,9 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone bool) (s stoc
 		return s, nil, nil
 	}
 	maps.DeleteFunc(pool.lastPod, func(_ string, at time.Time) bool { return s.now.Sub(at) >= warmFor })
-	for _, namespaceName := range slices.Sorted(maps.Keys(pool.lastPod)) {
+	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
+	expected := lo.Ternary(open && s.trunk.ID != "" && s.warm > 0, w.forecast.namespaces(s.now), nil)
+	for _, namespaceName := range lo.Union(slices.Sorted(maps.Keys(pool.lastPod)), expected) {
 		namespace, err := w.namespace(ctx, namespaceName)
 		if client.IgnoreNotFound(err) != nil {
 			return s, nil, err
@@ -196,7 +211,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone bool) (s stoc
 		}
 		// Of namespaces that share a subnet, one with policies decides.
 		if other, shared := s.demands[subnet.id]; known && (!shared || len(other.groups) > 0) {
-			s.demands[subnet.id] = demand{subnet: subnet, groups: groups}
+			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, ahead: !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)}
 		}
 	}
 	for _, p := range pods {

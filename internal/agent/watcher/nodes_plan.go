@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
 const (
@@ -19,6 +21,8 @@ type demand struct {
 	waiting int
 	// groups are those of its idle ports.
 	groups []string
+	// ahead means that the node has had no pod of it, and keeps one port in case.
+	ahead bool
 }
 
 type action int
@@ -36,11 +40,14 @@ type step struct {
 	demand demand
 	// count is the number of ports to create.
 	count int
+	// more are attached or evicted in the same call as port, on a trunk.
+	more []slot
 }
 
 // stock is a node's ports, longest idle first, with what is asked of them.
 type stock struct {
 	server      string
+	trunk cloud.Trunk
 	slots       []slot
 	demands     map[string]demand
 	limit, warm int
@@ -81,7 +88,7 @@ func (s stock) plan() (steps []step, wiring bool) {
 	steps = slices.Concat(steps, s.resets(), later)
 
 	attaches := func(next step) bool { return next.action == attach }
-	full := attached >= s.limit && slices.ContainsFunc(steps, attaches)
+	full := s.trunk.ID == "" && attached >= s.limit && slices.ContainsFunc(steps, attaches)
 	if full {
 		steps = slices.DeleteFunc(steps, attaches)
 	}
@@ -95,7 +102,28 @@ func (s stock) plan() (steps []step, wiring bool) {
 	}
 	// What keeps failing holds nothing else up.
 	slices.SortStableFunc(steps, func(a, b step) int { return min(a.port.failures, 1) - min(b.port.failures, 1) })
+	if s.trunk.ID != "" {
+		steps = gather(steps)
+	}
 	return steps, wiring
+}
+
+// gather makes one step of those that a trunk takes in one call. A port that has failed, or may be on another node, stays alone.
+func gather(steps []step) (gathered []step) {
+	plain := func(next step) bool {
+		return (next.action == attach || next.action == evict) && next.port.failures == 0 && !next.port.kept() && !next.port.onAServer()
+	}
+	for _, next := range steps {
+		i := slices.IndexFunc(gathered, func(first step) bool {
+			return plain(next) && plain(first) && first.action == next.action && len(first.more)+1 < portsPerCall
+		})
+		if i < 0 {
+			gathered = append(gathered, next)
+		} else {
+			gathered[i].more = append(gathered[i].more, next.port)
+		}
+	}
+	return gathered
 }
 
 func (s stock) podsWait() bool {
@@ -104,7 +132,7 @@ func (s stock) podsWait() bool {
 
 // crowded means that a pod's port will not attach. The server may have fewer slots than the limit says, and warm ports then make way.
 func (s stock) crowded() bool {
-	return slices.ContainsFunc(s.slots, func(port slot) bool {
+	return s.trunk.ID == "" && slices.ContainsFunc(s.slots, func(port slot) bool {
 		return port.failures > 1 && port.DeviceID == "" && (port.holder != "" || s.demands[port.SubnetID()].waiting > 0)
 	})
 }
@@ -115,7 +143,7 @@ func (s stock) divide(shares map[string]int) (spares map[string][]slot, surplus 
 	for _, here := range []bool{true, false} {
 		for _, port := range s.slots {
 			switch id := port.SubnetID(); {
-			case port.on(s.server) != here, port.holder != "", !here && (port.kept() || port.DeviceID != ""):
+			case port.on(s.server) != here, port.holder != "", !here && (port.kept() || port.onAServer()):
 			case port.kept() || port.leaving || s.stuck(port) || len(spares[id]) == shares[id]:
 				surplus = append(surplus, port)
 			default:
@@ -138,9 +166,9 @@ func (s stock) shares() map[string]int {
 		shares[id] = max(0, min(room, s.demands[id].waiting))
 		room -= shares[id]
 	}
-	for range s.warm {
+	for round := range s.warm {
 		for _, id := range ids {
-			if room > 0 {
+			if room > 0 && (round == 0 || !s.demands[id].ahead) {
 				shares[id]++
 				room--
 			}
@@ -152,7 +180,12 @@ func (s stock) shares() map[string]int {
 // refill returns the next step, if any, towards a subnet's share, and how many of its spares are attached.
 func (s stock) refill(d demand, spares []slot, share int) (next []step, attached int) {
 	if i := slices.IndexFunc(spares, func(port slot) bool { return !port.on(s.server) }); i >= 0 {
-		return []step{{action: attach, port: spares[i], demand: d}}, i
+		for _, port := range spares[i:] {
+			if len(next) == 0 || s.trunk.ID != "" {
+				next = append(next, step{action: attach, port: port, demand: d})
+			}
+		}
+		return next, i
 	}
 	if len(spares) < share {
 		next = []step{{action: create, demand: d, count: share - len(spares)}}

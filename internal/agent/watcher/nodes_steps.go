@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -17,50 +19,87 @@ const (
 	detachSeconds = 20
 )
 
-func (w *watcher) carryOut(ctx context.Context, node, server string, next step) error {
-	port := next.port.PluggedPort
+func (w *watcher) carryOut(ctx context.Context, node string, s stock, next step) error {
+	ports := append([]slot{next.port}, next.more...)
 	switch next.action {
 	case create:
-		return w.createPorts(ctx, node, next.demand, min(next.count, portsPerCall))
-	case attach:
-		// A kept port may be on its last pod's node. If that is cut off, this also fences the pod.
-		if err := w.detach(ctx, port); err != nil {
+		made, err := w.createPorts(ctx, node, next.demand, min(next.count, portsPerCall))
+		if err != nil || s.trunk.ID == "" {
 			return err
 		}
-		w.Log(ctx, "Attaching port "+port.ID)
-		return w.cloud.AttachPort(ctx, server, port.Port)
+		return w.addToTrunk(ctx, s.trunk, lo.Map(made, func(p cloud.Port, _ int) string { return p.ID }))
+	case attach:
+		return w.attach(ctx, s, ports)
 	}
 
-	release, seized := w.pools.get(node).seize(port.ID, next.action == evict)
-	if !seized {
+	var seized []slot
+	for _, port := range ports {
+		if release, free := w.pools.get(node).seize(port.ID, next.action == evict); free {
+			defer release() //nolint:gocritic,revive // All are held to the end.
+			seized = append(seized, port)
+		}
+	}
+	if next.action == evict {
+		return w.evict(ctx, s.trunk, seized)
+	}
+	if len(seized) == 0 {
 		return nil
 	}
-	defer release()
-	if next.action == reset {
-		return w.recast(ctx, node, port, node, port.OwnerTag.Role, next.demand.groups)
+	return w.recast(ctx, node, next.port.PluggedPort, node, next.port.OwnerTag.Role, next.demand.groups)
+}
+
+func (w *watcher) attach(ctx context.Context, s stock, ports []slot) error {
+	// A kept port may be on its last pod's node. If that is cut off, this also fences the pod.
+	first := ports[0]
+	if err := w.detach(ctx, first); err != nil {
+		return err
 	}
-	// A host that has died in the middle of an attach never detaches that port, so after two tries it is deleted as it is.
-	if next.port.kept() || next.port.failures < 2 {
-		if err := w.detach(ctx, port); err != nil || next.port.kept() {
+	if first.DeviceOwner == cloud.SubPortOwner || (first.kept() && s.trunk.ID != "") {
+		if err := w.takeOffOtherTrunks(ctx, first.ID); err != nil {
 			return err
 		}
 	}
-	w.Log(ctx, "Deleting port "+port.ID)
-	return w.cloud.Delete(ctx, cloud.Ports, port.Object)
+	if s.trunk.ID != "" {
+		return w.addToTrunk(ctx, s.trunk, idsOf(ports))
+	}
+	w.Log(ctx, "Attaching port "+first.ID)
+	return w.cloud.AttachPort(ctx, s.server, first.Port)
 }
 
-func (w *watcher) createPorts(ctx context.Context, node string, d demand, count int) error {
+func (w *watcher) evict(ctx context.Context, trunk cloud.Trunk, ports []slot) error {
+	if err := w.cloud.RemoveSubPorts(ctx, trunk, idsOf(ports)...); err != nil {
+		return err
+	}
+	for _, port := range ports {
+		// A host that has died in the middle of an attach never detaches that port, so after two tries it is deleted as it is.
+		if port.kept() || port.failures < 2 {
+			if err := w.detach(ctx, port); err != nil || port.kept() {
+				return err
+			}
+		}
+		w.Log(ctx, "Deleting port "+port.ID)
+		if err := w.cloud.Delete(ctx, cloud.Ports, port.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func idsOf(ports []slot) []string { return lo.Map(ports, func(p slot, _ int) string { return p.ID }) }
+
+func (w *watcher) createPorts(ctx context.Context, node string, d demand, count int) ([]cloud.Port, error) {
 	w.Log(ctx, fmt.Sprintf("Creating %d ports on %s", count, d.cidr))
-	_, err := w.cloud.CreatePorts(ctx, slices.Repeat([]cloud.Port{{
+	made, err := w.cloud.CreatePorts(ctx, slices.Repeat([]cloud.Port{{
 		Object:    cloud.Object{Name: w.name(node), OwnerTag: w.ownerTag(rolePool + node)},
-		NetworkID: d.networkID, FixedIPs: []cloud.FixedIP{{SubnetID: d.id}}, SecurityGroups: d.groups,
+		NetworkID: d.networkID, SecurityGroups: d.groups,
+		FixedIPs: lo.Map(d.ids(), func(id string, _ int) cloud.FixedIP { return cloud.FixedIP{SubnetID: id} }),
 	}}, count))
 	if cloud.HasStatus(err, http.StatusNotFound) {
 		w.forgetSubnet(d.id)
 	} else if cloud.Refused(err) && count > 1 && d.waiting > 0 {
 		return w.createPorts(ctx, node, d, 1) // the quota or the subnet may have room for that
 	}
-	return err
+	return made, err
 }
 
 // forgetSubnet has the namespaces on a subnet look for theirs again.
@@ -72,8 +111,8 @@ func (w *watcher) forgetSubnet(id string) {
 	}
 }
 
-func (w *watcher) detach(ctx context.Context, port cloud.PluggedPort) error {
-	if port.DeviceID == "" {
+func (w *watcher) detach(ctx context.Context, port slot) error {
+	if !port.onAServer() {
 		return nil
 	}
 	w.Log(ctx, "Detaching port "+port.ID)

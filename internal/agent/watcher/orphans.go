@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"github.com/samber/lo"
 	"cmp"
 	"context"
 	"errors"
@@ -53,6 +54,10 @@ func (w *watcher) collectBalancers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	secrets, err := w.certificates(ctx)
+	if err != nil {
+		return err
+	}
 	var services corev1.ServiceList
 	if err := w.live.List(ctx, &services); err != nil {
 		return err
@@ -64,15 +69,27 @@ func (w *watcher) collectBalancers(ctx context.Context) error {
 	for _, ip := range ips {
 		owners[ip.OwnerTag.Owner] = true
 	}
-	for owner := range owners {
+	certified := lo.Keyify(lo.Map(secrets, func(s cloud.Secret, _ int) cloud.Owner { return s.OwnerTag.Owner }))
+	for _, owner := range lo.Union(lo.Keys(owners), lo.Keys(certified)) {
 		uid, ours := owner.MadeIn(w.Cluster)
 		if ours && !slices.ContainsFunc(services.Items, func(s corev1.Service) bool {
 			return string(s.UID) == uid && (w.serves(&s) || slices.Contains(s.Finalizers, addon.AgentFinalizer))
 		}) {
-			err = errors.Join(err, w.services().Delete(ctx, w.services().Resident(owner, netip.Addr{})))
+			record := w.services().Resident(owner, netip.Addr{})
+			record.HasCertificates = lo.HasKey(certified, owner)
+			err = errors.Join(err, w.services().Delete(ctx, record))
 		}
 	}
 	return err
+}
+
+// certificates has none where the agent may store none.
+func (w *watcher) certificates(ctx context.Context) ([]cloud.Secret, error) {
+	if !w.cloud.HasSecrets() {
+		return nil, nil
+	}
+	secrets, err := w.cloud.ListCertificates(ctx, w.Cluster.ID+".")
+	return secrets, lo.Ternary(cloud.Refused(err), nil, err)
 }
 
 func (w *watcher) collectPodNetwork(ctx context.Context) (pending bool, err error) {
@@ -103,8 +120,10 @@ func (w *watcher) collectPodNetwork(ctx context.Context) (pending bool, err erro
 		on := slices.DeleteFunc(slices.Clone(ports), func(p cloud.Port) bool { return p.NetworkID != network.ID })
 		switch chosen := w.networks.get(types.UID(uid)).known.Load(); {
 		case alive[types.UID(uid)]:
-			if chosen != nil && chosen.networkID == network.ID && !slices.ContainsFunc(on, func(p cloud.Port) bool { return p.IsRouterInterfaceOn(chosen.id) }) {
-				err = errors.Join(err, w.route(ctx, chosen.id))
+			if chosen != nil && chosen.networkID == network.ID {
+				err = errors.Join(err, w.route(ctx, lo.Reject(chosen.ids(), func(id string, _ int) bool {
+					return slices.ContainsFunc(on, func(p cloud.Port) bool { return p.IsRouterInterfaceOn(id) })
+				})...))
 			}
 		case slices.ContainsFunc(on, func(p cloud.Port) bool { return p.OwnerTag.Owner == w.Cluster.Agent() }):
 			pending = true
@@ -135,7 +154,7 @@ func (w *watcher) collectPorts(ctx context.Context, ports []cloud.Port, uids map
 			continue
 		}
 		// A second port in the role is unclaimed once the pod has the first.
-		if id, claimed := wanted[port.OwnerTag.Role]; port.DeviceID != "" || (claimed && cmp.Or(id, port.ID) == port.ID) {
+		if id, claimed := wanted[port.OwnerTag.Role]; port.DeviceID != "" || port.DeviceOwner == cloud.SubPortOwner || (claimed && cmp.Or(id, port.ID) == port.ID) {
 			continue
 		}
 		unclaimed[port.ID] = cmp.Or(w.unclaimed[port.ID], w.now())

@@ -44,14 +44,14 @@ func (w *watcher) reconcilePod(ctx context.Context, request reconcile.Request) (
 	if p.keepsPort() {
 		name = p.Namespace + "/" + p.Name
 	}
-	if err := w.recast(ctx, p.Spec.NodeName, port, name, p.role(), groups); err != nil {
+	if err := w.recast(ctx, p.Spec.NodeName, port.PluggedPort, name, p.role(), groups); err != nil {
 		w.warn(p.Pod, "PolicyNotApplied", err.Error())
 		return done, err
 	}
 	return done, w.annotate(ctx, p, port)
 }
 
-func (w *watcher) claim(ctx context.Context, p pod, closed bool) (port cloud.PluggedPort, has bool, err error) {
+func (w *watcher) claim(ctx context.Context, p pod, closed bool) (port slot, has bool, err error) {
 	pool := w.pools.get(p.Spec.NodeName)
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
@@ -64,7 +64,7 @@ func (w *watcher) claim(ctx context.Context, p pod, closed bool) (port cloud.Plu
 		s = pool.take(p, subnet.id, closed)
 	}
 	if bound, _ := binding.Of(p.Pod); s != nil && (s.ID == bound.ID || pool.ready(s)) {
-		return s.PluggedPort, true, nil
+		return *s, true, nil
 	}
 	// Only once, or a worker that keeps failing would get no pause.
 	if !pool.asked[p.UID] {
@@ -89,9 +89,10 @@ func hasGroups(port cloud.PluggedPort, sorted []string) bool {
 	return port.Revision != unknownRevision && slices.Equal(slices.Sorted(slices.Values(port.SecurityGroups)), sorted)
 }
 
-func (w *watcher) annotate(ctx context.Context, p pod, port cloud.PluggedPort) (err error) {
+func (w *watcher) annotate(ctx context.Context, p pod, port slot) (err error) {
 	before, wasBound := binding.Of(p.Pod)
-	if before.ID == port.ID {
+	// A port that was taken off its trunk comes back under another tag.
+	if before.ID == port.ID && (before.Tag == port.tag || port.tag == 0) {
 		return nil
 	}
 	subnet, _ := w.knownSubnet(p.namespace)
@@ -105,13 +106,22 @@ func (w *watcher) annotate(ctx context.Context, p pod, port cloud.PluggedPort) (
 		Pod: p.UID, Binding: binding.Interface, ID: port.ID, MAC: port.MAC,
 		Address: netip.PrefixFrom(port.Address(), subnet.cidr.Bits()), Gateway: subnet.gateway, MTU: subnet.mtu,
 	}
+	if subnet.ipv6.id != "" {
+		bound.IPv6, bound.IPv6Gateway = netip.PrefixFrom(port.IPv6().Address, subnet.ipv6.cidr.Bits()), subnet.ipv6.gateway
+	}
+	if port.tag != 0 {
+		bound.Binding, bound.Tag, bound.Parent = binding.VLAN, port.tag, w.pools.get(p.Spec.NodeName).nodesPort().MAC
+	}
 	// With the UID, the patch fails on a successor of the same name. A kubelet's updates do not get in its way.
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": p.UID, "annotations": map[string]string{binding.Annotation: bound.String()}}})
 	if err := w.cache.Patch(ctx, p.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); err != nil {
 		return client.IgnoreNotFound(err)
 	}
+	if port.tag != 0 {
+		w.expectMore(ctx, p.Namespace)
+	}
 	if wasBound && p.Status.PodIP != "" {
-		w.warn(p.Pod, "PortLost", fmt.Sprintf("Port %s was deleted, or has lost its ownership tag. Delete the pod to give it another.", before.ID))
+		w.warn(p.Pod, "PortLost", fmt.Sprintf("Port %s was deleted or taken off its trunk, or has lost its ownership tag. Delete the pod to give it another.", before.ID))
 	}
 	if slices.ContainsFunc(p.forPolicy().Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }) {
 		w.warn(p.Pod, "HostPortIgnored", "The pod's traffic does not pass through its node, so no hostPort works. Use its own address, or a Service.")

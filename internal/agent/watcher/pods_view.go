@@ -99,7 +99,7 @@ func (p pod) role() string {
 
 func (p pod) forPolicy() policy.Pod {
 	port, _ := binding.Of(p.Pod)
-	seen := policy.Pod{Namespace: p.Namespace, Node: p.Spec.NodeName, Labels: p.Labels, NamespaceLabels: p.namespace.Labels, Address: port.Address.Addr()}
+	seen := policy.Pod{Namespace: p.Namespace, Node: p.Spec.NodeName, Labels: p.Labels, NamespaceLabels: p.namespace.Labels, Address: port.Address.Addr(), IPv6: port.IPv6.Addr()}
 	for _, container := range slices.Concat(p.Spec.Containers, p.Spec.InitContainers) {
 		seen.Ports = append(seen.Ports, container.Ports...)
 	}

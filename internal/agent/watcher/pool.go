@@ -3,12 +3,12 @@ package watcher
 import (
 	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"terraform.local/local/terraform-provider-bay/internal/agent/binding"
@@ -19,8 +19,9 @@ import (
 type pool struct {
 	mu     sync.Mutex
 	server string
-	// address is the node's own.
-	address netip.Addr
+	// own is the node's port, and trunk is zero unless that has one.
+	own   cloud.PluggedPort
+	trunk cloud.Trunk
 	slots   map[string]*slot
 	// searched has the roles that were looked for. A pod must not take a new port while it may have a kept one.
 	searched map[string]bool
@@ -32,6 +33,8 @@ type pool struct {
 
 type slot struct {
 	cloud.PluggedPort
+	// tag is its VLAN, if the node's trunk carries it.
+	tag int
 	// holder is set before the pod's annotation is, and so before the cache shows that.
 	holder types.UID
 	// seized keeps pods off a port that the worker is changing, and leaving off one that Nova may be detaching.
@@ -43,14 +46,19 @@ type slot struct {
 
 func (s slot) kept() bool { return strings.HasPrefix(s.OwnerTag.Role, roleKept) }
 
-func (s slot) on(server string) bool { return server != "" && s.DeviceID == server }
+func (s slot) on(server string) bool { return s.tag != 0 || (server != "" && s.DeviceID == server) }
+
+// onAServer reports whether it is an interface of any.
+func (s slot) onAServer() bool { return strings.HasPrefix(s.DeviceOwner, "compute:") && s.DeviceID != "" }
 
 // see takes an observation in. A pod's worker may have written a port since.
 func (p *pool) see(server string, ports []cloud.PluggedPort, searched map[string]bool, now time.Time) {
 	before := p.slots
 	p.server, p.searched, p.slots = server, searched, map[string]*slot{}
+	tags := lo.SliceToMap(p.trunk.SubPorts, func(s cloud.SubPort) (string, int) { return s.PortID, s.VLAN })
 	for _, port := range ports {
 		s := cmp.Or(p.slots[port.ID], before[port.ID], &slot{idleSince: now})
+		s.tag = tags[port.ID]
 		if port.Revision >= s.Revision {
 			s.PluggedPort = port
 		}
@@ -159,3 +167,9 @@ func (p *pool) wrote(id string, reply cloud.PluggedPort, err error) {
 }
 
 const unknownRevision = -1
+
+func (p *pool) nodesPort() cloud.PluggedPort {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.own
+}

@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"terraform.local/local/terraform-provider-bay/internal/agent/startup"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"terraform.local/local/terraform-provider-bay/internal/agent/policy"
+	"terraform.local/local/terraform-provider-bay/internal/agent/startup"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -92,6 +92,11 @@ type Config struct {
 	SubnetPool, Router                string
 	PodRange, NodeRange, ServiceRange netip.Prefix
 	PortsPerNode, WarmPorts           int
+	// IPv6 is set in a dual-stack cluster.
+	IPv6 struct {
+		SubnetPool string
+		policy.Ranges
+	}
 }
 
 // ParseFlags reads the arguments of "bay-agent watch".
@@ -111,6 +116,10 @@ func ParseFlags(args []string) (Config, error) {
 	flags.TextVar(&c.ServiceRange, "service-range", c.ServiceRange, "range of the subnet for load balancers")
 	flags.IntVar(&c.PortsPerNode, "ports-per-node", 0, "the most ports to attach to a server")
 	flags.IntVar(&c.WarmPorts, "warm-ports", 0, "idle ports on a node for each namespace with pods on it")
+	flags.StringVar(&c.IPv6.SubnetPool, "ipv6-subnet-pool", "", "ID of the pool for namespaces' IPv6 subnets")
+	flags.TextVar(&c.IPv6.Pods, "ipv6-pod-range", c.IPv6.Pods, "range of that pool")
+	flags.TextVar(&c.IPv6.Nodes, "ipv6-node-range", c.IPv6.Nodes, "range of the nodes' IPv6 subnet")
+	flags.TextVar(&c.IPv6.Services, "ipv6-service-range", c.IPv6.Services, "range of the IPv6 subnet for load balancers")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return c, err
@@ -118,6 +127,8 @@ func ParseFlags(args []string) (Config, error) {
 		return c, errors.New("watch takes only flags, and needs -cluster-id, -cluster-name and -vip-subnet")
 	case c.nativePods() && (c.Router == "" || !c.PodRange.IsValid() || !c.NodeRange.IsValid() || !c.ServiceRange.IsValid() || c.PortsPerNode < 1 || c.WarmPorts < 0):
 		return c, errors.New("-subnet-pool needs -router, the three ranges and -ports-per-node")
+	case c.IPv6.SubnetPool != "" && len(c.IPv6.All()) < 3:
+		return c, errors.New("-ipv6-subnet-pool needs its three ranges")
 	}
 	return c, nil
 }

@@ -32,6 +32,9 @@ const (
 	serving, noEndpoints, refused, failed = "Serving", "NoEndpoints", "Refused", "Failed"
 )
 
+// renewalCheck is how soon a Secret's new certificate is noticed.
+const renewalCheck = time.Minute
+
 // maxBalancerName leaves room in a description for the rest of the ownership tag.
 const maxBalancerName = 127
 
@@ -78,10 +81,10 @@ func (w *watcher) reconcileService(ctx context.Context, request reconcile.Reques
 	if condition.Status == metav1.ConditionFalse {
 		w.warn(s, condition.Reason, condition.Message)
 	}
-	if err = errors.Join(err, w.report(ctx, s, state.record, &condition)); err != nil {
+	if err = errors.Join(err, w.report(ctx, s, state.record, &condition), w.reportIngress(ctx, s)); err != nil {
 		return done, err
 	}
-	return reconcile.Result{RequeueAfter: resync}, nil
+	return reconcile.Result{RequeueAfter: lo.Ternary(state.record.HasCertificates, renewalCheck, resync)}, nil
 }
 
 // balance leaves the load balancer as it is if there is a problem with the Service.
@@ -149,8 +152,10 @@ func (w *watcher) report(ctx context.Context, s *corev1.Service, record *service
 	}
 	if condition != nil && condition.Status == metav1.ConditionTrue && asksForBalancer(s) {
 		// Without Proxy, kube-proxy would answer for that address itself.
-		address := cmp.Or(record.Observed.FloatingIP().Address, record.VIP)
-		s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address.String(), IPMode: new(corev1.LoadBalancerIPModeProxy)}}
+		addresses := lo.Compact([]netip.Addr{cmp.Or(record.Observed.FloatingIP().Address, record.VIP), record.SecondVIP.Address})
+		s.Status.LoadBalancer.Ingress = lo.Map(addresses, func(address netip.Addr, _ int) corev1.LoadBalancerIngress {
+			return corev1.LoadBalancerIngress{IP: address.String(), IPMode: new(corev1.LoadBalancerIPModeProxy)}
+		})
 	}
 	if equality.Semantic.DeepEqual(before.Status, s.Status) {
 		return nil
@@ -162,9 +167,7 @@ func (w *watcher) report(ctx context.Context, s *corev1.Service, record *service
 }
 
 func lastAddress(s *corev1.Service) (address netip.Addr) {
-	for _, ingress := range s.Status.LoadBalancer.Ingress {
-		address, _ = netip.ParseAddr(ingress.IP) // a host name is none of ours
-	}
+	address, _ = netip.ParseAddr(lo.FirstOrEmpty(s.Status.LoadBalancer.Ingress).IP) // a host name is none of ours
 	return address
 }
 

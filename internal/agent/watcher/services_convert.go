@@ -1,6 +1,8 @@
 package watcher
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+	"github.com/samber/lo"
 	"cmp"
 	"context"
 	"maps"
@@ -40,15 +42,27 @@ func (w *watcher) serves(s *corev1.Service) bool {
 // describe returns the service that a Service means here.
 func (w *watcher) describe(ctx context.Context, s *corev1.Service, name string) (want service.Service, problems spec.Problems, err error) {
 	objects := manifest.Objects{Service: manifest.Object[corev1.Service]{Origin: "the Service", Value: *s.DeepCopy()}}
+	if err := w.addIngress(ctx, &objects); err != nil {
+		return want, nil, err
+	}
 	if w.nativePods() {
 		want, problems, err = w.toPods(ctx, objects)
 	} else {
 		want, problems, err = w.toNodes(ctx, objects)
 	}
-	want.Name, want.Subnet, want.Provider = name, cmp.Or(want.Subnet, w.VIPSubnet), w.OctaviaProvider
+	if want.Name, want.Provider = name, w.OctaviaProvider; want.Network+want.VIPPort == "" {
+		want.Subnet = cmp.Or(want.Subnet, w.VIPSubnet)
+	}
+	// Kubernetes has settled the policy.
+	want.Families = service.Families{List: want.Families.List, Argued: true}
 	if want.External && !want.FloatingIP.IsValid() {
 		want.ExternalNetwork = cmp.Or(want.ExternalNetwork, w.ExternalNetwork)
 		want.External = want.ExternalNetwork != ""
+	}
+	if err == nil && len(objects.Ingresses) > 0 {
+		var more spec.Problems
+		more, err = w.addCertificates(ctx, &want, objects.Ingresses[0].Value)
+		problems = append(problems, more...)
 	}
 	return want, problems, err
 }
@@ -58,39 +72,50 @@ func (w *watcher) toNodes(ctx context.Context, objects manifest.Objects) (servic
 	if err := w.cache.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return service.Service{}, nil, err
 	}
+	s := &objects.Service.Value
+	selector, _ := labels.Parse(s.Annotations[manifest.NodeSelector]) // Convert tells what is wrong with it
 	var addresses []netip.Addr
 	for _, node := range nodes.Items {
-		if address := memberAddress(&node); address.IsValid() {
-			addresses = append(addresses, address)
+		if selector != nil && selector.Matches(labels.Set(node.Labels)) {
+			addresses = append(addresses, memberAddresses(&node)...)
 		}
 	}
+	// kube-proxy serves a node port only in its Service's families.
+	addresses = slices.DeleteFunc(addresses, func(a netip.Addr) bool {
+		return !slices.Contains(lo.CoalesceSliceOrEmpty(s.Spec.IPFamilies, []corev1.IPFamily{corev1.IPv4Protocol}), lo.Ternary(a.Is4(), corev1.IPv4Protocol, corev1.IPv6Protocol))
+	})
 	// Only a monitor takes a dead node out. Octavia is quicker at that than Kubernetes.
-	s := &objects.Service.Value
 	annotations := map[string]string{monitorAnnotation: "true"}
 	maps.Copy(annotations, s.Annotations)
 	s.Annotations, s.Spec.ClusterIP, s.Spec.ClusterIPs = annotations, "", nil
 	want, problems := manifest.Convert(objects, addresses, true)
+	want.DualStack = len(s.Spec.IPFamilies) > 1
 	return want, problems, nil
 }
 
-func memberAddress(node *corev1.Node) (address netip.Addr) {
+// memberAddresses has a node's first of each family.
+func memberAddresses(node *corev1.Node) []netip.Addr {
 	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; excluded {
-		return address
+		return nil
 	}
-	if i := slices.IndexFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }); i >= 0 {
-		address, _ = netip.ParseAddr(node.Status.Addresses[i].Address) // invalid, and so no member
-	}
-	return address
+	return lo.UniqBy(lo.FilterMap(node.Status.Addresses, func(a corev1.NodeAddress, _ int) (netip.Addr, bool) {
+		address, err := netip.ParseAddr(a.Address)
+		return address, err == nil && a.Type == corev1.NodeInternalIP
+	}), netip.Addr.Is4)
 }
 
 func (w *watcher) toPods(ctx context.Context, objects manifest.Objects) (want service.Service, problems spec.Problems, err error) {
 	s, onOVN := &objects.Service.Value, w.OctaviaProvider == cloud.OVN
-	var own discoveryv1.EndpointSliceList
-	if err := w.cache.List(ctx, &own, client.InNamespace(s.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: s.Name}); err != nil {
-		return want, nil, err
-	}
-	for _, slice := range own.Items {
-		objects.Slices = append(objects.Slices, manifest.Object[discoveryv1.EndpointSlice]{Origin: manifest.Origin("EndpointSlice " + slice.Name), Value: slice})
+	own := map[types.NamespacedName][]discoveryv1.EndpointSlice{}
+	for _, one := range lo.UniqBy(append(objects.Backends, objects.Service), func(o manifest.Object[corev1.Service]) string { return o.Value.Name }) {
+		var list discoveryv1.EndpointSliceList
+		if err := w.cache.List(ctx, &list, client.InNamespace(s.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: one.Value.Name}); err != nil {
+			return want, nil, err
+		}
+		own[client.ObjectKeyFromObject(&one.Value)] = list.Items
+		for _, slice := range list.Items {
+			objects.Slices = append(objects.Slices, manifest.Object[discoveryv1.EndpointSlice]{Origin: manifest.Origin("EndpointSlice " + slice.Name), Value: slice})
+		}
 	}
 	pods, err := w.pods(ctx)
 	if err != nil {
@@ -109,13 +134,16 @@ func (w *watcher) toPods(ctx context.Context, objects manifest.Objects) (want se
 	if want, problems = manifest.Convert(objects, nil, false); problems.HasError() {
 		return want, problems, nil
 	}
-	if want.Subnet != "" || want.VIP.IsValid() {
-		problems.Errorf(nil, "", "The load balancer's address is the cluster IP. Remove the annotation subnet-id, and an internal Service's loadBalancerIP.")
+	if want.Subnet+want.Network+want.VIPPort != "" || want.VIP.IsValid() {
+		problems.Errorf(nil, "", "The load balancer's address is the cluster IP. Remove the annotations subnet-id, network-id and port-id, and an internal Service's loadBalancerIP.")
+	}
+	if want.NodeSelector != "" {
+		problems.Errorf(nil, "", "The load balancer sends to pods, not to nodes. Remove the annotation node-selector.")
 	}
 	if local := s.Spec.InternalTrafficPolicy; local != nil && *local == corev1.ServiceInternalTrafficPolicyLocal {
 		problems.Warnf(nil, "", "A load balancer does not know its client's node, so internalTrafficPolicy has no effect.")
 	}
-	want.VIP = want.ClusterIPs[0]
+	want.VIP = lo.FindOrElse(want.ClusterIPs, want.ClusterIPs[0], netip.Addr.Is4)
 	if onOVN { // it keeps the client's address, so the pods' groups do the rest
 		return want, problems, nil
 	}
@@ -123,16 +151,17 @@ func (w *watcher) toPods(ctx context.Context, objects manifest.Objects) (want se
 		want.ClientIdle, want.MemberIdle = cmp.Or(want.ClientIdle, clusterIdle), cmp.Or(want.MemberIdle, clusterIdle)
 	}
 	policies, err := w.policies(ctx)
-	restrict(&want, w.ownRanges(pods), routesOf(s, own.Items), policies.Clients(forPolicy(pods)))
-	return want, problems, err
+	routes, failure := w.routesOf(ctx, s, own)
+	restrict(&want, w.ownRanges(pods), routes, policies.Clients(forPolicy(pods)))
+	return want, problems, cmp.Or(err, failure)
 }
 
 // ownRanges are those of the cluster's nodes and pods, with the existing subnets that namespaces use.
 func (w *watcher) ownRanges(pods []pod) []netip.Prefix {
-	ranges := []netip.Prefix{w.PodRange, w.NodeRange}
+	ranges := lo.Compact([]netip.Prefix{w.PodRange, w.NodeRange, w.IPv6.Pods, w.IPv6.Nodes})
 	for _, p := range pods {
 		if port, bound := binding.Of(p.Pod); bound && !w.PodRange.Overlaps(port.Address) {
-			ranges = append(ranges, port.Address.Masked())
+			ranges = append(ranges, lo.Compact([]netip.Prefix{port.Address.Masked(), port.IPv6.Masked()})...)
 		}
 	}
 	slices.SortFunc(ranges, netip.Prefix.Compare)
@@ -142,11 +171,18 @@ func (w *watcher) ownRanges(pods []pod) []netip.Prefix {
 // restrict has each listener admit only the clients that both its source ranges and its members' policies do.
 func restrict(want *service.Service, own []netip.Prefix, routes []policy.Route, clientsOf func(policy.Route) *netipx.IPSet) {
 	// Source ranges are about the outside, and here the cluster's own clients use the same listener.
-	ranges := []netip.Prefix{policy.Anywhere}
-	if len(want.SourceRanges) > 0 {
-		ranges = slices.Concat(own, want.SourceRanges)
+	ranges := slices.Concat(own, want.SourceRanges)
+	// No floating IP stands between an IPv6 address and the outside.
+	if len(want.SourceRanges) == 0 {
+		ranges = append(ranges, policy.Anywhere)
+		if want.External {
+			ranges = append(ranges, policy.AnywhereIPv6)
+		}
 	}
-	want.SourceRanges = nil
+	ranges = lo.Filter(ranges, func(r netip.Prefix, _ int) bool {
+		return slices.ContainsFunc(want.ClusterIPs, func(a netip.Addr) bool { return a.Is4() == r.Addr().Is4() })
+	})
+	want.SourceRanges = ranges // for a port that only redirects
 	for i, port := range want.Ports {
 		var admitted netipx.IPSetBuilder
 		for _, prefix := range ranges {

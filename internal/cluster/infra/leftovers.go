@@ -24,6 +24,7 @@ const (
 	leftoverObjects reconcile.Kind = "leftover objects"
 	leftoverVolumes reconcile.Kind = "leftover volumes"
 	volume          reconcile.Kind = "volume"
+	certificate     reconcile.Kind = "certificate"
 
 	defaultClusterName = "kubernetes"
 )
@@ -72,6 +73,8 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 	for _, ip := range ips {
 		inFront := func(lb cloud.Described) bool { return lb.VIPPortID == ip.PortID && ip.PortID != "" }
 		switch made := clusterOf(ip); {
+		case ip.MadeIn(e.State.Owner) && ip.Owned().OwnerTag.Role == cloud.LastingRole:
+			failures = append(failures, e.Cloud.Disown(ctx, ip.Owned()))
 		case ip.MadeIn(e.State.Owner), slices.ContainsFunc(balancers, inFront) && (made == e.State.Owner.ID || made == e.State.Owner.Name):
 			if err := deleted(e, floatingIP, ip.ID, e.Cloud.Delete(ctx, cloud.FloatingIPs, ip.Object())); err != nil {
 				// Its load balancer stays, as the next destroy has no other way to it.
@@ -89,8 +92,11 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 		e.Log(ctx, "delete load balancer "+lb.Name+", which the cluster has made")
 		return deleted(e, balancer.LoadBalancer, lb.ID, e.Octavia().Delete(ctx, cloud.LoadBalancer{Object: lb.Object()}))
 	}))
+	if errors.Join(failures...) == nil {
+		failures = append(failures, clearCertificates(ctx, e))
+	}
 	// Neutron would refuse to delete a group while a port has it.
-	if err := clearPodNetwork(ctx, e); err != nil {
+	if err := errors.Join(clearAttachments(ctx, e), clearPodNetwork(ctx, e)); err != nil {
 		return errors.Join(append(failures, err)...)
 	}
 	groups, err := cloud.List[cloud.Described](ctx, e.Cloud, cloud.SecurityGroups)
@@ -128,6 +134,18 @@ func madeBalancers(ctx context.Context, e *task.Env) (made []cloud.Described, er
 	return made, err
 }
 
+// clearCertificates deletes the agent's copies of TLS Secrets. Whoever may not list secrets has given it no right to make any.
+func clearCertificates(ctx context.Context, e *task.Env) error {
+	if !e.Cloud.HasSecrets() || !e.Spec.Settings.HasAddon(addon.AgentName) {
+		return nil
+	}
+	secrets, err := e.Cloud.ListCertificates(ctx, e.State.Owner.ID+".")
+	if cloud.Refused(err) {
+		return nil
+	}
+	return errors.Join(err, deleteEach(secrets, func(s cloud.Secret) error { return deleted(e, certificate, s.ID, e.Cloud.DeleteSecret(ctx, s)) }))
+}
+
 // clearPodNetwork deletes the ports and networks that the agent has made.
 func clearPodNetwork(ctx context.Context, e *task.Env) error {
 	if !hasPodNetwork(e.Cluster) {
@@ -144,8 +162,7 @@ func clearPodNetwork(ctx context.Context, e *task.Env) error {
 	if ports = madeByAgent(e.State.Owner, ports); len(ports) > 0 {
 		e.Log(ctx, "delete "+phrase.Count(len(ports), "port")+" of pods")
 	}
-	err = deleteEach(ports, func(p cloud.Port) error { return deleted(e, port, p.ID, e.Cloud.Delete(ctx, cloud.Ports, p.Object)) })
-	return errors.Join(err, deleteEach(madeByAgent(e.State.Owner, networks), func(n cloud.Network) error {
+	return errors.Join(deletePorts(ctx, e, ports), deleteEach(madeByAgent(e.State.Owner, networks), func(n cloud.Network) error {
 		if err := awaitVacancy(ctx, e, n); err != nil {
 			return err
 		}

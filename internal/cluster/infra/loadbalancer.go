@@ -109,7 +109,7 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 		vip = netip.Addr{}
 	}
 	// Its subnet, VIP and provider are the cluster's identity, which no edit changes.
-	need, reason := empty.Amounts(), balancer.RebuildReason(lb, cloud.BalancerSpec{SubnetID: lb.SubnetID, FlavorID: empty.FlavorID, Zone: empty.Zone})
+	need, reason := empty.Amounts(), balancer.RebuildReason(lb, cloud.BalancerSpec{SubnetID: lb.SubnetID, SecondVIP: lb.SecondVIP(), FlavorID: empty.FlavorID, Zone: empty.Zone})
 	need[cloud.MemberQuota] = len(masters)
 	if reason != "" {
 		p.Quota.Give(lb.Amounts())
@@ -118,7 +118,7 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 	}
 	p.Quota.Take(need)
 
-	after, change, wait := task.After{nodesSubnet(p), masterPorts.Any()}, balancer.LoadBalancer.Create(name), balancer.LoadBalancer.Wait(name)
+	after, change, wait := task.After{nodesSubnet(p), ipv6Subnet(p), ipv6Route.Any(), masterPorts.Any()}, balancer.LoadBalancer.Create(name), balancer.LoadBalancer.Wait(name)
 	await := func(ctx context.Context, e *task.Env) error {
 		return e.Octavia().Await(ctx, e.Observed.Balancers.Get(role))
 	}
@@ -145,7 +145,9 @@ func planBalancer(p *task.Plan, role string, vip netip.Addr, masters model.Nodes
 	admission := balancer.Admission(empty.Routes[0].Listener, BalancerSpec(p.With(p.State.Baseline()), role, nil).Routes)
 	p.AddAll(reconcile.Changes{change, admission}, after, func(ctx context.Context, e *task.Env) error {
 		want := BalancerSpec(e.Cluster, role, masters)
-		want.VIP = vip
+		if want.VIP = vip; vip.IsValid() && want.SecondVIP.SubnetID != "" && !e.IPv6Subnet(spec.MasterGroup).Derived {
+			want.SecondVIP.Address = e.State.Endpoints.IPv6API
+		}
 		if reason != "" {
 			if err := e.Octavia().ClearFor(ctx, lb, want); err != nil {
 				return err
@@ -165,11 +167,18 @@ func BalancerSpec(c *model.Cluster, role string, masters model.Nodes) cloud.Bala
 	monitor := cloud.Monitor{Part: part, Type: "TCP", Interval: 3, Timeout: 3, Rise: 1, Fall: 3}
 	sources := []string{c.Spec.SubnetCIDR().String()}
 	if role == model.RoleAPI {
-		listener.Port, sources = s.APIPort, append(c.SubnetCIDRs(), s.Labels.CIDRs(spec.APISources)...)
+		listener.Port, sources = s.APIPort, slices.Concat(c.SubnetCIDRs(), c.IPv6CIDRs(), s.Labels.CIDRs(spec.APISources))
+	}
+	dual, second := role == model.RoleAPI && s.DualStack(), cloud.FixedIP{}
+	if dual {
+		second.SubnetID = c.IPv6Subnet(spec.MasterGroup).ID
 	}
 	var targets []netip.AddrPort
 	for _, master := range masters.Where(c.HasPort) {
 		targets = append(targets, netip.AddrPortFrom(c.Port(master).Address(), uint16(listener.Port)))
+		if dual && c.OnOVN() {
+			targets = append(targets, netip.AddrPortFrom(c.IPv6Of(master), uint16(listener.Port)))
+		}
 	}
 
 	// OVN keeps the client's address, so there the masters' security group does the admitting.
@@ -177,7 +186,7 @@ func BalancerSpec(c *model.Cluster, role string, masters model.Nodes) cloud.Bala
 	if !c.OnOVN() {
 		provider, algorithm = s.Labels[spec.OctaviaProvider], "ROUND_ROBIN"
 		listener.ClientIdle, listener.MemberIdle = int(idleTimeout.Milliseconds()), int(idleTimeout.Milliseconds())
-		if !slices.Contains(sources, spec.Anywhere) {
+		if !slices.Contains(sources, spec.Anywhere) || (dual && !slices.Contains(sources, spec.AnywhereIPv6)) {
 			listener.Sources = model.SortedSet(sources)
 		}
 		if role == model.RoleAPI && traits.ReadyPath != "" {
@@ -185,7 +194,13 @@ func BalancerSpec(c *model.Cluster, role string, masters model.Nodes) cloud.Bala
 		}
 	}
 	pool := cloud.Pool{Part: part, Protocol: "TCP", Algorithm: algorithm, Members: cloud.NewMembers(targets, 0), Monitor: monitor}
+	for i, m := range pool.Members {
+		if m.Address.Is6() {
+			pool.Members[i].SubnetID = second.SubnetID
+		}
+	}
 	return cloud.BalancerSpec{
+		SecondVIP: second,
 		OwnerTag: c.TagFor(role), Name: part.Name, NetworkID: c.NetworkID(), SubnetID: c.SubnetID(), Provider: provider,
 		FlavorID: c.Spec.BalancerFlavorID, Zone: s.Labels[spec.BalancerZone], Routes: []cloud.Route{{Listener: listener, Pool: pool}},
 	}

@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"net/netip"
 	"cmp"
 	"context"
 	"fmt"
@@ -57,9 +58,10 @@ func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Po
 func planPorts(p *task.Plan, nodes model.Roster) {
 	refuseMoves(p, nodes.Staying)
 	missing := nodes.Staying.Except(p.HasPort)
-	p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})
+	further := lo.SumBy(missing, func(n spec.Node) int { return len(p.Spec.Settings.Group(n.Group).Networks) })
+	p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing) + further})
 	// The calls take turns, or they would compete for addresses.
-	afterAll := task.After{nodesSubnet(p), securityGroup.Any(), masterPorts.Any(), workerPorts.Any()}
+	afterAll := task.After{nodesSubnet(p), ipv6Subnet(p), securityGroup.Any(), masterPorts.Any(), workerPorts.Any()}
 	create := func(k reconcile.Kind, all model.Nodes) {
 		for some := range slices.Chunk(all, portsPerCall) {
 			change := k.Create(strings.Join(some.Names(), ", ")).As("create " + phrase.Count(len(some), "port") + ", for {name}")
@@ -103,7 +105,11 @@ func refuseMoves(p *task.Plan, nodes model.Nodes) {
 
 // PlanSurplusPort deletes the port of a node that is not wanted, after its server.
 func PlanSurplusPort(p *task.Plan, surplus cloud.Port) {
-	planDelete(p, port.Delete(model.NodeName(surplus)).As("delete the port of {name}"), task.After{Server.Any()}, cloud.Ports, surplus.Object)
+	if !p.Observed.Disowned(surplus.ID) {
+		p.Add(port.Delete(model.NodeName(surplus)).As("delete the port of {name}"), task.After{Server.Any()}, func(ctx context.Context, e *task.Env) error {
+			return deletePort(ctx, e, surplus)
+		})
+	}
 }
 
 // CreatePorts makes those of nodes in one call.
@@ -117,8 +123,12 @@ func CreatePorts(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 			FixedIPs:       []cloud.FixedIP{{SubnetID: subnetID}},
 			SecurityGroups: groupsOf(e.Cluster, node),
 		}
-		if e.State.Provisioned && node.Master() && !e.Spec.Settings.LoadBalancer {
+		servesAPI := e.State.Provisioned && node.Master() && !e.Spec.Settings.LoadBalancer
+		if servesAPI {
 			wanted[i].FixedIPs[0].Address = e.State.Endpoints.API // the workers know no other
+		}
+		if ipv6 := e.IPv6Subnet(node.Group); ipv6.ID != "" {
+			wanted[i].FixedIPs = append(wanted[i].FixedIPs, cloud.FixedIP{SubnetID: ipv6.ID, Address: lo.Ternary(servesAPI && !ipv6.Derived, e.State.Endpoints.IPv6API, netip.Addr{})})
 		}
 	}
 	made, err := e.Cloud.CreatePorts(ctx, wanted)
@@ -145,7 +155,7 @@ func DeletePortsAndIPs(ctx context.Context, e *task.Env, nodes ...spec.Node) err
 			}
 		}
 		if p := e.Port(node); p.ID != "" {
-			if err := e.Cloud.Delete(ctx, cloud.Ports, p.Object); err != nil {
+			if err := deletePort(ctx, e, p); err != nil {
 				return err
 			}
 			e.Observed.Ports.Forget(p)
@@ -172,9 +182,10 @@ func wantedPort(c *model.Cluster, node spec.Node) (p cloud.Port, differs bool) {
 	p.SecurityGroups = groups
 
 	needs := c.Spec.Settings.DriverNeeds()
-	pods := needs.Pods.CIDR.String()
-	if needs.Routed && !slices.ContainsFunc(p.AddressPairs, func(pair cloud.AddressPair) bool { return pair.Range == pods }) {
-		p.AddressPairs, differs = append(slices.Clone(p.AddressPairs), cloud.AddressPair{Range: pods}), true
+	for _, pods := range withIPv6(c, needs.Pods.CIDR.String()) {
+		if needs.Routed && !slices.ContainsFunc(p.AddressPairs, func(pair cloud.AddressPair) bool { return pair.Range == pods }) {
+			p.AddressPairs, differs = append(slices.Clone(p.AddressPairs), cloud.AddressPair{Range: pods}), true
+		}
 	}
 	return p, differs
 }
@@ -186,7 +197,7 @@ func destroyPorts(p *task.Plan) {
 				if !e.Observed.Ports.Has(doomed.OwnerTag.Role) {
 					return nil // it went with its server
 				}
-				return e.Cloud.Delete(ctx, cloud.Ports, doomed.Object)
+				return e.Cloud.DeletePort(ctx, doomed)
 			})
 		}
 	}

@@ -53,6 +53,7 @@ func planRouter(p *task.Plan, _ model.Roster) {
 			return e.Cloud.AttachSubnet(ctx, e.Observed.Routers.Get(model.RoleRouter), e.SubnetID())
 		})
 	}
+	planIPv6Route(p, model.RoleSubnet+model.InIPv6, ipv6Subnet(p).Name)
 }
 
 func destroyRouters(p *task.Plan) {
@@ -66,6 +67,9 @@ func destroyRouters(p *task.Plan) {
 		}
 		detach(isAttached(p.Cluster, r), model.RoleSubnet)
 		detach(p.Observed.ServicesRouted, model.RoleServices)
+		for _, role := range p.Observed.RoutedIPv6 {
+			detach(true, role)
+		}
 		planDelete(p, router.Delete(r.Name), afterVacating, cloud.Routers, r.Object)
 	}
 }

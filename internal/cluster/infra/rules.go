@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -23,6 +26,30 @@ type rule struct {
 	from        string
 }
 
+// ipv6Subnets stands for the range of the cluster's own, which a pool settles only as that is made.
+const ipv6Subnets = "the IPv6 subnet"
+
+// withIPv6 adds to a rule's source its counterparts, if it is one of the cluster's own. An allow-list says by itself which families it admits.
+func withIPv6(c *model.Cluster, from string) []string {
+	s, all := c.Spec.Settings, []string{from}
+	switch {
+	case !s.DualStack():
+		return all
+	case slices.Contains(groupRoles, from):
+		return append(all, from+model.InIPv6)
+	case from == s.DriverNeeds().Pods.CIDR.String():
+		return append(all, s.IPv6Pods().String())
+	case from == s.Labels[spec.ServiceRange]:
+		return append(all, s.Labels[spec.IPv6ServiceRange])
+	case from != c.Spec.SubnetCIDR().String():
+		return all
+	case s.ExistingNetwork():
+		return append(all, c.IPv6CIDRs()...)
+	default:
+		return append(all, ipv6Subnets)
+	}
+}
+
 // rulesOf lists all that may reach the nodes of a role.
 func rulesOf(c *model.Cluster, role string) []rule {
 	s, subnets := c.Spec.Settings, c.SubnetCIDRs()
@@ -30,7 +57,9 @@ func rulesOf(c *model.Cluster, role string) []rule {
 	var rules []rule
 	allow := func(protocol string, first, last int, sources ...string) {
 		for _, from := range sources {
-			rules = append(rules, rule{protocol, first, last, from})
+			for _, from := range withIPv6(c, from) {
+				rules = append(rules, rule{protocol, first, last, from})
+			}
 		}
 	}
 	fromNodes := func(ranges []engine.Ports) {
@@ -137,7 +166,7 @@ func nodePortsOpen(c *model.Cluster) bool {
 
 // egress stands for all outgoing traffic. Most clouds give a new group that rule,
 // but an operator can leave it out.
-var egress = rule{}
+var egress, ipv6Egress = rule{}, rule{from: model.InIPv6}
 
 // on names the rule's ports on a role's nodes.
 func (r rule) on(role string) string {
@@ -153,12 +182,18 @@ func (r rule) on(role string) string {
 // traffic returns a rule in Neutron's terms.
 func (r rule) traffic(c *model.Cluster) cloud.Traffic {
 	t := cloud.Traffic{Direction: "ingress", EtherType: "IPv4", Protocol: r.protocol, FirstPort: r.first, LastPort: r.last}
+	role, ipv6 := strings.CutSuffix(r.from, model.InIPv6)
+	if ipv6 || r.from == ipv6Subnets || strings.Contains(r.from, ":") {
+		t.EtherType, t.Protocol = "IPv6", lo.Ternary(t.Protocol == "icmp", "ipv6-icmp", t.Protocol)
+	}
 	switch {
-	case r == egress:
+	case r == egress || r == ipv6Egress:
 		t.Direction = "egress"
-	case slices.Contains(groupRoles, r.from):
+	case r.from == ipv6Subnets:
+		t.RemoteRange = lo.FirstOr(c.IPv6CIDRs(), r.from)
+	case slices.Contains(groupRoles, role):
 		// A group yet to be made must not read as "from anywhere".
-		t.RemoteGroup = cmp.Or(c.Observed.SecurityGroups.Get(r.from).ID, r.from)
+		t.RemoteGroup = cmp.Or(c.Observed.SecurityGroups.Get(role).ID, role)
 	default:
 		t.RemoteRange = r.from
 	}

@@ -40,7 +40,7 @@ var securityGroups = kind[cloud.SecurityGroup]{
 	},
 	destroy: func(p *task.Plan) {
 		for _, g := range deletableGroups(p, false) {
-			p.Add(securityGroup.Delete(g.Name), task.After{port.Any()}, deleteGroup(g))
+			p.Add(securityGroup.Delete(g.Name), task.After{port.Any(), leftoverObjects.Any()}, deleteGroup(g))
 		}
 	},
 }
@@ -90,7 +90,7 @@ func planSecurityGroups(p *task.Plan, _ model.Roster) {
 		missing, stale := compareRules(p.Cluster, role)
 		if len(missing) > 0 {
 			p.Quota.Take(cloud.Amounts{cloud.RuleQuota: len(missing)})
-			p.AddAll(openings(p.Spec, role, missing, stale), task.After{securityGroup.Any()}, func(ctx context.Context, e *task.Env) error { return createRules(ctx, e, role) })
+			p.AddAll(openings(p.Spec, role, missing, stale), task.After{securityGroup.Any(), ipv6Subnet(p)}, func(ctx context.Context, e *task.Env) error { return createRules(ctx, e, role) })
 		}
 		for _, old := range stale {
 			was := rule{old.Protocol, old.FirstPort, old.LastPort, cmp.Or(old.RemoteRange, roleOfGroup(p.Cluster, old.RemoteGroup), "anywhere")}
@@ -116,7 +116,9 @@ func createRules(ctx context.Context, e *task.Env, role string) error {
 func compareRules(c *model.Cluster, role string) (missing []rule, stale []cloud.Rule) {
 	group, rules := c.Observed.SecurityGroups.Get(role), rulesOf(c, role)
 	if group.ID != "" {
-		rules = append(rules, egress)
+		if rules = append(rules, egress); c.Spec.Settings.DualStack() {
+			rules = append(rules, ipv6Egress)
+		}
 	}
 	var wanted []cloud.Traffic
 	for _, r := range rules {
@@ -143,11 +145,12 @@ func roleOfGroup(c *model.Cluster, id string) string {
 func openings(want model.Spec, role string, rules []rule, stale []cloud.Rule) (changes reconcile.Changes) {
 	s := want.Settings
 	own := append([]string{want.SubnetCIDR().String(), s.DriverNeeds().Pods.CIDR.String(), s.Labels[spec.ServiceRange]}, groupRoles...)
+	own = append(own, ipv6Subnets, s.IPv6Pods().String(), s.Labels[spec.IPv6ServiceRange], want.ExistingSubnet.IPv6.CIDR.String(), model.RoleMasters+model.InIPv6, model.RoleWorkers+model.InIPv6)
 	for i, r := range rules {
 		change := ruleKind.Create(r.on(role)).To(r.from).As("open {name} to {value}")
 		switch {
-		case r == egress:
-			changes = append(changes, ruleKind.Create(role).As("let the {name} send anywhere"))
+		case r == egress || r == ipv6Egress:
+			changes = append(changes, ruleKind.Create(role+r.from).As("let the {name} send anywhere"))
 			continue
 		case i > 0 && r.on(role) == rules[i-1].on(role):
 			changes[len(changes)-1].Value += ", " + r.from

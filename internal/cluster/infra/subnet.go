@@ -45,4 +45,5 @@ func planSubnet(p *task.Plan, _ model.Roster) {
 			return e.Observed.Subnets.Keep(e.Cloud.SetDNSServers(ctx, have, s.DNSServers))
 		})
 	}
+	planIPv6Subnet(p)
 }

@@ -1,9 +1,11 @@
 package infra
 
 import (
+	"net/netip"
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	"go4.org/netipx"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -31,7 +33,7 @@ var subnetPools = kind[cloud.SubnetPool]{
 	noun: subnetPool, in: cloud.SubnetPools, onNetwork: true,
 	of:       func(o *model.Observed) *model.Set[cloud.SubnetPool] { return &o.SubnetPools },
 	absent:   func(c *model.Cluster) bool { return !hasPodNetwork(c) },
-	complete: observeServiceRoute, plan: planPodNetwork,
+	complete: observeRoutes, plan: planPodNetwork,
 	holds: one[cloud.SubnetPool](cloud.SubnetPoolQuota), tagged: every[cloud.SubnetPool],
 	idle: always[cloud.SubnetPool], deleteAfter: networkUsers,
 }
@@ -41,13 +43,16 @@ func hasPodNetwork(c *model.Cluster) bool {
 	return c.Observed.Networks.Has(model.RoleServices) || c.Spec.Settings.NativePods()
 }
 
-func observeServiceRoute(ctx context.Context, o *observer) ([]cloud.SubnetPool, error) {
-	r, services := o.Observed.Routers.Get(model.RoleRouter), o.Observed.Subnets.Get(model.RoleServices)
-	if r.ID == "" || services.ID == "" {
+func observeRoutes(ctx context.Context, o *observer) ([]cloud.SubnetPool, error) {
+	r := o.Observed.Routers.Get(model.RoleRouter)
+	if r.ID == "" || !slices.ContainsFunc(append([]string{model.RoleServices}, ipv6Roles...), o.Observed.Subnets.Has) {
 		return nil, nil
 	}
 	plugged, err := o.Cloud.PortsOf(ctx, r.ID)
-	o.Observed.ServicesRouted = slices.ContainsFunc(plugged, func(p cloud.PluggedPort) bool { return p.IsRouterInterfaceOn(services.ID) })
+	routed := func(role string, _ int) bool {
+		return slices.ContainsFunc(plugged, func(p cloud.PluggedPort) bool { return p.IsRouterInterfaceOn(o.Observed.Subnets.Get(role).ID) })
+	}
+	o.Observed.ServicesRouted, o.Observed.RoutedIPv6 = routed(model.RoleServices, 0), lo.Filter(ipv6Roles, routed)
 	return nil, err
 }
 
@@ -57,10 +62,7 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 		return
 	}
 	planNetwork(p, model.RoleServices, name)
-	if !p.Observed.Subnets.Has(model.RoleServices) {
-		p.Quota.Take(cloud.Amounts{cloud.SubnetQuota: 1})
-		p.Add(subnet.Create(name).Because(s.Labels[spec.ServiceRange]), task.After{network.Named(name)}, createServiceSubnet)
-	}
+	planServiceSubnet(p, model.RoleServices, s.Labels.CIDR(spec.ServiceRange), s.ClusterIPs())
 	if !p.Observed.ServicesRouted {
 		p.Quota.Take(cloud.Amounts{cloud.PortQuota: 1})
 		after := task.After{subnet.Named(name), router.Any(), route.Any()}
@@ -68,20 +70,37 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 			return e.Cloud.AttachSubnet(ctx, e.Observed.Routers.Get(model.RoleRouter), e.Observed.Subnets.Get(model.RoleServices).ID)
 		})
 	}
-	if needs, pool := s.DriverNeeds(), p.Name(model.RolePods); !p.Observed.SubnetPools.Has(model.RolePods) {
-		p.Quota.Take(cloud.Amounts{cloud.SubnetPoolQuota: 1})
+	if !p.Observed.SubnetPools.Has(model.RolePods) {
 		p.Quota.Take(agentsLeast)
-		p.Add(subnetPool.Create(pool).Because(needs.Pods.CIDR.String()), task.After{network.Named(name)}, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.SubnetPools.Keep(e.Cloud.CreateSubnetPool(ctx, e.TagFor(model.RolePods), pool, needs.Pods.CIDR, needs.Native.SubnetBits))
+	}
+	planPool(p, model.RolePods, s.DriverNeeds().Pods.CIDR, s.DriverNeeds().Native.SubnetBits)
+	if role := model.RoleServices + model.InIPv6; s.DualStack() {
+		planServiceSubnet(p, role, s.Labels.CIDR(spec.IPv6ServiceRange), s.IPv6ClusterIPs())
+		planIPv6Route(p, role, p.Name(role))
+		planPool(p, model.RolePods+model.InIPv6, s.IPv6Pods(), spec.IPv6NodeBits)
+	}
+}
+
+func planPool(p *task.Plan, role string, cidr netip.Prefix, bits int) {
+	if name := p.Name(role); !p.Observed.SubnetPools.Has(role) {
+		p.Quota.Take(cloud.Amounts{cloud.SubnetPoolQuota: 1})
+		p.Add(subnetPool.Create(name).Because(cidr.String()), task.After{network.Named(p.Name(model.RoleServices))}, func(ctx context.Context, e *task.Env) error {
+			return e.Observed.SubnetPools.Keep(e.Cloud.CreateSubnetPool(ctx, e.TagFor(role), name, cidr, bits))
 		})
 	}
 }
 
-// createServiceSubnet keeps Neutron out of the cluster IPs. The first of those is the API's, so the gateway is at the other end.
-func createServiceSubnet(ctx context.Context, e *task.Env) error {
-	whole := e.Spec.Settings.Labels.CIDR(spec.ServiceRange)
-	return e.Observed.Subnets.Keep(e.Cloud.CreateSplitSubnet(ctx, cloud.Subnet{
-		Object:    cloud.Object{Name: e.Name(model.RoleServices), OwnerTag: e.TagFor(model.RoleServices)},
-		NetworkID: e.Observed.Networks.Get(model.RoleServices).ID, CIDR: whole, Gateway: netipx.PrefixLastIP(whole).Prev(),
-	}, netipx.PrefixLastIP(e.Spec.Settings.ClusterIPs()).Next()))
+// planServiceSubnet keeps Neutron out of the cluster IPs. The first of those is the API's, so the gateway is at the other end.
+func planServiceSubnet(p *task.Plan, role string, whole, clusterIPs netip.Prefix) {
+	if p.Observed.Subnets.Has(role) {
+		return
+	}
+	p.Quota.Take(cloud.Amounts{cloud.SubnetQuota: 1})
+	after := task.After{network.Named(p.Name(model.RoleServices)), subnet.Named(p.Name(model.RoleServices))}
+	p.Add(subnet.Create(p.Name(role)).Because(whole.String()), after, func(ctx context.Context, e *task.Env) error {
+		return e.Observed.Subnets.Keep(e.Cloud.CreateSplitSubnet(ctx, cloud.Subnet{
+			Object:    cloud.Object{Name: e.Name(role), OwnerTag: e.TagFor(role)},
+			NetworkID: e.Observed.Networks.Get(model.RoleServices).ID, CIDR: whole, Gateway: netipx.PrefixLastIP(whole).Prev(),
+		}, netipx.PrefixLastIP(clusterIPs).Next()))
+	})
 }

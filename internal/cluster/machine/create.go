@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"net/netip"
 	"cmp"
 	"context"
 	"fmt"
@@ -153,6 +154,9 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 	if server.KeyName, err = usableKeypair(e); err != nil {
 		return err
 	}
+	if server.MorePortIDs, err = infra.PrepareAttachments(ctx, e, node); err != nil {
+		return err
+	}
 	for _, v := range s.Volumes(node.Group) {
 		volume := cloud.NewVolume{SizeGiB: v.SizeGiB, Type: v.Type}
 		if v.For != spec.BootVolume {
@@ -191,7 +195,12 @@ func tell(c *model.Cluster, node spec.Node) (engine.Cluster, engine.Node) {
 	for _, master := range c.Present().Masters() {
 		told.Masters = append(told.Masters, c.Port(master).Address())
 	}
-	return told, engine.Node{Node: node, Address: c.Port(node).Address(), FlavorName: c.Spec.FlavorName(node)}
+	told.Subnets = append(told.Subnets, c.IPv6CIDRs()...)
+	ipv6 := c.IPv6Subnet(node.Group)
+	return told, engine.Node{
+		Node: node, Address: c.Port(node).Address(), FlavorName: c.Spec.FlavorName(node),
+		IPv6: netip.PrefixFrom(c.IPv6Of(node), ipv6.CIDR.Bits()), IPv6Gateway: ipv6.Gateway,
+	}
 }
 
 // fetcher gets a credential of its own, as the cluster's was lost with etcd. Having the cluster's tag, it is revoked once the restore is over.

@@ -216,6 +216,13 @@ func Settings(want model.Spec, node spec.Node) model.Settings {
 	}
 	volumes := s.Group(node.Group).Volumes
 	settings["volumes"] = model.Setting{Value: jsonIf(len(volumes) > 0, volumes)}
+	networks := lo.Map(s.Group(node.Group).Networks, func(a spec.Attachment, _ int) spec.Attachment {
+		place := want.Attachments[a.Place()]
+		a.Network, a.Subnet = place.NetworkID, place.SubnetID
+		a.SecurityGroups = model.SortedSet(lo.Map(a.SecurityGroups, func(name string, _ int) string { return want.SecurityGroups[name] }))
+		return a
+	})
+	settings["networks"] = model.Setting{Value: jsonIf(len(networks) > 0, networks)}
 	// It counts only where it differs from the profile's.
 	if settings[spec.WorkerGroupPolicy] = plain(cmp.Or(s.WorkerPolicy(node.Group), label.None)); s.WorkerPolicy(node.Group) == s.ProfilePolicy(node.Group) {
 		delete(settings, spec.WorkerGroupPolicy)

@@ -115,13 +115,13 @@ func inServices(nodes model.Nodes) model.Nodes {
 
 func asWorkers(e *task.Env, nodes model.Nodes) []balancer.Worker {
 	return lo.Map(nodes.Where(e.HasPort), func(n spec.Node, _ int) balancer.Worker {
-		return balancer.Worker{Group: n.Group, Address: e.Port(n).Address(), SubnetID: e.Port(n).SubnetID()}
+		return balancer.Worker{Group: n.Group, Address: e.Port(n).Address(), SubnetID: e.Port(n).SubnetID(), IPv6: e.Port(n).IPv6()}
 	})
 }
 
 func memberAddresses(e *task.Env, nodes model.Nodes) (addresses []netip.Addr) {
 	for _, node := range nodes {
-		addresses = append(addresses, e.Port(node).Address(), e.Observed.FloatingIPs.Get(model.NodeRole(node)).Address)
+		addresses = append(addresses, e.Port(node).Address(), e.Port(node).IPv6().Address, e.Observed.FloatingIPs.Get(model.NodeRole(node)).Address)
 	}
 	return addresses
 }

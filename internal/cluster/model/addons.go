@@ -92,6 +92,12 @@ func (c *Cluster) site(credential engine.Credential) addon.Site {
 			Range: needs.Pods.CIDR, Nodes: c.Spec.SubnetCIDR(), Services: s.Labels.CIDR(spec.ServiceRange),
 			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts,
 		}
+		if s.DualStack() {
+			pods.IPv6 = &addon.PodRanges{
+				SubnetPoolID: observed.SubnetPools.Get(RolePods + InIPv6).ID,
+				Range:        s.IPv6Pods(), Nodes: c.IPv6Subnet(spec.MasterGroup).CIDR, Services: s.Labels.CIDR(spec.IPv6ServiceRange),
+			}
+		}
 	}
 	// Any recent client can take a snapshot.
 	keys, etcdTag := c.Keys(), cmp.Or(s.Labels[spec.EtcdTag], versions.Nearest(s.Labels[spec.KubeTag]).KubeadmEtcd)
@@ -103,7 +109,7 @@ func (c *Cluster) site(credential engine.Credential) addon.Site {
 		},
 		ClusterID: c.State.Owner.ID, ClusterName: s.Name, APIPort: s.APIPort, Pods: pods,
 		ImagePrefix: s.Labels[spec.ImagePrefix], Domain: s.Labels[spec.ClusterDomain],
-		Services: s.ClusterIPs(), TrustedKubelets: s.Production(), GrafanaPassword: s.GrafanaPassword,
+		Services: s.ClusterIPs(), IPv6Services: s.IPv6ClusterIPs(), TrustedKubelets: s.Production(), GrafanaPassword: s.GrafanaPassword,
 		Cloud: addon.Cloud{
 			AuthURL: c.Spec.AuthURL, Region: c.State.Region, CABundle: s.CABundle, SubnetID: c.SubnetID(), ExternalNetworkID: c.Spec.ExternalNetworkID,
 			OctaviaProvider: provider, CinderLacksZones: c.Spec.CinderLacksZones, CredentialID: credential.ID, CredentialSecret: credential.Secret,

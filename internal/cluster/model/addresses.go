@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"cmp"
 	"net/netip"
 
@@ -26,10 +27,43 @@ func (c *Cluster) SubnetOf(node spec.Node) (subnetID, networkID string) {
 	return cmp.Or(own.ID, c.SubnetID()), cmp.Or(own.NetworkID, c.NetworkID())
 }
 
+// IPv6Subnet returns that of a group's nodes. It is zero without dual stack, and until the subnet is made.
+func (c *Cluster) IPv6Subnet(group string) IPv6Subnet {
+	return cmp.Or(c.Spec.GroupSubnet(group).IPv6, c.Spec.ExistingSubnet.IPv6, IPv6SubnetOf(c.Observed.Subnets.Get(RoleSubnet+InIPv6)))
+}
+
+// IPv6CIDRs has the ranges of those, as far as they are known.
+func (c *Cluster) IPv6CIDRs() []string {
+	groups := append(lo.Values(c.Spec.GroupSubnets), lo.Filter(lo.Values(c.State.Baseline().GroupSubnets), func(s ExistingSubnet, _ int) bool {
+		return slices.Contains(c.SubnetCIDRs(), s.CIDR.String())
+	})...)
+	return SortedSet(lo.FilterMap(append(groups, ExistingSubnet{IPv6: c.IPv6Subnet(spec.MasterGroup)}), func(s ExistingSubnet, _ int) (string, bool) {
+		return s.IPv6.CIDR.String(), s.IPv6.CIDR.IsValid()
+	}))
+}
+
+// IPv6API returns the API's present address of that family, if any.
+func (c *Cluster) IPv6API() netip.Addr {
+	switch s := c.Spec.Settings; {
+	case !s.DualStack():
+		return netip.Addr{}
+	case s.LoadBalancer:
+		return c.Observed.Balancers.Get(RoleAPI).SecondVIP().Address
+	default:
+		return c.IPv6Of(s.Node(spec.MasterGroup, 0))
+	}
+}
+
+// IPv6Of returns a node's address in a dual-stack cluster. In another, its port may have one all the same.
+func (c *Cluster) IPv6Of(node spec.Node) netip.Addr {
+	subnetID := c.IPv6Subnet(node.Group).ID
+	return lo.FindOrElse(c.Port(node).FixedIPs, cloud.FixedIP{}, func(ip cloud.FixedIP) bool { return subnetID != "" && ip.SubnetID == subnetID }).Address
+}
+
 // UsesSubnet reports whether any group is on that one, or was before this apply.
 func (c *Cluster) UsesSubnet(id string) bool {
-	is := func(_ string, subnet ExistingSubnet) bool { return subnet.ID == id }
-	return id == c.SubnetID() || len(lo.PickBy(c.Spec.GroupSubnets, is))+len(lo.PickBy(c.State.Baseline().GroupSubnets, is)) > 0
+	is := func(_ string, subnet ExistingSubnet) bool { return subnet.ID == id || (id != "" && subnet.IPv6.ID == id) }
+	return id == c.SubnetID() || (id != "" && id == c.IPv6Subnet(spec.MasterGroup).ID) || len(lo.PickBy(c.Spec.GroupSubnets, is))+len(lo.PickBy(c.State.Baseline().GroupSubnets, is)) > 0
 }
 
 // SubnetCIDRs adds to the Spec's those of groups that are being removed, whose nodes need the API until they are drained.
@@ -82,7 +116,7 @@ func (c *Cluster) Endpoints() Endpoints {
 	if c.State.Provisioned {
 		return c.State.Endpoints
 	}
-	e := Endpoints{API: c.Observed.Balancers.Get(RoleAPI).VIP, PublicAPI: c.APIFloatingIP().Address, Etcd: c.Observed.Balancers.Get(RoleEtcd).VIP}
+	e := Endpoints{API: c.Observed.Balancers.Get(RoleAPI).VIP, PublicAPI: c.APIFloatingIP().Address, Etcd: c.Observed.Balancers.Get(RoleEtcd).VIP, IPv6API: c.IPv6API()}
 	if !c.Spec.Settings.LoadBalancer {
 		e.API = c.Port(c.Spec.Settings.Node(spec.MasterGroup, 0)).Address()
 	}
@@ -96,6 +130,11 @@ func (c *Cluster) APIURL() string {
 		address = c.Endpoints().PublicAPI
 	}
 	return c.Spec.urlOf(address, c.Spec.Settings.APIPort)
+}
+
+// IPv6URL is the API's address for clients of that family, or empty.
+func (c *Cluster) IPv6URL() string {
+	return c.Spec.urlOf(c.Endpoints().IPv6API, c.Spec.Settings.APIPort)
 }
 
 func (s Spec) urlOf(address netip.Addr, port int) string {

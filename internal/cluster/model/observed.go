@@ -17,6 +17,8 @@ const (
 	RoleRouter     = "router"
 	RolePods       = "pods"     // a subnet pool
 	RoleServices   = "services" // a network and its subnet
+	// InIPv6 follows the role of a subnet or a pool, for its counterpart.
+	InIPv6 = "-ipv6"
 	RoleMasters    = "masters"  // a security group and a server group
 	RoleWorkers    = "workers"
 	RoleAPI        = spec.ForAPI // a load balancer and a floating IP
@@ -46,6 +48,8 @@ type Observed struct {
 	ServerGroups   Set[cloud.ServerGroup]   `json:"server_groups"`
 	Servers        Set[cloud.Server]        `json:"servers"`
 
+	// RoutedIPv6 has the roles of the cluster's IPv6 subnets that are on its router.
+	RoutedIPv6 []string `json:"routed_ipv6,omitempty"`
 	// AttachedRouters has the routers with an interface on the nodes' subnet, ours or not.
 	AttachedRouters []string `json:"attached_routers,omitempty"`
 	// ServicesRouted means that the cluster's router has an interface on the Services' subnet.

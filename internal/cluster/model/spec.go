@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/engine/engines"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
@@ -28,6 +29,9 @@ type Spec struct {
 	ExistingSubnet    ExistingSubnet    `json:"lent,omitzero"`
 	// GroupSubnets has those of the node groups, by name or ID as the user wrote it.
 	GroupSubnets map[string]ExistingSubnet `json:"group_subnets,omitempty"`
+	IPv6PoolID string `json:"ipv6_pool_id,omitempty"`
+	// Attachments has the places of the groups' further ports, as the user wrote them.
+	Attachments map[string]Attachment `json:"attachments,omitempty"`
 	// Former has, for the ID of an image or a flavor, the retired ones that it has succeeded.
 	Former map[string][]string `json:"former,omitempty"`
 	// AuthURL is where add-ons sign in.
@@ -53,6 +57,30 @@ type ExistingSubnet struct {
 	NetworkID string       `json:"network_id"`
 	ID        string       `json:"id"`
 	CIDR      netip.Prefix `json:"cidr"`
+	// IPv6 is its neighbour, in a dual-stack cluster.
+	IPv6 IPv6Subnet `json:"ipv6,omitzero"`
+}
+
+// IPv6Subnet is one that nodes are on.
+type IPv6Subnet struct {
+	ID      string       `json:"id"`
+	CIDR    netip.Prefix `json:"cidr"`
+	Gateway netip.Addr   `json:"gateway,omitzero"`
+	// Derived means that no address on it can be asked for.
+	Derived bool `json:"derived,omitempty"`
+}
+
+// IPv6SubnetOf returns what is kept of one.
+func IPv6SubnetOf(s cloud.Subnet) IPv6Subnet {
+	return IPv6Subnet{s.ID, s.CIDR, s.Gateway, s.DerivesAddresses()}
+}
+
+// Attachment is where a further port is.
+type Attachment struct {
+	NetworkID string `json:"network_id"`
+	SubnetID  string `json:"subnet_id,omitempty"`
+	// Unfiltered means that ports there have no port security unless they ask.
+	Unfiltered bool `json:"unfiltered,omitempty"`
 }
 
 // Engine returns the cluster's.
@@ -110,7 +138,7 @@ func (s Spec) Equal(other Spec) bool {
 func (s Spec) ForNodes(keys engine.Keys, e Endpoints) engine.Cluster {
 	return engine.Cluster{
 		Settings: s.Settings, Keys: keys, SSHKey: s.SSHKey, Subnets: s.SubnetCIDRs(),
-		API: netip.AddrPortFrom(e.API, uint16(s.Settings.APIPort)), PublicAPI: e.PublicAPI, Etcd: e.Etcd,
+		API: netip.AddrPortFrom(e.API, uint16(s.Settings.APIPort)), PublicAPI: e.PublicAPI, IPv6API: e.IPv6API, Etcd: e.Etcd,
 	}
 }
 

@@ -80,11 +80,12 @@ type State struct {
 	NoTags bool `json:"no_tags,omitempty"`
 }
 
-// Endpoints are a cluster's fixed addresses. PublicAPI and Etcd may be absent.
+// Endpoints are a cluster's fixed addresses. All but API may be absent.
 type Endpoints struct {
 	API       netip.Addr `json:"api,omitzero"`
 	PublicAPI netip.Addr `json:"public_api,omitzero"`
 	Etcd      netip.Addr `json:"etcd,omitzero"`
+	IPv6API netip.Addr `json:"ipv6_api,omitzero"`
 }
 
 // SetKeys keeps a release that knows of one key for Secrets from making a master that has lost the others.

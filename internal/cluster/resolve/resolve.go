@@ -59,6 +59,7 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 		// An edit that is undone halfway finds the IDs that the remaining nodes have.
 		r.was.Images, r.was.Flavors = lo.Assign(state.Baseline().Images, r.was.Images), lo.Assign(state.Baseline().Flavors, r.was.Flavors)
 	}
+	r.binding(ctx, state == nil)
 	r.cloudFeatures(ctx)
 	if r.has(ctx, preflight.ServerTags) {
 		for _, group := range r.want.Settings.Groups {
@@ -74,6 +75,8 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 	}
 	r.volumes(ctx)
 	r.networks(ctx)
+	r.ipv6(ctx)
+	r.attachments(ctx)
 	r.octavia(ctx, state != nil && state.OnOVN)
 	r.addons(ctx)
 	r.support(m.Now())

@@ -1,6 +1,7 @@
 package boot
 
 import (
+	_ "embed"
 	"fmt"
 	"path"
 	"strconv"
@@ -21,7 +22,7 @@ func (d *Document) prepareHost(s spec.Settings, node engine.Node, direct []strin
 	mounts := lo.Map(s.Group(node.Group).Volumes, func(volume spec.DataVolume, _ int) string { return volume.Tag() + "=" + volume.MountPath })
 	d.Variables["DATA_VOLUMES"] = strings.Join(mounts, " ")
 	d.Variables["NODE_NAME"], d.Variables["NODE_ADDRESS"] = node.Name, node.Address.String()
-	d.Variables["MTU_OVERHEAD"] = strconv.Itoa(s.DriverNeeds().MTUOverhead)
+	d.Variables["MTU_OVERHEAD"] = strconv.Itoa(s.DriverNeeds().Overhead(s.DualStack()))
 	d.Variables["POD_CIDR"] = s.DriverNeeds().Pods.CIDR.String()
 	d.Variables["POD_METADATA"] = s.Labels[spec.PodMetadata]
 	d.Variables["APT_MIRROR"] = s.Labels[spec.AptMirror]
@@ -29,6 +30,9 @@ func (d *Document) prepareHost(s spec.Settings, node engine.Node, direct []strin
 	d.Variables["DNS_SERVERS"] = ""
 	if s.ExistingNetwork() {
 		d.Variables["DNS_SERVERS"] = strings.Join(s.DNSServers, " ")
+	}
+	if node.IPv6.IsValid() || len(s.Group(node.Group).Networks) > 0 {
+		d.addInterface(node)
 	}
 	if s.CABundle != "" {
 		d.Files["extra-ca.crt"] = []byte(s.CABundle + "\n")
@@ -52,4 +56,18 @@ func (d *Document) prepareHost(s spec.Settings, node engine.Node, direct []strin
 		d.AddSecret("proxy.env", string(label.Assignments(s.Proxy.Environment(direct...))))
 	}
 	return nil
+}
+
+var (
+	//go:embed interface/interface.sh
+	interfaceScript []byte
+	//go:embed interface/bay-interface.service
+	interfaceUnit []byte
+)
+
+// addInterface is for a node whose image may set its first interface up otherwise than the cluster needs.
+func (d *Document) addInterface(node engine.Node) {
+	d.Files["interface.sh"], d.Files["bay-interface.service"] = interfaceScript, interfaceUnit
+	d.Variables["NODE_IPV6"] = lo.Ternary(node.IPv6.IsValid(), node.IPv6.String(), "")
+	d.Variables["IPV6_GATEWAY"] = lo.Ternary(node.IPv6Gateway.IsValid(), node.IPv6Gateway.String(), "")
 }

@@ -85,7 +85,7 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 		Services:            c.Settings.ClusterIPs(),
 		MaxPods:             maxPods(needs),
 		NoKubeProxy:         needs.NoKubeProxy,
-		APINames:            append(valid(c.API.Addr(), c.PublicAPI), labels.List(spec.APINames)...),
+		APINames:            append(valid(c.API.Addr(), c.PublicAPI, c.IPv6API), labels.List(spec.APINames)...),
 		EtcdNames:           valid(c.Etcd),
 		KubeletFlags:        append(kubeletFlags(node, labels[spec.KubeTag], lo.Assign(placement(c, node), own.NodeLabels)), labels.Flags(spec.KubeletOptions)...),
 		APIServerFlags: append([]label.Flag{
@@ -95,11 +95,10 @@ func configure(c engine.Cluster, node engine.Node) (configuration, error) {
 			{Name: "shutdown-watch-termination-grace-period", Value: "2s"},
 			{Name: "encryption-provider-config", Value: pkiDirectory + encryptionFile},
 		}, slices.Concat(webhookFlags(labels), authenticationFlags(c.Settings), labels.Flags(spec.APIServerOptions))...),
-		ControllerFlags: append([]label.Flag{
-			nodeRangeFlag(needs.Pods.NodeBits),
+		ControllerFlags: slices.Concat(nodeRangeFlags(needs.Pods.NodeBits, c.Settings.DualStack()), []label.Flag{
 			// It takes one certificate only, and in a rotation ca.crt has two.
 			{Name: "cluster-signing-cert-file", Value: pkiDirectory + signerFile},
-		}, labels.Flags(spec.ControllerOptions)...),
+		}, labels.Flags(spec.ControllerOptions)),
 		SchedulerFlags: labels.Flags(spec.SchedulerOptions),
 		KubeProxy:      kubeProxy,
 		Mounts:         c.Settings.HostMounts(),
@@ -115,14 +114,25 @@ func maxPods(needs netdriver.Needs) int {
 	return int(min(kubeletDefaultMaxPods, int64(1)<<(32-needs.Pods.NodeBits)-podRangeOverhead))
 }
 
-func nodeRangeFlag(bits int) label.Flag {
-	if bits == 0 {
-		return label.Flag{Name: "allocate-node-cidrs", Value: "false"}
+func nodeRangeFlags(bits int, dualStack bool) []label.Flag {
+	switch {
+	case bits == 0:
+		return []label.Flag{{Name: "allocate-node-cidrs", Value: "false"}}
+	case dualStack:
+		return []label.Flag{{Name: "node-cidr-mask-size-ipv4", Value: strconv.Itoa(bits)}, {Name: "node-cidr-mask-size-ipv6", Value: strconv.Itoa(spec.IPv6NodeBits)}}
+	default:
+		return []label.Flag{{Name: "node-cidr-mask-size", Value: strconv.Itoa(bits)}}
 	}
-	return label.Flag{Name: "node-cidr-mask-size", Value: strconv.Itoa(bits)}
 }
 
-const roleLabel, groupLabel = "magnum.openstack.org/role", "magnum.openstack.org/nodegroup"
+// PodSubnet and ServiceSubnet are kubeadm's.
+func (c configuration) PodSubnet() string { return spec.BothFamilies(c.Pods, c.Settings.IPv6Pods()) }
+
+func (c configuration) ServiceSubnet() string {
+	return spec.BothFamilies(c.Services, c.Settings.IPv6ClusterIPs())
+}
+
+const roleLabel, groupLabel = "magnum.openstack.org/role", spec.GroupLabel
 
 // GroupLabels are those that Magnum gives a group's nodes, so that workloads' selectors carry over.
 func GroupLabels(group string) map[string]string {
@@ -142,7 +152,7 @@ func kubeletFlags(n engine.Node, version string, more map[string]string) []label
 	if nodeLabelValue(n.Zone) == nil {
 		labels += ",topology.kubernetes.io/zone=" + n.Zone
 	}
-	return []label.Flag{{Name: "node-ip", Value: n.Address.String()}, {Name: "node-labels", Value: labels}}
+	return []label.Flag{{Name: "node-ip", Value: spec.BothFamilies(n.Address, n.IPv6.Addr())}, {Name: "node-labels", Value: labels}}
 }
 
 // selfApplied leaves out labels in Kubernetes' own domains, most of which a kubelet

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"github.com/samber/lo"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -141,7 +142,7 @@ func (c configuration) addProduction(doc *boot.Document, now time.Time) error {
 	}
 	serving, unsigned := c.Issue(pki.Request{
 		Name: nodeUser(c.Node.Name), Groups: []string{nodesGroup}, Lifetime: pki.Year,
-		Hosts: []string{c.Node.Name}, Addresses: []net.IP{c.Node.Address.AsSlice()},
+		Hosts: []string{c.Node.Name}, Addresses: lo.Map(valid(c.Node.Address, c.Node.IPv6.Addr()), func(text string, _ int) net.IP { return net.ParseIP(text) }),
 	}, now)
 	doc.AddSecret("kubelet-server.pem", serving.Public+serving.Private)
 	return errors.Join(err, unsigned)

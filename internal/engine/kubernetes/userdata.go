@@ -40,7 +40,7 @@ func document(c engine.Cluster, node engine.Node) (configuration, *boot.Document
 	if err != nil {
 		return config, nil, err
 	}
-	doc, err := boot.New(c, node, bootFiles, config.Pods.String(), config.Services.String(), ".svc", "."+config.Domain)
+	doc, err := boot.New(c, node, bootFiles, config.PodSubnet(), config.ServiceSubnet(), ".svc", "."+config.Domain)
 	if err != nil {
 		return config, nil, err
 	}
@@ -144,6 +144,7 @@ func (c configuration) addDriver(doc *boot.Document) error {
 	labels := c.Settings.Labels
 	install, err := c.Settings.NetworkDriver().Install(labels, netdriver.Site{
 		API: c.API, ImagePrefix: labels[spec.ImagePrefix], AgentImage: c.Settings.AgentImage(), PodMetadata: labels.Bool(spec.PodMetadata),
+		IPv6Pods: c.Settings.IPv6Pods(),
 	})
 	if err != nil {
 		return err

@@ -9,11 +9,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
 // prefix begins the annotations of cloud-provider-openstack, whose names, units and values these are.
 const prefix = "loadbalancer.openstack.org/"
+
+// NodeSelector is the annotation that chooses the nodes to send to.
+const NodeSelector = prefix + "node-selector"
 
 // annotation returns a value, which is empty if unset, and how messages name it.
 func (c *converter) annotation(key string) (string, Origin) {
@@ -71,11 +78,12 @@ func (c *converter) readAnnotations() {
 // knownAnnotations has the names of those that are read or rejected, by their domains.
 var knownAnnotations = map[string][]string{
 	"service.beta.kubernetes.io/": {"openstack-internal-load-balancer", "load-balancer-source-ranges"},
+	ownPrefix: {ingressName, tlsPorts, httpRedirect},
 	prefix: {
 		"floating-network-id", "subnet-id", "flavor-id", "availability-zone", "lb-method", "proxy-protocol", "connection-limit",
 		"timeout-client-data", "timeout-member-data", "timeout-member-connect",
 		enableMonitor, monitorDelay, monitorTimeout, monitorRetries, monitorRetriesDown, "load-balancer-id", "load-balancer-address",
-		"default-tls-container-ref", "x-forwarded-for", "keep-floatingip", "floating-subnet", "floating-subnet-id", "floating-subnet-tags",
+		tlsReference, forwardedFor, "keep-floatingip", "floating-subnet", "floating-subnet-id", "floating-subnet-tags",
 		"port-id", "member-subnet-id", "network-id", "class", "node-selector",
 	},
 }
@@ -89,7 +97,7 @@ func meantBy(key string) (meant string) {
 	for known, names := range knownAnnotations {
 		// One of ours under the other domain, or under none, was meant too. Another project's own was not.
 		_, ours := label.Nearest(domain, slices.Collect(maps.Keys(knownAnnotations)))
-		if nearest, near := label.Nearest(name, names); near && (ours || (domain == "" && known != prefix)) {
+		if nearest, near := label.Nearest(name, names); near && (ours || (domain == "" && known != prefix && known != ownPrefix)) {
 			meant = known + nearest
 		}
 	}
@@ -97,9 +105,7 @@ func meantBy(key string) (meant string) {
 }
 
 func (c *converter) readAnnotation(at Origin, key, value string) {
-	unsupported := func(why string) { c.errorf(at, "Unsupported annotation", "%s", why) }
-	newFloatingIP := c.out.External && !c.out.FloatingIP.IsValid()
-
+	ofNewFloatingIP := lo.Ternary(c.out.External && !c.out.FloatingIP.IsValid(), value, "")
 	switch strings.TrimPrefix(key, prefix) {
 	case "floating-network-id":
 		if c.out.External {
@@ -136,33 +142,39 @@ func (c *converter) readAnnotation(at Origin, key, value string) {
 	case "load-balancer-address":
 		// The controller writes this itself.
 
-	case "default-tls-container-ref":
-		unsupported("this load balancer does not terminate TLS. Terminate it at the endpoints, and remove the annotation.")
-	case "x-forwarded-for":
-		if on, _ := c.flag(key); on {
-			unsupported("this load balancer does not read HTTP, so endpoints would get whatever header a client sends. Use the annotation " + prefix + "proxy-protocol instead.")
-		}
+	case tlsReference, forwardedFor:
+		// Read with the rest of HTTP.
 	case "keep-floatingip":
-		if on, _ := c.flag(key); on && newFloatingIP {
-			unsupported("a floating IP made for the service is deleted with it. To keep one, allocate it yourself and give it as spec.loadBalancerIP.")
-		}
-	case "floating-subnet", "floating-subnet-id", "floating-subnet-tags":
-		if newFloatingIP {
-			unsupported("a new floating IP may come from any subnet of the external network. Allocate one in that subnet and give it as spec.loadBalancerIP.")
-		}
+		c.out.KeepsFloatingIP, _ = c.flag(key)
+	case "floating-subnet":
+		c.out.FloatingSubnets.Name = ofNewFloatingIP
+	case "floating-subnet-id":
+		c.out.FloatingSubnets.ID = ofNewFloatingIP
+	case "floating-subnet-tags":
+		c.out.FloatingSubnets.Tags = ofNewFloatingIP
 	case "port-id":
-		unsupported("the load balancer makes its own port, without that one's address and security groups. Remove the annotation, and use spec.clusterIP and spec.loadBalancerSourceRanges.")
+		c.out.VIPPort = c.id(at, value)
 	case "member-subnet-id":
-		unsupported("endpoints are reached from the load balancer's own subnet. Put it in theirs or in one routed to it, and remove the annotation.")
+		c.out.MemberSubnet = c.id(at, value)
 	case "network-id":
 		if subnet, _ := c.annotation(prefix + "subnet-id"); subnet == "" {
-			unsupported("the load balancer is placed by subnet, not by network. Replace the annotation with " + prefix + "subnet-id or the subnet_id argument.")
+			c.out.Network = c.id(at, value)
 		}
-	case "class":
-		unsupported("a class names networks in the controller's configuration, which is not read here. Replace it with the annotations subnet-id and floating-network-id.")
 	case "node-selector":
-		unsupported("nodes' labels are not known here, so every endpoint would get traffic. List the wanted nodes in the endpoints argument, and remove the annotation.")
+		if _, err := labels.Parse(value); err != nil {
+			c.errorf(at, "Invalid annotation", "%.80q is no selector. Write labels as key=value or key, with commas between.", value)
+		}
+		c.out.NodeSelector = value
+	case "class":
+		c.errorf(at, "Unsupported annotation", "a class names networks in the controller's configuration, which is not read here. Replace it with the annotations subnet-id and floating-network-id.")
 	default:
 		c.warnf(at, "Annotation ignored", "it has no meaning here. Fix its spelling, or remove it.")
 	}
+}
+
+func (c *converter) id(at Origin, value string) string {
+	if uuid.Validate(value) != nil {
+		c.errorf(at, "Invalid annotation", "%.80q is not an ID. Write the object's ID, not its name.", value)
+	}
+	return value
 }

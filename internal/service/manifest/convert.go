@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"github.com/samber/lo"
+	networkingv1 "k8s.io/api/networking/v1"
 	"cmp"
 	"net/netip"
 
@@ -27,6 +29,9 @@ type Objects struct {
 	Slices    []Object[discoveryv1.EndpointSlice]
 	// Pods may also stand for the templates of workloads.
 	Pods []Object[corev1.Pod]
+	// These matter to a Service that names an Ingress.
+	Ingresses []Object[networkingv1.Ingress]
+	Backends  []Object[corev1.Service]
 }
 
 // converter builds out from one Service.
@@ -60,6 +65,8 @@ func convert(r *report, objects Objects, endpoints []netip.Addr, override bool) 
 		c.readAffinity()
 		c.readAnnotations()
 		c.readProbe()
+		c.readFamilies()
+		c.readHTTP(endpoints)
 	}
 	if c.failed() {
 		return service.Service{}
@@ -108,6 +115,17 @@ func (c *converter) readType() {
 	if c.out.Headless && (c.hasNodePorts() || len(c.out.ClusterIPs)+len(c.spec.ExternalIPs) > 0 || c.spec.LoadBalancerIP != "") {
 		c.errorf(c.field("spec.clusterIP"), "Headless Service with an address",
 			"None means no load balancer, but type, clusterIPs, externalIPs or loadBalancerIP asks for one. Remove one or the other.")
+	}
+}
+
+func (c *converter) readFamilies() {
+	f := &c.out.Families
+	for _, family := range c.spec.IPFamilies {
+		f.List = append(f.List, string(family))
+	}
+	f.Policy = string(lo.FromPtr(c.spec.IPFamilyPolicy))
+	if err := f.Check(); err != nil {
+		c.errorf(c.field("spec.ipFamilies and spec.ipFamilyPolicy"), invalidValue, "%s.", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	networkingv1 "k8s.io/api/networking/v1"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -20,6 +21,7 @@ var apiVersions = map[string]string{
 	"Service":       "v1",
 	"Endpoints":     "v1",
 	"EndpointSlice": "discovery.k8s.io/v1",
+	"Ingress": "networking.k8s.io/v1",
 	"Pod":           "v1",
 	"Deployment":    "apps/v1",
 	"StatefulSet":   "apps/v1",
@@ -36,6 +38,8 @@ type reader struct {
 	*report
 	override bool
 	services []Object[corev1.Service]
+	// ingresses are decoded only for a Service that names one.
+	ingresses []document
 	objects  Objects
 }
 
@@ -96,12 +100,12 @@ func (r *reader) typeOf(d document, implied metav1.TypeMeta) (t metav1.TypeMeta,
 	}
 	// The group of a custom resource always has a dot.
 	group, _, grouped := strings.Cut(t.APIVersion, "/")
-	return t, !grouped || !strings.Contains(group, ".") || group == discoveryv1.GroupName
+	return t, !grouped || !strings.Contains(group, ".") || group == discoveryv1.GroupName || (group == networkingv1.GroupName && strings.HasPrefix(t.Kind, "Ingress"))
 }
 
 func (r *reader) readObject(d document, t metav1.TypeMeta) {
 	kind := intendedKind(t.Kind)
-	if kind == "" || r.override && kind != "Service" {
+	if kind == "" || r.override && kind != "Service" && kind != "Ingress" {
 		return
 	}
 	var named struct{ Metadata struct{ Name string } }
@@ -109,6 +113,12 @@ func (r *reader) readObject(d document, t metav1.TypeMeta) {
 		d.origin += Origin(fmt.Sprintf(" (%s %.253q)", kind, named.Metadata.Name))
 	} else {
 		d.origin += Origin(" (" + kind + ")")
+	}
+	if kind == "Ingress" {
+		if t.APIVersion == apiVersions[kind] {
+			r.ingresses = append(r.ingresses, d)
+		}
+		return
 	}
 	// JSON that is not also YAML still has its repeated fields here, and escapes that unmarshal cannot convert.
 	var fields any

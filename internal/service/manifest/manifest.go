@@ -2,6 +2,8 @@
 package manifest
 
 import (
+	networkingv1 "k8s.io/api/networking/v1"
+	"slices"
 	"cmp"
 	"net/netip"
 	"reflect"
@@ -47,6 +49,10 @@ func readAll(text string, override bool) *reader {
 	r := &reader{report: &report{}, override: override}
 	for _, d := range documents(r.report, text) {
 		r.read(d, metav1.TypeMeta{})
+	}
+	if slices.ContainsFunc(r.services, func(s Object[corev1.Service]) bool { return IngressOf(&s.Value) != "" }) {
+		r.objects.Backends = r.services
+		r.objects.Ingresses = lo.Map(r.ingresses, func(d document, _ int) Object[networkingv1.Ingress] { return decode[networkingv1.Ingress](r.report, d) })
 	}
 	return r
 }

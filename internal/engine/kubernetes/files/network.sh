@@ -30,6 +30,7 @@ render_driver() {
 # The node turns Ready once it has a CNI configuration, so it gets one only when
 # the driver works. Otherwise its first pods would fail and back off.
 start_network() {
+	local ipv4 ipv6
 	if [[ $DRIVER_READY_FILE ]] && ! wait_until 600 test -e "$DRIVER_READY_FILE"; then
 		tail -q -n 5 /var/log/pods/kube-system_"$DRIVER"-*/*/*.log || true
 		fail "the network driver $DRIVER did not start on this node in ten minutes"
@@ -42,7 +43,8 @@ start_network() {
 	fill_in <"$BAY/cni.json" >"$WORK/cni.json"
 	if grep -q @NODE_POD_CIDR@ "$WORK/cni.json"; then
 		wait_until 300 own_pod_range >"$WORK/range" || fail "the node was given no share of the pod range"
-		sed -i "s|@NODE_POD_CIDR@|$(<"$WORK/range")|g" "$WORK/cni.json"
+		read -r ipv4 ipv6 <"$WORK/range"
+		sed -i "s|@NODE_POD_CIDR@|$ipv4|g; s|@NODE_POD_IPV6_CIDR@|$ipv6|g" "$WORK/cni.json"
 	fi
 	place "$WORK/cni.json" /etc/cni/net.d/10-bay.conflist
 }
@@ -54,4 +56,4 @@ policies_hold() {
 		awk -v image="$POLICY_IMAGE" '$1 == image && $2 != "true" { exit 1 }'
 }
 
-own_pod_range() { as_node get node "$NODE_NAME" --output 'jsonpath={.spec.podCIDR}' | grep .; }
+own_pod_range() { as_node get node "$NODE_NAME" --output 'jsonpath={.spec.podCIDRs[*]}' | grep .; }

@@ -40,9 +40,9 @@ def served_at(address: str) -> x509.Certificate:
 
 def check(spec: dict[str, Any]) -> None:
     request = x509.load_pem_x509_csr(base64.b64decode(spec["request"]))
-    addresses = names(request).get_values_for_type(x509.IPAddress)
+    addresses = [a for a in names(request).get_values_for_type(x509.IPAddress) if a.version == 4]
     if len(addresses) != 1 or addresses[0].is_link_local or addresses[0].is_loopback:
-        raise ValueError("it is not for one address of a node")
+        raise ValueError("it is not for one IPv4 address of a node")
     served = served_at(str(addresses[0]))
     holders = served.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
     if [holder.value for holder in holders] != [spec["username"]]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from oslab import haproxy, plumbing, udp
 from oslab.plumbing import sh
-from oslab.tree import kept
+from oslab.tree import kept, vips
 
 # Changed statuses by kind of object, as Octavia's driver interface takes them.
 Report = dict[str, list[dict[str, str]]]
@@ -31,43 +31,46 @@ class Balancer:
         return list(self.neutron.ports(name=self.port_name))
 
     def create_port(self, security_group: str) -> Any:
-        vip = self.lb.vip
         return self.neutron.create_port(
             name=self.port_name,
-            network_id=vip.network_id,
-            fixed_ips=[{"subnet_id": vip.subnet_id}],
+            network_id=self.lb.vip.network_id,
+            fixed_ips=[{"subnet_id": vip.subnet_id} for vip in vips(self.lb)],
             security_group_ids=[security_group],
-            allowed_address_pairs=[{"ip_address": vip.ip_address}],
+            allowed_address_pairs=[{"ip_address": vip.ip_address} for vip in vips(self.lb)],
             device_owner="lab:haproxy",
             device_id=self.lb.id,
             binding_host_id="oslab",
         )
 
     def wire(self) -> None:
-        vip = self.lb.vip
-        group = self.network.update_vip_sg(self.lb, vip)
+        group = self.network.update_vip_sg(self.lb, self.lb.vip)
         port = next(iter(self.ports()), None) or self.create_port(group)
-        subnet = self.network.get_subnet(vip.subnet_id)
-        mtu = self.network.get_network(vip.network_id).mtu
+        mtu = self.network.get_network(self.lb.vip.network_id).mtu
         plumbing.add_netns(self.netns)
         plumbing.plug(self.netns, "eth0", port["id"], port["mac_address"], mtu)
+        sh("ip", "-n", self.netns, "link", "set", "eth0", "up")
+        own = {ip["subnet_id"]: ip["ip_address"] for ip in port["fixed_ips"]}
+        for vip in vips(self.lb):
+            self.add_addresses(own[vip.subnet_id], vip)
+        plumbing.await_flows(port["id"])
+        for vip in vips(self.lb):
+            self.announce(vip.ip_address)
+
+    def add_addresses(self, own: str, vip: Any) -> None:
+        subnet = self.network.get_subnet(vip.subnet_id)
         length = subnet.cidr.split("/")[1]
         # Nothing can bind to an IPv6 address while it is checked for duplicates. Of two, the
         # kernel sends from the one that is not deprecated, where IPv4 takes the first.
-        own, shared = (
-            (["nodad"], ["nodad", "preferred_lft", "0"]) if ":" in vip.ip_address else ([], [])
-        )
-        for address, flags in ((port["fixed_ips"][0]["ip_address"], own), (vip.ip_address, shared)):
-            sh("ip", "-n", self.netns, "addr", "add", f"{address}/{length}", "dev", "eth0", *flags)
-        sh("ip", "-n", self.netns, "link", "set", "eth0", "up")
+        first, shared = (["nodad"], ["nodad", "preferred_lft", "0"]) if ":" in own else ([], [])
+        ip = ("ip", "-n", self.netns)
+        for address, flags in ((own, first), (vip.ip_address, shared)):
+            sh(*ip, "addr", "replace", f"{address}/{length}", "dev", "eth0", *flags)
         if subnet.gateway_ip:
-            sh("ip", "-n", self.netns, "route", "replace", "default", "via", subnet.gateway_ip)
-        plumbing.await_flows(port["id"])
-        self.announce()
+            sh(*ip, "route", "replace", "default", "via", subnet.gateway_ip)
 
-    def announce(self) -> None:
+    def announce(self, vip: str) -> None:
         """OVN sends a VIP's traffic to whichever port has last claimed it, as keepalived does."""
-        enter, vip = ("ip", "netns", "exec", self.netns), self.lb.vip.ip_address
+        enter = ("ip", "netns", "exec", self.netns)
         if ":" in vip:
             sh(*enter, "sysctl", "-w", "net.ipv6.conf.eth0.ndisc_notify=1")
         else:
@@ -111,8 +114,10 @@ class Balancer:
             file.unlink()
 
     def objects(self) -> dict[str, list[Any]]:
-        pools = self.lb.pools
+        pools, policies = self.lb.pools, [p for x in self.lb.listeners for p in x.l7policies]
         return {
+            "l7rules": [r for p in policies for r in p.l7rules],
+            "l7policies": policies,
             "members": [m for p in pools for m in p.members],
             "healthmonitors": [p.health_monitor for p in pools if p.health_monitor],
             "pools": pools,
@@ -131,6 +136,10 @@ class Balancer:
         for pool in self.lb.pools:
             if pool.provisioning_status == "PENDING_DELETE":
                 doomed |= {o.id for o in [*pool.members, pool.health_monitor] if o}
+        for listener in self.lb.listeners:
+            for policy in listener.l7policies:
+                if len(kept([listener, policy])) < 2:
+                    doomed |= {o.id for o in [policy, *policy.l7rules]}
         return self.report(
             "provisioning_status",
             lambda o: "DELETED" if o.id in doomed or not kept([o]) else "ACTIVE",

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from oslab import haproxy_http
 from oslab.plumbing import sh
-from oslab.tree import kept, members_of, monitor_of, serving
+from oslab.tree import kept, members_of, monitor_of, reads_http, serving, vips
 
 ALGORITHMS = {"ROUND_ROBIN": "roundrobin", "LEAST_CONNECTIONS": "leastconn"}
 PROXY_OPTIONS = {"PROXY": " send-proxy", "PROXYV2": " send-proxy-v2"}
@@ -20,14 +21,17 @@ BACKEND_NAME, CHECK_STATE, CHECK_PORT = 1, 13, 21
 RESYNCED, RESYNC_SECONDS = 0x3, 10
 
 
-def mode(thing: Any) -> str:
-    return "  mode " + ("http" if thing.protocol == "HTTP" else "tcp")
+def mode(*things: Any) -> str:
+    return "  mode " + ("http" if any(map(reads_http, things)) else "tcp")
 
 
-def backend(pool: Any) -> Iterator[str]:
+def backend(pool: Any, users: list[Any]) -> Iterator[str]:
     monitor = monitor_of(pool)
     yield f"backend {pool.id}"
-    yield mode(pool)
+    yield mode(pool, *users)
+    for user in users[:1]:
+        yield f"  timeout server {user.timeout_member_data}"
+        yield f"  timeout connect {user.timeout_member_connect}"
     yield "  balance " + ALGORITHMS.get(pool.lb_algorithm, "source")
     if pool.session_persistence and pool.session_persistence.type == "SOURCE_IP":
         yield "  stick-table type ipv6 size 10k peers reloads\n  stick on src"  # IPv4 is mapped
@@ -64,20 +68,24 @@ def config(lb: Any, run: str) -> Iterator[str]:
     listeners = [x for x in serving(lb) if x.protocol != "UDP"]
     pools = {p.id: p for p in kept(lb.pools) if p.protocol != "UDP"}
     for listener in listeners:
-        yield f"frontend {listener.id}\n  bind {lb.vip.ip_address}:{listener.protocol_port}"
+        yield f"frontend {listener.id}"
+        options = haproxy_http.bind_options(listener, run)
+        yield from (f"  bind {v.ip_address}:{listener.protocol_port}{options}" for v in vips(lb))
         yield mode(listener)
         yield f"  timeout client {listener.timeout_client_data}"
-        if listener.protocol == "HTTP":  # or a reload closes a connection as a request is sent
+        if reads_http(listener):  # or a reload closes a connection as a request is sent
             yield "  option idle-close-on-response"
+            yield from ("  " + line for line in haproxy_http.directives(listener, pools))
         if listener.connection_limit > 0:
             yield f"  maxconn {listener.connection_limit}"
         if listener.default_pool_id in pools:
             yield f"  default_backend {listener.default_pool_id}"
     for pool in pools.values():
-        yield from backend(pool)
-        if user := next((x for x in listeners if x.default_pool_id == pool.id), None):
-            yield f"  timeout server {user.timeout_member_data}"
-            yield f"  timeout connect {user.timeout_member_connect}"
+        yield from backend(pool, [x for x in listeners if pool.id in pools_of(x)])
+
+
+def pools_of(listener: Any) -> list[str]:
+    return [listener.default_pool_id, *(p.redirect_pool_id for p in listener.l7policies)]
 
 
 def ask(run: str, command: str) -> list[str]:

@@ -12,6 +12,8 @@ QUOTAS = {
     "pools": data_models.Pool,
     "members": data_models.Member,
     "healthmonitors": data_models.HealthMonitor,
+    "l7policies": data_models.L7Policy,
+    "l7rules": data_models.L7Rule,
 }
 QUOTA_ATTEMPTS = 5
 

@@ -18,3 +18,11 @@ def members_of(pool: Any) -> list[Any]:
 
 def monitor_of(pool: Any) -> Any:
     return next((m for m in kept([pool.health_monitor]) if m.enabled), None)
+
+
+def reads_http(thing: Any) -> bool:
+    return thing.protocol in ("HTTP", "TERMINATED_HTTPS")
+
+
+def vips(lb: Any) -> list[Any]:
+    return [lb.vip, *lb.additional_vips]

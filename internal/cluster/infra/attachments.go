@@ -1,0 +1,111 @@
+package infra
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
+	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
+)
+
+// A node's trunk and its further ports are part of what its server is made from. So they are brought in line just
+// before that is, and go with the node's own port. No refresh looks at them.
+
+// attachmentKind is that of the further ports' owner, which keeps them from passing for nodes. It is a stored format.
+const attachmentKind = "attachment"
+
+func attachmentOwner(c *model.Cluster) cloud.Owner {
+	return cloud.Owner{Kind: attachmentKind, Name: c.State.Owner.Name, ID: c.State.Owner.ID}
+}
+
+func attachmentName(node string) string { return node + "-network" }
+
+func mayHaveAttachments(c *model.Cluster) bool {
+	return len(c.Spec.Attachments)+len(c.State.Applied.Attachments)+len(c.State.Baseline().Attachments) > 0
+}
+
+// PrepareAttachments returns the IDs of a node's further ports. One that is as it should be stays, with its addresses.
+func PrepareAttachments(ctx context.Context, e *task.Env, node spec.Node) (portIDs []string, err error) {
+	switch own := e.Port(node); {
+	case e.Spec.Settings.HasTrunks() && own.Trunk.ID == "":
+		err = e.Observed.Ports.Keep(e.Cloud.CreateTrunk(ctx, own))
+	case !e.Spec.Settings.HasTrunks() && own.Trunk.ID != "":
+		err = e.Observed.Ports.Keep(e.Cloud.DeleteTrunk(ctx, own))
+	}
+	if err != nil {
+		return nil, err
+	}
+	left, err := attachmentsOf(ctx, e, node.Name)
+	if err != nil {
+		return nil, err
+	}
+	for i, a := range e.Spec.Settings.Group(node.Group).Networks {
+		want := wantedAttachment(e.Cluster, node, i, a)
+		have, found := lo.Find(left, func(p cloud.Port) bool { return p.OwnerTag == want.OwnerTag })
+		if !found {
+			if have, err = e.Cloud.CreateTypedPort(ctx, want, a.VNICType); err != nil {
+				return nil, err
+			}
+		}
+		portIDs, left = append(portIDs, have.ID), slices.DeleteFunc(left, func(p cloud.Port) bool { return p.ID == have.ID })
+	}
+	return portIDs, deletePorts(ctx, e, left)
+}
+
+// wantedAttachment has a digest of its settings in its role.
+func wantedAttachment(c *model.Cluster, node spec.Node, index int, a spec.Attachment) cloud.Port {
+	place := c.Spec.Attachments[a.Place()]
+	p := cloud.Port{NetworkID: place.NetworkID, PortSecurity: cloud.PortSecurity{Security: a.PortSecurity}}
+	if place.SubnetID != "" {
+		p.FixedIPs = []cloud.FixedIP{{SubnetID: place.SubnetID}}
+	}
+	if lo.FromPtrOr(a.PortSecurity, !place.Unfiltered) {
+		given := lo.Map(a.SecurityGroups, func(name string, _ int) string { return c.Spec.SecurityGroups[name] })
+		p.SecurityGroups = lo.CoalesceSliceOrEmpty(given, []string{c.Observed.SecurityGroups.Get(model.RoleWorkers).ID})
+	}
+	digest := model.Digest(fmt.Append(nil, place.NetworkID, place.SubnetID, a.VNICType, model.SortedSet(p.SecurityGroups)))
+	p.Name, p.OwnerTag = attachmentName(node.Name), attachmentOwner(c).TagFor(fmt.Sprintf("%s/%d/%s", node.Name, index, digest))
+	return p
+}
+
+func attachmentsOf(ctx context.Context, e *task.Env, node string) ([]cloud.Port, error) {
+	if !mayHaveAttachments(e.Cluster) {
+		return nil, nil
+	}
+	all, err := e.Cloud.PortsNamed(ctx, attachmentName(node))
+	return ownAttachments(e.Cluster, all), err
+}
+
+func ownAttachments(c *model.Cluster, all []cloud.Port) []cloud.Port {
+	return lo.Filter(all, func(p cloud.Port, _ int) bool { return p.OwnerTag.Owner == attachmentOwner(c) })
+}
+
+func deletePorts(ctx context.Context, e *task.Env, all []cloud.Port) error {
+	return deleteEach(all, func(p cloud.Port) error { return deleted(e, port, p.ID, e.Cloud.Delete(ctx, cloud.Ports, p.Object)) })
+}
+
+// deletePort deletes a node's own last, as that is what the rest is found by.
+func deletePort(ctx context.Context, e *task.Env, own cloud.Port) error {
+	more, err := attachmentsOf(ctx, e, model.NodeName(own))
+	if err == nil {
+		err = deletePorts(ctx, e, more)
+	}
+	if err != nil {
+		return err
+	}
+	return e.Cloud.DeletePort(ctx, own)
+}
+
+// clearAttachments also finds those of an apply that was killed, which no state knows of.
+func clearAttachments(ctx context.Context, e *task.Env) error {
+	all, err := e.Cloud.ListPorts(ctx, "")
+	if err != nil {
+		return err
+	}
+	return deletePorts(ctx, e, ownAttachments(e.Cluster, all))
+}
