@@ -36,6 +36,10 @@ var otherClusters = []otherCluster{
 		"calico_ipv4pool": {"10.101.0.0/16", refusal}, "calico_ipv4pool_vxlan": {"Never", refusal}, "calico_ipv4pool_ipip": {"Off", noOp},
 		"calico_tag": {"v3.31.7", rollsAll}, "calico_manifest_mirror": {"http://a.example", rollsMasters}, "calico_manifest_sha256": {strings.Repeat("0", 64), rollsMasters},
 	}},
+	{"cilium", func(c *spec.Cluster) { c.Template.NetworkDriver = "cilium" }, map[string][2]string{
+		"cilium_ipv4pool": {"10.101.0.0/16", refusal}, "cilium_ipv4pool_subnetlen": {"25", refusal},
+		"cilium_tag": {"v1.20.5", rollsAll}, "cilium_l7_proxy_enabled": {"true", rollsAll},
+	}},
 	{"neutron", func(c *spec.Cluster) {
 		c.Template.NetworkDriver, c.Labels["bay_agent_image"] = "neutron", "a.example/agent"
 	}, map[string][2]string{

@@ -38,7 +38,7 @@ var (
 )
 
 // drivers has each engine's default before its others.
-var drivers = []Driver{flannel, calico, neutron, custom(Declaration{}), docker}
+var drivers = []Driver{flannel, calico, cilium, neutron, custom(Declaration{}), docker}
 
 // Default is the driver of a template that names none.
 func Default(engine string) string { return append(Names(engine), drivers[0].Name)[0] }

@@ -62,7 +62,7 @@ func TestEnginesNeedNoCloud(t *testing.T) {
 		[for l in [data.bay_engines.all.engines.kubernetes.labels] : [l.flannel_backend.default, l.flannel_backend.network_driver, l.kube_tag.change, l.kube_tag.per_group]],
 		can(data.bay_engines.all.refused_labels.monitoring_enabled)]`)
 	s.equal("the matrix, and the calls", []any{got, len(s.Calls())},
-		[]any{`[[[["flannel","calico","neutron","custom"],"flannel",true,true],[["docker"],"docker",false,true]],[["vxlan","flannel","new nodes",true]],true]`, 0})
+		[]any{`[[[["flannel","calico","cilium","neutron","custom"],"flannel",true,true],[["docker"],"docker",false,true]],[["vxlan","flannel","new nodes",true]],true]`, 0})
 }
 
 func TestQueryFindsWhatALostStateHeld(t *testing.T) {

@@ -55,9 +55,6 @@ func (v *validator) driver(at Path, d Driver) {
 }
 
 func checkDriver(name string) error {
-	if name == "cilium" {
-		return errors.New(`"cilium" is not built in; declare it in a bay_network_driver with driver = "custom"`)
-	}
 	return label.OneOf(netdriver.Names("")...)(name)
 }
 

@@ -62,7 +62,7 @@ func TestEachFaultIsReportedOnceAtItsAttribute(t *testing.T) {
 		{"template.coe", "Magnum dropped it in 2022", func(c *Cluster) { c.Template.COE = "mesos" }},
 		{"template.coe", "choose from kubernetes, swarm", func(c *Cluster) { c.Template.COE = "nomad" }},
 		{"template.network_driver", "only under kubernetes", func(c *Cluster) { c.Template.COE, c.Template.NetworkDriver = Swarm, "flannel" }},
-		{"template.network_driver", `driver = "custom"`, func(c *Cluster) { c.Template.NetworkDriver = "cilium" }},
+		{"template.network_driver", "cilium", func(c *Cluster) { c.Template.NetworkDriver = "weave" }},
 		{"template.network_driver", "must be declared", func(c *Cluster) { c.Template.NetworkDriver = "custom" }},
 		{"template.network_driver_spec.custom", "No node would turn Ready", declared(netdriver.Declaration{Routed: true})},
 		{"template.network_driver_spec.custom", "go together", declared(netdriver.Declaration{ManifestURL: "https://example.com/cni.yaml"})},

@@ -14,6 +14,7 @@ const (
 	accepted = "Only accepted by a real API server (%s)"
 
 	calicoAccepted = "Only accepted by a real API server (once, outside the tests)"
+	ciliumCompared = "Never run; only compared with Cilium's chart and source"
 	simulated      = "Only on the simulated cloud"
 	refusedByPlan  = "" // there is nothing to run
 )
@@ -34,9 +35,10 @@ var templateArguments = []items{
 	{"insecure_registry", ran, "StockImage", ""},
 	{"no_proxy", ran, "SwarmManagers", ""},
 	{"coe", ran, "Swarm", "`kubernetes`, and `swarm` or `swarm-mode`. Refused: `mesos` and `dcos`, which Magnum has dropped and which have no build to test."},
-	{"network_driver", ran, "HostGW", "`flannel`, and `docker` under Swarm. Refused: `flannel` under Swarm, which has its own overlay, and `cilium`, for which there is [`custom`](drivers.md#custom)."},
+	{"network_driver", ran, "HostGW", "`flannel`, and `docker` under Swarm. Refused: `flannel` under Swarm, which has its own overlay."},
 	{"network_driver", ran, "Neutron", "[`neutron`](neutron.md), in place of Kuryr"},
 	{"network_driver", calicoAccepted, "", "`calico`"},
+	{"network_driver", ciliumCompared, "", "[`cilium`](drivers.md#cilium)"},
 	{"server_type", ran, "MagnumConfiguration", "Works. `bm` has run only on the simulated cloud."},
 	{"docker_volume_size", ran, "Volumes", ""},
 	{"docker_storage_driver", ran, "MagnumConfiguration", "`overlay2` and `overlay`. Refused: any other, as containerd and Docker have dropped devicemapper."},
@@ -83,6 +85,8 @@ var magnumLabels = []items{
 	{"docker_volume_type etcd_volume_size etcd_volume_type", ran, "Volumes", ""},
 	{"calico_ipv4pool calico_tag", calicoAccepted, "", ""},
 	{"calico_ipv4pool_ipip", calicoAccepted, "", "`Off`. Refused: a tunnel by IP-in-IP; `calico_ipv4pool_vxlan` gives one by VXLAN."},
+	{"cilium_ipv4pool", ciliumCompared, "", ""},
+	{"cilium_tag", ciliumCompared, "", "A v1.20 release. Refused: any other, as the provider's manifest is for that version."},
 	{"ingress_controller", ran, "Addons", "`traefik`. Refused: `nginx`, which is retired, and `octavia`; put a `bay_service` in front of Traefik."},
 	{"ingress_controller_role", ran, "Addons", ""},
 	{"prometheus_monitoring", ran, "Addons", "Works. Grafana needs `grafana.admin_password`, and has only been accepted by a real API server."},
@@ -91,6 +95,7 @@ var magnumLabels = []items{
 	{"cloud_provider_enabled cloud_provider_tag cinder_csi_enabled keystone_auth_enabled k8s_keystone_auth_tag", accepted, "CloudAddons", ""},
 	{"swarm_strategy", ran, "SwarmManagers", "`spread`, which is all that swarm mode does. Refused: any other; use placement constraints."},
 	{"calico_cni_tag calico_kube_controllers_tag", refusedByPlan, "", ""},
+	{"cilium_hubble_ui_enabled", refusedByPlan, "", ""},
 	{"grafana_admin_passwd", refusedByPlan, "", ""},
 	{"influx_grafana_dashboard_enabled", refusedByPlan, "", ""},
 	{"monitoring_enabled", refusedByPlan, "", ""},

@@ -32,8 +32,8 @@ renew_node() {
 	delete_old_node
 	systemctl restart kubelet
 	retry 6 kubeadm init phase mark-control-plane --config "$WORK/init.yaml"
-	# flannel may have started with the old Node's range for pods, and the new one has another.
-	[[ $DRIVER != flannel ]] || rm -f "$DRIVER_READY_FILE"
+	# These may have started with the old Node's range for pods, and the new one has another.
+	[[ $DRIVER != flannel && $DRIVER != cilium ]] || rm -f "$DRIVER_READY_FILE"
 	delete_old_pods /etc/kubernetes/admin.conf
 	# Or it would take a minute to show the static pods again, through one of which the provider reaches etcd.
 	systemctl restart kubelet
