@@ -6,7 +6,7 @@ with_terraform = TF_ACC_TERRAFORM_PATH=$$(tools/find-terraform) && export TF_ACC
 # Where .ci/install-tools puts Terragrunt and OpenTofu, without which their tests skip.
 ci_tools = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bay-tools/bin
 
-.PHONY: help build install dist agent-image test sweep fuzz testacc testacc-traits testacc-vm conformance bench demo lab-up lab-down lint docs docs-check
+.PHONY: help build install dist agent-image test sweep fuzz testacc testacc-traits testacc-vm conformance conformance-policy bench demo lab-up lab-down lint docs docs-check
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' GNUmakefile
@@ -44,6 +44,9 @@ testacc-vm: ## run the tests whose servers are virtual machines on the lab; RUN=
 
 conformance: ## run Kubernetes' conformance tests on that cloud, or else the lab; FOCUS=regexp narrows them
 	@$(with_terraform) tools/conformance '$(subst ','\'',$(value FOCUS))'
+
+conformance-policy: ## likewise its NetworkPolicy tests, against the neutron driver
+	@$(with_terraform) tools/conformance '$(subst ','\'',$(value FOCUS))' Policy
 
 bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot pods autoscale upgrade scale overlap" chooses
 	@$(with_terraform) tools/bench/run $(PARTS)

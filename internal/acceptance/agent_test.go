@@ -80,6 +80,7 @@ func TestAccAgentAlone(t *testing.T) {
 		noError(t, c.api.Services(namespace).Delete(t.Context(), deleted.Name, metav1.DeleteOptions{}))
 		local := c.checkExposed(t, web) // this one is left to the destroy
 		t.Run("externalTrafficPolicy", func(t *testing.T) { c.checkLocalPolicy(t, local, web) })
+		t.Run("Ingress", c.checkServedIngress)
 		eventually(t, "the deleted Service's load balancer to go", func() error {
 			if len(c.balancersOf(t, deleted)) > 0 {
 				return errors.New("it is still there")

@@ -26,6 +26,8 @@
 //	BAY_TEST_SWARM_IMAGE        an image for Swarm; its nodes pull BAY_TEST_STOCK_PROBE_IMAGE
 //	BAY_TEST_ADDON_LABELS       JSON, laid over BAY_TEST_LABELS so that the add-ons' images can be pulled
 //	BAY_TEST_S3_ENDPOINT        an S3 API that nodes reach, and that takes Keystone's EC2 credentials
+//	BAY_TEST_IPV6_POOL          the name of a subnet pool whose IPv6 ranges this machine reaches
+//	BAY_TEST_ADD_IPV6_ROUTES    set if this machine must add the routes to those itself
 //	BAY_TEST_SMALL_ZONE         a zone with fewer than three hosts
 //	BAY_TEST_OLD_VERSION        the Kubernetes of the minor version before, as v1.35.12
 //	BAY_TEST_OLD_IMAGE          an image for that; it can be the same stock one

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/trunk_details"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,17 +26,24 @@ import (
 // whoScript serves, on the ports that it is given, its pod's name and each client's address.
 const whoScript = `mkdir -p /www/cgi-bin; cd /www; hostname >name
 printf '#!/bin/sh\necho; echo "$REMOTE_ADDR"\n' >cgi-bin/who; chmod +x cgi-bin/who
-for port; do httpd -p "0.0.0.0:$port"; done
+for port; do httpd -p "${LISTEN-0.0.0.0:}$port"; done
 trap exit TERM; sleep 9999 & wait`
 
-func TestAccNeutron(t *testing.T) {
+func TestAccNeutron(t *testing.T) { testNeutron(t, 110, nil) }
+
+func TestAccNeutronInterfaces(t *testing.T) {
+	testNeutron(t, 20, map[string]string{"neutron_binding": "interface"})
+}
+
+func testNeutron(t *testing.T, podLimit int64, labels map[string]string) {
 	s := newAgentScenario(t, "neutron")
 	s.label(map[string]string{"neutron_kube_proxy_enabled": "false", "neutron_warm_ports": "2"})
+	s.label(labels)
 	var before *cluster
 	created := s.create(func(c *cluster) {
 		before = c
 		c.checkReady(t, 1, 2)
-		equal(t, "the pod limit", c.nodeObject(t, c.workers[0]).Status.Allocatable.Pods().Value(), 20)
+		equal(t, "the pod limit", c.nodeObject(t, c.workers[0]).Status.Allocatable.Pods().Value(), podLimit)
 		lacks(t, "the DaemonSets", must(c.client.AppsV1().DaemonSets("").List(t.Context(), metav1.ListOptions{}))(t).String(), "kube-proxy")
 		web := c.start(t, c.whoPod(c.workers[0], c.newNamespace(t, nil), webPort), corev1.PodRunning)
 		t.Run("pods", func(t *testing.T) { c.checkPodsArePorts(t, web) })
@@ -45,6 +54,7 @@ func TestAccNeutron(t *testing.T) {
 		t.Run("StatefulSet", c.checkKeptAddress)
 		t.Run("annotated pod", c.checkAnnotatedAddress)
 		t.Run("watcher killed", c.checkBurst)
+		t.Run("Ingress", c.checkServedIngress)
 		s.footprint.trace(t)
 	})
 	s.set(vars{"node_count": 1, "more_labels": map[string]string{"neutron_warm_ports": "1"}})
@@ -52,6 +62,7 @@ func TestAccNeutron(t *testing.T) {
 		c.awaitNoPorts(t, "role=pool/"+before.workers[1].name)
 		contains(t, "what DNS says", c.inPod(t, c.workers[0], lookupScript), "10.254.0.1")
 	}))
+	equal(t, "the certificates that the destroy has left", len(certificatesOf(t, before.attributes["id"])), 0)
 }
 
 const lookupScript = "for try in $(seq 30); do nslookup -type=a kubernetes.default.svc.cluster.local 2>&1 | grep -A1 ^Name && exit; sleep 1; done; exit 1"
@@ -83,11 +94,23 @@ func whoURL(pod *corev1.Pod) string {
 	return fmt.Sprintf("http://%s:%d/cgi-bin/who", pod.Status.PodIP, webPort)
 }
 
-// agentPorts lists those of the agent's whose ownership tag has the text.
+// agentPorts lists those of the agent's whose ownership tag has the text. A sub-port gets the ID of the server whose trunk carries it.
 func (c *cluster) agentPorts(t *testing.T, text string) (found []ports.Port) {
 	t.Helper()
-	for _, port := range must(ports.ExtractPorts(must(ports.List(c.cloud.neutron, ports.ListOpts{ProjectID: c.cloud.id}).AllPages(t.Context()))(t)))(t) {
-		if strings.Contains(port.Description, "agent="+c.name+" ") && strings.Contains(fmt.Sprint(port), text) {
+	var all []struct {
+		ports.Port
+		trunk_details.TrunkDetailsExt
+	}
+	noError(t, ports.ExtractPortsInto(must(ports.List(c.cloud.neutron, ports.ListOpts{ProjectID: c.cloud.id}).AllPages(t.Context()))(t), &all))
+	serverOf := map[string]string{}
+	for _, parent := range all {
+		for _, carried := range parent.SubPorts {
+			serverOf[carried.PortID] = parent.DeviceID
+		}
+	}
+	for _, one := range all {
+		port := one.Port
+		if port.DeviceID = cmp.Or(serverOf[port.ID], port.DeviceID); strings.Contains(port.Description, "agent="+c.name+" ") && strings.Contains(fmt.Sprint(port), text) {
 			found = append(found, port)
 		}
 	}

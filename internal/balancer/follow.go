@@ -28,9 +28,9 @@ type Following struct {
 
 // Worker is one of a cluster's.
 type Worker struct {
-	Group    string     `json:"group"`
-	Address  netip.Addr `json:"address"`
-	SubnetID string     `json:"subnet_id"`
+	Group    string        `json:"group"`
+	Address  netip.Addr    `json:"address"`
+	SubnetID string        `json:"subnet_id"`
 	IPv6     cloud.FixedIP `json:"ipv6,omitzero"`
 }
 

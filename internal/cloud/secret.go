@@ -1,13 +1,13 @@
 package cloud
 
 import (
-	"slices"
 	"context"
 	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )

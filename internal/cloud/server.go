@@ -75,9 +75,9 @@ type NewServer struct {
 	PortID            string
 	// MorePortIDs become its further interfaces.
 	MorePortIDs []string
-	Zone              string
-	KeyName           string
-	GroupID           string
+	Zone        string
+	KeyName     string
+	GroupID     string
 	// Volumes are deleted with it.
 	Volumes  []NewVolume
 	Metadata map[string]string

@@ -18,9 +18,9 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cluster/planner"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
-	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 

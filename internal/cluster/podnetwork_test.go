@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -30,13 +32,17 @@ func (f *fixture) playAgent(cluster cloud.Owner, vipSubnet string) {
 	if cluster != f.record.State.Owner {
 		return
 	}
-	subnet := simtest.Must(c.CreatePooledSubnet(ctx, network, seen.SubnetPools.Get(model.RolePods).ID))(f.T)
+	subnet := simtest.Must(c.CreatePooledSubnet(ctx, network, seen.SubnetPools.Get(model.RolePods).ID, f.record.Spec.Settings.DriverNeeds().Pods.CIDR))(f.T)
 	f.check(c.AttachSubnet(ctx, seen.Routers.Get(model.RoleRouter), subnet.ID))
 	ports := simtest.Must(c.CreatePorts(ctx, []cloud.Port{
 		{Object: cloud.Object{OwnerTag: agent.TagFor("pool/prod-master-0")}, NetworkID: network.ID, FixedIPs: []cloud.FixedIP{{SubnetID: subnet.ID}}, SecurityGroups: []string{group.ID}},
 		{Object: cloud.Object{OwnerTag: agent.TagFor("kept/u1/1")}, NetworkID: f.record.NetworkID(), FixedIPs: []cloud.FixedIP{{SubnetID: f.record.SubnetID()}}},
 	}))(f.T)
-	f.check(c.AttachPort(ctx, f.server("prod-master-0").ID, ports[0]))
+	if trunk := simtest.Must(c.GetTrunk(ctx, seen.Ports.Get("node/prod-master-0")))(f.T); trunk.ID != "" {
+		f.check(c.AddSubPorts(ctx, trunk, []cloud.SubPort{{PortID: ports[0].ID, VLAN: 1}}))
+	} else {
+		f.check(c.AttachPort(ctx, f.server("prod-master-0").ID, ports[0]))
+	}
 }
 
 func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
@@ -54,7 +60,7 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 	files := f.Payload(f.server("prod-master-0").ID).Files
 	for text, wanted := range map[string][]string{
 		files["cluster.yaml"]:    {`serviceSubnet: "10.254.0.0/17"`, "proxy: {disabled: true}"},
-		files["components.yaml"]: {"maxPods: 20"},
+		files["components.yaml"]: {"maxPods: 110"},
 		files["cni.json"]:        {"\"cniVersion\": \"1.0.0\",\n  \"plugins\"", `"type": "bay-agent"`, `"allowMetadata": false`},
 		f.applied():              {"registry.example/bay-agent:v1", "-subnet-pool=" + seen.SubnetPools.Get(model.RolePods).ID, "-vip-subnet=" + services.ID},
 	} {
@@ -78,6 +84,40 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 	f.record.Spec.Settings.Driver, f.record.Observed = "flannel", &model.Observed{} // as when another state clears an abandoned cluster
 	f.record.Spec.Settings.Labels = spec.Cluster{Template: spec.Template{COE: spec.Kubernetes}}.Settle(nil).Labels
 	f.destroy(bystanders...)
+}
+
+func TestTrunksAreTheDefaultOnlyWhereTheCloudHasThem(t *testing.T) {
+	f := newFixture(t, simcloud.Config{NoExtensions: []string{"trunk"}})
+	f.useNativePods()
+	f.apply()
+	f.equal("the trunks", f.count("trunk"), 0)
+	f.equal("whether a node takes 20 pods", strings.Contains(f.Payload(f.server("prod-worker-0").ID).Files["components.yaml"], "maxPods: 20"), true)
+	f.config.Labels["neutron_binding"] = "trunk"
+	simtest.WantError(t, f.problems(), "neutron_binding", "trunk")
+	delete(f.config.Labels, "neutron_binding")
+	f.playAgent(f.record.State.Owner, f.record.Observed.Subnets.Get(model.RoleServices).ID)
+	f.destroy()
+}
+
+func TestANewBindingReplacesTheNodes(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.useNativePods()
+	f.config.Labels["neutron_binding"] = "interface"
+	f.apply()
+	for _, step := range []struct {
+		binding string
+		trunks  int
+	}{{"trunk", len(f.names())}, {"interface", 0}} {
+		before := f.server("prod-worker-0").ID
+		f.config.Labels["neutron_binding"] = step.binding
+		f.apply()
+		f.equal("the trunks, and whether the worker stayed", []any{f.count("trunk"), f.server("prod-worker-0").ID == before}, []any{step.trunks, false})
+	}
+	f.destroy()
+}
+
+func (f *fixture) count(kind string) int {
+	return lo.CountBy(f.Objects(), func(o simcloud.Object) bool { return o.Kind == kind })
 }
 
 // vacated takes the floating IPs off a subnet, which could not leave its router with them.

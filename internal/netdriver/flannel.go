@@ -72,7 +72,7 @@ func flannelInstall(labels label.Values, site Site) (Install, error) {
 		"Pods":        flannelNeeds(labels).Pods,
 		"Backend":     labels[flannelBackend],
 		"Port":        flannelPorts[labels[flannelBackend]],
-		"IPv6Pods": site.IPv6Pods,
+		"IPv6Pods":    site.IPv6Pods,
 		"API":         site.API,
 		"DaemonImage": daemon,
 		"PluginImage": plugin,

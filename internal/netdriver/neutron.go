@@ -69,7 +69,7 @@ func neutronNeeds(labels label.Values) Needs {
 	native := &Native{SubnetBits: labels.Number(neutronSubnetLen), WarmPorts: labels.Number(neutronWarmPorts), Trunks: labels[NeutronBinding] == TrunkBinding}
 	native.PortsPerNode = cmp.Or(labels.Number(neutronPorts), lo.Ternary(native.Trunks, 110, 20))
 	return Needs{
-		CarriesIPv6: true,
+		CarriesIPv6:      true,
 		Pods:             PodRange{CIDR: labels.CIDR(neutronCIDR), CIDRLabel: neutronCIDR},
 		EnforcesPolicies: true,
 		NoKubeProxy:      !labels.Bool(neutronKubeProxy),

@@ -71,7 +71,7 @@ var (
 	Routers         = extension("routers", "router", "for routers and floating IPs")
 	AddressPairs    = extension("address_pairs", "allowed-address-pairs", "which lets a node send from its pods' addresses")
 	SubnetPools     = extension("subnet_pools", "subnet_allocation", "from which each namespace gets a subnet")
-	Trunks = extension("trunks", "trunk", "by which one interface carries all of a node's pods")
+	Trunks          = extension("trunks", "trunk", "by which one interface carries all of a node's pods")
 	ExternalNetwork = &Feature{
 		Name: "external_network", summary: "No external network",
 		lack: "The project sees no external network, so a new network has neither floating IPs nor a route out. Ask the cloud's operator to share one.",
@@ -99,11 +99,11 @@ var (
 			return !only, err
 		},
 	}
-	AllowLists    = balancerVersion("load_balancer_allow_lists", 12, "Train", "allow-lists", Proxying)
-	BalancerZones = balancerVersion("load_balancer_zones", 14, "Ussuri", "availability zones", Proxying)
-	ProxyV2       = balancerVersion("load_balancer_proxy_v2", 22, "Victoria", "version 2 of the PROXY protocol", Proxying)
-	SCTP          = balancerVersion("load_balancer_sctp", 23, "Wallaby", "SCTP", LoadBalancers)
-	Redirects = balancerVersion("load_balancer_redirects", 9, "Stein", "redirects from HTTP", Proxying)
+	AllowLists         = balancerVersion("load_balancer_allow_lists", 12, "Train", "allow-lists", Proxying)
+	BalancerZones      = balancerVersion("load_balancer_zones", 14, "Ussuri", "availability zones", Proxying)
+	ProxyV2            = balancerVersion("load_balancer_proxy_v2", 22, "Victoria", "version 2 of the PROXY protocol", Proxying)
+	SCTP               = balancerVersion("load_balancer_sctp", 23, "Wallaby", "SCTP", LoadBalancers)
+	Redirects          = balancerVersion("load_balancer_redirects", 9, "Stein", "redirects from HTTP", Proxying)
 	DualStackBalancers = balancerVersion("load_balancer_dual_stack", 26, "Zed", "a second VIP", LoadBalancers)
 	// ListenerRanges is AllowLists for a cluster, whose security groups do that job under OVN.
 	ListenerRanges = balancerVersion("", 12, "Train", "allow-lists", LoadBalancers)

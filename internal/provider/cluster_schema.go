@@ -142,7 +142,7 @@ var clusterOutputs = attributes{
 	"api_address":              computedString("URL of the Kubernetes or Docker API: at its floating IP if it has one."),
 	"master_addresses":         computedStrings("Each master's floating IP, or else its private address."),
 	"node_addresses":           computedStrings("Each worker's floating IP, or else its private address."),
-	"api_ipv6_address": computedString("In a dual-stack cluster, the URL of the API at its IPv6 address."),
+	"api_ipv6_address":         computedString("In a dual-stack cluster, the URL of the API at its IPv6 address."),
 	"node_private_addresses":   computedStrings("Each worker's private address."),
 	"network_id":               computedString("ID of the nodes' network."),
 	"subnet_id":                computedString("ID of the nodes' subnet."),

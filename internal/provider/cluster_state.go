@@ -60,7 +60,7 @@ func outputsOf(record *model.Cluster, status string, diags *diag.Diagnostics) ma
 		disruptionsAttribute:       []string{},
 		"coe_version":              orNull(record.Version()),
 		"api_address":              orNull(summary.APIURL),
-		"api_ipv6_address": orNull(record.IPv6URL()),
+		"api_ipv6_address":         orNull(record.IPv6URL()),
 		"network_id":               orNull(summary.NetworkID),
 		"subnet_id":                orNull(summary.SubnetID),
 		"router_id":                orNull(summary.RouterID),

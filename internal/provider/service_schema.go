@@ -65,7 +65,7 @@ var serviceInputs = attributes{
 	"certificates": schema.ListNestedAttribute{
 		Optional: true, MarkdownDescription: "For the `TERMINATED_HTTPS` ports, kept in Barbican. A client gets the one for the name that it asks for, or else the first.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-			"certificate": requiredString("The certificate in PEM, followed by those of its issuers."),
+			"certificate":    requiredString("The certificate in PEM, followed by those of its issuers."),
 			"private_key_wo": schema.StringAttribute{Required: true, Sensitive: true, WriteOnly: true, MarkdownDescription: "Its RSA or ECDSA key in PEM. It is in no state or plan."},
 		}},
 	},
@@ -80,10 +80,10 @@ var serviceInputs = attributes{
 			"endpoints":   stringSet("IP addresses. Default: the service's."),
 		}},
 	},
-	"http_redirect":   optionalBool("Makes the `HTTP` ports, or else port 80, redirect to HTTPS."),
-	"x_forwarded_for": optionalBool("Adds `X-Forwarded-For`, `X-Forwarded-Proto` and `X-Forwarded-Port` to HTTP requests. Default: `true`."),
-	"ip_families":      optionalStrings("`IPv4`, `IPv6` or both. Default: the family of `subnet_id`. See [Dual stack](../guides/services.md#dual-stack)."),
-	"ip_family_policy": optionalString("`SingleStack`, `PreferDualStack` or `RequireDualStack`, as in Kubernetes. A change of the families rebuilds the load balancer."),
+	"http_redirect":          optionalBool("Makes the `HTTP` ports, or else port 80, redirect to HTTPS."),
+	"x_forwarded_for":        optionalBool("Adds `X-Forwarded-For`, `X-Forwarded-Proto` and `X-Forwarded-Port` to HTTP requests. Default: `true`."),
+	"ip_families":            optionalStrings("`IPv4`, `IPv6` or both. Default: the family of `subnet_id`. See [Dual stack](../guides/services.md#dual-stack)."),
+	"ip_family_policy":       optionalString("`SingleStack`, `PreferDualStack` or `RequireDualStack`, as in Kubernetes. A change of the families rebuilds the load balancer."),
 	"session_affinity":       optionalString("`ClientIP` keeps each client on one endpoint. Default: `None`."),
 	"source_ranges":          stringSet("Who may connect. Default: anyone."),
 	"algorithm":              optionalString("`ROUND_ROBIN` (the default), `LEAST_CONNECTIONS`, `SOURCE_IP` or `SOURCE_IP_PORT` (the default with OVN)."),

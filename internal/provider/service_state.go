@@ -45,7 +45,7 @@ func serviceOutputsOf(record *service.Record, diags *diag.Diagnostics) map[strin
 		"id":                 record.Owner.ID,
 		"loadbalancer_id":    orNull(lb.ID),
 		"vip_address":        addressOrNull(record.VIP),
-		"ipv6_address": addressOrNull(record.IPv6()),
+		"ipv6_address":       addressOrNull(record.IPv6()),
 		"floating_ip":        addressOrNull(record.Observed.FloatingIP().Address),
 		"endpoint_addresses": addressTexts(record.Endpoints()),
 		"changes":            []string{},

@@ -31,7 +31,7 @@ var strictArguments = attributes{
 	"network_driver_spec": templateFields["network_driver_spec"],
 	"custom":              driverFields["custom"],
 	"ports":               serviceInputs["ports"],
-	"routes": serviceInputs["routes"],
+	"routes":              serviceInputs["routes"],
 	"health_check":        serviceInputs["health_check"],
 }
 

@@ -26,8 +26,8 @@ type Arguments struct {
 	Endpoints []string       `json:"endpoints,omitzero"`
 	Workers
 	HTTPArguments
-	Families     []string `json:"ip_families,omitempty"`
-	FamilyPolicy string   `json:"ip_family_policy,omitempty"`
+	Families         []string       `json:"ip_families,omitempty"`
+	FamilyPolicy     string         `json:"ip_family_policy,omitempty"`
 	Headless         bool           `json:"headless,omitempty"`
 	VIP              string         `json:"vip_address,omitempty"`
 	ExternalNetwork  string         `json:"external_network_id,omitempty"`

@@ -1,17 +1,17 @@
 package service
 
 import (
-"cmp"
-"context"
-"path"
-"regexp"
-"slices"
-"strings"
+	"cmp"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
 
-"github.com/samber/lo"
+	"github.com/samber/lo"
 
-"terraform.local/local/terraform-provider-bay/internal/cloud"
-"terraform.local/local/terraform-provider-bay/internal/spec"
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
 // SubnetFilter is how cloud-provider-openstack's annotations choose among an external network's subnets.

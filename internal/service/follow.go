@@ -1,13 +1,14 @@
 package service
 
 import (
-	"k8s.io/apimachinery/pkg/labels"
 	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/samber/lo"
 
@@ -99,7 +100,9 @@ func (r *Record) withMembers(want Spec) cloud.BalancerSpec {
 		return pool
 	}
 	lb.PolicyPools = lo.Map(lb.PolicyPools, fill)
-	lb.Routes = lo.Map(lb.Routes, func(r cloud.Route, i int) cloud.Route { return cloud.Route{Listener: r.Listener, Pool: fill(r.Pool, i)} })
+	lb.Routes = lo.Map(lb.Routes, func(r cloud.Route, i int) cloud.Route {
+		return cloud.Route{Listener: r.Listener, Pool: fill(r.Pool, i)}
+	})
 	return lb
 }
 

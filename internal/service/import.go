@@ -1,12 +1,12 @@
 package service
 
 import (
-	"strings"
-	"strconv"
 	"context"
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/balancer"

@@ -39,8 +39,8 @@ type Site struct {
 	// IPv6 is set for a dual-stack service, whose other subnet is the IPv4 one.
 	IPv6 SecondSubnet `json:"ipv6,omitzero"`
 	// Guarded means that it has an IPv6 VIP, which needs no floating IP to be reached, without having named that subnet.
-	Guarded bool `json:"guarded,omitempty"`
-	FlavorID  string       `json:"flavor_id,omitempty"`
+	Guarded  bool   `json:"guarded,omitempty"`
+	FlavorID string `json:"flavor_id,omitempty"`
 	// OVN means that Octavia's provider is ovn, by choice or by the cloud's default.
 	OVN bool `json:"ovn,omitempty"`
 	// hashesSource means that this OVN has been seen to take the algorithm SOURCE_IP, as it does from 2026.2.
@@ -65,7 +65,9 @@ func (s Site) inFamily(address netip.Addr) bool {
 	return address.Is4() == s.CIDR.Addr().Is4() || s.IPv6.ID != ""
 }
 
-func (s Site) holds(address netip.Addr) bool { return s.CIDR.Contains(address) || s.IPv6.CIDR.Contains(address) }
+func (s Site) holds(address netip.Addr) bool {
+	return s.CIDR.Contains(address) || s.IPv6.CIDR.Contains(address)
+}
 
 type mapper struct {
 	spec.Problems
@@ -258,7 +260,9 @@ func (m *mapper) targets(port Port) []netip.AddrPort {
 	}
 	if m.DualStack {
 		// A proxy needs each endpoint only once.
-		return slices.DeleteFunc(targets, func(t netip.AddrPort) bool { return other(t) || (!m.site.OVN && m.site.IPv6.ID != "" && t.Addr().Is6()) })
+		return slices.DeleteFunc(targets, func(t netip.AddrPort) bool {
+			return other(t) || (!m.site.OVN && m.site.IPv6.ID != "" && t.Addr().Is6())
+		})
 	}
 	// The load balancer has addresses only on the VIP's subnet, and reaches every member from there.
 	if i := slices.IndexFunc(targets, other); i >= 0 && (m.MemberSubnet == "" || m.site.OVN) {

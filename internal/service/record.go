@@ -119,11 +119,11 @@ type References struct {
 	ExternalNetwork string `json:"external_network,omitempty"`
 	Flavor          string `json:"flavor,omitempty"`
 	SharedWith      string `json:"shared_with,omitempty"`
-	Network string `json:"network,omitempty"`
-	VIPPort string `json:"vip_port,omitempty"`
-	MemberSubnet string `json:"member_subnet,omitempty"`
+	Network         string `json:"network,omitempty"`
+	VIPPort         string `json:"vip_port,omitempty"`
+	MemberSubnet    string `json:"member_subnet,omitempty"`
 	// Families is empty in a record of the first release.
-	Families string `json:"families,omitempty"`
+	Families        string       `json:"families,omitempty"`
 	FloatingSubnets SubnetFilter `json:"floating_subnets,omitzero"`
 }
 
@@ -140,7 +140,7 @@ type Spec struct {
 	FloatingIP        netip.Addr `json:"floating_ip,omitzero"`
 	// These are for a floating IP that the service allocates.
 	FloatingSubnetIDs []string `json:"floating_subnet_ids,omitempty"`
-	KeepsFloatingIP bool `json:"keeps_floating_ip,omitempty"`
+	KeepsFloatingIP   bool     `json:"keeps_floating_ip,omitempty"`
 
 	// certificates has those of Balancer by their references, with the keys, which are never stored.
 	certificates map[string]Certificate

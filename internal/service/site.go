@@ -1,9 +1,9 @@
 package service
 
 import (
-	"errors"
 	"cmp"
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 
@@ -147,4 +147,3 @@ func (r *resolver) firstSubnet(ctx context.Context) (subnet cloud.Subnet) {
 	}
 	return lo.FirstOrEmpty(all)
 }
-

@@ -22,7 +22,7 @@ type neutron struct {
 	subnetPools collection[*subnetPool]
 	routers     collection[*router]
 	ports       collection[*port]
-	trunks collection[*trunk]
+	trunks      collection[*trunk]
 	floatingIPs collection[*floatingIP]
 	groups      collection[*securityGroup]
 	rules       collection[*rule]

@@ -22,7 +22,7 @@ type floatingIPCreate struct {
 	creation
 	NetworkID    string     `json:"floating_network_id"`
 	Address      netip.Addr `json:"floating_ip_address"`
-	SubnetID string `json:"subnet_id"`
+	SubnetID     string     `json:"subnet_id"`
 	PortID       string     `json:"port_id"`
 	FixedAddress netip.Addr `json:"fixed_ip_address"`
 }

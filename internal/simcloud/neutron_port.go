@@ -29,7 +29,7 @@ type port struct {
 	SecurityGroups []string      `json:"security_groups"`
 	AddressPairs   []addressPair `json:"allowed_address_pairs"`
 	VNICType       string        `json:"binding:vnic_type"`
-	Trunk *trunkDetails `json:"trunk_details,omitempty"`
+	Trunk          *trunkDetails `json:"trunk_details,omitempty"`
 
 	network *network
 }

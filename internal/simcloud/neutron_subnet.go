@@ -18,7 +18,7 @@ type subnet struct {
 	DHCP        bool           `json:"enable_dhcp"`
 	Nameservers []netip.Addr   `json:"dns_nameservers"`
 	PoolID      string         `json:"subnetpool_id"`
-	Mode nullable `json:"ipv6_address_mode"`
+	Mode        nullable       `json:"ipv6_address_mode"`
 
 	network *network
 	taken   map[netip.Addr]bool
@@ -42,9 +42,9 @@ type subnetCreate struct {
 	DHCP        *bool                 `json:"enable_dhcp"`
 	Nameservers []netip.Addr          `json:"dns_nameservers"`
 	PoolID      string                `json:"subnetpool_id"`
-	Bits int `json:"prefixlen"`
-	Mode string `json:"ipv6_address_mode"`
-	Advertised string `json:"ipv6_ra_mode"`
+	Bits        int                   `json:"prefixlen"`
+	Mode        string                `json:"ipv6_address_mode"`
+	Advertised  string                `json:"ipv6_ra_mode"`
 }
 
 type subnetUpdate struct {

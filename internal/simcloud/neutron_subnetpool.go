@@ -11,7 +11,7 @@ type subnetPool struct {
 	DefaultBits int            `json:"default_prefixlen,string"`
 	MinBits     int            `json:"min_prefixlen,string"`
 	MaxBits     int            `json:"max_prefixlen,string"`
-	IPVersion int `json:"ip_version"`
+	IPVersion   int            `json:"ip_version"`
 }
 
 type subnetPoolCreate struct {

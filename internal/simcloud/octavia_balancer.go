@@ -18,7 +18,7 @@ type balancer struct {
 	VIPPortID    string     `json:"vip_port_id"`
 	VIPSubnetID  string     `json:"vip_subnet_id"`
 	VIPNetworkID string     `json:"vip_network_id"`
-	MoreVIPs []fixedIP `json:"additional_vips"`
+	MoreVIPs     []fixedIP  `json:"additional_vips"`
 	FlavorID     nullable   `json:"flavor_id"`
 	Zone         nullable   `json:"availability_zone"`
 	Listeners    []idRef    `json:"listeners"`
@@ -38,9 +38,9 @@ type balancerCreate struct {
 	FlavorID     string           `json:"flavor_id"`
 	Zone         string           `json:"availability_zone"`
 	Listeners    []listenerCreate `json:"listeners"`
-	Pools []poolCreate `json:"pools"`
-	VIPPortID string `json:"vip_port_id"`
-	MoreVIPs []fixedIP `json:"additional_vips"`
+	Pools        []poolCreate     `json:"pools"`
+	VIPPortID    string           `json:"vip_port_id"`
+	MoreVIPs     []fixedIP        `json:"additional_vips"`
 }
 
 // tree is the parts of a populated create, before any is stored.
@@ -49,7 +49,7 @@ type tree struct {
 	pools     []*pool
 	members   []*member
 	monitors  []*monitor
-	policies []*policy
+	policies  []*policy
 }
 
 func (c *Cloud) serveBalancers(s *service) {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	listenerLabel = "Listener"
+	listenerLabel   = "Listener"
 	terminatedHTTPS = "TERMINATED_HTTPS"
 
 	// Listeners' timeouts are in milliseconds.
@@ -20,22 +20,22 @@ const (
 
 type listener struct {
 	part
-	Protocol             string         `json:"protocol"`
-	Port                 int            `json:"protocol_port"`
-	DefaultPoolID        nullable       `json:"default_pool_id"`
-	Balancers            []idRef        `json:"loadbalancers"`
-	AllowedCIDRs         []netip.Prefix `json:"allowed_cidrs"`
-	ConnectionLimit      int            `json:"connection_limit"`
-	TimeoutClientData    int            `json:"timeout_client_data"`
-	TimeoutMemberData    int            `json:"timeout_member_data"`
-	TimeoutMemberConnect int            `json:"timeout_member_connect"`
-	TimeoutTCPInspect    int            `json:"timeout_tcp_inspect"`
-	Headers map[string]string `json:"insert_headers"`
-	Certificate nullable `json:"default_tls_container_ref"`
-	MoreCertificates []string `json:"sni_container_refs"`
-	PolicyRefs []idRef `json:"l7policies"`
+	Protocol             string            `json:"protocol"`
+	Port                 int               `json:"protocol_port"`
+	DefaultPoolID        nullable          `json:"default_pool_id"`
+	Balancers            []idRef           `json:"loadbalancers"`
+	AllowedCIDRs         []netip.Prefix    `json:"allowed_cidrs"`
+	ConnectionLimit      int               `json:"connection_limit"`
+	TimeoutClientData    int               `json:"timeout_client_data"`
+	TimeoutMemberData    int               `json:"timeout_member_data"`
+	TimeoutMemberConnect int               `json:"timeout_member_connect"`
+	TimeoutTCPInspect    int               `json:"timeout_tcp_inspect"`
+	Headers              map[string]string `json:"insert_headers"`
+	Certificate          nullable          `json:"default_tls_container_ref"`
+	MoreCertificates     []string          `json:"sni_container_refs"`
+	PolicyRefs           []idRef           `json:"l7policies"`
 
-	pool *pool
+	pool     *pool
 	policies []*policy
 }
 
@@ -48,9 +48,9 @@ type listenerSettings struct {
 	TimeoutMemberData    optional[*int]           `json:"timeout_member_data"`
 	TimeoutMemberConnect optional[*int]           `json:"timeout_member_connect"`
 	TimeoutTCPInspect    optional[*int]           `json:"timeout_tcp_inspect"`
-	Headers *map[string]string `json:"insert_headers"`
-	Certificate *nullable `json:"default_tls_container_ref"`
-	MoreCertificates *[]string `json:"sni_container_refs"`
+	Headers              *map[string]string       `json:"insert_headers"`
+	Certificate          *nullable                `json:"default_tls_container_ref"`
+	MoreCertificates     *[]string                `json:"sni_container_refs"`
 }
 
 type listenerFields struct {
@@ -62,8 +62,8 @@ type listenerFields struct {
 // listenerCreate is a listener within a populated create.
 type listenerCreate struct {
 	listenerFields
-	DefaultPool *poolCreate `json:"default_pool"`
-	Policies []policyCreate `json:"l7policies"`
+	DefaultPool *poolCreate    `json:"default_pool"`
+	Policies    []policyCreate `json:"l7policies"`
 }
 
 func (c *Cloud) serveListeners(s *service) {

@@ -10,12 +10,12 @@ const poolLabel = "Pool"
 
 // poolProtocols lists, by a listener's protocol, those that its pool can have.
 var poolProtocols = map[string][]string{
-	"TCP":   {"TCP", "HTTP", "HTTPS", "PROXY", "PROXYV2"},
-	"HTTP":  {"HTTP", "PROXY", "PROXYV2"},
-	"HTTPS": {"TCP", "HTTPS", "PROXY", "PROXYV2"},
+	"TCP":           {"TCP", "HTTP", "HTTPS", "PROXY", "PROXYV2"},
+	"HTTP":          {"HTTP", "PROXY", "PROXYV2"},
+	"HTTPS":         {"TCP", "HTTPS", "PROXY", "PROXYV2"},
 	terminatedHTTPS: {"HTTP", "PROXY", "PROXYV2"},
-	"UDP":   {"UDP"},
-	"SCTP":  {"SCTP"},
+	"UDP":           {"UDP"},
+	"SCTP":          {"SCTP"},
 }
 
 type pool struct {

@@ -30,7 +30,7 @@ type Group struct {
 	ServerMetadata map[string]string `json:"server_metadata,omitempty"`
 	ServerTags     []string          `json:"server_tags,omitempty"`
 	Volumes        []DataVolume      `json:"volumes,omitempty"`
-	Networks []Attachment `json:"networks,omitempty"`
+	Networks       []Attachment      `json:"networks,omitempty"`
 	// With Autoscaling, Count is only what a new group, or an edit of it, brings the group up to.
 	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 	// Subnet and Rollout are unset for the cluster's.

@@ -98,7 +98,7 @@ type NodeGroup struct {
 	NodeTaints []string          `json:"node_taints"`
 
 	Subnet           string            `json:"subnet"`
-	Networks []Attachment `json:"networks"`
+	Networks         []Attachment      `json:"networks"`
 	SecurityGroups   []string          `json:"security_groups"`
 	Files            []File            `json:"files"`
 	PreJoinCommands  []string          `json:"pre_join_commands"`

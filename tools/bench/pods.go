@@ -14,14 +14,17 @@ import (
 )
 
 const (
-	warmStarts, coldStarts, transfers = 15, 3, 3
+	warmStarts, coldStarts, transfers, bursts = 15, 3, 3, 3
+	burstPods                                 = 50
 	// restPause lets the last pod's ending, and the pool's refill, leave the cores to the next.
 	restPause = 3 * time.Second
 	coldPause = 15 * time.Second
+	// burstPause outlasts the minute for which a node keeps the ports of pods that have gone.
+	burstPause = 90 * time.Second
 )
 
 // podFigures are seconds, but for the last.
-type podFigures struct{ warm, coldNode, coldNamespace, gigabits []float64 }
+type podFigures struct{ warm, coldNode, coldNamespace, burst, gigabits []float64 }
 
 func (b bench) pods(ctx context.Context) error {
 	labels, err := labMap("BAY_TEST_LABELS")
@@ -50,8 +53,11 @@ func (b bench) pods(ctx context.Context) error {
 		row("start beside a pod of its namespace, s", flannel.warm, neutron.warm),
 		row("start as its namespace's first on a node, s", flannel.coldNode, neutron.coldNode),
 		row("start as its namespace's first, s", flannel.coldNamespace, neutron.coldNamespace),
+		row(fmt.Sprint("start of the last in a burst of ", burstPods, ", s"), flannel.burst, neutron.burst),
 		row("one TCP stream between nodes, Gbit/s", flannel.gigabits, neutron.gigabits))
 	atMost("a warm start, in times flannel's", middle(neutron.warm)/middle(flannel.warm), 1.2)
+	atMost("a namespace's first on a node, in times flannel's", middle(neutron.coldNode)/middle(flannel.coldNode), 3)
+	atMost("a burst, in times flannel's", middle(neutron.burst)/middle(flannel.burst), 2)
 	return nil
 }
 

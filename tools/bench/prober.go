@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -48,7 +49,38 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	if err == nil {
 		f.gigabits, err = p.stream(ctx, namespace)
 	}
+	for i := 0; i < bursts && err == nil; i++ {
+		var seconds float64
+		seconds, err = p.timeBurst(ctx, fmt.Sprint("bench-", i))
+		f.burst = append(f.burst, seconds)
+	}
 	return f, err
+}
+
+// timeBurst asks for all pods at once, in a namespace that has only its warm ports. It ends when the last has started, and then deletes them.
+func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error) {
+	time.Sleep(coldPause)
+	pods, own, begun := p.api.Pods(namespace), metav1.ListOptions{LabelSelector: "burst"}, time.Now()
+	for i := range burstPods {
+		pod := probe(on(workers[i%len(workers)]), "sleep", "9999")
+		pod.Labels, pod.Spec.TerminationGracePeriodSeconds = map[string]string{"burst": ""}, new(int64(0))
+		if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
+			return 0, err
+		}
+	}
+	var last time.Time
+	err := wait.PollUntilContextTimeout(ctx, 2*time.Second, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
+		all, err := pods.List(ctx, metav1.ListOptions{LabelSelector: own.LabelSelector, FieldSelector: "status.phase=Running"})
+		for _, pod := range all.Items {
+			last = lo.Latest(last, lo.FromPtr(pod.Status.ContainerStatuses[0].State.Running).StartedAt.Time)
+		}
+		return len(all.Items) == burstPods, err
+	})
+	if err == nil {
+		err = pods.DeleteCollection(ctx, metav1.DeleteOptions{}, own)
+	}
+	time.Sleep(burstPause)
+	return last.Sub(begun).Seconds(), err
 }
 
 // timeStart is from the request for a pod to the first line of its container, as the runtime has stamped that.
@@ -89,9 +121,9 @@ func (p prober) stream(ctx context.Context, namespace string) (gigabits []float6
 	return gigabits, err
 }
 
-// run returns a pod, with its node's files under /host, once it is in a phase.
-func (p prober) run(ctx context.Context, namespace string, node map[string]string, phase corev1.PodPhase, command ...string) (*corev1.Pod, error) {
-	pod, err := p.api.Pods(namespace).Create(ctx, &corev1.Pod{
+// probe has its node's files under /host.
+func probe(node map[string]string, command ...string) *corev1.Pod {
+	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-"},
 		Spec: corev1.PodSpec{
 			NodeSelector: node, RestartPolicy: corev1.RestartPolicyNever,
@@ -101,7 +133,12 @@ func (p prober) run(ctx context.Context, namespace string, node map[string]strin
 				VolumeMounts: []corev1.VolumeMount{{Name: "host", MountPath: "/host", ReadOnly: true}},
 			}},
 		},
-	}, metav1.CreateOptions{})
+	}
+}
+
+// run returns a probe once it is in a phase.
+func (p prober) run(ctx context.Context, namespace string, node map[string]string, phase corev1.PodPhase, command ...string) (*corev1.Pod, error) {
+	pod, err := p.api.Pods(namespace).Create(ctx, probe(node, command...), metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -3,15 +3,16 @@
 package cni
 
 import (
-	"github.com/samber/lo"
-	"net"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/vishvananda/netlink"
@@ -29,7 +30,9 @@ var (
 	errNoSandbox = errors.New("the pod's network namespace is gone")
 )
 
-func everywhere(in netip.Addr) *net.IPNet { return netipx.PrefixIPNet(netip.PrefixFrom(in, 0).Masked()) }
+func everywhere(in netip.Addr) *net.IPNet {
+	return netipx.PrefixIPNet(netip.PrefixFrom(in, 0).Masked())
+}
 
 // place is a network namespace.
 type place struct {

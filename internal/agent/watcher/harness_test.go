@@ -41,6 +41,7 @@ type fixture struct {
 	api     client.Client
 	cloud   *cloud.Client
 	servers map[string]string
+	parents map[string]cloud.Port
 	// skipped is how far the watcher's clock is ahead.
 	skipped time.Duration
 
@@ -48,8 +49,9 @@ type fixture struct {
 	events []string
 }
 
+// newFixture gives a trunk to each node whose name begins with t.
 func newFixture(t *testing.T, nodes ...string) *fixture {
-	f := &fixture{T: t, World: simtest.Start(t, simcloud.Config{PageSize: 100}), servers: map[string]string{}}
+	f := &fixture{T: t, World: simtest.Start(t, simcloud.Config{PageSize: 100}), servers: map[string]string{}, parents: map[string]cloud.Port{}}
 	f.api = fake.NewClientBuilder().WithIndex(&corev1.Pod{}, nodeIndex, nodeOf).Build()
 	f.cloud = simtest.Connect(t, f.Env())
 	c, ctx, owner := f.cloud, t.Context(), cloud.Owner{Kind: "cluster", Name: "prod", ID: uuid.NewString()}
@@ -65,6 +67,9 @@ func newFixture(t *testing.T, nodes ...string) *fixture {
 	for _, name := range nodes {
 		ownerTag := owner.TagFor(roleNode + name)
 		port := simtest.Must(c.CreatePorts(ctx, []cloud.Port{{Object: cloud.Object{OwnerTag: ownerTag}, NetworkID: own.NetworkID, FixedIPs: []cloud.FixedIP{{SubnetID: own.ID}}}}))(t)[0]
+		if strings.HasPrefix(name, "t") {
+			f.parents[name] = simtest.Must(c.CreateTrunk(ctx, port))(t)
+		}
 		f.servers[name] = simtest.Must(c.CreateServer(ctx, cloud.NewServer{OwnerTag: ownerTag, Name: name, PortID: port.ID, ImageID: image.ID, FlavorID: flavor.ID, UserData: []byte("#")}))(t).ID
 		f.create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
@@ -233,6 +238,9 @@ func (f *fixture) portOf(p *corev1.Pod) cloud.PluggedPort {
 		f.Fatalf("%s has no port; the events are %q", p.Name, f.events)
 	}
 	port := simtest.Must(f.cloud.GetPort(f.Context(), bound.ID))(f.T)
+	if trunk := f.trunk(p.Spec.NodeName); slices.Contains(trunk.SubPorts, cloud.SubPort{PortID: port.ID, VLAN: bound.Tag}) {
+		port.DeviceID = f.servers[p.Spec.NodeName]
+	}
 	f.equal("the port of "+p.Name, []any{port.DeviceID, port.MAC, port.Address(), port.Active()}, []any{f.servers[p.Spec.NodeName], bound.MAC, bound.Address.Addr(), true})
 	return port
 }
@@ -245,4 +253,8 @@ func (f *fixture) made(kind string) (count int) {
 		}
 	}
 	return count
+}
+
+func (f *fixture) trunk(node string) cloud.Trunk {
+	return simtest.Must(f.cloud.GetTrunk(f.Context(), f.parents[node]))(f.T)
 }

@@ -47,7 +47,7 @@ type step struct {
 // stock is a node's ports, longest idle first, with what is asked of them.
 type stock struct {
 	server      string
-	trunk cloud.Trunk
+	trunk       cloud.Trunk
 	slots       []slot
 	demands     map[string]demand
 	limit, warm int

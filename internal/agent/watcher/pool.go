@@ -22,7 +22,7 @@ type pool struct {
 	// own is the node's port, and trunk is zero unless that has one.
 	own   cloud.PluggedPort
 	trunk cloud.Trunk
-	slots   map[string]*slot
+	slots map[string]*slot
 	// searched has the roles that were looked for. A pod must not take a new port while it may have a kept one.
 	searched map[string]bool
 	// asked has the pods that have found no port, and have woken the worker.
@@ -49,7 +49,9 @@ func (s slot) kept() bool { return strings.HasPrefix(s.OwnerTag.Role, roleKept) 
 func (s slot) on(server string) bool { return s.tag != 0 || (server != "" && s.DeviceID == server) }
 
 // onAServer reports whether it is an interface of any.
-func (s slot) onAServer() bool { return strings.HasPrefix(s.DeviceOwner, "compute:") && s.DeviceID != "" }
+func (s slot) onAServer() bool {
+	return strings.HasPrefix(s.DeviceOwner, "compute:") && s.DeviceID != ""
+}
 
 // see takes an observation in. A pod's worker may have written a port since.
 func (p *pool) see(server string, ports []cloud.PluggedPort, searched map[string]bool, now time.Time) {

@@ -1,14 +1,15 @@
 package watcher
 
 import (
-	"k8s.io/apimachinery/pkg/types"
-	"github.com/samber/lo"
 	"cmp"
 	"context"
 	"maps"
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"

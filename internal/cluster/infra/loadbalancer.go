@@ -201,7 +201,7 @@ func BalancerSpec(c *model.Cluster, role string, masters model.Nodes) cloud.Bala
 	}
 	return cloud.BalancerSpec{
 		SecondVIP: second,
-		OwnerTag: c.TagFor(role), Name: part.Name, NetworkID: c.NetworkID(), SubnetID: c.SubnetID(), Provider: provider,
+		OwnerTag:  c.TagFor(role), Name: part.Name, NetworkID: c.NetworkID(), SubnetID: c.SubnetID(), Provider: provider,
 		FlavorID: c.Spec.BalancerFlavorID, Zone: s.Labels[spec.BalancerZone], Routes: []cloud.Route{{Listener: listener, Pool: pool}},
 	}
 }

@@ -1,10 +1,10 @@
 package infra
 
 import (
-	"net/netip"
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 

@@ -1,8 +1,8 @@
 package infra
 
 import (
-	"net/netip"
 	"context"
+	"net/netip"
 	"slices"
 
 	"github.com/samber/lo"

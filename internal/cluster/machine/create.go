@@ -1,11 +1,11 @@
 package machine
 
 import (
-	"net/netip"
 	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/pki"

@@ -1,9 +1,9 @@
 package model
 
 import (
-	"slices"
 	"cmp"
 	"net/netip"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -62,7 +62,9 @@ func (c *Cluster) IPv6Of(node spec.Node) netip.Addr {
 
 // UsesSubnet reports whether any group is on that one, or was before this apply.
 func (c *Cluster) UsesSubnet(id string) bool {
-	is := func(_ string, subnet ExistingSubnet) bool { return subnet.ID == id || (id != "" && subnet.IPv6.ID == id) }
+	is := func(_ string, subnet ExistingSubnet) bool {
+		return subnet.ID == id || (id != "" && subnet.IPv6.ID == id)
+	}
 	return id == c.SubnetID() || (id != "" && id == c.IPv6Subnet(spec.MasterGroup).ID) || len(lo.PickBy(c.Spec.GroupSubnets, is))+len(lo.PickBy(c.State.Baseline().GroupSubnets, is)) > 0
 }
 

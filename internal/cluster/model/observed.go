@@ -12,14 +12,14 @@ import (
 
 // The roles in the ownership tags of a cluster's objects. They are a stored format.
 const (
-	RoleNetwork    = "network"
-	RoleSubnet     = "subnet"
-	RoleRouter     = "router"
-	RolePods       = "pods"     // a subnet pool
-	RoleServices   = "services" // a network and its subnet
+	RoleNetwork  = "network"
+	RoleSubnet   = "subnet"
+	RoleRouter   = "router"
+	RolePods     = "pods"     // a subnet pool
+	RoleServices = "services" // a network and its subnet
 	// InIPv6 follows the role of a subnet or a pool, for its counterpart.
-	InIPv6 = "-ipv6"
-	RoleMasters    = "masters"  // a security group and a server group
+	InIPv6         = "-ipv6"
+	RoleMasters    = "masters" // a security group and a server group
 	RoleWorkers    = "workers"
 	RoleAPI        = spec.ForAPI // a load balancer and a floating IP
 	RoleEtcd       = spec.ForEtcd

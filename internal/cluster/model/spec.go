@@ -29,7 +29,7 @@ type Spec struct {
 	ExistingSubnet    ExistingSubnet    `json:"lent,omitzero"`
 	// GroupSubnets has those of the node groups, by name or ID as the user wrote it.
 	GroupSubnets map[string]ExistingSubnet `json:"group_subnets,omitempty"`
-	IPv6PoolID string `json:"ipv6_pool_id,omitempty"`
+	IPv6PoolID   string                    `json:"ipv6_pool_id,omitempty"`
 	// Attachments has the places of the groups' further ports, as the user wrote them.
 	Attachments map[string]Attachment `json:"attachments,omitempty"`
 	// Former has, for the ID of an image or a flavor, the retired ones that it has succeeded.

@@ -85,7 +85,7 @@ type Endpoints struct {
 	API       netip.Addr `json:"api,omitzero"`
 	PublicAPI netip.Addr `json:"public_api,omitzero"`
 	Etcd      netip.Addr `json:"etcd,omitzero"`
-	IPv6API netip.Addr `json:"ipv6_api,omitzero"`
+	IPv6API   netip.Addr `json:"ipv6_api,omitzero"`
 }
 
 // SetKeys keeps a release that knows of one key for Secrets from making a master that has lost the others.

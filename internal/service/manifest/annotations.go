@@ -78,7 +78,7 @@ func (c *converter) readAnnotations() {
 // knownAnnotations has the names of those that are read or rejected, by their domains.
 var knownAnnotations = map[string][]string{
 	"service.beta.kubernetes.io/": {"openstack-internal-load-balancer", "load-balancer-source-ranges"},
-	ownPrefix: {ingressName, tlsPorts, httpRedirect},
+	ownPrefix:                     {ingressName, tlsPorts, httpRedirect},
 	prefix: {
 		"floating-network-id", "subnet-id", "flavor-id", "availability-zone", "lb-method", "proxy-protocol", "connection-limit",
 		"timeout-client-data", "timeout-member-data", "timeout-member-connect",

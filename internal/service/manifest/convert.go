@@ -1,10 +1,11 @@
 package manifest
 
 import (
-	"github.com/samber/lo"
-	networkingv1 "k8s.io/api/networking/v1"
 	"cmp"
 	"net/netip"
+
+	"github.com/samber/lo"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"

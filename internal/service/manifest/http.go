@@ -25,7 +25,9 @@ const (
 )
 
 // IngressOf returns the name of the Ingress that a Service takes its routes from, if any.
-func IngressOf(s *corev1.Service) string { return strings.TrimSpace(s.Annotations[ownPrefix+ingressName]) }
+func IngressOf(s *corev1.Service) string {
+	return strings.TrimSpace(s.Annotations[ownPrefix+ingressName])
+}
 
 // BackendsOf returns the names of the Services that an Ingress sends to.
 func BackendsOf(ingress networkingv1.Ingress) []string {

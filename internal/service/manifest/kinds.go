@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	networkingv1 "k8s.io/api/networking/v1"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -21,7 +22,7 @@ var apiVersions = map[string]string{
 	"Service":       "v1",
 	"Endpoints":     "v1",
 	"EndpointSlice": "discovery.k8s.io/v1",
-	"Ingress": "networking.k8s.io/v1",
+	"Ingress":       "networking.k8s.io/v1",
 	"Pod":           "v1",
 	"Deployment":    "apps/v1",
 	"StatefulSet":   "apps/v1",
@@ -40,7 +41,7 @@ type reader struct {
 	services []Object[corev1.Service]
 	// ingresses are decoded only for a Service that names one.
 	ingresses []document
-	objects  Objects
+	objects   Objects
 }
 
 // read takes one document. The items of a typed list have their type implied.

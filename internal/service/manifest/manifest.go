@@ -2,11 +2,12 @@
 package manifest
 
 import (
-	networkingv1 "k8s.io/api/networking/v1"
-	"slices"
 	"cmp"
 	"net/netip"
 	"reflect"
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"

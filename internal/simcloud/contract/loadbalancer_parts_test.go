@@ -27,7 +27,7 @@ func (p part) id() string { return string(p[strings.LastIndex(string(p), "/")+1:
 // send wraps fields in the key that the path implies, and unwraps the reply.
 func (b balancer) send(method string, path part, fields any) (object, error) {
 	steps := strings.Split(string(path), "/")
-	key := strings.TrimSuffix(steps[(len(steps)-1)/2*2], "s")
+	key := strings.Replace(strings.TrimSuffix(steps[(len(steps)-1)/2*2], "s"), "policie", "policy", 1)
 	var reply map[string]object
 	opts := &gophercloud.RequestOpts{OkCodes: []int{200, 201, 202, 204}}
 	switch fields.(type) {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/trunks"
+
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/subnetpools"
@@ -46,4 +48,36 @@ func TestInterfaces(t *testing.T) {
 	c.await(t, "the port to be let go", func() bool { return now().DeviceID == "" })
 	equal(t, "its addresses", []any{now().MACAddress, now().FixedIPs}, []any{port.MACAddress, port.FixedIPs})
 	check(t, attachinterfaces.Delete(ctx, c.nova, server, port.ID).Err) // no error tells that it was not attached
+}
+
+func TestTrunks(t *testing.T) {
+	c := connect(t)
+	network := ports.CreateOpts{NetworkID: c.subnet(t, "10.252.0.0/24", false).NetworkID}
+	parent, first, second := c.port(t, network), c.port(t, network), c.port(t, network)
+	trunk := must(trunks.Create(ctx, c.neutron, trunks.CreateOpts{Name: c.name, Description: c.name, PortID: parent.ID}).Extract())(t)
+	cleanUp(t, func() error { return trunks.Delete(ctx, c.neutron, trunk.ID).Err })
+	add := func(port *ports.Port, vlan int) error {
+		return trunks.AddSubports(ctx, c.neutron, trunk.ID, trunks.AddSubportsOpts{Subports: []trunks.Subport{{PortID: port.ID, SegmentationType: "vlan", SegmentationID: vlan}}}).Err
+	}
+	remove := func(port *ports.Port) error {
+		return trunks.RemoveSubports(ctx, c.neutron, trunk.ID, trunks.RemoveSubportsOpts{Subports: []trunks.RemoveSubport{{PortID: port.ID}}}).Err
+	}
+	var shown struct {
+		Port struct {
+			Trunk object `json:"trunk_details"`
+		}
+	}
+	check(t, get(c.neutron, "ports/"+parent.ID, &shown))
+	equal(t, "the description, and the parent's trunk", []any{trunk.Description, shown.Port.Trunk["trunk_id"]}, []any{c.name, trunk.ID})
+
+	check(t, add(first, 7))
+	refused(t, add(first, 8), http.StatusConflict)
+	refused(t, add(second, 7), http.StatusBadRequest, "already in use")
+	refused(t, ports.Delete(ctx, c.neutron, first.ID).Err, http.StatusConflict, "subport")
+	refused(t, ports.Delete(ctx, c.neutron, parent.ID).Err, http.StatusConflict, "parent")
+	neutronRefused(t, remove(second), http.StatusNotFound, "SubPortNotFound")
+	check(t, remove(first))
+	check(t, add(second, 7))
+	check(t, trunks.Delete(ctx, c.neutron, trunk.ID).Err)
+	check(t, ports.Delete(ctx, c.neutron, second.ID).Err)
 }

@@ -38,6 +38,8 @@ exec_with_test_env() {
 	default BAY_TEST_OTHER_CLOUD lab-admin
 	default BAY_TEST_ADMIN_CLOUD lab-admin
 	default BAY_TEST_OWN_ADDRESS "$IP"
+	default BAY_TEST_IPV6_POOL shared-ipv6
+	default BAY_TEST_ADD_IPV6_ROUTES 1
 	default BAY_TEST_PROVIDER_MIRROR "$NODES/tools/terraform-providers/plugins"
 	# An image that an earlier run has built is on disk, and yet not in this one's Glance.
 	while read -r image; do
