@@ -82,6 +82,7 @@ func Diff(lb cloud.LoadBalancer, want cloud.BalancerSpec) []Write {
 // diff can be told at the start what it finds out only at the end: that a pool goes.
 func diff(lb cloud.LoadBalancer, want cloud.BalancerSpec, deletesPool bool) *differ {
 	d := &differ{lb: lb, want: want, kept: map[string]bool{}, policyPools: map[string]*string{}, ovn: lb.Provider == cloud.OVN, dropped: map[netip.Addr]bool{}, deletesPool: deletesPool}
+	d.renewCertificates()
 	settings := want.Settings().Beyond(lb.Settings())
 	if !slices.Contains(lb.Tags, want.OwnerTag.Tag()) || !slices.Contains(lb.Tags, want.OwnerTag.String()) {
 		settings["tags"] = want.Tags(lb.Tags)
@@ -158,7 +159,9 @@ func (d *differ) route(want cloud.Route) {
 	stale := d.policies(name, &have.ID, have.Policies, want.Listener.Policies)
 	d.update(listenerKind, name, cloud.Listeners, have.ID, settings)
 	for _, policy := range stale {
-		d.delete(policyKind.Delete(name+" "+cmp.Or(policy.Name, policy.ID)), cloud.Policies, policy.Part)
+		change := policyKind.Delete(name + " " + cmp.Or(policy.Name, policy.ID))
+		// One that is off may be what this apply has left half made.
+		d.delete(change.WithIf(policy.Enabled(), reconcile.Destructive), cloud.Policies, policy.Part)
 	}
 }
 

@@ -104,6 +104,12 @@ func OverQuota(err error) bool {
 	return ok && (e.Type == "OverQuota" || (e.Doing != readingQuotas && strings.Contains(strings.ToLower(e.Message), "quota")))
 }
 
+// OutOfAddresses reports whether a subnet is full.
+func OutOfAddresses(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Type == "IpAddressGenerationFailure"
+}
+
 // HasStatus reports whether the cloud answered with that HTTP status.
 func HasStatus(err error, status int) bool {
 	e, ok := errors.AsType[*Error](err)

@@ -144,7 +144,7 @@ func (c *Client) PortsNamed(ctx context.Context, name string) ([]Port, error) {
 // CreateTypedPort makes one with a vnic_type. What is unset is left to its network.
 func (c *Client) CreateTypedPort(ctx context.Context, p Port, vnicType string) (Port, error) {
 	fields := object{"name": p.Name, "description": p.OwnerTag, "network_id": p.NetworkID, "binding:vnic_type": vnicType, "security_groups": orEmpty(p.SecurityGroups)}
-	if len(p.FixedIPs) > 0 {
+	if p.FixedIPs != nil {
 		fields["fixed_ips"] = p.FixedIPs
 	}
 	if p.Security != nil {

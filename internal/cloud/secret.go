@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -50,6 +51,11 @@ func (c *Client) CreateSecret(ctx context.Context, ownerTag OwnerTag, payload []
 		return Secret{}, err
 	}
 	return Secret{ID: id, Payload: payload, Ref: ref, OwnerTag: ownerTag}, nil
+}
+
+// CheckReference reads the metadata of a secret or container. As Octavia does, it goes by the ID and not by the host.
+func (c *Client) CheckReference(ctx context.Context, ref string) error {
+	return c.barbican.send(ctx, request{doing: "reading a certificate", method: http.MethodGet, path: path.Join(path.Base(path.Dir(ref)), path.Base(ref))}, nil)
 }
 
 // withoutPayload cuts an error short where it repeats the payload. It looks

@@ -61,6 +61,7 @@ func TestSweepFurtherNetworks(t *testing.T) {
 		s := newSwept(t, 1, 0)
 		s.config.MasterLBEnabled = new(false)
 		s.groups(`{"db": {"networks": [{"subnet": "` + s.lend("10.8.0.0/24", false).ID + `"}]}}`)
+		s.bystanders = s.Objects()
 		subject := s.subject()
 		subject.Only = "network"
 		return subject

@@ -23,9 +23,9 @@ func (f *fixture) ipv6Sources() (all []string) {
 		}
 	}
 	for _, lb := range simtest.Must(cloud.List[cloud.LoadBalancer](f.Context(), f.manager.Cloud, cloud.LoadBalancers))(f.T) {
-		for _, l := range simtest.Must(f.manager.Cloud.GetTree(f.Context(), lb))(f.T).Listeners {
+		for _, l := range simtest.Must(f.manager.Cloud.ReadTree(f.Context(), lb))(f.T).Listeners {
 			if lb.Provider != cloud.OVN {
-				all = append(all, lo.CoalesceSliceOrEmpty(l.AllowedCIDRs, []string{"::/0"})...)
+				all = append(all, lo.CoalesceSliceOrEmpty(l.Sources, []string{"::/0"})...)
 			}
 		}
 	}
@@ -80,9 +80,11 @@ func TestIPv6SettingsThatCannotWorkAreRefused(t *testing.T) {
 		"overlaps":                  {"ipv6_enabled": "true", "fixed_subnet_ipv6_cidr": "fd00:100:0:1::/64"},
 		"nowhere":                   {"ipv6_enabled": "true", "fixed_subnet_ipv6_pool": "nowhere"},
 	} {
-		f := newFixture(t, simcloud.Config{})
-		f.config.Labels = lo.Assign(f.config.Labels, labels)
-		simtest.WantError(t, f.problems(), phrase)
+		t.Run(phrase, func(t *testing.T) {
+			f := newFixture(t, simcloud.Config{})
+			f.config.Labels = lo.Assign(f.config.Labels, labels)
+			simtest.WantError(t, f.problems(), phrase)
+		})
 	}
 }
 

@@ -91,7 +91,7 @@ func TestTrunksAreTheDefaultOnlyWhereTheCloudHasThem(t *testing.T) {
 	f.useNativePods()
 	f.apply()
 	f.equal("the trunks", f.count("trunk"), 0)
-	f.equal("whether a node takes 20 pods", strings.Contains(f.Payload(f.server("prod-worker-0").ID).Files["components.yaml"], "maxPods: 20"), true)
+	f.equal("whether a node takes 20 pods", strings.Contains(f.Payload(f.server("prod-master-0").ID).Files["components.yaml"], "maxPods: 20"), true)
 	f.config.Labels["neutron_binding"] = "trunk"
 	simtest.WantError(t, f.problems(), "neutron_binding", "trunk")
 	delete(f.config.Labels, "neutron_binding")

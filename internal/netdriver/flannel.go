@@ -3,6 +3,8 @@ package netdriver
 import (
 	_ "embed"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/internal/label"
@@ -55,7 +57,9 @@ func flannelNeeds(labels label.Values) Needs {
 		CIDR: labels.CIDR(flannelCIDR), CIDRLabel: flannelCIDR,
 		NodeBits: labels.Number(flannelSubnetLen), NodeBitsLabel: flannelSubnetLen,
 	}}
-	needs.CarriesIPv6 = labels[flannelBackend] != "udp"
+	// An older one finds no IPv6 address on the interface that it is told to use.
+	tag, err := version.ParseGeneric(labels[flannelTag])
+	needs.CarriesIPv6 = labels[flannelBackend] != "udp" && (err != nil || tag.AtLeast(version.MustParseGeneric("0.27.4")))
 	if port, tunnels := flannelPorts[labels[flannelBackend]]; tunnels {
 		needs.Tunnel = []Port{{Protocol: "udp", Number: port}}
 	} else {

@@ -27,13 +27,15 @@ func ReadChain(text string) (Chain, error) {
 		return nil, errors.New("one of the certificates cannot be read; begin each on a line of its own, without indentation")
 	case strings.Contains(text, "PRIVATE KEY"):
 		return nil, errors.New("the text has a private key too, which is not to be stored with it; give the certificates alone")
+	case chain[0].Subject.CommonName == "" && len(chain[0].DNSNames) == 0:
+		return nil, errors.New("the first certificate has neither a DNS name nor a common name, and Octavia needs one; have it issued with one")
 	}
 	return chain, nil
 }
 
 // Fingerprint differs for each chain.
 func (c Chain) Fingerprint() string {
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(c.encoded())))
+	return fmt.Sprintf("%.10x", sha256.Sum256([]byte(c.encoded())))
 }
 
 func (c Chain) encoded() string {
@@ -46,7 +48,7 @@ func (c Chain) Names() []string {
 		lo.FilterMap(c[0].IPAddresses, func(ip net.IP, _ int) (string, bool) { return ip.String(), ip.To4() != nil }))
 }
 
-// Bundle returns the chain with its key as PKCS #12, without a password, which is what Octavia reads.
+// Bundle returns the chain with its key as PKCS #12 with an empty password, which is what Octavia reads. OpenSSL up to 3.0 takes none that lacks a MAC.
 func (c Chain) Bundle(key string) ([]byte, error) {
 	pair, err := ReadSigningKey(key)
 	if err != nil {
@@ -56,5 +58,5 @@ func (c Chain) Bundle(key string) ([]byte, error) {
 	if err != nil {
 		return nil, errors.New("the key is not that of the first certificate; give the two that belong together, with the issuers' after it")
 	}
-	return pkcs12.Passwordless.Encode(both.PrivateKey, c[0], c[1:], "")
+	return pkcs12.Modern2023.Encode(both.PrivateKey, c[0], c[1:], "")
 }

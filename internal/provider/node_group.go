@@ -61,8 +61,8 @@ func nodeGroupSchema() schema.Block {
 			"network":               optionalString("Name or ID. Default: that of `subnet`."),
 			"subnet":                optionalString("Name or ID of the subnet to have an address on. Default: Neutron's choice."),
 			"vnic_type":             optionalString("Such as `direct` for SR-IOV. Default: `normal`."),
-			"security_groups":       stringSet("Names or IDs. Default: the workers' group, which admits no stranger."),
-			"port_security_enabled": optionalBool("Only the network's owner may set it. Default: the network's."),
+			"security_groups":       stringSet("Names or IDs. Default: one that admits nothing."),
+			"port_security_enabled": optionalBool("Required on a network that has it off. Only the network's owner may set it otherwise than there."),
 		}),
 		"rollout": schema.SingleNestedBlock{MarkdownDescription: "Laid over the cluster's.", Attributes: keysOf(clusterInputs["rollout"])},
 	}

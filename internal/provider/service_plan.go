@@ -73,7 +73,7 @@ func (p servicePlan) resolve(ctx context.Context, manager service.Manager) (serv
 	// Half-known routes are left out, as they would fail checks that they may yet pass.
 	if len(unknown) > 0 {
 		args.Ports, args.HealthCheck, args.SourceRanges, args.HTTPArguments = nil, nil, nil, service.HTTPArguments{}
-		unknown = append(slices.Clone(unknown), spec.Path{"ports"}, spec.Path{"health_check"}, spec.Path{"source_ranges"})
+		unknown = append(slices.Clone(unknown), spec.Path{"ports"}, spec.Path{"health_check"}, spec.Path{"source_ranges"}, spec.Path{"certificates"})
 	}
 	request, problems := resolveService(ctx, manager, args, unknown, p.record, p.diags)
 	if passMocks(problems, p.req, func() (bool, error) { return manager.Has(ctx, request.Name) }, p.diags) {

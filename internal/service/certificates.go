@@ -121,3 +121,16 @@ func (m Manager) clearForerunners(ctx context.Context, record *Record) error {
 	}
 	return err
 }
+
+// checkReferences matters where a listener or load balancer is deleted before its successor is made.
+func (m Manager) checkReferences(ctx context.Context, record *Record, request Request) error {
+	all := lo.FlatMap(request.Balancer.Routes, func(r cloud.Route, _ int) []string { return r.Listener.Certificates() })
+	for _, ref := range lo.Without(lo.Uniq(all), slices.Concat(request.ownCertificates(), record.Observed.certificatesInUse())...) {
+		if err := m.Cloud.CheckReference(ctx, ref); cloud.Refused(err) {
+			return fmt.Errorf("the certificate %s cannot be read; name one that this user can: %w", ref, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -84,7 +84,8 @@ func (r Route) Name() string { return r.Host + r.Path }
 // mostSpecificFirst is the order of an Ingress.
 func mostSpecificFirst(a, b Route) int {
 	vagueness := func(r Route) int { return lo.Ternary(r.Host == "", 2, strings.Count(r.Host, "*")) }
-	return cmp.Or(vagueness(a)-vagueness(b), cmp.Compare(a.Host, b.Host), len(b.Path)-len(a.Path), cmp.Compare(a.Path, b.Path), cmp.Compare(a.PathType, b.PathType))
+	length := func(r Route) int { return len(strings.TrimSuffix(r.Path, "/")) }
+	return cmp.Or(vagueness(a)-vagueness(b), cmp.Compare(a.Host, b.Host), length(b)-length(a), cmp.Compare(a.PathType, b.PathType), cmp.Compare(a.Path, b.Path))
 }
 
 // literally uses no backslash, which Octavia would double.
@@ -124,6 +125,8 @@ func (m *mapper) checkHTTP() {
 	case reading && m.site.OVN:
 		m.refuse("ports", "Octavia's ovn provider only rewrites packets, so it can neither terminate TLS nor read HTTP. Use TCP ports, or choose another loadbalancer_provider.")
 	case len(m.Ports) == 0: // they are not known yet
+	case reading && m.ProxyProtocol != "" && !h.HidesClients:
+		m.refuse("proxy_protocol", "With proxy_protocol, Octavia adds no X-Forwarded-For, and passes on a client's own. Remove it, or set x_forwarded_for = false.")
 	case secure && len(h.Certificates) == 0:
 		m.refuse("certificates", "A port terminates TLS, and the service has no certificate. Set certificates or certificate_refs.")
 	case !secure:
@@ -148,9 +151,9 @@ func (m *mapper) serveHTTP(l *cloud.Listener, port Port) {
 	}
 	for _, r := range slices.SortedStableFunc(slices.Values(m.HTTP.Routes), mostSpecificFirst) {
 		policy := m.policy(cloud.Policy{PoolName: m.Name + "-to-" + r.Backend.Name}, r)
-		if !slices.ContainsFunc(l.Policies, policy.MatchesAs) {
+		if same, found := lo.Find(l.Policies, policy.MatchesAs); !found {
 			l.Policies = append(l.Policies, policy)
-		} else if last := l.Policies[len(l.Policies)-1]; last.PoolName != policy.PoolName {
+		} else if same.PoolName != policy.PoolName {
 			m.refuse("routes", "Two routes match %s, and go to different places. Keep one.", r.Name())
 		}
 	}

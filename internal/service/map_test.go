@@ -144,7 +144,7 @@ func TestWhatCannotWorkIsRefusedAtItsArgument(t *testing.T) {
 		{ipv4, func(a *Arguments) { a.Ports, a.Endpoints = manyRoutes(11, MaxEndpoints) }, "endpoints", "10000 members"},
 		{ipv4, func(a *Arguments) { a.Ports = []PortArgument{{}} }, "ports", "null"},
 		{ipv4, func(a *Arguments) { a.Ports[0] = port(TCP, 80, 65536) }, "ports", "1 to 65535"},
-		{ipv4, func(a *Arguments) { a.Ports[0] = port("HTTP", 80, 80) }, "ports", "TCP, UDP, SCTP"},
+		{ipv4, func(a *Arguments) { a.Ports[0] = port("HTTPS", 80, 80) }, "ports", "TCP, UDP, SCTP"},
 		{ipv4, func(a *Arguments) { a.Ports[0] = port("", 9999, 1) }, "ports", "listed twice"},
 		{ipv4, func(a *Arguments) { a.SourceRanges = []string{} }, "source_ranges", "everyone"},
 		{ipv4, func(a *Arguments) { a.SourceRanges = []string{""} }, "source_ranges", "empty"},

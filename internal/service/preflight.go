@@ -17,7 +17,7 @@ func (m Manager) preflight(ctx context.Context, record *Record, request Request)
 	if err := m.checkName(ctx, record, request); err != nil {
 		return err
 	}
-	return errors.Join(checkFleet(record.Observed.Fleet, request.Spec), m.CheckBuild(ctx, record, request))
+	return errors.Join(checkFleet(record.Observed.Fleet, request.Spec), m.checkReferences(ctx, record, request), m.CheckBuild(ctx, record, request))
 }
 
 // CheckBuild finds out whether the requested load balancer can be built in the place of the record's.

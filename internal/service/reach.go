@@ -34,15 +34,19 @@ func (m Manager) warnIfShutOut(ctx context.Context, record *Record) {
 	}
 	for _, route := range record.Applied.Balancer.Routes {
 		for _, member := range route.Pool.Members {
-			port, found := byAddress[cloud.FixedIP{SubnetID: site.SubnetID, Address: member.Address}]
+			subnetID, cidr := site.SubnetID, site.CIDR
+			if member.Address.Is6() && site.IPv6.ID != "" {
+				subnetID, cidr = site.IPv6.ID, site.IPv6.CIDR
+			}
+			port, found := byAddress[cloud.FixedIP{SubnetID: subnetID, Address: member.Address}]
 			if !found || port.Unfiltered() || slices.ContainsFunc(port.SecurityGroups, func(id string) bool {
 				group, seen := byID[id]
-				return !seen || admitsOutsiders(group, site.CIDR, route.Listener.Protocol, int(member.Port))
+				return !seen || admitsOutsiders(group, cidr, route.Listener.Protocol, int(member.Port))
 			}) {
 				continue
 			}
 			m.Warn("Service "+record.Owner.Name+" is closed to outside clients", fmt.Sprintf("OVN keeps each client's address, and the security groups of endpoint %s "+
-				"admit none from outside %s. Add a rule for the clients; for a bay_cluster, name them in its label %s.", member.Target(), site.CIDR, spec.NodePortSources))
+				"admit none from outside %s. Add a rule for the clients; for a bay_cluster, name them in its label %s.", member.Target(), cidr, spec.NodePortSources))
 			return
 		}
 	}
@@ -53,7 +57,7 @@ func admitsOutsiders(group cloud.SecurityGroup, subnet netip.Prefix, protocol st
 		r := rule.Canonical()
 		remote, _ := netip.ParsePrefix(cmp.Or(r.RemoteRange, spec.Anywhere)) // Neutron has validated it
 		inside := r.RemoteGroup != "" || (remote.Bits() >= subnet.Bits() && subnet.Overlaps(remote))
-		return r.Direction == "ingress" && r.EtherType == "IPv4" && !inside && (r.Protocol == "" || strings.EqualFold(r.Protocol, protocol)) &&
+		return r.Direction == "ingress" && r.EtherType == familyOf(subnet.Addr()) && !inside && (r.Protocol == "" || strings.EqualFold(r.Protocol, protocol)) &&
 			(r.FirstPort == 0 || (r.FirstPort <= port && port <= r.LastPort))
 	})
 }

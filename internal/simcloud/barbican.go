@@ -42,6 +42,7 @@ func (c *Cloud) serveBarbican(mux *http.ServeMux) {
 	s.handleVersions("", http.StatusMultipleChoices, object{"versions": object{"values": []object{s.version("v1", "stable", "/v1/")}}})
 	s.handle("POST /v1/secrets", http.StatusCreated, c.createSecret)
 	s.handle("GET /v1/secrets", http.StatusOK, c.listSecrets)
+	s.handle("GET /v1/secrets/{id}", http.StatusOK, func(r *request) (any, error) { return c.findSecret(r, "Secret retrieval") })
 	s.handle("GET /v1/secrets/{id}/payload", http.StatusOK, c.showPayload)
 	s.handle("DELETE /v1/secrets/{id}", http.StatusNoContent, func(r *request) (any, error) {
 		found, err := c.findSecret(r, "Secret deletion")

@@ -100,5 +100,5 @@ func TestImagesComeAndGo(t *testing.T) {
 
 func TestUnservedCallsDoNotLookLikeMissingObjects(t *testing.T) {
 	m := start(t, simcloud.Config{})
-	m.refused(m.call("GET", "/network/v2.0/trunks", nil), http.StatusNotImplemented, "does not serve")
+	m.refused(m.call("GET", "/network/v2.0/segments", nil), http.StatusNotImplemented, "does not serve")
 }

@@ -32,6 +32,8 @@ type port struct {
 	Trunk          *trunkDetails `json:"trunk_details,omitempty"`
 
 	network *network
+	// carried is set on a sub-port.
+	carried bool
 }
 
 type addressPair struct {
@@ -249,7 +251,7 @@ func parseAddressOrPrefix(s string) (netip.Prefix, bool) {
 
 // portInUse protects only a router's and a trunk's ports. A server's can be deleted under it.
 func portInUse(p *port) error {
-	if p.Trunk != nil || p.DeviceOwner == ownerSubPort {
+	if p.Trunk != nil || p.carried {
 		return conflict("PortInUseAsTrunkParent", "Port %s is currently a parent port or a subport of a trunk.", p.ID)
 	}
 	if p.DeviceOwner == ownerRouter {

@@ -3,6 +3,8 @@ package simcloud
 import (
 	"net/http"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 const ownerSubPort = "trunk:subport"
@@ -25,7 +27,8 @@ type trunkDetails struct {
 
 type trunkCreate struct {
 	creation
-	PortID string `json:"port_id"`
+	PortID   string    `json:"port_id"`
+	SubPorts []subPort `json:"sub_ports"`
 }
 
 // serveTrunks is as strict as Open vSwitch's agent, which takes no parent that a server has.
@@ -42,7 +45,7 @@ func (c *Cloud) serveTrunks(s *service) {
 			if parent, found := c.ports.get(t.PortID); found {
 				parent.Trunk = nil
 			}
-			c.bindSubPorts(t.SubPorts, "", statusDown)
+			c.bindSubPorts(t.SubPorts, false)
 		},
 	}
 	c.trunks.serve(s)
@@ -53,7 +56,7 @@ func (c *Cloud) serveTrunks(s *service) {
 		}
 		t := &trunk{standardAttrs: in.attrs(r), PortID: parent.ID, SubPorts: []subPort{}}
 		parent.Trunk = &trunkDetails{t.ID}
-		return t, nil
+		return t, c.addSubPorts(r, t, in.SubPorts)
 	}, nil)
 	s.handle("PUT /v2.0/trunks/{id}/add_subports", http.StatusOK, c.changeSubPorts(c.addSubPorts))
 	s.handle("PUT /v2.0/trunks/{id}/remove_subports", http.StatusOK, c.changeSubPorts(c.removeSubPorts))
@@ -61,7 +64,7 @@ func (c *Cloud) serveTrunks(s *service) {
 
 func (c *Cloud) freePort(r *request, id string) (*port, error) {
 	p, err := c.ports.find(r, id)
-	if err == nil && (p.DeviceOwner != "" || p.Trunk != nil) {
+	if err == nil && (p.DeviceID != "" || p.carried || p.Trunk != nil) {
 		err = conflict("TrunkPortInUse", "Port %s is currently in use and is not eligible for use in a trunk.", id)
 	}
 	return p, err
@@ -82,7 +85,7 @@ func (c *Cloud) changeSubPorts(change func(*request, *trunk, []subPort) error) h
 }
 
 func (c *Cloud) addSubPorts(r *request, t *trunk, added []subPort) error {
-	all := slices.Clone(t.SubPorts)
+	all := append([]subPort{}, t.SubPorts...)
 	for _, s := range added {
 		if _, err := c.freePort(r, s.PortID); err != nil {
 			return err
@@ -93,7 +96,7 @@ func (c *Cloud) addSubPorts(r *request, t *trunk, added []subPort) error {
 		all = append(all, s)
 	}
 	t.SubPorts = all
-	c.bindSubPorts(added, ownerSubPort, statusActive)
+	c.bindSubPorts(added, true)
 	return nil
 }
 
@@ -105,14 +108,16 @@ func (c *Cloud) removeSubPorts(_ *request, t *trunk, removed []subPort) error {
 		return refuseAs(http.StatusNotFound, "SubPortNotFound", "SubPort on trunk %s could not be found.", t.ID)
 	}
 	t.SubPorts = left
-	c.bindSubPorts(removed, "", statusDown)
+	c.bindSubPorts(removed, false)
 	return nil
 }
 
-func (c *Cloud) bindSubPorts(all []subPort, owner, status string) {
+// bindSubPorts leaves the device owner on those that go, as that agent does.
+func (c *Cloud) bindSubPorts(all []subPort, carried bool) {
 	for _, s := range all {
 		if p, found := c.ports.get(s.PortID); found {
-			p.bind("", owner, status)
+			p.carried = carried
+			p.bind("", ownerSubPort, lo.Ternary(carried, statusActive, statusDown))
 		}
 	}
 }

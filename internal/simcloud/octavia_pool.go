@@ -212,6 +212,9 @@ func (c *Cloud) deletePool(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.policies.has(func(user *policy) bool { return string(user.PoolID) == p.ID }) {
+		return nil, refuse(http.StatusConflict, "Pool %s is in use by L7 policy", p.ID)
+	}
 	for _, m := range c.membersOf(p) {
 		m.Provisioning = pendingDelete
 	}

@@ -10,7 +10,7 @@ const unlimited = -1
 
 // defaultQuotas are far above OpenStack's own, so that a test meets only the limit that it sets.
 var defaultQuotas = map[string]int{
-	"network": 200, "subnet": 200, "subnetpool": unlimited, "router": 100, "port": 3000, "floatingip": 500,
+	"network": 200, "subnet": 200, "subnetpool": unlimited, "trunk": unlimited, "router": 100, "port": 3000, "floatingip": 500,
 	"security_group": 500, "security_group_rule": 5000,
 
 	"instances": 1000, "cores": 8000, "ram": 16384000,
@@ -58,6 +58,7 @@ func (c *Cloud) showNeutronQuota(r *request) (any, error) {
 	for name, used := range map[string]int{
 		"network":             len(c.networks.ownedBy(r.project)),
 		"subnetpool":          len(c.subnetPools.ownedBy(r.project)),
+		"trunk":               len(c.trunks.ownedBy(r.project)),
 		"subnet":              len(c.subnets.ownedBy(r.project)),
 		"router":              len(c.routers.ownedBy(r.project)),
 		"port":                len(c.ports.ownedBy(r.project)),

@@ -94,11 +94,16 @@ func (s Settings) idleIPv6Labels(idle map[string]string) {
 
 // CheckIPv6Subnet returns the problems of an IPv6 range that nodes are on.
 func (c Cluster) CheckIPv6Subnet(s Settings, cidr netip.Prefix) Problems {
-	return c.checkOverlaps([]Range{
+	return c.checkOverlaps(s.IPv6Ranges(cidr))
+}
+
+// IPv6Ranges is the counterpart of Ranges, with the nodes on that one.
+func (s Settings) IPv6Ranges(cidr netip.Prefix) []Range {
+	return []Range{
 		{Of: "nodes' IPv6 subnet", CIDR: cidr, Label: IPv6SubnetRange},
 		{Of: "IPv6 pod range", CIDR: s.IPv6Pods(), Label: IPv6PodRange},
 		{Of: "IPv6 service range", CIDR: s.Labels.CIDR(IPv6ServiceRange), Label: IPv6ServiceRange},
-	})
+	}
 }
 
 // CheckIPv6 returns the problems of a cluster's address families.
@@ -114,9 +119,9 @@ func (c Cluster) CheckIPv6(s Settings) (problems Problems) {
 	problems = c.CheckIPv6Subnet(s, s.Labels.CIDR(IPv6SubnetRange))
 	needs := s.DriverNeeds()
 	if !needs.CarriesIPv6 {
-		problems.Errorf(c.LabelPath(IPv6Enabled), "No IPv6 with this network driver", "The driver %s carries only IPv4 as it is set up. Remove %s, or choose flannel with vxlan or host-gw, calico or neutron.", s.Driver, IPv6Enabled)
+		problems.Errorf(c.LabelPath(IPv6Enabled), "No IPv6 with this network driver", "The driver %s carries only IPv4 as it is set up. Remove %s, or choose flannel from v0.27.4 on with vxlan or host-gw, calico or neutron.", s.Driver, IPv6Enabled)
 	}
-	if shares := 1 << (IPv6NodeBits - s.IPv6Pods().Bits()); needs.Pods.NodeBits > 0 && s.MostNodes() > shares {
+	if shares := 1 << (IPv6NodeBits - s.IPv6Pods().Bits()); s.IPv6Pods().IsValid() && needs.Pods.NodeBits > 0 && s.MostNodes() > shares {
 		problems.Errorf(c.LabelPath(IPv6PodRange), "Pod range too small", "%s has a /64 for %d nodes, and the cluster has %d. Widen it.", s.IPv6Pods(), shares, s.MostNodes())
 	}
 	return problems

@@ -114,7 +114,7 @@ func (r *rig) tryAdd() error {
 }
 
 func (r *rig) link(p place) netlink.Link {
-	link, err := p.find(binding.Port{MAC: mac})
+	link, err := p.find(mac)
 	r.must(err)
 	return link
 }

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
-
 	"github.com/cenkalti/backoff/v5"
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
@@ -25,7 +23,7 @@ import (
 
 var (
 	metadataService     = netipx.PrefixIPNet(netip.MustParsePrefix("169.254.169.254/32"))
-	ipv6MetadataService = netipx.PrefixIPNet(netip.MustParsePrefix("fe80::a9fe:a9fe/128"))
+	ipv6MetadataService = net.ParseIP("fe80::a9fe:a9fe")
 
 	errNoSandbox = errors.New("the pod's network namespace is gone")
 )
@@ -129,8 +127,8 @@ func (s *sandbox) plug(ctx context.Context, port binding.Port, allowMetadata boo
 		}, func() error {
 			return s.pod.RouteReplace(&netlink.Route{LinkIndex: link.Attrs().Index, Dst: everywhere(r.Gateway), Gw: r.Gateway.AsSlice()})
 		})
-		if metadata := lo.Ternary(r.Gateway.Is4(), metadataService, ipv6MetadataService); !allowMetadata {
-			steps = append(steps, func() error { return s.pod.RouteReplace(&netlink.Route{Dst: metadata, Type: unix.RTN_PROHIBIT}) })
+		if !allowMetadata {
+			steps = append(steps, func() error { return s.pod.blockMetadata(link, r.Gateway) })
 		}
 	}
 	for _, step := range steps {
@@ -141,7 +139,18 @@ func (s *sandbox) plug(ctx context.Context, port binding.Port, allowMetadata boo
 	if err != nil {
 		return fmt.Errorf("setting up %s with %s: %w", s.ifName, port.Address, err)
 	}
+	if port.Binding == binding.VLAN {
+		s.pod.awaitGateway(ctx, link, port.Gateway)
+	}
 	return nil
+}
+
+func (p place) blockMetadata(link netlink.Link, family netip.Addr) error {
+	if family.Is4() {
+		return p.RouteReplace(&netlink.Route{Dst: metadataService, Type: unix.RTN_PROHIBIT})
+	}
+	// No route holds for an address that is link-local. A frame for the port's own MAC address goes nowhere.
+	return p.NeighSet(&netlink.Neigh{LinkIndex: link.Attrs().Index, IP: ipv6MetadataService, HardwareAddr: link.Attrs().HardwareAddr, State: netlink.NUD_PERMANENT})
 }
 
 // fetch returns the port's interface once it is in the pod. Until then it may be on its way, or in a pod that is ending.

@@ -3,9 +3,13 @@
 package cni
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/cilium/ebpf"
@@ -26,6 +30,8 @@ const (
 	tagMask    = 0xfff
 	// filterPriority comes before those that tc gives out by itself.
 	filterPriority = 100
+
+	wiringTime = 10 * time.Second
 
 	// What the programs know of the kernel: two offsets in struct __sk_buff, 802.1Q's EtherType as a
 	// little-endian machine reads it, and the verdict that leaves a frame to the next filter.
@@ -97,6 +103,21 @@ func (s *sandbox) joinTrunk(port binding.Port) error {
 		return fmt.Errorf("joining VLAN %d to %s, for which the kernel needs sch_ingress and cls_bpf: %w", port.Tag, parent.Attrs().Name, err)
 	}
 	return s.node.LinkSetUp(end)
+}
+
+// awaitGateway gives the VLAN time to carry frames, as OVN calls a sub-port ACTIVE before it does. The pod starts in any case.
+func (p place) awaitGateway(ctx context.Context, link netlink.Link, gateway netip.Addr) {
+	ctx, cancel := context.WithTimeout(ctx, wiringTime)
+	defer cancel()
+	entry := &netlink.Neigh{LinkIndex: link.Attrs().Index, IP: gateway.AsSlice(), Flags: netlink.NTF_USE}
+	_, _ = await(ctx, func() (struct{}, error) {
+		known, err := p.NeighList(entry.LinkIndex, netlink.FAMILY_V4)
+		if slices.ContainsFunc(known, func(n netlink.Neigh) bool { return n.IP.Equal(entry.IP) && len(n.HardwareAddr) > 0 }) {
+			return struct{}{}, nil
+		}
+		// Anew, as the kernel would ask again only after a second.
+		return struct{}{}, errors.Join(err, p.NeighDel(entry), p.NeighSet(entry), errors.New("the gateway is silent"))
+	})
 }
 
 // filter runs a program on all that a link receives, in place of the last.

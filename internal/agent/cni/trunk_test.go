@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -49,7 +50,7 @@ func TestOnlyPodsOfOneVLANReachEachOther(t *testing.T) {
 	portOn := func(node, tag int, last byte) binding.Port {
 		return binding.Port{
 			Binding: binding.VLAN, Tag: tag, Parent: parents[node].String(), MAC: net.HardwareAddr{0xfa, 0, 0, 0, 0, last}.String(), MTU: 1400,
-			Address: netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 0, 0, last}), 24), Gateway: netip.MustParseAddr("10.0.0.1"),
+			Address: netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 0, 0, last}), 24), Gateway: netip.MustParseAddr("10.0.0.5"),
 			IPv6: netip.PrefixFrom(netip.AddrFrom16([16]byte{0: 0xfd, 15: last}), 64), IPv6Gateway: netip.MustParseAddr("fd00::1"),
 		}
 	}
@@ -59,10 +60,23 @@ func TestOnlyPodsOfOneVLANReachEachOther(t *testing.T) {
 		r.must(s.node.LinkSetUp(link))
 	}
 	stranger := open(1)
-	r.must(first.plug(t.Context(), portOn(0, 7, 5), false))
+	// The first pod stands in for the gateway, which it and the stranger would wait for in vain.
+	hurried, stop := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer stop()
+	r.must(first.plug(hurried, portOn(0, 7, 5), false))
 	r.must(second.plug(t.Context(), portOn(1, 7, 6), false))
 	r.must(second.plug(t.Context(), portOn(1, 7, 6), false))
-	r.must(stranger.plug(t.Context(), portOn(1, 8, 7), false))
+	r.must(stranger.plug(hurried, portOn(1, 8, 7), false))
+
+	neighbours, err := second.pod.NeighList(0, netlink.FAMILY_ALL)
+	r.must(err)
+	for address, last := range map[string]byte{"10.0.0.5": 5, "fe80::a9fe:a9fe": 6} {
+		if !slices.ContainsFunc(neighbours, func(n netlink.Neigh) bool {
+			return n.IP.String() == address && n.HardwareAddr.String() == portOn(0, 0, last).MAC
+		}) {
+			t.Errorf("the neighbours are %v, want %s at the MAC address that ends in %d", neighbours, address, last)
+		}
+	}
 
 	r.in(first.pod, func() error {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp6", "[fd00::5]:80")

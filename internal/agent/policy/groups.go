@@ -57,6 +57,13 @@ type World struct {
 	Services netip.Prefix
 	// IPv6 is zero unless the cluster is dual-stack.
 	IPv6 Ranges
+	// Own has all ranges that pods and nodes are on.
+	Own []netip.Prefix
+}
+
+// anyone is who may reach a pod unless an ipBlock names them. Only over IPv6 could strangers, as no address is translated.
+func (w World) anyone() []netip.Prefix {
+	return lo.Union(lo.Filter(w.Own, func(r netip.Prefix, _ int) bool { return r.Addr().Is6() }), w.IPv6.All(), []netip.Prefix{Anywhere})
 }
 
 // inFamilies gives each rule its family, and a rule about a group one in each that the cluster has.
@@ -117,8 +124,7 @@ func (s Set) GroupsOf(pod Pod) (keys []Key) {
 // Groups returns every group that a pod has or a rule names. One whose node has no address is left out.
 func (s Set) Groups(w World) map[Key]Group {
 	groups := map[Key]Group{
-		// Only over IPv6 could strangers reach a pod, as no address is translated.
-		OpenIngress: admitting(false, append(w.IPv6.All(), Anywhere)...),
+		OpenIngress: admitting(false, w.anyone()...),
 		OpenEgress:  admitting(true, Anywhere, AnywhereIPv6),
 	}
 	byAddress := index(w.Pods)
@@ -162,6 +168,8 @@ func (p policy) group(pod Pod, w World, byAddress map[netip.Addr]Pod, others map
 			toPeers(false, a.key(""), numbered)
 		case a.block == nil:
 			others[a.key("")] = Group{} // its members have it all the same
+		case found && a.pods != nil:
+			toBlock(false, setOf(w.anyone()...), numbered)
 		case found:
 			toBlock(false, a.block, numbered)
 		}

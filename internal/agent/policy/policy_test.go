@@ -19,7 +19,7 @@ var (
 	services = netip.MustParsePrefix("10.254.0.0/16")
 	amphora  = netip.MustParseAddr("10.254.200.1")
 	vip      = netip.MustParseAddrPort("10.254.0.7:9999")
-	nodes    = map[string]netip.Addr{"n0": netip.MustParseAddr("10.0.0.10"), "n1": netip.MustParseAddr("10.0.0.11")}
+	nodes    = map[string][]netip.Addr{"n0": {netip.MustParseAddr("10.0.0.10")}, "n1": {netip.MustParseAddr("10.0.0.11")}}
 	// Hosts that are no pods have only an address.
 	outsiders = []Pod{{Address: netip.MustParseAddr("192.0.2.1")}, {Address: netip.MustParseAddr("192.0.2.200")}}
 )
@@ -237,7 +237,7 @@ func TestGroupsAndAllowListsAdmitWhatThePoliciesDo(t *testing.T) {
 			}
 		}
 		for _, pod := range pods {
-			for _, prober := range []netip.Addr{nodes[pod.Node], amphora} {
+			for _, prober := range []netip.Addr{nodes[pod.Node][0], amphora} {
 				if !n.admits(packet{Pod{Address: prober}, pod, corev1.ProtocolTCP, 1234}, false) {
 					t.Fatalf("seed %d: %s cannot probe %+v", seed, prober, pod)
 				}

@@ -71,7 +71,8 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 	}
 	return errors.Join(
 		m.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, nodeIndex, nodeOf),
-		services.Watches(&discoveryv1.EndpointSlice{}, wakes(0, ownService)).Complete(reconcile.Func(w.reconcileService)),
+		services.Watches(&discoveryv1.EndpointSlice{}, wakes(0, ownService)).Watches(&networkingv1.NetworkPolicy{}, wakes(0, allServices)).
+			Complete(reconcile.Func(w.reconcileService)),
 		orphans.Watches(&corev1.Namespace{}, whole, onDelete).Complete(reconcile.Func(w.collectOrphans)),
 		start("pods", 16).For(&corev1.Pod{}, on(podFacts)).WatchesRawSource(&w.podQueue).
 			Watches(&networkingv1.NetworkPolicy{}, wakes(0, allPods)).

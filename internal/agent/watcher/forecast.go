@@ -16,6 +16,8 @@ import (
 // The ports that are kept ahead of need are bounded on each node, and in the whole cluster.
 const aheadPerNode, aheadInAll = 10, 200
 
+const busyFor = warmFor / 2
+
 // forecast says for which namespaces each node with a trunk keeps a port, though it has none of their pods.
 type forecast struct {
 	mu sync.Mutex
@@ -23,7 +25,7 @@ type forecast struct {
 	last map[string]time.Time
 	// room is how many fit, given the number of nodes.
 	room int
-	// suspended is when the project last ran out of a quota, which pods need more.
+	// suspended is when a quota or a subnet last ran out, which pods need more.
 	suspended time.Time
 }
 
@@ -31,7 +33,11 @@ type forecast struct {
 func (f *forecast) note(namespace string, nodes int, now time.Time) bool {
 	known := slices.Contains(f.namespaces(now), namespace)
 	f.mu.Lock()
-	f.last, f.room = lo.Assign(f.last, map[string]time.Time{namespace: now}), min(aheadPerNode, aheadInAll/max(nodes, 1))
+	f.room = min(aheadPerNode, aheadInAll/max(nodes, 1))
+	// Each newcomer costs a port on every node, so it takes no place from one that is busy too.
+	if known || lo.CountBy(lo.Values(f.last), func(at time.Time) bool { return now.Sub(at) < busyFor }) < f.room {
+		f.last = lo.Assign(f.last, map[string]time.Time{namespace: now})
+	}
 	f.mu.Unlock()
 	return !known && slices.Contains(f.namespaces(now), namespace)
 }

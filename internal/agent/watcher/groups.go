@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -60,12 +62,12 @@ func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (rec
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	world := policy.World{Pods: forPolicy(pods), PodRange: w.PodRange, Services: w.ServiceRange, IPv6: w.IPv6.Ranges}
+	world := policy.World{Pods: forPolicy(pods), PodRange: w.PodRange, Services: w.ServiceRange, IPv6: w.IPv6.Ranges, Own: w.ownRanges(pods)}
 	routes, err := w.allRoutes(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	w.wakeServices(w.ownRanges(pods), policies.Clients(world.Pods), routes)
+	w.wakeServices(world.Own, policies.Clients(world.Pods), routes)
 	world.Routes = slices.Concat(slices.Collect(maps.Values(routes))...)
 	world.Nodes = w.nodeAddresses(pods)
 
@@ -176,10 +178,12 @@ func (w *watcher) setRules(ctx context.Context, group cloud.SecurityGroup, rules
 	if len(missing) > 0 {
 		err = errors.Join(err, w.cloud.CreateRules(ctx, group, group.OwnerTag, slices.Collect(maps.Keys(missing))))
 	}
+	// Side by side, as Neutron has no call for many, and the one that matters may be the last.
+	var calls errgroup.Group
 	for _, rule := range stale {
-		err = errors.Join(err, w.cloud.DeleteRule(ctx, rule))
+		calls.Go(func() error { return w.cloud.DeleteRule(ctx, rule) })
 	}
-	return err
+	return errors.Join(err, calls.Wait())
 }
 
 func trafficOf(rule policy.Rule, peerID string) cloud.Traffic {

@@ -65,7 +65,7 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		if w.pools.get(name).tried(next.port.ID, err); err == nil {
 			return reconcile.Result{RequeueAfter: atOnce}, nil
 		}
-		if cloud.OverQuota(err) && w.forecast.suspend(w.now()) {
+		if (cloud.OverQuota(err) || cloud.OutOfAddresses(err)) && w.forecast.suspend(w.now()) {
 			w.wakeNodes(ctx)
 		}
 		for _, p := range waiting {
@@ -186,7 +186,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 	if err != nil {
 		return s, nil, err
 	}
-	s = stock{server: pool.server, trunk: pool.trunk, demands: map[string]demand{}, limit: w.PortsPerNode, warm: w.WarmPorts, now: w.now()}
+	s = stock{server: pool.server, trunk: pool.trunk, latestTag: pool.latestTag, demands: map[string]demand{}, limit: w.PortsPerNode, warm: w.WarmPorts, now: w.now()}
 	held := pool.settle(pods, s.now)
 	for _, port := range pool.ordered() {
 		if !gone || port.holder == "" {
@@ -216,6 +216,8 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 	}
 	for _, p := range pods {
 		w.podQueue.wake(types.NamespacedName{Namespace: p.Namespace, Name: p.Name})
+		bound, _ := binding.Of(p.Pod)
+		s.tags = append(s.tags, bound.Tag)
 		port := held[p.UID]
 		if port == nil || !port.on(s.server) {
 			waiting = append(waiting, p)

@@ -40,14 +40,17 @@ type step struct {
 	demand demand
 	// count is the number of ports to create.
 	count int
-	// more are attached or evicted in the same call as port, on a trunk.
+	// more are dealt with in the same step as port, on a trunk.
 	more []slot
 }
 
 // stock is a node's ports, longest idle first, with what is asked of them.
 type stock struct {
-	server      string
-	trunk       cloud.Trunk
+	server string
+	trunk  cloud.Trunk
+	// tags are those in the pods' annotations, and latestTag is the last that was given out.
+	tags        []int
+	latestTag   int
 	slots       []slot
 	demands     map[string]demand
 	limit, warm int
@@ -108,14 +111,14 @@ func (s stock) plan() (steps []step, wiring bool) {
 	return steps, wiring
 }
 
-// gather makes one step of those that a trunk takes in one call. A port that has failed, or may be on another node, stays alone.
+// gather makes one step of those that a trunk takes in one call, and of resets. A port that has failed, or may be on another node, stays alone.
 func gather(steps []step) (gathered []step) {
 	plain := func(next step) bool {
-		return (next.action == attach || next.action == evict) && next.port.failures == 0 && !next.port.kept() && !next.port.onAServer()
+		return next.action != create && next.port.failures == 0 && !next.port.kept() && !next.port.onAServer()
 	}
 	for _, next := range steps {
 		i := slices.IndexFunc(gathered, func(first step) bool {
-			return plain(next) && plain(first) && first.action == next.action && len(first.more)+1 < portsPerCall
+			return plain(next) && plain(first) && first.action == next.action && (next.action != reset || first.demand.id == next.demand.id) && len(first.more)+1 < portsPerCall
 		})
 		if i < 0 {
 			gathered = append(gathered, next)

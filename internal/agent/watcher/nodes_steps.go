@@ -27,7 +27,7 @@ func (w *watcher) carryOut(ctx context.Context, node string, s stock, next step)
 		if err != nil || s.trunk.ID == "" {
 			return err
 		}
-		return w.addToTrunk(ctx, s.trunk, lo.Map(made, func(p cloud.Port, _ int) string { return p.ID }))
+		return w.addToTrunk(ctx, s, lo.Map(made, func(p cloud.Port, _ int) string { return p.ID }))
 	case attach:
 		return w.attach(ctx, s, ports)
 	}
@@ -42,10 +42,12 @@ func (w *watcher) carryOut(ctx context.Context, node string, s stock, next step)
 	if next.action == evict {
 		return w.evict(ctx, s.trunk, seized)
 	}
-	if len(seized) == 0 {
-		return nil
+	for _, port := range seized {
+		if err := w.recast(ctx, node, port.PluggedPort, node, port.OwnerTag.Role, next.demand.groups); err != nil {
+			return err
+		}
 	}
-	return w.recast(ctx, node, next.port.PluggedPort, node, next.port.OwnerTag.Role, next.demand.groups)
+	return nil
 }
 
 func (w *watcher) attach(ctx context.Context, s stock, ports []slot) error {
@@ -60,7 +62,7 @@ func (w *watcher) attach(ctx context.Context, s stock, ports []slot) error {
 		}
 	}
 	if s.trunk.ID != "" {
-		return w.addToTrunk(ctx, s.trunk, idsOf(ports))
+		return w.addToTrunk(ctx, s, idsOf(ports))
 	}
 	w.Log(ctx, "Attaching port "+first.ID)
 	return w.cloud.AttachPort(ctx, s.server, first.Port)

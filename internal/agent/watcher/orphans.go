@@ -143,6 +143,13 @@ func (w *watcher) collectPorts(ctx context.Context, ports []cloud.Port, uids map
 	if err != nil {
 		return err
 	}
+	// Open vSwitch's agent leaves its device owner on a port that has left its trunk.
+	var trunks []cloud.Trunk
+	if slices.ContainsFunc(ports, func(p cloud.Port) bool { return p.DeviceOwner == cloud.SubPortOwner }) {
+		if trunks, err = cloud.List[cloud.Trunk](ctx, w.cloud, cloud.Trunks); err != nil {
+			return err
+		}
+	}
 	unclaimed := map[string]time.Time{}
 	for _, port := range ports {
 		if port.OwnerTag.Owner != w.Cluster.Agent() {
@@ -155,7 +162,8 @@ func (w *watcher) collectPorts(ctx context.Context, ports []cloud.Port, uids map
 			continue
 		}
 		// A second port in the role is unclaimed once the pod has the first.
-		if id, claimed := wanted[port.OwnerTag.Role]; port.DeviceID != "" || port.DeviceOwner == cloud.SubPortOwner || (claimed && cmp.Or(id, port.ID) == port.ID) {
+		carried := slices.ContainsFunc(trunks, func(t cloud.Trunk) bool { return t.Carries(port.ID) })
+		if id, claimed := wanted[port.OwnerTag.Role]; port.DeviceID != "" || carried || (claimed && cmp.Or(id, port.ID) == port.ID) {
 			continue
 		}
 		unclaimed[port.ID] = cmp.Or(w.unclaimed[port.ID], w.now())

@@ -165,7 +165,7 @@ func TestDriftIsRepairedOrReported(t *testing.T) {
 	detached, lost := f.pod("shop", "detached", "n0", running), f.pod("shop", "lost", "n0", running)
 	f.settle()
 	before := f.portOf(detached)
-	f.check(f.w.detach(t.Context(), before))
+	f.check(f.w.detach(t.Context(), slot{PluggedPort: before}))
 	f.check(f.cloud.Delete(t.Context(), cloud.Ports, f.portOf(lost).Object))
 	f.check(f.cloud.DetachSubnet(t.Context(), cloud.Router{Object: cloud.Object{ID: f.config.Router}}, before.SubnetID()))
 	f.settle()

@@ -20,9 +20,10 @@ type pool struct {
 	mu     sync.Mutex
 	server string
 	// own is the node's port, and trunk is zero unless that has one.
-	own   cloud.PluggedPort
-	trunk cloud.Trunk
-	slots map[string]*slot
+	own       cloud.PluggedPort
+	trunk     cloud.Trunk
+	latestTag int
+	slots     map[string]*slot
 	// searched has the roles that were looked for. A pod must not take a new port while it may have a kept one.
 	searched map[string]bool
 	// asked has the pods that have found no port, and have woken the worker.
@@ -58,8 +59,12 @@ func (p *pool) see(server string, ports []cloud.PluggedPort, searched map[string
 	before := p.slots
 	p.server, p.searched, p.slots = server, searched, map[string]*slot{}
 	tags := lo.SliceToMap(p.trunk.SubPorts, func(s cloud.SubPort) (string, int) { return s.PortID, s.VLAN })
+	var added []int
 	for _, port := range ports {
 		s := cmp.Or(p.slots[port.ID], before[port.ID], &slot{idleSince: now})
+		if s.tag == 0 && tags[port.ID] != 0 {
+			added = append(added, tags[port.ID])
+		}
 		s.tag = tags[port.ID]
 		if port.Revision >= s.Revision {
 			s.PluggedPort = port
@@ -71,6 +76,7 @@ func (p *pool) see(server string, ports []cloud.PluggedPort, searched map[string
 		}
 		p.slots[port.ID] = s
 	}
+	p.latestTag = cmp.Or(lo.Max(added), p.latestTag)
 }
 
 // settle works out who holds what, and returns each pod's port. The pods must have been listed with mu held.

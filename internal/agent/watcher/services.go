@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"terraform.local/local/terraform-provider-bay/internal/service/manifest"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -84,7 +86,7 @@ func (w *watcher) reconcileService(ctx context.Context, request reconcile.Reques
 	if err = errors.Join(err, w.report(ctx, s, state.record, &condition), w.reportIngress(ctx, s)); err != nil {
 		return done, err
 	}
-	return reconcile.Result{RequeueAfter: lo.Ternary(state.record.HasCertificates, renewalCheck, resync)}, nil
+	return reconcile.Result{RequeueAfter: lo.Ternary(manifest.IngressOf(s) != "", renewalCheck, resync)}, nil
 }
 
 // balance leaves the load balancer as it is if there is a problem with the Service.
@@ -127,7 +129,8 @@ func (w *watcher) withdraw(ctx context.Context, s *corev1.Service, state *servic
 		return err
 	}
 	*state = serviceState{}
-	if err := w.report(ctx, s, nil, nil); err != nil {
+	// A name that is kept by the Ingress's status must not lead to an address that anyone can now allocate.
+	if err := errors.Join(w.reportIngress(ctx, &corev1.Service{ObjectMeta: s.ObjectMeta}), w.report(ctx, s, nil, nil)); err != nil {
 		return err
 	}
 	return w.setFinalizer(ctx, s, controllerutil.RemoveFinalizer)

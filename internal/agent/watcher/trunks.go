@@ -11,11 +11,11 @@ import (
 
 const lastTag = 4094
 
-// addToTrunk takes the tags after the highest in use, so that one which a pod has just had comes last.
-func (w *watcher) addToTrunk(ctx context.Context, trunk cloud.Trunk, portIDs []string) error {
-	taken := lo.Map(trunk.SubPorts, func(s cloud.SubPort, _ int) int { return s.VLAN })
-	all, highest := lo.RangeFrom(1, lastTag), lo.Max(taken)
-	free := lo.Without(append(all[highest:], all[:highest]...), taken...)
+// addToTrunk takes the tags in a round, as a pod may still listen on one whose port has gone.
+func (w *watcher) addToTrunk(ctx context.Context, s stock, portIDs []string) error {
+	trunk, all := s.trunk, lo.RangeFrom(1, lastTag)
+	taken := append(lo.Map(trunk.SubPorts, func(s cloud.SubPort, _ int) int { return s.VLAN }), s.tags...)
+	free := lo.Without(append(all[s.latestTag:], all[:s.latestTag]...), taken...)
 	if len(free) < len(portIDs) {
 		return fmt.Errorf("trunk %s has no VLAN left; remove the sub-ports that are not pods'", trunk.Name)
 	}

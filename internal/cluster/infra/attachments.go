@@ -60,13 +60,18 @@ func PrepareAttachments(ctx context.Context, e *task.Env, node spec.Node) (portI
 // wantedAttachment has a digest of its settings in its role.
 func wantedAttachment(c *model.Cluster, node spec.Node, index int, a spec.Attachment) cloud.Port {
 	place := c.Spec.Attachments[a.Place()]
-	p := cloud.Port{NetworkID: place.NetworkID, PortSecurity: cloud.PortSecurity{Security: a.PortSecurity}}
+	p := cloud.Port{NetworkID: place.NetworkID}
+	if place.Overridden(a) {
+		p.Security = a.PortSecurity
+	}
 	if place.SubnetID != "" {
 		p.FixedIPs = []cloud.FixedIP{{SubnetID: place.SubnetID}}
+	} else if len(place.CIDRs) == 0 {
+		p.FixedIPs = []cloud.FixedIP{} // or Nova would refuse it for having no address
 	}
 	if lo.FromPtrOr(a.PortSecurity, !place.Unfiltered) {
 		given := lo.Map(a.SecurityGroups, func(name string, _ int) string { return c.Spec.SecurityGroups[name] })
-		p.SecurityGroups = lo.CoalesceSliceOrEmpty(given, []string{c.Observed.SecurityGroups.Get(model.RoleWorkers).ID})
+		p.SecurityGroups = lo.CoalesceSliceOrEmpty(given, []string{c.Observed.SecurityGroups.Get(model.RoleFurther).ID})
 	}
 	digest := model.Digest(fmt.Append(nil, place.NetworkID, place.SubnetID, a.VNICType, model.SortedSet(p.SecurityGroups)))
 	p.Name, p.OwnerTag = attachmentName(node.Name), attachmentOwner(c).TagFor(fmt.Sprintf("%s/%d/%s", node.Name, index, digest))

@@ -58,7 +58,10 @@ func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Po
 func planPorts(p *task.Plan, nodes model.Roster) {
 	refuseMoves(p, nodes.Staying)
 	missing := nodes.Staying.Except(p.HasPort)
-	further := lo.SumBy(missing, func(n spec.Node) int { return len(p.Spec.Settings.Group(n.Group).Networks) })
+	further := lo.SumBy(nodes.Staying, func(n spec.Node) int {
+		had := lo.Ternary(p.HasPort(n), len(p.State.Applied.Settings.Group(n.Group).Networks), 0)
+		return max(0, len(p.Spec.Settings.Group(n.Group).Networks)-had)
+	})
 	p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing) + further})
 	// The calls take turns, or they would compete for addresses.
 	afterAll := task.After{nodesSubnet(p), ipv6Subnet(p), securityGroup.Any(), masterPorts.Any(), workerPorts.Any()}

@@ -29,7 +29,7 @@ type rule struct {
 // ipv6Subnets stands for the range of the cluster's own, which a pool settles only as that is made.
 const ipv6Subnets = "the IPv6 subnet"
 
-// withIPv6 adds to a rule's source its counterparts, if it is one of the cluster's own. An allow-list says by itself which families it admits.
+// withIPv6 adds to a rule's source its counterparts, if it is one of the cluster's own.
 func withIPv6(c *model.Cluster, from string) []string {
 	s, all := c.Spec.Settings, []string{from}
 	switch {
@@ -52,14 +52,21 @@ func withIPv6(c *model.Cluster, from string) []string {
 
 // rulesOf lists all that may reach the nodes of a role.
 func rulesOf(c *model.Cluster, role string) []rule {
+	if role == model.RoleFurther {
+		return nil
+	}
 	s, subnets := c.Spec.Settings, c.SubnetCIDRs()
 	traits, store := c.Spec.Traits(), c.Spec.Traits().Store
 	var rules []rule
-	allow := func(protocol string, first, last int, sources ...string) {
+	// An allow-list says by itself which families it admits. The cluster's own sources count in both.
+	allowList := func(protocol string, first, last int, sources ...string) {
 		for _, from := range sources {
-			for _, from := range withIPv6(c, from) {
-				rules = append(rules, rule{protocol, first, last, from})
-			}
+			rules = append(rules, rule{protocol, first, last, from})
+		}
+	}
+	allow := func(protocol string, first, last int, own ...string) {
+		for _, from := range own {
+			allowList(protocol, first, last, withIPv6(c, from)...)
 		}
 	}
 	fromNodes := func(ranges []engine.Ports) {
@@ -69,28 +76,30 @@ func rulesOf(c *model.Cluster, role string) []rule {
 	}
 
 	// The ICMP that path MTU discovery needs belongs to its connection, and passes without a rule.
-	allow("icmp", 0, 0, append(s.Labels.CIDRs(spec.ICMPSources), subnets...)...)
-	allow("tcp", sshPort, sshPort, s.Labels.CIDRs(spec.SSHSources)...)
+	allowList("icmp", 0, 0, s.Labels.CIDRs(spec.ICMPSources)...)
+	allow("icmp", 0, 0, subnets...)
+	allowList("tcp", sshPort, sshPort, s.Labels.CIDRs(spec.SSHSources)...)
 	fromNodes(traits.Peers)
 
 	if role == model.RoleMasters {
 		// The whole subnet, because a load balancer's own ports are in neither group.
 		allow("tcp", s.APIPort, s.APIPort, subnets...)
 		if !s.LoadBalancer || c.OnOVN() {
-			allow("tcp", s.APIPort, s.APIPort, s.Labels.CIDRs(spec.APISources)...)
+			allowList("tcp", s.APIPort, s.APIPort, s.Labels.CIDRs(spec.APISources)...)
 		}
 		fromNodes(traits.Masters)
 		if store.First != 0 {
 			allow("tcp", store.First, store.Last, model.RoleMasters)
 		}
 		if s.Labels.Bool(spec.EtcdBalancer) {
-			allow("tcp", store.First, store.First, subnets[0])
+			allowList("tcp", store.First, store.First, subnets[0])
 		}
 	} else {
 		first, last := s.NodePorts()
-		sources := append(nodePortSources(c), subnets...)
-		allow("tcp", first, last, sources...)
-		allow("udp", first, last, sources...)
+		for _, protocol := range []string{"tcp", "udp"} {
+			allowList(protocol, first, last, nodePortSources(c)...)
+			allow(protocol, first, last, subnets...)
+		}
 	}
 
 	for _, a := range s.Addons() {
@@ -99,7 +108,8 @@ func rulesOf(c *model.Cluster, role string) []rule {
 		}
 		for _, port := range a.PublicPorts {
 			if role == model.RoleWorkers {
-				allow("tcp", port, port, append(s.Labels.CIDRs(a.PublicCIDRsLabel), subnets...)...)
+				allowList("tcp", port, port, s.Labels.CIDRs(a.PublicCIDRsLabel)...)
+				allow("tcp", port, port, subnets...)
 			}
 		}
 	}

@@ -74,8 +74,12 @@ func deleteGroup(g cloud.SecurityGroup) task.Run {
 }
 
 func planSecurityGroups(p *task.Plan, _ model.Roster) {
-	for i, ownerTag := range []cloud.OwnerTag{p.LockTag(), p.TagFor(model.RoleWorkers)} {
-		if role := groupRoles[i]; !p.Observed.SecurityGroups.Has(role) {
+	roles := groupRoles
+	if len(p.Spec.Attachments) > 0 {
+		roles = append(slices.Clone(roles), model.RoleFurther)
+	}
+	for _, role := range roles {
+		if ownerTag := lo.Ternary(role == model.RoleMasters, p.LockTag(), p.TagFor(role)); !p.Observed.SecurityGroups.Has(role) {
 			p.Quota.Take(cloud.Amounts{cloud.SecurityGroupQuota: 1, cloud.RuleQuota: newGroupRules})
 			p.Add(securityGroup.Create(p.Name(role)), nil, func(ctx context.Context, e *task.Env) error {
 				return e.Observed.SecurityGroups.Keep(e.Cloud.CreateSecurityGroup(ctx, ownerTag, e.Name(role)))
@@ -86,7 +90,7 @@ func planSecurityGroups(p *task.Plan, _ model.Roster) {
 		p.Warnf("The NodePorts admit anyone, and are left so, because OVN's load balancers keep each client's address: %s. "+
 			"Name their clients in the label %s.", strings.Join(p.Observed.PassThrough, ", "), spec.NodePortSources)
 	}
-	for _, role := range groupRoles {
+	for _, role := range roles {
 		missing, stale := compareRules(p.Cluster, role)
 		if len(missing) > 0 {
 			p.Quota.Take(cloud.Amounts{cloud.RuleQuota: len(missing)})

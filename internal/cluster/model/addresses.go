@@ -115,8 +115,12 @@ func (c *Cluster) APIPortID() string {
 
 // Endpoints returns the cluster's addresses as they were fixed, or until then as the cloud has them.
 func (c *Cluster) Endpoints() Endpoints {
-	if c.State.Provisioned {
-		return c.State.Endpoints
+	if fixed := c.State.Endpoints; c.State.Provisioned {
+		// Under SLAAC a repair cannot bring the old one back.
+		if c.IPv6Subnet(spec.MasterGroup).Derived {
+			fixed.IPv6API = cmp.Or(c.IPv6API(), fixed.IPv6API)
+		}
+		return fixed
 	}
 	e := Endpoints{API: c.Observed.Balancers.Get(RoleAPI).VIP, PublicAPI: c.APIFloatingIP().Address, Etcd: c.Observed.Balancers.Get(RoleEtcd).VIP, IPv6API: c.IPv6API()}
 	if !c.Spec.Settings.LoadBalancer {

@@ -21,7 +21,8 @@ const (
 	InIPv6         = "-ipv6"
 	RoleMasters    = "masters" // a security group and a server group
 	RoleWorkers    = "workers"
-	RoleAPI        = spec.ForAPI // a load balancer and a floating IP
+	RoleFurther    = "further-ports" // a security group that admits nothing
+	RoleAPI        = spec.ForAPI     // a load balancer and a floating IP
 	RoleEtcd       = spec.ForEtcd
 	RoleCredential = "credential"
 	RoleKeys       = "keys" // secrets in Barbican

@@ -61,6 +61,11 @@ type ExistingSubnet struct {
 	IPv6 IPv6Subnet `json:"ipv6,omitzero"`
 }
 
+// InIPv6 returns its neighbour in its place.
+func (s ExistingSubnet) InIPv6() ExistingSubnet {
+	return ExistingSubnet{NetworkID: s.NetworkID, ID: s.IPv6.ID, CIDR: s.IPv6.CIDR}
+}
+
 // IPv6Subnet is one that nodes are on.
 type IPv6Subnet struct {
 	ID      string       `json:"id"`
@@ -81,6 +86,15 @@ type Attachment struct {
 	SubnetID  string `json:"subnet_id,omitempty"`
 	// Unfiltered means that ports there have no port security unless they ask.
 	Unfiltered bool `json:"unfiltered,omitempty"`
+	// Lent means that the network is another project's.
+	Lent bool `json:"lent,omitempty"`
+	// CIDRs are the ranges that a port may get an address in.
+	CIDRs []netip.Prefix `json:"cidrs,omitempty"`
+}
+
+// Overridden reports whether a port is to have other port security than its network's, which only the owner may ask for.
+func (place Attachment) Overridden(a spec.Attachment) bool {
+	return a.PortSecurity != nil && *a.PortSecurity == place.Unfiltered
 }
 
 // Engine returns the cluster's.

@@ -3,6 +3,9 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"maps"
+	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -17,6 +20,7 @@ import (
 // attachments finds the groups' further networks, and their security groups.
 func (r *resolver) attachments(ctx context.Context) {
 	for _, group := range r.want.Settings.Groups {
+		taken := r.ownRanges()
 		for i, a := range group.Networks {
 			at := spec.Path{"node_groups", group.Name, "networks", strconv.Itoa(i)}
 			if !r.Known(at) {
@@ -27,9 +31,7 @@ func (r *resolver) attachments(ctx context.Context) {
 				place = r.attachment(ctx, a, at)
 			}
 			r.want.Attachments = lo.Assign(r.want.Attachments, map[string]model.Attachment{a.Place(): place})
-			if place.Unfiltered && a.PortSecurity == nil && len(a.SecurityGroups) > 0 {
-				r.Errorf(at, "Security groups without port security", "The network has port security off. Set port_security_enabled = true, or remove the groups.")
-			}
+			taken = r.checkAttachment(at, a, place, taken)
 			for _, name := range a.SecurityGroups {
 				r.resolve(at.At("security_groups"), name, r.was.SecurityGroups, r.want.SecurityGroups, func() (string, error) {
 					found, err := r.cloud.FindSecurityGroup(ctx, name)
@@ -57,14 +59,40 @@ func (r *resolver) attachment(ctx context.Context, a spec.Attachment, at spec.Pa
 	}
 	all, err := r.cloud.AllSubnetsOf(ctx, network.ID)
 	r.found(at, err)
+	cidrs := lo.FilterMap(all, func(other cloud.Subnet, _ int) (netip.Prefix, bool) {
+		return other.CIDR, subnet.ID == "" || other.ID == subnet.ID
+	})
+	return model.Attachment{NetworkID: network.ID, SubnetID: subnet.ID, Unfiltered: network.Unfiltered(), Lent: network.ProjectID != r.cloud.ProjectID, CIDRs: cidrs}
+}
+
+// ownRanges are those that a node must reach by its first port.
+func (r *resolver) ownRanges() []spec.Range {
 	s := r.want.Settings
-	taken := append(s.Ranges(), spec.Range{Of: "node subnet", CIDR: r.want.ExistingSubnet.CIDR})
-	for _, other := range lo.Filter(all, func(other cloud.Subnet, _ int) bool { return subnet.ID == "" || other.ID == subnet.ID }) {
-		if clash, found := lo.Find(taken, func(own spec.Range) bool { return own.CIDR.Overlaps(other.CIDR) }); found {
-			r.Errorf(at, "Address ranges overlap", "The subnet %s overlaps the cluster's %s, %s, so a node could not tell the two apart. Name another.", other.CIDR, clash.Of, clash.CIDR)
-		}
+	all := s.Ranges()
+	if s.DualStack() {
+		all = append(all, s.IPv6Ranges(s.Labels.CIDR(spec.IPv6SubnetRange))...)
 	}
-	return model.Attachment{NetworkID: network.ID, SubnetID: subnet.ID, Unfiltered: network.Unfiltered()}
+	for _, own := range append(slices.Collect(maps.Values(r.want.GroupSubnets)), r.want.ExistingSubnet) {
+		all = append(all, spec.Range{Of: "node subnet", CIDR: own.CIDR}, spec.Range{Of: "node subnet", CIDR: own.IPv6.CIDR})
+	}
+	return all
+}
+
+// checkAttachment returns the ranges that are taken with it.
+func (r *resolver) checkAttachment(at spec.Path, a spec.Attachment, place model.Attachment, taken []spec.Range) []spec.Range {
+	switch {
+	case place.Unfiltered && a.PortSecurity == nil:
+		r.Errorf(at, "No port security", "The network has port security off, so anyone on it could reach every program of the node. Set port_security_enabled, to false if that is meant.")
+	case place.Lent && place.Overridden(a):
+		r.Errorf(at, "Not the network's owner", "Only its owner may give a port other port security than the network's. Set port_security_enabled = %t.", !place.Unfiltered)
+	}
+	for _, cidr := range place.CIDRs {
+		if clash, found := lo.Find(taken, func(own spec.Range) bool { return own.CIDR.Overlaps(cidr) }); found {
+			r.Errorf(at, "Address ranges overlap", "The subnet %s overlaps the cluster's %s, %s, so a node could not tell the two apart. Name another.", cidr, clash.Of, clash.CIDR)
+		}
+		taken = append(taken, spec.Range{Of: "further network", CIDR: cidr})
+	}
+	return taken
 }
 
 // binding settles a new cluster anew if its cloud lacks the trunks that are its default, and checks for those that are asked for.

@@ -36,7 +36,9 @@ func (r *resolver) ipv6(ctx context.Context) {
 		if own := r.want.GroupSubnets[group.Subnet]; own.ID != "" && own.IPv6.ID == "" {
 			own.IPv6 = r.want.ExistingSubnet.IPv6
 			if own.NetworkID != r.want.ExistingSubnet.NetworkID {
-				own.IPv6 = r.neighbour(ctx, own, "", spec.Path{"node_groups", group.Name, "subnet"})
+				at := spec.Path{"node_groups", group.Name, "subnet"}
+				own.IPv6 = r.neighbour(ctx, own, "", at)
+				r.checkNeighbour(ctx, own.InIPv6(), r.want.ExistingSubnet.InIPv6(), at)
 			}
 			r.want.GroupSubnets[group.Subnet] = own
 		}
@@ -51,7 +53,7 @@ func (r *resolver) neighbour(ctx context.Context, of model.ExistingSubnet, refer
 	if err == nil && reference != "" {
 		found, err = cloud.Pick("IPv6 subnet of that network", reference, all)
 	} else if err == nil && len(all) != 1 {
-		r.Errorf(at, "Cannot choose an IPv6 subnet", "The network of %s has %s. Give it one, or name the cluster's in the label %s.", of.CIDR, phrase.Count(len(all), "IPv6 subnet"), spec.IPv6Subnet)
+		r.Errorf(at, "Cannot choose an IPv6 subnet", "The network of %s has %s. Give it exactly one, or for the cluster's own subnet name one in the label %s.", of.CIDR, phrase.Count(len(all), "IPv6 subnet"), spec.IPv6Subnet)
 		return model.IPv6Subnet{}
 	}
 	if r.found(at, err) {

@@ -47,7 +47,7 @@ func (r *resolver) groupSubnet(ctx context.Context, group spec.Group) {
 			r.Problems = append(r.Problems, problems...)
 			r.found(at, err)
 		}
-		r.checkNeighbour(ctx, own, at)
+		r.checkNeighbour(ctx, own, r.want.ExistingSubnet, at)
 	}
 	if s.NodeFloatingIPs && (!settled || !r.was.Settings.NodeFloatingIPs) && r.want.ExternalNetworkID != "" {
 		r.checkRoute(ctx, own, at)
@@ -59,9 +59,8 @@ func (r *resolver) groupSubnet(ctx context.Context, group spec.Group) {
 }
 
 // checkNeighbour makes sure, where it can tell, that a group's subnet leads to the cluster's.
-func (r *resolver) checkNeighbour(ctx context.Context, own model.ExistingSubnet, at spec.Path) {
-	main := r.want.ExistingSubnet
-	if main.ID == "" || own.ID == main.ID {
+func (r *resolver) checkNeighbour(ctx context.Context, own, main model.ExistingSubnet, at spec.Path) {
+	if main.ID == "" || own.ID == "" || own.ID == main.ID {
 		return
 	}
 	if own.CIDR.Overlaps(main.CIDR) {

@@ -145,7 +145,8 @@ func (c *converter) readAnnotation(at Origin, key, value string) {
 	case tlsReference, forwardedFor:
 		// Read with the rest of HTTP.
 	case "keep-floatingip":
-		c.out.KeepsFloatingIP, _ = c.flag(key)
+		keeps, _ := c.flag(key)
+		c.out.KeepsFloatingIP = keeps && ofNewFloatingIP != ""
 	case "floating-subnet":
 		c.out.FloatingSubnets.Name = ofNewFloatingIP
 	case "floating-subnet-id":

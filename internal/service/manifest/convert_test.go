@@ -82,8 +82,8 @@ func TestAnnotations(t *testing.T) {
 		{name: "unclear internal", text: with(replace(internal, "true", "1"), balancer), errors: says("Choose from: true, false")},
 	})
 	for name, value := range map[string]string{
-		"default-tls-container-ref": "a", "x-forwarded-for": "true", "keep-floatingip": "true", "port-id": "a", "member-subnet-id": "a",
-		"network-id": "a", "class": "a", "node-selector": "a=b", "floating-subnet": "a", "floating-subnet-id": "a", "floating-subnet-tags": "a",
+		"default-tls-container-ref": "a", "x-forwarded-for": "maybe", "keep-floatingip": "maybe", "port-id": "a", "member-subnet-id": "a",
+		"network-id": "a", "class": "a", "node-selector": "a b",
 		"lb-method": "RANDOM", "proxy-protocol": "v3", "connection-limit": "0", "timeout-client-data": "50s", "timeout-member-data": "-5", "enable-health-monitor": "maybe",
 	} {
 		run(t, []parseCase{{name: "refused " + name, text: with("LB/"+name+": '"+value+"'", balancer), errors: says("annotation loadbalancer.openstack.org/" + name + ":")}})

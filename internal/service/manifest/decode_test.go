@@ -25,6 +25,9 @@ func TestSamplesHoweverSaved(t *testing.T) {
 	}
 	for file, want := range map[string]service.Service{"reference.yaml": reference, "reference.json": reference, "application.yaml": application} {
 		text := sample(t, file)
+		if file == "reference.yaml" {
+			want.Families = service.Families{List: []string{service.IPv4}, Policy: service.SingleStack}
+		}
 		for how, saved := range map[string]string{
 			"as it is":        text,
 			"byte-order mark": "\ufeff" + text,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,9 @@ const (
 	ownPrefix                           = "terraform-provider-bay/"
 	ingressName, tlsPorts, httpRedirect = "ingress", "tls-ports", "http-redirect"
 )
+
+// otherControllers matches the domains of their annotations.
+var otherControllers = regexp.MustCompile(`(?i)^[^/]*(ingress|nginx|haproxy|traefik|konghq|projectcontour|apisix|getambassador|higress|pomerium|zalando|citrix|f5\.com)[^/]*/`)
 
 // IngressOf returns the name of the Ingress that a Service takes its routes from, if any.
 func IngressOf(s *corev1.Service) string {
@@ -114,7 +118,7 @@ func (c *converter) readIngress(name string, endpoints []netip.Addr) bool {
 	}
 	for key := range ingress.Value.Annotations {
 		// Such a one may be all that keeps strangers out.
-		if strings.Contains(key, "ingress.kubernetes.io/") {
+		if otherControllers.MatchString(key) {
 			c.errorf(ingress.Origin.at("annotation %.253s", key), "Unsupported annotation", "it is another controller's, and the load balancer would not do what it says. Remove it.")
 		}
 	}

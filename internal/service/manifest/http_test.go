@@ -63,7 +63,7 @@ func TestAnIngressThatCannotBeServedIsRefused(t *testing.T) {
 		"no such TCP port. Write":  {"number: 81", "number: 83"},
 		"no node port for it":      {", nodePort: 30082", ""},
 		"another controller's":     {"{name: site}", "{name: site, annotations: {nginx.ingress.kubernetes.io/auth-type: basic}}"},
-		"regular expression":       {"/v1", "/v(1|2)"},
+		"regular expression":       {"path: /v1", "path: /v(1|2)"},
 		"TLS is to end on port 44": {"port: 443", "port: 8443"},
 	} {
 		text := strings.Replace(fmt.Sprintf(routed, ownPrefix+ingressName+": site"), edit[0], edit[1], 1)

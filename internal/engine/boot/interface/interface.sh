@@ -14,4 +14,4 @@ gateway=$(ip -4 route show default dev "$device" | awk '{ print $3; exit }')
 # A host that forwards would ignore its router's advertisements. Neutron lets no address out but the port's.
 sysctl --quiet --write "net/ipv6/conf/$device/"{disable_ipv6=0,accept_ra=2,use_tempaddr=0} net.ipv6.conf.all.forwarding=1
 ip -6 address replace "$NODE_IPV6" dev "$device" nodad
-[[ -z $IPV6_GATEWAY ]] || ip -6 route replace default via "$IPV6_GATEWAY" dev "$device" metric 2048
+[[ -z $IPV6_GATEWAY ]] || ip -6 route replace default via "$IPV6_GATEWAY" dev "$device" metric 1
