@@ -91,7 +91,7 @@ func TestAModuleSeesTheSameFindings(t *testing.T) {
 		s := shellWith(t, meagre)
 		s.write("main.tf", s.provider())
 		s.equal("lacks", s.value(`data "bay_cloud" "this" {}`, lacks),
-			`["address_pairs","key_manager","load_balancer_allow_lists","load_balancer_proxy_v2","load_balancer_proxying","load_balancer_sctp","load_balancer_zones",`+
+			`["address_pairs","key_manager","load_balancer_allow_lists","load_balancer_dual_stack","load_balancer_proxy_v2","load_balancer_proxying","load_balancer_redirects","load_balancer_sctp","load_balancer_zones",`+
 				`"load_balancers","object_storage","routers","server_tags","volume_types"]`)
 	})
 }

@@ -19,8 +19,6 @@ const (
 	// restPause lets the last pod's ending, and the pool's refill, leave the cores to the next.
 	restPause = 3 * time.Second
 	coldPause = 15 * time.Second
-	// burstPause outlasts the minute for which a node keeps the ports of pods that have gone.
-	burstPause = 90 * time.Second
 )
 
 // podFigures are seconds, but for the last.

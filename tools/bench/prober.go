@@ -57,29 +57,26 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	return f, err
 }
 
-// timeBurst asks for all pods at once, in a namespace that has only its warm ports. It ends when the last has started, and then deletes them.
+// timeBurst asks for all pods at once, in a namespace that has only its warm ports. It ends when the last has started.
+// They stay, as their ending would compete with the next burst.
 func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error) {
 	time.Sleep(coldPause)
-	pods, own, begun := p.api.Pods(namespace), metav1.ListOptions{LabelSelector: "burst"}, time.Now()
+	pods, begun := p.api.Pods(namespace), time.Now()
 	for i := range burstPods {
 		pod := probe(on(workers[i%len(workers)]), "sleep", "9999")
-		pod.Labels, pod.Spec.TerminationGracePeriodSeconds = map[string]string{"burst": ""}, new(int64(0))
+		pod.Labels = map[string]string{"burst": ""}
 		if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
 			return 0, err
 		}
 	}
 	var last time.Time
 	err := wait.PollUntilContextTimeout(ctx, 2*time.Second, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
-		all, err := pods.List(ctx, metav1.ListOptions{LabelSelector: own.LabelSelector, FieldSelector: "status.phase=Running"})
+		all, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "burst", FieldSelector: "status.phase=Running"})
 		for _, pod := range all.Items {
 			last = lo.Latest(last, lo.FromPtr(pod.Status.ContainerStatuses[0].State.Running).StartedAt.Time)
 		}
 		return len(all.Items) == burstPods, err
 	})
-	if err == nil {
-		err = pods.DeleteCollection(ctx, metav1.DeleteOptions{}, own)
-	}
-	time.Sleep(burstPause)
 	return last.Sub(begun).Seconds(), err
 }
 

@@ -190,6 +190,10 @@ func (s stock) refill(d demand, spares []slot, share int) (next []step, attached
 		}
 		return next, i
 	}
+	// Neutron takes time for each port of a call, so no pod waits for the warm ones.
+	if s.trunk.ID != "" && len(spares) < d.waiting {
+		share = min(share, d.waiting)
+	}
 	if len(spares) < share {
 		next = []step{{action: create, demand: d, count: share - len(spares)}}
 	}
