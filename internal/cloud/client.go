@@ -39,6 +39,7 @@ type service struct {
 	client *gophercloud.ServiceClient
 	// missing, if set, says why there is no client.
 	missing error
+	shared  *sharedLists
 	// gate, if set, can refuse a call that is not a GET.
 	gate func(context.Context) error
 }
@@ -52,6 +53,7 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 		return nil, err
 	}
 	c := &Client{ProjectID: session.ProjectID, Region: session.Region, UserID: session.User.ID, UserName: session.User.Name, balancerTurn: make(chan struct{}, 1)}
+	shared := &sharedLists{client: c}
 	for _, api := range []struct {
 		into     *service
 		name     string
@@ -68,12 +70,12 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 		if err != nil && (!api.optional || !errors.Is(err, signin.ErrNoService)) {
 			return nil, fmt.Errorf("finding %s: %w", api.name, err)
 		}
-		*api.into = service{name: api.name, client: client}
+		*api.into = service{name: api.name, client: client, shared: shared}
 	}
-	c.session, c.keystone = session, service{name: "Keystone", client: session.Identity()}
+	c.session, c.keystone = session, service{name: "Keystone", client: session.Identity(), shared: shared}
 	c.nova = c.nova.at(NovaVersion)
 	// Whatever is wrong with Barbican concerns only the calls that need it.
-	c.barbican.name = "Barbican"
+	c.barbican.name, c.barbican.shared = "Barbican", shared
 	c.barbican.client, c.barbican.missing = session.Client(ctx, signin.KeyManager)
 	return c, nil
 }

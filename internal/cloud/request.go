@@ -56,6 +56,9 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 			return fmt.Errorf("%s: %w", r.doing, err)
 		}
 	}
+	if r.method != http.MethodGet && !r.repeatable {
+		defer s.shared.forget()
+	}
 	options := &gophercloud.RequestOpts{JSONResponse: reply, OkCodes: successes, MoreHeaders: r.headers}
 	if r.body != nil {
 		options.JSONBody = r.body
@@ -131,6 +134,13 @@ func (s service) remove(ctx context.Context, doing, path string) error {
 
 // list returns all pages, or an error: part of a list would look like lost objects.
 func list[T any](ctx context.Context, s service, path, key string, query url.Values) ([]T, error) {
+	if ctx.Value(sharingKey{}) == true && s.client != nil {
+		return listShared[T](ctx, s, path, key, query)
+	}
+	return listPages[T](ctx, s, path, key, query)
+}
+
+func listPages[T any](ctx context.Context, s service, path, key string, query url.Values) ([]T, error) {
 	doing := "listing " + strings.ReplaceAll(key, "_", " ")
 	var all []T
 	filters := url.Values{}

@@ -106,7 +106,7 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 
 	before := toJSON(record.State, diags)
-	err := manager.Refresh(ctx, record)
+	err := manager.Refresh(cloud.Sharing(ctx), record)
 	if takenOver(err, args.Name, diags) || (err == nil && cluster.Gone(record)) {
 		resp.State.RemoveResource(ctx)
 		return

@@ -74,7 +74,7 @@ func (r *serviceResource) Read(ctx context.Context, req resource.ReadRequest, re
 	ctx, cancel := withTimeout(ctx, "read", args.Timeouts.Read, defaultReadTimeout)
 	defer cancel()
 	manager := r.serviceManager(ctx, args, diags)
-	if diags.HasError() || failed(diags, "Cannot read service "+record.Owner.Name, manager.Refresh(ctx, record)) {
+	if diags.HasError() || failed(diags, "Cannot read service "+record.Owner.Name, manager.Refresh(cloud.Sharing(ctx), record)) {
 		return
 	}
 	r.connection.refreshed.set(record.Owner.ID, true)

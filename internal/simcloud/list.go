@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 type link struct {
@@ -109,6 +111,9 @@ func matchesValue(value any, want string) bool {
 }
 
 func matchesTags(query url.Values, tags []string) bool {
+	if query.Has("tags-any") && !lo.Some(tags, strings.Split(query.Get("tags-any"), ",")) {
+		return false
+	}
 	for _, list := range query["tags"] {
 		for tag := range strings.SplitSeq(list, ",") {
 			if !slices.Contains(tags, tag) {

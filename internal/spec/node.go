@@ -113,6 +113,11 @@ func (s Settings) Node(group string, index int) Node {
 	return node
 }
 
+// PossibleMasters lists every master that there can be.
+func (s Settings) PossibleMasters() []Node {
+	return lo.Times(2*replacementOffset, func(index int) Node { return s.Node(MasterGroup, index) })
+}
+
 // Replacement returns the master that replaces one.
 func (s Settings) Replacement(master Node) Node {
 	return s.Node(MasterGroup, (master.Index+replacementOffset)%(2*replacementOffset))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -122,7 +123,7 @@ func (b bench) scale(ctx context.Context) error {
 	atMost("plan of 1,000 nodes, in seconds", large["plan"].seconds, 3)
 	atMost("peak at 1,000 nodes, in MB", max(large["apply"].megabytes, large["plan"].megabytes, large["add one"].megabytes, large["destroy"].megabytes), 200)
 	atMost("writes to add a node at 1,000", float64(large["add one"].writes), float64(small["add one"].writes))
-	return b.scaleServices(ctx)
+	return errors.Join(b.scaleServices(ctx), b.fleet(ctx))
 }
 
 func (b bench) scaleServices(ctx context.Context) error {

@@ -42,7 +42,7 @@ func Observe(ctx context.Context, e *task.Env, into *model.Observed) error {
 	}
 	// The ports may have been listed just before a server came up, and a server that has lost its port is replaced.
 	if slices.ContainsFunc(into.Servers.All(), into.LostPort) {
-		if err := ports.observe(ctx, o); err != nil {
+		if err := ports.observe(cloud.Afresh(ctx), o); err != nil {
 			return err
 		}
 		ports.prefer(o)

@@ -192,7 +192,8 @@ func CreateServer(ctx context.Context, e *task.Env, node spec.Node, first bool) 
 func tell(c *model.Cluster, node spec.Node) (engine.Cluster, engine.Node) {
 	told := c.Spec.ForNodes(c.Keys(), c.Endpoints())
 	told.Published, told.Region, told.Created = Published(c), c.State.Region, c.State.Created()
-	for _, master := range c.Present().Masters() {
+	// Not from Present, which would take time for every node of the cluster.
+	for _, master := range model.Nodes(c.Spec.Settings.PossibleMasters()).Where(c.HasPort).Sorted() {
 		told.Masters = append(told.Masters, c.Port(master).Address())
 	}
 	told.Subnets = append(told.Subnets, c.IPv6CIDRs()...)
