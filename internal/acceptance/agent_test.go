@@ -22,15 +22,15 @@ import (
 	"terraform.local/local/terraform-provider-bay/tools/agentimage/image"
 )
 
-// newAgentScenario builds the agent, and serves its image to the nodes from this machine.
-func newAgentScenario(t *testing.T, driver string) *scenario {
+// newNeutronScenario builds the agent, and serves its image to the nodes from this machine.
+func newNeutronScenario(t *testing.T) *scenario {
 	s := newScenario(t, "agent.tf")
 	registry, stop, err := image.Serve(t.Context(), need(t, "BAY_TEST_OWN_ADDRESS"))
 	noError(t, err)
 	t.Cleanup(stop)
-	maps.DeleteFunc(s.labels, func(name, _ string) bool { return strings.HasPrefix(name, "flannel_") && driver != "flannel" })
+	maps.DeleteFunc(s.labels, func(name, _ string) bool { return strings.HasPrefix(name, "flannel_") })
 	s.label(map[string]string{"bay_agent_image": registry + "/bay-agent"})
-	s.set(vars{"network_driver": driver, "insecure_registry": registry})
+	s.set(vars{"network_driver": "neutron", "insecure_registry": registry})
 	return s
 }
 

@@ -18,7 +18,7 @@ func TestAccConformance(t *testing.T) {
 // TestAccPolicyConformance runs upstream's tests of NetworkPolicy under the neutron driver. Each has nine load balancers made.
 func TestAccPolicyConformance(t *testing.T) {
 	need(t, "BAY_TEST_CONFORMANCE")
-	runUpstream(newAgentScenario(t, "neutron"), "--procs=1", "--label-filter=Feature: isSubsetOf NetworkPolicy && Feature: containsAny NetworkPolicy")
+	runUpstream(newNeutronScenario(t), "--procs=1", "--label-filter=Feature: isSubsetOf NetworkPolicy && Feature: containsAny NetworkPolicy")
 }
 
 func runUpstream(s *scenario, options ...string) {

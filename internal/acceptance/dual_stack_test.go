@@ -105,7 +105,7 @@ func TestAccDualStackOnAnExistingNetwork(t *testing.T) {
 }
 
 func TestAccDualStackNeutron(t *testing.T) {
-	s := newAgentScenario(t, "neutron")
+	s := newNeutronScenario(t)
 	s.set(vars{"service": false})
 	liveDual(s, func(d *dual) {
 		web := d.checkPods()

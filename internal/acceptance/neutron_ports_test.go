@@ -128,7 +128,7 @@ func (c *cluster) checkBurst(t *testing.T) {
 
 // TestAccFullNode fills a worker with pods, each of which the kubelet reaches.
 func TestAccFullNode(t *testing.T) {
-	s := newAgentScenario(t, "neutron")
+	s := newNeutronScenario(t)
 	s.set(vars{"node_count": 1})
 	s.run(s.create(func(c *cluster) {
 		worker, in := c.workers[0], c.newNamespace(t, nil)

@@ -36,7 +36,7 @@ func TestAccNeutronInterfaces(t *testing.T) {
 }
 
 func testNeutron(t *testing.T, podLimit int64, labels map[string]string) {
-	s := newAgentScenario(t, "neutron")
+	s := newNeutronScenario(t)
 	s.label(map[string]string{"neutron_kube_proxy_enabled": "false", "neutron_warm_ports": "2"})
 	s.label(labels)
 	var before *cluster

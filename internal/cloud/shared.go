@@ -150,8 +150,8 @@ func listShared[T any](ctx context.Context, s service, path, key string, query u
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	// Another's failure, such as its timeout, is not this one's.
-	if reply.err != nil && !mine {
+	// Another's failure, or that of a wider list, need not be this one's.
+	if reply.err != nil && (!mine || sent.Encode() != query.Encode()) {
 		return listPages[T](ctx, s, path, key, query)
 	}
 	for _, l := range reply.objects {

@@ -27,6 +27,11 @@ func TestAGroupsFurtherPortsComeAndGoWithItsNodes(t *testing.T) {
 	f.apply()
 	f.equal("the group's ranges", f.rangesOf("prod-db-1"), []string{"10.0.0.0/24", "10.8.0.0/24"})
 	f.equal("another's", f.rangesOf("prod-worker-0"), []string{"10.0.0.0/24"})
+	group := f.record.Observed.SecurityGroups.Get(model.RoleFurther)
+	for _, p := range simtest.Must(f.manager.Cloud.PortsNamed(t.Context(), "prod-db-0-network"))(t) {
+		f.equal("a further port's groups", p.SecurityGroups, []string{group.ID})
+	}
+	f.equal("which way their rules go", lo.Uniq(lo.Map(group.Rules, func(r cloud.Rule, _ int) string { return r.Direction })), []string{"egress"})
 	ports := f.count("port")
 
 	f.groups(`{"db": {"networks": [{"network": "` + second.NetworkID + `", "vnic_type": "direct", "port_security_enabled": false}]}}`)
@@ -42,11 +47,15 @@ func TestAGroupsFurtherPortsComeAndGoWithItsNodes(t *testing.T) {
 
 func TestFurtherNetworksThatCannotWorkAreRefused(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
+	f.AddSharedNetwork("open", "10.7.0.0/24", false)
 	good, clashing := f.lend("10.8.0.0/24", false), f.lend("10.100.7.0/24", false)
 	for network, phrase := range map[string]string{
-		`{}`:                                "neither a network nor a subnet",
-		`{"subnet": "nowhere"}`:             "nowhere",
-		`{"subnet": "` + clashing.ID + `"}`: "overlaps the cluster's pod range",
+		`{}`: "neither a network nor a subnet",
+		`{"subnet": "` + good.ID + `"}, {"subnet": "` + good.ID + `"}`: "overlaps the cluster's further network",
+		`{"network": "open"}`:                                                                     "port security off",
+		`{"network": "open", "port_security_enabled": true}`:                                      "Only its owner",
+		`{"subnet": "nowhere"}`:                                                                   "nowhere",
+		`{"subnet": "` + clashing.ID + `"}`:                                                       "overlaps the cluster's pod range",
 		`{"subnet": "` + good.ID + `", "network": "` + clashing.NetworkID + `"}`:                  "is not on network",
 		`{"subnet": "` + good.ID + `", "vnic_type": "sriov"}`:                                     "direct",
 		`{"subnet": "` + good.ID + `", "port_security_enabled": false, "security_groups": ["a"]}`: "only with port security",

@@ -49,6 +49,9 @@ func TestADualStackClusterAdmitsNoIPv6StrangerUnasked(t *testing.T) {
 			servers := f.serverIDs()
 			f.apply()
 			f.equal("who is admitted", f.ipv6Sources(), []string{"2001:db8:1::/48", "2001:db8:2::/48", "fd00:10::/64"})
+			f.config.Labels["ssh_allowed_cidrs"] = "10.0.0.0/24"
+			f.apply()
+			f.equal("the rules for SSH", lo.CountBy(f.record.Observed.SecurityGroups.Get(model.RoleWorkers).Rules, func(r cloud.Rule) bool { return r.FirstPort == 22 }), 1)
 			f.equal("the servers", f.serverIDs(), servers)
 			f.destroy()
 		})

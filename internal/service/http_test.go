@@ -22,8 +22,8 @@ func route(host, path string, port int) RouteArgument {
 	return RouteArgument{Host: host, Path: path, TargetPort: &port}
 }
 
-func certificate(t *testing.T, name string, more ...string) CertificateArgument {
-	chain, key := pkitest.Server(t, name, more...)
+func certificate(t *testing.T, name string) CertificateArgument {
+	chain, key := pkitest.Server(t, name)
 	return CertificateArgument{chain, key}
 }
 
@@ -53,11 +53,11 @@ func TestTheMostSpecificRouteCounts(t *testing.T) {
 	f.secure()
 	exact := route("", "/a+b", 9004)
 	exact.PathType = Exact
-	f.args.Routes = append(f.args.Routes, route("*.Example.com", "/", 9002), route("", "/v1/", 9003), exact)
+	f.args.Routes = append(f.args.Routes, route("*.Example.com", "/", 9002), route("", "/v1/", 9003), exact, route("", "/a+b/", 9003))
 	equal(t, "the writes of a create", f.apply(), []string{"POST secrets", "POST loadbalancers", "PUT loadbalancers"})
 	for request, want := range map[string]string{
 		"api.example.com/": "web-to-9000", "api.example.com:443/v1": "web-to-9001", "api.example.com/v1/a": "web-to-9001", "api.example.com/v10": "web-to-9000",
-		"a.example.com/v1": "web-to-9002", "a.b.example.com/v1": "web-to-9003", "apixexample.com/": "web-443", "example.com/a+b": "web-to-9004", "example.com/a+b/": "web-443",
+		"a.example.com/v1": "web-to-9002", "a.b.example.com/v1": "web-to-9003", "apixexample.com/": "web-443", "example.com/a+b": "web-to-9004", "example.com/a+b/": "web-to-9003",
 	} {
 		host, path, _ := strings.Cut(request, "/")
 		equal(t, request, f.destination(443, host, "/"+path), want)
@@ -117,6 +117,32 @@ func TestARenewalDisruptsNothing(t *testing.T) {
 	f.args = reference()
 	f.apply()
 	equal(t, "the secrets and policies without TLS", f.count("secret")+f.count("l7policy"), 0)
+}
+
+func TestALostCertificateIsPutBackBeforeAnyOtherWrite(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.secure()
+	f.apply()
+	f.check(f.manager.Cloud.DeleteSecret(t.Context(), f.record.Observed.Certificates[0]))
+	f.args.Endpoints, f.args.SourceRanges = f.args.Endpoints[:1], []string{"192.0.2.0/24"}
+	equal(t, "the first writes", f.apply()[:2], []string{"POST secrets", "PUT listeners"})
+}
+
+func TestAPortStaysOpenIfItsCertificateIsNotThere(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.apply()
+	f.args.Ports[0].Protocol, f.args.CertificateRefs = cloud.TerminatedHTTPS, []string{"https://keys.test/v1/secrets/0b5c2f0e-0000-4000-8000-000000000000"}
+	simtest.WantError(t, f.tryApply(), "nothing was changed", "cannot be read")
+}
+
+func TestNoClientCanForgeItsAddressThroughAProxyPool(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.secure()
+	f.args.ProxyProtocol = "v2"
+	_, err := f.resolve()
+	simtest.WantError(t, err, "x_forwarded_for = false")
+	f.args.ForwardedFor = new(false)
+	f.apply()
 }
 
 func TestALentCertificateIsNeverDeleted(t *testing.T) {

@@ -51,7 +51,9 @@ func (m Manager) Resolve(ctx context.Context, s Service, record *Record) (Reques
 	// An IPv6 VIP is routed as it is.
 	if s.External && request.Site.CIDR.Addr().Is4() {
 		request.ExternalNetworkID, request.FloatingIP = r.externalNetwork(ctx), s.FloatingIP
-		request.FloatingSubnetIDs, request.KeepsFloatingIP = r.floatingSubnets(ctx, request.ExternalNetworkID), s.KeepsFloatingIP && !s.FloatingIP.IsValid()
+		// One that is lent stays anyway. One that the service has allocated may have been named since.
+		own := !s.FloatingIP.IsValid() || slices.ContainsFunc(r.record.Observed.IPs, func(ip cloud.FloatingIP) bool { return ip.Address == s.FloatingIP })
+		request.FloatingSubnetIDs, request.KeepsFloatingIP = r.floatingSubnets(ctx, request.ExternalNetworkID), s.KeepsFloatingIP && own
 	}
 	// Other problems hold nothing back, so that one plan reports them all.
 	if len(r.failures) > 0 || request.Site.SubnetID == "" {

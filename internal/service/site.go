@@ -16,7 +16,8 @@ import (
 
 // The address families and the policies, by Kubernetes' names.
 const (
-	IPv4, IPv6 = "IPv4", "IPv6"
+	IPv4 = "IPv4"
+	IPv6 = "IPv6"
 
 	SingleStack      = "SingleStack"
 	PreferDualStack  = "PreferDualStack"

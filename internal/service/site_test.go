@@ -92,7 +92,7 @@ func TestWhatAnnotationsLendOrKeepOutlastsTheService(t *testing.T) {
 	f.args.Subnet = ""
 	manifest := Service{VIPPort: port, External: true, KeepsFloatingIP: true, FloatingSubnets: SubnetFilter{Name: "!other*"}}
 	f.applyService(manifest)
-	manifest.MemberSubnet = members
+	manifest.MemberSubnet, manifest.FloatingIP = members, f.record.Observed.FloatingIP().Address
 	f.applyService(manifest)
 	lb := f.record.Observed.Balancer()
 	equal(t, "the VIP's port and a member's subnet", []string{lb.VIPPortID, lb.Tree.Pools[0].Members[1].SubnetID}, []string{port, members})

@@ -99,6 +99,13 @@ func TestDualStackPodsAreClosedToStrangers(t *testing.T) {
 	f.settle()
 	admitted := f.admitted(t.Context(), web)
 	f.equal("anyone and its peers, in each family", []bool{admitted["IPv4 "], admitted["IPv6 "], admitted["IPv4 peers"], admitted["IPv6 peers"]}, []bool{true, false, true, true})
+
+	f.create(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "no-from"}, Spec: networkingv1.NetworkPolicySpec{
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}, Ingress: []networkingv1.NetworkPolicyIngressRule{{}},
+	}})
+	f.settle()
+	admitted = f.admitted(t.Context(), web)
+	f.equal("strangers and pods, by a rule that names nobody", []bool{admitted["IPv6 "], admitted["IPv6 fd00:100::/48"]}, []bool{false, true})
 }
 
 func (f *fixture) admitted(ctx context.Context, p *corev1.Pod) map[string]bool {

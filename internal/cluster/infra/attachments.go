@@ -48,13 +48,27 @@ func PrepareAttachments(ctx context.Context, e *task.Env, node spec.Node) (portI
 		want := wantedAttachment(e.Cluster, node, i, a)
 		have, found := lo.Find(left, func(p cloud.Port) bool { return p.OwnerTag == want.OwnerTag })
 		if !found {
-			if have, err = e.Cloud.CreateTypedPort(ctx, want, a.VNICType); err != nil {
+			if have, err = createAttachment(ctx, e, want, a.VNICType); err != nil {
 				return nil, err
 			}
 		}
 		portIDs, left = append(portIDs, have.ID), slices.DeleteFunc(left, func(p cloud.Port) bool { return p.ID == have.ID })
 	}
 	return portIDs, deletePorts(ctx, e, left)
+}
+
+// createAttachment asks for the subnets itself, as the same apply may have made them.
+func createAttachment(ctx context.Context, e *task.Env, p cloud.Port, vnicType string) (cloud.Port, error) {
+	if p.FixedIPs == nil {
+		subnets, err := e.Cloud.AllSubnetsOf(ctx, p.NetworkID)
+		if err != nil {
+			return p, err
+		}
+		if len(subnets) == 0 {
+			p.FixedIPs = []cloud.FixedIP{} // or Nova would refuse it for having no address
+		}
+	}
+	return e.Cloud.CreateTypedPort(ctx, p, vnicType)
 }
 
 // wantedAttachment has a digest of its settings in its role.
@@ -66,8 +80,6 @@ func wantedAttachment(c *model.Cluster, node spec.Node, index int, a spec.Attach
 	}
 	if place.SubnetID != "" {
 		p.FixedIPs = []cloud.FixedIP{{SubnetID: place.SubnetID}}
-	} else if len(place.CIDRs) == 0 {
-		p.FixedIPs = []cloud.FixedIP{} // or Nova would refuse it for having no address
 	}
 	if lo.FromPtrOr(a.PortSecurity, !place.Unfiltered) {
 		given := lo.Map(a.SecurityGroups, func(name string, _ int) string { return c.Spec.SecurityGroups[name] })

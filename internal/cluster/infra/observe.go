@@ -3,6 +3,7 @@ package infra
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/samber/lo"
@@ -42,11 +43,15 @@ func Observe(ctx context.Context, e *task.Env, into *model.Observed) error {
 	}
 	// The ports may have been listed just before a server came up, and a server that has lost its port is replaced.
 	if slices.ContainsFunc(into.Servers.All(), into.LostPort) {
-		if err := ports.observe(cloud.Afresh(ctx), o); err != nil {
+		// Or the servers long before one was deleted, if that list is shared.
+		ctx := cloud.Afresh(ctx)
+		if err := errors.Join(servers.observe(ctx, o), ports.observe(ctx, o)); err != nil {
 			return err
 		}
 		ports.prefer(o)
-		servers.prefer(o)
+		if err := servers.finish(ctx, o); err != nil {
+			return err
+		}
 	}
 	slices.SortFunc(into.Untagged, func(a, b model.Untagged) int { return cmp.Compare(a.ID, b.ID) })
 	return nil

@@ -82,7 +82,11 @@ func planSecurityGroups(p *task.Plan, _ model.Roster) {
 		if ownerTag := lo.Ternary(role == model.RoleMasters, p.LockTag(), p.TagFor(role)); !p.Observed.SecurityGroups.Has(role) {
 			p.Quota.Take(cloud.Amounts{cloud.SecurityGroupQuota: 1, cloud.RuleQuota: newGroupRules})
 			p.Add(securityGroup.Create(p.Name(role)), nil, func(ctx context.Context, e *task.Env) error {
-				return e.Observed.SecurityGroups.Keep(e.Cloud.CreateSecurityGroup(ctx, ownerTag, e.Name(role)))
+				err := e.Observed.SecurityGroups.Keep(e.Cloud.CreateSecurityGroup(ctx, ownerTag, e.Name(role)))
+				if err == nil && role == model.RoleFurther {
+					return createRules(ctx, e, role) // it needs none unless the cloud has given it no egress
+				}
+				return err
 			})
 		}
 	}

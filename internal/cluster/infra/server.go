@@ -51,7 +51,7 @@ var servers = kind[cloud.Server]{
 // BeforeServers is all that must be there, or gone, before any server boots.
 func BeforeServers(p *task.Plan) task.After {
 	return slices.Concat(AfterTags, balancerMade(p, model.RoleAPI), balancerMade(p, model.RoleEtcd),
-		task.After{Server.Any(), route.Any(), ipv6Route.Any(), ruleKind.Every(reconcile.Create), serverGroup.Any(), masterPorts.Any(), apiAddress.Key})
+		task.After{Server.Any(), securityGroup.Any(), route.Any(), ipv6Route.Any(), ruleKind.Every(reconcile.Create), serverGroup.Any(), masterPorts.Any(), apiAddress.Key})
 }
 
 // BeforeServer adds a node's own port.

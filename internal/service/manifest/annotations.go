@@ -146,7 +146,7 @@ func (c *converter) readAnnotation(at Origin, key, value string) {
 		// Read with the rest of HTTP.
 	case "keep-floatingip":
 		keeps, _ := c.flag(key)
-		c.out.KeepsFloatingIP = keeps && ofNewFloatingIP != ""
+		c.out.KeepsFloatingIP = keeps && c.out.External
 	case "floating-subnet":
 		c.out.FloatingSubnets.Name = ofNewFloatingIP
 	case "floating-subnet-id":

@@ -73,7 +73,7 @@ func TestAnnotations(t *testing.T) {
 		},
 		{name: "switched off", text: with(`LB/connection-limit: '-1', LB/proxy-protocol: 'false', LB/x-forwarded-for: 'false', LB/keep-floatingip: 'false', LB/port-id: ""`, balancer), want: external},
 		{name: "the controller's and others'", text: with("LB/load-balancer-id: a, LB/load-balancer-address: b, example.org/c: d", ""), want: web(nil)},
-		{name: "an existing IP is kept anyway", text: with("LB/keep-floatingip: 'true', LB/floating-subnet: a", "loadBalancerIP: 203.0.113.5"), want: existing},
+		{name: "an existing IP has its subnet", text: with("LB/floating-subnet: a", "loadBalancerIP: 203.0.113.5"), want: existing},
 		{name: "a network exposes nothing", text: with(internal+", LB/floating-network-id: public", balancer), want: web(nil), warnings: says("floating-network-id")},
 		{name: "unknown", text: with("LB/hostname: a, service.beta.kubernetes.io/aws-load-balancer-internal: a, example.org/class: a", ""), want: web(nil), warnings: says("/hostname")},
 		{name: "misspelt", text: with("LB/lb-methd: b", ""), errors: says("loadbalancer.openstack.org/lb-method")},

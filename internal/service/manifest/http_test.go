@@ -63,6 +63,7 @@ func TestAnIngressThatCannotBeServedIsRefused(t *testing.T) {
 		"no such TCP port. Write":  {"number: 81", "number: 83"},
 		"no node port for it":      {", nodePort: 30082", ""},
 		"another controller's":     {"{name: site}", "{name: site, annotations: {nginx.ingress.kubernetes.io/auth-type: basic}}"},
+		"haproxy.org/allow-list":   {"{name: site}", "{name: site, annotations: {haproxy.org/allow-list: 10.0.0.0/8}}"},
 		"regular expression":       {"path: /v1", "path: /v(1|2)"},
 		"TLS is to end on port 44": {"port: 443", "port: 8443"},
 	} {

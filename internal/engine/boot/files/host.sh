@@ -46,7 +46,7 @@ prepare_host() {
 	if [[ -e $BAY/interface.sh ]]; then
 		bash "$BAY/interface.sh"
 		place "$BAY/bay-interface.service" /etc/systemd/system/bay-interface.service
-		systemctl enable bay-interface
+		systemctl enable --now --no-block bay-interface
 	fi
 	[[ -z $DNS_SERVERS ]] || set_dns_servers
 	[[ ! -e $SECRETS/proxy.env ]] || install -m 600 "$SECRETS/proxy.env" "$BAY/proxy.env"
