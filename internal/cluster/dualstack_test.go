@@ -58,16 +58,21 @@ func TestADualStackClusterAdmitsNoIPv6StrangerUnasked(t *testing.T) {
 	}
 }
 
+// lendIPv6 adds subnets to the network of another. Their names are hexadecimal.
+func (f *fixture) lendIPv6(lent cloud.Subnet, names ...string) {
+	for _, name := range names {
+		simtest.Must(f.manager.Cloud.CreateIPv6Subnet(f.Context(), cloud.Subnet{
+			Object: cloud.Object{Name: name}, NetworkID: lent.NetworkID, CIDR: netip.MustParsePrefix("2001:db8:" + name + "::/64"), Mode: "dhcpv6-stateful",
+		}, ""))(f.T)
+	}
+}
+
 func TestADualStackClusterFindsTheIPv6SubnetOfItsNetwork(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	lent := f.lend("10.8.0.0/24", true)
 	f.config.Template.FixedSubnet, f.config.Labels["ipv6_enabled"] = lent.ID, "true"
 	simtest.WantError(t, f.problems(), "IPv6 subnet", "fixed_subnet_ipv6")
-	for _, name := range []string{"a", "b"} {
-		simtest.Must(f.manager.Cloud.CreateIPv6Subnet(t.Context(), cloud.Subnet{
-			Object: cloud.Object{Name: name}, NetworkID: lent.NetworkID, CIDR: netip.MustParsePrefix("2001:db8:" + name + "::/64"), Mode: "dhcpv6-stateful",
-		}, ""))(t)
-	}
+	f.lendIPv6(lent, "a", "b")
 	simtest.WantError(t, f.problems(), "2 IPv6 subnets")
 	before := f.Objects()
 	f.config.Labels["fixed_subnet_ipv6"] = "b"

@@ -1,9 +1,13 @@
 package cluster
 
 import (
+	"net/netip"
 	"strconv"
 	"strings"
 	"testing"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
+	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 
 	"terraform.local/local/terraform-provider-bay/internal/netdriver"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
@@ -20,6 +24,8 @@ type otherCluster struct {
 
 func (o otherCluster) checkEffects(t *testing.T) {
 	f := newFixture(t, simcloud.Config{Swift: true})
+	f.lendIPv6(f.lend("10.8.0.0/24", true), "a", "b")
+	simtest.Must(f.manager.Cloud.CreateSubnetPool(t.Context(), cloud.OwnerTag{}, "ipv6", netip.MustParsePrefix("2001:db8:1::/48"), 64))(t)
 	o.shape(&f.config)
 	f.check(f.tryApply())
 	base := f.config
@@ -40,11 +46,21 @@ var otherClusters = []otherCluster{
 		"cilium_ipv4pool": {"10.101.0.0/16", refusal}, "cilium_ipv4pool_subnetlen": {"25", refusal},
 		"cilium_tag": {"v1.20.5", rollsAll}, "cilium_l7_proxy_enabled": {"true", rollsAll},
 	}},
+	{"dual stack", func(c *spec.Cluster) { c.Labels["ipv6_enabled"] = "true" }, map[string][2]string{
+		"ipv6_enabled": {"false", refusal}, "ipv6_address_mode": {"slaac", refusal}, "fixed_subnet_ipv6_cidr": {"fd00:11::/64", refusal},
+		"pod_ipv6_cidr": {"fd00:101::/48", refusal}, "service_cluster_ipv6_range": {"fd00:253::/112", refusal},
+		"fixed_subnet_ipv6_pool": {"ipv6", refusal},
+	}},
+	{"dual stack on an existing network", func(c *spec.Cluster) {
+		c.Template.FixedSubnet, c.Labels["ipv6_enabled"], c.Labels["fixed_subnet_ipv6"] = "mine", "true", "a"
+	}, map[string][2]string{
+		"fixed_subnet_ipv6": {"b", refusal},
+	}},
 	{"neutron", func(c *spec.Cluster) {
 		c.Template.NetworkDriver, c.Labels["bay_agent_image"] = "neutron", "a.example/agent"
 	}, map[string][2]string{
 		"neutron_network_cidr": {"10.101.0.0/16", refusal}, "neutron_network_subnetlen": {"25", refusal}, "neutron_kube_proxy_enabled": {"false", refusal},
-		"neutron_ports_per_node": {"24", rollsAll}, "neutron_warm_ports": {"0", inPlace}, "bay_agent_image": {"b.example/agent", inPlace}, "bay_agent_tag": {"v2", inPlace},
+		"neutron_binding": {"interface", rollsAll}, "neutron_ports_per_node": {"24", rollsAll}, "neutron_warm_ports": {"0", inPlace}, "bay_agent_image": {"b.example/agent", inPlace}, "bay_agent_tag": {"v2", inPlace},
 	}},
 	{"custom", func(c *spec.Cluster) {
 		c.Template.NetworkDriverSpec = &spec.Driver{Driver: "custom", Custom: &netdriver.Declaration{Manifest: "a"}}

@@ -90,8 +90,11 @@ func (c *Cloud) addSubPorts(r *request, t *trunk, added []subPort) error {
 		if _, err := c.freePort(r, s.PortID); err != nil {
 			return err
 		}
-		if s.Type != "vlan" || s.ID < 1 || s.ID > 4094 || slices.ContainsFunc(all, func(other subPort) bool { return other.ID == s.ID }) {
-			return invalidInput("segmentation_type %s and segmentation_id %d already in use or invalid on trunk %s", s.Type, s.ID, t.ID)
+		if s.Type != "vlan" || s.ID < 1 || s.ID > 4094 {
+			return invalidInput("segmentation_id %d is not in range for segmentation_type %s", s.ID, s.Type)
+		}
+		if slices.ContainsFunc(all, func(other subPort) bool { return other.ID == s.ID }) {
+			return conflict("DuplicateSubPort", "segmentation_type %s and segmentation_id %d already in use on trunk %s.", s.Type, s.ID, t.ID)
 		}
 		all = append(all, s)
 	}

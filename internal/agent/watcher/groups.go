@@ -31,6 +31,10 @@ type groupState struct {
 	ids     map[policy.Key]string
 	failure error
 
+	// leaving is read-locked while a port is written, and locked while a group is deleted. Neutron lets a group
+	// go before OVN has taken a port out of it, and OVN then refuses every change of that port for good.
+	leaving sync.RWMutex
+
 	// The rest is the one worker's.
 	applied map[policy.Key]map[policy.Rule]bool
 	due     time.Time
@@ -82,7 +86,7 @@ func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (rec
 	unwanted, err := w.makeGroups(ctx, wanted)
 	pause := resync
 	for _, group := range unwanted {
-		if failure := w.cloud.Delete(ctx, cloud.SecurityGroups, group.Object); cloud.HasStatus(failure, http.StatusConflict) {
+		if failure := w.deleteGroup(ctx, group); cloud.HasStatus(failure, http.StatusConflict) {
 			pause = inUsePause
 		} else {
 			err = errors.Join(err, failure)
@@ -93,6 +97,12 @@ func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (rec
 	}
 	g.applied, g.due = rules, w.now().Add(pause)
 	return reconcile.Result{RequeueAfter: pause}, nil
+}
+
+func (w *watcher) deleteGroup(ctx context.Context, group cloud.SecurityGroup) error {
+	w.groups.leaving.Lock()
+	defer w.groups.leaving.Unlock()
+	return w.cloud.Delete(ctx, cloud.SecurityGroups, group.Object)
 }
 
 // nodeAddresses lacks a node until its worker has looked, and has woken this one. Neutron keeps its group meanwhile, as that is in use.

@@ -80,7 +80,9 @@ func (w *watcher) recast(ctx context.Context, node string, port cloud.PluggedPor
 		return nil
 	}
 	port.Name, port.OwnerTag, port.SecurityGroups = w.name(name), w.ownerTag(role), groups
+	w.groups.leaving.RLock()
 	reply, err := w.cloud.RecastPort(ctx, port.Port)
+	w.groups.leaving.RUnlock()
 	w.pools.get(node).wrote(port.ID, reply, err)
 	return err
 }

@@ -72,7 +72,7 @@ func TestTrunks(t *testing.T) {
 
 	check(t, add(first, 7))
 	refused(t, add(first, 8), http.StatusConflict)
-	refused(t, add(second, 7), http.StatusBadRequest, "already in use")
+	neutronRefused(t, add(second, 7), http.StatusConflict, "DuplicateSubPort")
 	refused(t, ports.Delete(ctx, c.neutron, first.ID).Err, http.StatusConflict, "subport")
 	refused(t, ports.Delete(ctx, c.neutron, parent.ID).Err, http.StatusConflict, "parent")
 	neutronRefused(t, remove(second), http.StatusNotFound, "SubPortNotFound")
