@@ -74,7 +74,6 @@ linters:
             - terraform.local/local/terraform-provider-bay/internal/cluster
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
-            - terraform.local/local/terraform-provider-bay/internal/pki
             - terraform.local/local/terraform-provider-bay/internal/preflight
             - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/engine
@@ -128,6 +127,7 @@ linters:
           allow:
             - terraform.local/local/terraform-provider-bay/internal/service
             - terraform.local/local/terraform-provider-bay/internal/balancer
+            - terraform.local/local/terraform-provider-bay/internal/pki
             - terraform.local/local/terraform-provider-bay/internal/preflight
             - terraform.local/local/terraform-provider-bay/internal/reconcile
             - terraform.local/local/terraform-provider-bay/internal/phrase
