@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"terraform.local/local/terraform-provider-bay/internal/pki/pkitest"
+
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 	"terraform.local/local/terraform-provider-bay/tools/workspace"
 )
@@ -86,9 +88,12 @@ func (d desk) furnish() {
 	_, key, err := ed25519.GenerateKey(nil)
 	d.check(err)
 	request := simtest.Must(x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: pkix.Name{CommonName: "alice"}}, key))(d.T)
+	chain, chainKey := pkitest.Server(d.T, "www.example.com")
 	d.Set(map[string]string{
-		"TF_VAR_zones":     `["nova", "zone-b"]`,
-		"TF_VAR_alice_csr": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request})),
+		"TF_VAR_certificate": chain,
+		"TF_VAR_private_key": chainKey,
+		"TF_VAR_zones":       `["nova", "zone-b"]`,
+		"TF_VAR_alice_csr":   string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request})),
 	})
 }
 
