@@ -37,6 +37,8 @@ type rig struct {
 	sandbox *sandbox
 	// late is how often the API shows the pod without its port.
 	late atomic.Int32
+	// watches counts those of that pod alone, which are all that a kubelet may ask for.
+	watches atomic.Int32
 }
 
 func (r *rig) must(err error) {
@@ -80,7 +82,13 @@ func newRig(t *testing.T) *rig {
 		Address: netip.MustParsePrefix("10.100.0.5/24"), Gateway: netip.MustParseAddr("10.100.0.1"),
 	}
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{UID: port.Pod}}
+		pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "web", UID: port.Pod, ResourceVersion: "7"}}
+		w.Header().Set("Content-Type", "application/json")
+		if query := request.URL.Query(); query.Has("watch") && query.Get("fieldSelector") == "metadata.name=web" && query.Get("resourceVersion") == "7" {
+			r.watches.Add(1)
+			r.must(json.NewEncoder(w).Encode(map[string]any{"type": "MODIFIED", "object": pod}))
+			return
+		}
 		if r.late.Add(-1) < 0 {
 			pod.Annotations = map[string]string{binding.Annotation: port.String()}
 		}
@@ -88,7 +96,6 @@ func newRig(t *testing.T) *rig {
 			http.NotFound(w, request)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
 		r.must(json.NewEncoder(w).Encode(pod))
 	}))
 	t.Cleanup(api.Close)
@@ -202,5 +209,14 @@ func TestAddSaysWhatItLacks(t *testing.T) {
 				t.Error("the pod has the interface")
 			}
 		})
+	}
+}
+
+func TestAPodWithoutAPortIsWatched(t *testing.T) {
+	r := newRig(t)
+	r.late.Store(2)
+	r.must(r.tryAdd())
+	if got := r.watches.Load(); got != 2 {
+		t.Errorf("there were %d watches, want one after each of the two reads without a port", got)
 	}
 }

@@ -19,6 +19,8 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/agent/binding"
 )
 
+var errNoPortYet = errors.New("the pod has no port yet; see its events, and the log of bay-agent in kube-system")
+
 //nolint:revive // The CNI library fills the fields in by the names that runtimes give them.
 type podArguments struct {
 	types.CommonArgs
@@ -56,16 +58,29 @@ func awaitPort(ctx context.Context, kubeconfig, arguments string) (binding.Port,
 	if err != nil {
 		return binding.Port{}, fmt.Errorf("reading the kubelet's credential: %w", err)
 	}
+	pods := client.Pods(string(a.K8S_POD_NAMESPACE))
 	return await(ctx, func() (binding.Port, error) {
-		pod, err := client.Pods(string(a.K8S_POD_NAMESPACE)).Get(ctx, string(a.K8S_POD_NAME), metav1.GetOptions{})
+		pod, err := pods.Get(ctx, string(a.K8S_POD_NAME), metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			err = backoff.Permanent(err)
 		}
 		if err != nil {
 			return binding.Port{}, fmt.Errorf("reading the pod: %w", err)
 		}
-		return portOf(pod, string(a.K8S_POD_UID))
+		port, err := portOf(pod, string(a.K8S_POD_UID))
+		if errors.Is(err, errNoPortYet) {
+			awaitChange(ctx, pods, pod)
+		}
+		return port, err
 	})
+}
+
+// awaitChange spares the API server the polls of a whole burst. If the watch fails, the pod is simply read again.
+func awaitChange(ctx context.Context, pods coreclient.PodInterface, pod *corev1.Pod) {
+	if changes, err := pods.Watch(ctx, metav1.SingleObject(pod.ObjectMeta)); err == nil {
+		defer changes.Stop()
+		<-changes.ResultChan()
+	}
 }
 
 func portOf(pod *corev1.Pod, uid string) (binding.Port, error) {
@@ -77,7 +92,7 @@ func portOf(pod *corev1.Pod, uid string) (binding.Port, error) {
 	case !bound && pod.DeletionTimestamp != nil:
 		return port, backoff.Permanent(errors.New("the pod was deleted before it had a port"))
 	case !bound:
-		return port, errors.New("the pod has no port yet; see its events, and the log of bay-agent in kube-system")
+		return port, errNoPortYet
 	case port.Binding != binding.Interface && port.Binding != binding.VLAN:
 		return port, backoff.Permanent(fmt.Errorf("this plugin knows no binding %q; give it the watcher's image", port.Binding))
 	}

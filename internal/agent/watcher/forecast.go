@@ -23,47 +23,55 @@ type forecast struct {
 	mu sync.Mutex
 	// last has when each had its last new pod.
 	last map[string]time.Time
-	// room is how many fit, given the number of nodes.
-	room int
 	// suspended is when a quota or a subnet last ran out, which pods need more.
 	suspended time.Time
 }
 
 // note reports whether the namespace is new to the forecast.
-func (f *forecast) note(namespace string, nodes int, now time.Time) bool {
-	known := slices.Contains(f.namespaces(now), namespace)
+func (f *forecast) note(namespace string, room int, now time.Time) bool {
 	f.mu.Lock()
-	f.room = min(aheadPerNode, aheadInAll/max(nodes, 1))
+	defer f.mu.Unlock()
+	known := slices.Contains(f.current(room, now), namespace)
 	// Each newcomer costs a port on every node, so it takes no place from one that is busy too.
-	if known || lo.CountBy(lo.Values(f.last), func(at time.Time) bool { return now.Sub(at) < busyFor }) < f.room {
-		f.last = lo.Assign(f.last, map[string]time.Time{namespace: now})
+	if !known && lo.CountBy(lo.Values(f.last), func(at time.Time) bool { return now.Sub(at) < busyFor }) >= room {
+		return false
 	}
-	f.mu.Unlock()
-	return !known && slices.Contains(f.namespaces(now), namespace)
+	f.last = lo.Assign(f.last, map[string]time.Time{namespace: now})
+	return !known && !f.isSuspended(now)
 }
 
 // suspend reports whether any port may be given up for it.
 func (f *forecast) suspend(now time.Time) bool {
-	had := len(f.namespaces(now)) > 0
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	had := len(f.current(aheadPerNode, now)) > 0
 	f.suspended = now
 	return had
 }
 
-func (f *forecast) namespaces(now time.Time) []string {
+func (f *forecast) namespaces(room int, now time.Time) []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.current(room, now)
+}
+
+func (f *forecast) isSuspended(now time.Time) bool { return now.Sub(f.suspended) < warmFor }
+
+// current needs mu held.
+func (f *forecast) current(room int, now time.Time) []string {
 	maps.DeleteFunc(f.last, func(_ string, at time.Time) bool { return now.Sub(at) >= warmFor })
-	if now.Sub(f.suspended) < warmFor {
+	if f.isSuspended(now) {
 		return nil
 	}
-	return lo.Subset(slices.SortedFunc(maps.Keys(f.last), func(a, b string) int { return f.last[b].Compare(f.last[a]) }), 0, uint(f.room))
+	return lo.Subset(slices.SortedFunc(maps.Keys(f.last), func(a, b string) int { return f.last[b].Compare(f.last[a]) }), 0, uint(room))
 }
+
+// roomAhead is how many namespaces fit into the forecast. Each node has a pool.
+func (w *watcher) roomAhead() int { return min(aheadPerNode, aheadInAll/max(w.pools.size(), 1)) }
 
 // expectMore is told of each pod that has got its port.
 func (w *watcher) expectMore(ctx context.Context, namespace string) {
-	if w.forecast.note(namespace, len(w.every(&corev1.NodeList{})(ctx, nil)), w.now()) {
+	if w.forecast.note(namespace, w.roomAhead(), w.now()) {
 		w.wakeNodes(ctx)
 	}
 }

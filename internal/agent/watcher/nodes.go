@@ -173,7 +173,7 @@ func (w *watcher) makeSubnets(ctx context.Context, pods []pod) error {
 	return errors.Join(slices.Collect(maps.Values(failures))...)
 }
 
-// takeStock also wakes the node's pods, for which there may be ports now. It returns those that have none attached.
+// takeStock also wakes the pods for which there may be ports now, or whose ports have changed. It returns those that have none attached.
 func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (s stock, waiting []pod, err error) {
 	policies, err := w.policies(ctx)
 	if err != nil {
@@ -198,7 +198,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 	}
 	maps.DeleteFunc(pool.lastPod, func(_ string, at time.Time) bool { return s.now.Sub(at) >= warmFor })
 	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
-	expected := lo.Ternary(open && s.trunk.ID != "" && s.warm > 0, w.forecast.namespaces(s.now), nil)
+	expected := lo.Ternary(open && s.trunk.ID != "" && s.warm > 0, w.forecast.namespaces(w.roomAhead(), s.now), nil)
 	for _, namespaceName := range lo.Union(slices.Sorted(maps.Keys(pool.lastPod)), expected) {
 		namespace, err := w.namespace(ctx, namespaceName)
 		if client.IgnoreNotFound(err) != nil {
@@ -215,10 +215,15 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		}
 	}
 	for _, p := range pods {
-		w.podQueue.wake(types.NamespacedName{Namespace: p.Namespace, Name: p.Name})
 		bound, _ := binding.Of(p.Pod)
 		s.tags = append(s.tags, bound.Tag)
 		port := held[p.UID]
+		if port == nil || port.ID != bound.ID || port.changed {
+			w.podQueue.wake(types.NamespacedName{Namespace: p.Namespace, Name: p.Name})
+		}
+		if port != nil {
+			port.changed = false
+		}
 		if port == nil || !port.on(s.server) {
 			waiting = append(waiting, p)
 		}

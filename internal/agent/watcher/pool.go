@@ -41,6 +41,8 @@ type slot struct {
 	// seized keeps pods off a port that the worker is changing, and leaving off one that Nova may be detaching.
 	seized, leaving      bool
 	idleSince, downSince time.Time
+	// changed means that its pod has not been woken since the port was last seen to differ.
+	changed bool
 	// failures counts the steps on it that have failed in a row.
 	failures int
 }
@@ -61,10 +63,11 @@ func (p *pool) see(server string, ports []cloud.PluggedPort, searched map[string
 	tags := lo.SliceToMap(p.trunk.SubPorts, func(s cloud.SubPort) (string, int) { return s.PortID, s.VLAN })
 	var added []int
 	for _, port := range ports {
-		s := cmp.Or(p.slots[port.ID], before[port.ID], &slot{idleSince: now})
+		s := cmp.Or(p.slots[port.ID], before[port.ID], &slot{idleSince: now, changed: true})
 		if s.tag == 0 && tags[port.ID] != 0 {
 			added = append(added, tags[port.ID])
 		}
+		s.changed = s.changed || s.tag != tags[port.ID] || port.Revision > s.Revision
 		s.tag = tags[port.ID]
 		if port.Revision >= s.Revision {
 			s.PluggedPort = port
@@ -82,18 +85,23 @@ func (p *pool) see(server string, ports []cloud.PluggedPort, searched map[string
 // settle works out who holds what, and returns each pod's port. The pods must have been listed with mu held.
 func (p *pool) settle(pods []pod, now time.Time) map[types.UID]*slot {
 	held, taken := map[types.UID]*slot{}, map[*slot]bool{}
-	claims := []func(pod, *slot) bool{
-		func(pod pod, s *slot) bool { return s.holder == pod.UID },
-		func(pod pod, s *slot) bool { port, _ := binding.Of(pod.Pod); return port.ID == s.ID },
-		func(pod pod, s *slot) bool { return s.kept() && s.OwnerTag.Role == pod.role() },
-	}
 	ordered := p.ordered()
-	for _, claims := range claims {
+	// In the order of their strength, what a pod and its port have in common.
+	for _, claim := range []struct {
+		ofPod  func(pod) string
+		ofPort func(*slot) string
+	}{
+		{func(pod pod) string { return string(pod.UID) }, func(s *slot) string { return string(s.holder) }},
+		{func(pod pod) string { port, _ := binding.Of(pod.Pod); return port.ID }, func(s *slot) string { return s.ID }},
+		{pod.role, func(s *slot) string { return lo.Ternary(s.kept(), s.OwnerTag.Role, "") }},
+	} {
+		ports := lo.GroupBy(ordered, claim.ofPort)
 		for _, pod := range pods {
-			for _, s := range ordered {
-				if held[pod.UID] == nil && !taken[s] && claims(pod, s) {
-					held[pod.UID], taken[s], s.holder, s.leaving = s, true, pod.UID, false
-				}
+			if held[pod.UID] != nil {
+				continue
+			}
+			if s, found := lo.Find(ports[claim.ofPod(pod)], func(s *slot) bool { return !taken[s] }); found {
+				held[pod.UID], taken[s], s.holder, s.leaving = s, true, pod.UID, false
 			}
 		}
 	}

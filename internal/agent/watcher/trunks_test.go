@@ -11,6 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"terraform.local/local/terraform-provider-bay/internal/agent/binding"
 	"terraform.local/local/terraform-provider-bay/internal/agent/policy"
@@ -120,4 +123,28 @@ func (f *fixture) admitted(ctx context.Context, p *corev1.Pod) map[string]bool {
 		}
 	}
 	return all
+}
+
+func TestANodeWakesOnlyThePodsThatItConcerns(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "t0")
+	f.namespace("shop")
+	drifted := f.pod("shop", "drifted", "t0")
+	f.pod("shop", "untouched", "t0")
+	f.settle()
+	port := f.portOf(drifted).Port
+	port.SecurityGroups = []string{}
+	simtest.Must(f.cloud.RecastPort(t.Context(), port))(t)
+	f.pod("shop", "new", "t0")
+
+	work := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
+	defer work.ShutDown()
+	f.check(f.w.podQueue.Start(t.Context(), work))
+	simtest.Must(f.w.reconcileNode(t.Context(), reconcile.Request{NamespacedName: types.NamespacedName{Name: "t0"}}))(t)
+	woken := map[string]bool{}
+	for work.Len() > 0 {
+		request, _ := work.Get()
+		woken[request.Name] = true
+	}
+	f.equal("the pods that were woken", woken, map[string]bool{"drifted": true, "new": true})
 }

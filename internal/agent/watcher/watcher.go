@@ -78,14 +78,26 @@ func digest(text string) string {
 }
 
 // shelf holds a value for each key, and makes it when it is first asked for.
-type shelf[K comparable, V any] struct{ values sync.Map }
+type shelf[K comparable, V any] struct {
+	values sync.Map
+	count  atomic.Int64
+}
 
 func (s *shelf[K, V]) get(key K) *V {
-	value, _ := s.values.LoadOrStore(key, new(V))
+	value, had := s.values.LoadOrStore(key, new(V))
+	if !had {
+		s.count.Add(1)
+	}
 	return value.(*V)
 }
 
-func (s *shelf[K, V]) forget(key K) { s.values.Delete(key) }
+func (s *shelf[K, V]) forget(key K) {
+	if _, had := s.values.LoadAndDelete(key); had {
+		s.count.Add(-1)
+	}
+}
+
+func (s *shelf[K, V]) size() int { return int(s.count.Load()) }
 
 // everything is the one key of a controller that looks at the whole cluster.
 var everything = types.NamespacedName{Name: "everything"}
