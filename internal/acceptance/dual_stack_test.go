@@ -75,20 +75,26 @@ func TestAccDualStack(t *testing.T) {
 	})
 }
 
+// createExistingDual adds an IPv6 subnet from the pool, in that mode.
+func createExistingDual(t *testing.T, p *project, mode string) existing {
+	ctx, own := context.WithoutCancel(t.Context()), createExisting(t, p, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
+	pools := must(subnetpools.ExtractSubnetPools(must(subnetpools.List(p.neutron, subnetpools.ListOpts{Name: need(t, "BAY_TEST_IPV6_POOL")}).AllPages(ctx))(t)))(t)
+	subnet := must(subnets.Create(ctx, p.neutron, subnets.CreateOpts{
+		NetworkID: own.networkID, SubnetPoolID: pools[0].ID, IPVersion: gophercloud.IPv6, IPv6AddressMode: mode, IPv6RAMode: mode,
+	}).Extract())(t)
+	must(routers.AddInterface(ctx, p.neutron, own.routerID, routers.AddInterfaceOpts{SubnetID: subnet.ID}).Extract())(t)
+	t.Cleanup(func() {
+		noError(t, routers.RemoveInterface(ctx, p.neutron, own.routerID, routers.RemoveInterfaceOpts{SubnetID: subnet.ID}).Err)
+	})
+	return own
+}
+
 // TestAccDualStackOnAnExistingNetwork has SLAAC, no tunnel, OVN's load balancers, and a further network.
 func TestAccDualStackOnAnExistingNetwork(t *testing.T) {
 	s := newScenario(t, "dual_stack.tf")
-	ctx, neutron, own := context.WithoutCancel(t.Context()), s.cloud.neutron, createExisting(t, s.cloud, need(t, "BAY_TEST_EXTERNAL_NETWORK"))
-	pools := must(subnetpools.ExtractSubnetPools(must(subnetpools.List(neutron, subnetpools.ListOpts{Name: need(t, "BAY_TEST_IPV6_POOL")}).AllPages(ctx))(t)))(t)
-	subnet := must(subnets.Create(ctx, neutron, subnets.CreateOpts{
-		NetworkID: own.networkID, SubnetPoolID: pools[0].ID, IPVersion: gophercloud.IPv6, IPv6AddressMode: "slaac", IPv6RAMode: "slaac",
-	}).Extract())(t)
-	must(routers.AddInterface(ctx, neutron, own.routerID, routers.AddInterfaceOpts{SubnetID: subnet.ID}).Extract())(t)
+	ctx, neutron, own := context.WithoutCancel(t.Context()), s.cloud.neutron, createExistingDual(t, s.cloud, "slaac")
 	storage := must(networks.Create(ctx, neutron, networks.CreateOpts{Name: s.name + "-storage"}).Extract())(t)
-	t.Cleanup(func() {
-		noError(t, routers.RemoveInterface(ctx, neutron, own.routerID, routers.RemoveInterfaceOpts{SubnetID: subnet.ID}).Err)
-		noError(t, networks.Delete(ctx, neutron, storage.ID).Err)
-	})
+	t.Cleanup(func() { noError(t, networks.Delete(ctx, neutron, storage.ID).Err) })
 	must(subnets.Create(ctx, neutron, subnets.CreateOpts{NetworkID: storage.ID, CIDR: "10.78.0.0/24", IPVersion: gophercloud.IPv4}).Extract())(t)
 	s.label(map[string]string{"flannel_backend": "host-gw", "octavia_provider": "ovn", "master_lb_allowed_cidrs": "0.0.0.0/0,::/0", "nodeport_allowed_cidrs": "0.0.0.0/0,::/0"})
 	s.set(vars{"fixed_subnet": own.subnetID, "storage_network": storage.Name, "octavia_provider": "ovn"})
@@ -107,14 +113,37 @@ func TestAccDualStackOnAnExistingNetwork(t *testing.T) {
 func TestAccDualStackNeutron(t *testing.T) {
 	s := newNeutronScenario(t)
 	s.set(vars{"service": false})
+	liveDual(s, func(d *dual) { d.checkNativePods() })
+}
+
+// TestAccDualStackNeutronOnAnExistingNetwork has stateless DHCPv6, and a smaller MTU than new networks get.
+func TestAccDualStackNeutronOnAnExistingNetwork(t *testing.T) {
+	s := newNeutronScenario(t)
+	own := createExistingDual(t, s.cloud, "dhcpv6-stateless")
+	s.set(vars{"service": false, "fixed_subnet": own.subnetID})
 	liveDual(s, func(d *dual) {
-		web := d.checkPods()
-		for _, url := range d.isolate(web) {
-			friend := d.now.pod(d.now.masters[0], "sh", "-euc", fetchScript, "probe", url)
-			friend.Labels["friend"] = "yes"
-			equal(t, "a friend's answer from "+url, strings.TrimSpace(d.now.output(t, friend)), web.Name)
-		}
+		equal(t, "the router", d.now.attributes["router_id"], own.routerID)
+		equal(t, "a pod's MTU", d.now.inPod(t, d.now.workers[0], "cat /sys/class/net/eth0/mtu"), fmt.Sprintln(existingMTU))
+		d.checkNativePods()
 	})
+}
+
+// checkNativePods asks DNS in both families, and so sends UDP through a load balancer.
+func (d *dual) checkNativePods() {
+	t, c, web := d.t, d.now, d.checkPods()
+	dns := must(c.api.Services(metav1.NamespaceSystem).Create(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "dual-dns"}, Spec: corev1.ServiceSpec{
+		IPFamilyPolicy: new(corev1.IPFamilyPolicyRequireDualStack), Selector: map[string]string{"k8s-app": "kube-dns"},
+		Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolUDP, Port: 53}},
+	}}, metav1.CreateOptions{}))(t)
+	for _, address := range dns.Spec.ClusterIPs {
+		const script = `for try in $(seq 30); do nslookup -type=a kubernetes.default.svc.cluster.local "$1" 2>&1 | grep -A1 ^Name && exit; sleep 1; done; exit 1`
+		contains(t, "what DNS says at "+address, c.inPod(t, c.workers[0], script, address), "10.254.0.1")
+	}
+	for _, url := range d.isolate(web) {
+		friend := c.pod(c.masters[0], "sh", "-euc", fetchScript, "probe", url)
+		friend.Labels["friend"] = "yes"
+		equal(t, "a friend's answer from "+url, strings.TrimSpace(c.output(t, friend)), web.Name)
+	}
 }
 
 func nodeIPv6(n *corev1.Node) string {

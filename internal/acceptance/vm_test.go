@@ -78,6 +78,24 @@ readlink /etc/resolv.conf; grep ^resolvConf /var/lib/kubelet/config.yaml; grep ^
 	})
 }
 
+// TestAccVMNeutron has dual-stack pods on the trunk of a virtual machine.
+func TestAccVMNeutron(t *testing.T) {
+	s := newNeutronScenario(t)
+	// The agent's image has a registry of its own, and only one can be named as insecure.
+	agents := s.variables["insecure_registry"].(string)
+	s.set(vars{
+		"service": false, "worker_image": need(t, "BAY_TEST_VM_IMAGE"), "insecure_registry": need(t, "BAY_TEST_INSECURE_REGISTRY"),
+		"files": []vars{{"path": "/etc/containerd/certs.d/" + agents + "/hosts.toml", "content": fmt.Sprintf("server = %q\n", "http://"+agents)}},
+	})
+	s.probeImage = need(t, "BAY_TEST_STOCK_PROBE_IMAGE")
+	s.addLabelsFrom("BAY_TEST_STOCK_LABELS")
+	s.addLabelsFrom("BAY_TEST_VM_LABELS")
+	liveDual(s, func(d *dual) {
+		d.checkNativePods()
+		contains(t, "the worker's driver and links", d.now.onNode(t, d.now.workers[0], "ls -l /sys/class/net/*/device/driver; ip -o link"), "virtio_net", " bay")
+	})
+}
+
 // sctpGroup makes a security group that admits SCTP to the test's NodePort.
 func (p *project) sctpGroup(t *testing.T) string {
 	ctx := context.WithoutCancel(t.Context())

@@ -102,6 +102,8 @@ type PodNetwork struct {
 	// Range, Nodes and Services are those of the subnet pool and of the two subnets.
 	Range, Nodes, Services  netip.Prefix
 	PortsPerNode, WarmPorts int
+	// MTU bounds that of the pods' networks, unless it is zero.
+	MTU int
 	// IPv6 is set in a dual-stack cluster.
 	IPv6 *PodRanges
 }

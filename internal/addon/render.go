@@ -152,6 +152,9 @@ func (v *view) Pods() *PodNetwork {
 		} {
 			v.require("the pod network's "+name, v.read("site.Pods."+name, fmt.Sprint(value)))
 		}
+		if pods.MTU != 0 {
+			v.read("site.Pods.MTU", fmt.Sprint(pods.MTU))
+		}
 		if pods.IPv6 != nil {
 			v.read("site.Pods.IPv6", fmt.Sprint(*pods.IPv6))
 		}

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"net/url"
 
@@ -58,6 +59,18 @@ func (c *Client) FindIPv6Pool(ctx context.Context, reference string) (SubnetPool
 // CreateNetwork makes a network.
 func (c *Client) CreateNetwork(ctx context.Context, ownerTag OwnerTag, name string) (Network, error) {
 	return createIn[Network](ctx, c, Networks, "network "+name, object{"name": name, "description": ownerTag})
+}
+
+// CreateNetworkWithin makes one whose MTU is at most that. Zero leaves it to the cloud.
+func (c *Client) CreateNetworkWithin(ctx context.Context, ownerTag OwnerTag, name string, mtu int) (Network, error) {
+	if mtu != 0 {
+		made, err := createIn[Network](ctx, c, Networks, "network "+name, object{"name": name, "description": ownerTag, "mtu": mtu})
+		// Neutron refuses more than the default, which it does not tell.
+		if !HasStatus(err, http.StatusBadRequest) {
+			return made, err
+		}
+	}
+	return c.CreateNetwork(ctx, ownerTag, name)
 }
 
 // CreateSubnet makes an IPv4 subnet with DHCP. Without DNS servers, it uses the cloud's.

@@ -51,7 +51,9 @@ type Surroundings struct {
 	Known bool
 	// Subnets has the subnet itself too.
 	Subnets []Subnet
-	routes  []route
+	// RouterIDs are those of the routers that have an interface on it.
+	RouterIDs []string
+	routes    []route
 }
 
 // Reaches reports whether a subnet or a route has the address.
@@ -72,7 +74,7 @@ func (c *Client) Around(ctx context.Context, networkID, subnetID string) (Surrou
 		if err != nil {
 			return Surroundings{}, err
 		}
-		around.routes = append(around.routes, router.Routes...)
+		around.RouterIDs, around.routes = append(around.RouterIDs, router.ID), append(around.routes, router.Routes...)
 		for _, p := range interfaces {
 			for _, ip := range p.FixedIPs {
 				attached = append(attached, ip.SubnetID)

@@ -33,7 +33,7 @@ func (f *fixture) playAgent(cluster cloud.Owner, vipSubnet string) {
 		return
 	}
 	subnet := simtest.Must(c.CreatePooledSubnet(ctx, network, seen.SubnetPools.Get(model.RolePods).ID, f.record.Spec.Settings.DriverNeeds().Pods.CIDR))(f.T)
-	f.check(c.AttachSubnet(ctx, seen.Routers.Get(model.RoleRouter), subnet.ID))
+	f.check(c.AttachSubnet(ctx, f.record.Router(), subnet.ID))
 	ports := simtest.Must(c.CreatePorts(ctx, []cloud.Port{
 		{Object: cloud.Object{OwnerTag: agent.TagFor("pool/prod-master-0")}, NetworkID: network.ID, FixedIPs: []cloud.FixedIP{{SubnetID: subnet.ID}}, SecurityGroups: []string{group.ID}},
 		{Object: cloud.Object{OwnerTag: agent.TagFor("kept/u1/1")}, NetworkID: f.record.NetworkID(), FixedIPs: []cloud.FixedIP{{SubnetID: f.record.SubnetID()}}},
@@ -84,6 +84,50 @@ func TestNativePodsGetTheirStaticPartAndADestroyTakesTheRest(t *testing.T) {
 	f.record.Spec.Settings.Driver, f.record.Observed = "flannel", &model.Observed{} // as when another state clears an abandoned cluster
 	f.record.Spec.Settings.Labels = spec.Cluster{Template: spec.Template{COE: spec.Kubernetes}}.Settle(nil).Labels
 	f.destroy(bystanders...)
+}
+
+func TestNativePodsBorrowTheRouterOfAnExistingSubnet(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	c, ctx := f.manager.Cloud, t.Context()
+	network := simtest.Must(c.CreateNetworkWithin(ctx, cloud.OwnerTag{}, "small", 1300))(t)
+	lent := simtest.Must(c.CreateSubnet(ctx, cloud.Subnet{NetworkID: network.ID, CIDR: netip.MustParsePrefix("10.8.0.0/24")}))(t)
+	f.useNativePods()
+	f.config.Template.FixedSubnet = lent.ID
+	simtest.WantError(t, f.problems(), "is on 0 routers")
+	router := simtest.Must(c.CreateRouter(ctx, cloud.OwnerTag{}, "mine", f.publicID()))(t)
+	f.check(c.AttachSubnet(ctx, router, lent.ID))
+	f.check(c.AttachSubnet(ctx, router, f.lend("10.100.7.0/24", false).ID))
+	simtest.WantError(t, f.problems(), "10.100.0.0/16 overlaps subnet mine, 10.100.7.0/24", "neutron_network_cidr")
+
+	before := f.Objects()
+	f.config.Labels["neutron_network_cidr"] = "10.101.0.0/16"
+	f.apply()
+	f.equal("the MTU of the Services' network, and the routers", []int{f.record.Observed.Networks.Get(model.RoleServices).MTU, f.count("router")}, []int{1300, 1})
+	for _, flag := range []string{"-router=" + router.ID, "-mtu=1300"} {
+		f.equal("whether the agent is told "+flag, strings.Contains(f.applied(), flag), true)
+	}
+	f.playAgent(f.record.State.Owner, f.record.Observed.Subnets.Get(model.RoleServices).ID)
+	f.loseState("prod")
+	f.equal("the plan after an import", f.plan().Changes().Lines(), nil)
+	f.record.Spec.ExistingRouter = model.ExistingRouter{} // as when another state clears an abandoned cluster
+	f.destroy(before...)
+}
+
+func TestANetworkIsMadeWithinTheCloudsMTU(t *testing.T) {
+	f := newFixture(t, simcloud.Config{MTU: 1442})
+	f.equal("its MTU", simtest.Must(f.manager.Cloud.CreateNetworkWithin(t.Context(), cloud.OwnerTag{}, "jumbo", 9000))(t).MTU, 1442)
+}
+
+func TestSweepNativePodsOnAnExistingSubnet(t *testing.T) {
+	simtest.Sweep(t, func(t *testing.T) simtest.Subject {
+		s := newSwept(t, 1, 0)
+		s.useNativePods()
+		s.config.MasterLBEnabled, s.config.Template.FixedSubnet = new(false), s.lend("10.8.0.0/24", true).ID
+		s.bystanders = s.Objects()
+		subject := s.subject()
+		subject.Only = "network"
+		return subject
+	})
 }
 
 func TestTrunksAreTheDefaultOnlyWhereTheCloudHasThem(t *testing.T) {

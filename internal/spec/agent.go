@@ -2,6 +2,7 @@ package spec
 
 import (
 	"net/netip"
+	"slices"
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 )
@@ -17,6 +18,15 @@ func (s Settings) NativePods() bool { return s.DriverNeeds().Native != nil }
 // ClusterIPs is the range from which Kubernetes gives Services their addresses. Where those
 // are load balancers', it is the lower half of the service range, and Neutron has the rest.
 func (s Settings) ClusterIPs() netip.Prefix { return s.clusterIPsIn(ServiceRange) }
+
+// PodAndServiceRanges returns the ranges of those, in each of the cluster's address families.
+func (s Settings) PodAndServiceRanges() []Range {
+	ranges := s.Ranges()
+	if s.DualStack() {
+		ranges = append(ranges, s.IPv6Ranges(netip.Prefix{})...)
+	}
+	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Label == SubnetRange || r.Label == IPv6SubnetRange })
+}
 
 // HasTrunks reports whether new nodes carry their pods' ports on one.
 func (s Settings) HasTrunks() bool { return s.NativePods() && s.DriverNeeds().Native.Trunks }
@@ -52,8 +62,10 @@ func (v *validator) nativePods(c Cluster, s Settings) {
 	unsupported := func(at Path, format string, args ...any) {
 		v.Errorf(at, "Not with the network driver "+s.Driver, format, args...)
 	}
-	if s.ExistingNetwork() {
-		unsupported(Path{"template"}, "Namespaces' subnets go on the cluster's own router, and a cluster on an existing network has none. Remove fixed_network and fixed_subnet, or choose another driver.")
+	for _, g := range s.Groups {
+		if g.Subnet != "" {
+			unsupported(Path{"node_groups", g.Name, "subnet"}, "Pods and Services admit the nodes by the range of one subnet. Remove the group's subnet, or choose another driver.")
+		}
 	}
 	if s.BareMetal && !s.HasTrunks() {
 		unsupported(Path{"template", "server_type"}, "Each pod needs an interface that is plugged in while its server runs, and bare metal has none. Use virtual machines or trunks, or choose another driver.")

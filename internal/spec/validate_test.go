@@ -80,12 +80,15 @@ func TestEachFaultIsReportedOnceAtItsAttribute(t *testing.T) {
 		}},
 		{"labels", "make agent-image", func(c *Cluster) { c.Template.NetworkDriver = "neutron" }},
 		{"labels.bay_agent_image", "without its tag", native("bay_agent_image", "registry.example/bay-agent:v1")},
+		{"node_groups.far.subnet", "one subnet", func(c *Cluster) {
+			native()(c)
+			c.FixedSubnet, c.NodeGroups = "mine", map[string]NodeGroup{"far": {Subnet: "other"}}
+		}},
 		{"labels.cloud_provider_enabled", "a second", native("cloud_provider_enabled", "true")},
 		{"labels.ingress_controller", "host ports", native("ingress_controller", "traefik")},
 		{"labels.service_cluster_ip_range", "take half", native(ServiceRange, "10.254.0.0/27")},
 		{"labels.neutron_network_subnetlen", "two namespaces", native("neutron_network_subnetlen", "16")},
 		{"labels.neutron_warm_ports", "only 20 ports", native("neutron_binding", "interface", "neutron_warm_ports", "21")},
-		{"template", "own router", func(c *Cluster) { native()(c); c.FixedSubnet = "mine" }},
 		{"template.server_type", "virtual machines", func(c *Cluster) { native("neutron_binding", "interface")(c); c.Template.ServerType = "bm" }},
 		{"labels.cinder_csi_enabled", "Remove one", func(c *Cluster) { labelled("cinder_csi_enabled", "false")(c); c.Template.VolumeDriver = "cinder" }},
 		{"docker_volume_size", "device tag", func(c *Cluster) { c.DockerVolumeSize, c.Template.ServerType = new(5), "bm" }},

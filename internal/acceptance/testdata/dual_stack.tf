@@ -4,6 +4,8 @@ variable "fixed_subnet" { default = null }
 variable "storage_network" { default = null }
 variable "source_ranges" { default = null }
 variable "octavia_provider" { default = null }
+variable "worker_image" { default = null }
+variable "files" { default = null }
 variable "service" { default = true }
 
 resource "bay_cluster_template" "test" {
@@ -16,6 +18,7 @@ resource "bay_cluster_template" "test" {
   fixed_subnet        = var.fixed_subnet
   network_driver      = var.network_driver
   insecure_registry   = var.insecure_registry
+  files               = var.files
   labels              = merge(var.labels, { ipv6_enabled = true })
 }
 
@@ -25,7 +28,9 @@ resource "bay_cluster" "test" {
   node_count = 0
 
   node_group {
-    name = "apps"
+    name   = "apps"
+    image  = var.worker_image
+    flavor = var.worker_image == null ? null : var.master_flavor
 
     dynamic "network" {
       for_each = compact([var.storage_network])

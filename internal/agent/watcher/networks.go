@@ -115,7 +115,7 @@ func (w *watcher) ownSubnet(ctx context.Context, namespace *corev1.Namespace) (s
 	ipv6, _ := lo.Find(subnets, func(s cloud.Subnet) bool { return s.OwnerTag == ownerTag && s.CIDR.Addr().Is6() })
 	network, made := lo.Find(networks, func(n cloud.Network) bool { return n.ID == own.NetworkID || (own.ID == "" && n.OwnerTag == ownerTag) })
 	if !made {
-		if network, err = w.cloud.CreateNetwork(ctx, ownerTag, w.name(namespace.Name)); err != nil {
+		if network, err = w.cloud.CreateNetworkWithin(ctx, ownerTag, w.name(namespace.Name), w.MTU); err != nil {
 			return subnet{}, err
 		}
 	}

@@ -40,7 +40,7 @@ func planIPv6Route(p *task.Plan, role, name string) {
 		p.Quota.Take(cloud.Amounts{cloud.PortQuota: 1})
 		after := task.After{subnet.Named(name), router.Any(), route.Any(), serviceRoute.Any(), ipv6Route.Any()}
 		p.Add(ipv6Route.Create(name).As("attach subnet {name} to the router"), after, func(ctx context.Context, e *task.Env) error {
-			return e.Cloud.AttachSubnet(ctx, e.Observed.Routers.Get(model.RoleRouter), e.Observed.Subnets.Get(role).ID)
+			return e.Cloud.AttachSubnet(ctx, e.Router(), e.Observed.Subnets.Get(role).ID)
 		})
 	}
 }

@@ -26,7 +26,7 @@ const (
 var networks = kind[cloud.Network]{
 	noun: network, in: cloud.Networks, onNetwork: true,
 	of:     func(o *model.Observed) *model.Set[cloud.Network] { return &o.Networks },
-	absent: onExistingSubnet,
+	absent: makesNoNetwork,
 	plan: func(p *task.Plan, _ model.Roster) {
 		if !p.Spec.Settings.ExistingNetwork() {
 			planNetwork(p, model.RoleNetwork, p.Spec.Settings.Name)
@@ -40,13 +40,15 @@ var networks = kind[cloud.Network]{
 	deleteAfter: task.After{subnet.Any(), subnetPool.Any(), vacancy.Any()},
 }
 
-func onExistingSubnet(c *model.Cluster) bool { return c.Spec.ExistingSubnet.ID != "" }
+func makesNoNetwork(c *model.Cluster) bool {
+	return c.Spec.ExistingSubnet.ID != "" && !c.Spec.Settings.NativePods()
+}
 
 func planNetwork(p *task.Plan, role, name string) {
 	if !p.Observed.Networks.Has(role) {
 		p.Quota.Take(cloud.Amounts{cloud.NetworkQuota: 1})
 		p.Add(network.Create(name), nil, func(ctx context.Context, e *task.Env) error {
-			return e.Observed.Networks.Keep(e.Cloud.CreateNetwork(ctx, e.TagFor(role), name))
+			return e.Observed.Networks.Keep(e.Cloud.CreateNetworkWithin(ctx, e.TagFor(role), name, e.Spec.ExistingRouter.MTU))
 		})
 	}
 }
@@ -70,7 +72,7 @@ func awaitVacancy(ctx context.Context, e *task.Env, n cloud.Network) error {
 	ours := func(p cloud.Port) bool {
 		// DHCP, and OVN's metadata port, go with the network.
 		return p.DeviceOwner == "network:dhcp" || p.DeviceOwner == "network:distributed" ||
-			slices.ContainsFunc(e.Observed.Routers.All(), func(r cloud.Router) bool { return r.ID == p.DeviceID })
+			slices.ContainsFunc(routersOf(e.Cluster), func(r cloud.Router) bool { return r.ID == p.DeviceID })
 	}
 	polls := 0
 	return e.Poll(ctx, func() (string, error) {

@@ -56,8 +56,18 @@ func planRouter(p *task.Plan, _ model.Roster) {
 	planIPv6Route(p, model.RoleSubnet+model.InIPv6, ipv6Subnet(p).Name)
 }
 
+// routersOf returns those that may have an interface on a subnet of the cluster's.
+func routersOf(c *model.Cluster) []cloud.Router {
+	if own := c.Observed.Routers.All(); len(own) > 0 || c.Router().ID == "" {
+		return own
+	}
+	return []cloud.Router{c.Router()}
+}
+
+// destroyRouters takes only the cluster's own subnets off an existing router.
 func destroyRouters(p *task.Plan) {
-	for _, r := range p.Observed.Routers.All() {
+	for _, r := range routersOf(p.Cluster) {
+		own := r.OwnerTag.Owner == p.State.Owner
 		detach := func(attached bool, role string) {
 			if s := p.Observed.Subnets.Get(role); attached {
 				p.Add(route.Delete(r.Name).To(s.Name).As("detach subnet {value} from router {name}"), afterVacating, func(ctx context.Context, e *task.Env) error {
@@ -65,11 +75,13 @@ func destroyRouters(p *task.Plan) {
 				})
 			}
 		}
-		detach(isAttached(p.Cluster, r), model.RoleSubnet)
+		detach(own && isAttached(p.Cluster, r), model.RoleSubnet)
 		detach(p.Observed.ServicesRouted, model.RoleServices)
 		for _, role := range p.Observed.RoutedIPv6 {
 			detach(true, role)
 		}
-		planDelete(p, router.Delete(r.Name), afterVacating, cloud.Routers, r.Object)
+		if own {
+			planDelete(p, router.Delete(r.Name), afterVacating, cloud.Routers, r.Object)
+		}
 	}
 }

@@ -19,7 +19,7 @@ var subnetAmounts = cloud.Amounts{cloud.SubnetQuota: 1, cloud.PortQuota: 1}
 var subnets = kind[cloud.Subnet]{
 	noun: subnet, in: cloud.Subnets, onNetwork: true,
 	of:     func(o *model.Observed) *model.Set[cloud.Subnet] { return &o.Subnets },
-	absent: onExistingSubnet,
+	absent: makesNoNetwork,
 	plan:   planSubnet,
 	holds:  func(*model.Cluster, cloud.Subnet) cloud.Amounts { return subnetAmounts },
 	tagged: every[cloud.Subnet], deleteAfter: afterVacating,

@@ -44,7 +44,10 @@ func hasPodNetwork(c *model.Cluster) bool {
 }
 
 func observeRoutes(ctx context.Context, o *observer) ([]cloud.SubnetPool, error) {
-	r := o.Observed.Routers.Get(model.RoleRouter)
+	if err := findServicesRouter(ctx, o); err != nil {
+		return nil, err
+	}
+	r := o.Router()
 	if r.ID == "" || !slices.ContainsFunc(append([]string{model.RoleServices}, ipv6Roles...), o.Observed.Subnets.Has) {
 		return nil, nil
 	}
@@ -56,9 +59,22 @@ func observeRoutes(ctx context.Context, o *observer) ([]cloud.SubnetPool, error)
 	return nil, err
 }
 
+// findServicesRouter is for clearing an abandoned cluster, whose settings are lost.
+func findServicesRouter(ctx context.Context, o *observer) error {
+	services := o.Observed.Subnets.Get(model.RoleServices)
+	if !o.InFlight.Destroying || services.ID == "" || o.Router().ID != "" {
+		return nil
+	}
+	all, err := o.Cloud.ListPorts(ctx, services.NetworkID)
+	ipv6 := o.Observed.Subnets.Get(model.RoleServices + model.InIPv6)
+	found, _ := lo.Find(all, func(p cloud.Port) bool { return p.IsRouterInterfaceOn(services.ID) || p.IsRouterInterfaceOn(ipv6.ID) })
+	o.Observed.ServicesRouterID = found.DeviceID
+	return err
+}
+
 func planPodNetwork(p *task.Plan, _ model.Roster) {
 	s, name := p.Spec.Settings, p.Name(model.RoleServices)
-	if s.ExistingNetwork() || !s.NativePods() {
+	if !s.NativePods() {
 		return
 	}
 	planNetwork(p, model.RoleServices, name)
@@ -67,7 +83,7 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 		p.Quota.Take(cloud.Amounts{cloud.PortQuota: 1})
 		after := task.After{subnet.Named(name), router.Any(), route.Any()}
 		p.Add(serviceRoute.Create(name).As("attach subnet {name} to the router"), after, func(ctx context.Context, e *task.Env) error {
-			return e.Cloud.AttachSubnet(ctx, e.Observed.Routers.Get(model.RoleRouter), e.Observed.Subnets.Get(model.RoleServices).ID)
+			return e.Cloud.AttachSubnet(ctx, e.Router(), e.Observed.Subnets.Get(model.RoleServices).ID)
 		})
 	}
 	if !p.Observed.SubnetPools.Has(model.RolePods) {

@@ -88,9 +88,9 @@ func (c *Cluster) site(credential engine.Credential) addon.Site {
 	var pods *addon.PodNetwork
 	if needs := s.DriverNeeds(); needs.Native != nil {
 		pods = &addon.PodNetwork{
-			RouterID: observed.Routers.Get(RoleRouter).ID, SubnetPoolID: observed.SubnetPools.Get(RolePods).ID, ServiceSubnetID: observed.Subnets.Get(RoleServices).ID,
+			RouterID: c.Router().ID, SubnetPoolID: observed.SubnetPools.Get(RolePods).ID, ServiceSubnetID: observed.Subnets.Get(RoleServices).ID,
 			Range: needs.Pods.CIDR, Nodes: c.Spec.SubnetCIDR(), Services: s.Labels.CIDR(spec.ServiceRange),
-			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts,
+			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts, MTU: c.Spec.ExistingRouter.MTU,
 		}
 		if s.DualStack() {
 			pods.IPv6 = &addon.PodRanges{

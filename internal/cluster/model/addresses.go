@@ -21,6 +21,14 @@ func (c *Cluster) NetworkID() string {
 	return cmp.Or(c.Spec.ExistingSubnet.NetworkID, c.Observed.Subnets.Get(RoleSubnet).NetworkID, c.Observed.Networks.Get(RoleNetwork).ID)
 }
 
+// Router is the one that the cluster attaches its subnets to, its own or not.
+func (c *Cluster) Router() cloud.Router {
+	if id := cmp.Or(c.Spec.ExistingRouter.ID, c.Observed.ServicesRouterID); id != "" && !c.Observed.Routers.Has(RoleRouter) {
+		return cloud.Router{Object: cloud.Object{ID: id, Name: id}}
+	}
+	return c.Observed.Routers.Get(RoleRouter)
+}
+
 // SubnetOf returns the IDs of the subnet that a node is to be on, and of its network.
 func (c *Cluster) SubnetOf(node spec.Node) (subnetID, networkID string) {
 	own := c.Spec.GroupSubnet(node.Group)

@@ -37,7 +37,7 @@ var (
 		rollout rebuild nodes_to_remove no_repair key_storage rotation secrets_rotation admin_rotation s3_access_key s3_secret_version`).
 		And("groups", Allow("name count image flavor zones docker_volume_size labels node_labels node_taints server_metadata server_tags volumes subnet security_groups rollout autoscaling networks")).
 		And("custom", PublicDriver).And("proxy", Allow("http https bypass")).And("restore", Allow("sha256 backup"))
-	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent group_subnets former auth_url cinder_lacks_zones only_ovn balancer_flavor_id ipv6_pool_id attachments").
+	publicSpec = Allow("images flavors security_groups flavor_names ssh_key external_network_id lent group_subnets former auth_url cinder_lacks_zones only_ovn balancer_flavor_id ipv6_pool_id attachments existing_router").
 			And("settings", publicSettings)
 	publicHalf       = Allow("public")
 	publicCAs        = AllowList{"ca": publicHalf, "etcd_ca": publicHalf, "front_proxy_ca": publicHalf, "service_account": publicHalf}

@@ -55,6 +55,8 @@ type Observed struct {
 	AttachedRouters []string `json:"attached_routers,omitempty"`
 	// ServicesRouted means that the cluster's router has an interface on the Services' subnet.
 	ServicesRouted bool `json:"services_routed,omitempty"`
+	// ServicesRouterID is what a destroy has found the Services' subnet on, where nothing else names a router.
+	ServicesRouterID string `json:"-"`
 	// PassThrough names the load balancers of others on the subnet that keep each client's address. It is observed only while that matters.
 	PassThrough []string `json:"pass_through,omitempty"`
 	// Untagged lists those of the objects above that have lost their ownership tags.

@@ -29,7 +29,9 @@ type Spec struct {
 	ExistingSubnet    ExistingSubnet    `json:"lent,omitzero"`
 	// GroupSubnets has those of the node groups, by name or ID as the user wrote it.
 	GroupSubnets map[string]ExistingSubnet `json:"group_subnets,omitempty"`
-	IPv6PoolID   string                    `json:"ipv6_pool_id,omitempty"`
+	// ExistingRouter is set where pods are ports, on an existing network.
+	ExistingRouter ExistingRouter `json:"existing_router,omitzero"`
+	IPv6PoolID     string         `json:"ipv6_pool_id,omitempty"`
 	// Attachments has the places of the groups' further ports, as the user wrote them.
 	Attachments map[string]Attachment `json:"attachments,omitempty"`
 	// Former has, for the ID of an image or a flavor, the retired ones that it has succeeded.
@@ -59,6 +61,13 @@ type ExistingSubnet struct {
 	CIDR      netip.Prefix `json:"cidr"`
 	// IPv6 is its neighbour, in a dual-stack cluster.
 	IPv6 IPv6Subnet `json:"ipv6,omitzero"`
+}
+
+// ExistingRouter is that of an existing subnet. It gets an interface on each subnet of pods and Services.
+type ExistingRouter struct {
+	ID string `json:"id"`
+	// MTU is that of the nodes' network, which no network of pods may exceed.
+	MTU int `json:"mtu"`
 }
 
 // InIPv6 returns its neighbour in its place.

@@ -76,6 +76,7 @@ func Spec(ctx context.Context, m task.Options, config spec.Cluster, unknown spec
 	r.volumes(ctx)
 	r.networks(ctx)
 	r.ipv6(ctx)
+	r.existingRouter(ctx)
 	r.attachments(ctx)
 	r.octavia(ctx, state != nil && state.OnOVN)
 	r.addons(ctx)
