@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
 )
@@ -63,6 +65,7 @@ func (o Operator) Observe(ctx context.Context, owner cloud.Owner, before ...clou
 		if lb.Status == cloud.BalancerDeleting {
 			continue
 		}
+		lb.Tree = lo.FindOrElse(before, lb, func(old cloud.LoadBalancer) bool { return old.ID == lb.ID }).Tree
 		if all[i].Tree, err = o.Cloud.ReadTree(ctx, lb); err != nil {
 			return nil, err
 		}

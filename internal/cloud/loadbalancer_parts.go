@@ -99,6 +99,8 @@ type Pool struct {
 		Type string `json:"type"`
 	} `json:"session_persistence,omitzero"`
 	MonitorID string `json:"healthmonitor_id,omitempty"`
+	// Updated moves with every change of a member. ReadTree keeps it only if Members is sure to be of that time.
+	Updated string `json:"updated_at,omitempty"`
 	// Members and Monitor are filled in by ReadTree. A pool without a monitor has the zero one.
 	Members []Member `json:"all_members,omitempty"`
 	Monitor Monitor  `json:"monitor,omitzero"`

@@ -3,7 +3,6 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/samber/lo"
@@ -22,6 +21,7 @@ func (t Tree) Pool(id string) Pool {
 }
 
 // ReadTree reads a load balancer's parts with three calls, one for each pool, and one for each policy and its listener.
+// A refresh goes by the tree that the load balancer has from before, to spare the calls for the pools.
 func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 	var tree Tree
 	var monitors []Monitor
@@ -39,24 +39,8 @@ func (c *Client) ReadTree(ctx context.Context, lb LoadBalancer) (Tree, error) {
 		if tree.Pools, err = listParts(ctx, c, Pools, "load_balancer_id", lb.ID, lb.PoolRefs, func(p Pool) Part { return p.Part }); err != nil {
 			return err
 		}
-		var refs []Named
-		for i := range tree.Pools {
-			pool := &tree.Pools[i]
-			if pool.MonitorID != "" {
-				refs = append(refs, Named{ID: pool.MonitorID})
-			}
-			calls.Go(func() (err error) {
-				pool.Members, err = list[Member](ctx, c.octavia, string(Pools)+"/"+pool.ID+"/members", "members", nil)
-				if HasStatus(err, http.StatusNotFound) {
-					// Its deletion may have ended since it was listed.
-					if _, again := getIn[Pool](ctx, c, Pools, pool.ID); HasStatus(again, http.StatusNotFound) {
-						*pool = Pool{}
-						return nil
-					}
-				}
-				return err
-			})
-		}
+		refs := lo.FilterMap(tree.Pools, func(p Pool, _ int) (Named, bool) { return Named{ID: p.MonitorID}, p.MonitorID != "" })
+		calls.Go(func() error { return c.readMembers(ctx, lb, tree.Pools) })
 		monitors, err = listParts(ctx, c, Monitors, "tags", lb.OwnerTag.Tag(), refs, func(m Monitor) Part { return m.Part })
 		return err
 	})

@@ -134,7 +134,7 @@ func (s service) remove(ctx context.Context, doing, path string) error {
 
 // list returns all pages, or an error: part of a list would look like lost objects.
 func list[T any](ctx context.Context, s service, path, key string, query url.Values) ([]T, error) {
-	if ctx.Value(sharingKey{}) == true && s.client != nil {
+	if sharing(ctx) && s.client != nil {
 		return listShared[T](ctx, s, path, key, query)
 	}
 	return listPages[T](ctx, s, path, key, query)

@@ -26,6 +26,8 @@ func Sharing(ctx context.Context) context.Context { return context.WithValue(ctx
 // Afresh undoes Sharing.
 func Afresh(ctx context.Context) context.Context { return context.WithValue(ctx, sharingKey{}, false) }
 
+func sharing(ctx context.Context) bool { return ctx.Value(sharingKey{}) == true }
+
 // listed is an object, with what the narrowing filters go by.
 type listed struct {
 	raw       json.RawMessage

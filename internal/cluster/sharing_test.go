@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -12,6 +13,8 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 )
+
+var poolsTime = regexp.MustCompile(`"updated_at":"[^"]*",`)
 
 func TestRefreshesShareTheirListsAndSeeTheSame(t *testing.T) {
 	first := newFixture(t, simcloud.Config{PageSize: 1000})
@@ -28,7 +31,8 @@ func TestRefreshesShareTheirListsAndSeeTheSame(t *testing.T) {
 		record, from := f.saved(), len(f.Calls())
 		f.check(f.manager.Refresh(lo.Ternary(sharing, cloud.Sharing(t.Context()), t.Context()), record))
 		record.Observed.At, record.Observed.API = f.record.Observed.At, nil
-		return string(simtest.Must(json.Marshal(record.Observed))(t)), lo.FilterMap(f.Calls()[from:], func(c simcloud.Call, _ int) (string, bool) {
+		// A pool's time is kept only once its second is over.
+		return poolsTime.ReplaceAllString(string(simtest.Must(json.Marshal(record.Observed))(t)), ""), lo.FilterMap(f.Calls()[from:], func(c simcloud.Call, _ int) (string, bool) {
 			return c.Path[strings.LastIndex(c.Path, "/")+1:], c.Service != "kubernetes"
 		})
 	}

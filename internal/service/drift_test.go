@@ -1,10 +1,17 @@
 package service
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/samber/lo"
+
+	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
 )
@@ -62,6 +69,39 @@ func TestDriftIsPlannedAndRepaired(t *testing.T) {
 			f.destroy(before)
 		})
 	}
+}
+
+func TestARefreshListsOnlyTheMembersOfPoolsThatHaveChanged(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.args.Ports, f.args.HealthCheck = append(f.args.Ports, port(TCP, 7777, 7000)), &ProbeArgument{Type: TCP}
+	f.apply()
+	refresh := func() (lists int) {
+		from := len(f.Calls())
+		f.manager.Cloud = simtest.Connect(t, f.Env())
+		f.check(f.manager.Refresh(cloud.Sharing(t.Context()), f.record))
+		f.record = f.saved()
+		return lo.CountBy(f.Calls()[from:], func(c simcloud.Call) bool { return strings.HasSuffix(c.Path, "/members") })
+	}
+	plan := func() []string { return Compare(f.record, simtest.Must(f.resolve())(t).Spec).Changes().Lines() }
+	members := f.hand.Part("pool", "web-8888") + "/members"
+	first := f.hand.List(members)[0]
+	f.hand.Edit(members+"/"+first["id"].(string), fields{"backup": true})
+	refresh()
+	f.hand.Edit(members+"/"+first["id"].(string), fields{"backup": false})
+	refresh()
+	equal(t, "the plan after two edits in quick succession", plan(), nil)
+
+	time.Sleep(time.Second) // Octavia's times have whole seconds
+	refresh()
+	want := f.record.Observed.Balancer().Tree
+	f.record = f.saved()
+	f.record.Observed.Balancer().Tree.Pools[0].Members[0].OperatingStatus = "STALE"
+	equal(t, "the lists when nothing has changed", refresh(), 0)
+	equal(t, "the tree", fmt.Sprint(simtest.Must(json.Marshal(f.record.Observed.Balancer().Tree))(t)), fmt.Sprint(simtest.Must(json.Marshal(want))(t)))
+
+	f.hand.Edit(members+"/"+first["id"].(string), fields{"backup": true})
+	equal(t, "the lists after an edit", refresh(), 1)
+	equal(t, "the plan", plan(), []string{fmt.Sprintf("set the members of pool web-8888: reset %s:8000", first["address"])})
 }
 
 func TestWhatOthersAddBesideTheServiceStays(t *testing.T) {

@@ -121,15 +121,26 @@ func reset[T any](dst *T, src optional[*T], fallback T) {
 // part is what a load balancer and everything under it have in common.
 type part struct {
 	resource
-	AdminStateUp bool   `json:"admin_state_up"`
-	Provisioning string `json:"provisioning_status"`
-	Operating    string `json:"operating_status"`
-	CreatedAt    string `json:"created_at"`
+	AdminStateUp bool     `json:"admin_state_up"`
+	Provisioning string   `json:"provisioning_status"`
+	Operating    string   `json:"operating_status"`
+	CreatedAt    string   `json:"created_at"`
+	UpdatedAt    nullable `json:"updated_at"`
 
 	lb *balancer
+	// within is a member's pool, which changes with it.
+	within *part
 }
 
+const octaviaTime = "2006-01-02T15:04:05"
+
 func (p *part) asPart() *part { return p }
+
+func (p *part) touch() {
+	if p.UpdatedAt = nullable(now().Format(octaviaTime)); p.within != nil {
+		p.within.touch()
+	}
+}
 
 // partSettings are the fields that every part's create and update take.
 type partSettings struct {
@@ -168,7 +179,7 @@ func (in partSettings) configure(p *part) {
 func (in partSettings) newPart(project string, lb *balancer) part {
 	p := part{
 		resource: newResource(project, "", "", nil), AdminStateUp: true,
-		Provisioning: pendingCreate, Operating: statusOffline, CreatedAt: now().Format("2006-01-02T15:04:05"), lb: lb,
+		Provisioning: pendingCreate, Operating: statusOffline, CreatedAt: now().Format(octaviaTime), lb: lb,
 	}
 	in.configure(&p)
 	return p
@@ -244,6 +255,9 @@ func settleParts[T partRow](t *table[T], lb *balancer, status string) (removed [
 		if p.Provisioning == pendingDelete || lb.Provisioning == pendingDelete {
 			t.remove(p.ID)
 			removed = append(removed, item)
+		}
+		if p.Provisioning != status {
+			p.touch()
 		}
 		p.Provisioning = status
 	}

@@ -291,6 +291,7 @@ func (c *Cloud) begin(lb *balancer, status string, d time.Duration) {
 // change marks a part as pending, and takes its load balancer's lock.
 func (c *Cloud) change(p *part, status string) {
 	p.Provisioning = status
+	p.touch()
 	c.begin(p.lb, pendingUpdate, c.cfg.BalancerUpdate)
 }
 

@@ -113,6 +113,7 @@ func checkMembers(lb *balancer, members []memberCreate) error {
 
 func (p *pool) addMember(in memberCreate) *member {
 	m := &member{part: in.newPart(p.ProjectID, p.lb), endpoint: in.endpoint, SubnetID: nullable(in.SubnetID), pool: p}
+	m.within = &p.part
 	m.replace(in.memberSettings)
 	p.Members = append(p.Members, idRef{m.ID})
 	return m

@@ -19,6 +19,9 @@ import (
 // realPageSize is Nova's default.
 const realPageSize = 1000
 
+// realUpdate is the least that a change of a load balancer takes on the lab.
+const realUpdate = time.Second
+
 // simulation is a configuration on a simulated cloud of its own.
 type simulation struct {
 	root
@@ -130,7 +133,7 @@ func (b bench) scaleServices(ctx context.Context) error {
 	heading("Services on the simulated cloud")
 	rows, lives := []string{"SERVICES" + scaleColumns}, map[int]life{}
 	for _, services := range []int{10, 100} {
-		s, err := b.simulate(ctx, simcloud.Config{}, "services", variables{"services": services})
+		s, err := b.simulate(ctx, simcloud.Config{BalancerUpdate: realUpdate}, "services", variables{"services": services})
 		if err != nil {
 			return err
 		}
@@ -150,6 +153,7 @@ func (b bench) scaleServices(ctx context.Context) error {
 		}
 	}
 	table(rows...)
+	atMost("calls of a plan for each further service", float64(lives[100]["plan"].calls-lives[10]["plan"].calls)/90, 2)
 	checkGrowth("10 to 100 services", lives[10], lives[100])
 	return nil
 }

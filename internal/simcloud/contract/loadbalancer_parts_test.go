@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
@@ -210,6 +211,19 @@ func TestMembersAndMonitors(t *testing.T) {
 		b.has(t, member, with(defaults, object{"backup": true, "admin_state_up": false}))
 		refused(t, errOf(b.send(http.MethodPut, member, object{"weight": 257})), http.StatusBadRequest, "weight")
 		refused(t, errOf(b.send(http.MethodPost, members, endpoint)), http.StatusConflict, "Another member")
+	})
+
+	t.Run("each change of a member moves its pool's time", func(t *testing.T) {
+		updated := func() any { return must(b.send(http.MethodGet, tcpPool, nil))(t)["updated_at"] }
+		for _, change := range []func(){
+			func() { b.put(t, member, object{"weight": 2}) },
+			func() { b.put(t, members, []object{with(endpoint, object{"backup": true, "admin_state_up": false})}) },
+		} {
+			before := updated()
+			time.Sleep(time.Second)
+			change()
+			equal(t, "whether it has stayed", updated() == before, false)
+		}
 	})
 
 	probe := func(pool part, kind string) object {
