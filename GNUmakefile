@@ -48,7 +48,7 @@ conformance: ## run Kubernetes' conformance tests on that cloud, or else the lab
 conformance-policy: ## likewise its NetworkPolicy tests, against the neutron driver
 	@$(with_terraform) tools/conformance '$(subst ','\'',$(value FOCUS))' Policy
 
-bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot pods autoscale upgrade scale overlap" chooses
+bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot pods autoscale upgrade scale large overlap" chooses
 	@$(with_terraform) tools/bench/run $(PARTS)
 
 demo: ## build and destroy a simulated cluster, or with OS_CLOUD a real one; KEEP=1 keeps that

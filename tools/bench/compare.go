@@ -27,7 +27,7 @@ func (r root) as(ctx context.Context, name string, flags ...string) contender {
 
 // script makes an operation of calls to the API.
 func (a *api) script(do func()) operation {
-	return func() (float64, error) { do(); return 0, a.err() }
+	return func() (usage, error) { do(); return usage{}, a.err() }
 }
 
 // results has figures by operation and contender.

@@ -57,16 +57,16 @@ func awaitCalm() {
 	}
 }
 
-// childrenPeak is the most memory, in MB, that any living child of a process has had.
-func childrenPeak(pid int) (peak float64) {
+// sampleProviders records, by process, what each living child of Terraform's has used so far.
+func sampleProviders(pid int, into map[string]usage) {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
 	for _, thread := range threads {
 		for child := range strings.FieldsSeq(procFile(strings.TrimPrefix(thread, "/proc"))) {
 			// Until it has started its program, a child shows its parent's memory.
 			if strings.HasPrefix(procField(child+"/status", "Name"), "terraform-prov") {
-				peak = max(peak, procMegabytes(child+"/status", "VmHWM"))
+				seconds, _ := processSeconds(child)
+				into[child] = usage{max(into[child].megabytes, procMegabytes(child+"/status", "VmHWM")), max(into[child].processor, seconds)}
 			}
 		}
 	}
-	return peak
 }

@@ -25,7 +25,7 @@ type bench struct {
 
 var parts = map[string]func(bench, context.Context) error{
 	"cluster": bench.cluster, "service": bench.service, "boot": bench.boot, "pods": bench.pods,
-	"autoscale": bench.autoscale, "upgrade": bench.upgrade, "scale": bench.scale, "overlap": bench.overlap,
+	"autoscale": bench.autoscale, "upgrade": bench.upgrade, "scale": bench.scale, "large": bench.large, "overlap": bench.overlap,
 }
 
 func main() {
@@ -39,10 +39,10 @@ func main() {
 	b.contenders = strings.Split(*only, ",")
 	chosen := flag.Args()
 	if len(chosen) == 0 {
-		chosen = []string{"cluster", "service", "boot", "pods", "autoscale", "upgrade", "scale", "overlap"}
+		chosen = []string{"cluster", "service", "boot", "pods", "autoscale", "upgrade", "scale", "large", "overlap"}
 	}
 	if i := slices.IndexFunc(chosen, func(name string) bool { return parts[name] == nil }); i >= 0 {
-		log.Fatalf("bench: there is no part %q; choose from cluster, service, boot, pods, autoscale, upgrade, scale and overlap", chosen[i])
+		log.Fatalf("bench: there is no part %q; choose from cluster, service, boot, pods, autoscale, upgrade, scale, large and overlap", chosen[i])
 	}
 	if err := b.run(context.Background(), chosen); err != nil {
 		log.Fatal("bench: ", err)

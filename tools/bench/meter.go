@@ -54,13 +54,14 @@ type figures struct {
 	// seconds passed, and busy were spent by all the machine's cores together.
 	seconds, busy float64
 	calls         int
-	// megabytes is the provider's peak, if there is a provider.
-	megabytes float64
-	profile   profile
+	usage
+	profile profile
 }
 
-// operation returns the peak memory of its provider.
-type operation func() (megabytes float64, err error)
+// usage is the provider's, if there is a provider: its peak of memory, and its processor time.
+type usage struct{ megabytes, processor float64 }
+
+type operation func() (usage, error)
 
 // measure waits for the lab to be calm first.
 func (m *meter) measure(do operation) (figures, error) {
@@ -78,7 +79,7 @@ func (m *meter) measure(do operation) (figures, error) {
 
 func (m *meter) time(do operation) (f figures, err error) {
 	f.start, f.busy = time.Now(), busySeconds()
-	f.megabytes, err = do()
+	f.usage, err = do()
 	f.seconds, f.busy, f.calls = time.Since(f.start).Seconds(), busySeconds()-f.busy, len(m.since(f.start))
 	return f, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -57,12 +56,6 @@ func (b bench) pods(ctx context.Context) error {
 	atMost("a namespace's first on a node, in times flannel's", middle(neutron.coldNode)/middle(flannel.coldNode), 3)
 	atMost("a burst, in times flannel's", middle(neutron.burst)/middle(flannel.burst), 2)
 	return nil
-}
-
-func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-func spread(values []float64) string {
-	return fmt.Sprintf("%.2f (%.2f-%.2f)", middle(values), slices.Min(values), slices.Max(values))
 }
 
 func (b bench) podsUnder(ctx context.Context, vars variables) (f podFigures, err error) {

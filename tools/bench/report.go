@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"text/tabwriter"
 )
 
@@ -38,4 +39,10 @@ func verdict(what string, got float64, bound string, goal float64, met bool) {
 		word = "met"
 	}
 	fmt.Printf("%-6s  %s: %.4g (goal: %s %.4g)\n", word, what, got, bound, goal)
+}
+
+func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func spread(values []float64) string {
+	return fmt.Sprintf("%.2f (%.2f-%.2f)", middle(values), slices.Min(values), slices.Max(values))
 }

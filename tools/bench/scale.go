@@ -47,7 +47,7 @@ func (b bench) simulate(ctx context.Context, cfg simcloud.Config, config string,
 func (b bench) simulateCluster(ctx context.Context, cfg simcloud.Config, nodes int) (simulation, error) {
 	s, err := b.simulate(ctx, cfg, "cluster", variables{
 		"workers": nodes - 3, "image": "node", "flavor": "m1.medium", "wait": true,
-		"labels": variables{"fixed_subnet_cidr": "10.0.0.0/20", "flannel_network_cidr": "10.96.0.0/12"},
+		"labels": variables{"fixed_subnet_cidr": "10.0.0.0/19", "flannel_network_cidr": "10.64.0.0/10"},
 	})
 	if err == nil {
 		s.variables["api_proxy_url"] = s.ProxyURL()
@@ -65,7 +65,7 @@ type sample struct {
 // step adds a row.
 func (s simulation) step(rows *[]string, what string, do operation) (sample, error) {
 	var calls []simcloud.Call
-	f, err := s.meter.time(func() (float64, error) {
+	f, err := s.meter.time(func() (usage, error) {
 		before := len(s.Calls())
 		defer func() { calls = s.Calls()[before:] }()
 		return do()
@@ -123,7 +123,6 @@ func (b bench) scale(ctx context.Context) error {
 	checkGrowth("10 to 100 nodes", small, lives[100])
 	checkGrowth("100 to 1,000 nodes", lives[100], large)
 	atMost("plan of 1,000 nodes, in calls", float64(large["plan"].calls), 20)
-	atMost("plan of 1,000 nodes, in seconds", large["plan"].seconds, 3)
 	atMost("peak at 1,000 nodes, in MB", max(large["apply"].megabytes, large["plan"].megabytes, large["add one"].megabytes, large["destroy"].megabytes), 200)
 	atMost("writes to add a node at 1,000", float64(large["add one"].writes), float64(small["add one"].writes))
 	return errors.Join(b.scaleServices(ctx), b.fleet(ctx))

@@ -43,13 +43,17 @@ func (b bench) newRoot(ctx context.Context, config string, vars variables) (root
 		return root{}, err
 	}
 	w.Set(map[string]string{"http_proxy": b.meter.URL, "no_proxy": "", "NO_PROXY": ""})
-	overrides := fmt.Appendf(nil, "provider_installation {\ndev_overrides {\n%q = %[3]q\n%[2]q = %[3]q\n}\n}\n",
-		provider.Address, "terraform-provider-openstack/openstack", b.programs)
 	files, err := fs.Sub(configs, "configs/"+config)
 	if err != nil {
 		return root{}, err
 	}
-	return root{w, maps.Clone(vars)}, errors.Join(os.CopyFS(dir, files), os.WriteFile(w.CLIConfig, overrides, 0o600))
+	r := root{w, maps.Clone(vars)}
+	return r, errors.Join(os.CopyFS(dir, files), r.useProvidersIn(b.programs))
+}
+
+func (r root) useProvidersIn(folder string) error {
+	const overrides = "provider_installation {\ndev_overrides {\n%q = %[3]q\n%[2]q = %[3]q\n}\n}\n"
+	return os.WriteFile(r.CLIConfig, fmt.Appendf(nil, overrides, provider.Address, "terraform-provider-openstack/openstack", folder), 0o600)
 }
 
 func (r root) apply(ctx context.Context, flags ...string) operation {
@@ -66,27 +70,30 @@ func (r root) destroy(ctx context.Context, flags ...string) operation {
 }
 
 func (r root) terraform(ctx context.Context, args []string) operation {
-	return func() (peak float64, err error) {
+	return func() (used usage, err error) {
 		if err := r.SetVariables(r.variables); err != nil {
-			return 0, err
+			return used, err
 		}
 		var output bytes.Buffer
 		cmd := r.Command(ctx, append(args, "-no-color")...)
 		cmd.Stdout, cmd.Stderr = &output, &output
 		if err := cmd.Start(); err != nil {
-			return 0, err
+			return used, err
 		}
-		ended := make(chan error)
+		ended, providers := make(chan error), map[string]usage{}
 		go func() { ended <- cmd.Wait() }()
 		for {
 			select {
 			case <-time.After(memoryInterval):
-				peak = max(peak, childrenPeak(cmd.Process.Pid))
+				sampleProviders(cmd.Process.Pid, providers)
 			case err := <-ended:
 				if err != nil {
 					err = fmt.Errorf("terraform %v in %s: %w\n%s", args, r.Dir, err, output.Bytes()[max(0, output.Len()-4096):])
 				}
-				return peak, err
+				for _, one := range providers {
+					used = usage{max(used.megabytes, one.megabytes), used.processor + one.processor}
+				}
+				return used, err
 			}
 		}
 	}
