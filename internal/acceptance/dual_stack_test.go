@@ -102,11 +102,18 @@ func TestAccDualStackOnAnExistingNetwork(t *testing.T) {
 		web := d.checkPods()
 		d.announce()
 		d.checkFromOutside(web)
-		worker := d.now.workers[0]
-		further := must(ports.ExtractPorts(must(ports.List(neutron, ports.ListOpts{NetworkID: storage.ID, DeviceID: worker.serverID}).AllPages(ctx))(t)))(t)
-		equal(t, "the worker's ports on the further network", len(further), 1)
-		contains(t, "its addresses, and its way out", d.now.onNode(t, worker, "ip -4 -brief address; ip route get "+need(t, "BAY_TEST_OWN_ADDRESS")),
-			further[0].FixedIPs[0].IPAddress+"/24", "src "+worker.address)
+		checkFurther := func() (portID string) {
+			worker := d.now.workers[0]
+			further := must(ports.ExtractPorts(must(ports.List(neutron, ports.ListOpts{NetworkID: storage.ID, DeviceID: worker.serverID}).AllPages(ctx))(t)))(t)
+			equal(t, "the worker's ports on the further network", len(further), 1)
+			contains(t, "its addresses, and its way out", d.now.onNode(t, worker, "ip -4 -brief address; ip route get "+need(t, "BAY_TEST_OWN_ADDRESS")),
+				further[0].FixedIPs[0].IPAddress+"/24", "src "+worker.address)
+			return further[0].ID
+		}
+		noError(t, ports.Delete(ctx, neutron, checkFurther()).Err)
+		contains(t, "the plan", d.succeed("plan"), "further network")
+		d.apply()
+		checkFurther()
 	})
 }
 

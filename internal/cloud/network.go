@@ -169,7 +169,10 @@ func (c *Client) FreeAddresses(ctx context.Context, networkID, subnetID string) 
 }
 
 // SubnetPool is a range that Neutron cuts subnets from.
-type SubnetPool struct{ Object }
+type SubnetPool struct {
+	Object
+	Prefixes []netip.Prefix `json:"prefixes,omitempty"`
+}
 
 // CreateSubnetPool makes a pool whose subnets have a prefix of that many bits.
 func (c *Client) CreateSubnetPool(ctx context.Context, ownerTag OwnerTag, name string, cidr netip.Prefix, bits int) (SubnetPool, error) {

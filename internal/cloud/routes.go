@@ -51,8 +51,8 @@ type Surroundings struct {
 	Known bool
 	// Subnets has the subnet itself too.
 	Subnets []Subnet
-	// RouterIDs are those of the routers that have an interface on it.
-	RouterIDs []string
+	// GatewayID is that of the router which has the subnet's gateway address, if any.
+	GatewayID string
 	routes    []route
 }
 
@@ -68,16 +68,16 @@ func (c *Client) Around(ctx context.Context, networkID, subnetID string) (Surrou
 	if err != nil {
 		return Surroundings{}, err
 	}
-	around, attached := Surroundings{Known: canTell}, []string{subnetID}
+	around, attached, routerAt := Surroundings{Known: canTell}, []string{subnetID}, map[FixedIP]string{}
 	for _, router := range routers {
 		interfaces, err := c.PortsOf(ctx, router.ID)
 		if err != nil {
 			return Surroundings{}, err
 		}
-		around.RouterIDs, around.routes = append(around.RouterIDs, router.ID), append(around.routes, router.Routes...)
+		around.routes = append(around.routes, router.Routes...)
 		for _, p := range interfaces {
 			for _, ip := range p.FixedIPs {
-				attached = append(attached, ip.SubnetID)
+				attached, routerAt[ip] = append(attached, ip.SubnetID), router.ID
 			}
 		}
 	}
@@ -86,9 +86,34 @@ func (c *Client) Around(ctx context.Context, networkID, subnetID string) (Surrou
 		Routes []route `json:"host_routes"`
 	}](ctx, c, Subnets, nil)
 	for _, s := range subnets {
+		if s.ID == subnetID {
+			around.GatewayID = routerAt[FixedIP{SubnetID: s.ID, Address: s.Gateway}]
+		}
 		if !canTell || slices.Contains(attached, s.ID) {
 			around.Subnets, around.routes = append(around.Subnets, s.Subnet), append(around.routes, s.Routes...)
 		}
 	}
 	return around, err
+}
+
+// TakenRange is that of a subnet, or of a pool from which subnets are to come.
+type TakenRange struct {
+	Object
+	CIDR netip.Prefix
+}
+
+// RangesOf returns those of the subnets, and of the pools of the clusters that own any of them.
+func (c *Client) RangesOf(ctx context.Context, around Surroundings) (taken []TakenRange, err error) {
+	pools, err := List[SubnetPool](ctx, c, SubnetPools)
+	for _, pool := range pools {
+		if pool.OwnerTag.ID != "" && slices.ContainsFunc(around.Subnets, func(s Subnet) bool { return s.OwnerTag.Owner == pool.OwnerTag.Owner }) {
+			for _, prefix := range pool.Prefixes {
+				taken = append(taken, TakenRange{pool.Object, prefix})
+			}
+		}
+	}
+	for _, s := range around.Subnets {
+		taken = append(taken, TakenRange{s.Object, s.CIDR})
+	}
+	return taken, err
 }

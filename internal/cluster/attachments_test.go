@@ -45,6 +45,20 @@ func TestAGroupsFurtherPortsComeAndGoWithItsNodes(t *testing.T) {
 	f.destroy(lent...)
 }
 
+func TestANodeThatHasLostAFurtherPortIsReplaced(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.groups(`{"db": {"node_count": 2, "networks": [{"subnet": "` + f.lend("10.8.0.0/24", false).ID + `"}]}}`)
+	f.apply()
+	other := f.server("prod-db-1").ID
+	further := simtest.Must(f.manager.Cloud.PortsNamed(t.Context(), "prod-db-0-network"))(t)[0]
+	f.check(f.manager.Cloud.Delete(t.Context(), cloud.Ports, further.Object))
+	f.equal("the plan", f.plan().Changes().Lines(), []string{
+		"add surge worker prod-db-t0", "replace worker prod-db-0: its server has lost its port on a further network", "remove surge worker prod-db-t0",
+	})
+	f.apply()
+	f.equal("its ranges, and the other server", []any{f.rangesOf("prod-db-0"), f.server("prod-db-1").ID}, []any{[]string{"10.0.0.0/24", "10.8.0.0/24"}, other})
+}
+
 func TestFurtherNetworksThatCannotWorkAreRefused(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.AddSharedNetwork("open", "10.7.0.0/24", false)

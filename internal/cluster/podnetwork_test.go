@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -93,11 +94,11 @@ func TestNativePodsBorrowTheRouterOfAnExistingSubnet(t *testing.T) {
 	lent := simtest.Must(c.CreateSubnet(ctx, cloud.Subnet{NetworkID: network.ID, CIDR: netip.MustParsePrefix("10.8.0.0/24")}))(t)
 	f.useNativePods()
 	f.config.Template.FixedSubnet = lent.ID
-	simtest.WantError(t, f.problems(), "is on 0 routers")
+	simtest.WantError(t, f.problems(), "no router is the gateway")
 	router := simtest.Must(c.CreateRouter(ctx, cloud.OwnerTag{}, "mine", f.publicID()))(t)
 	f.check(c.AttachSubnet(ctx, router, lent.ID))
 	f.check(c.AttachSubnet(ctx, router, f.lend("10.100.7.0/24", false).ID))
-	simtest.WantError(t, f.problems(), "10.100.0.0/16 overlaps subnet mine, 10.100.7.0/24", "neutron_network_cidr")
+	simtest.WantError(t, f.problems(), "10.100.0.0/16 overlaps 10.100.7.0/24 of subnet mine", "neutron_network_cidr")
 
 	before := f.Objects()
 	f.config.Labels["neutron_network_cidr"] = "10.101.0.0/16"
@@ -111,6 +112,44 @@ func TestNativePodsBorrowTheRouterOfAnExistingSubnet(t *testing.T) {
 	f.equal("the plan after an import", f.plan().Changes().Lines(), nil)
 	f.record.Spec.ExistingRouter = model.ExistingRouter{} // as when another state clears an abandoned cluster
 	f.destroy(before...)
+}
+
+func TestClustersOnOneRouterGetNoRangeTwice(t *testing.T) {
+	first := newFixture(t, simcloud.Config{})
+	second, lent := fixtureIn(t, first.World, first.Env()), first.lend("10.8.0.0/24", true)
+	for _, f := range []*fixture{first, second} {
+		f.useNativePods()
+		f.config.Template.FixedSubnet = lent.ID
+	}
+	second.config.Name, second.config.Labels[spec.ServiceRange], second.config.Labels["neutron_network_cidr"] = "other", "10.253.0.0/16", "10.100.128.0/17"
+	planned := second.want()
+	first.apply()
+	const clash = "10.100.128.0/17 overlaps 10.100.0.0/16 of cluster prod"
+	simtest.WantError(t, second.problems(), clash)
+	_, err := second.manager.Create(t.Context(), planned)
+	simtest.WantError(t, err, clash)
+}
+
+func TestAPlanSaysWhenTheNodesHaveLeftTheExistingRouter(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	lent := f.lend("10.8.0.0/24", true)
+	f.useNativePods()
+	f.config.Template.FixedSubnet = lent.ID
+	f.apply()
+	for _, ip := range f.record.Observed.FloatingIPs.All() {
+		f.check(f.manager.Cloud.Disassociate(t.Context(), ip))
+	}
+	f.check(f.manager.Cloud.DetachSubnet(t.Context(), f.record.Router(), lent.ID))
+	simtest.WantError(t, errors.New(strings.Join(f.plan().Warnings, " ")), "no longer on router "+f.record.Router().ID)
+}
+
+func TestPortsOnOtherNetworksTakeNoAddressOfAnExistingSubnet(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	f.useNativePods()
+	f.config.MasterLBEnabled, f.config.Template.FixedSubnet = new(false), f.lend("10.8.0.0/28", true).ID
+	f.config.NodeCount = new(5)
+	f.apply()
+	f.equal("the servers", len(f.Servers()), 6)
 }
 
 func TestANetworkIsMadeWithinTheCloudsMTU(t *testing.T) {

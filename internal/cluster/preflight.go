@@ -26,7 +26,7 @@ func (m Manager) CheckQuotas(ctx context.Context, plan planner.Result) cloud.Quo
 	need := plan.Quota.Need(flavors)
 	report := m.Cloud.CheckQuotas(ctx, need)
 	report.Unread = errors.Join(err, report.Unread)
-	for subnet, ports := range addressesNeeded(plan, need[cloud.PortQuota]) {
+	for subnet, ports := range addressesNeeded(plan, need[cloud.PortQuota]-plan.Quota.PortsElsewhere) {
 		if subnet.ID == "" || ports <= 0 {
 			continue
 		}

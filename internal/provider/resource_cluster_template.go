@@ -24,7 +24,7 @@ var templateFields = attributes{
 	"keypair_id":          optionalString("Nova keypair to authorize on the nodes. The label `ssh_allowed_cidrs` opens the port."),
 	"server_type":         optionalString("`vm` (the default), or `bm` for bare metal, whose masters are in no server group."),
 	"external_network_id": optionalString("Name or ID of the network for the router's gateway and for floating IPs. Default: the cloud's only one."),
-	"fixed_network":       optionalString("Name or ID of an existing network to use. The cluster then makes no network, subnet or router."),
+	"fixed_network":       optionalString("Name or ID of an existing network to use. The cluster then makes no router, and no network or subnet for its nodes."),
 	"fixed_subnet":        optionalString("Name or ID of an existing subnet to use. Default: the only IPv4 subnet of `fixed_network`."),
 	"dns_nameserver":      optionalString("The nodes' DNS servers, as a comma list. Default: the cloud's own."),
 	"network_driver":      optionalString(driverHelp + " Default: `" + netdriver.Default(spec.Kubernetes) + "`, or under Swarm `" + netdriver.Default(spec.Swarm) + "`."),

@@ -33,7 +33,7 @@ func await[T any](ctx context.Context, try func() (T, error)) (T, error) {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 1.5, MaxInterval: 250 * time.Millisecond}
 	value, err := backoff.Retry(ctx, func() (T, error) {
 		value, err := try()
-		if ctx.Err() == nil || last == nil {
+		if ctx.Err() == nil || last == nil || errors.Is(err, errNoPortYet) {
 			last = err
 		}
 		return value, err

@@ -91,7 +91,7 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 }
 
 func podFacts(p *corev1.Pod) any {
-	return []any{needsPort(p), p.Labels, p.Annotations[binding.Annotation], p.Annotations[keepAnnotation]}
+	return []any{needsPort(p), p.Labels, p.Annotations[binding.Annotation], pod{Pod: p}.keepsPort()}
 }
 
 // serviceFacts leaves the status out, or each failure that is written there would be tried again at once.

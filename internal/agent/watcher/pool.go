@@ -67,7 +67,7 @@ func (p *pool) see(server string, ports []cloud.PluggedPort, searched map[string
 		if s.tag == 0 && tags[port.ID] != 0 {
 			added = append(added, tags[port.ID])
 		}
-		s.changed = s.changed || s.tag != tags[port.ID] || port.Revision > s.Revision
+		s.changed = s.changed || s.tag != tags[port.ID] || port.Revision > s.Revision || !lo.ElementsMatch(port.SecurityGroups, s.SecurityGroups)
 		s.tag = tags[port.ID]
 		if port.Revision >= s.Revision {
 			s.PluggedPort = port

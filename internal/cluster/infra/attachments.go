@@ -14,7 +14,7 @@ import (
 )
 
 // A node's trunk and its further ports are part of what its server is made from. So they are brought in line just
-// before that is, and go with the node's own port. No refresh looks at them.
+// before that is, and go with the node's own port. A server that has lost one is replaced, as only a boot sets it up.
 
 // attachmentKind is that of the further ports' owner, which keeps them from passing for nodes. It is a stored format.
 const attachmentKind = "attachment"
@@ -100,6 +100,31 @@ func attachmentsOf(ctx context.Context, e *task.Env, node string) ([]cloud.Port,
 
 func ownAttachments(c *model.Cluster, all []cloud.Port) []cloud.Port {
 	return lo.Filter(all, func(p cloud.Port, _ int) bool { return p.OwnerTag.Owner == attachmentOwner(c) })
+}
+
+// observeAttachments asks again about each server that seems to lack one.
+func observeAttachments(ctx context.Context, o *observer) error {
+	if !mayHaveAttachments(o.Cluster) {
+		return nil
+	}
+	attached := lo.CountValuesBy(ownAttachments(o.Cluster, o.listedPorts), func(p cloud.Port) string { return p.DeviceID })
+	for _, server := range o.Observed.Servers.All() {
+		node, _ := o.Spec.Settings.NodeNamed(model.NodeName(server))
+		// During a rolling update it may be of either kind.
+		least := min(len(o.State.Applied.Settings.Group(node.Group).Networks), len(o.State.Baseline().Settings.Group(node.Group).Networks))
+		if server.Status != cloud.ServerActive || attached[server.ID] >= least {
+			continue
+		}
+		plugged, err := o.Cloud.PortsOf(cloud.Afresh(ctx), server.ID)
+		if err != nil {
+			return err
+		}
+		// Without even its first port, the list says nothing of the others.
+		if len(plugged) > 0 && len(plugged) <= least {
+			o.Observed.LackFurtherPorts = append(o.Observed.LackFurtherPorts, server.ID)
+		}
+	}
+	return nil
 }
 
 func deletePorts(ctx context.Context, e *task.Env, all []cloud.Port) error {

@@ -37,7 +37,7 @@ func planIPv6Subnet(p *task.Plan) {
 // planIPv6Route attaches the subnet of that role and name.
 func planIPv6Route(p *task.Plan, role, name string) {
 	if p.Spec.Settings.DualStack() && !slices.Contains(p.Observed.RoutedIPv6, role) {
-		p.Quota.Take(cloud.Amounts{cloud.PortQuota: 1})
+		p.Quota.TakeElsewhere(cloud.Amounts{cloud.PortQuota: 1})
 		after := task.After{subnet.Named(name), router.Any(), route.Any(), serviceRoute.Any(), ipv6Route.Any()}
 		p.Add(ipv6Route.Create(name).As("attach subnet {name} to the router"), after, func(ctx context.Context, e *task.Env) error {
 			return e.Cloud.AttachSubnet(ctx, e.Router(), e.Observed.Subnets.Get(role).ID)

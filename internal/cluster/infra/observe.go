@@ -19,6 +19,8 @@ type observer struct {
 	task.Options
 	*model.Cluster
 	before *model.Observed
+	// listedPorts has others' too.
+	listedPorts []cloud.Port
 }
 
 // Observe fills in the cluster's objects. The number of calls does not grow with
@@ -54,7 +56,7 @@ func Observe(ctx context.Context, e *task.Env, into *model.Observed) error {
 		}
 	}
 	slices.SortFunc(into.Untagged, func(a, b model.Untagged) int { return cmp.Compare(a.ID, b.ID) })
-	return nil
+	return observeAttachments(ctx, o)
 }
 
 func (o *observer) listInTurn(ctx context.Context) error {

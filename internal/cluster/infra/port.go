@@ -41,7 +41,8 @@ var ports = kind[cloud.Port]{
 func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Port, error) {
 	networkIDs := []string{cmp.Or(o.Spec.ExistingSubnet.NetworkID, o.Observed.Subnets.Get(model.RoleSubnet).NetworkID)}
 	// An apply that was killed may have put a group on a subnet that no state knows of.
-	if len(o.Spec.GroupSubnets)+len(o.State.Baseline().GroupSubnets) > 0 || o.InFlight.GroupSubnets || (o.InFlight.Destroying && o.Spec.Settings.ExistingNetwork()) {
+	if len(o.Spec.GroupSubnets)+len(o.State.Baseline().GroupSubnets) > 0 || o.InFlight.GroupSubnets || mayHaveAttachments(o.Cluster) ||
+		(o.InFlight.Destroying && o.Spec.Settings.ExistingNetwork()) {
 		networkIDs = append(networkIDs, "")
 	}
 	all, err := o.Cloud.ConfirmedPorts(ctx, known, networkIDs...)
@@ -51,7 +52,7 @@ func listPorts(ctx context.Context, o *observer, known []cloud.Port) ([]cloud.Po
 			routerIDs = append(routerIDs, p.DeviceID)
 		}
 	}
-	o.Observed.AttachedRouters = slices.Sorted(slices.Values(routerIDs))
+	o.Observed.AttachedRouters, o.listedPorts = slices.Sorted(slices.Values(routerIDs)), all
 	return all, err
 }
 
@@ -62,7 +63,8 @@ func planPorts(p *task.Plan, nodes model.Roster) {
 		had := lo.Ternary(p.HasPort(n), len(p.State.Applied.Settings.Group(n.Group).Networks), 0)
 		return max(0, len(p.Spec.Settings.Group(n.Group).Networks)-had)
 	})
-	p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing) + further})
+	p.Quota.Take(cloud.Amounts{cloud.PortQuota: len(missing)})
+	p.Quota.TakeElsewhere(cloud.Amounts{cloud.PortQuota: further})
 	// The calls take turns, or they would compete for addresses.
 	afterAll := task.After{nodesSubnet(p), ipv6Subnet(p), securityGroup.Any(), masterPorts.Any(), workerPorts.Any()}
 	create := func(k reconcile.Kind, all model.Nodes) {

@@ -2,6 +2,7 @@ package infra
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 
@@ -79,22 +80,43 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 	}
 	planNetwork(p, model.RoleServices, name)
 	planServiceSubnet(p, model.RoleServices, s.Labels.CIDR(spec.ServiceRange), s.ClusterIPs())
-	if !p.Observed.ServicesRouted {
-		p.Quota.Take(cloud.Amounts{cloud.PortQuota: 1})
-		after := task.After{subnet.Named(name), router.Any(), route.Any()}
-		p.Add(serviceRoute.Create(name).As("attach subnet {name} to the router"), after, func(ctx context.Context, e *task.Env) error {
-			return e.Cloud.AttachSubnet(ctx, e.Router(), e.Observed.Subnets.Get(model.RoleServices).ID)
-		})
-	}
 	if !p.Observed.SubnetPools.Has(model.RolePods) {
-		p.Quota.Take(agentsLeast)
+		p.Quota.TakeElsewhere(agentsLeast)
 	}
 	planPool(p, model.RolePods, s.DriverNeeds().Pods.CIDR, s.DriverNeeds().Native.SubnetBits)
+	moved := p.State.Provisioned && s.ExistingNetwork() && !slices.Contains(p.Observed.AttachedRouters, p.Router().ID)
+	if moved {
+		p.Warnf("The nodes' subnet is no longer on router %s, and so is cut off from the pods and Services. Attach it again. "+
+			"If that router is gone, take a snapshot and replace the cluster.", p.Router().ID)
+	} else if !p.Observed.ServicesRouted {
+		p.Quota.TakeElsewhere(cloud.Amounts{cloud.PortQuota: 1})
+		after := task.After{subnet.Named(name), router.Any(), route.Any(), subnetPool.Named(p.Name(model.RolePods))}
+		p.Add(serviceRoute.Create(name).As("attach subnet {name} to the router"), after, routeServices)
+	}
 	if role := model.RoleServices + model.InIPv6; s.DualStack() {
 		planServiceSubnet(p, role, s.Labels.CIDR(spec.IPv6ServiceRange), s.IPv6ClusterIPs())
-		planIPv6Route(p, role, p.Name(role))
+		if !moved {
+			planIPv6Route(p, role, p.Name(role))
+		}
 		planPool(p, model.RolePods+model.InIPv6, s.IPv6Pods(), spec.IPv6NodeBits)
 	}
+}
+
+// routeServices looks at an existing router afterwards, as another cluster may have come to it since the plan.
+func routeServices(ctx context.Context, e *task.Env) error {
+	nodes := e.Spec.ExistingSubnet
+	if err := e.Cloud.AttachSubnet(ctx, e.Router(), e.Observed.Subnets.Get(model.RoleServices).ID); err != nil || nodes.ID == "" || e.State.Provisioned {
+		return err
+	}
+	around, err := e.Cloud.Around(ctx, nodes.NetworkID, nodes.ID)
+	if err != nil {
+		return err
+	}
+	taken, err := e.Cloud.RangesOf(ctx, around)
+	for _, clash := range e.Spec.Clashes(taken) {
+		err = errors.Join(err, errors.New(clash.Message))
+	}
+	return err
 }
 
 func planPool(p *task.Plan, role string, cidr netip.Prefix, bits int) {

@@ -38,6 +38,9 @@ func (in *Inventory) otherEdits(node spec.Node) (reasons []string) {
 	if in.Degraded(node) {
 		reasons = append(reasons, in.BootFailure(node))
 	}
+	if slices.Contains(in.Observed.LackFurtherPorts, in.Server(node).ID) {
+		reasons = append(reasons, "its server has lost its port on a further network")
+	}
 	// Karpenter has begun to remove it, and an edit takes it from Karpenter.
 	if state, _ := in.NodeState(node); state.Deleting && in.State.Baseline().Settings.Group(node.Group).Autoscaling != nil && !in.Elastic().Has(node) {
 		reasons = append(reasons, "its Node is being deleted")

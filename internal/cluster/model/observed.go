@@ -57,6 +57,8 @@ type Observed struct {
 	ServicesRouted bool `json:"services_routed,omitempty"`
 	// ServicesRouterID is what a destroy has found the Services' subnet on, where nothing else names a router.
 	ServicesRouterID string `json:"-"`
+	// LackFurtherPorts has the IDs of the servers that have lost one.
+	LackFurtherPorts []string `json:"lack_further_ports,omitempty"`
 	// PassThrough names the load balancers of others on the subnet that keep each client's address. It is observed only while that matters.
 	PassThrough []string `json:"pass_through,omitempty"`
 	// Untagged lists those of the objects above that have lost their ownership tags.

@@ -6,7 +6,6 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
-	"terraform.local/local/terraform-provider-bay/internal/phrase"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
@@ -32,28 +31,16 @@ func (r *resolver) existingRouter(ctx context.Context) {
 	switch {
 	case !around.Known:
 		r.Errorf(at, summary, "%s, and network %s or its router is another project's. Use a network and a router of this project's, or choose another driver.", need, network.Name)
-	case len(around.RouterIDs) != 1:
-		r.Errorf(at, summary, "%s, and %s is on %s. Attach it to exactly one. If this apply does that, take fixed_subnet from the router interface's subnet_id.",
-			need, nodes.CIDR, phrase.Count(len(around.RouterIDs), "router"))
+	case around.GatewayID == "":
+		r.Errorf(at, summary, "%s, and no router is the gateway of %s. Attach it to one. If this apply does that, take fixed_subnet from the router interface's subnet_id.", need, nodes.CIDR)
 	case s.DualStack() && nodes.IPv6.ID != "" && !slices.ContainsFunc(around.Subnets, func(other cloud.Subnet) bool { return other.ID == nodes.IPv6.ID }):
 		r.Errorf(at, summary, "%s, and %s is not on that router. Attach it.", need, nodes.IPv6.CIDR)
 	default:
-		r.want.ExistingRouter = model.ExistingRouter{ID: around.RouterIDs[0], MTU: network.MTU}
-		r.checkRoom(around)
-	}
-}
-
-// checkRoom passes over what an earlier try has made for a cluster of this name.
-func (r *resolver) checkRoom(around cloud.Surroundings) {
-	s, nodes := r.want.Settings, r.want.ExistingSubnet
-	for _, wanted := range s.PodAndServiceRanges() {
-		i := slices.IndexFunc(around.Subnets, func(other cloud.Subnet) bool {
-			ours := slices.Contains([]string{model.Kind, cloud.AgentKind}, other.OwnerTag.Kind) && slices.Contains([]string{s.Name, r.was.Settings.Name}, other.OwnerTag.Name)
-			return !ours && other.ID != nodes.ID && other.ID != nodes.IPv6.ID && other.CIDR.Overlaps(wanted.CIDR)
-		})
-		if i >= 0 {
-			r.Errorf(r.config.LabelPath(wanted.Label), "Address ranges overlap", "The %s %s overlaps subnet %s, %s, which is on the same router. Choose another with the label %s.",
-				wanted.Of, wanted.CIDR, around.Subnets[i].Name, around.Subnets[i].CIDR, wanted.Label)
+		r.want.ExistingRouter = model.ExistingRouter{ID: around.GatewayID, MTU: network.MTU}
+		taken, err := r.cloud.RangesOf(ctx, around)
+		r.found(at, err)
+		for _, clash := range r.want.Clashes(taken) {
+			r.Errorf(r.config.LabelPath(clash.Label), "Address ranges overlap", "%s", clash.Message)
 		}
 	}
 }

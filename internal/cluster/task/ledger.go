@@ -12,6 +12,8 @@ type Ledger struct {
 	entries []entry
 	// Grouped counts the servers that are in the masters' server group now.
 	Grouped int
+	// PortsElsewhere counts the ports that take no address of the nodes' subnets.
+	PortsElsewhere int
 }
 
 type entry struct {
@@ -23,6 +25,12 @@ type entry struct {
 
 // Take records something new.
 func (l *Ledger) Take(amounts cloud.Amounts) { l.Server(amounts, "", 1) }
+
+// TakeElsewhere is Take for what is on another network than the nodes'.
+func (l *Ledger) TakeElsewhere(amounts cloud.Amounts) {
+	l.Take(amounts)
+	l.PortsElsewhere += amounts[cloud.PortQuota]
+}
 
 // Give records something that goes.
 func (l *Ledger) Give(amounts cloud.Amounts) { l.Server(amounts, "", -1) }
