@@ -135,14 +135,18 @@ func TestAccDualStackNeutronOnAnExistingNetwork(t *testing.T) {
 	})
 }
 
+// exposeDNS returns a Service for the cluster's DNS in both families, with the node port 30053.
+func (d *dual) exposeDNS() *corev1.Service {
+	return must(d.now.api.Services(metav1.NamespaceSystem).Create(d.t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "dual-dns"}, Spec: corev1.ServiceSpec{
+		Type: corev1.ServiceTypeNodePort, IPFamilyPolicy: new(corev1.IPFamilyPolicyRequireDualStack), Selector: map[string]string{"k8s-app": "kube-dns"},
+		Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolUDP, Port: 53, NodePort: 30053}},
+	}}, metav1.CreateOptions{}))(d.t)
+}
+
 // checkNativePods asks DNS in both families, and so sends UDP through a load balancer.
 func (d *dual) checkNativePods() {
 	t, c, web := d.t, d.now, d.checkPods()
-	dns := must(c.api.Services(metav1.NamespaceSystem).Create(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "dual-dns"}, Spec: corev1.ServiceSpec{
-		IPFamilyPolicy: new(corev1.IPFamilyPolicyRequireDualStack), Selector: map[string]string{"k8s-app": "kube-dns"},
-		Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolUDP, Port: 53}},
-	}}, metav1.CreateOptions{}))(t)
-	for _, address := range dns.Spec.ClusterIPs {
+	for _, address := range d.exposeDNS().Spec.ClusterIPs {
 		const script = `for try in $(seq 30); do nslookup -type=a kubernetes.default.svc.cluster.local "$1" 2>&1 | grep -A1 ^Name && exit; sleep 1; done; exit 1`
 		contains(t, "what DNS says at "+address, c.inPod(t, c.workers[0], script, address), "10.254.0.1")
 	}
@@ -222,6 +226,14 @@ func (d *dual) announce() {
 func (d *dual) checkFromOutside(web *corev1.Pod) {
 	t, c := d.t, *d.now
 	checkAnswers(t, balanced{"floating_ip": d.service["ipv6_address"]}.http(80, "/name"), []string{web.Name})
+	d.exposeDNS()
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(d.service["ipv6_address"], "53"))
+	}}
+	eventually(t, "an answer by UDP", func() error {
+		_, err := resolver.LookupNetIP(t.Context(), "ip4", "kubernetes.default.svc.cluster.local.")
+		return err
+	})
 	config := must(clientcmd.RESTConfigFromKubeConfig([]byte(c.attributes["kubeconfig.raw_config"])))(t)
 	config.Host = c.attributes["api_ipv6_address"]
 	c.connect(config)

@@ -76,7 +76,7 @@ func (f Following) Among(workers []Worker) []Worker {
 
 // Members returns the pool's for those workers. A proxy needs each in one family only. OVN needs both,
 // and checks a member only on the subnet that it is given.
-func (f Following) Members(front Front, workers []Worker) (members []cloud.Member) {
+func (f Following) Members(front Front, pool cloud.Pool, workers []Worker) (members []cloud.Member) {
 	add := func(address netip.Addr, subnetID string) {
 		subnetID = lo.Ternary(front.OVN && subnetID != front.SubnetID, subnetID, "")
 		if address.IsValid() {
@@ -87,7 +87,7 @@ func (f Following) Members(front Front, workers []Worker) (members []cloud.Membe
 		if front.IPv4 {
 			add(w.Address, w.SubnetID)
 		}
-		if front.IPv6 && (front.OVN || !front.IPv4) {
+		if front.IPv6 && (front.OVN || pool.KeepsFamily() || !front.IPv4) {
 			add(w.IPv6.Address, w.IPv6.SubnetID)
 		}
 	}
@@ -106,7 +106,7 @@ func Follow(lb cloud.LoadBalancer, clusterID string, up, down []Worker) (additio
 			continue
 		}
 		p := editedPool{pool, cloud.BalancerSpec{OwnerTag: lb.OwnerTag, SubnetID: lb.SubnetID}}
-		if missing := without(f.Members(frontOf(lb), up), p.Members); len(missing) > 0 {
+		if missing := without(f.Members(frontOf(lb), pool, up), p.Members); len(missing) > 0 {
 			additions = append(additions, p.set("add "+targets(missing), slices.Concat(p.Members, missing)))
 		}
 		if going := at(p.Members, addressesOf(down)); len(going) > 0 {

@@ -106,6 +106,9 @@ type Pool struct {
 	Monitor Monitor  `json:"monitor,omitzero"`
 }
 
+// KeepsFamily reports whether even an amphora sends only to members of the client's address family, as IPVS carries the pool.
+func (p Pool) KeepsFamily() bool { return p.Protocol == "UDP" || p.Protocol == "SCTP" }
+
 // Settings returns all but the members and the monitor.
 func (p Pool) Settings() Settings {
 	s := Settings{"name": p.Name, "admin_state_up": p.Enabled(), "lb_algorithm": p.Algorithm, "session_persistence": nil}

@@ -95,7 +95,7 @@ func (r *Record) withMembers(want Spec) cloud.BalancerSpec {
 	front := balancer.Front{OVN: lb.Provider == cloud.OVN, SubnetID: lb.SubnetID, IPv4: want.Site.inFamily(AnyWorker), IPv6: want.Site.inFamily(netip.IPv6Loopback())}
 	fill := func(pool cloud.Pool, _ int) cloud.Pool {
 		if f, follows := balancer.FollowingOf(pool); follows {
-			pool.Members = f.Members(front, workers)
+			pool.Members = f.Members(front, pool, workers)
 		}
 		return pool
 	}

@@ -233,7 +233,7 @@ func (m *mapper) pool(part cloud.Part, port Port, probe *Probe) cloud.Pool {
 	if w := m.Workers; w.ClusterID != "" && port.OnWorkers != 0 {
 		pool.Tags = []string{balancer.Following{ClusterID: w.ClusterID, Group: w.Group, Port: port.OnWorkers, MonitorPort: monitorPort}.Tag()}
 	}
-	pool.Members = cloud.NewMembers(m.targets(port), monitorPort)
+	pool.Members = cloud.NewMembers(m.targets(port, m.site.OVN || pool.KeepsFamily()), monitorPort)
 	for i, member := range pool.Members {
 		if subnetID := cmp.Or(m.MemberSubnet, lo.Ternary(member.Address.Is6(), m.site.IPv6.ID, "")); subnetID != m.site.SubnetID {
 			pool.Members[i].SubnetID = subnetID
@@ -252,16 +252,17 @@ func defaultAlgorithm(ovn bool) string {
 	return roundRobin
 }
 
-func (m *mapper) targets(port Port) []netip.AddrPort {
+func (m *mapper) targets(port Port, keepsFamily bool) []netip.AddrPort {
 	targets := slices.Compact(slices.SortedFunc(slices.Values(port.Targets), netip.AddrPort.Compare))
 	other := func(t netip.AddrPort) bool { return !m.site.inFamily(t.Addr()) }
-	if m.site.OVN && m.site.IPv6.ID != "" && len(lo.UniqBy(targets, func(t netip.AddrPort) bool { return t.Addr().Is4() })) == 1 && !m.DualStack {
-		m.refuse("endpoints", "Octavia's ovn provider keeps each packet's address family, and all endpoints are %s. Add those of the other, or ask for one family.", familyOf(targets[0].Addr()))
+	if keepsFamily && m.site.IPv6.ID != "" && len(lo.UniqBy(targets, func(t netip.AddrPort) bool { return t.Addr().Is4() })) == 1 && !m.DualStack {
+		m.refuse("endpoints", "%s keeps each packet's address family, and all endpoints are %s. Add those of the other, or ask for one family.",
+			lo.Ternary(m.site.OVN, "Octavia's ovn provider", "For "+port.Protocol+", a load balancer"), familyOf(targets[0].Addr()))
 	}
 	if m.DualStack {
 		// A proxy needs each endpoint only once.
 		return slices.DeleteFunc(targets, func(t netip.AddrPort) bool {
-			return other(t) || (!m.site.OVN && m.site.IPv6.ID != "" && t.Addr().Is6())
+			return other(t) || (!keepsFamily && m.site.IPv6.ID != "" && t.Addr().Is6())
 		})
 	}
 	// The load balancer has addresses only on the VIP's subnet, and reaches every member from there.

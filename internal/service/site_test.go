@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"terraform.local/local/terraform-provider-bay/internal/balancer"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud/simtest"
@@ -62,6 +63,24 @@ func TestARebuildKeepsBothVIPs(t *testing.T) {
 	f.apply()
 	equal(t, "the VIPs", []netip.Addr{f.record.VIP, f.record.IPv6()}, was)
 	equal(t, "their families", []bool{was[0].Is4(), was[1].Is6()}, []bool{true, true})
+}
+
+func TestUDPNeedsMembersOfEachFamily(t *testing.T) {
+	f := newDualFixture(t)
+	f.args.FamilyPolicy, f.args.Ports = RequireDualStack, []PortArgument{port(TCP, 53, 53), port(UDP, 53, 53)}
+	_, err := f.resolve()
+	simtest.WantError(t, err, "For UDP", "all endpoints are IPv4")
+
+	both := []netip.AddrPort{netip.MustParseAddrPort("10.0.0.101:53"), netip.MustParseAddrPort("[2001:db8::5]:53")}
+	f.args.Ports, f.args.Endpoints = nil, nil
+	f.applyService(Service{DualStack: true, Ports: []Port{{Protocol: TCP, Number: 53, Targets: both}, {Protocol: UDP, Number: 53, Targets: both}}})
+	members := map[string]int{}
+	for _, pool := range f.record.Observed.Balancer().Tree.Pools {
+		members[pool.Protocol] = len(pool.Members)
+		following := balancer.Following{Port: 53}.Members(balancer.Front{IPv4: true, IPv6: true}, pool, []balancer.Worker{{Address: both[0].Addr(), IPv6: cloud.FixedIP{Address: both[1].Addr()}}})
+		equal(t, "the members for a worker under "+pool.Protocol, len(following), len(pool.Members))
+	}
+	equal(t, "the members for one endpoint", members, map[string]int{TCP: 1, UDP: 2})
 }
 
 func TestDualStackNeedsASecondSubnet(t *testing.T) {

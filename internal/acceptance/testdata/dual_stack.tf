@@ -47,7 +47,7 @@ resource "bay_service" "test" {
   name                  = var.name
   cluster_id            = bay_cluster.test.id
   subnet_id             = bay_cluster.test.subnet_id
-  ports                 = [{ port = 80, target_port = 30080 }]
+  ports                 = [{ port = 80, target_port = 30080 }, { protocol = "UDP", port = 53, target_port = 30053 }]
   ip_family_policy      = "RequireDualStack"
   source_ranges         = var.source_ranges
   loadbalancer_provider = var.octavia_provider

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from oslab.tree import kept, members_of, monitor_of, serving
+from oslab.tree import kept, members_of, monitor_of, serving, vips
 from oslab.udp_pool import Spec
 
 PERSISTENCE_SECONDS = 360  # an amphora's default
@@ -47,10 +47,10 @@ def pool_spec(pool: Any) -> Spec:
 
 def config(lb: Any) -> Spec:
     return {
-        "vip": lb.vip.ip_address,
         "pools": {p.id: pool_spec(p) for p in kept(lb.pools) if p.protocol == "UDP"},
         "listeners": {
-            x.id: {
+            f"{x.id} {vip.ip_address}": {
+                "vip": vip.ip_address,
                 "port": x.protocol_port,
                 "pool": x.default_pool_id,
                 "limit": x.connection_limit,
@@ -58,6 +58,7 @@ def config(lb: Any) -> Spec:
             }
             for x in serving(lb)
             if x.protocol == "UDP"
+            for vip in vips(lb)
         },
     }
 

@@ -124,6 +124,8 @@ class Pool:
         member = self.stuck[client][0] if client in self.stuck else None
         if not member or not self.serves(member):
             ready = [m for m in self.members.values() if m.up and m.spec["weight"]]
+            # IPVS keeps a packet's address family.
+            ready = [m for m in ready if (":" in m.spec["address"]) == (":" in client)]
             ready = [m for m in ready if not m.spec["backup"]] or ready
             ready = [m for m in ready if not 0 < limit <= m.flows]
             member = self.balance(ready, client) if ready else None

@@ -32,15 +32,15 @@ class Flow:
 
 
 class Listener:
-    def __init__(self, vip: str, spec: Spec) -> None:
+    def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.pool: Pool | None = None
         self.flows: dict[Any, Flow] = {}
         self.loop = asyncio.get_running_loop()
-        family = socket.AF_INET6 if ":" in vip else socket.AF_INET
+        family = socket.AF_INET6 if ":" in spec["vip"] else socket.AF_INET
         self.sock = socket.socket(family, socket.SOCK_DGRAM)
         self.sock.setblocking(False)
-        self.sock.bind((vip, spec["port"]))
+        self.sock.bind((spec["vip"], spec["port"]))
         self.loop.add_reader(self.sock, self.forward)
 
     def forward(self) -> None:
@@ -101,7 +101,7 @@ class Relay:
             self.pools.setdefault(pool_id, Pool()).configure(spec)
         for listener_id, spec in config["listeners"].items():
             if listener_id not in self.listeners:
-                self.listeners[listener_id] = Listener(config["vip"], spec)
+                self.listeners[listener_id] = Listener(spec)
             listener = self.listeners[listener_id]
             listener.spec, listener.pool = spec, self.pools.get(spec["pool"])
 
