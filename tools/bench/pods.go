@@ -18,10 +18,12 @@ const (
 	// restPause lets the last pod's ending, and the pool's refill, leave the cores to the next.
 	restPause = 3 * time.Second
 	coldPause = 15 * time.Second
+	// reservePause is enough for the nodes to make up their reserves.
+	reservePause = 40 * time.Second
 )
 
 // podFigures are seconds, but for the last.
-type podFigures struct{ warm, coldNode, coldNamespace, burst, gigabits []float64 }
+type podFigures struct{ warm, coldNode, coldNamespace, burst, coldBurst, gigabits []float64 }
 
 func (b bench) pods(ctx context.Context) error {
 	labels, err := labMap("BAY_TEST_LABELS")
@@ -51,6 +53,7 @@ func (b bench) pods(ctx context.Context) error {
 		row("start as its namespace's first on a node, s", flannel.coldNode, neutron.coldNode),
 		row("start as its namespace's first, s", flannel.coldNamespace, neutron.coldNamespace),
 		row(fmt.Sprint("start of the last in a burst of ", burstPods, ", s"), flannel.burst, neutron.burst),
+		row("the same in a namespace that has had no pod, s", flannel.coldBurst, neutron.coldBurst),
 		row("one TCP stream between nodes, Gbit/s", flannel.gigabits, neutron.gigabits))
 	atMost("a warm start, in times flannel's", middle(neutron.warm)/middle(flannel.warm), 1.2)
 	atMost("a namespace's first on a node, in times flannel's", middle(neutron.coldNode)/middle(flannel.coldNode), 3)

@@ -46,7 +46,7 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	for i := range warmStarts {
 		sample(&f.warm, namespace, workers[i%len(workers)], restPause)
 	}
-	if err == nil {
+	if time.Sleep(reservePause); err == nil {
 		f.gigabits, err = p.stream(ctx, namespace)
 	}
 	for i := 0; i < bursts && err == nil; i++ {
@@ -54,13 +54,20 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 		seconds, err = p.timeBurst(ctx, fmt.Sprint("bench-", i))
 		f.burst = append(f.burst, seconds)
 	}
+	if err == nil {
+		_, err = p.api.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "bench-new"}}, metav1.CreateOptions{})
+	}
+	if err == nil {
+		f.coldBurst = make([]float64, 1)
+		f.coldBurst[0], err = p.timeBurst(ctx, "bench-new")
+	}
 	return f, err
 }
 
-// timeBurst asks for all pods at once, in a namespace that has only its warm ports. It ends when the last has started.
+// timeBurst asks for all pods at once. It ends when the last has started.
 // They stay, as their ending would compete with the next burst.
 func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error) {
-	time.Sleep(coldPause)
+	time.Sleep(reservePause)
 	pods, begun := p.api.Pods(namespace), time.Now()
 	for i := range burstPods {
 		pod := probe(on(workers[i%len(workers)]), "sleep", "9999")

@@ -85,6 +85,8 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{RequeueAfter: wiringPause}, nil
 	case len(waiting) > 0:
 		return reconcile.Result{RequeueAfter: refillPause}, nil
+	case s.reservesWait():
+		return reconcile.Result{RequeueAfter: calmAfter}, nil
 	case slices.ContainsFunc(s.slots, func(port slot) bool { return port.holder == "" && s.now.Sub(port.idleSince) < linger }):
 		return reconcile.Result{RequeueAfter: linger}, nil
 	}
@@ -187,6 +189,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		return s, nil, err
 	}
 	s = stock{server: pool.server, trunk: pool.trunk, latestTag: pool.latestTag, demands: map[string]demand{}, limit: w.PortsPerNode, warm: w.WarmPorts, now: w.now()}
+	s.calm = s.now.Sub(pool.lastTaken) >= calmAfter
 	held := pool.settle(pods, s.now)
 	for _, port := range pool.ordered() {
 		if !gone || port.holder == "" {
@@ -211,7 +214,11 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		}
 		// Of namespaces that share a subnet, one with policies decides.
 		if other, shared := s.demands[subnet.id]; known && (!shared || len(other.groups) > 0) {
-			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, ahead: !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)}
+			d := demand{subnet: subnet, groups: groups, ahead: !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)}
+			if slices.Contains(expected, namespaceName) {
+				d.reserve, d.soon = w.reserveFor(namespace, len(expected), subnet, s.now)
+			}
+			s.demands[subnet.id] = d
 		}
 	}
 	for _, p := range pods {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -23,6 +25,9 @@ type demand struct {
 	groups []string
 	// ahead means that the node has had no pod of it, and keeps one port in case.
 	ahead bool
+	// reserve is how many more it keeps for a burst. With soon, it has none yet.
+	reserve int
+	soon    bool
 }
 
 type action int
@@ -54,7 +59,9 @@ type stock struct {
 	slots       []slot
 	demands     map[string]demand
 	limit, warm int
-	now         time.Time
+	// calm means that no pod has taken a port just now.
+	calm bool
+	now  time.Time
 }
 
 // plan lists what could be done next, the most urgent first. Each step stands alone, as the node is looked at again after one.
@@ -64,8 +71,8 @@ func (s stock) plan() (steps []step, wiring bool) {
 	if crowded {
 		s.warm = 0
 	}
-	shares := s.shares()
-	spares, surplus := s.divide(shares)
+	spares, surplus := s.divide(s.shares(true))
+	shares := s.shares(s.calm && !s.podsWait())
 	attached := 0
 	for _, port := range s.slots {
 		if port.on(s.server) {
@@ -133,6 +140,10 @@ func (s stock) podsWait() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.demands)), func(d demand) bool { return d.waiting > 0 })
 }
 
+func (s stock) reservesWait() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.demands)), func(d demand) bool { return d.soon || (d.reserve > 0 && !s.calm) })
+}
+
 // crowded means that a pod's port will not attach. The server may have fewer slots than the limit says, and warm ports then make way.
 func (s stock) crowded() bool {
 	return s.trunk.ID == "" && slices.ContainsFunc(s.slots, func(port slot) bool {
@@ -157,8 +168,8 @@ func (s stock) divide(shares map[string]int) (spares map[string][]slot, surplus 
 	return spares, surplus
 }
 
-// shares says how many idle ports each subnet gets: one for each pod that waits, and warm ones in turn while there is room.
-func (s stock) shares() map[string]int {
+// shares says how many idle ports each subnet gets: one for each pod that waits, then warm ones and reserves in turn while there is room.
+func (s stock) shares(withReserves bool) map[string]int {
 	room, shares, ids := s.limit, map[string]int{}, slices.Sorted(maps.Keys(s.demands))
 	for _, port := range s.slots {
 		if port.holder != "" {
@@ -169,13 +180,20 @@ func (s stock) shares() map[string]int {
 		shares[id] = max(0, min(room, s.demands[id].waiting))
 		room -= shares[id]
 	}
-	for round := range s.warm {
-		for _, id := range ids {
-			if room > 0 && (round == 0 || !s.demands[id].ahead) {
-				shares[id]++
-				room--
+	deal := func(wanted func(demand) int) {
+		for round := range room {
+			for _, id := range ids {
+				if room > 0 && round < wanted(s.demands[id]) {
+					shares[id]++
+					room--
+				}
 			}
 		}
+	}
+	deal(func(d demand) int { return lo.Ternary(d.ahead, min(s.warm, 1), s.warm) })
+	if withReserves {
+		// The one that is ahead counts towards the budget.
+		deal(func(d demand) int { return d.reserve - lo.Ternary(d.ahead, 1, 0) })
 	}
 	return shares
 }

@@ -30,6 +30,8 @@ type pool struct {
 	asked map[types.UID]bool
 	// lastPod says when the node last had a pod of each namespace.
 	lastPod map[string]time.Time
+	// lastTaken is when a pod last took a port.
+	lastTaken time.Time
 }
 
 type slot struct {

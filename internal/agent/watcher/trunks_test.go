@@ -65,6 +65,36 @@ func TestOtherTrunksGetAPortAheadOfNeed(t *testing.T) {
 	f.equal("the port ahead of need, when no pod has come", len(f.trunk("t1").SubPorts), 0)
 }
 
+func TestATrunkHoldsAReserveForABurst(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "t0", "t1")
+	f.config.PortsPerNode, f.config.ReservePorts = 110, 12
+	f.restart()
+	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop", CreationTimestamp: metav1.Now()}})
+	subPorts := func() []int { return []int{len(f.trunk("t0").SubPorts), len(f.trunk("t1").SubPorts)} }
+	f.pod("shop", "first", "t0")
+	f.settle()
+	f.after(calmAfter)
+	f.equal("the sub-ports for a young namespace", subPorts(), []int{3, 1})
+	f.after(establishedAfter)
+	f.equal("the sub-ports once it has lasted", subPorts(), []int{15, 12})
+
+	from := len(f.Calls())
+	for i := range 10 {
+		f.pod("shop", fmt.Sprint(i), "t1")
+	}
+	f.settle()
+	f.equal("the writes for a burst", len(f.writes(from)), 0)
+	f.after(calmAfter)
+	f.equal("the sub-ports after it", subPorts(), []int{15, 24})
+
+	f.SetQuota("port", len(simtest.Must(f.cloud.ListPorts(t.Context(), ""))(t))+2)
+	f.after(linger)
+	f.equal("the sub-ports when the quota could spare 10", subPorts(), []int{8, 17})
+	f.after(warmFor + linger)
+	f.equal("the sub-ports when no pod has come for long", subPorts(), []int{3, 12})
+}
+
 func TestAKeptPortMovesBetweenTrunksAndServers(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "t0", "t1", "n2")
