@@ -51,9 +51,9 @@ type Surroundings struct {
 	Known bool
 	// Subnets has the subnet itself too.
 	Subnets []Subnet
-	// GatewayID is that of the router which has the subnet's gateway address, if any.
-	GatewayID string
-	routes    []route
+	// Gateways has, for each subnet's ID, that of the router which has its gateway address, if any.
+	Gateways map[string]string
+	routes   []route
 }
 
 // Reaches reports whether a subnet or a route has the address.
@@ -68,7 +68,7 @@ func (c *Client) Around(ctx context.Context, networkID, subnetID string) (Surrou
 	if err != nil {
 		return Surroundings{}, err
 	}
-	around, attached, routerAt := Surroundings{Known: canTell}, []string{subnetID}, map[FixedIP]string{}
+	around, attached, routerAt := Surroundings{Known: canTell, Gateways: map[string]string{}}, []string{subnetID}, map[FixedIP]string{}
 	for _, router := range routers {
 		interfaces, err := c.PortsOf(ctx, router.ID)
 		if err != nil {
@@ -86,9 +86,7 @@ func (c *Client) Around(ctx context.Context, networkID, subnetID string) (Surrou
 		Routes []route `json:"host_routes"`
 	}](ctx, c, Subnets, nil)
 	for _, s := range subnets {
-		if s.ID == subnetID {
-			around.GatewayID = routerAt[FixedIP{SubnetID: s.ID, Address: s.Gateway}]
-		}
+		around.Gateways[s.ID] = routerAt[FixedIP{SubnetID: s.ID, Address: s.Gateway}]
 		if !canTell || slices.Contains(attached, s.ID) {
 			around.Subnets, around.routes = append(around.Subnets, s.Subnet), append(around.routes, s.Routes...)
 		}

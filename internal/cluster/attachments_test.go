@@ -59,6 +59,17 @@ func TestANodeThatHasLostAFurtherPortIsReplaced(t *testing.T) {
 	f.equal("its ranges, and the other server", []any{f.rangesOf("prod-db-0"), f.server("prod-db-1").ID}, []any{[]string{"10.0.0.0/24", "10.8.0.0/24"}, other})
 }
 
+func TestANodeStaysIfItsFurtherNetworkIsGone(t *testing.T) {
+	f := newFixture(t, simcloud.Config{})
+	lent := f.lend("10.8.0.0/24", false)
+	f.groups(`{"db": {"networks": [{"subnet": "` + lent.ID + `"}]}}`)
+	f.apply()
+	f.check(f.manager.Cloud.Delete(t.Context(), cloud.Ports, simtest.Must(f.manager.Cloud.PortsNamed(t.Context(), "prod-db-0-network"))(t)[0].Object))
+	f.check(f.manager.Cloud.Delete(t.Context(), cloud.Networks, cloud.Object{ID: lent.NetworkID}))
+	f.equal("the plan", f.plan().Changes().Lines(), nil)
+	f.equal("the warnings", f.warnings, []string{"Node prod-db-0 has lost its port on a further network"})
+}
+
 func TestFurtherNetworksThatCannotWorkAreRefused(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.AddSharedNetwork("open", "10.7.0.0/24", false)

@@ -256,8 +256,16 @@ func (m *mapper) targets(port Port, keepsFamily bool) []netip.AddrPort {
 	targets := slices.Compact(slices.SortedFunc(slices.Values(port.Targets), netip.AddrPort.Compare))
 	other := func(t netip.AddrPort) bool { return !m.site.inFamily(t.Addr()) }
 	if keepsFamily && m.site.IPv6.ID != "" && len(lo.UniqBy(targets, func(t netip.AddrPort) bool { return t.Addr().Is4() })) == 1 && !m.DualStack {
-		m.refuse("endpoints", "%s keeps each packet's address family, and all endpoints are %s. Add those of the other, or ask for one family.",
-			lo.Ternary(m.site.OVN, "Octavia's ovn provider", "For "+port.Protocol+", a load balancer"), familyOf(targets[0].Addr()))
+		const format = "%s keeps each packet's address family, and all endpoints are %s. Add those of the other, or ask for one family."
+		switch family := familyOf(targets[0].Addr()); {
+		case m.site.OVN:
+			m.refuse("endpoints", format, "Octavia's ovn provider", family)
+		// Kubernetes too lets a Service go without endpoints in one of its families.
+		case m.Families.Policy == PreferDualStack || len(m.ClusterIPs) > 0:
+			m.Warnf(spec.Path{"endpoints"}, "A port works in one address family only", format, "For "+port.Protocol+", a load balancer", family)
+		default:
+			m.refuse("endpoints", format, "For "+port.Protocol+", a load balancer", family)
+		}
 	}
 	if m.DualStack {
 		// A proxy needs each endpoint only once.

@@ -70,6 +70,12 @@ func TestUDPNeedsMembersOfEachFamily(t *testing.T) {
 	f.args.FamilyPolicy, f.args.Ports = RequireDualStack, []PortArgument{port(TCP, 53, 53), port(UDP, 53, 53)}
 	_, err := f.resolve()
 	simtest.WantError(t, err, "For UDP", "all endpoints are IPv4")
+	f.args.FamilyPolicy = PreferDualStack
+	addresses, _ := f.args.Addresses()
+	s, _ := f.args.Over(Service{}, addresses)
+	_, problems, err := f.manager.Resolve(t.Context(), s, nil)
+	f.check(err)
+	equal(t, "the problems where both are only preferred, and whether they are errors", []any{len(problems), problems.HasError()}, []any{1, false})
 
 	both := []netip.AddrPort{netip.MustParseAddrPort("10.0.0.101:53"), netip.MustParseAddrPort("[2001:db8::5]:53")}
 	f.args.Ports, f.args.Endpoints = nil, nil

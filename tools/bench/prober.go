@@ -41,6 +41,9 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 		_, err = p.api.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
 		sample(&f.coldNamespace, namespace, workers[0], coldPause)
 		sample(&f.coldNode, namespace, workers[1], coldPause)
+		if err == nil { // the first replica of what is to grow
+			_, err = p.run(ctx, namespace, on(workers[0]), corev1.PodRunning, "sleep", "9999")
+		}
 	}
 	time.Sleep(coldPause)
 	for i := range warmStarts {

@@ -47,6 +47,7 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{}, err
 	}
 	failures := w.makeSubnets(ctx, pods)
+	w.makeRoom(ctx, failures)
 	s, waiting, err := w.takeStock(ctx, name, gone, takesAnyPod(node))
 	switch {
 	case err != nil:
@@ -59,15 +60,14 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 	}
 
 	w.warnOfDrift(s, pods)
+	w.pools.get(name).inReserve.Store(int64(s.inReserve()))
 	steps, wiring := s.plan()
 	for _, next := range steps {
 		err := w.carryOut(ctx, name, s, next)
 		if w.pools.get(name).tried(next.port.ID, err); err == nil {
 			return reconcile.Result{RequeueAfter: atOnce}, nil
 		}
-		if (cloud.OverQuota(err) || cloud.OutOfAddresses(err)) && w.forecast.suspend(w.now()) {
-			w.wakeNodes(ctx)
-		}
+		w.makeRoom(ctx, err)
 		for _, p := range waiting {
 			if subnet, _ := w.knownSubnet(p.namespace); next.port.holder == p.UID || next.action == evict || subnet.id == next.demand.id {
 				w.warn(p.Pod, "NoPort", err.Error())
@@ -85,7 +85,7 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{RequeueAfter: wiringPause}, nil
 	case len(waiting) > 0:
 		return reconcile.Result{RequeueAfter: refillPause}, nil
-	case s.reservesWait():
+	case !s.calm && len(w.reserves.current()) > 0:
 		return reconcile.Result{RequeueAfter: calmAfter}, nil
 	case slices.ContainsFunc(s.slots, func(port slot) bool { return port.holder == "" && s.now.Sub(port.idleSince) < linger }):
 		return reconcile.Result{RequeueAfter: linger}, nil
@@ -201,8 +201,12 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 	}
 	maps.DeleteFunc(pool.lastPod, func(_ string, at time.Time) bool { return s.now.Sub(at) >= warmFor })
 	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
-	expected := lo.Ternary(open && s.trunk.ID != "" && s.warm > 0, w.forecast.namespaces(w.roomAhead(), s.now), nil)
-	for _, namespaceName := range lo.Union(slices.Sorted(maps.Keys(pool.lastPod)), expected) {
+	expected, suspended := w.forecast.namespaces(w.roomAhead(), s.now)
+	reserves := w.reserves.current()
+	if s.pressed = suspended && s.trunk.ID != ""; suspended || !open || s.trunk.ID == "" {
+		expected, reserves = nil, nil
+	}
+	for _, namespaceName := range lo.Union(slices.Sorted(maps.Keys(pool.lastPod)), expected, lo.Keys(reserves)) {
 		namespace, err := w.namespace(ctx, namespaceName)
 		if client.IgnoreNotFound(err) != nil {
 			return s, nil, err
@@ -214,11 +218,8 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		}
 		// Of namespaces that share a subnet, one with policies decides.
 		if other, shared := s.demands[subnet.id]; known && (!shared || len(other.groups) > 0) {
-			d := demand{subnet: subnet, groups: groups, ahead: !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)}
-			if slices.Contains(expected, namespaceName) {
-				d.reserve, d.soon = w.reserveFor(namespace, len(expected), subnet, s.now)
-			}
-			s.demands[subnet.id] = d
+			ahead := !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)
+			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, ahead: ahead, reserve: reserves[namespaceName]}
 		}
 	}
 	for _, p := range pods {

@@ -25,9 +25,8 @@ type demand struct {
 	groups []string
 	// ahead means that the node has had no pod of it, and keeps one port in case.
 	ahead bool
-	// reserve is how many more it keeps for a burst. With soon, it has none yet.
+	// reserve is how many it keeps for a burst, beyond the warm ones.
 	reserve int
-	soon    bool
 }
 
 type action int
@@ -59,9 +58,9 @@ type stock struct {
 	slots       []slot
 	demands     map[string]demand
 	limit, warm int
-	// calm means that no pod has taken a port just now.
-	calm bool
-	now  time.Time
+	// calm means that no pod has taken a port just now, and pressed that a quota or a subnet has run out of late.
+	calm, pressed bool
+	now           time.Time
 }
 
 // plan lists what could be done next, the most urgent first. Each step stands alone, as the node is looked at again after one.
@@ -106,7 +105,7 @@ func (s stock) plan() (steps []step, wiring bool) {
 		switch here := port.on(s.server); {
 		case here && full:
 			steps, full = slices.Insert(steps, 0, step{action: evict, port: port}), false
-		case !here || crowded || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
+		case !here || crowded || s.pressed || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
 			steps = append(steps, step{action: evict, port: port})
 		}
 	}
@@ -140,8 +139,9 @@ func (s stock) podsWait() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.demands)), func(d demand) bool { return d.waiting > 0 })
 }
 
-func (s stock) reservesWait() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(s.demands)), func(d demand) bool { return d.soon || (d.reserve > 0 && !s.calm) })
+func (s stock) inReserve() int {
+	_, surplus := s.divide(s.shares(false))
+	return lo.CountBy(surplus, func(port slot) bool { return !port.kept() })
 }
 
 // crowded means that a pod's port will not attach. The server may have fewer slots than the limit says, and warm ports then make way.
@@ -193,7 +193,7 @@ func (s stock) shares(withReserves bool) map[string]int {
 	deal(func(d demand) int { return lo.Ternary(d.ahead, min(s.warm, 1), s.warm) })
 	if withReserves {
 		// The one that is ahead counts towards the budget.
-		deal(func(d demand) int { return d.reserve - lo.Ternary(d.ahead, 1, 0) })
+		deal(func(d demand) int { return d.reserve - lo.Ternary(d.ahead, min(s.warm, 1), 0) })
 	}
 	return shares
 }

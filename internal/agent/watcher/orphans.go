@@ -34,7 +34,6 @@ const (
 func (w *watcher) collectOrphans(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	pause, err := resync, w.collectBalancers(ctx)
 	if w.nativePods() {
-		w.measureBudget(ctx)
 		pending, failure := w.collectPodNetwork(ctx)
 		if err = errors.Join(err, failure); pending {
 			pause = vacatePause

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -32,6 +33,8 @@ type pool struct {
 	lastPod map[string]time.Time
 	// lastTaken is when a pod last took a port.
 	lastTaken time.Time
+	// inReserve counts the idle ports beyond the warm ones.
+	inReserve atomic.Int64
 }
 
 type slot struct {

@@ -57,8 +57,7 @@ type watcher struct {
 	balancers shelf[types.NamespacedName, serviceState]
 	groups    groupState
 	forecast  forecast
-	// budget is how many ports the reserves of all nodes may take.
-	budget atomic.Int64
+	reserves  reserveState
 	// unclaimed says since when no pod has wanted a kept port.
 	unclaimed map[string]time.Time
 }

@@ -2,6 +2,7 @@ package infra
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -119,12 +120,44 @@ func observeAttachments(ctx context.Context, o *observer) error {
 		if err != nil {
 			return err
 		}
+		kinds := lo.CountValuesBy(plugged, func(p cloud.PluggedPort) string { return p.OwnerTag.Kind })
 		// Without even its first port, the list says nothing of the others.
-		if len(plugged) > 0 && len(plugged) <= least {
+		if kinds[model.Kind] == 0 || len(plugged)-kinds[model.Kind]-kinds[cloud.AgentKind] >= least {
+			continue
+		}
+		switch obstacle, err := whyNotAttachable(ctx, o, node, server); {
+		case err != nil:
+			return err
+		case obstacle == "":
 			o.Observed.LackFurtherPorts = append(o.Observed.LackFurtherPorts, server.ID)
+		default:
+			o.Warn("Node "+node.Name+" has lost its port on a further network", "It is not replaced, as "+obstacle+".")
 		}
 	}
 	return nil
+}
+
+// whyNotAttachable says why a node's next server could not have its further ports either, or nothing.
+func whyNotAttachable(ctx context.Context, o *observer, node spec.Node, server cloud.Server) (string, error) {
+	for _, p := range ownAttachments(o.Cluster, o.listedPorts) {
+		if p.Name == attachmentName(node.Name) && p.DeviceID != "" && p.DeviceID != server.ID {
+			return "port " + p.ID + " is on another server; detach it from that", nil
+		}
+	}
+	for _, a := range o.State.Applied.Settings.Group(node.Group).Networks {
+		place := o.State.Applied.Attachments[a.Place()]
+		subnets, err := o.Cloud.AllSubnetsOf(ctx, place.NetworkID)
+		if err == nil {
+			_, err = o.Cloud.FindNetwork(ctx, place.NetworkID)
+		}
+		_, gone := errors.AsType[*cloud.LookupError](err)
+		if gone || (err == nil && place.SubnetID != "" && !slices.ContainsFunc(subnets, func(s cloud.Subnet) bool { return s.ID == place.SubnetID })) {
+			return "that network or its subnet is gone; name another by its ID, or remove the network block", nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+	return "", nil
 }
 
 func deletePorts(ctx context.Context, e *task.Env, all []cloud.Port) error {

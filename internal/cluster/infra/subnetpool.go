@@ -84,13 +84,16 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 		p.Quota.TakeElsewhere(agentsLeast)
 	}
 	planPool(p, model.RolePods, s.DriverNeeds().Pods.CIDR, s.DriverNeeds().Native.SubnetBits)
+	if s.DualStack() {
+		planPool(p, model.RolePods+model.InIPv6, s.IPv6Pods(), spec.IPv6NodeBits)
+	}
 	moved := p.State.Provisioned && s.ExistingNetwork() && !slices.Contains(p.Observed.AttachedRouters, p.Router().ID)
 	if moved {
 		p.Warnf("The nodes' subnet is no longer on router %s, and so is cut off from the pods and Services. Attach it again. "+
 			"If that router is gone, take a snapshot and replace the cluster.", p.Router().ID)
 	} else if !p.Observed.ServicesRouted {
 		p.Quota.TakeElsewhere(cloud.Amounts{cloud.PortQuota: 1})
-		after := task.After{subnet.Named(name), router.Any(), route.Any(), subnetPool.Named(p.Name(model.RolePods))}
+		after := task.After{subnet.Named(name), router.Any(), route.Any(), subnetPool.Any()}
 		p.Add(serviceRoute.Create(name).As("attach subnet {name} to the router"), after, routeServices)
 	}
 	if role := model.RoleServices + model.InIPv6; s.DualStack() {
@@ -98,7 +101,6 @@ func planPodNetwork(p *task.Plan, _ model.Roster) {
 		if !moved {
 			planIPv6Route(p, role, p.Name(role))
 		}
-		planPool(p, model.RolePods+model.InIPv6, s.IPv6Pods(), spec.IPv6NodeBits)
 	}
 }
 
@@ -108,11 +110,15 @@ func routeServices(ctx context.Context, e *task.Env) error {
 	if err := e.Cloud.AttachSubnet(ctx, e.Router(), e.Observed.Subnets.Get(model.RoleServices).ID); err != nil || nodes.ID == "" || e.State.Provisioned {
 		return err
 	}
-	around, err := e.Cloud.Around(ctx, nodes.NetworkID, nodes.ID)
-	if err != nil {
+	var taken []cloud.TakenRange
+	// A later pass would find the subnet attached, and not look.
+	err := e.Retry(ctx, func(ctx context.Context) error {
+		around, err := e.Cloud.Around(ctx, nodes.NetworkID, nodes.ID)
+		if err == nil {
+			taken, err = e.Cloud.RangesOf(ctx, around)
+		}
 		return err
-	}
-	taken, err := e.Cloud.RangesOf(ctx, around)
+	})
 	for _, clash := range e.Spec.Clashes(taken) {
 		err = errors.Join(err, errors.New(clash.Message))
 	}

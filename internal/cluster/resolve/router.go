@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -31,12 +30,12 @@ func (r *resolver) existingRouter(ctx context.Context) {
 	switch {
 	case !around.Known:
 		r.Errorf(at, summary, "%s, and network %s or its router is another project's. Use a network and a router of this project's, or choose another driver.", need, network.Name)
-	case around.GatewayID == "":
+	case around.Gateways[nodes.ID] == "":
 		r.Errorf(at, summary, "%s, and no router is the gateway of %s. Attach it to one. If this apply does that, take fixed_subnet from the router interface's subnet_id.", need, nodes.CIDR)
-	case s.DualStack() && nodes.IPv6.ID != "" && !slices.ContainsFunc(around.Subnets, func(other cloud.Subnet) bool { return other.ID == nodes.IPv6.ID }):
-		r.Errorf(at, summary, "%s, and %s is not on that router. Attach it.", need, nodes.IPv6.CIDR)
+	case s.DualStack() && nodes.IPv6.ID != "" && around.Gateways[nodes.IPv6.ID] != around.Gateways[nodes.ID]:
+		r.Errorf(at, summary, "%s, and that is not the gateway of %s. Attach it there.", need, nodes.IPv6.CIDR)
 	default:
-		r.want.ExistingRouter = model.ExistingRouter{ID: around.GatewayID, MTU: network.MTU}
+		r.want.ExistingRouter = model.ExistingRouter{ID: around.Gateways[nodes.ID], MTU: network.MTU}
 		taken, err := r.cloud.RangesOf(ctx, around)
 		r.found(at, err)
 		for _, clash := range r.want.Clashes(taken) {
