@@ -175,12 +175,3 @@ func deletePort(ctx context.Context, e *task.Env, own cloud.Port) error {
 	}
 	return e.Cloud.DeletePort(ctx, own)
 }
-
-// clearAttachments also finds those of an apply that was killed, which no state knows of.
-func clearAttachments(ctx context.Context, e *task.Env) error {
-	all, err := e.Cloud.ListPorts(ctx, "")
-	if err != nil {
-		return err
-	}
-	return deletePorts(ctx, e, ownAttachments(e.Cluster, all))
-}

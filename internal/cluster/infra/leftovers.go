@@ -96,7 +96,7 @@ func clearLeftovers(ctx context.Context, e *task.Env) error {
 		failures = append(failures, clearCertificates(ctx, e))
 	}
 	// Neutron would refuse to delete a group while a port has it.
-	if err := errors.Join(clearAttachments(ctx, e), clearPodNetwork(ctx, e)); err != nil {
+	if err := clearPorts(ctx, e); err != nil {
 		return errors.Join(append(failures, err)...)
 	}
 	groups, err := cloud.List[cloud.Described](ctx, e.Cloud, cloud.SecurityGroups)
@@ -146,14 +146,19 @@ func clearCertificates(ctx context.Context, e *task.Env) error {
 	return errors.Join(err, deleteEach(secrets, func(s cloud.Secret) error { return deleted(e, certificate, s.ID, e.Cloud.DeleteSecret(ctx, s)) }))
 }
 
-// clearPodNetwork deletes the ports and networks that the agent has made.
-func clearPodNetwork(ctx context.Context, e *task.Env) error {
-	if !hasPodNetwork(e.Cluster) {
-		return nil
-	}
-	ports, err := e.Cloud.ListPorts(ctx, "")
+// clearPorts also finds the further ports of an apply that was killed, which no state knows of.
+func clearPorts(ctx context.Context, e *task.Env) error {
+	all, err := e.Cloud.ListPorts(ctx, "")
 	if err != nil {
 		return err
+	}
+	return errors.Join(deletePorts(ctx, e, ownAttachments(e.Cluster, all)), clearPodNetwork(ctx, e, all))
+}
+
+// clearPodNetwork deletes the networks that the agent has made, and those of the ports.
+func clearPodNetwork(ctx context.Context, e *task.Env, ports []cloud.Port) error {
+	if !hasPodNetwork(e.Cluster) {
+		return nil
 	}
 	networks, err := cloud.List[cloud.Network](ctx, e.Cloud, cloud.Networks)
 	if err != nil {
