@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -45,6 +46,12 @@ type PluggedPort struct {
 	Status   string `json:"status"`
 	Revision int    `json:"revision_number"`
 }
+
+// pluggedFields has those of a PluggedPort. Neutron checks its policy for each field that it returns, which is most of a list's cost.
+var pluggedFields = lo.FilterMap(reflect.VisibleFields(reflect.TypeFor[PluggedPort]()), func(f reflect.StructField, _ int) (string, bool) {
+	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	return name, name != ""
+})
 
 // Active reports whether the port carries traffic.
 func (p PluggedPort) Active() bool { return p.Status == "ACTIVE" }
@@ -108,6 +115,7 @@ func (c *Client) PortsWithOwnerTags(ctx context.Context, ownerTags ...OwnerTag) 
 	var all []PluggedPort
 	for some := range slices.Chunk(ownerTags, tagsPerURL) {
 		query := c.inProject()
+		query["fields"] = pluggedFields
 		for _, ownerTag := range some {
 			query.Add("description", ownerTag.String())
 		}

@@ -97,7 +97,7 @@ func TestARefreshListsOnlyTheMembersOfPoolsThatHaveChanged(t *testing.T) {
 	f.record = f.saved()
 	f.record.Observed.Balancer().Tree.Pools[0].Members[0].OperatingStatus = "STALE"
 	equal(t, "the lists when nothing has changed", refresh(), 0)
-	equal(t, "the tree", fmt.Sprint(simtest.Must(json.Marshal(f.record.Observed.Balancer().Tree))(t)), fmt.Sprint(simtest.Must(json.Marshal(want))(t)))
+	equal(t, "the tree", string(simtest.Must(json.Marshal(f.record.Observed.Balancer().Tree))(t)), string(simtest.Must(json.Marshal(want))(t)))
 
 	f.hand.Edit(members+"/"+first["id"].(string), fields{"backup": true})
 	equal(t, "the lists after an edit", refresh(), 1)

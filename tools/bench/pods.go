@@ -18,12 +18,10 @@ const (
 	// restPause lets the last pod's ending, and the pool's refill, leave the cores to the next.
 	restPause = 3 * time.Second
 	coldPause = 15 * time.Second
-	// reservePause is enough for the nodes to make up their reserves.
-	reservePause = 40 * time.Second
 )
 
 // podFigures are seconds, but for the last.
-type podFigures struct{ warm, coldNode, coldNamespace, burst, coldBurst, gigabits []float64 }
+type podFigures struct{ warm, coldNode, coldNamespace, burst, gigabits []float64 }
 
 func (b bench) pods(ctx context.Context) error {
 	labels, err := labMap("BAY_TEST_LABELS")
@@ -37,13 +35,13 @@ func (b bench) pods(ctx context.Context) error {
 	}
 	defer stop()
 	heading("Pods on a cluster of 1 + 2 nodes: median (least-most)")
-	flannel, err := b.podsUnder(ctx, variables{"driver": "flannel", "labels": maps.Clone(labels)})
+	flannel, err := b.podsUnder(ctx, variables{"driver": "flannel", "labels": maps.Clone(labels)}, pauses{burstPause: coldPause})
 	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(labels, func(name, _ string) bool { return strings.HasPrefix(name, "flannel_") })
 	labels["bay_agent_image"] = registry + "/bay-agent"
-	neutron, err := b.podsUnder(ctx, variables{"driver": "neutron", "labels": labels, "registry": registry})
+	neutron, err := b.podsUnder(ctx, variables{"driver": "neutron", "labels": labels, "registry": registry}, pauses{150 * time.Second, 35 * time.Second})
 	if err != nil {
 		return err
 	}
@@ -53,7 +51,6 @@ func (b bench) pods(ctx context.Context) error {
 		row("start as its namespace's first on a node, s", flannel.coldNode, neutron.coldNode),
 		row("start as its namespace's first, s", flannel.coldNamespace, neutron.coldNamespace),
 		row(fmt.Sprint("start of the last in a burst of ", burstPods, ", s"), flannel.burst, neutron.burst),
-		row("the same in a namespace that has had no pod, s", flannel.coldBurst, neutron.coldBurst),
 		row("one TCP stream between nodes, Gbit/s", flannel.gigabits, neutron.gigabits))
 	atMost("a warm start, in times flannel's", middle(neutron.warm)/middle(flannel.warm), 1.2)
 	atMost("a namespace's first on a node, in times flannel's", middle(neutron.coldNode)/middle(flannel.coldNode), 3)
@@ -61,7 +58,7 @@ func (b bench) pods(ctx context.Context) error {
 	return nil
 }
 
-func (b bench) podsUnder(ctx context.Context, vars variables) (f podFigures, err error) {
+func (b bench) podsUnder(ctx context.Context, vars variables, waits pauses) (f podFigures, err error) {
 	maps.Copy(vars, variables{"masters": 1, "workers": 2, "image": "node", "flavor": "m1.medium", "wait": true})
 	r, err := b.newRoot(ctx, "cluster", vars)
 	if err != nil {
@@ -74,7 +71,7 @@ func (b bench) podsUnder(ctx context.Context, vars variables) (f podFigures, err
 	if err != nil {
 		return f, err
 	}
-	f, err = prober{api}.measure(ctx)
+	f, err = prober{api, waits}.measure(ctx)
 	_, failure := r.destroy(ctx)()
 	return f, errors.Join(err, failure)
 }

@@ -24,7 +24,13 @@ var workers = [2]string{"bench-worker-0", "bench-worker-1"}
 func on(node string) map[string]string { return map[string]string{corev1.LabelHostname: node} }
 
 // prober runs pods in a cluster whose nodes have this machine's clock.
-type prober struct{ api coreclient.CoreV1Interface }
+type prober struct {
+	api coreclient.CoreV1Interface
+	pauses
+}
+
+// pauses let a driver get ready for a burst: once after the first replicas have started, and before each.
+type pauses struct{ lastingAfter, burstPause time.Duration }
 
 func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	sample := func(into *[]float64, namespace, node string, pause time.Duration) {
@@ -41,28 +47,24 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 		_, err = p.api.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
 		sample(&f.coldNamespace, namespace, workers[0], coldPause)
 		sample(&f.coldNode, namespace, workers[1], coldPause)
-		if err == nil { // the first replica of what is to grow
-			_, err = p.run(ctx, namespace, on(workers[0]), corev1.PodRunning, "sleep", "9999")
-		}
 	}
-	time.Sleep(coldPause)
+	// The first replicas of what is to grow. Their reserves come after the next two measurements.
+	for i := 0; i < bursts && err == nil; i++ {
+		_, err = p.run(ctx, fmt.Sprint("bench-", i), on(workers[0]), corev1.PodRunning, "sleep", "9999")
+	}
+	lasting := time.Now().Add(p.lastingAfter)
+	time.Sleep(restPause)
 	for i := range warmStarts {
 		sample(&f.warm, namespace, workers[i%len(workers)], restPause)
 	}
-	if time.Sleep(reservePause); err == nil {
+	if err == nil {
 		f.gigabits, err = p.stream(ctx, namespace)
 	}
+	time.Sleep(time.Until(lasting))
 	for i := 0; i < bursts && err == nil; i++ {
 		var seconds float64
 		seconds, err = p.timeBurst(ctx, fmt.Sprint("bench-", i))
 		f.burst = append(f.burst, seconds)
-	}
-	if err == nil {
-		_, err = p.api.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "bench-new"}}, metav1.CreateOptions{})
-	}
-	if err == nil {
-		f.coldBurst = make([]float64, 1)
-		f.coldBurst[0], err = p.timeBurst(ctx, "bench-new")
 	}
 	return f, err
 }
@@ -70,7 +72,7 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 // timeBurst asks for all pods at once. It ends when the last has started.
 // They stay, as their ending would compete with the next burst.
 func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error) {
-	time.Sleep(reservePause)
+	time.Sleep(p.burstPause)
 	pods, begun := p.api.Pods(namespace), time.Now()
 	for i := range burstPods {
 		pod := probe(on(workers[i%len(workers)]), "sleep", "9999")

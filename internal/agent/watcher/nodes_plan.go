@@ -105,7 +105,9 @@ func (s stock) plan() (steps []step, wiring bool) {
 		switch here := port.on(s.server); {
 		case here && full:
 			steps, full = slices.Insert(steps, 0, step{action: evict, port: port}), false
-		case !here || crowded || s.pressed || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
+		// A burst takes the room of the other reserves, which go when it is over.
+		case !here || crowded || s.pressed || port.leaving || s.stuck(port),
+			s.now.Sub(port.idleSince) >= linger && (s.calm || s.demands[port.SubnetID()].reserve == 0):
 			steps = append(steps, step{action: evict, port: port})
 		}
 	}
