@@ -48,7 +48,7 @@ var neutron = Driver{
 		},
 		{
 			Name: neutronReserve, Type: label.Number, Check: label.Between(0, 110), Effect: label.InPlace,
-			Help: "With trunks, the most further ports that a node holds for a burst in each namespace, as far as the quota can spare them: by default 20, or none without warm ports.",
+			Help: "With trunks, the most further ports that a node holds for a burst in each namespace, as far as the quota can spare them: by default 30, or none without warm ports.",
 		},
 		{
 			Name: neutronKubeProxy, Type: label.Bool, Default: "true", Effect: label.NewCluster,
@@ -77,7 +77,7 @@ func neutronNeeds(labels label.Values) Needs {
 	native := &Native{SubnetBits: labels.Number(neutronSubnetLen), WarmPorts: labels.Number(neutronWarmPorts), Trunks: labels[NeutronBinding] == TrunkBinding}
 	native.PortsPerNode = cmp.Or(labels.Number(neutronPorts), lo.Ternary(native.Trunks, 110, 20))
 	if native.Trunks {
-		native.ReservePorts = lo.Ternary(labels[neutronReserve] == "" && native.WarmPorts > 0, 20, labels.Number(neutronReserve))
+		native.ReservePorts = lo.Ternary(labels[neutronReserve] == "" && native.WarmPorts > 0, 30, labels.Number(neutronReserve))
 	}
 	return Needs{
 		CarriesIPv6:      true,

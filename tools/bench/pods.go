@@ -18,6 +18,10 @@ const (
 	// restPause lets the last pod's ending, and the pool's refill, leave the cores to the next.
 	restPause = 3 * time.Second
 	coldPause = 15 * time.Second
+	// burstPause lets the last burst's pods end.
+	burstPause = 30 * time.Second
+	// reservesTime is enough for the neutron driver to see that a workload lasts, and to make its reserves.
+	reservesTime = 190 * time.Second
 )
 
 // podFigures are seconds, but for the last.
@@ -35,13 +39,13 @@ func (b bench) pods(ctx context.Context) error {
 	}
 	defer stop()
 	heading("Pods on a cluster of 1 + 2 nodes: median (least-most)")
-	flannel, err := b.podsUnder(ctx, variables{"driver": "flannel", "labels": maps.Clone(labels)}, pauses{burstPause: coldPause})
+	flannel, err := b.podsUnder(ctx, variables{"driver": "flannel", "labels": maps.Clone(labels)}, 0)
 	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(labels, func(name, _ string) bool { return strings.HasPrefix(name, "flannel_") })
 	labels["bay_agent_image"] = registry + "/bay-agent"
-	neutron, err := b.podsUnder(ctx, variables{"driver": "neutron", "labels": labels, "registry": registry}, pauses{150 * time.Second, 35 * time.Second})
+	neutron, err := b.podsUnder(ctx, variables{"driver": "neutron", "labels": labels, "registry": registry}, reservesTime)
 	if err != nil {
 		return err
 	}
@@ -58,7 +62,7 @@ func (b bench) pods(ctx context.Context) error {
 	return nil
 }
 
-func (b bench) podsUnder(ctx context.Context, vars variables, waits pauses) (f podFigures, err error) {
+func (b bench) podsUnder(ctx context.Context, vars variables, readyAfter time.Duration) (f podFigures, err error) {
 	maps.Copy(vars, variables{"masters": 1, "workers": 2, "image": "node", "flavor": "m1.medium", "wait": true})
 	r, err := b.newRoot(ctx, "cluster", vars)
 	if err != nil {
@@ -71,7 +75,7 @@ func (b bench) podsUnder(ctx context.Context, vars variables, waits pauses) (f p
 	if err != nil {
 		return f, err
 	}
-	f, err = prober{api, waits}.measure(ctx)
+	f, err = prober{api, readyAfter}.measure(ctx)
 	_, failure := r.destroy(ctx)()
 	return f, errors.Join(err, failure)
 }

@@ -26,11 +26,9 @@ func on(node string) map[string]string { return map[string]string{corev1.LabelHo
 // prober runs pods in a cluster whose nodes have this machine's clock.
 type prober struct {
 	api coreclient.CoreV1Interface
-	pauses
+	// readyAfter is the time that the driver gets, once the first replicas run, to be ready for a burst.
+	readyAfter time.Duration
 }
-
-// pauses let a driver get ready for a burst: once after the first replicas have started, and before each.
-type pauses struct{ lastingAfter, burstPause time.Duration }
 
 func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	sample := func(into *[]float64, namespace, node string, pause time.Duration) {
@@ -52,7 +50,7 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	for i := 0; i < bursts && err == nil; i++ {
 		_, err = p.run(ctx, fmt.Sprint("bench-", i), on(workers[0]), corev1.PodRunning, "sleep", "9999")
 	}
-	lasting := time.Now().Add(p.lastingAfter)
+	lasting := time.Now().Add(p.readyAfter)
 	time.Sleep(restPause)
 	for i := range warmStarts {
 		sample(&f.warm, namespace, workers[i%len(workers)], restPause)
@@ -70,9 +68,9 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 }
 
 // timeBurst asks for all pods at once. It ends when the last has started.
-// They stay, as their ending would compete with the next burst.
+// They are then deleted, so that each burst finds the nodes alike.
 func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error) {
-	time.Sleep(p.burstPause)
+	time.Sleep(burstPause)
 	pods, begun := p.api.Pods(namespace), time.Now()
 	for i := range burstPods {
 		pod := probe(on(workers[i%len(workers)]), "sleep", "9999")
@@ -89,6 +87,9 @@ func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error
 		}
 		return len(all.Items) == burstPods, err
 	})
+	if err == nil {
+		err = pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{LabelSelector: "burst"})
+	}
 	return last.Sub(begun).Seconds(), err
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -44,7 +46,12 @@ func (w *watcher) reconcileReserves(ctx context.Context, _ reconcile.Request) (r
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	r, now, nodes, pause := &w.reserves, w.now(), max(w.pools.size(), 1), resync
+	var all corev1.NodeList
+	if err := w.cache.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
+	}
+	nodes := max(1, lo.CountBy(all.Items, func(n corev1.Node) bool { return takesAnyPod(&n) }))
+	r, now, pause := &w.reserves, w.now(), resync
 	was, freeAddresses := r.current(), map[string]int{}
 	for name, its := range lo.GroupBy(pods, func(p pod) string { return p.Namespace }) {
 		oldest := lo.EarliestBy(its, func(p pod) time.Time { return p.CreationTimestamp.Time })
