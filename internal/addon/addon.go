@@ -100,8 +100,8 @@ type Site struct {
 type PodNetwork struct {
 	RouterID, SubnetPoolID, ServiceSubnetID string
 	// Range, Nodes and Services are those of the subnet pool and of the two subnets.
-	Range, Nodes, Services                netip.Prefix
-	PortsPerNode, WarmPorts, ReservePorts int
+	Range, Nodes, Services  netip.Prefix
+	PortsPerNode, WarmPorts int
 	// MTU bounds that of the pods' networks, unless it is zero.
 	MTU int
 	// IPv6 is set in a dual-stack cluster.

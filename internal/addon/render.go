@@ -14,8 +14,6 @@ import (
 	"text/template"
 	"unicode/utf8"
 
-	"github.com/samber/lo"
-
 	"terraform.local/local/terraform-provider-bay/internal/label"
 )
 
@@ -154,8 +152,8 @@ func (v *view) Pods() *PodNetwork {
 		} {
 			v.require("the pod network's "+name, v.read("site.Pods."+name, fmt.Sprint(value)))
 		}
-		for name, value := range lo.OmitByValues(map[string]int{"MTU": pods.MTU, "ReservePorts": pods.ReservePorts}, []int{0}) {
-			v.read("site.Pods."+name, fmt.Sprint(value))
+		if pods.MTU != 0 {
+			v.read("site.Pods.MTU", fmt.Sprint(pods.MTU))
 		}
 		if pods.IPv6 != nil {
 			v.read("site.Pods.IPv6", fmt.Sprint(*pods.IPv6))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -23,13 +22,6 @@ func (c *Client) neutronUsage(ctx context.Context) (map[Quota]usage, error) {
 		usages[Quota{c.neutron.name, name}] = usage{q.Used + q.Reserved, q.Limit}
 	}
 	return usages, err
-}
-
-// FreePorts returns how many more the project's quota allows.
-func (c *Client) FreePorts(ctx context.Context) (int, error) {
-	usages, err := c.neutronUsage(ctx)
-	ports := usages[PortQuota]
-	return lo.Ternary(ports.limit < 0, math.MaxInt32, max(0, ports.limit-ports.used)), err
 }
 
 func (c *Client) novaUsage(ctx context.Context) (map[Quota]usage, error) {

@@ -60,8 +60,7 @@ var otherClusters = []otherCluster{
 		c.Template.NetworkDriver, c.Labels["bay_agent_image"] = "neutron", "a.example/agent"
 	}, map[string][2]string{
 		"neutron_network_cidr": {"10.101.0.0/16", refusal}, "neutron_network_subnetlen": {"25", refusal}, "neutron_kube_proxy_enabled": {"false", refusal},
-		"neutron_reserve_ports": {"0", inPlace},
-		"neutron_binding":       {"interface", rollsAll}, "neutron_ports_per_node": {"24", rollsAll}, "neutron_warm_ports": {"0", inPlace}, "bay_agent_image": {"b.example/agent", inPlace}, "bay_agent_tag": {"v2", inPlace},
+		"neutron_binding": {"interface", rollsAll}, "neutron_ports_per_node": {"24", rollsAll}, "neutron_warm_ports": {"0", inPlace}, "bay_agent_image": {"b.example/agent", inPlace}, "bay_agent_tag": {"v2", inPlace},
 	}},
 	{"custom", func(c *spec.Cluster) {
 		c.Template.NetworkDriverSpec = &spec.Driver{Driver: "custom", Custom: &netdriver.Declaration{Manifest: "a"}}

@@ -82,9 +82,8 @@ type Needs struct {
 type Native struct {
 	// SubnetBits is the prefix length of each namespace's share of the pod range.
 	SubnetBits int
-	// PortsPerNode bounds a node's ports for pods, and so its pods. WarmPorts are kept ready for each namespace on it,
-	// and up to ReservePorts more for a burst.
-	PortsPerNode, WarmPorts, ReservePorts int
+	// PortsPerNode bounds a node's ports for pods, and so its pods. WarmPorts are kept ready for each namespace on it.
+	PortsPerNode, WarmPorts int
 	// Trunks means that those are sub-ports of the node's own port, and not interfaces of its server.
 	Trunks bool
 }

@@ -23,7 +23,6 @@ const (
 	neutronSubnetLen = "neutron_network_subnetlen"
 	neutronPorts     = "neutron_ports_per_node"
 	neutronWarmPorts = "neutron_warm_ports"
-	neutronReserve   = "neutron_reserve_ports"
 	neutronKubeProxy = "neutron_kube_proxy_enabled"
 )
 
@@ -47,10 +46,6 @@ var neutron = Driver{
 			Help: "Idle ports that a node keeps attached for each namespace that has pods on it.",
 		},
 		{
-			Name: neutronReserve, Type: label.Number, Check: label.Between(0, 110), Effect: label.InPlace,
-			Help: "With trunks, the most further ports that a node holds for a burst in each namespace, as far as the quota can spare them: by default 30, or none without warm ports.",
-		},
-		{
 			Name: neutronKubeProxy, Type: label.Bool, Default: "true", Effect: label.NewCluster,
 			Help: "Run kube-proxy, which only NodePorts need under this driver.",
 		},
@@ -67,18 +62,12 @@ func checkNeutron(labels label.Values) (blamed string, err error) {
 	if warm, most := labels.Number(neutronWarmPorts), neutronNeeds(labels).Native.PortsPerNode; warm > most {
 		return neutronWarmPorts, fmt.Errorf("a node has only %d ports; lower the label, or raise %s", most, neutronPorts)
 	}
-	if labels[neutronReserve] != "" && labels[NeutronBinding] != TrunkBinding {
-		return neutronReserve, fmt.Errorf("only a trunk has room for a reserve; remove the label, or set %s to %s", NeutronBinding, TrunkBinding)
-	}
 	return "", nil
 }
 
 func neutronNeeds(labels label.Values) Needs {
 	native := &Native{SubnetBits: labels.Number(neutronSubnetLen), WarmPorts: labels.Number(neutronWarmPorts), Trunks: labels[NeutronBinding] == TrunkBinding}
 	native.PortsPerNode = cmp.Or(labels.Number(neutronPorts), lo.Ternary(native.Trunks, 110, 20))
-	if native.Trunks {
-		native.ReservePorts = lo.Ternary(labels[neutronReserve] == "" && native.WarmPorts > 0, 30, labels.Number(neutronReserve))
-	}
 	return Needs{
 		CarriesIPv6:      true,
 		Pods:             PodRange{CIDR: labels.CIDR(neutronCIDR), CIDRLabel: neutronCIDR},

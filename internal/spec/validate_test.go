@@ -88,7 +88,6 @@ func TestEachFaultIsReportedOnceAtItsAttribute(t *testing.T) {
 		{"labels.ingress_controller", "host ports", native("ingress_controller", "traefik")},
 		{"labels.service_cluster_ip_range", "take half", native(ServiceRange, "10.254.0.0/27")},
 		{"labels.neutron_network_subnetlen", "two namespaces", native("neutron_network_subnetlen", "16")},
-		{"labels.neutron_reserve_ports", "only a trunk", native("neutron_binding", "interface", "neutron_reserve_ports", "5")},
 		{"labels.neutron_warm_ports", "only 20 ports", native("neutron_binding", "interface", "neutron_warm_ports", "21")},
 		{"template.server_type", "virtual machines", func(c *Cluster) { native("neutron_binding", "interface")(c); c.Template.ServerType = "bm" }},
 		{"labels.cinder_csi_enabled", "Remove one", func(c *Cluster) { labelled("cinder_csi_enabled", "false")(c); c.Template.VolumeDriver = "cinder" }},

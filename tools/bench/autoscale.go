@@ -51,7 +51,7 @@ func (b bench) autoscale(ctx context.Context) error {
 	for i := 0; i < scaleUps && err == nil; i++ {
 		if bare[i], err = b.timeJoin(ctx, r, api, i+1); err == nil {
 			time.Sleep(2 * coldPause) // the controller starts afresh after an apply
-			scaled[i], err = prober{api: api}.timeStart(ctx, metav1.NamespaceDefault, map[string]string{"magnum.openstack.org/nodegroup": fmt.Sprint("burst", i)})
+			scaled[i], err = prober{api}.timeStart(ctx, metav1.NamespaceDefault, map[string]string{"magnum.openstack.org/nodegroup": fmt.Sprint("burst", i)})
 		}
 	}
 	if _, failure := r.destroy(ctx)(); err != nil || failure != nil {

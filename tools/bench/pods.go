@@ -18,10 +18,6 @@ const (
 	// restPause lets the last pod's ending, and the pool's refill, leave the cores to the next.
 	restPause = 3 * time.Second
 	coldPause = 15 * time.Second
-	// burstPause lets the last burst's pods end.
-	burstPause = 30 * time.Second
-	// reservesTime is enough for the neutron driver to see that a workload lasts, and to make its reserves.
-	reservesTime = 190 * time.Second
 )
 
 // podFigures are seconds, but for the last.
@@ -39,13 +35,13 @@ func (b bench) pods(ctx context.Context) error {
 	}
 	defer stop()
 	heading("Pods on a cluster of 1 + 2 nodes: median (least-most)")
-	flannel, err := b.podsUnder(ctx, variables{"driver": "flannel", "labels": maps.Clone(labels)}, 0)
+	flannel, err := b.podsUnder(ctx, variables{"driver": "flannel", "labels": maps.Clone(labels)})
 	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(labels, func(name, _ string) bool { return strings.HasPrefix(name, "flannel_") })
 	labels["bay_agent_image"] = registry + "/bay-agent"
-	neutron, err := b.podsUnder(ctx, variables{"driver": "neutron", "labels": labels, "registry": registry}, reservesTime)
+	neutron, err := b.podsUnder(ctx, variables{"driver": "neutron", "labels": labels, "registry": registry})
 	if err != nil {
 		return err
 	}
@@ -62,7 +58,7 @@ func (b bench) pods(ctx context.Context) error {
 	return nil
 }
 
-func (b bench) podsUnder(ctx context.Context, vars variables, readyAfter time.Duration) (f podFigures, err error) {
+func (b bench) podsUnder(ctx context.Context, vars variables) (f podFigures, err error) {
 	maps.Copy(vars, variables{"masters": 1, "workers": 2, "image": "node", "flavor": "m1.medium", "wait": true})
 	r, err := b.newRoot(ctx, "cluster", vars)
 	if err != nil {
@@ -75,7 +71,7 @@ func (b bench) podsUnder(ctx context.Context, vars variables, readyAfter time.Du
 	if err != nil {
 		return f, err
 	}
-	f, err = prober{api, readyAfter}.measure(ctx)
+	f, err = prober{api}.measure(ctx)
 	_, failure := r.destroy(ctx)()
 	return f, errors.Join(err, failure)
 }

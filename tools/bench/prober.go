@@ -24,11 +24,7 @@ var workers = [2]string{"bench-worker-0", "bench-worker-1"}
 func on(node string) map[string]string { return map[string]string{corev1.LabelHostname: node} }
 
 // prober runs pods in a cluster whose nodes have this machine's clock.
-type prober struct {
-	api coreclient.CoreV1Interface
-	// readyAfter is the time that the driver gets, once the first replicas run, to be ready for a burst.
-	readyAfter time.Duration
-}
+type prober struct{ api coreclient.CoreV1Interface }
 
 func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	sample := func(into *[]float64, namespace, node string, pause time.Duration) {
@@ -46,19 +42,13 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 		sample(&f.coldNamespace, namespace, workers[0], coldPause)
 		sample(&f.coldNode, namespace, workers[1], coldPause)
 	}
-	// The first replicas of what is to grow. Their reserves come after the next two measurements.
-	for i := 0; i < bursts && err == nil; i++ {
-		_, err = p.run(ctx, fmt.Sprint("bench-", i), on(workers[0]), corev1.PodRunning, "sleep", "9999")
-	}
-	lasting := time.Now().Add(p.readyAfter)
-	time.Sleep(restPause)
+	time.Sleep(coldPause)
 	for i := range warmStarts {
 		sample(&f.warm, namespace, workers[i%len(workers)], restPause)
 	}
 	if err == nil {
 		f.gigabits, err = p.stream(ctx, namespace)
 	}
-	time.Sleep(time.Until(lasting))
 	for i := 0; i < bursts && err == nil; i++ {
 		var seconds float64
 		seconds, err = p.timeBurst(ctx, fmt.Sprint("bench-", i))
@@ -67,10 +57,10 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	return f, err
 }
 
-// timeBurst asks for all pods at once. It ends when the last has started.
-// They are then deleted, so that each burst finds the nodes alike.
+// timeBurst asks for all pods at once, in a namespace that has only its warm ports. It ends when the last has started.
+// They stay, as their ending would compete with the next burst.
 func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error) {
-	time.Sleep(burstPause)
+	time.Sleep(coldPause)
 	pods, begun := p.api.Pods(namespace), time.Now()
 	for i := range burstPods {
 		pod := probe(on(workers[i%len(workers)]), "sleep", "9999")
@@ -87,9 +77,6 @@ func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error
 		}
 		return len(all.Items) == burstPods, err
 	})
-	if err == nil {
-		err = pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{LabelSelector: "burst"})
-	}
 	return last.Sub(begun).Seconds(), err
 }
 

@@ -48,8 +48,7 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 		work.Add(reconcile.Request{NamespacedName: everything})
 		return nil
 	})
-	one := func(context.Context, client.Object) []types.NamespacedName { return []types.NamespacedName{everything} }
-	whole := wakes(gatherPause, one)
+	whole := wakes(gatherPause, func(context.Context, client.Object) []types.NamespacedName { return []types.NamespacedName{everything} })
 	allPods, allNodes, allServices := w.every(&corev1.PodList{}), w.every(&corev1.NodeList{}), w.every(&corev1.ServiceList{})
 
 	// Many, as each waits while its amphora boots. The cloud's client bounds their calls.
@@ -84,8 +83,6 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 			Watches(&networkingv1.NetworkPolicy{}, wakes(gatherPause, allNodes), on(func(*networkingv1.NetworkPolicy) any { return nil })).
 			Watches(&corev1.Namespace{}, wakes(gatherPause, allNodes), onDelete).
 			Complete(reconcile.Func(w.reconcileNode)),
-		start("reserves", 1).Watches(&corev1.Pod{}, wakes(calmAfter, one), on(func(p *corev1.Pod) any { return needsPort(p) })).
-			Complete(reconcile.Func(w.reconcileReserves)),
 		start("groups", 1).WatchesRawSource(atStart).WatchesRawSource(&w.groupQueue).
 			Watches(&networkingv1.NetworkPolicy{}, whole).Watches(&corev1.Namespace{}, whole).Watches(&corev1.Pod{}, whole, on(podFacts)).
 			Watches(&corev1.Service{}, whole, on(serviceFacts)).Watches(&discoveryv1.EndpointSlice{}, whole).Watches(&networkingv1.Ingress{}, whole, on(ingressFacts)).

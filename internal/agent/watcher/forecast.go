@@ -40,19 +40,19 @@ func (f *forecast) note(namespace string, room int, now time.Time) bool {
 	return !known && !f.isSuspended(now)
 }
 
-// suspend holds for the reserves too. It reports whether that is news.
+// suspend reports whether any port may be given up for it.
 func (f *forecast) suspend(now time.Time) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	was := f.isSuspended(now)
+	had := len(f.current(aheadPerNode, now)) > 0
 	f.suspended = now
-	return !was
+	return had
 }
 
-func (f *forecast) namespaces(room int, now time.Time) (names []string, suspended bool) {
+func (f *forecast) namespaces(room int, now time.Time) []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.current(room, now), f.isSuspended(now)
+	return f.current(room, now)
 }
 
 func (f *forecast) isSuspended(now time.Time) bool { return now.Sub(f.suspended) < warmFor }

@@ -116,7 +116,6 @@ func (f *fixture) round(ctx context.Context) (busy bool, err error) {
 	}
 	if f.w.nativePods() {
 		run(f.w.reconcileGroups, everything)
-		run(f.w.reconcileReserves, everything)
 		for name := range f.servers {
 			run(f.w.reconcileNode, types.NamespacedName{Name: name})
 		}

@@ -47,7 +47,6 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{}, err
 	}
 	failures := w.makeSubnets(ctx, pods)
-	w.makeRoom(ctx, failures)
 	s, waiting, err := w.takeStock(ctx, name, gone, takesAnyPod(node))
 	switch {
 	case err != nil:
@@ -60,14 +59,15 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 	}
 
 	w.warnOfDrift(s, pods)
-	w.pools.get(name).inReserve.Store(int64(s.inReserve()))
 	steps, wiring := s.plan()
 	for _, next := range steps {
 		err := w.carryOut(ctx, name, s, next)
 		if w.pools.get(name).tried(next.port.ID, err); err == nil {
 			return reconcile.Result{RequeueAfter: atOnce}, nil
 		}
-		w.makeRoom(ctx, err)
+		if (cloud.OverQuota(err) || cloud.OutOfAddresses(err)) && w.forecast.suspend(w.now()) {
+			w.wakeNodes(ctx)
+		}
 		for _, p := range waiting {
 			if subnet, _ := w.knownSubnet(p.namespace); next.port.holder == p.UID || next.action == evict || subnet.id == next.demand.id {
 				w.warn(p.Pod, "NoPort", err.Error())
@@ -85,8 +85,6 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{RequeueAfter: wiringPause}, nil
 	case len(waiting) > 0:
 		return reconcile.Result{RequeueAfter: refillPause}, nil
-	case !s.calm && len(w.reserves.current()) > 0:
-		return reconcile.Result{RequeueAfter: calmAfter}, nil
 	case slices.ContainsFunc(s.slots, func(port slot) bool { return port.holder == "" && s.now.Sub(port.idleSince) < linger }):
 		return reconcile.Result{RequeueAfter: linger}, nil
 	}
@@ -189,7 +187,6 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		return s, nil, err
 	}
 	s = stock{server: pool.server, trunk: pool.trunk, latestTag: pool.latestTag, demands: map[string]demand{}, limit: w.PortsPerNode, warm: w.WarmPorts, now: w.now()}
-	s.calm = s.now.Sub(pool.lastTaken) >= calmAfter
 	held := pool.settle(pods, s.now)
 	for _, port := range pool.ordered() {
 		if !gone || port.holder == "" {
@@ -201,12 +198,8 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 	}
 	maps.DeleteFunc(pool.lastPod, func(_ string, at time.Time) bool { return s.now.Sub(at) >= warmFor })
 	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
-	expected, suspended := w.forecast.namespaces(w.roomAhead(), s.now)
-	reserves := w.reserves.current()
-	if s.pressed = suspended && s.trunk.ID != ""; suspended || !open || s.trunk.ID == "" {
-		expected, reserves = nil, nil
-	}
-	for _, namespaceName := range lo.Union(slices.Sorted(maps.Keys(pool.lastPod)), expected, lo.Keys(reserves)) {
+	expected := lo.Ternary(open && s.trunk.ID != "" && s.warm > 0, w.forecast.namespaces(w.roomAhead(), s.now), nil)
+	for _, namespaceName := range lo.Union(slices.Sorted(maps.Keys(pool.lastPod)), expected) {
 		namespace, err := w.namespace(ctx, namespaceName)
 		if client.IgnoreNotFound(err) != nil {
 			return s, nil, err
@@ -218,8 +211,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		}
 		// Of namespaces that share a subnet, one with policies decides.
 		if other, shared := s.demands[subnet.id]; known && (!shared || len(other.groups) > 0) {
-			ahead := !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)
-			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, ahead: ahead, reserve: reserves[namespaceName]}
+			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, ahead: !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)}
 		}
 	}
 	for _, p := range pods {

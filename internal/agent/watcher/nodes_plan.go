@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
-
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -25,8 +23,6 @@ type demand struct {
 	groups []string
 	// ahead means that the node has had no pod of it, and keeps one port in case.
 	ahead bool
-	// reserve is how many it keeps for a burst, beyond the warm ones.
-	reserve int
 }
 
 type action int
@@ -58,9 +54,7 @@ type stock struct {
 	slots       []slot
 	demands     map[string]demand
 	limit, warm int
-	// calm means that no pod has taken a port just now, and pressed that a quota or a subnet has run out of late.
-	calm, pressed bool
-	now           time.Time
+	now         time.Time
 }
 
 // plan lists what could be done next, the most urgent first. Each step stands alone, as the node is looked at again after one.
@@ -70,8 +64,8 @@ func (s stock) plan() (steps []step, wiring bool) {
 	if crowded {
 		s.warm = 0
 	}
-	spares, surplus := s.divide(s.shares(true))
-	shares := s.shares(s.calm && !s.podsWait())
+	shares := s.shares()
+	spares, surplus := s.divide(shares)
 	attached := 0
 	for _, port := range s.slots {
 		if port.on(s.server) {
@@ -105,9 +99,7 @@ func (s stock) plan() (steps []step, wiring bool) {
 		switch here := port.on(s.server); {
 		case here && full:
 			steps, full = slices.Insert(steps, 0, step{action: evict, port: port}), false
-		// A burst takes the room of the other reserves, which go when it is over.
-		case !here || crowded || s.pressed || port.leaving || s.stuck(port),
-			s.now.Sub(port.idleSince) >= linger && (s.calm || s.demands[port.SubnetID()].reserve == 0):
+		case !here || crowded || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
 			steps = append(steps, step{action: evict, port: port})
 		}
 	}
@@ -141,11 +133,6 @@ func (s stock) podsWait() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.demands)), func(d demand) bool { return d.waiting > 0 })
 }
 
-func (s stock) inReserve() int {
-	_, surplus := s.divide(s.shares(false))
-	return lo.CountBy(surplus, func(port slot) bool { return !port.kept() })
-}
-
 // crowded means that a pod's port will not attach. The server may have fewer slots than the limit says, and warm ports then make way.
 func (s stock) crowded() bool {
 	return s.trunk.ID == "" && slices.ContainsFunc(s.slots, func(port slot) bool {
@@ -170,8 +157,8 @@ func (s stock) divide(shares map[string]int) (spares map[string][]slot, surplus 
 	return spares, surplus
 }
 
-// shares says how many idle ports each subnet gets: one for each pod that waits, then warm ones and reserves in turn while there is room.
-func (s stock) shares(withReserves bool) map[string]int {
+// shares says how many idle ports each subnet gets: one for each pod that waits, and warm ones in turn while there is room.
+func (s stock) shares() map[string]int {
 	room, shares, ids := s.limit, map[string]int{}, slices.Sorted(maps.Keys(s.demands))
 	for _, port := range s.slots {
 		if port.holder != "" {
@@ -182,20 +169,13 @@ func (s stock) shares(withReserves bool) map[string]int {
 		shares[id] = max(0, min(room, s.demands[id].waiting))
 		room -= shares[id]
 	}
-	deal := func(wanted func(demand) int) {
-		for round := range room {
-			for _, id := range ids {
-				if room > 0 && round < wanted(s.demands[id]) {
-					shares[id]++
-					room--
-				}
+	for round := range s.warm {
+		for _, id := range ids {
+			if room > 0 && (round == 0 || !s.demands[id].ahead) {
+				shares[id]++
+				room--
 			}
 		}
-	}
-	deal(func(d demand) int { return lo.Ternary(d.ahead, min(s.warm, 1), s.warm) })
-	if withReserves {
-		// The one that is ahead counts towards the budget.
-		deal(func(d demand) int { return d.reserve - lo.Ternary(d.ahead, min(s.warm, 1), 0) })
 	}
 	return shares
 }

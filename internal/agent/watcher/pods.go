@@ -61,9 +61,7 @@ func (w *watcher) claim(ctx context.Context, p pod, closed bool) (port slot, has
 	}
 	s := pool.settle(pods, w.now())[p.UID]
 	if subnet, known := w.knownSubnet(p.namespace); s == nil && known {
-		if s = pool.take(p, subnet.id, closed); s != nil {
-			pool.lastTaken = w.now()
-		}
+		s = pool.take(p, subnet.id, closed)
 	}
 	if bound, _ := binding.Of(p.Pod); s != nil && (s.ID == bound.ID || pool.ready(s)) {
 		return *s, true, nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -31,10 +30,6 @@ type pool struct {
 	asked map[types.UID]bool
 	// lastPod says when the node last had a pod of each namespace.
 	lastPod map[string]time.Time
-	// lastTaken is when a pod last took a port.
-	lastTaken time.Time
-	// inReserve counts the idle ports beyond the warm ones.
-	inReserve atomic.Int64
 }
 
 type slot struct {

@@ -89,9 +89,9 @@ type Config struct {
 
 	// The rest is set where pods are ports. Without it, only Services of type LoadBalancer are provisioned.
 
-	SubnetPool, Router                         string
-	PodRange, NodeRange, ServiceRange          netip.Prefix
-	PortsPerNode, WarmPorts, ReservePorts, MTU int
+	SubnetPool, Router                string
+	PodRange, NodeRange, ServiceRange netip.Prefix
+	PortsPerNode, WarmPorts, MTU      int
 	// IPv6 is set in a dual-stack cluster.
 	IPv6 struct {
 		SubnetPool string
@@ -116,7 +116,6 @@ func ParseFlags(args []string) (Config, error) {
 	flags.TextVar(&c.ServiceRange, "service-range", c.ServiceRange, "range of the subnet for load balancers")
 	flags.IntVar(&c.PortsPerNode, "ports-per-node", 0, "the most ports to attach to a server")
 	flags.IntVar(&c.WarmPorts, "warm-ports", 0, "idle ports on a node for each namespace with pods on it")
-	flags.IntVar(&c.ReservePorts, "reserve-ports", 0, "the most further ones, on a trunk, for each namespace with lasting pods")
 	flags.IntVar(&c.MTU, "mtu", 0, "the largest MTU for a namespace's network, if not the cloud's")
 	flags.StringVar(&c.IPv6.SubnetPool, "ipv6-subnet-pool", "", "ID of the pool for namespaces' IPv6 subnets")
 	flags.TextVar(&c.IPv6.Pods, "ipv6-pod-range", c.IPv6.Pods, "range of that pool")

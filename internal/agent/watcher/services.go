@@ -23,7 +23,6 @@ import (
 
 	"terraform.local/local/terraform-provider-bay/internal/addon"
 	"terraform.local/local/terraform-provider-bay/internal/balancer"
-	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/service"
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
@@ -72,9 +71,6 @@ func (w *watcher) reconcileService(ctx context.Context, request reconcile.Reques
 	}
 
 	problems, err := w.balance(ctx, s, state)
-	if cloud.OverQuota(err) {
-		w.makeRoom(ctx, err)
-	}
 	condition := metav1.Condition{Type: balanced, Status: metav1.ConditionTrue, Reason: serving, Message: words(problems)}
 	switch {
 	case err != nil:

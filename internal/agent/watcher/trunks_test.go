@@ -65,44 +65,6 @@ func TestOtherTrunksGetAPortAheadOfNeed(t *testing.T) {
 	f.equal("the port ahead of need, when no pod has come", len(f.trunk("t1").SubPorts), 0)
 }
 
-func TestATrunkHoldsAReserveForABurst(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, "t0", "t1")
-	f.config.PortsPerNode, f.config.ReservePorts = 110, 12
-	f.restart()
-	f.namespace("shop")
-	subPorts := func() []int { return []int{len(f.trunk("t0").SubPorts), len(f.trunk("t1").SubPorts)} }
-	f.pod("shop", "first", "t0", func(p *corev1.Pod) { p.CreationTimestamp = metav1.Now() })
-	f.settle()
-	f.after(calmAfter)
-	f.equal("the sub-ports for a young pod", subPorts(), []int{3, 1})
-	f.after(lastingAfter)
-	f.equal("the sub-ports once it has lasted", subPorts(), []int{15, 12})
-
-	from := len(f.Calls())
-	for i := range 10 {
-		f.pod("shop", fmt.Sprint(i), "t1")
-	}
-	f.settle()
-	f.equal("the writes for a burst", len(f.writes(from)), 0)
-	f.after(calmAfter)
-	f.equal("the sub-ports after it", subPorts(), []int{15, 24})
-	from = len(f.Calls())
-	f.after(2 * warmFor)
-	f.equal("the writes while nothing happens", len(f.writes(from)), 0)
-
-	allow := func(more int) { f.SetQuota("port", len(simtest.Must(f.cloud.ListPorts(t.Context(), ""))(t))+more) }
-	allow(6)
-	f.after(resync)
-	f.equal("the sub-ports when the quota would have 30 left without them", subPorts(), []int{8, 17})
-	allow(0)
-	f.namespace("other")
-	late := f.pod("other", "late", "t0")
-	f.settle()
-	f.portOf(late)
-	f.equal("the sub-ports once the quota has run out", subPorts(), []int{6, 12})
-}
-
 func TestAKeptPortMovesBetweenTrunksAndServers(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "t0", "t1", "n2")

@@ -57,7 +57,6 @@ type watcher struct {
 	balancers shelf[types.NamespacedName, serviceState]
 	groups    groupState
 	forecast  forecast
-	reserves  reserveState
 	// unclaimed says since when no pod has wanted a kept port.
 	unclaimed map[string]time.Time
 }

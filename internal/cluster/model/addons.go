@@ -90,7 +90,7 @@ func (c *Cluster) site(credential engine.Credential) addon.Site {
 		pods = &addon.PodNetwork{
 			RouterID: c.Router().ID, SubnetPoolID: observed.SubnetPools.Get(RolePods).ID, ServiceSubnetID: observed.Subnets.Get(RoleServices).ID,
 			Range: needs.Pods.CIDR, Nodes: c.Spec.SubnetCIDR(), Services: s.Labels.CIDR(spec.ServiceRange),
-			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts, ReservePorts: needs.Native.ReservePorts, MTU: c.Spec.ExistingRouter.MTU,
+			PortsPerNode: needs.Native.PortsPerNode, WarmPorts: needs.Native.WarmPorts, MTU: c.Spec.ExistingRouter.MTU,
 		}
 		if s.DualStack() {
 			pods.IPv6 = &addon.PodRanges{
