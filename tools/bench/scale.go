@@ -30,7 +30,7 @@ type simulation struct {
 }
 
 func (b bench) simulate(ctx context.Context, cfg simcloud.Config, config string, vars variables) (s simulation, err error) {
-	cfg.PageSize, cfg.Quotas = realPageSize, map[string]int{"instances": -1}
+	cfg.PageSize, cfg.Quotas = realPageSize, map[string]int{"instances": -1, "cores": -1, "ram": -1, "port": -1}
 	if s.root, err = b.newRoot(ctx, config, vars); err != nil {
 		return s, err
 	}
