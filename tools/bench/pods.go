@@ -18,10 +18,12 @@ const (
 	// restPause lets the last pod's ending, and the pool's refill, leave the cores to the next.
 	restPause = 3 * time.Second
 	coldPause = 15 * time.Second
+	// burstPause lets the last burst's pods end. After surplusPause more, the ports that they left are gone too.
+	burstPause, surplusPause = 35 * time.Second, 55 * time.Second
 )
 
 // podFigures are seconds, but for the last.
-type podFigures struct{ warm, coldNode, coldNamespace, burst, gigabits []float64 }
+type podFigures struct{ warm, coldNode, coldNamespace, burst, expectedBurst, gigabits []float64 }
 
 func (b bench) pods(ctx context.Context) error {
 	labels, err := labMap("BAY_TEST_LABELS")
@@ -51,10 +53,12 @@ func (b bench) pods(ctx context.Context) error {
 		row("start as its namespace's first on a node, s", flannel.coldNode, neutron.coldNode),
 		row("start as its namespace's first, s", flannel.coldNamespace, neutron.coldNamespace),
 		row(fmt.Sprint("start of the last in a burst of ", burstPods, ", s"), flannel.burst, neutron.burst),
+		row("the same where the namespace has a standing pool, s", flannel.burst, neutron.expectedBurst),
 		row("one TCP stream between nodes, Gbit/s", flannel.gigabits, neutron.gigabits))
 	atMost("a warm start, in times flannel's", middle(neutron.warm)/middle(flannel.warm), 1.2)
 	atMost("a namespace's first on a node, in times flannel's", middle(neutron.coldNode)/middle(flannel.coldNode), 3)
 	atMost("a burst, in times flannel's", middle(neutron.burst)/middle(flannel.burst), 2)
+	atMost("a burst from a standing pool, in times flannel's", middle(neutron.expectedBurst)/middle(flannel.burst), 2)
 	return nil
 }
 
@@ -72,6 +76,9 @@ func (b bench) podsUnder(ctx context.Context, vars variables) (f podFigures, err
 		return f, err
 	}
 	f, err = prober{api}.measure(ctx)
+	if err == nil && vars["driver"] == "neutron" {
+		f.expectedBurst, err = prober{api}.expectedBursts(ctx)
+	}
 	_, failure := r.destroy(ctx)()
 	return f, errors.Join(err, failure)
 }

@@ -57,10 +57,24 @@ func (p prober) measure(ctx context.Context) (f podFigures, err error) {
 	return f, err
 }
 
-// timeBurst asks for all pods at once, in a namespace that has only its warm ports. It ends when the last has started.
-// They stay, as their ending would compete with the next burst.
+// expectedBursts are in a namespace whose standing pool has a port for each pod.
+func (p prober) expectedBursts(ctx context.Context) (seconds []float64, err error) {
+	const namespace = "bench-expected"
+	_, err = p.api.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: namespace, Annotations: map[string]string{"terraform-provider-bay/warm-ports": strconv.Itoa(burstPods / len(workers))},
+	}}, metav1.CreateOptions{})
+	seconds = make([]float64, bursts)
+	for i := 0; i < bursts && err == nil; i++ {
+		time.Sleep(surplusPause)
+		seconds[i], err = p.timeBurst(ctx, namespace)
+	}
+	return seconds, err
+}
+
+// timeBurst asks for all pods at once. It ends when the last has started.
+// They are then deleted, so that each burst finds the nodes alike.
 func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error) {
-	time.Sleep(coldPause)
+	time.Sleep(burstPause)
 	pods, begun := p.api.Pods(namespace), time.Now()
 	for i := range burstPods {
 		pod := probe(on(workers[i%len(workers)]), "sleep", "9999")
@@ -77,6 +91,9 @@ func (p prober) timeBurst(ctx context.Context, namespace string) (float64, error
 		}
 		return len(all.Items) == burstPods, err
 	})
+	if err == nil {
+		err = pods.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{LabelSelector: "burst"})
+	}
 	return last.Sub(begun).Seconds(), err
 }
 

@@ -81,7 +81,7 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 		start("nodes", 8).For(&corev1.Node{}, on(func(n *corev1.Node) any { return isReady(n) })).WatchesRawSource(&w.nodeQueue).
 			Watches(&corev1.Pod{}, wakes(refillPause, ownNode), on(func(p *corev1.Pod) any { return needsPort(p) })).
 			Watches(&networkingv1.NetworkPolicy{}, wakes(gatherPause, allNodes), on(func(*networkingv1.NetworkPolicy) any { return nil })).
-			Watches(&corev1.Namespace{}, wakes(gatherPause, allNodes), onDelete).
+			Watches(&corev1.Namespace{}, wakes(gatherPause, allNodes), onStandingPool).
 			Complete(reconcile.Func(w.reconcileNode)),
 		start("groups", 1).WatchesRawSource(atStart).WatchesRawSource(&w.groupQueue).
 			Watches(&networkingv1.NetworkPolicy{}, whole).Watches(&corev1.Namespace{}, whole).Watches(&corev1.Pod{}, whole, on(podFacts)).

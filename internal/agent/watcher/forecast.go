@@ -40,19 +40,19 @@ func (f *forecast) note(namespace string, room int, now time.Time) bool {
 	return !known && !f.isSuspended(now)
 }
 
-// suspend reports whether any port may be given up for it.
+// suspend reports whether that is news to the nodes.
 func (f *forecast) suspend(now time.Time) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	had := len(f.current(aheadPerNode, now)) > 0
+	news := !f.isSuspended(now)
 	f.suspended = now
-	return had
+	return news
 }
 
-func (f *forecast) namespaces(room int, now time.Time) []string {
+func (f *forecast) namespaces(room int, now time.Time) (expected []string, scarce bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.current(room, now)
+	return f.current(room, now), f.isSuspended(now)
 }
 
 func (f *forecast) isSuspended(now time.Time) bool { return now.Sub(f.suspended) < warmFor }

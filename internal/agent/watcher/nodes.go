@@ -173,9 +173,36 @@ func (w *watcher) makeSubnets(ctx context.Context, pods []pod) error {
 	return errors.Join(slices.Collect(maps.Values(failures))...)
 }
 
+// warmPorts says how many idle ports a node keeps for each namespace. It needs the pool's lock held.
+func (w *watcher) warmPorts(pool *pool, open bool, standing map[string]int) map[string]int {
+	warm := map[string]int{}
+	expected, scarce := w.forecast.namespaces(w.roomAhead(), w.now())
+	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
+	if open && pool.trunk.ID != "" {
+		for _, name := range expected {
+			warm[name] = min(1, w.WarmPorts)
+		}
+	}
+	for name := range pool.lastPod {
+		warm[name] = w.WarmPorts
+	}
+	for name, size := range standing {
+		if usual, kept := warm[name]; scarce && kept {
+			warm[name] = min(usual, size)
+		} else if !scarce && (open || kept) {
+			warm[name] = size
+		}
+	}
+	return warm
+}
+
 // takeStock also wakes the pods for which there may be ports now, or whose ports have changed. It returns those that have none attached.
 func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (s stock, waiting []pod, err error) {
 	policies, err := w.policies(ctx)
+	if err != nil {
+		return s, nil, err
+	}
+	standing, err := w.standingPools(ctx)
 	if err != nil {
 		return s, nil, err
 	}
@@ -186,7 +213,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 	if err != nil {
 		return s, nil, err
 	}
-	s = stock{server: pool.server, trunk: pool.trunk, latestTag: pool.latestTag, demands: map[string]demand{}, limit: w.PortsPerNode, warm: w.WarmPorts, now: w.now()}
+	s = stock{server: pool.server, trunk: pool.trunk, latestTag: pool.latestTag, demands: map[string]demand{}, limit: w.PortsPerNode, now: w.now()}
 	held := pool.settle(pods, s.now)
 	for _, port := range pool.ordered() {
 		if !gone || port.holder == "" {
@@ -197,9 +224,8 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		return s, nil, nil
 	}
 	maps.DeleteFunc(pool.lastPod, func(_ string, at time.Time) bool { return s.now.Sub(at) >= warmFor })
-	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
-	expected := lo.Ternary(open && s.trunk.ID != "" && s.warm > 0, w.forecast.namespaces(w.roomAhead(), s.now), nil)
-	for _, namespaceName := range lo.Union(slices.Sorted(maps.Keys(pool.lastPod)), expected) {
+	warm := w.warmPorts(pool, open, standing)
+	for _, namespaceName := range slices.Sorted(maps.Keys(warm)) {
 		namespace, err := w.namespace(ctx, namespaceName)
 		if client.IgnoreNotFound(err) != nil {
 			return s, nil, err
@@ -209,9 +235,13 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		if !made {
 			return s, nil, errors.Join(errors.New("the pods' security groups are not made yet"), failure)
 		}
-		// Of namespaces that share a subnet, one with policies decides.
-		if other, shared := s.demands[subnet.id]; known && (!shared || len(other.groups) > 0) {
-			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, ahead: !lo.HasKey(pool.lastPod, namespaceName) && (!shared || other.ahead)}
+		// Of namespaces that share a subnet, one with policies decides the groups.
+		other, shared := s.demands[subnet.id]
+		if shared && len(other.groups) == 0 {
+			groups = nil
+		}
+		if known {
+			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, warm: max(other.warm, warm[namespaceName])}
 		}
 	}
 	for _, p := range pods {

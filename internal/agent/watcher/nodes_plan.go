@@ -21,8 +21,8 @@ type demand struct {
 	waiting int
 	// groups are those of its idle ports.
 	groups []string
-	// ahead means that the node has had no pod of it, and keeps one port in case.
-	ahead bool
+	// warm is how many it keeps for pods to come.
+	warm int
 }
 
 type action int
@@ -49,22 +49,19 @@ type stock struct {
 	server string
 	trunk  cloud.Trunk
 	// tags are those in the pods' annotations, and latestTag is the last that was given out.
-	tags        []int
-	latestTag   int
-	slots       []slot
-	demands     map[string]demand
-	limit, warm int
-	now         time.Time
+	tags      []int
+	latestTag int
+	slots     []slot
+	demands   map[string]demand
+	limit     int
+	now       time.Time
 }
 
 // plan lists what could be done next, the most urgent first. Each step stands alone, as the node is looked at again after one.
 // wiring says that a port is on its way up.
 func (s stock) plan() (steps []step, wiring bool) {
 	crowded := s.crowded()
-	if crowded {
-		s.warm = 0
-	}
-	shares := s.shares()
+	shares := s.shares(crowded)
 	spares, surplus := s.divide(shares)
 	attached := 0
 	for _, port := range s.slots {
@@ -158,7 +155,7 @@ func (s stock) divide(shares map[string]int) (spares map[string][]slot, surplus 
 }
 
 // shares says how many idle ports each subnet gets: one for each pod that waits, and warm ones in turn while there is room.
-func (s stock) shares() map[string]int {
+func (s stock) shares(crowded bool) map[string]int {
 	room, shares, ids := s.limit, map[string]int{}, slices.Sorted(maps.Keys(s.demands))
 	for _, port := range s.slots {
 		if port.holder != "" {
@@ -169,9 +166,9 @@ func (s stock) shares() map[string]int {
 		shares[id] = max(0, min(room, s.demands[id].waiting))
 		room -= shares[id]
 	}
-	for round := range s.warm {
+	for round := 0; round < s.limit && room > 0 && !crowded; round++ {
 		for _, id := range ids {
-			if room > 0 && (round == 0 || !s.demands[id].ahead) {
+			if room > 0 && round < s.demands[id].warm {
 				shares[id]++
 				room--
 			}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,6 +65,39 @@ func TestOtherTrunksGetAPortAheadOfNeed(t *testing.T) {
 	f.equal("the sub-ports of each, and all ports", []int{len(f.trunk("t0").SubPorts), len(f.trunk("t1").SubPorts), len(f.trunk("t2").SubPorts), f.made("port")}, []int{3, 1, 0, 4})
 	f.after(warmFor + linger)
 	f.equal("the port ahead of need, when no pod has come", len(f.trunk("t1").SubPorts), 0)
+}
+
+func TestAStandingPoolServesABurstWithNoWrite(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "t0", "t1")
+	f.config.PortsPerNode = 110
+	f.restart()
+	master, jobs := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "t1"}}, f.namespace("jobs")
+	f.edit(master, func() { master.Spec.Taints = []corev1.Taint{{Key: "master", Effect: corev1.TaintEffectNoSchedule}} })
+	ask := func(size string) []int {
+		f.edit(jobs, func() { jobs.Annotations = map[string]string{warmAnnotation: size} })
+		f.settle()
+		f.after(warmFor + linger)
+		return []int{len(f.trunk("t0").SubPorts), len(f.trunk("t1").SubPorts)}
+	}
+	for _, bad := range []string{"many", "-1", "111", ""} {
+		f.equal("the sub-ports for "+bad, ask(bad), []int{0, 0})
+		f.warned(fmt.Sprintf("jobs NoWarmPorts: The annotation %s is %q; set it to a number from 0 to 110", warmAnnotation, bad))
+	}
+	f.equal("the sub-ports, long after any pod", ask("25"), []int{25, 0})
+
+	from := len(f.Calls())
+	for i := range 25 {
+		p := f.pod("jobs", fmt.Sprint(i), "t0")
+		simtest.Must(f.w.reconcilePod(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)}))(t)
+		f.portOf(p)
+	}
+	f.equal("the writes that the pods waited for", f.writes(from), []string{})
+	f.equal("the sub-ports once it is refilled", ask("25"), []int{50, 0})
+	f.w.forecast.suspend(f.w.now())
+	f.after(linger)
+	f.equal("the sub-ports while a quota is full", len(f.trunk("t0").SubPorts), 25+f.config.WarmPorts)
+	f.equal("the sub-ports with no pool", ask("0"), []int{25, 0})
 }
 
 func TestAKeptPortMovesBetweenTrunksAndServers(t *testing.T) {
