@@ -87,7 +87,7 @@ func (f Following) Members(front Front, pool cloud.Pool, workers []Worker) (memb
 		if front.IPv4 {
 			add(w.Address, w.SubnetID)
 		}
-		if front.IPv6 && (front.OVN || pool.KeepsFamily() || !front.IPv4) {
+		if front.IPv6 && (pool.KeepsFamily(front.OVN) || !front.IPv4) {
 			add(w.IPv6.Address, w.IPv6.SubnetID)
 		}
 	}

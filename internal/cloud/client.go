@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gophercloud/gophercloud/v2"
 
@@ -40,6 +41,8 @@ type service struct {
 	// missing, if set, says why there is no client.
 	missing error
 	shared  *sharedLists
+	// clock, if set, gets the Unix time that each reply is dated.
+	clock *atomic.Int64
 	// gate, if set, can refuse a call that is not a GET.
 	gate func(context.Context) error
 }
@@ -73,7 +76,7 @@ func Connect(ctx context.Context, options signin.Options, throttle *Throttle) (*
 		*api.into = service{name: api.name, client: client, shared: shared}
 	}
 	c.session, c.keystone = session, service{name: "Keystone", client: session.Identity(), shared: shared}
-	c.nova = c.nova.at(NovaVersion)
+	c.nova, c.octavia.clock = c.nova.at(NovaVersion), new(atomic.Int64)
 	// Whatever is wrong with Barbican concerns only the calls that need it.
 	c.barbican.name, c.barbican.shared = "Barbican", shared
 	c.barbican.client, c.barbican.missing = session.Client(ctx, signin.KeyManager)

@@ -47,8 +47,8 @@ func withStatuses(known, now []Member) (members []Member, same bool) {
 }
 
 func (c *Client) listMembers(ctx context.Context, pool *Pool) (err error) {
-	// The time has whole seconds, so until that one is over, another change would not show.
-	if at, err := time.Parse(octaviaTime, pool.Updated); err != nil || time.Since(at) < time.Second || pool.Status != BalancerActive {
+	// The time has whole seconds, so until that one is over by Octavia's clock, another change would not show.
+	if at, err := time.Parse(octaviaTime, pool.Updated); err != nil || c.octavia.clock.Load() <= at.Unix() || pool.Status != BalancerActive {
 		pool.Updated = ""
 	}
 	pool.Members, err = list[Member](ctx, c.octavia, string(Pools)+"/"+pool.ID+"/members", "members", nil)

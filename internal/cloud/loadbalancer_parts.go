@@ -106,8 +106,8 @@ type Pool struct {
 	Monitor Monitor  `json:"monitor,omitzero"`
 }
 
-// KeepsFamily reports whether even an amphora sends only to members of the client's address family, as IPVS carries the pool.
-func (p Pool) KeepsFamily() bool { return p.Protocol == "UDP" || p.Protocol == "SCTP" }
+// KeepsFamily reports whether it sends only to members of the client's address family. In an amphora, IPVS does so.
+func (p Pool) KeepsFamily(ovn bool) bool { return ovn || p.Protocol == "UDP" || p.Protocol == "SCTP" }
 
 // Settings returns all but the members and the monitor.
 func (p Pool) Settings() Settings {

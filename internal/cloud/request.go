@@ -82,6 +82,9 @@ func (s service) send(ctx context.Context, r request, reply any) error {
 	}
 	switch {
 	case err == nil:
+		if date, undated := http.ParseTime(response.Header.Get("Date")); undated == nil && s.clock != nil {
+			s.clock.Store(date.Unix())
+		}
 		return response.Body.Close()
 	case callCtx.Err() != nil || errors.Is(err, errNotSent):
 		return fmt.Errorf("%s: no answer from %s: %w", r.doing, s.name, context.Cause(ctx))

@@ -233,7 +233,7 @@ func (m *mapper) pool(part cloud.Part, port Port, probe *Probe) cloud.Pool {
 	if w := m.Workers; w.ClusterID != "" && port.OnWorkers != 0 {
 		pool.Tags = []string{balancer.Following{ClusterID: w.ClusterID, Group: w.Group, Port: port.OnWorkers, MonitorPort: monitorPort}.Tag()}
 	}
-	pool.Members = cloud.NewMembers(m.targets(port, m.site.OVN || pool.KeepsFamily()), monitorPort)
+	pool.Members = cloud.NewMembers(m.targets(port, pool.KeepsFamily(m.site.OVN)), monitorPort)
 	for i, member := range pool.Members {
 		if subnetID := cmp.Or(m.MemberSubnet, lo.Ternary(member.Address.Is6(), m.site.IPv6.ID, "")); subnetID != m.site.SubnetID {
 			pool.Members[i].SubnetID = subnetID

@@ -78,7 +78,7 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 			Watches(&networkingv1.NetworkPolicy{}, wakes(0, allPods)).
 			Watches(&corev1.Namespace{}, wakes(0, allPods), onNewLabels).
 			Complete(reconcile.Func(w.reconcilePod)),
-		start("nodes", 8).For(&corev1.Node{}, on(func(n *corev1.Node) any { return isReady(n) })).WatchesRawSource(&w.nodeQueue).
+		start("nodes", 8).For(&corev1.Node{}, on(func(n *corev1.Node) any { return []bool{isReady(n), takesAnyPod(n)} })).WatchesRawSource(&w.nodeQueue).
 			Watches(&corev1.Pod{}, wakes(refillPause, ownNode), on(func(p *corev1.Pod) any { return needsPort(p) })).
 			Watches(&networkingv1.NetworkPolicy{}, wakes(gatherPause, allNodes), on(func(*networkingv1.NetworkPolicy) any { return nil })).
 			Watches(&corev1.Namespace{}, wakes(gatherPause, allNodes), onStandingPool).

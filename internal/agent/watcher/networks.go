@@ -42,6 +42,7 @@ func (s subnet) ids() []string { return lo.Compact([]string{s.id, s.ipv6.id}) }
 type namespaceNetwork struct {
 	making sync.Mutex
 	known  atomic.Pointer[chosenSubnet]
+	held   atomic.Pointer[hold]
 }
 
 type chosenSubnet struct {

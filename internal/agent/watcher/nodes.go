@@ -65,8 +65,8 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		if w.pools.get(name).tried(next.port.ID, err); err == nil {
 			return reconcile.Result{RequeueAfter: atOnce}, nil
 		}
-		if (cloud.OverQuota(err) || cloud.OutOfAddresses(err)) && w.forecast.suspend(w.now()) {
-			w.wakeNodes(ctx)
+		if cloud.OverQuota(err) || cloud.OutOfAddresses(err) {
+			w.runShort(ctx, next.demand, err)
 		}
 		for _, p := range waiting {
 			if subnet, _ := w.knownSubnet(p.namespace); next.port.holder == p.UID || next.action == evict || subnet.id == next.demand.id {
@@ -174,8 +174,8 @@ func (w *watcher) makeSubnets(ctx context.Context, pods []pod) error {
 }
 
 // warmPorts says how many idle ports a node keeps for each namespace. It needs the pool's lock held.
-func (w *watcher) warmPorts(pool *pool, open bool, standing map[string]int) map[string]int {
-	warm := map[string]int{}
+func (w *watcher) warmPorts(pool *pool, open bool, standing map[string]int) (warm map[string]int, scarce bool) {
+	warm = map[string]int{}
 	expected, scarce := w.forecast.namespaces(w.roomAhead(), w.now())
 	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
 	if open && pool.trunk.ID != "" {
@@ -193,7 +193,7 @@ func (w *watcher) warmPorts(pool *pool, open bool, standing map[string]int) map[
 			warm[name] = size
 		}
 	}
-	return warm
+	return warm, scarce
 }
 
 // takeStock also wakes the pods for which there may be ports now, or whose ports have changed. It returns those that have none attached.
@@ -224,7 +224,8 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		return s, nil, nil
 	}
 	maps.DeleteFunc(pool.lastPod, func(_ string, at time.Time) bool { return s.now.Sub(at) >= warmFor })
-	warm := w.warmPorts(pool, open, standing)
+	warm, scarce := w.warmPorts(pool, open, standing)
+	s.scarce = scarce
 	for _, namespaceName := range slices.Sorted(maps.Keys(warm)) {
 		namespace, err := w.namespace(ctx, namespaceName)
 		if client.IgnoreNotFound(err) != nil {
@@ -241,7 +242,11 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 			groups = nil
 		}
 		if known {
-			s.demands[subnet.id] = demand{subnet: subnet, groups: groups, warm: max(other.warm, warm[namespaceName])}
+			d := demand{subnet: subnet, groups: groups, warm: max(other.warm, warm[namespaceName]), standing: other.standing}
+			if warm[namespaceName] > max(other.warm, w.WarmPorts) {
+				d.standing = namespace
+			}
+			s.demands[subnet.id] = d
 		}
 	}
 	for _, p := range pods {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
@@ -23,6 +25,8 @@ type demand struct {
 	groups []string
 	// warm is how many it keeps for pods to come.
 	warm int
+	// standing is the namespace whose standing pool that is, if any.
+	standing *corev1.Namespace
 }
 
 type action int
@@ -55,6 +59,8 @@ type stock struct {
 	demands   map[string]demand
 	limit     int
 	now       time.Time
+	// scarce means that a quota or a subnet has lately been full.
+	scarce bool
 }
 
 // plan lists what could be done next, the most urgent first. Each step stands alone, as the node is looked at again after one.
@@ -96,7 +102,7 @@ func (s stock) plan() (steps []step, wiring bool) {
 		switch here := port.on(s.server); {
 		case here && full:
 			steps, full = slices.Insert(steps, 0, step{action: evict, port: port}), false
-		case !here || crowded || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
+		case !here || crowded || s.scarce || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
 			steps = append(steps, step{action: evict, port: port})
 		}
 	}

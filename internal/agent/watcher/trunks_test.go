@@ -100,6 +100,26 @@ func TestAStandingPoolServesABurstWithNoWrite(t *testing.T) {
 	f.equal("the sub-ports with no pool", ask("0"), []int{25, 0})
 }
 
+func TestAStandingPoolThatDoesNotFitMakesWayAndStaysAway(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "t0")
+	f.config.PortsPerNode = 110
+	f.restart()
+	f.subnet("small", netip.MustParsePrefix("10.7.0.0/27"))
+	jobs, lost := f.namespace("jobs"), f.namespace("lost")
+	f.edit(jobs, func() { jobs.Annotations = map[string]string{warmAnnotation: "40", subnetAnnotation: "small"} })
+	f.edit(lost, func() { lost.Annotations = map[string]string{warmAnnotation: "5", subnetAnnotation: "none"} })
+	f.settle()
+	f.warned("jobs NoWarmPorts: Its standing pool does not fit", "lost NoWarmPorts: the namespace's annotation")
+	f.equal("the ports, and the tries for the subnet that is not there", []int{f.made("port"), strings.Count(fmt.Sprint(f.events), "lost NoWarmPorts")}, []int{0, 1})
+	from := len(f.Calls())
+	f.after(time.Hour)
+	f.equal("the writes an hour later", f.writes(from), []string{})
+	f.edit(jobs, func() { jobs.Annotations[warmAnnotation] = "12" })
+	f.settle()
+	f.equal("the ports of a pool that fits", f.made("port"), 12)
+}
+
 func TestAKeptPortMovesBetweenTrunksAndServers(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "t0", "t1", "n2")
