@@ -27,6 +27,7 @@ const (
 	wiringPause = 400 * time.Millisecond
 	// refillPause lets the pods of a burst take their ports, so that those are replaced in one call.
 	refillPause = 3 * time.Second
+	startPause  = 10 * time.Second
 	// atOnce is the shortest wait that still asks for another pass.
 	atOnce = time.Nanosecond
 )
@@ -85,6 +86,8 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{RequeueAfter: wiringPause}, nil
 	case len(waiting) > 0:
 		return reconcile.Result{RequeueAfter: refillPause}, nil
+	case s.putsOffRefill():
+		return reconcile.Result{RequeueAfter: startPause}, nil
 	case slices.ContainsFunc(s.slots, func(port slot) bool { return port.holder == "" && s.now.Sub(port.idleSince) < linger }):
 		return reconcile.Result{RequeueAfter: linger}, nil
 	}
@@ -252,6 +255,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 	for _, p := range pods {
 		bound, _ := binding.Of(p.Pod)
 		s.tags = append(s.tags, bound.Tag)
+		s.starting = s.starting || (p.Status.PodIP == "" && s.now.Sub(p.CreationTimestamp.Time) < startTime)
 		port := held[p.UID]
 		if port == nil || port.ID != bound.ID || port.changed {
 			w.podQueue.wake(types.NamespacedName{Namespace: p.Namespace, Name: p.Name})

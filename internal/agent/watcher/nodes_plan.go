@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
@@ -15,6 +17,11 @@ const (
 	linger = time.Minute
 	// wiringTime is far more than Neutron takes to bring an attached port up.
 	wiringTime = time.Minute
+	// startTime is as long as a pod without an address counts as starting.
+	startTime = time.Minute
+	// fewPorts are all the warm ones that are made while pods are starting. A large pool's refill would slow those,
+	// and they may soon give their ports back.
+	fewPorts = 3
 )
 
 // demand is what one subnet's pods ask of a node.
@@ -61,6 +68,8 @@ type stock struct {
 	now       time.Time
 	// scarce means that a quota or a subnet has lately been full.
 	scarce bool
+	// starting means that pods are.
+	starting bool
 }
 
 // plan lists what could be done next, the most urgent first. Each step stands alone, as the node is looked at again after one.
@@ -136,6 +145,11 @@ func (s stock) podsWait() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.demands)), func(d demand) bool { return d.waiting > 0 })
 }
 
+// putsOffRefill reports whether a pool may have to be topped up once the pods have started.
+func (s stock) putsOffRefill() bool {
+	return s.starting && lo.SomeBy(lo.Values(s.demands), func(d demand) bool { return d.warm > fewPorts })
+}
+
 // crowded means that a pod's port will not attach. The server may have fewer slots than the limit says, and warm ports then make way.
 func (s stock) crowded() bool {
 	return s.trunk.ID == "" && slices.ContainsFunc(s.slots, func(port slot) bool {
@@ -196,6 +210,9 @@ func (s stock) refill(d demand, spares []slot, share int) (next []step, attached
 	// Neutron takes time for each port of a call, so no pod waits for the warm ones.
 	if s.trunk.ID != "" && len(spares) < d.waiting {
 		share = min(share, d.waiting)
+	}
+	if s.starting {
+		share = min(share, d.waiting+fewPorts)
 	}
 	if len(spares) < share {
 		next = []step{{action: create, demand: d, count: share - len(spares)}}

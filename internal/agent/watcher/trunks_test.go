@@ -88,11 +88,13 @@ func TestAStandingPoolServesABurstWithNoWrite(t *testing.T) {
 
 	from := len(f.Calls())
 	for i := range 25 {
-		p := f.pod("jobs", fmt.Sprint(i), "t0")
+		p := f.pod("jobs", fmt.Sprint(i), "t0", func(p *corev1.Pod) { p.CreationTimestamp.Time = f.w.now() })
 		simtest.Must(f.w.reconcilePod(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)}))(t)
 		f.portOf(p)
 	}
 	f.equal("the writes that the pods waited for", f.writes(from), []string{})
+	f.settle()
+	f.equal("the sub-ports while those start", len(f.trunk("t0").SubPorts), 25+fewPorts)
 	f.equal("the sub-ports once it is refilled", ask("25"), []int{50, 0})
 	f.w.forecast.suspend(f.w.now())
 	f.after(linger)
