@@ -24,6 +24,10 @@ const (
 // cutShortShown bounds the errors that only say of a step that the apply was ended.
 const cutShortShown = 5
 
+// alikeAtOnce bounds the steps of one kind that run. It is more than the cloud is asked at once, and keeps thousands from
+// waiting for that deep in their stacks.
+const alikeAtOnce = 100
+
 var errOtherStepFailed = errors.New("another step failed")
 
 // ErrSkipped ends a step that has warned of its changes and left them unmade. It is no failure.
@@ -45,19 +49,34 @@ func (s Steps[E]) Apply(ctx context.Context, pace Pace, env E, onFailure OnFailu
 	var begun atomic.Int64
 	outcomes, total := lo.Times(len(s), func(int) *outcome { return &outcome{done: make(chan struct{})} }), len(s.Changes())
 	failed := func(i int) bool { <-outcomes[i].done; return !outcomes[i].ok }
+	run := func(step Step[E]) error {
+		if step.Run == nil {
+			return nil // a later pass makes the change
+		}
+		for _, change := range step.Shown() {
+			pace.Log(stepCtx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, change))
+		}
+		return pace.Did(step.Changes.Where(Change.reported), step.Run(stepCtx, env))
+	}
+	turns := map[Kind]chan struct{}{}
 	for i, before := range s.Order() {
+		kind := lo.FirstOrEmpty(s[i].Changes).Kind
+		if turns[kind] == nil {
+			turns[kind] = make(chan struct{}, alikeAtOnce)
+		}
+		turn := turns[kind]
 		running.Go(func() {
 			step, own := s[i], outcomes[i]
 			defer close(own.done)
-			if slices.ContainsFunc(before, failed) || stepCtx.Err() != nil {
+			if slices.ContainsFunc(before, failed) {
 				return
 			}
-			if step.Run != nil { // or a later pass makes the change
-				for _, change := range step.Shown() {
-					pace.Log(stepCtx, fmt.Sprintf("[%d/%d] %s", begun.Add(1), total, change))
-				}
-				own.err = pace.Did(step.Changes.Where(Change.reported), step.Run(stepCtx, env))
+			turn <- struct{}{}
+			defer func() { <-turn }()
+			if stepCtx.Err() != nil {
+				return
 			}
+			own.err = run(step)
 			if own.ok = own.err == nil; !own.ok && onFailure == StopAll {
 				stop(errOtherStepFailed)
 			}

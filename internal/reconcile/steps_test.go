@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/samber/lo"
 )
@@ -53,6 +55,24 @@ func TestStopAllCancelsTheRestAndReportsOnlyTheCause(t *testing.T) {
 	}
 }
 
+func TestStepsOfOneKindTakeTurnsAndHoldNoOtherUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var running atomic.Int64
+		release, applied := make(chan struct{}), make(chan error)
+		waits := func(kind Kind) Step[any] {
+			return Step[any]{Changes: Changes{kind.Create("")}, Run: func(context.Context, any) error { running.Add(1); <-release; return nil }}
+		}
+		steps := append(slices.Repeat(Steps[any]{waits("server")}, 3*alikeAtOnce), waits("boot"))
+		go func() { applied <- steps.Apply(t.Context(), quiet, nil, StopAll) }()
+		synctest.Wait()
+		atOnce := running.Load()
+		close(release)
+		if err := <-applied; err != nil || atOnce != alikeAtOnce+1 || int(running.Load()) != len(steps) {
+			t.Errorf("%d steps ran at once and %d in all, with the error %v", atOnce, running.Load(), err)
+		}
+	})
+}
+
 func TestKeepGoingHoldsBackOnlyDependants(t *testing.T) {
 	var j journal
 	cause := errors.New("cause")
@@ -76,8 +96,8 @@ func TestInterruptOfManyStepsNamesAFewAndEveryOtherFailure(t *testing.T) {
 	var begun sync.WaitGroup
 	refused := errors.New("refused")
 	wait := Step[any]{Run: func(ctx context.Context, _ any) error { begun.Done(); <-ctx.Done(); return ctx.Err() }}
-	begun.Add(100)
-	steps := append(slices.Repeat(Steps[any]{wait}, 100), Step[any]{Run: func(context.Context, any) error { begun.Wait(); cancel(); return refused }})
+	begun.Add(50)
+	steps := append(slices.Repeat(Steps[any]{wait}, 50), Step[any]{Run: func(context.Context, any) error { begun.Wait(); cancel(); return refused }})
 	err := steps.Apply(ctx, quiet, nil, KeepGoing)
 	if n := len(err.(interface{ Unwrap() []error }).Unwrap()); n != cutShortShown+1 || !errors.Is(err, refused) {
 		t.Errorf("got %d errors: %v", n, err)

@@ -59,13 +59,14 @@ func (w *watcher) knownSubnet(namespace *corev1.Namespace) (s subnet, known bool
 	return chosen.subnet, true
 }
 
-// subnetOf makes what the namespace lacks.
-func (w *watcher) subnetOf(ctx context.Context, namespace *corev1.Namespace) (s subnet, err error) {
+// provideSubnet finds the namespace's, or makes what that lacks.
+func (w *watcher) provideSubnet(ctx context.Context, namespace *corev1.Namespace) (err error) {
 	network := w.networks.get(namespace.UID)
 	network.making.Lock()
 	defer network.making.Unlock()
-	if s, known := w.knownSubnet(namespace); known {
-		return s, nil
+	s, known := w.knownSubnet(namespace)
+	if known {
+		return nil
 	}
 	existing := namespace.Annotations[subnetAnnotation]
 	if existing == "" {
@@ -76,7 +77,7 @@ func (w *watcher) subnetOf(ctx context.Context, namespace *corev1.Namespace) (s 
 	if err == nil {
 		network.known.Store(&chosenSubnet{s, existing})
 	}
-	return s, err
+	return err
 }
 
 func (w *watcher) findSubnet(ctx context.Context, reference string) (subnet, error) {

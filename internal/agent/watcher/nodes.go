@@ -167,7 +167,7 @@ func (w *watcher) makeSubnets(ctx context.Context, pods []pod) error {
 	failures := map[string]error{}
 	for _, p := range pods {
 		if _, tried := failures[p.Namespace]; !tried && p.namespace.UID != "" {
-			_, failures[p.Namespace] = w.subnetOf(ctx, p.namespace)
+			failures[p.Namespace] = w.provideSubnet(ctx, p.namespace)
 		}
 		if err := failures[p.Namespace]; err != nil && p.Status.PodIP == "" {
 			w.warn(p.Pod, "NoPort", err.Error())

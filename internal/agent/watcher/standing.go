@@ -39,7 +39,7 @@ func (w *watcher) standingPools(ctx context.Context) (map[string]int, error) {
 			continue
 		}
 		if sizes[namespace.Name] = size; size > 0 {
-			if _, err := w.subnetOf(ctx, namespace); err != nil {
+			if err := w.provideSubnet(ctx, namespace); err != nil {
 				w.holdBack(namespace, lastRetry, err.Error())
 			}
 		}
