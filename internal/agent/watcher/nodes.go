@@ -177,8 +177,8 @@ func (w *watcher) makeSubnets(ctx context.Context, pods []pod) error {
 }
 
 // warmPorts says how many idle ports a node keeps for each namespace. It needs the pool's lock held.
-func (w *watcher) warmPorts(pool *pool, open bool, standing map[string]int) (warm map[string]int, scarce bool) {
-	warm = map[string]int{}
+func (w *watcher) warmPorts(pool *pool, open bool, standing map[string]int) map[string]int {
+	warm := map[string]int{}
 	expected, scarce := w.forecast.namespaces(w.roomAhead(), w.now())
 	// Ports on a trunk take none of the server's few slots, so some can wait for pods that may come.
 	if open && pool.trunk.ID != "" {
@@ -196,7 +196,7 @@ func (w *watcher) warmPorts(pool *pool, open bool, standing map[string]int) (war
 			warm[name] = size
 		}
 	}
-	return warm, scarce
+	return warm
 }
 
 // takeStock also wakes the pods for which there may be ports now, or whose ports have changed. It returns those that have none attached.
@@ -227,8 +227,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		return s, nil, nil
 	}
 	maps.DeleteFunc(pool.lastPod, func(_ string, at time.Time) bool { return s.now.Sub(at) >= warmFor })
-	warm, scarce := w.warmPorts(pool, open, standing)
-	s.scarce = scarce
+	warm := w.warmPorts(pool, open, standing)
 	for _, namespaceName := range slices.Sorted(maps.Keys(warm)) {
 		namespace, err := w.namespace(ctx, namespaceName)
 		if client.IgnoreNotFound(err) != nil {
@@ -246,7 +245,7 @@ func (w *watcher) takeStock(ctx context.Context, name string, gone, open bool) (
 		}
 		if known {
 			d := demand{subnet: subnet, groups: groups, warm: max(other.warm, warm[namespaceName]), standing: other.standing}
-			if warm[namespaceName] > max(other.warm, w.WarmPorts) {
+			if size := standing[namespaceName]; size == d.warm && size > other.warm {
 				d.standing = namespace
 			}
 			s.demands[subnet.id] = d

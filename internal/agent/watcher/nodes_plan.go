@@ -19,7 +19,7 @@ const (
 	wiringTime = time.Minute
 	// startTime is as long as a pod without an address counts as starting.
 	startTime = time.Minute
-	// fewPorts are all the warm ones that are made while pods are starting. A large pool's refill would slow those,
+	// fewPorts are all that a standing pool is refilled to while pods are starting. More would slow those,
 	// and they may soon give their ports back.
 	fewPorts = 3
 )
@@ -66,8 +66,6 @@ type stock struct {
 	demands   map[string]demand
 	limit     int
 	now       time.Time
-	// scarce means that a quota or a subnet has lately been full.
-	scarce bool
 	// starting means that pods are.
 	starting bool
 }
@@ -111,7 +109,7 @@ func (s stock) plan() (steps []step, wiring bool) {
 		switch here := port.on(s.server); {
 		case here && full:
 			steps, full = slices.Insert(steps, 0, step{action: evict, port: port}), false
-		case !here || crowded || s.scarce || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
+		case !here || crowded || port.leaving || s.stuck(port) || s.now.Sub(port.idleSince) >= linger:
 			steps = append(steps, step{action: evict, port: port})
 		}
 	}
@@ -147,7 +145,7 @@ func (s stock) podsWait() bool {
 
 // putsOffRefill reports whether a pool may have to be topped up once the pods have started.
 func (s stock) putsOffRefill() bool {
-	return s.starting && lo.SomeBy(lo.Values(s.demands), func(d demand) bool { return d.warm > fewPorts })
+	return s.starting && lo.SomeBy(lo.Values(s.demands), func(d demand) bool { return d.standing != nil })
 }
 
 // crowded means that a pod's port will not attach. The server may have fewer slots than the limit says, and warm ports then make way.
@@ -211,7 +209,7 @@ func (s stock) refill(d demand, spares []slot, share int) (next []step, attached
 	if s.trunk.ID != "" && len(spares) < d.waiting {
 		share = min(share, d.waiting)
 	}
-	if s.starting {
+	if s.starting && d.standing != nil {
 		share = min(share, d.waiting+fewPorts)
 	}
 	if len(spares) < share {

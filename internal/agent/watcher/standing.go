@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,8 +19,8 @@ import (
 // warmAnnotation gives a namespace a standing pool: so many idle ports on each node, whether or not it has pods.
 const warmAnnotation = "terraform-provider-bay/warm-ports"
 
-// unfitFor is long, as each try takes all the ports that are left, from other pods too.
-const unfitFor = 24 * time.Hour
+// A pool that does not fit is tried ever more seldom, as each try takes all the ports that are left.
+const firstHold, lastHold = warmFor, 24 * time.Hour
 
 // standingPools has the size of each, by namespace. It makes their subnets.
 func (w *watcher) standingPools(ctx context.Context) (map[string]int, error) {
@@ -40,33 +42,43 @@ func (w *watcher) standingPools(ctx context.Context) (map[string]int, error) {
 		}
 		if sizes[namespace.Name] = size; size > 0 {
 			if err := w.provideSubnet(ctx, namespace); err != nil {
-				w.holdBack(namespace, lastRetry, err.Error())
+				w.holdBack(namespace, lastRetry, resync, err.Error())
 			}
 		}
 	}
 	return sizes, nil
 }
 
-// hold is a time for which a standing pool is not tried again, unless its namespace is edited.
+// hold is a time for which a standing pool is not tried again, unless it is given another size.
 type hold struct {
-	resourceVersion string
-	until           time.Time
+	size  string
+	wait  time.Duration
+	until time.Time
 }
 
-func (w *watcher) holdBack(namespace *corev1.Namespace, wait time.Duration, why string) {
-	w.networks.get(namespace.UID).held.Store(&hold{namespace.ResourceVersion, w.now().Add(wait)})
-	w.warn(namespace, "NoWarmPorts", why)
+// holdOf returns the last, if that still counts.
+func (w *watcher) holdOf(namespace *corev1.Namespace) hold {
+	last := lo.FromPtr(w.networks.get(namespace.UID).held.Load())
+	return lo.Ternary(last.size == namespace.Annotations[warmAnnotation] && w.now().Sub(last.until) < lastHold, last, hold{})
 }
 
 func (w *watcher) heldBack(namespace *corev1.Namespace) bool {
-	held := w.networks.get(namespace.UID).held.Load()
-	return held != nil && held.resourceVersion == namespace.ResourceVersion && w.now().Before(held.until)
+	return w.now().Before(w.holdOf(namespace).until)
+}
+
+// holdBack doubles the last wait.
+func (w *watcher) holdBack(namespace *corev1.Namespace, least, most time.Duration, why string) {
+	if !w.heldBack(namespace) {
+		wait := lo.Clamp(2*w.holdOf(namespace).wait, least, most)
+		w.networks.get(namespace.UID).held.Store(&hold{namespace.Annotations[warmAnnotation], wait, w.now().Add(wait)})
+		w.warn(namespace, "NoWarmPorts", fmt.Sprintf("Its standing pool is given up for %s: %s", wait, why))
+	}
 }
 
 // runShort is told that a quota or a subnet has no room for a demand. Ports that wait for no pod then make way.
 func (w *watcher) runShort(ctx context.Context, d demand, cause error) {
 	if d.standing != nil {
-		w.holdBack(d.standing, unfitFor, fmt.Sprintf("Its standing pool does not fit, and is given up for a day. Lower %s, or make room and edit the namespace. %s", warmAnnotation, cause))
+		w.holdBack(d.standing, firstHold, lastHold, fmt.Sprintf("it does not fit; lower %s, or make room. %s", warmAnnotation, cause))
 	}
 	if w.forecast.suspend(w.now()) {
 		w.wakeNodes(ctx)

@@ -102,7 +102,7 @@ func TestAStandingPoolServesABurstWithNoWrite(t *testing.T) {
 	f.equal("the sub-ports with no pool", ask("0"), []int{25, 0})
 }
 
-func TestAStandingPoolThatDoesNotFitMakesWayAndStaysAway(t *testing.T) {
+func TestAStandingPoolThatDoesNotFitMakesWay(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "t0")
 	f.config.PortsPerNode = 110
@@ -112,11 +112,14 @@ func TestAStandingPoolThatDoesNotFitMakesWayAndStaysAway(t *testing.T) {
 	f.edit(jobs, func() { jobs.Annotations = map[string]string{warmAnnotation: "40", subnetAnnotation: "small"} })
 	f.edit(lost, func() { lost.Annotations = map[string]string{warmAnnotation: "5", subnetAnnotation: "none"} })
 	f.settle()
-	f.warned("jobs NoWarmPorts: Its standing pool does not fit", "lost NoWarmPorts: the namespace's annotation")
-	f.equal("the ports, and the tries for the subnet that is not there", []int{f.made("port"), strings.Count(fmt.Sprint(f.events), "lost NoWarmPorts")}, []int{0, 1})
+	f.warned("jobs NoWarmPorts: Its standing pool is given up for 10m0s: it does not fit", "lost NoWarmPorts: Its standing pool is given up for 30s: the namespace's annotation")
+	f.equal("the tries for the subnet that is not there", strings.Count(fmt.Sprint(f.events), "lost NoWarmPorts"), 1)
+	f.after(firstHold)
+	f.warned("jobs NoWarmPorts: Its standing pool is given up for 20m0s")
+	f.after(linger)
 	from := len(f.Calls())
-	f.after(time.Hour)
-	f.equal("the writes an hour later", f.writes(from), []string{})
+	f.after(firstHold + linger)
+	f.equal("the ports and the writes meanwhile", []int{f.made("port"), len(f.writes(from))}, []int{0, 0})
 	f.edit(jobs, func() { jobs.Annotations[warmAnnotation] = "12" })
 	f.settle()
 	f.equal("the ports of a pool that fits", f.made("port"), 12)
