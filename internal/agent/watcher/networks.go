@@ -64,10 +64,10 @@ func (w *watcher) provideSubnet(ctx context.Context, namespace *corev1.Namespace
 	network := w.networks.get(namespace.UID)
 	network.making.Lock()
 	defer network.making.Unlock()
-	s, known := w.knownSubnet(namespace)
-	if known {
+	if _, known := w.knownSubnet(namespace); known {
 		return nil
 	}
+	var s subnet
 	existing := namespace.Annotations[subnetAnnotation]
 	if existing == "" {
 		s, err = w.ownSubnet(ctx, namespace)
