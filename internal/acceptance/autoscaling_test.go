@@ -210,6 +210,9 @@ func (f *fleet) shortage() {
 	f.awaitFollowed()
 	f.refresh()
 	contains(f.t, "its mounts", f.now.onNode(f.t, f.inGroup("short")[0], "cat /proc/mounts"), " /mnt/scratch ")
+	// Or Karpenter would try the cheaper flavor again in a later chapter, once its back-off is over.
+	f.demand("short", 0, "10Mi")
+	f.awaitSize("short", 0)
 }
 
 // reimport forgets a cluster that has one of the controller's nodes.
