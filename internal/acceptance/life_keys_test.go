@@ -19,13 +19,19 @@ import (
 )
 
 func (l *life) rotation() {
-	t := l.t
 	l.startFrom(vars{"downstream": false, "rollout": vars{"max_surge": 0}})
+	l.rotate()
+}
+
+// rotate goes through all three stages.
+func (l *life) rotate() {
+	t := l.t
 	old, oldCertificate := l.now.attributes, l.certificate
 	for _, stage := range []struct{ name, admin, user string }{
 		{"trust", "admin", "alice"}, {"sign", "admin", "alice"}, {"complete", "Unauthorized", "Unauthorized"},
 	} {
 		l.apply("rotation: "+stage.name, vars{"ca_rotation": vars{"name": "first", "stage": stage.name}})
+		l.checkReplaced()
 		c := l.now
 		contains(t, "the old administrator", c.as(old["kubeconfig.client_certificate"], old["kubeconfig.client_key"]).whoAmI(t), stage.admin)
 		contains(t, "the old certificate", c.as(oldCertificate, l.key).whoAmI(t), stage.user)

@@ -100,7 +100,7 @@ func TestRotationCoversTheControllersNodes(t *testing.T) {
 		f.grow("")
 		f.applies()
 	}
-	f.equal("whether it is kept", f.server("prod-burst-0").ID == old, false)
+	f.equal("its server, and what that trusts", []any{f.server("prod-burst-0").ID, f.Payload(old).Files["ca.crt"]}, []any{old, f.record.State.Keys.Bundle()})
 }
 
 func TestControllerKilledAtAnyWriteLeaksNothing(t *testing.T) {

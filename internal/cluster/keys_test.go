@@ -28,60 +28,6 @@ func (f *fixture) privateKeys() int {
 	return strings.Count(string(text), "PRIVATE KEY-----") / 2
 }
 
-// admits reports whether the API takes the administrator of those keys, who trusts the cluster's present authorities.
-func (f *fixture) admits(keys engine.Keys) bool {
-	client := f.saved()
-	client.State.Keys = client.State.Keys.Locked()
-	client.State.Keys.Admin = keys.Admin
-	return f.manager.Env(f.Context(), client).Look(f.Context(), false) != nil
-}
-
-func TestRotationEndsWithTheOldCertificatesRefused(t *testing.T) {
-	f := running(t, 1, 1)
-	old, data := f.record.State.Keys, f.checkMasters(0)
-	f.config.Rotation = spec.Rotation{Name: "2026", Stage: spec.StageSign}
-	f.refused(`begins with stage = "trust"`)
-
-	for _, step := range []struct {
-		stage, skipped string
-		oldAdmitted    bool
-	}{{spec.StageTrust, spec.StageComplete, true}, {spec.StageSign, spec.StageTrust, true}, {spec.StageComplete, "", false}} {
-		f.config.Rotation.Stage = step.stage
-		f.equal("the plan leaves the credentials open", f.plan().NewCredentials, true)
-		// No stage may depend on a state that a killed apply never wrote.
-		f.equal("killed", f.interrupt(6, true), true)
-		f.apply()
-		f.equal("old and present administrator at "+step.stage, []bool{f.admits(old), f.admits(f.record.State.Keys)}, []bool{step.oldAdmitted, true})
-		if f.config.Rotation.Stage = step.skipped; step.skipped != "" {
-			f.refused("is at the stage " + step.stage)
-		}
-	}
-	f.config.Rotation = spec.Rotation{}
-	f.equal("plan without the argument", f.plan().Changes().Lines(), nil)
-	_, now := f.Etcd(f.record.Summary().Nodes[0].Name)
-	f.equal("data", now, data)
-	for _, server := range f.Servers() {
-		p := f.Payload(server.ID)
-		trusted := p.Files["ca.crt"] + p.Secret("pki/etcd/ca.crt") + p.Secret("pki/front-proxy-ca.crt") + p.Secret("pki/sa.pub")
-		for _, public := range []string{old.CA.Public, old.EtcdCA.Public, old.FrontProxyCA.Public, old.ServiceAccount.Public} {
-			f.equal(server.Name+" trusts an old key", strings.Contains(trusted, public), false)
-		}
-	}
-}
-
-func TestRotationGoesOnOnlyWhenEveryNodeHasFollowedAndCanBeGivenUp(t *testing.T) {
-	f := running(t, 1, 1)
-	old := f.record.State.Keys
-	f.config.Rotation = spec.Rotation{Name: "2026", Stage: spec.StageTrust}
-	f.equal("interrupted", f.interrupt(6, false), true)
-	f.config.Rotation.Stage = spec.StageSign
-	f.refused("is at another stage")
-
-	f.config.Rotation = spec.Rotation{}
-	f.apply()
-	f.equal("keys", f.record.State.Keys, old)
-}
-
 func TestCertificatesAreRenewedOnceWhateverTheWindow(t *testing.T) {
 	f := newFixture(t, simcloud.Config{})
 	f.config.Labels = map[string]string{spec.CertificateLife: "20h", spec.RenewalWindow: "1000h", spec.EtcdBalancer: "true", spec.Profile: "minimal"}

@@ -19,7 +19,9 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-var standInKeys = sync.OnceValues(func() (engine.CAs, error) { return engine.NewCAs(time.Now()) })
+func newCAs() (engine.CAs, error) { return engine.NewCAs(time.Now()) }
+
+var standInKeys, nextStandInKeys = sync.OnceValues(newCAs), sync.OnceValues(newCAs)
 
 // swept is a fixture beside objects that look like its own.
 type swept struct {
@@ -187,8 +189,25 @@ func TestSweepRotation(t *testing.T) {
 		s.check(s.tryApply())
 		s.supplied.Keys, s.config.Rotation = engine.CAs{}, spec.Rotation{Name: "1", Stage: spec.StageTrust}
 		subject := s.subject()
-		// The rest is a roll.
 		subject.Only = "key-manager"
+		return subject
+	})
+}
+
+func TestSweepRotationOfNodes(t *testing.T) {
+	simtest.Sweep(t, func(t *testing.T) simtest.Subject {
+		s := newSwept(t, 1, 1)
+		s.check(s.tryApply())
+		s.AddPod("prod-worker-0", "web")
+		s.supplied.NextKeys, s.config.Rotation = simtest.Must(nextStandInKeys())(t), spec.Rotation{Name: "1", Stage: spec.StageTrust}
+		servers, subject := s.record.Observed.Servers.All(), s.subject()
+		check := subject.Check
+		subject.Check = func() {
+			check()
+			for _, server := range servers {
+				s.equal(server.Name+"'s life and CAs", []any{s.Active(server.ID), s.Payload(server.ID).Files["ca.crt"]}, []any{true, s.record.State.Keys.Bundle()})
+			}
+		}
 		return subject
 	})
 }

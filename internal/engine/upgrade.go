@@ -2,7 +2,7 @@ package engine
 
 import "context"
 
-// Phase is a part of an upgrade in place.
+// Phase is a part of a change in place.
 type Phase string
 
 // The first phase changes nothing that runs.

@@ -27,10 +27,15 @@ const (
 // Seal encrypts data under a new random key.
 func Seal(data []byte) (sealed []byte, key string, err error) {
 	key = rand.Text()
+	sealed, err = sealWith(key, data)
+	return sealed, key, err
+}
+
+func sealWith(key string, data []byte) ([]byte, error) {
 	salt := make([]byte, sealSaltSize)
 	rand.Read(salt)
 	body, err := crypt(data, key, salt)
-	return slices.Concat([]byte(sealMagic), salt, body), key, err
+	return slices.Concat([]byte(sealMagic), salt, body), err
 }
 
 // Unseal reverses Seal, as a node does with openssl.

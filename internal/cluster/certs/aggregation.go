@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/cluster/task"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
 	"terraform.local/local/terraform-provider-bay/internal/reconcile"
@@ -24,7 +23,7 @@ func PlanAggregation(p *task.Plan, keys Outcome) {
 	}
 	p.Then(reconcile.Changes{change}, func(ctx context.Context, e *task.Env) error {
 		for _, master := range e.Present().Masters().Where(e.HasServer) {
-			if trust := e.Server(master).Metadata[model.TrustKey]; trust != "" && trust != keys.Trust {
+			if !e.TrustsOnly(master, keys.Trust) {
 				return fmt.Errorf("%s still trusts other CAs: %w", master.Name, reconcile.ErrLookAgain)
 			}
 		}

@@ -102,11 +102,11 @@ func planRetirement(p *task.Plan) {
 	}
 	used := []string{"", p.State.Keys.ID(), p.State.Keys.Also.ID()}
 	for _, server := range servers {
-		trust := server.Metadata[model.TrustKey]
-		if trust == "" {
+		trusts := strings.Join(model.Trusts(server), "/")
+		if trusts == "" {
 			return
 		}
-		used = append(used, strings.Split(trust, "/")...)
+		used = append(used, strings.Split(trusts, "/")...)
 	}
 	for _, secret := range p.Observed.Secrets {
 		if !slices.Contains(used, secret.Set) {

@@ -148,7 +148,7 @@ func renewal(c *model.Cluster, keys engine.Keys) (renewed engine.Keys, why strin
 	return keys.Locked(), "it " + phrase.Expiry(term.End, now)
 }
 
-// A rotation takes one apply for each stage, and each replaces every node. Terraform
+// A rotation takes one apply for each stage, and each changes every node. Terraform
 // saves nothing of an apply that is killed, so the new keys must be in a saved
 // state before any node depends on them.
 
@@ -219,12 +219,12 @@ func whyNotYet(c *model.Cluster, from, to engine.Keys) string {
 		return "It lacks the keys for that. Give the old ones in keys_wo, and the new ones in next_keys_wo."
 	}
 	behind := c.Present().Except(c.Failed).Where(func(n spec.Node) bool {
-		trust := c.Server(n).Metadata[model.TrustKey]
+		trusts := model.Trusts(c.Server(n))
 		if beginning || to.Rotation == "" {
 			// Whatever else a node trusts, it must not have a certificate from that.
-			return trust != "" && !strings.HasPrefix(trust, to.ID()+"/")
+			return !lo.EveryBy(trusts, func(trust string) bool { return strings.HasPrefix(trust, to.ID()+"/") })
 		}
-		return trust != model.Trust(from) && trust != model.Trust(to)
+		return len(trusts) == 0 || !lo.Every([]string{model.Trust(from), model.Trust(to)}, trusts)
 	})
 	if len(behind) > 0 {
 		return "Node " + behind[0].Name + " is at another stage. Apply the stage that was last begun until it succeeds. If no plan shows that node, name it in rebuild."

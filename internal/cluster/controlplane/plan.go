@@ -23,8 +23,8 @@ type planner struct {
 	// excused has the servers, by ID, that are on their way out and need not be healthy.
 	excused map[string]bool
 	joins   []join
-	// upgrades are the masters that keep their servers.
-	upgrades model.Nodes
+	// inPlace has the changes of the masters that keep their servers.
+	inPlace []func()
 }
 
 // join is the plan for a new master, which takes the place of one that works, or an empty one.
@@ -58,19 +58,19 @@ func Plan(plan *task.Plan, in *machine.Inventory) {
 	for _, master := range in.LeavingMasters().Except(down) {
 		p.remove(master)
 	}
-	if len(p.joins)+len(p.upgrades) > 0 {
+	if len(p.joins)+len(p.inPlace) > 0 {
 		p.saveBeforeUpgrade()
 	}
 	if len(p.joins) > 0 {
 		p.guardTightening()
 	}
-	// An upgrade takes a member away for a while, so etcd must be whole first.
-	first, last := lo.FilterReject(p.joins, func(j join, _ int) bool { return len(p.upgrades) > 0 && !j.succeeds })
+	// A change in place takes a member away for a while, so etcd must be whole first.
+	first, last := lo.FilterReject(p.joins, func(j join, _ int) bool { return len(p.inPlace) > 0 && !j.succeeds })
 	for _, join := range first {
 		join.plan()
 	}
-	for _, master := range p.upgrades {
-		p.Then(reconcile.Changes{in.Upgrade(master)}, func(ctx context.Context, e *task.Env) error { return upgrade(ctx, e, master, p.Upgrading, p.excused) })
+	for _, plan := range p.inPlace {
+		plan()
 	}
 	for _, join := range last {
 		join.plan()
@@ -115,20 +115,30 @@ func (p *planner) keepUp(master spec.Node, last bool) {
 	down := p.Failed(master) || p.in.HalfRemoved(master) != "" || (p.NotReady(master) && p.HasOtherMaster(master))
 	switch reason := p.whyNew(master); {
 	case reason == "":
-		if last && len(p.joins)+len(p.upgrades) == 0 && p.publishedOther() {
+		if last && len(p.joins)+len(p.inPlace) == 0 && p.publishedOther() {
 			p.renew(master, down, p.in.Replacement(master, "only a new master can take back what an unfinished change wrote into the cluster"))
 		}
 	case p.in.Upgradable(master) && p.in.Unhealthy[master.Name] == "":
-		if p.Can(p.in.Upgrade(master), p.in.Halted, machine.NeedsStore(p.Plan), p.needsPeers()) {
+		run := func(ctx context.Context, e *task.Env) error { return upgrade(ctx, e, master, p.Upgrading, p.excused) }
+		if p.changeInPlace(p.in.Upgrade(master), p.HalfUpgraded(master), run) {
 			p.Upgrading = append(p.Upgrading, master)
-			// The others change only while it is healthy.
-			p.upgrades = slices.Insert(p.upgrades, lo.Ternary(p.HalfUpgraded(master), 0, len(p.upgrades)), master)
 		}
+	case p.in.Rotatable(master) && p.in.Unhealthy[master.Name] == "":
+		p.changeInPlace(p.in.Rotation(master), p.HalfRotated(master), func(ctx context.Context, e *task.Env) error { return rotate(ctx, e, master, p.excused) })
 	case !down && p.in.Edited(master) == "":
 		p.renew(master, down, p.in.Replacement(master, reason).For(reconcile.Expiry))
 	default:
 		p.renew(master, down, p.in.Replacement(master, reason))
 	}
+}
+
+// changeInPlace puts a change that has begun first, as the other masters change only while that one is healthy.
+func (p *planner) changeInPlace(change reconcile.Change, begun bool, run task.Run) bool {
+	can := p.Can(change, p.in.Halted, machine.NeedsStore(p.Plan), p.needsPeers())
+	if can {
+		p.inPlace = slices.Insert(p.inPlace, lo.Ternary(begun, 0, len(p.inPlace)), func() { p.Then(reconcile.Changes{change}, run) })
+	}
+	return can
 }
 
 // renew gives a master another server. One that is down has nothing to hand over, so it comes back under its own name.

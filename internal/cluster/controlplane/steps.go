@@ -93,6 +93,19 @@ func upgrade(ctx context.Context, e *task.Env, master spec.Node, whole model.Nod
 	return interrupt(ctx, e, master, excused, func() error { return machine.UpgradeInPlace(ctx, e, nodes) })
 }
 
+func rotate(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool) error {
+	if !e.HalfRotated(master) {
+		if _, err := awaitQuorum(ctx, e, excused); err != nil {
+			return err
+		}
+	}
+	rotation, err := machine.BeginRotation(ctx, e, model.Nodes{master})
+	if err != nil {
+		return err
+	}
+	return interrupt(ctx, e, master, excused, func() error { return rotation.Finish(ctx, e) })
+}
+
 // interrupt does work that takes a master out of service for a while.
 func interrupt(ctx context.Context, e *task.Env, master spec.Node, excused map[string]bool, work func() error) error {
 	alone := len(e.Present().Masters().Where(e.HasServer)) == 1

@@ -169,8 +169,7 @@ func (k *Keeper) Idle(node spec.Node) bool {
 func unfinished(c *model.Cluster) error {
 	for _, master := range c.Present().Masters().Where(c.MayRunPods) {
 		_, version := c.Versions(master)
-		trust := c.Server(master).Metadata[model.TrustKey]
-		if spec.Older(c.Spec.Settings.Labels[spec.KubeTag], version) || (trust != "" && trust != model.Trust(c.State.Keys)) {
+		if spec.Older(c.Spec.Settings.Labels[spec.KubeTag], version) || !c.TrustsOnly(master, model.Trust(c.State.Keys)) {
 			return fmt.Errorf("an upgrade or a rotation has reached %s and has not ended; apply again to finish it", master.Name)
 		}
 	}

@@ -95,7 +95,7 @@ func (k *Keeper) wakeUnless(err error) error {
 func (k *Keeper) readmit(ctx context.Context, c *model.Cluster, nodes model.Nodes) error {
 	nodes = nodes.Where(func(n spec.Node) bool {
 		state, _ := c.NodeState(n)
-		return state.Cordoned && state.Ready && !state.Deleting && !c.Failed(n) && !c.HalfUpgraded(n)
+		return state.Cordoned && state.Ready && !state.Deleting && !c.Failed(n) && !c.HalfUpgraded(n) && !c.HalfRotated(n)
 	})
 	release, err := k.hold(nodes.Names()...)
 	if err != nil || len(nodes) == 0 {

@@ -45,8 +45,8 @@ func (in *Inventory) otherEdits(node spec.Node) (reasons []string) {
 	if state, _ := in.NodeState(node); state.Deleting && in.State.Baseline().Settings.Group(node.Group).Autoscaling != nil && !in.Elastic().Has(node) {
 		reasons = append(reasons, "its Node is being deleted")
 	}
-	if trust := metadata[model.TrustKey]; trust != "" && trust != in.Trust {
-		reasons = append(reasons, "the CAs change")
+	if !in.TrustsOnly(node, in.Trust) {
+		reasons = append(reasons, otherCAs)
 	}
 	if node.Master() && in.HasServer(node) && in.Keyring(node) != in.WantedKeyring {
 		reasons = append(reasons, "the keys for Secrets change")
@@ -86,7 +86,7 @@ func (in *Inventory) expiring(node spec.Node) string {
 
 // HalfRemoved says why a master that is to stay after all cannot be counted on, or nothing.
 func (in *Inventory) HalfRemoved(node spec.Node) string {
-	if node.Master() && in.Cordoned(node) && in.HasOtherMaster(node) && !in.Upgradable(node) {
+	if node.Master() && in.Cordoned(node) && in.HasOtherMaster(node) && !in.Upgradable(node) && !in.Rotatable(node) {
 		return "an interrupted removal may have taken it out of " + in.Spec.Traits().StoreName
 	}
 	return ""

@@ -22,10 +22,12 @@ const (
 	// UpgradingKey has the version that an upgrade in place has last begun to install.
 	UpgradingKey = "bay_upgrading"
 	TrustKey     = "bay_trust"
-	RebuiltKey   = "bay_rebuilt"
-	BornKey      = "bay_born"
-	KeyringKey   = "bay_keyring"
-	RestoredKey  = "bay_restored"
+	// RotatingKey has the value of TrustKey that a rotation in place has last begun to install.
+	RotatingKey = "bay_rotating"
+	RebuiltKey  = "bay_rebuilt"
+	BornKey     = "bay_born"
+	KeyringKey  = "bay_keyring"
+	RestoredKey = "bay_restored"
 )
 
 // Trust is the value of TrustKey: the CAs that sign, and after a slash those trusted beside them.
@@ -128,6 +130,19 @@ func (c *Cluster) HalfUpgraded(node spec.Node) bool {
 	running, begun := c.Versions(node)
 	return running != begun
 }
+
+// Trusts has the values of TrustKey that some part of a server may have. It is empty if that is lost.
+func Trusts(server cloud.Server) []string {
+	return lo.Uniq(lo.Compact([]string{server.Metadata[TrustKey], server.Metadata[RotatingKey]}))
+}
+
+// TrustsOnly reports whether no part of a node is known to have another value of TrustKey.
+func (c *Cluster) TrustsOnly(node spec.Node, trust string) bool {
+	return len(lo.Without(Trusts(c.Server(node)), trust)) == 0
+}
+
+// HalfRotated reports whether a rotation in place has begun on a node and not ended.
+func (c *Cluster) HalfRotated(node spec.Node) bool { return len(Trusts(c.Server(node))) > 1 }
 
 // Stopped reports whether a node's server is shut off.
 func (c *Cluster) Stopped(node spec.Node) bool { return c.Server(node).Status == cloud.ServerStopped }

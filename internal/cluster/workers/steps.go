@@ -20,6 +20,18 @@ func replace(ctx context.Context, e *task.Env, batch, others model.Nodes) error 
 	return renew(ctx, e, batch)
 }
 
+// rotate gives a batch the cluster's CAs, once the others are Ready.
+func rotate(ctx context.Context, e *task.Env, batch, others model.Nodes) error {
+	if err := awaitOthers(ctx, e, batch, others); err != nil {
+		return err
+	}
+	rotation, err := machine.BeginRotation(ctx, e, batch)
+	if err != nil {
+		return err
+	}
+	return rotation.Finish(ctx, e)
+}
+
 func awaitOthers(ctx context.Context, e *task.Env, batch, others model.Nodes) error {
 	if !e.ReachesAPI {
 		return nil

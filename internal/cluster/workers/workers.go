@@ -58,19 +58,22 @@ func PlanUpdates(plan *task.Plan, in *machine.Inventory, workers model.Nodes) {
 	p := planner{plan, in}
 	inPlace := workers.Where(in.Upgradable)
 	outdated := workers.Without(inPlace...).Where(func(n spec.Node) bool {
-		reason := in.Outdated(n)
-		return reason != "" && p.Can(in.Replacement(n, reason), in.Halted, p.mastersBehind(n), p.needsDrain(n), machine.NeedsRoom(plan, n.Group, p.surge(n.Group, 1)))
+		reason, noRoom := in.Outdated(n), machine.NeedsRoom(plan, n.Group, p.surge(model.Nodes{n}))
+		if in.Rotatable(n) {
+			return p.Can(in.Rotation(n), in.Halted, p.NeedsAPI(task.WhyNoAPI), noRoom)
+		}
+		return reason != "" && p.Can(in.Replacement(n, reason), in.Halted, p.mastersBehind(n), p.needsDrain(n), noRoom)
 	})
 	inPlace = inPlace.Where(func(n spec.Node) bool {
 		return p.Can(in.Upgrade(n), in.Halted, p.mastersBehind(n), p.NeedsAPI(task.WhyNoAPI))
 	})
 	// A node that is down already goes first, and holds nothing up.
-	down := outdated.Where(p.NotReady)
+	down := outdated.Where(func(n spec.Node) bool { return p.NotReady(n) || p.HalfRotated(n) })
 	outdated = slices.Concat(down, outdated.Without(down...))
 
 	// The surge of an interrupted rolling update goes on serving it.
 	reused := in.Surge.Where(func(n spec.Node) bool {
-		return n.Index < p.surge(n.Group, len(outdated.InGroup(n.Group))) && p.MayRunPods(n) && !p.NotReady(n) && in.Outdated(n) == ""
+		return n.Index < p.surge(outdated.InGroup(n.Group)) && p.MayRunPods(n) && !p.NotReady(n) && in.Outdated(n) == ""
 	})
 	machine.PlanWaits(plan, reused, nil)
 	p.remove(in.Surge.Without(reused...), surgeRemoval)
@@ -139,17 +142,25 @@ func surgeRemoval(node spec.Node) reconcile.Change {
 	return surgeWorker.Delete(node.Name).As("remove surge worker {name}")
 }
 
-// surge is the number of temporary nodes for a rolling update of n.
-func (p planner) surge(group string, n int) int {
-	return min(p.RolloutOf(group).MaxSurge, n, max(1, p.Spec.SpareNodes(group)))
+// surge is the number of temporary nodes for a rolling update of those, which are of one group.
+// A group that upgrades in place may have no room for any, so it gets none for a rotation either.
+func (p planner) surge(nodes model.Nodes) int {
+	if len(nodes) == 0 {
+		return 0
+	}
+	group := nodes[0].Group
+	if p.RolloutOf(group).InPlace {
+		nodes = nodes.Except(p.in.Rotatable)
+	}
+	return min(p.RolloutOf(group).MaxSurge, len(nodes), max(1, p.Spec.SpareNodes(group)))
 }
 
-// rollingUpdate replaces nodes of one group: one as a canary, and the rest in batches. Each
+// rollingUpdate renews nodes of one group: one as a canary, and the rest in batches. Each
 // keeps its port, so that load balancers which point at it need no change.
 func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 	s, group := p.Spec.Settings, nodes[0].Group
 	var surge model.Nodes
-	for i := range p.surge(group, len(nodes)) {
+	for i := range p.surge(nodes) {
 		surge = append(surge, s.SurgeNode(group, i))
 	}
 	if missing := surge.Without(reused...); len(missing) > 0 {
@@ -161,13 +172,20 @@ func (p planner) rollingUpdate(nodes, reused, expected model.Nodes) {
 			func(ctx context.Context, e *task.Env) error { return machine.BringUp(ctx, e, missing) })
 	}
 	expected = slices.Concat(expected, surge)
-	for _, batch := range slices.AppendSeq([]model.Nodes{nodes[:1]}, slices.Chunk(nodes[1:], len(surge)+p.RolloutOf(group).MaxUnavailable)) {
-		machine.GiveServers(p.Plan, batch...)
-		machine.TakeServers(p.Plan, batch...)
-		p.Then(reconcile.Each(batch, func(n spec.Node) reconcile.Change { return p.in.Replacement(n, p.in.Outdated(n)) }),
-			func(ctx context.Context, e *task.Env) error {
-				return replace(ctx, e, batch, expected.Without(batch...))
+	for _, batch := range slices.AppendSeq([]model.Nodes{nodes[:1]}, slices.Chunk(nodes[1:], max(1, len(surge)+p.RolloutOf(group).MaxUnavailable))) {
+		if rotated := batch.Where(p.in.Rotatable); len(rotated) > 0 {
+			p.Then(reconcile.Each(rotated, p.in.Rotation), func(ctx context.Context, e *task.Env) error {
+				return rotate(ctx, e, rotated, expected.Without(batch...))
 			})
+		}
+		if replaced := batch.Except(p.in.Rotatable); len(replaced) > 0 {
+			machine.GiveServers(p.Plan, replaced...)
+			machine.TakeServers(p.Plan, replaced...)
+			p.Then(reconcile.Each(replaced, func(n spec.Node) reconcile.Change { return p.in.Replacement(n, p.in.Outdated(n)) }),
+				func(ctx context.Context, e *task.Env) error {
+					return replace(ctx, e, replaced, expected.Without(batch...))
+				})
+		}
 	}
 	for _, node := range surge {
 		p.Quota.Server(infra.BesideServer(p.Spec, node), p.Spec.Flavors[node.Flavor], -1)

@@ -175,6 +175,20 @@ func (d *Document) Bundle(secrets ...string) ([]byte, error) {
 	return pack(files)
 }
 
+// BundleFor is a Bundle whose secrets only the holder of a public key can open.
+func (d *Document) BundleFor(recipient string) ([]byte, error) {
+	archive, err := pack(d.Secrets)
+	if err != nil {
+		return nil, fmt.Errorf("packing the node's secrets: %w", err)
+	}
+	sealed, sender, err := pki.SealFor(recipient, archive)
+	if err != nil {
+		return nil, err
+	}
+	d.Files[path.Base(SealedFile)], d.Files["sender.pem"] = sealed, []byte(sender)
+	return d.Bundle()
+}
+
 func pack(files map[string]Secret) ([]byte, error) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)

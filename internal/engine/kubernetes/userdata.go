@@ -170,18 +170,7 @@ func nodeUser(name string) string { return "system:node:" + name }
 // identity that is good for that node alone.
 func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 	if c.Node.Master() {
-		signing, also := c.Keys.CAs, c.Keys.Also
-		for name, cas := range map[string][2]pki.Pair{
-			"ca": {signing.CA, also.CA}, "etcd/ca": {signing.EtcdCA, also.EtcdCA}, "front-proxy-ca": {signing.FrontProxyCA, also.FrontProxyCA},
-		} {
-			doc.AddSecret("pki/"+name+".key", cas[0].Private)
-			// Programs that do not run as root may need the certificates.
-			doc.Secrets["pki/"+name+".crt"] = boot.Secret{Content: []byte(cas[0].Public + cas[1].Public), Mode: 0o644}
-		}
-		doc.AddSecret("pki/"+signerFile, signing.CA.Public)
-		doc.AddSecret("pki/sa.key", signing.ServiceAccount.Private)
-		doc.AddSecret("pki/sa.pub", signing.ServiceAccount.Public+also.ServiceAccount.Public)
-		if err := errors.Join(c.addDataKey(doc), c.addKeystoneWebhook(doc, now), c.addPolicies(doc), c.addAuthentication(doc)); err != nil {
+		if err := errors.Join(c.addAuthorities(doc, now), c.addDataKey(doc), c.addPolicies(doc), c.addAuthentication(doc)); err != nil {
 			return err
 		}
 	}
@@ -197,6 +186,25 @@ func (c configuration) addCredentials(doc *boot.Document, now time.Time) error {
 	doc.AddSecret("discovery.conf", discovery)
 	doc.AddSecret("node.pem", identity.Public+identity.Private)
 	return err
+}
+
+// addAuthorities gives a master the CAs, and what only they can sign.
+func (c configuration) addAuthorities(doc *boot.Document, now time.Time) error {
+	if !c.Node.Master() {
+		return nil
+	}
+	signing, also := c.Keys.CAs, c.Keys.Also
+	for name, cas := range map[string][2]pki.Pair{
+		"ca": {signing.CA, also.CA}, "etcd/ca": {signing.EtcdCA, also.EtcdCA}, "front-proxy-ca": {signing.FrontProxyCA, also.FrontProxyCA},
+	} {
+		doc.AddSecret("pki/"+name+".key", cas[0].Private)
+		// Programs that do not run as root may need the certificates.
+		doc.Secrets["pki/"+name+".crt"] = boot.Secret{Content: []byte(cas[0].Public + cas[1].Public), Mode: 0o644}
+	}
+	doc.AddSecret("pki/"+signerFile, signing.CA.Public)
+	doc.AddSecret("pki/sa.key", signing.ServiceAccount.Private)
+	doc.AddSecret("pki/sa.pub", signing.ServiceAccount.Public+also.ServiceAccount.Public)
+	return c.addKeystoneWebhook(doc, now)
 }
 
 func (c configuration) addDataKey(doc *boot.Document) (err error) {

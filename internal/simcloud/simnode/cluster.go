@@ -27,8 +27,8 @@ type cluster struct {
 	data string
 	// objects are those that were applied through the API, by path.
 	objects map[string]object
-	// upgrades are the pods that have upgraded a node, by name.
-	upgrades map[string]*corev1.Pod
+	// errands are the pods that have changed a node in place, by name.
+	errands map[string]*corev1.Pod
 }
 
 func (w *World) logEvent(format string, args ...any) {

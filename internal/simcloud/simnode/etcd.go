@@ -49,7 +49,7 @@ func (a api) forward(w http.ResponseWriter, r *http.Request) {
 		if isEtcd {
 			ca, handler = "pki/etcd/ca", a.serve("etcd", member{api: a, node: master}.answer)
 		}
-		serveTLS(kubernetes.Connection(stream, stream), "127.0.0.1", master, ca, handler)
+		a.serveTLS(kubernetes.Connection(stream, stream), "127.0.0.1", master, ca, handler)
 		<-session.CloseChan()
 	case <-session.CloseChan():
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 var podType = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
@@ -22,11 +23,23 @@ func (w *World) AddPod(node, name string) {
 	c.pods = append(c.pods, corev1.Pod{
 		TypeMeta: podType,
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: metav1.NamespaceDefault, Name: name, Labels: map[string]string{"app": name},
+			Namespace: metav1.NamespaceDefault, Name: name, UID: types.UID(name), Labels: map[string]string{"app": name},
 			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: name, Controller: new(true)}},
 		},
 		Spec: corev1.PodSpec{NodeName: node},
 	})
+}
+
+// AddDaemon runs the Ready pod of a DaemonSet on a node.
+func (w *World) AddDaemon(node, name string) {
+	w.AddPod(node, name)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := w.named(node).cluster
+	pod := &c.pods[len(c.pods)-1]
+	pod.OwnerReferences[0].APIVersion, pod.OwnerReferences[0].Kind = "apps/v1", "DaemonSet"
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	c.keep("/apis/apps/v1/namespaces/default/daemonsets/"+name, object{"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": object{"name": name}})
 }
 
 func (a api) listPods(r *http.Request) (int, any) {
@@ -49,8 +62,8 @@ func (a api) getPod(r *http.Request) (int, any) {
 }
 
 func (a api) getSystemPod(r *http.Request) (int, any) {
-	if name := r.PathValue("name"); a.upgrades[name] != nil {
-		return http.StatusOK, a.upgrades[name]
+	if name := r.PathValue("name"); a.errands[name] != nil {
+		return http.StatusOK, a.errands[name]
 	} else if strings.HasPrefix(name, "bay-") {
 		return notFound()
 	}

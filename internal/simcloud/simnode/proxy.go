@@ -36,10 +36,10 @@ func (p apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.WriteString(connection, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
 		return
 	}
-	if master.runsDocker() {
+	if master.swarm != nil {
 		p.serveDocker(connection, master)
 	} else {
-		serveTLS(connection, host, master, "pki/ca", api{World: p.World, cluster: master.cluster}.routes())
+		p.serveTLS(connection, host, master, "pki/ca", api{World: p.World, cluster: master.cluster}.routes())
 	}
 }
 
@@ -67,12 +67,13 @@ func (w *World) pick(masters []*node, address string) *node {
 
 // serveTLS serves a connection with a certificate from one of a master's CAs,
 // to clients of those that it trusts. A failure reaches the client as a broken connection.
-func serveTLS(connection net.Conn, host string, master *node, caName string, handler http.Handler) {
-	ca := pki.Pair{Public: master.Secret(caName + ".crt"), Private: master.Secret(caName + ".key")}
+func (w *World) serveTLS(connection net.Conn, host string, master *node, caName string, handler http.Handler) {
+	payload := w.Payload(master.ID)
+	ca := pki.Pair{Public: payload.Secret(caName + ".crt"), Private: payload.Secret(caName + ".key")}
 	serveOne(connection, &tls.Config{
 		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: poolOf(ca.Public),
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			pair, err := ca.Issue(pki.Request{Name: master.name(), Hosts: []string{"kubernetes"}, Addresses: []net.IP{net.ParseIP(host)}, Lifetime: time.Hour}, time.Now())
+			pair, err := ca.Issue(pki.Request{Name: master.Name, Hosts: []string{"kubernetes"}, Addresses: []net.IP{net.ParseIP(host)}, Lifetime: time.Hour}, time.Now())
 			if err != nil {
 				return nil, err
 			}

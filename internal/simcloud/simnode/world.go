@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine/boot"
+	"terraform.local/local/terraform-provider-bay/internal/pki"
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 )
 
@@ -30,6 +31,7 @@ type World struct {
 	nodes       map[string]*node // by server ID
 	outcome     func(name string) Outcome
 	events      []string
+	bundles     []*Payload
 	unreachable bool
 	stalled     bool
 	turn        int
@@ -57,6 +59,8 @@ type node struct {
 	unhealthySince time.Time
 	// upgraded is the version that the node has got in place, if any.
 	upgraded string
+	// exchange is its key for the next rotation.
+	exchange pki.Exchange
 }
 
 // Start starts a cloud and the proxy that leads to its clusters' APIs.
@@ -87,7 +91,7 @@ func (w *World) SetOutcome(outcome func(name string) Outcome) {
 	w.outcome = outcome
 }
 
-// Payload returns what the server with that ID was given, or nil if it has not booted.
+// Payload returns what the server with that ID has been given, or nil if it has not booted.
 func (w *World) Payload(serverID string) *Payload {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -8,9 +8,11 @@ unseal() {
 	write_file 755 "$BAY/wipe-key.sh" /var/lib/cloud/scripts/per-boot/bay-wipe-key
 	/var/lib/cloud/scripts/per-boot/bay-wipe-key
 	have openssl || fail "the image has no openssl; use one that has"
-	openssl enc -d -aes-256-ctr -pbkdf2 -iter 1 -md sha256 -pass stdin -in "$BAY/sealed" <<<"$key" | tar -xzpm -C "$SECRETS"
+	decrypt_secrets <<<"$key"
 	rm "$BAY/sealed"
 }
+
+decrypt_secrets() { openssl enc -d -aes-256-ctr -pbkdf2 -iter 1 -md sha256 -pass stdin -in "$BAY/sealed" | tar -xzpm -C "$SECRETS"; }
 
 # Only the server's first config drive has the key.
 why_no_key() {

@@ -64,9 +64,11 @@ prepare_master() {
 	mkdir -p /etc/kubernetes
 	cp -r "$SECRETS/pki" /etc/kubernetes
 	for name; do kubeadm init phase kubeconfig "$name" --config "$WORK/init.yaml"; done
-	# kubeadm takes only the signing authority, and in a rotation other masters use the other.
-	sed -i "s|^\( *certificate-authority-data:\).*|\1 $(base64 -w 0 "$BAY/ca.crt")|" /etc/kubernetes/*admin.conf
+	with_all_cas -i /etc/kubernetes/*admin.conf
 }
+
+# with_all_cas ARGUMENT...: sed for kubeconfigs. kubeadm takes only the signing CA, and in a rotation other masters use the other.
+with_all_cas() { sed "s|^\( *certificate-authority-data:\).*|\1 $(base64 -w 0 "$BAY/ca.crt")|" "$@"; }
 
 wait_for_api() {
 	wait_until 2700 may_join || fail "the API at $API_URL did not admit this node in 45 minutes"

@@ -2,12 +2,7 @@
 # Restarts a master's programs once, together with its kubelet. kubeadm upgrade would restart them in turn,
 # with etcd gone from under a serving API, and a kubelet of a new minor version would then restart them all again.
 
-# shellcheck source-path=SCRIPTDIR source=../renewal/static_pods.sh
-source "$BAY/static_pods.sh"
-
 MANIFESTS=/etc/kubernetes/manifests
-CLIENTS=(kube-controller-manager kube-scheduler)
-PROGRAMS=("${CLIENTS[@]}" kube-apiserver etcd)
 
 keep_manifests() {
 	local program
@@ -29,28 +24,7 @@ write_manifests() {
 	{ etcd_tag_in "$KEPT"; etcd_tag_in $MANIFESTS; } | sort --version-sort --check=quiet || restore_manifests etcd
 }
 
-end() {
-	stop "$1"
-	wait_until 30 has_ended "$1" || signal SIGKILL "$1"
-}
-
-# Each ends while what it calls still answers.
-end_programs() {
-	side_by_side end "${CLIENTS[@]}"
-	end kube-apiserver
-	end etcd
-}
-
-api_is_ready() { as_admin get --raw /readyz --request-timeout 3s; }
-
 api_has_decided() { api_is_ready || [[ $(refused_options) ]]; }
-
-programs_last() {
-	local program id
-	for program in "${PROGRAMS[@]}"; do
-		id=$(task_of "$program") && has_lasted "$(containers tasks list | awk -v id="$id" '$1 == id { print $2 }')" || return
-	done
-}
 
 etcd_serves() { curl --silent --fail --max-time 3 --noproxy '*' "$(grep -oP 'listen-metrics-urls=\K[^,]+' $MANIFESTS/etcd.yaml)/health"; }
 

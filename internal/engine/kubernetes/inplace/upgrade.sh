@@ -1,23 +1,11 @@
 #!/bin/bash
 # Upgrades a running node with the functions of its boot. Each phase can be run again.
 set -euo pipefail
-export LC_ALL=C.UTF-8 HOME=/root
-umask 022
+# shellcheck source-path=SCRIPTDIR
+source "$BAY/running.sh"
 
-BAY=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
-WORK=$BAY/work
-# shellcheck disable=SC2034 # the other files read them
-SECRETS=$BAY/secrets CONSOLE=/dev/stdout LOGS=/var/log/bay
-BOOTED=/etc/bay
-
-for file in variables steps-lib.sh host.sh steps.sh; do
-	# shellcheck source=/dev/null
-	source "$BAY/$file"
-done
 STAGED=/var/lib/bay-upgrade/$KUBE_TAG
 KEPT=$STAGED/before KUBELET_FILES=(/var/lib/kubelet/{config.yaml,kubeadm-flags.env})
-
-is_master() { [[ $ACTION == join-master ]]; }
 
 # shellcheck source-path=SCRIPTDIR
 ! is_master || source "$BAY/control_plane.sh"
@@ -72,8 +60,6 @@ upgrade_node() {
 		fail "kubeadm upgrade failed: $(kubeadm_error)"
 }
 
-kubelet_answers() { curl --silent --fail --max-time 2 --noproxy '*' http://127.0.0.1:10248/healthz; }
-
 node_is_ready() {
 	local status='{.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=="Ready")].status}'
 	[[ $(as_node get node "$NODE_NAME" --request-timeout 5s --output "jsonpath=$status") == "$KUBE_TAG"*' True' ]]
@@ -81,9 +67,6 @@ node_is_ready() {
 
 # It answers before it has checked all of its settings, but says Ready only afterwards.
 kubelet_works() { kubelet_answers && node_is_ready; }
-
-# has_lasted PID: a program that refuses its settings ends sooner.
-has_lasted() { [[ $(ps -o etimes= -p "$1") -ge 5 ]]; }
 
 kubelet_lasts() { kubelet_works && has_lasted "$(systemctl show kubelet --property MainPID --value)"; }
 
@@ -122,9 +105,6 @@ restart_programs() {
 	retry 8 as_node label --overwrite node "$NODE_NAME" "$VERSION_LABEL=$KUBE_TAG"
 }
 
-# Whatever ends the script, the node keeps a kubelet.
-trap 'systemctl start kubelet; rm -rf "$BAY"' EXIT
-mkdir -p "$WORK" "$LOGS"
 [[ ! -e $BOOTED/proxy.env ]] || ln -s "$BOOTED/proxy.env" "$BAY"
 
 step upgrade-download stage_all
