@@ -123,7 +123,7 @@ func TestThePlanTellsWhatEachArgumentAndLabelDoes(t *testing.T) {
 		"nodes_to_remove":     {`["prod-worker-0"]`, noOp},
 		"repair":              {`false`, noOp},
 		"key_storage":         {`"barbican"`, inPlace},
-		"ca_rotation":         {`{"name": "1", "stage": "trust"}`, rollsAll},
+		"ca_rotation":         {`{"name": "1", "stage": "trust"}`, inPlace},
 		"restore":             {`{"snapshot_url": "http://a.example/b", "sha256": "` + strings.Repeat("0", 64) + `"}`, refusal},
 
 		"server_metadata":        {`{"a": "b"}`, inPlace},

@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
 	"terraform.local/local/terraform-provider-bay/internal/engine"
@@ -133,4 +136,50 @@ func TestRotationStopsAtTheFirstNodeThatFailsAndCanBeGivenUpThere(t *testing.T) 
 	for _, server := range f.record.Observed.Servers.All() {
 		f.equal("what "+server.Name+" trusts", model.Trusts(server), []string{model.Trust(old)})
 	}
+}
+
+func TestRotationThatIsKilledInAMastersDrainAndGivenUpKeepsThatMaster(t *testing.T) {
+	f := running(t, 3, 1)
+	servers := f.serverIDs()
+	f.config.Rotation = trusting
+	ctx, kill := context.WithCancel(f.Context())
+	m := f.manager
+	m.Log = func(_ context.Context, message string, _ ...map[string]any) {
+		if message == "Draining prod-master-0" {
+			kill()
+		}
+	}
+	f.plan()
+	simtest.WantError(t, m.Apply(ctx, f.record, f.want()), "canceled")
+	f.record = f.saved()
+	// A killed apply undoes nothing.
+	f.EditNode("prod-master-0", func(n *corev1.Node) {
+		n.Spec.Unschedulable, n.Annotations[engine.Prefix+"cordoned"] = true, "true"
+	})
+
+	f.config.Rotation = spec.Rotation{}
+	f.apply()
+	f.equal("servers", f.serverIDs(), servers)
+	f.equal("cordoned", f.Node("prod-master-0").Spec.Unschedulable, false)
+}
+
+func TestRotationWaitsForNoDaemonThatATaintKeepsAway(t *testing.T) {
+	f := running(t, 1, 1)
+	f.AddDaemon("prod-worker-0", "logs")
+	f.EditNode("prod-worker-0", func(n *corev1.Node) {
+		n.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
+	})
+	f.config.Rotation = trusting
+	f.apply()
+	f.equal("events", f.events("restart", "delete"), []string{"delete logs"})
+}
+
+func TestAnOnlyMasterIsNotDrainedWhenNoWorkerWouldTakeItsPods(t *testing.T) {
+	f := running(t, 1, 1)
+	f.config.NodeTaints = []string{"gpu:NoSchedule"}
+	f.apply()
+	f.AddPod("prod-master-0", "dns")
+	f.config.Rotation = trusting
+	f.apply()
+	f.equal("events", f.events("evict", "restart"), []string{"restart dns on prod-master-0"})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -52,6 +53,13 @@ func Drain(ctx context.Context, e *task.Env, nodes model.Nodes) error {
 		return errors.Join(err, Uncordon(ctx, e, nodes...))
 	}
 	return nil
+}
+
+// podsMustStay is about an only master whose workers are all tainted, or that has none. CoreDNS would hold up its drain for good.
+func podsMustStay(e *task.Env, nodes model.Nodes) bool {
+	return len(nodes.Masters()) > 0 && !e.Present().Without(nodes...).Any(func(n spec.Node) bool {
+		return n.Master() || !slices.ContainsFunc(e.Spec.Settings.Group(n.Group).NodeTaints, func(t spec.Taint) bool { return t.Effect != "PreferNoSchedule" })
+	})
 }
 
 func evict(ctx context.Context, e *task.Env, node spec.Node, ready bool) error {

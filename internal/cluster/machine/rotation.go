@@ -3,6 +3,7 @@ package machine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"terraform.local/local/terraform-provider-bay/internal/cluster/model"
@@ -49,8 +50,12 @@ func BeginRotation(ctx context.Context, e *task.Env, nodes model.Nodes) (*Rotati
 	if err != nil {
 		return nil, r.stopped(err)
 	}
-	if len(e.Present()) == 1 {
-		return r, nil // its pods have nowhere to go
+	// A master that is cordoned and has no such mark is taken for one whose removal was interrupted.
+	if err := each(ctx, nodes.Masters(), func(ctx context.Context, node spec.Node) error { return markRotating(ctx, e, node) }); err != nil {
+		return nil, err
+	}
+	if podsMustStay(e, nodes) {
+		return r, nil
 	}
 	if err := Drain(ctx, e, nodes); err != nil {
 		return nil, err
@@ -83,12 +88,18 @@ func (r *Rotation) stopped(err error) error {
 	return fmt.Errorf("%w\n\nThe rotation stops at %s. Remove the cause and apply again, or name the node in rebuild", err, phrase.Some(r.nodes.Names()))
 }
 
-func (r *Rotation) rotate(ctx context.Context, e *task.Env, node spec.Node, trust string) error {
+func markRotating(ctx context.Context, e *task.Env, node spec.Node) error {
+	trust := model.Trust(e.State.Keys)
 	// On the way back from an unfinished one, the mark of that must last.
-	if e.Server(node).Metadata[model.TrustKey] != trust {
-		if err := setMetadata(ctx, e, node, map[string]string{model.RotatingKey: trust}); err != nil {
-			return err
-		}
+	if slices.Contains(model.Trusts(e.Server(node)), trust) {
+		return nil
+	}
+	return setMetadata(ctx, e, node, map[string]string{model.RotatingKey: trust})
+}
+
+func (r *Rotation) rotate(ctx context.Context, e *task.Env, node spec.Node, trust string) error {
+	if err := markRotating(ctx, e, node); err != nil {
+		return err
 	}
 	told, own := tell(e.Cluster, node)
 	recipient, _ := r.recipients.Load(node.Name)

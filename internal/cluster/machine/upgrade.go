@@ -79,8 +79,8 @@ func Download(ctx context.Context, e *task.Env, nodes, whole model.Nodes) error 
 
 // DrainForUpgrade drains those of the nodes whose kubelets are to change their minor version, as Kubernetes requires.
 func DrainForUpgrade(ctx context.Context, e *task.Env, nodes model.Nodes) error {
-	if len(e.Present()) == 1 {
-		return nil // its pods have nowhere to go
+	if podsMustStay(e, nodes) {
+		return nil
 	}
 	nodes = nodes.Where(func(n spec.Node) bool {
 		running, _ := e.Versions(n)

@@ -129,7 +129,6 @@ func (c configuration) auditPolicy() ([]byte, error) {
 	return json.Marshal(policy)
 }
 
-// addProduction gives a node its first serving certificate. That is what entitles it to the next: see approve_kubelets.py.
 func (c configuration) addProduction(doc *boot.Document, now time.Time) error {
 	if !c.Settings.Production() {
 		return nil
@@ -141,10 +140,15 @@ func (c configuration) addProduction(doc *boot.Document, now time.Time) error {
 			doc.Files[path.Base(name)], err = content, errors.Join(err, unread)
 		}
 	}
-	serving, unsigned := c.Issue(pki.Request{
+	return errors.Join(err, c.addServingCertificate(doc, now))
+}
+
+// addServingCertificate gives a kubelet its first one. That is what entitles it to the next: see approve_kubelets.py.
+func (c configuration) addServingCertificate(doc *boot.Document, now time.Time) error {
+	serving, err := c.Issue(pki.Request{
 		Name: nodeUser(c.Node.Name), Groups: []string{nodesGroup}, Lifetime: pki.Year,
 		Hosts: []string{c.Node.Name}, Addresses: lo.Map(valid(c.Node.Address, c.Node.IPv6.Addr()), func(text string, _ int) net.IP { return net.ParseIP(text) }),
 	}, now)
 	doc.AddSecret("kubelet-server.pem", serving.Public+serving.Private)
-	return errors.Join(err, unsigned)
+	return err
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 	"k8s.io/kubectl/pkg/util/podutils"
 
 	"terraform.local/local/terraform-provider-bay/internal/engine"
@@ -58,7 +61,7 @@ func rotationBundle(cluster engine.Cluster, node engine.Node, recipient string, 
 	// With a shorter life the kubelet would renew it at once, perhaps through a master that still signs with the old CA.
 	client, err := config.Issue(pki.Request{Name: nodeUser(node.Name), Groups: []string{nodesGroup}, Lifetime: pki.Year}, now)
 	doc.AddSecret("kubelet-client.pem", client.Public+client.Private)
-	if err := errors.Join(err, config.addAuthorities(doc, now), config.addProduction(doc, now)); err != nil {
+	if err := errors.Join(err, config.addAuthorities(doc, now), config.addServingCertificate(doc, now)); err != nil {
 		return nil, err
 	}
 	return doc.BundleFor(recipient)
@@ -83,10 +86,22 @@ func (a *API) CheckCAsPublished(ctx context.Context, cluster engine.Cluster) err
 
 // PodsOn implements engine.Rotator.
 func (a *API) PodsOn(ctx context.Context, node string) ([]engine.Pod, error) {
+	found, err := a.client.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading the node %s: %w", node, err)
+	}
 	pods, err := a.controlledPodsOn(ctx, node)
 	return lo.Map(pods, func(pod corev1.Pod, _ int) engine.Pod {
-		return engine.Pod{ID: string(pod.UID), ReadyFor: readyFor(pod)}
+		return engine.Pod{ID: string(pod.UID), ReadyFor: lo.Ternary(barredFrom(found, pod), "", readyFor(pod))}
 	}), err
+}
+
+// barredFrom reports whether a taint that came after a daemon's pod will keep its successor away. A cordon keeps none away.
+func barredFrom(node *corev1.Node, pod corev1.Pod) bool {
+	_, barred := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, func(t *corev1.Taint) bool {
+		return t.Effect == corev1.TaintEffectNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
+	}, true)
+	return barred
 }
 
 // RestartPods implements engine.Rotator. Most programs read their CAs only as they start.

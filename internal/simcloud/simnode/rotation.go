@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -41,11 +42,17 @@ func (a api) listRootCAs(*http.Request) (int, any) {
 	}})
 }
 
-// restartPod has the pod's controller make it again on the same node.
+// restartPod has the pod's controller make it again on the same node, unless that has got a taint of the user's.
 func (a api) restartPod(r *http.Request) (int, any) {
 	pod := a.pod(r)
 	if pod == nil {
 		return notFound()
+	}
+	if slices.ContainsFunc(a.cluster.nodes[pod.Spec.NodeName].Spec.Taints, func(t corev1.Taint) bool { return !strings.Contains(t.Key, "kubernetes.io/") }) {
+		a.logEvent("delete %s", pod.Name)
+		name := pod.Name
+		a.pods = slices.DeleteFunc(a.pods, func(p corev1.Pod) bool { return p.Name == name })
+		return status(http.StatusOK, "")
 	}
 	pod.UID += "+"
 	a.logEvent("restart %s on %s", pod.Name, pod.Spec.NodeName)

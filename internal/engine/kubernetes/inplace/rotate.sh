@@ -68,7 +68,9 @@ rotate_node() {
 	trap roll_back EXIT
 	install_authorities
 	install_for_kubelet client
-	[[ $PROFILE != production ]] || install_for_kubelet server
+	# A first master whose kubelet renews nothing has its certificate in this file.
+	sed -i -E "s#(client-(certificate|key))-data:.*#\1: $KUBELET_PKI/kubelet-client-current.pem#" /etc/kubernetes/kubelet.conf
+	[[ ! -e $KUBELET_PKI/kubelet-server-current.pem ]] || install_for_kubelet server
 	sync --file-system /etc/kubernetes $KUBELET_PKI
 	restart_programs
 	if ! programs_work; then
@@ -83,10 +85,18 @@ publish_authorities() {
 	as_admin --namespace kube-public get configmap cluster-info --output yaml | with_all_cas | as_admin replace --filename -
 }
 
+# A master of an earlier release has nothing else to say so.
+announce_expiry() {
+	local end
+	end=$(openssl x509 -noout -enddate -in /etc/kubernetes/pki/apiserver.crt)
+	as_admin annotate --overwrite node "$NODE_NAME" "$EXPIRY_ANNOTATION=$(date --utc --date "${end#*=}" +%FT%TZ)"
+}
+
 if [[ $1 == prepare ]]; then
 	step rotation-prepare make_key
 else
 	step rotation-unseal open_secrets
 	step rotation-node rotate_node
 	! is_master || step rotation-publish retry 6 publish_authorities
+	! is_master || step rotation-announce retry 6 announce_expiry
 fi
