@@ -3,6 +3,7 @@ package policy
 import (
 	"net/netip"
 	"slices"
+	"sync"
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
@@ -43,12 +44,16 @@ func (p policy) mayUse(route Route, w World, byAddress map[netip.Addr]Pod) bool 
 }
 
 // Clients returns a function that says who may use a route: those whom every one of its targets admits.
+// Goroutines may share it.
 func (s Set) Clients(pods []Pod) func(Route) *netipx.IPSet {
 	byAddress, members := index(pods), map[Key]*netipx.IPSet{}
+	var mu sync.Mutex
 	addresses := func(p peer) *netipx.IPSet {
 		if p.block != nil {
 			return p.block
 		}
+		mu.Lock()
+		defer mu.Unlock()
 		if key := p.key(""); members[key] == nil {
 			var set netipx.IPSetBuilder
 			for _, pod := range pods {

@@ -69,6 +69,11 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 		}
 		return nil
 	}
+	// At once, since the pass that it brings may wait behind one that is calling the cloud.
+	recount := wakes(gatherPause, func(context.Context, client.Object) []types.NamespacedName {
+		w.counted.outdated.Store(true)
+		return []types.NamespacedName{everything}
+	})
 	return errors.Join(
 		m.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, nodeIndex, nodeOf),
 		services.Watches(&discoveryv1.EndpointSlice{}, wakes(0, ownService)).Watches(&networkingv1.NetworkPolicy{}, wakes(0, allServices)).
@@ -84,7 +89,7 @@ func (w *watcher) addControllers(ctx context.Context, m manager.Manager) error {
 			Watches(&corev1.Namespace{}, wakes(gatherPause, allNodes), onStandingPool).
 			Complete(reconcile.Func(w.reconcileNode)),
 		start("groups", 1).WatchesRawSource(atStart).WatchesRawSource(&w.groupQueue).
-			Watches(&networkingv1.NetworkPolicy{}, whole).Watches(&corev1.Namespace{}, whole).Watches(&corev1.Pod{}, whole, on(podFacts)).
+			Watches(&networkingv1.NetworkPolicy{}, recount).Watches(&corev1.Namespace{}, recount).Watches(&corev1.Pod{}, recount, on(podFacts)).
 			Watches(&corev1.Service{}, whole, on(serviceFacts)).Watches(&discoveryv1.EndpointSlice{}, whole).Watches(&networkingv1.Ingress{}, whole, on(ingressFacts)).
 			Complete(reconcile.Func(w.reconcileGroups)),
 	)

@@ -58,24 +58,22 @@ func (g *groupState) idsOf(keys []policy.Key) (ids []string, made bool, failure 
 // reconcileGroups calls the cloud only if the groups that are wanted have changed, or it is time to.
 func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	g := &w.groups
-	policies, err := w.policies(ctx)
+	// The next pass comes only with the next change, so this one must not miss any.
+	w.counted.outdated.Store(true)
+	all, err := w.census(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	pods, err := w.pods(ctx)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	world := policy.World{Pods: forPolicy(pods), PodRange: w.PodRange, Services: w.ServiceRange, IPv6: w.IPv6.Ranges, Own: w.ownRanges(pods)}
+	world := policy.World{Pods: all.forPolicy, PodRange: w.PodRange, Services: w.ServiceRange, IPv6: w.IPv6.Ranges, Own: all.ownRanges}
 	routes, err := w.allRoutes(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	w.wakeServices(world.Own, policies.Clients(world.Pods), routes)
+	w.wakeServices(world.Own, all.clientsOf, routes)
 	world.Routes = slices.Concat(slices.Collect(maps.Values(routes))...)
-	world.Nodes = w.nodeAddresses(pods)
+	world.Nodes = w.nodeAddresses(all.pods)
 
-	wanted, rules := policies.Groups(world), map[policy.Key]map[policy.Rule]bool{}
+	wanted, rules := all.policies.Groups(world), map[policy.Key]map[policy.Rule]bool{}
 	for key, group := range wanted {
 		rules[key] = group.Rules
 	}

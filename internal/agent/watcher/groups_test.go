@@ -37,7 +37,7 @@ func (f *fixture) guard() *networkingv1.NetworkPolicy {
 // rulesOf describes all the rules on a port. A remote group is given by whether the other port is in it.
 func (f *fixture) rulesOf(port, other cloud.PluggedPort) (rules []string) {
 	for _, id := range port.SecurityGroups {
-		for _, r := range simtest.Must(f.cloud.GetSecurityGroup(f.Context(), id))(f.T).Rules {
+		for _, r := range simtest.Must(f.cloud.GetSecurityGroup(f.Context(), id))(f.TB).Rules {
 			text := fmt.Sprint(r.Direction, " ", r.Protocol, " ", r.FirstPort, " ", r.RemoteRange)
 			if r.RemoteGroup != "" {
 				text += fmt.Sprint("member=", slices.Contains(other.SecurityGroups, r.RemoteGroup))

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) { simtest.Main(m) }
 
 // fixture is a watcher between a simulated cloud, with what the provider makes, and a fake API server.
 type fixture struct {
-	*testing.T
+	testing.TB
 	*simnode.World
 	w       *watcher
 	config  Config
@@ -51,13 +51,17 @@ type fixture struct {
 
 // newFixture gives a trunk to each node whose name begins with t.
 func newFixture(t *testing.T, nodes ...string) *fixture {
-	f := &fixture{T: t, World: simtest.Start(t, simcloud.Config{PageSize: 100}), servers: map[string]string{}, parents: map[string]cloud.Port{}}
-	f.api = fake.NewClientBuilder().WithIndex(&corev1.Pod{}, nodeIndex, nodeOf).Build()
+	api := fake.NewClientBuilder().WithIndex(&corev1.Pod{}, nodeIndex, nodeOf).Build()
+	return fixtureOn(t, simcloud.Config{PageSize: 100}, api, netip.MustParsePrefix("10.0.0.0/24"), nodes)
+}
+
+func fixtureOn(t testing.TB, cfg simcloud.Config, api client.Client, nodeRange netip.Prefix, nodes []string) *fixture {
+	f := &fixture{TB: t, World: simtest.Start(t, cfg), api: api, servers: map[string]string{}, parents: map[string]cloud.Port{}}
 	f.cloud = simtest.Connect(t, f.Env())
 	c, ctx, owner := f.cloud, t.Context(), cloud.Owner{Kind: "cluster", Name: "prod", ID: uuid.NewString()}
 	f.config = Config{
 		Cluster: owner, ExternalNetwork: simtest.Must(c.FindNetwork(ctx, "public"))(t).ID, PortsPerNode: 10, WarmPorts: 2,
-		PodRange: netip.MustParsePrefix("10.100.0.0/16"), NodeRange: netip.MustParsePrefix("10.0.0.0/24"), ServiceRange: netip.MustParsePrefix("10.254.0.0/16"),
+		PodRange: netip.MustParsePrefix("10.100.0.0/16"), NodeRange: nodeRange, ServiceRange: netip.MustParsePrefix("10.254.0.0/16"),
 	}
 	f.config.Router = simtest.Must(c.CreateRouter(ctx, owner.TagFor("router"), "prod", f.config.ExternalNetwork))(t).ID
 	f.config.SubnetPool = simtest.Must(c.CreateSubnetPool(ctx, owner.TagFor("pods"), "prod", f.config.PodRange, 24))(t).ID
@@ -84,8 +88,8 @@ func newFixture(t *testing.T, nodes ...string) *fixture {
 }
 
 func (f *fixture) subnet(name string, cidr netip.Prefix) cloud.Subnet {
-	network := simtest.Must(f.cloud.CreateNetwork(f.Context(), cloud.OwnerTag{}, name))(f.T)
-	subnet := simtest.Must(f.cloud.CreateSubnet(f.Context(), cloud.Subnet{Object: cloud.Object{Name: name}, NetworkID: network.ID, CIDR: cidr}))(f.T)
+	network := simtest.Must(f.cloud.CreateNetwork(f.Context(), cloud.OwnerTag{}, name))(f.TB)
+	subnet := simtest.Must(f.cloud.CreateSubnet(f.Context(), cloud.Subnet{Object: cloud.Object{Name: name}, NetworkID: network.ID, CIDR: cidr}))(f.TB)
 	f.check(f.cloud.AttachSubnet(f.Context(), cloud.Router{Object: cloud.Object{ID: f.config.Router}}, subnet.ID))
 	return subnet
 }
@@ -103,7 +107,7 @@ func (f *fixture) Eventf(about, _ runtime.Object, _, reason, _, note string, arg
 
 func (f *fixture) warned(phrases ...string) {
 	f.Helper()
-	simtest.WantError(f.T, errors.New(strings.Join(f.events, "\n")), phrases...)
+	simtest.WantError(f.TB, errors.New(strings.Join(f.events, "\n")), phrases...)
 }
 
 // round runs every controller once on everything, and reports whether one wants to be run again soon.
@@ -237,7 +241,7 @@ func (f *fixture) portOf(p *corev1.Pod) cloud.PluggedPort {
 	if bound.ID == "" {
 		f.Fatalf("%s has no port; the events are %q", p.Name, f.events)
 	}
-	port := simtest.Must(f.cloud.GetPort(f.Context(), bound.ID))(f.T)
+	port := simtest.Must(f.cloud.GetPort(f.Context(), bound.ID))(f.TB)
 	if trunk := f.trunk(p.Spec.NodeName); slices.Contains(trunk.SubPorts, cloud.SubPort{PortID: port.ID, VLAN: bound.Tag}) {
 		port.DeviceID = f.servers[p.Spec.NodeName]
 	}
@@ -256,5 +260,5 @@ func (f *fixture) made(kind string) (count int) {
 }
 
 func (f *fixture) trunk(node string) cloud.Trunk {
-	return simtest.Must(f.cloud.GetTrunk(f.Context(), f.parents[node]))(f.T)
+	return simtest.Must(f.cloud.GetTrunk(f.Context(), f.parents[node]))(f.TB)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,8 +103,4 @@ func (p pod) forPolicy() policy.Pod {
 		seen.Ports = append(seen.Ports, container.Ports...)
 	}
 	return seen
-}
-
-func forPolicy(pods []pod) []policy.Pod {
-	return lo.Map(pods, func(p pod, _ int) policy.Pod { return p.forPolicy() })
 }

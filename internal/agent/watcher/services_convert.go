@@ -9,15 +9,13 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/types"
-
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"terraform.local/local/terraform-provider-bay/internal/agent/binding"
 	"terraform.local/local/terraform-provider-bay/internal/agent/policy"
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 	"terraform.local/local/terraform-provider-bay/internal/service"
@@ -118,13 +116,13 @@ func (w *watcher) toPods(ctx context.Context, objects manifest.Objects) (want se
 			objects.Slices = append(objects.Slices, manifest.Object[discoveryv1.EndpointSlice]{Origin: manifest.Origin("EndpointSlice " + slice.Name), Value: slice})
 		}
 	}
-	pods, err := w.pods(ctx)
+	pods, err := w.pods(ctx, client.InNamespace(s.Namespace), client.MatchingLabelsSelector{Selector: labels.SelectorFromValidatedSet(s.Spec.Selector)})
 	if err != nil {
 		return want, nil, err
 	}
 	// A monitor would take out the endpoints that are to be published unready. OVN's come from where no policy admits them.
 	for _, p := range pods {
-		if p.Namespace == s.Namespace && !s.Spec.PublishNotReadyAddresses && !onOVN && labels.SelectorFromValidatedSet(s.Spec.Selector).Matches(labels.Set(p.Labels)) {
+		if !s.Spec.PublishNotReadyAddresses && !onOVN {
 			objects.Pods = append(objects.Pods, manifest.Object[corev1.Pod]{Origin: "a pod", Value: *p.Pod})
 		}
 	}
@@ -151,22 +149,13 @@ func (w *watcher) toPods(ctx context.Context, objects manifest.Objects) (want se
 	if slices.ContainsFunc(want.Ports, func(p service.Port) bool { return p.Protocol == service.TCP }) {
 		want.ClientIdle, want.MemberIdle = cmp.Or(want.ClientIdle, clusterIdle), cmp.Or(want.MemberIdle, clusterIdle)
 	}
-	policies, err := w.policies(ctx)
-	routes, failure := w.routesOf(ctx, s, own)
-	restrict(&want, w.ownRanges(pods), routes, policies.Clients(forPolicy(pods)))
-	return want, problems, cmp.Or(err, failure)
-}
-
-// ownRanges are those of the cluster's nodes and pods, with the existing subnets that namespaces use.
-func (w *watcher) ownRanges(pods []pod) []netip.Prefix {
-	ranges := lo.Compact([]netip.Prefix{w.PodRange, w.NodeRange, w.IPv6.Pods, w.IPv6.Nodes})
-	for _, p := range pods {
-		if port, bound := binding.Of(p.Pod); bound && !w.PodRange.Overlaps(port.Address) {
-			ranges = append(ranges, lo.Compact([]netip.Prefix{port.Address.Masked(), port.IPv6.Masked()})...)
-		}
+	all, err := w.census(ctx)
+	if err != nil {
+		return want, nil, err
 	}
-	slices.SortFunc(ranges, netip.Prefix.Compare)
-	return slices.Compact(ranges)
+	routes, err := w.routesOf(ctx, s, own)
+	restrict(&want, all.ownRanges, routes, all.clientsOf)
+	return want, problems, err
 }
 
 // restrict has each listener admit only the clients that both its source ranges and its members' policies do.

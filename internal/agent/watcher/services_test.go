@@ -39,7 +39,7 @@ func (f *fixture) service(name, clusterIP string, kind corev1.ServiceType, pods 
 
 func (f *fixture) balancerOf(s *corev1.Service) cloud.LoadBalancer {
 	f.Helper()
-	found := simtest.Must(f.w.services().Observe(f.Context(), f.config.Cluster.AgentService("", string(s.UID))))(f.T)
+	found := simtest.Must(f.w.services().Observe(f.Context(), f.config.Cluster.AgentService("", string(s.UID))))(f.TB)
 	if len(found) != 1 {
 		f.Fatalf("%s has %d load balancers; the events are %q", s.Name, len(found), f.events)
 	}

@@ -174,7 +174,7 @@ func TestDualStackPodsAreClosedToStrangers(t *testing.T) {
 func (f *fixture) admitted(ctx context.Context, p *corev1.Pod) map[string]bool {
 	all := map[string]bool{}
 	for _, id := range f.portOf(p).SecurityGroups {
-		for _, rule := range simtest.Must(f.cloud.GetSecurityGroup(ctx, id))(f.T).Rules {
+		for _, rule := range simtest.Must(f.cloud.GetSecurityGroup(ctx, id))(f.TB).Rules {
 			if r := rule.Canonical(); r.Direction == "ingress" && r.RemoteGroup != "" {
 				all[r.EtherType+" peers"] = true
 			} else if r.Direction == "ingress" {

@@ -56,6 +56,7 @@ type watcher struct {
 	pools     shelf[string, pool]
 	balancers shelf[types.NamespacedName, serviceState]
 	groups    groupState
+	counted   censusState
 	forecast  forecast
 	// unclaimed says since when no pod has wanted a kept port.
 	unclaimed map[string]time.Time

@@ -45,7 +45,7 @@ func must(err error) {
 }
 
 // Start starts a cloud that lasts as long as the test.
-func Start(t *testing.T, cfg simcloud.Config) *simnode.World {
+func Start(t testing.TB, cfg simcloud.Config) *simnode.World {
 	t.Helper()
 	world, err := simnode.Start(cfg)
 	if err != nil {
@@ -65,7 +65,7 @@ func Options(env map[string]string) signin.Options {
 }
 
 // Connect returns a client for the user of those openrc variables.
-func Connect(t *testing.T, env map[string]string) *cloud.Client {
+func Connect(t testing.TB, env map[string]string) *cloud.Client {
 	t.Helper()
 	client, err := cloud.Connect(t.Context(), Options(env), cloud.NewThrottle(time.Millisecond, Discard))
 	if err != nil {
@@ -87,8 +87,8 @@ func Census(world *simnode.World) map[string]int {
 }
 
 // Must fails the test on an error, and otherwise returns the value.
-func Must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
@@ -98,7 +98,7 @@ func Must[T any](value T, err error) func(*testing.T) T {
 }
 
 // WantError fails the test unless err mentions all the phrases.
-func WantError(t *testing.T, err error, phrases ...string) {
+func WantError(t testing.TB, err error, phrases ...string) {
 	t.Helper()
 	if err == nil {
 		t.Fatalf("got no error, want one with %q", phrases)
