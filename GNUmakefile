@@ -23,8 +23,9 @@ dist: ## write a release's zips, checksums and manifest to dist/; PLATFORMS="lin
 agent-image: ## write the image of bay-agent to dist/bay-agent.tar, or push it to PUSH=repository:tag; ARCH is amd64 by default, and a push takes several, as amd64,arm64
 	GOFLAGS=-trimpath go run ./tools/agentimage -push '$(PUSH)' -arch '$(or $(ARCH),amd64)'
 
+# The tests start Terraform thousands of times, and a quarter of so short a life would go to collecting garbage.
 test: ## run the tests that need no cloud; RACE=1 adds the race detector
-	$(with_terraform) env -u TF_ACC PATH="$$PATH:$(ci_tools)" go test -parallel 6 -timeout 45m $(if $(filter 1,$(RACE)),-race) ./...
+	$(with_terraform) env -u TF_ACC GOGC=800 GOMEMLIMIT=2GiB PATH="$$PATH:$(ci_tools)" go test -parallel 6 -timeout 45m $(if $(filter 1,$(RACE)),-race) ./...
 
 sweep: ## fail each call of each operation in each way; "make test" takes a sample; RUN=regexp narrows it
 	@$(with_terraform) tools/sweep '$(subst ','\'',$(value RUN))'
@@ -48,7 +49,7 @@ conformance: ## run Kubernetes' conformance tests on that cloud, or else the lab
 conformance-policy: ## likewise its NetworkPolicy tests, against the neutron driver
 	@$(with_terraform) tools/conformance '$(subst ','\'',$(value FOCUS))' Policy
 
-bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot pods autoscale upgrade scale large overlap" chooses
+bench: ## measure beside Heat and the general provider on the lab, and at scale; PARTS="cluster service boot flavor upgrade rotation pods autoscale scale large overlap" chooses
 	@$(with_terraform) tools/bench/run $(PARTS)
 
 demo: ## build and destroy a simulated cluster, or with OS_CLOUD a real one; KEEP=1 keeps that

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
 )
@@ -84,20 +86,40 @@ func matchesQuery(query url.Values, item row) bool {
 	if !matchesTags(query, item.base().Tags) {
 		return false
 	}
-	fields := fieldsOf(item)
 	for key, wanted := range query {
 		if slices.Contains(listOptions, key) {
 			continue
 		}
-		if !slices.ContainsFunc(wanted, func(want string) bool { return matchesValue(fields[key], want) }) {
+		if value := fieldOf(item, key); !slices.ContainsFunc(wanted, func(want string) bool { return matchesValue(value, want) }) {
 			return false
 		}
 	}
 	return true
 }
 
+// textFields has, for each type of row, the index of each text by its name in JSON.
+var textFields sync.Map
+
+// fieldOf is fieldsOf for one field. A text is read directly, as a list may filter many thousands of rows.
+func fieldOf(item row, name string) any {
+	value := reflect.ValueOf(item).Elem()
+	indexes, known := textFields.Load(value.Type())
+	if !known {
+		indexes = lo.FilterSliceToMap(reflect.VisibleFields(value.Type()), func(f reflect.StructField) (string, []int, bool) {
+			return f.Tag.Get("json"), f.Index, f.Type == reflect.TypeFor[string]()
+		})
+		textFields.Store(value.Type(), indexes)
+	}
+	if index, isText := indexes.(map[string][]int)[name]; isText {
+		return value.FieldByIndex(index).String()
+	}
+	return fieldsOf(item)[name]
+}
+
 func matchesValue(value any, want string) bool {
 	switch v := value.(type) {
+	case string:
+		return v == want
 	case bool:
 		return strings.EqualFold(want, strconv.FormatBool(v))
 	case []any:

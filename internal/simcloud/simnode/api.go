@@ -23,7 +23,7 @@ type api struct {
 	*cluster
 }
 
-func (a api) routes() http.Handler {
+func (a api) mux() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]func(*http.Request) (int, any){
 		"GET /api/v1":                                                              listResources,

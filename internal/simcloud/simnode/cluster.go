@@ -3,6 +3,7 @@ package simnode
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type cluster struct {
 	objects map[string]object
 	// errands are the pods that have changed a node in place, by name.
 	errands map[string]*corev1.Pod
+	// routes returns its API.
+	routes func() http.Handler
 }
 
 func (w *World) logEvent(format string, args ...any) {

@@ -3,6 +3,7 @@ package simnode
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"terraform.local/local/terraform-provider-bay/internal/pki"
@@ -39,7 +41,7 @@ func (p apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if master.swarm != nil {
 		p.serveDocker(connection, master)
 	} else {
-		p.serveTLS(connection, host, master, "pki/ca", api{World: p.World, cluster: master.cluster}.routes())
+		p.serveTLS(connection, host, master, "pki/ca", master.cluster.routes())
 	}
 }
 
@@ -69,18 +71,24 @@ func (w *World) pick(masters []*node, address string) *node {
 // to clients of those that it trusts. A failure reaches the client as a broken connection.
 func (w *World) serveTLS(connection net.Conn, host string, master *node, caName string, handler http.Handler) {
 	payload := w.Payload(master.ID)
-	ca := pki.Pair{Public: payload.Secret(caName + ".crt"), Private: payload.Secret(caName + ".key")}
-	serveOne(connection, &tls.Config{
-		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: poolOf(ca.Public),
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			pair, err := ca.Issue(pki.Request{Name: master.Name, Hosts: []string{"kubernetes"}, Addresses: []net.IP{net.ParseIP(host)}, Lifetime: time.Hour}, time.Now())
-			if err != nil {
-				return nil, err
-			}
-			certificate, err := tls.X509KeyPair([]byte(pair.Public), []byte(pair.Private))
-			return &certificate, err
-		},
-	}, handler)
+	at := listening{host, pki.Pair{Public: payload.Secret(caName + ".crt"), Private: payload.Secret(caName + ".key")}}
+	config, _ := w.listeners.LoadOrStore(at, sync.OnceValue(at.config))
+	serveOne(connection, config.(func() *tls.Config)().Clone(), handler)
+}
+
+// listening is what a server's TLS follows from. The provider connects anew for each call, so that is made only once.
+type listening struct {
+	host string
+	ca   pki.Pair
+}
+
+func (l listening) config() *tls.Config {
+	pair, unsigned := l.ca.Issue(pki.Request{Name: "master", Hosts: []string{"kubernetes"}, Addresses: []net.IP{net.ParseIP(l.host)}, Lifetime: pki.Year}, time.Now())
+	certificate, err := tls.X509KeyPair([]byte(pair.Public), []byte(pair.Private))
+	return &tls.Config{
+		ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: poolOf(l.ca.Public),
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &certificate, errors.Join(unsigned, err) },
+	}
 }
 
 func poolOf(bundle string) *x509.CertPool {

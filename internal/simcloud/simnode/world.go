@@ -26,6 +26,8 @@ type World struct {
 	// Clusters leads to every cluster's API and etcd. Its faults have a Status, LoseReply or Stall.
 	Clusters simcloud.Wire
 	proxy    *httptest.Server
+	// listeners has a function that returns the TLS settings, for each listening.
+	listeners sync.Map
 
 	mu          sync.Mutex
 	nodes       map[string]*node // by server ID
@@ -132,7 +134,9 @@ func (w *World) boot(server simcloud.Server) {
 		c.published = "unfinished"
 	}
 	if n.joins() && !strings.HasPrefix(n.Variable("ACTION"), "join-") {
-		w.join(n, &cluster{nodes: map[string]*corev1.Node{}, data: cmp.Or(n.Variable("RESTORE_SHA256"), n.Variable("RESTORE_BACKUP"), server.ID)})
+		c := &cluster{nodes: map[string]*corev1.Node{}, data: cmp.Or(n.Variable("RESTORE_SHA256"), n.Variable("RESTORE_BACKUP"), server.ID)}
+		c.routes = sync.OnceValue(api{w, c}.mux)
+		w.join(n, c)
 	}
 	for _, n := range w.running(func(n *node) bool { return !n.runsDocker() && n.cluster == nil && n.joins() }) {
 		w.join(n, w.admitting(n))
