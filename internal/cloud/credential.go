@@ -4,10 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 )
+
+// maxRuleRaces bounds the tries to make one credential.
+const maxRuleRaces = 3
 
 // withheldRoles are never passed on to a cluster.
 var withheldRoles = []string{"admin", "manager"}
@@ -49,8 +53,13 @@ func (c *Client) CreateCredential(ctx context.Context, ownerTag OwnerTag, rules 
 	if len(rules) > 0 {
 		fields["access_rules"] = rules
 	}
-	made, err := create[struct{ ID, Secret string }](ctx, c.keystone, "creating an application credential", credentialsOf(c.UserID), "application_credential", fields)
-	return made.ID, made.Secret, err
+	// A user's credentials share their rules. Of two calls that add the same rule at once, one fails with "Duplicate entry" and makes nothing.
+	for try := 1; ; try++ {
+		made, err := create[struct{ ID, Secret string }](ctx, c.keystone, "creating an application credential", credentialsOf(c.UserID), "application_credential", fields)
+		if !HasStatus(err, http.StatusConflict) || try == maxRuleRaces {
+			return made.ID, made.Secret, err
+		}
+	}
 }
 
 // DeleteCredential revokes one. Keystone lets only its user and administrators do that.
