@@ -82,12 +82,15 @@ func (r reply) first(key string) reply { return append(r.list(key), reply{})[0] 
 
 // call reads an object that is gone as empty.
 func (a *api) call(service *gophercloud.ServiceClient, method, path string, body object) (r reply) {
-	options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent}}
+	a.send(service, method, path, body, &r.value)
+	return r
+}
+
+// send takes nil for a reply without a body.
+func (a *api) send(service *gophercloud.ServiceClient, method, path string, body object, into any) {
+	options := &gophercloud.RequestOpts{JSONResponse: into, OkCodes: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent}}
 	if body != nil {
 		options.JSONBody = body
-	}
-	if method != http.MethodDelete {
-		options.JSONResponse = &r.value
 	}
 	response, err := service.Request(a.ctx, method, service.ServiceURL(path), options)
 	if err == nil {
@@ -96,7 +99,6 @@ func (a *api) call(service *gophercloud.ServiceClient, method, path string, body
 	if err != nil && (method != http.MethodGet || !gophercloud.ResponseCodeIs(err, http.StatusNotFound)) {
 		a.fail(err)
 	}
-	return r
 }
 
 func (a *api) get(service *gophercloud.ServiceClient, path string) reply {
@@ -104,7 +106,7 @@ func (a *api) get(service *gophercloud.ServiceClient, path string) reply {
 }
 
 func (a *api) delete(service *gophercloud.ServiceClient, path string) {
-	a.call(service, http.MethodDelete, path, nil)
+	a.send(service, http.MethodDelete, path, nil, nil)
 }
 
 func (a *api) create(service *gophercloud.ServiceClient, collection string, fields object) reply {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -70,9 +69,7 @@ func (b bench) timeJoin(ctx context.Context, r root, api coreclient.CoreV1Interf
 	go func() { _, err := r.apply(ctx)(); applied <- err }()
 	err := wait.PollUntilContextTimeout(ctx, time.Second/4, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
 		node, err := api.Nodes().Get(ctx, fmt.Sprint("bench-worker-", index), metav1.GetOptions{})
-		return err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}), nil
+		return err == nil && isReady(*node), nil
 	})
 	ready := time.Now()
 	if err := errors.Join(err, <-applied); err != nil {

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // The contenders.
@@ -30,43 +33,51 @@ func (a *api) script(do func()) operation {
 	return func() (usage, error) { do(); return usage{}, a.err() }
 }
 
-// results has figures by operation and contender.
-type results map[[2]string]figures
+// results has the figures of each run, by operation and contender.
+type results map[[2]string][]figures
 
-func (b bench) compare(contenders ...contender) (results, error) {
+// plansPerRun is what so short an operation can afford.
+const plansPerRun = 3
+
+// compare takes the contenders in turn, as the machine's speed drifts.
+func (b bench) compare(runs int, contenders ...contender) (results, error) {
 	all := results{}
 	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return !slices.Contains(b.contenders, c.name) })
-	for _, c := range contenders {
-		for _, step := range []struct {
-			name    string
-			do      operation
-			measure func(operation) (figures, error)
-		}{{"apply", c.apply, b.meter.measure}, {"plan", c.plan, b.meter.median}, {"destroy", c.destroy, b.meter.measure}} {
-			if step.do == nil {
+	for _, c := range slices.Repeat(contenders, runs) {
+		operations := map[string]operation{"apply": c.apply, "plan": c.plan, "destroy": c.destroy}
+		for _, step := range slices.Concat([]string{"apply"}, slices.Repeat([]string{"plan"}, max(1, plansPerRun/runs)), []string{"destroy"}) {
+			if operations[step] == nil {
 				continue
 			}
-			f, err := step.measure(step.do)
+			f, err := b.meter.measure(operations[step])
 			if err != nil {
-				return nil, fmt.Errorf("%s of %s: %w", step.name, c.name, err)
+				return nil, fmt.Errorf("%s of %s: %w", step, c.name, err)
 			}
 			if c.name == heat {
 				f.calls = 0 // its engine makes them, out of the meter's sight
 			}
-			log.Printf("%s of %s: %.1f s, %d calls; %s", step.name, c.name, f.seconds, f.calls, f.profile)
-			all[[2]string{step.name, c.name}] = f
+			log.Printf("%s of %s: %.1f s, %d calls; %s", step, c.name, f.seconds, f.calls, f.profile)
+			all[[2]string{step, c.name}] = append(all[[2]string{step, c.name}], f)
 		}
 	}
 	all.print(contenders)
 	return all, nil
 }
 
+// median is the zero figures for what has not run.
+func (r results) median(step, by string) figures {
+	runs := slices.SortedFunc(slices.Values(r[[2]string{step, by}]), func(a, b figures) int { return cmp.Compare(a.seconds, b.seconds) })
+	return lo.NthOrEmpty(runs, len(runs)/2)
+}
+
 func (r results) print(contenders []contender) {
 	rows := []string{"\tBY\tSECONDS\tOF OURS\tCALLS\tPEAK MB\tCPU SECONDS\tMOST OF THEM"}
 	for _, step := range []string{"apply", "plan", "destroy"} {
 		for _, c := range contenders {
-			if f, ok := r[[2]string{step, c.name}]; ok {
-				rows = append(rows, fmt.Sprintf("%s\t%s\t%.1f\t%.2f\t%s\t%s\t%.1f\t%s",
-					step, c.name, f.seconds, r.ratio(step, c.name, ours), cell(float64(f.calls)), cell(f.megabytes), f.busy, f.profile))
+			if runs, f := r[[2]string{step, c.name}], r.median(step, c.name); len(runs) > 0 {
+				seconds := spread(lo.Map(runs, func(f figures, _ int) float64 { return f.seconds }))
+				rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%.2f\t%s\t%s\t%.1f\t%s",
+					step, c.name, seconds, r.ratio(step, c.name, ours), cell(float64(f.calls)), cell(f.megabytes), f.busy, f.profile))
 			}
 		}
 	}
@@ -75,10 +86,10 @@ func (r results) print(contenders []contender) {
 
 // ratio is not a number, or infinite, if one of the two has not run.
 func (r results) ratio(step, a, b string) float64 {
-	return r[[2]string{step, a}].seconds / r[[2]string{step, b}].seconds
+	return r.median(step, a).seconds / r.median(step, b).seconds
 }
 
-func (r results) calls(step string) float64 { return float64(r[[2]string{step, ours}].calls) }
+func (r results) calls(step string) float64 { return float64(r.median(step, ours).calls) }
 
 func (b bench) ran(names ...string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(b.contenders, name) })
@@ -101,7 +112,7 @@ func (b bench) cluster(ctx context.Context) error {
 		return err
 	}
 	bare, s := &bareCluster{api: a, masters: masters, workers: b.workers}, &stack{api: a, masters: masters, workers: b.workers}
-	r, err := b.compare(
+	r, err := b.compare(1,
 		contender{limit, a.script(bare.apply), a.script(bare.read), a.script(bare.destroy)},
 		own.as(ctx, ours), theirs.as(ctx, general),
 		contender{name: heat, apply: a.script(s.apply), destroy: a.script(s.destroy)},
@@ -111,7 +122,7 @@ func (b bench) cluster(ctx context.Context) error {
 	}
 	atMost("apply, in times the limit", r.ratio("apply", ours, limit), 1.05)
 	atMost("apply, in calls", r.calls("apply"), 249)
-	atLeast("plan, times faster than the general provider", r.ratio("plan", general, ours), 7)
+	atLeast("plan, times faster than the general provider", r.ratio("plan", general, ours), 10)
 	atMost("plan, in calls", r.calls("plan"), 20)
 	atLeast("destroy, times faster than the general provider", r.ratio("destroy", general, ours), 1.3)
 	return nil
@@ -133,7 +144,7 @@ func (b bench) service(ctx context.Context) error {
 		return err
 	}
 	var id string
-	r, err := b.compare(
+	r, err := b.compare(b.runs,
 		contender{name: limit, apply: a.script(func() { id = a.makeService(subnet) }), destroy: a.script(func() { a.deleteBalancer(id) })},
 		own.as(ctx, ours),
 		theirs.as(ctx, general, "-parallelism=1"), // side by side, its writes to one load balancer collide
@@ -142,7 +153,7 @@ func (b bench) service(ctx context.Context) error {
 		return err
 	}
 	if b.ran(ours, general) {
-		atLeast("apply, times faster than the general provider", r.ratio("apply", general, ours), 7)
+		atLeast("apply, times faster than the general provider", r.ratio("apply", general, ours), 8)
 	}
 	a.delete(a.neutron, "networks/"+network)
 	return a.err()

@@ -9,9 +9,6 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/simcloud"
 )
 
-// runs is how many a median is taken of.
-const runs = 3
-
 func (b bench) large(ctx context.Context) error {
 	return errors.Join(b.largePlan(ctx), b.largeApply(ctx))
 }
@@ -28,7 +25,7 @@ func (b bench) largePlan(ctx context.Context) error {
 		return err
 	}
 	var seconds, processor [2][]float64
-	for range runs {
+	for range b.runs {
 		for i, folder := range []string{b.programs, filepath.Join(b.programs, "idle")} {
 			if err := s.useProvidersIn(folder); err != nil {
 				return err
@@ -50,7 +47,7 @@ func (b bench) largeApply(ctx context.Context) error {
 	heading("What the provider uses to create a cluster on the simulated cloud: median (least-most)")
 	rows, processor, megabytes := []string{"NODES\tPROCESSOR SECONDS\tPEAK MB"}, map[int][]float64{}, map[int][]float64{}
 	for _, nodes := range []int{few, many} {
-		for range runs {
+		for range b.runs {
 			s, err := b.simulateCluster(ctx, simcloud.Config{}, nodes)
 			if err != nil {
 				return err

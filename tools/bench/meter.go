@@ -83,16 +83,3 @@ func (m *meter) time(do operation) (f figures, err error) {
 	f.seconds, f.busy, f.calls = time.Since(f.start).Seconds(), busySeconds()-f.busy, len(m.since(f.start))
 	return f, err
 }
-
-// median measures thrice, which short operations can afford.
-func (m *meter) median(do operation) (figures, error) {
-	runs := make([]figures, 3)
-	for i := range runs {
-		var err error
-		if runs[i], err = m.measure(do); err != nil {
-			return figures{}, err
-		}
-	}
-	slices.SortFunc(runs, func(a, b figures) int { return int(1000 * (a.seconds - b.seconds)) })
-	return runs[1], nil
-}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"text/tabwriter"
+
+	"github.com/samber/lo"
 )
 
 func heading(format string, args ...any) { fmt.Printf("\n== "+format+"\n\n", args...) }
@@ -41,8 +43,11 @@ func verdict(what string, got float64, bound string, goal float64, met bool) {
 	fmt.Printf("%-6s  %s: %.4g (goal: %s %.4g)\n", word, what, got, bound, goal)
 }
 
-func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+// middle is zero for what was not measured.
+func middle(values []float64) float64 {
+	return lo.NthOrEmpty(slices.Sorted(slices.Values(values)), len(values)/2)
+}
 
 func spread(values []float64) string {
-	return fmt.Sprintf("%.2f (%.2f-%.2f)", middle(values), slices.Min(values), slices.Max(values))
+	return fmt.Sprintf("%.2f (%.2f-%.2f)", middle(values), lo.Min(values), lo.Max(values))
 }

@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"terraform.local/local/terraform-provider-bay/tools/workspace"
 )
@@ -20,11 +23,10 @@ var stepBegun = regexp.MustCompile(`(\d{4}-[\d-]+T[\d:.]+Z) bay-boot: begin (\S+
 // steps has the time at which a node began each step of its boot.
 type steps map[string]time.Time
 
-// phase ends at a time. One that is not on the critical path is a wait.
+// phase ends at a time.
 type phase struct {
-	name     string
-	end      time.Time
-	critical bool
+	name string
+	end  time.Time
 }
 
 func (b bench) boot(ctx context.Context) error {
@@ -32,27 +34,45 @@ func (b bench) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	labels["cluster_profile"] = "minimal" // the timeline ends with the nodes, before any add-on
 	for _, masters := range []int{1, 3} {
 		heading("A working cluster of %d + 2 nodes", masters)
-		r, err := b.newRoot(ctx, "cluster", variables{"masters": masters, "workers": 2, "image": "node", "flavor": "m1.medium", "labels": labels, "wait": true})
-		if err != nil {
-			return err
+		seconds := map[string][]float64{}
+		for _, by := range slices.Repeat(lo.Intersect([]string{ours, limit}, b.contenders), b.runs) {
+			took, err := b.bootBy(ctx, by, labels, masters)
+			if err != nil {
+				return err
+			}
+			log.Printf("%s: %.1f s", by, took)
+			seconds[by] = append(seconds[by], took)
 		}
-		f, err := b.meter.measure(r.apply(ctx))
-		if err != nil {
-			return err
-		}
-		nodes, err := b.bootSteps(ctx, r)
-		if err != nil {
-			return err
-		}
-		printTimeline(f, phases(b.meter.since(f.start), nodes))
-		if _, err := r.destroy(ctx)(); err != nil {
-			return err
-		}
+		printAgainstBare(seconds[ours], seconds[limit], 1.05)
 	}
 	return nil
+}
+
+func (b bench) bootBy(ctx context.Context, by string, labels map[string]string, masters int) (float64, error) {
+	r, bare, err := b.twins(ctx, labels, "node", masters, 2)
+	if err != nil {
+		return 0, err
+	}
+	if by == limit {
+		f, err := b.meter.measure(bare.script(bare.create))
+		if err == nil {
+			_, err = bare.script(bare.destroy)()
+		}
+		return f.seconds, err
+	}
+	f, err := b.meter.measure(r.apply(ctx))
+	if err != nil {
+		return 0, err
+	}
+	nodes, err := b.bootSteps(ctx, r)
+	if err != nil {
+		return 0, err
+	}
+	printTimeline(f, phases(b.meter.since(f.start), nodes))
+	_, err = r.destroy(ctx)()
+	return f.seconds, err
 }
 
 func (b bench) bootSteps(ctx context.Context, r root) (nodes []steps, err error) {
@@ -90,28 +110,23 @@ func phases(calls []call, nodes []steps) []phase {
 	first := nodes[i]
 	last := slices.MaxFunc(slices.Delete(nodes, i, i+1), func(a, b steps) int { return a["post-join"].Compare(b["post-join"]) })
 	return []phase{
-		{"Terraform plans; quotas and name are checked", firstPost("/security-groups"), false},
-		{"network, router, ports, load balancer's address", firstPost("/servers"), true},
-		{"the first server boots", first["images"], true},
-		{"it pulls images", first["init"], false},
-		{"kubeadm init", first["network"], true},
-		{"the last node is let in", last["join"], false},
-		{"its join", last["network"], true},
-		{"its CNI", last["dns"], true},
-		{"DNS answers it", last["post-join"], true},
+		{"Terraform plans; quotas and name are checked", firstPost("/security-groups")},
+		{"network, router, ports, load balancer's address", firstPost("/servers")},
+		{"the first server boots", first["images"]},
+		{"it pulls images", first["init"]},
+		{"kubeadm init", first["network"]},
+		{"the last node is let in", last["join"]},
+		{"its join", last["network"]},
+		{"its CNI", last["dns"]},
+		{"DNS answers it", last["post-join"]},
 	}
 }
 
 func printTimeline(f figures, phases []phase) {
-	rows, from, critical := []string{"PHASE\tENDS AT\tCRITICAL\tWAIT"}, f.start, 0.0
-	for _, p := range phases {
-		took, format := p.end.Sub(from).Seconds(), "%s\t%.1f\t\t%.1f"
-		if p.critical {
-			critical, format = critical+took, "%s\t%.1f\t%.1f\t"
-		}
-		rows, from = append(rows, fmt.Sprintf(format, p.name, p.end.Sub(f.start).Seconds(), took)), p.end
+	rows, from := []string{"PHASE\tENDS AT\tSECONDS"}, f.start
+	end := phase{fmt.Sprintf("the apply ends, after %d calls", f.calls), f.start.Add(time.Duration(f.seconds * float64(time.Second)))}
+	for _, p := range append(phases, end) {
+		rows, from = append(rows, fmt.Sprintf("%s\t%.1f\t%.1f", p.name, p.end.Sub(f.start).Seconds(), p.end.Sub(from).Seconds())), p.end
 	}
-	working := from.Sub(f.start).Seconds()
-	table(append(rows, fmt.Sprintf("the apply ends, after %d calls\t%.1f\t\t%.1f", f.calls, f.seconds, f.seconds-working))...)
-	atMost("until DNS answers, in times the critical path", working/critical, 1.1)
+	table(rows...)
 }

@@ -3,12 +3,19 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"maps"
 	"os"
 	"slices"
+
+	"github.com/samber/lo"
+
+	"terraform.local/local/terraform-provider-bay/internal/spec"
 )
 
-// upgrade changes kube_tag under each strategy. The image stays, so each node downloads the new version under both.
+const rolling = "rolling"
+
+// upgrade changes kube_tag under each strategy, and by the bare script. The image stays, so each node downloads the new version.
 func (b bench) upgrade(ctx context.Context) error {
 	images, err := labMap("BAY_TEST_VERSIONS")
 	if err != nil {
@@ -20,39 +27,49 @@ func (b bench) upgrade(ctx context.Context) error {
 	}
 	from, to := releases[len(releases)-2], releases[len(releases)-1]
 	heading("An upgrade of 3 + 2 nodes from %s to %s", from, to)
-	inPlace, err := b.upgradeBy(ctx, "in-place", from, to, images[from])
-	if err != nil {
-		return err
+	seconds := map[string][]float64{}
+	for range b.runs {
+		for _, by := range []string{spec.InPlace, rolling, limit} {
+			if !b.ran(lo.Ternary(by == limit, limit, ours)) {
+				continue
+			}
+			took, err := b.upgradeBy(ctx, by, from, to, images[from])
+			if err != nil {
+				return err
+			}
+			log.Printf("%s: %.1f s", by, took)
+			seconds[by] = append(seconds[by], took)
+		}
 	}
-	rolling, err := b.upgradeBy(ctx, "rolling", from, to, images[from])
-	if err != nil {
-		return err
-	}
-	table("STRATEGY\tSECONDS", "in-place\t"+cell(inPlace), "rolling\t"+cell(rolling))
-	atMost("in place, in times the rolling update", inPlace/rolling, 0.5)
+	printAgainstBare(seconds[rolling], seconds[limit], dayTwoGoal)
+	table("", "in place\t"+spread(seconds[spec.InPlace]))
+	atMost("in place, in times the rolling update", middle(seconds[spec.InPlace])/middle(seconds[rolling]), 0.5)
 	return nil
 }
 
-func (b bench) upgradeBy(ctx context.Context, strategy, from, to, image string) (float64, error) {
+// upgradeBy takes a strategy, or the limit for the bare script's rolling update.
+func (b bench) upgradeBy(ctx context.Context, by, from, to, image string) (float64, error) {
 	labels, err := labMap("BAY_TEST_LABELS", "BAY_TEST_STOCK_LABELS")
 	if err != nil {
 		return 0, err
 	}
-	labels["kube_tag"] = from
-	r, err := b.newRoot(ctx, "cluster", variables{
-		"masters": 3, "workers": 2, "image": image, "flavor": "m1.medium", "labels": labels, "wait": true,
-		"registry": os.Getenv("BAY_TEST_INSECURE_REGISTRY"), "rollout": variables{"upgrade_strategy": strategy},
-	})
+	labels[spec.KubeTag] = from
+	r, bare, err := b.twins(ctx, labels, image, 3, 2)
 	if err != nil {
 		return 0, err
 	}
-	if _, err := r.apply(ctx)(); err != nil {
+	r.variables["registry"], r.variables["rollout"] = os.Getenv("BAY_TEST_INSECURE_REGISTRY"), variables{"upgrade_strategy": by}
+	create, change, destroy := r.apply(ctx), r.apply(ctx), r.destroy(ctx)
+	if by == limit {
+		create, change, destroy = bare.script(func() { bare.create(); bare.reach(bare.masters...) }), bare.script(func() { bare.upgrade(to) }), bare.script(bare.destroy)
+	}
+	if _, err := create(); err != nil {
 		return 0, err
 	}
-	labels["kube_tag"] = to
-	f, err := b.meter.measure(r.apply(ctx))
+	labels[spec.KubeTag] = to
+	f, err := b.meter.measure(change)
 	if err == nil {
-		_, err = r.destroy(ctx)()
+		_, err = destroy()
 	}
 	return f.seconds, err
 }

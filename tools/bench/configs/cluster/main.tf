@@ -9,6 +9,8 @@ variable "masters" { default = 3 }
 variable "workers" { default = 8 }
 variable "image" { default = "noop" }
 variable "flavor" { default = "m1.tiny" }
+variable "worker_flavor" { default = null }
+variable "ca_rotation" { default = null }
 variable "labels" { default = {} }
 variable "driver" { default = null }
 variable "registry" { default = null }
@@ -22,7 +24,7 @@ resource "bay_cluster" "bench" {
   template = {
     coe                 = "kubernetes"
     image               = var.image
-    flavor              = var.flavor
+    flavor              = coalesce(var.worker_flavor, var.flavor)
     master_flavor       = var.flavor
     external_network_id = "public"
     floating_ip_enabled = false
@@ -34,6 +36,7 @@ resource "bay_cluster" "bench" {
   node_count     = var.workers
   node_groups    = var.groups
   rollout        = var.rollout
+  ca_rotation    = var.ca_rotation
   wait_for_ready = var.wait
   api_proxy_url  = var.api_proxy_url
 }
