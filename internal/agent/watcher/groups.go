@@ -22,8 +22,12 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/cloud"
 )
 
-// inUsePause is the wait for pods' ports to leave a group that is no longer wanted.
-const inUsePause = 20 * time.Second
+const (
+	// inUsePause is the wait for pods' ports to leave a group that is no longer wanted.
+	inUsePause = 20 * time.Second
+	// manyRules take Neutron seconds. One ipBlock with an exception can have dozens.
+	manyRules = 10
+)
 
 type groupState struct {
 	mu sync.Mutex
@@ -34,6 +38,8 @@ type groupState struct {
 	// leaving is read-locked while a port is written, and locked while a group is deleted. Neutron lets a group
 	// go before OVN has taken a port out of it, and OVN then refuses every change of that port for good.
 	leaving sync.RWMutex
+	// urgent is locked while many rules are written, as their policy does not hold until the last.
+	urgent sync.RWMutex
 
 	// The rest is the one worker's.
 	applied map[policy.Key]map[policy.Rule]bool
@@ -53,6 +59,12 @@ func (g *groupState) idsOf(keys []policy.Key) (ids []string, made bool, failure 
 	}
 	slices.Sort(ids)
 	return ids, true, nil
+}
+
+// giveWay comes before each write that no pod waits for, so that it does not slow a policy down.
+func (g *groupState) giveWay() {
+	g.urgent.RLock()
+	defer g.urgent.RUnlock()
 }
 
 // reconcileGroups calls the cloud only if the groups that are wanted have changed, or it is time to.
@@ -182,6 +194,10 @@ func (w *watcher) setRules(ctx context.Context, group cloud.SecurityGroup, rules
 			stale = append(stale, rule)
 		}
 		delete(missing, rule.Canonical())
+	}
+	if len(missing)+len(stale) >= manyRules {
+		w.groups.urgent.Lock()
+		defer w.groups.urgent.Unlock()
 	}
 	if len(missing) > 0 {
 		err = errors.Join(err, w.cloud.CreateRules(ctx, group, group.OwnerTag, slices.Collect(maps.Keys(missing))))
