@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,8 +39,8 @@ type groupState struct {
 	// leaving is read-locked while a port is written, and locked while a group is deleted. Neutron lets a group
 	// go before OVN has taken a port out of it, and OVN then refuses every change of that port for good.
 	leaving sync.RWMutex
-	// urgent is locked while many rules are written, as their policy does not hold until the last.
-	urgent sync.RWMutex
+	// urgent is set while many rules are written. Their policy does not hold until the last, so work that no pod waits for is put off.
+	urgent atomic.Bool
 
 	// The rest is the one worker's.
 	applied map[policy.Key]map[policy.Rule]bool
@@ -59,12 +60,6 @@ func (g *groupState) idsOf(keys []policy.Key) (ids []string, made bool, failure 
 	}
 	slices.Sort(ids)
 	return ids, true, nil
-}
-
-// giveWay comes before each write that no pod waits for, so that it does not slow a policy down.
-func (g *groupState) giveWay() {
-	g.urgent.RLock()
-	defer g.urgent.RUnlock()
 }
 
 // reconcileGroups calls the cloud only if the groups that are wanted have changed, or it is time to.
@@ -195,10 +190,8 @@ func (w *watcher) setRules(ctx context.Context, group cloud.SecurityGroup, rules
 		}
 		delete(missing, rule.Canonical())
 	}
-	if len(missing)+len(stale) >= manyRules {
-		w.groups.urgent.Lock()
-		defer w.groups.urgent.Unlock()
-	}
+	w.groups.urgent.Store(len(missing)+len(stale) >= manyRules)
+	defer w.groups.urgent.Store(false)
 	if len(missing) > 0 {
 		err = errors.Join(err, w.cloud.CreateRules(ctx, group, group.OwnerTag, slices.Collect(maps.Keys(missing))))
 	}

@@ -61,6 +61,10 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 
 	w.warnOfDrift(s, pods)
 	steps, wiring := s.plan()
+	putOff := len(steps) > 0 && len(waiting) == 0 && w.groups.urgent.Load()
+	if putOff {
+		steps = nil
+	}
 	for _, next := range steps {
 		err := w.carryOut(ctx, name, s, next)
 		if w.pools.get(name).tried(next.port.ID, err); err == nil {
@@ -84,7 +88,7 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{}, failures
 	case wiring:
 		return reconcile.Result{RequeueAfter: wiringPause}, nil
-	case len(waiting) > 0:
+	case len(waiting) > 0 || putOff:
 		return reconcile.Result{RequeueAfter: refillPause}, nil
 	case s.putsOffRefill():
 		return reconcile.Result{RequeueAfter: startPause}, nil

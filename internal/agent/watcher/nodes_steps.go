@@ -19,13 +19,11 @@ const (
 	detachSeconds = 20
 )
 
+// carryOut breaks off between two ports if rules have become urgent. The next pass finds the rest.
 func (w *watcher) carryOut(ctx context.Context, node string, s stock, next step) error {
 	ports := append([]slot{next.port}, next.more...)
 	switch next.action {
 	case create:
-		if next.demand.waiting == 0 {
-			w.groups.giveWay()
-		}
 		made, err := w.createPorts(ctx, node, next.demand, min(next.count, portsPerCall))
 		if err != nil || s.trunk.ID == "" {
 			return err
@@ -46,8 +44,7 @@ func (w *watcher) carryOut(ctx context.Context, node string, s stock, next step)
 		return w.evict(ctx, s.trunk, seized)
 	}
 	for _, port := range seized {
-		w.groups.giveWay()
-		if err := w.recast(ctx, node, port.PluggedPort, node, port.OwnerTag.Role, next.demand.groups); err != nil {
+		if err := w.recast(ctx, node, port.PluggedPort, node, port.OwnerTag.Role, next.demand.groups); err != nil || w.groups.urgent.Load() {
 			return err
 		}
 	}
@@ -73,7 +70,6 @@ func (w *watcher) attach(ctx context.Context, s stock, ports []slot) error {
 }
 
 func (w *watcher) evict(ctx context.Context, trunk cloud.Trunk, ports []slot) error {
-	w.groups.giveWay()
 	if err := w.cloud.RemoveSubPorts(ctx, trunk, idsOf(ports)...); err != nil {
 		return err
 	}
@@ -84,9 +80,8 @@ func (w *watcher) evict(ctx context.Context, trunk cloud.Trunk, ports []slot) er
 				return err
 			}
 		}
-		w.groups.giveWay()
 		w.Log(ctx, "Deleting port "+port.ID)
-		if err := w.cloud.Delete(ctx, cloud.Ports, port.Object); err != nil {
+		if err := w.cloud.Delete(ctx, cloud.Ports, port.Object); err != nil || w.groups.urgent.Load() {
 			return err
 		}
 	}

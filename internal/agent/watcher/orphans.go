@@ -126,10 +126,9 @@ func (w *watcher) collectPodNetwork(ctx context.Context) (pending bool, err erro
 					return slices.ContainsFunc(on, func(p cloud.Port) bool { return p.IsRouterInterfaceOn(id) })
 				})...))
 			}
-		case slices.ContainsFunc(on, func(p cloud.Port) bool { return p.OwnerTag.Owner == w.Cluster.Agent() }):
+		case w.groups.urgent.Load(), slices.ContainsFunc(on, func(p cloud.Port) bool { return p.OwnerTag.Owner == w.Cluster.Agent() }):
 			pending = true
 		default:
-			w.groups.giveWay()
 			w.Log(ctx, "Deleting network "+network.Name)
 			w.networks.forget(types.UID(uid))
 			err = errors.Join(err, w.cloud.DeleteRoutedNetwork(ctx, network))
@@ -170,7 +169,6 @@ func (w *watcher) collectPorts(ctx context.Context, ports []cloud.Port, uids map
 		unclaimed[port.ID] = cmp.Or(w.unclaimed[port.ID], w.now())
 		namespace, _, _ := strings.Cut(strings.TrimPrefix(port.OwnerTag.Role, roleKept), "/")
 		if !alive[types.UID(namespace)] || w.now().Sub(unclaimed[port.ID]) >= keepFor {
-			w.groups.giveWay()
 			w.Log(ctx, "Deleting port "+port.Name)
 			err = errors.Join(err, w.cloud.Delete(ctx, cloud.Ports, port.Object))
 		}
