@@ -101,6 +101,14 @@ func describe(record *Record) Arguments {
 		l := listeners[max(0, slices.IndexFunc(listeners, func(l cloud.Listener) bool { return overTCP(l) && l.PoolID != "" }))]
 		a.describeRoute(l, lb.Tree.Pool(l.PoolID), lb.Provider == cloud.OVN)
 	}
+	// An IPv6 VIP would be closed by default.
+	if a.SourceRanges == nil && a.ExternalNetwork+a.FloatingIP == "" && lb.Provider != cloud.OVN {
+		if lb.VIP.Is6() {
+			a.SourceRanges = []string{"::/0"}
+		} else if a.FamilyPolicy != "" {
+			a.SourceRanges = []string{"0.0.0.0/0", "::/0"}
+		}
+	}
 	return a
 }
 

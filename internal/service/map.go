@@ -38,7 +38,7 @@ type Site struct {
 	CIDR      netip.Prefix `json:"cidr"`
 	// IPv6 is set for a dual-stack service, whose other subnet is the IPv4 one.
 	IPv6 SecondSubnet `json:"ipv6,omitzero"`
-	// Guarded means that it has an IPv6 VIP, which needs no floating IP to be reached, without having named that subnet.
+	// Guarded means that it has an IPv6 VIP, which needs no floating IP to be reached, and so is closed by default.
 	Guarded  bool   `json:"guarded,omitempty"`
 	FlavorID string `json:"flavor_id,omitempty"`
 	// OVN means that Octavia's provider is ovn, by choice or by the cloud's default.

@@ -79,7 +79,9 @@ func (r *resolver) place(ctx context.Context, site Site) Site {
 		return site
 	}
 	first := r.firstSubnet(ctx)
-	site.NetworkID, site.SubnetID, site.CIDR, site.IPv6, site.Guarded = first.NetworkID, first.ID, first.CIDR, SecondSubnet{}, false
+	// One that the first release left open has clients, and stays so under another name for its subnet.
+	site.Guarded = first.CIDR.Addr().Is6() && (site.Guarded || site.SubnetID != first.ID)
+	site.NetworkID, site.SubnetID, site.CIDR, site.IPv6 = first.NetworkID, first.ID, first.CIDR, SecondSubnet{}
 	if first.ID == "" || families == "" || families == SingleStack || families == familyOf(first.CIDR.Addr()) {
 		return site
 	}

@@ -54,6 +54,50 @@ func TestAListOfOneFamilyLeavesTheOtherClosed(t *testing.T) {
 	}
 }
 
+func newIPv6Fixture(t *testing.T) *fixture {
+	f := newFixture(t, simcloud.Config{})
+	f.hand.Create(simtest.Neutron+"subnets", fields{"network_id": f.subnet["network_id"], "name": "six", "ip_version": 6, "cidr": "2001:db8::/64"})
+	f.args.Subnet, f.args.Endpoints = "six", []string{"2001:db8::5"}
+	return f
+}
+
+func TestAServiceOnAnIPv6SubnetIsClosedUntilItIsOpened(t *testing.T) {
+	f := newIPv6Fixture(t)
+	for _, c := range []struct {
+		network     string
+		given, want []string
+	}{{"", nil, []string{"2001:db8::/64"}}, {"public", nil, nil}, {"", []string{"::/0"}, nil}} {
+		f.args.ExternalNetwork, f.args.SourceRanges = c.network, c.given
+		f.apply()
+		equal(t, fmt.Sprint("the allow-list for ", c), f.record.Observed.Balancer().Tree.Listeners[0].Sources, c.want)
+	}
+}
+
+func TestAnIPv6ServiceOfTheFirstReleaseStaysOpen(t *testing.T) {
+	f := newIPv6Fixture(t)
+	f.args.SourceRanges = []string{"::/0"}
+	f.apply()
+	f.record.Applied.Site.Guarded, f.record.References.Families, f.args.SourceRanges = false, "", nil
+	equal(t, "the writes", f.apply(), nil)
+	f.args.Subnet = f.record.Applied.Site.SubnetID
+	equal(t, "the writes for its subnet's ID", f.apply(), nil)
+}
+
+func TestAnImportSaysThatAnIPv6VIPIsOpen(t *testing.T) {
+	for policy, everyone := range map[string][]string{SingleStack: {"::/0"}, RequireDualStack: {"0.0.0.0/0", "::/0"}} {
+		t.Run(policy, func(t *testing.T) {
+			f := newIPv6Fixture(t)
+			f.args.FamilyPolicy, f.args.SourceRanges = policy, everyone
+			f.apply()
+			var err error
+			f.record, f.args, err = f.manager.Import(t.Context(), "web")
+			f.check(err)
+			equal(t, "the source ranges", f.args.SourceRanges, everyone)
+			equal(t, "the writes", f.apply(), nil)
+		})
+	}
+}
+
 func TestARebuildKeepsBothVIPs(t *testing.T) {
 	f := newDualFixture(t)
 	f.args.Families = []string{IPv6, IPv4}
