@@ -52,6 +52,11 @@ func (w *watcher) describe(ctx context.Context, s *corev1.Service, name string) 
 	if want.Name, want.Provider = name, w.OctaviaProvider; want.Network+want.VIPPort == "" {
 		want.Subnet = cmp.Or(want.Subnet, w.VIPSubnet)
 	}
+	// Its remedies are for a manifest. The condition's reason says as much here.
+	problems = slices.DeleteFunc(problems, func(p spec.Problem) bool { return p.Warning && p.Summary == manifest.NoEndpoints })
+	if want.SharedWith != "" {
+		problems.Warnf(nil, "", "Each Service has a load balancer and an address of its own, so the annotation load-balancer-id has no effect.")
+	}
 	// Kubernetes has settled the policy.
 	want.Families = service.Families{List: want.Families.List, Argued: true}
 	if want.External && !want.FloatingIP.IsValid() {

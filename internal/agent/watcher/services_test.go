@@ -59,6 +59,16 @@ func members(lb cloud.LoadBalancer) (targets []string) {
 	return targets
 }
 
+func TestAServiceIsToldThatItSharesNoLoadBalancer(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "n0")
+	f.namespace("shop")
+	s := f.service("db", "10.254.0.20", corev1.ServiceTypeClusterIP)
+	f.edit(s, func() { s.Annotations = map[string]string{"loadbalancer.openstack.org/load-balancer-id": "another"} })
+	f.settle()
+	f.equal("its condition", f.condition(s), "NoEndpoints Each Service has a load balancer and an address of its own, so the annotation load-balancer-id has no effect.")
+}
+
 func TestServicesAreLoadBalancersAtTheirClusterIPs(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "n0")

@@ -12,6 +12,9 @@ import (
 	"terraform.local/local/terraform-provider-bay/internal/service"
 )
 
+// NoEndpoints is the summary of the warning that nothing will answer.
+const NoEndpoints = "Service without endpoints"
+
 // readEndpoints finds the Service's own Endpoints and slices, and takes its targets from them.
 func (c *converter) readEndpoints() {
 	endpoints, strayEndpoints := partition(c.Endpoints, func(e Endpoints) bool {
@@ -45,7 +48,7 @@ func (c *converter) readEndpoints() {
 		}
 	}
 	if len(c.out.Addresses) == 0 && !c.failed() {
-		c.warnf(c.Service.Origin, "Service without endpoints",
+		c.warnf(c.Service.Origin, NoEndpoints,
 			"it has no ready endpoints, so nothing will answer. Add its Endpoints or EndpointSlices to the manifest, or set the endpoints argument.")
 	}
 }
