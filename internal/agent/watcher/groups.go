@@ -87,8 +87,10 @@ func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (rec
 	if reflect.DeepEqual(rules, g.applied) && w.now().Before(g.due) {
 		return reconcile.Result{RequeueAfter: g.due.Sub(w.now())}, nil
 	}
+	g.urgent.Store(changedRules(g.applied, rules) >= manyRules)
 	g.applied = nil
 	unwanted, err := w.makeGroups(ctx, wanted)
+	g.urgent.Store(false)
 	pause := resync
 	for _, group := range unwanted {
 		if failure := w.deleteGroup(ctx, group); cloud.HasStatus(failure, http.StatusConflict) {
@@ -102,6 +104,14 @@ func (w *watcher) reconcileGroups(ctx context.Context, _ reconcile.Request) (rec
 	}
 	g.applied, g.due = rules, w.now().Add(pause)
 	return reconcile.Result{RequeueAfter: pause}, nil
+}
+
+func changedRules(before, after map[policy.Key]map[policy.Rule]bool) (count int) {
+	for key, rules := range after {
+		removed, added := lo.Difference(lo.Keys(before[key]), lo.Keys(rules))
+		count += len(removed) + len(added)
+	}
+	return count
 }
 
 func (w *watcher) deleteGroup(ctx context.Context, group cloud.SecurityGroup) error {
@@ -190,8 +200,6 @@ func (w *watcher) setRules(ctx context.Context, group cloud.SecurityGroup, rules
 		}
 		delete(missing, rule.Canonical())
 	}
-	w.groups.urgent.Store(len(missing)+len(stale) >= manyRules)
-	defer w.groups.urgent.Store(false)
 	if len(missing) > 0 {
 		err = errors.Join(err, w.cloud.CreateRules(ctx, group, group.OwnerTag, slices.Collect(maps.Keys(missing))))
 	}

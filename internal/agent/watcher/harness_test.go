@@ -115,13 +115,16 @@ func (f *fixture) round(ctx context.Context) (busy bool, err error) {
 	run := func(controller reconcile.Func, names ...types.NamespacedName) {
 		for _, name := range names {
 			result, failure := controller(ctx, reconcile.Request{NamespacedName: name})
-			busy, err = busy || (result.RequeueAfter > 0 && result.RequeueAfter <= wiringPause), errors.Join(err, failure)
+			busy, err = busy || (result.RequeueAfter > 0 && result.RequeueAfter < refillPause), errors.Join(err, failure)
 		}
 	}
 	if f.w.nativePods() {
 		run(f.w.reconcileGroups, everything)
 		for name := range f.servers {
 			run(f.w.reconcileNode, types.NamespacedName{Name: name})
+			for _, port := range f.w.pools.get(name).ordered() {
+				busy = busy || !port.downSince.IsZero()
+			}
 		}
 		run(f.w.reconcilePod, f.w.every(&corev1.PodList{})(ctx, nil)...)
 	}

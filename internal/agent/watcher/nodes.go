@@ -44,9 +44,15 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	served := lo.EveryBy(pods, func(p pod) bool { _, bound := binding.Of(p.Pod); return bound })
+	if served && w.groups.urgent.Load() {
+		return reconcile.Result{RequeueAfter: refillPause}, nil
+	}
+	begun := w.now()
 	if err := w.observeNode(ctx, name, pods, gone); err != nil {
 		return reconcile.Result{}, err
 	}
+	look := w.now().Sub(begun)
 	failures := w.makeSubnets(ctx, pods)
 	s, waiting, err := w.takeStock(ctx, name, gone, takesAnyPod(node))
 	switch {
@@ -61,10 +67,6 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 
 	w.warnOfDrift(s, pods)
 	steps, wiring := s.plan()
-	putOff := len(steps) > 0 && len(waiting) == 0 && w.groups.urgent.Load()
-	if putOff {
-		steps = nil
-	}
 	for _, next := range steps {
 		err := w.carryOut(ctx, name, s, next)
 		if w.pools.get(name).tried(next.port.ID, err); err == nil {
@@ -83,19 +85,26 @@ func (w *watcher) reconcileNode(ctx context.Context, request reconcile.Request) 
 			break
 		}
 	}
-	switch {
-	case failures != nil:
+	if failures != nil {
 		return reconcile.Result{}, failures
-	case wiring:
-		return reconcile.Result{RequeueAfter: wiringPause}, nil
-	case len(waiting) > 0 || putOff:
-		return reconcile.Result{RequeueAfter: refillPause}, nil
-	case s.putsOffRefill():
-		return reconcile.Result{RequeueAfter: startPause}, nil
-	case slices.ContainsFunc(s.slots, func(port slot) bool { return port.holder == "" && s.now.Sub(port.idleSince) < linger }):
-		return reconcile.Result{RequeueAfter: linger}, nil
 	}
-	return reconcile.Result{RequeueAfter: resync}, nil
+	return reconcile.Result{RequeueAfter: s.pause(wiring, (wiring && !served) || len(waiting) > 0, look)}, nil
+}
+
+// pause is the time until the next look at a node, of which the last has taken that long.
+func (s stock) pause(wiring, podWaits bool, look time.Duration) time.Duration {
+	switch {
+	case wiring && podWaits:
+		// A busy Neutron must be left the time to bring the ports up.
+		return lo.Clamp(2*look, wiringPause, refillPause)
+	case wiring || podWaits:
+		return refillPause
+	case s.putsOffRefill():
+		return startPause
+	case slices.ContainsFunc(s.slots, func(port slot) bool { return port.holder == "" && s.now.Sub(port.idleSince) < linger }):
+		return linger
+	}
+	return resync
 }
 
 func (w *watcher) warnOfDrift(s stock, pods []pod) {

@@ -32,6 +32,9 @@ const (
 // Each collection lists the cloud first and then asks the API server itself, so that
 // whatever it finds in the one was made for something that the other still shows.
 func (w *watcher) collectOrphans(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	if w.groups.urgent.Load() {
+		return reconcile.Result{RequeueAfter: vacatePause}, nil
+	}
 	pause, err := resync, w.collectBalancers(ctx)
 	if w.nativePods() {
 		pending, failure := w.collectPodNetwork(ctx)

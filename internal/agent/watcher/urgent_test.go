@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,6 +77,17 @@ func TestOnlyIdlePortsWaitForAPolicyOfManyRules(t *testing.T) {
 			f.passOver("t0")
 			f.equal("whether it is written during the rules, looked at again soon, and written after them", []bool{early, soon, written()}, []bool{!c.waits, true, true})
 		})
+	}
+}
+
+func TestPortsOnTheirWayUpArePolledQuicklyOnlyForAPodAndOnAQuickCloud(t *testing.T) {
+	for _, c := range []struct {
+		podWaits   bool
+		look, want time.Duration
+	}{{true, 0, wiringPause}, {true, time.Second, 2 * time.Second}, {true, time.Minute, refillPause}, {false, 0, refillPause}} {
+		if got := (stock{}).pause(true, c.podWaits, c.look); got != c.want {
+			t.Errorf("%+v: the pause is %s", c, got)
+		}
 	}
 }
 
